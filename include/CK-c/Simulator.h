@@ -1,0 +1,102 @@
+//===-- CK-c/Simulator.h - What HIP cannot ask of the simulator ---*- C -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// libckhipsim.so presents one simulated AMD GPU through HIP's C API. This
+// header declares the few functions that it adds.
+//
+// Those that return an int return a hipError_t: 0 for success, and 1
+// (hipErrorInvalidValue) for a bad argument. All are thread-safe, and settings
+// hold for the whole process.
+//
+// Work is finished when the call that submits it returns. A launch with
+// findings returns 719 (hipErrorLaunchFailure); the device stays usable.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_C_SIMULATOR_H
+#define CK_C_SIMULATOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Chooses the chip that the device presents, such as "gfx1100" or
+/// "gfx942:sramecc+:xnack-". The default is the environment's CK_SIM_TARGET, or
+/// else gfx942. Memory, and modules that are already loaded, stay usable.
+int cksimSetTarget(const char *target);
+
+typedef enum CKSimOption {
+  /// Whether launches are checked. The default is 1. With 0, only faults that
+  /// make it impossible to go on are found.
+  CKSimOptionChecks = 0,
+  /// Whether findings are also printed to standard error. The default is 1.
+  CKSimOptionPrintFindings = 1,
+  /// Whether a long launch shows its progress, if standard error is a terminal.
+  /// The default is 1.
+  CKSimOptionProgress = 2,
+  /// Runs only this many of a grid's x ids, each with all of its y and z. The
+  /// first and the last are always among them, so 1 counts as 2. The choice
+  /// depends on nothing but this number, the seed and the grid's x extent. The
+  /// default, 0, runs everything.
+  CKSimOptionSampleSize = 3,
+  /// The seed of that choice. The default is 0.
+  CKSimOptionSampleSeed = 4,
+  /// How many host threads run workgroups. The default, 0, uses every core.
+  CKSimOptionThreads = 5,
+  /// After how many instructions a wave counts as never ending. 0 restores the
+  /// default, which is 2^28.
+  CKSimOptionInstructionLimit = 6,
+} CKSimOption;
+
+int cksimSetOption(CKSimOption option, uint64_t value);
+
+/// Returns, and forgets, what went wrong in this thread's launches and module
+/// loads: one line for each finding, or "" if there is none. The simulator owns
+/// the text, which lasts until this thread calls the function again.
+const char *cksimTakeFindings(void);
+
+/// Returns, and forgets, the counters of this thread's latest launches (up to
+/// 4096), as a JSON array with one object for each, oldest first. The fields
+/// are described in docs/simulator.md. The simulator owns the text, which lasts
+/// until this thread calls the function again.
+const char *cksimTakeCounters(void);
+
+/// Makes `size` bytes of the caller's memory, at any alignment, an allocation
+/// of the device, without copying or touching them. `*device` receives its
+/// address, which differs from `host` but is equal to it modulo 4096. hipFree
+/// ends the mapping, and the memory must last until then. Mappings may overlap.
+int cksimMapHostMemory(void **device, void *host, size_t size);
+
+typedef enum CKSimAccess {
+  /// Kernels may read and write the allocation. This is the default.
+  CKSimAccessReadWrite = 0,
+  /// A store to the allocation is a finding, and does not happen.
+  CKSimAccessReadOnly = 1,
+  /// The present contents count as never written, like those of a fresh
+  /// hipMalloc: an output that depends on them is a finding. They are not
+  /// changed, and cksimFindWritten starts afresh.
+  CKSimAccessWriteFirst = 2,
+} CKSimAccess;
+
+/// Says what kernels may do with the whole allocation that holds `device`.
+int cksimSetAccess(const void *device, CKSimAccess access);
+
+/// Finds the first run of bytes that kernels have written among the `size`
+/// bytes at `device`, whether checks were on or off. The run is [*begin, *end),
+/// counted from `device`; both are `size` if there is none. Untouched memory is
+/// skipped quickly, so walking all runs of a huge allocation is cheap.
+int cksimFindWritten(const void *device, size_t size, size_t *begin,
+                     size_t *end);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // CK_C_SIMULATOR_H
