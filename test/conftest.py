@@ -1,0 +1,25 @@
+"""What all Python tests share: where the build is, and the --full option."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+# One test runs per core, so NumPy's own threads would only compete with them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("CK_BUILD_DIR", str(Path(__file__).resolve().parent.parent / "build"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the tests marked 'full'")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return Path(os.environ["CK_BUILD_DIR"]).resolve()
