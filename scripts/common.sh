@@ -25,9 +25,10 @@ export PATH=$venv/bin:$llvm/bin:$PATH
 
 configure() {
   [[ -f $CK_BUILD_DIR/build.ninja ]] && return
-  cmake -S "$root" -B "$CK_BUILD_DIR" --preset default \
-    -DMLIR_DIR="$llvm/lib/cmake/mlir" \
-    -DCMAKE_C_COMPILER="$llvm/bin/clang" -DCMAKE_CXX_COMPILER="$llvm/bin/clang++"
+  local options=(-DMLIR_DIR="$llvm/lib/cmake/mlir")
+  command -v clang++-22 >/dev/null ||
+    options+=(-DCMAKE_C_COMPILER="$llvm/bin/clang" -DCMAKE_CXX_COMPILER="$llvm/bin/clang++")
+  cmake -S "$root" -B "$CK_BUILD_DIR" --preset default "${options[@]}"
 }
 
 # Builds the given targets, or all of them.

@@ -1,0 +1,3 @@
+include(CKTesting)
+
+add_subdirectory(Runtime)

@@ -1,0 +1,56 @@
+//===- Call.h - Checking one call against a plan ----------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_RUNTIME_CALL_H
+#define CK_RUNTIME_CALL_H
+
+#include "CK/Runtime/Plan.h"
+
+namespace ckrt {
+
+/// Checks the number, types, shapes and strides of the arguments.
+CKStatus checkArguments(const Function &function,
+                        std::span<const CKValue> arguments);
+
+/// One call of a function, and the values that its plan takes for it. Nothing
+/// here allocates.
+class Call {
+public:
+  Call(const Function &function, int32_t computeUnits,
+       std::span<const CKValue> arguments);
+  Call(const Call &) = delete;
+
+  /// Describes the results, and checks all that does not depend on buffers.
+  CKStatus query(std::span<CKValue> results);
+
+  /// Checks everything.
+  CKStatus bind(std::span<const CKValue> results, void *workspace,
+                size_t workspaceSize);
+
+  /// These are valid once `query` or `bind` has succeeded.
+  int64_t operator[](ValueNumber number) const { return values[number]; }
+  size_t getWorkspaceSize() const { return values[function.workspace]; }
+  bool runs(const Launch &launch) const;
+
+private:
+  void evaluate(std::span<const CKValue> results);
+  CKStatus runChecks() const;
+
+  const Function &function;
+  int32_t computeUnits;
+  std::span<const CKValue> arguments;
+
+  std::array<int64_t, Function::maxStackValues> stack;
+  std::unique_lock<std::mutex> scratchLock;
+  int64_t *values;
+  /// The first value that overflowed, or else their number.
+  size_t numValid = 0;
+};
+
+} // namespace ckrt
+
+#endif // CK_RUNTIME_CALL_H

@@ -1,0 +1,66 @@
+//===- Device.h - What the runtime needs of a driver ------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_RUNTIME_DEVICE_H
+#define CK_RUNTIME_DEVICE_H
+
+#include "CK/Runtime/Error.h"
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace ckrt {
+
+/// One GPU behind one vendor's driver. Each call makes the device current for
+/// its own duration.
+class Device {
+public:
+  using Handle = void *;
+  using Extents = std::array<uint32_t, 3>;
+
+  virtual ~Device() = default;
+
+  const std::string &getTarget() const { return target; }
+  int32_t getComputeUnits() const { return computeUnits; }
+
+  /// Whether code compiled for the target id `codeTarget` runs here.
+  virtual bool runs(std::string_view codeTarget) const = 0;
+
+  /// `image` must outlast the module.
+  virtual CKStatus load(const std::string &image, Handle &module) = 0;
+  virtual void unload(Handle module) = 0;
+  virtual CKStatus getKernel(Handle module, const char *name,
+                             Handle &kernel) = 0;
+  virtual CKStatus getGlobal(Handle module, const char *name,
+                             void *&address) = 0;
+  virtual CKStatus launch(Handle kernel, Extents grid, Extents block,
+                          std::span<std::byte> arguments, Handle stream) = 0;
+
+  /// The rest serves callers whose data is on the host, and uses the default
+  /// stream. A copy goes in either direction, after all earlier work.
+  virtual CKStatus allocate(size_t size, void *&address) = 0;
+  virtual void release(void *address) = 0;
+  virtual CKStatus copy(void *to, const void *from, size_t size) = 0;
+  virtual CKStatus synchronize() = 0;
+  /// Measures on the device how long the work that `submit` queues takes.
+  virtual CKStatus time(const std::function<CKStatus()> &submit,
+                        double &seconds) = 0;
+
+protected:
+  std::string target;
+  int32_t computeUnits = 0;
+};
+
+/// `library` may be null, as for ckDeviceCreate.
+CKStatus openHipDevice(const char *library, int32_t ordinal,
+                       std::unique_ptr<Device> &device);
+
+} // namespace ckrt
+
+#endif // CK_RUNTIME_DEVICE_H

@@ -1,0 +1,68 @@
+//===- HipApi.h - The part of HIP's C API that we use -----------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Declared here so that building needs no ROCm. A unit test holds all of it to
+// HIP's own headers.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNTIME_HIPAPI_H
+#define CK_LIB_RUNTIME_HIPAPI_H
+
+#include <cstddef>
+
+namespace ckrt::hip {
+
+using Handle = void *;
+
+/// X(name, result, parameters). Enumerations are ints, and handles `void *`.
+#define CK_HIP_FUNCTIONS(X)                                                    \
+  X(hipGetDeviceCount, int, (int *))                                           \
+  X(hipGetDevice, int, (int *))                                                \
+  X(hipSetDevice, int, (int))                                                  \
+  X(hipDeviceGetAttribute, int, (int *, int, int))                             \
+  X(hipDeviceSynchronize, int, ())                                             \
+  X(hipGetErrorName, const char *, (int))                                      \
+  X(hipModuleLoadData, int, (Handle *, const void *))                          \
+  X(hipModuleUnload, int, (Handle))                                            \
+  X(hipModuleGetFunction, int, (Handle *, Handle, const char *))               \
+  X(hipModuleGetGlobal, int, (void **, size_t *, Handle, const char *))        \
+  X(hipModuleLaunchKernel, int,                                                \
+    (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,       \
+     unsigned, Handle, void **, void **))                                      \
+  X(hipMalloc, int, (void **, size_t))                                         \
+  X(hipFree, int, (void *))                                                    \
+  X(hipMemcpy, int, (void *, const void *, size_t, int))                       \
+  X(hipEventCreate, int, (Handle *))                                           \
+  X(hipEventDestroy, int, (Handle))                                            \
+  X(hipEventRecord, int, (Handle, Handle))                                     \
+  X(hipEventSynchronize, int, (Handle))                                        \
+  X(hipEventElapsedTime, int, (float *, Handle, Handle))
+
+constexpr int attributeMultiprocessorCount = 63;
+constexpr int memcpyDefault = 4;
+
+/// The markers in the `extra` array of hipModuleLaunchKernel.
+enum LaunchParameter : size_t { BufferPointer = 1, BufferSize = 2, End = 3 };
+
+/// hipDeviceProp_t changed in HIP 6, and the function with the plain name still
+/// fills the old structure.
+struct PropertiesVersion {
+  const char *function;
+  size_t archNameOffset;
+};
+constexpr PropertiesVersion propertiesVersions[] = {
+    {"hipGetDevicePropertiesR0600", 1160},
+    {"hipGetDeviceProperties", 396},
+};
+using GetProperties = int(void *, int);
+constexpr size_t archNameSize = 256;
+constexpr size_t maxPropertiesSize = 4096;
+
+} // namespace ckrt::hip
+
+#endif // CK_LIB_RUNTIME_HIPAPI_H

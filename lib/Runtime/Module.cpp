@@ -1,0 +1,98 @@
+//===- Module.cpp - A program on a device ---------------------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Runtime/Module.h"
+
+#include "CK/Runtime/Call.h"
+
+#include <cstring>
+
+using namespace ckrt;
+
+Module::~Module() {
+  if (handle)
+    device.unload(handle);
+}
+
+CKStatus Module::load() {
+  const Plan &plan = program.plan;
+  if (!device.runs(plan.target))
+    return fail(CKStatusUnsupported,
+                "the code object is for %s, but the device is %s",
+                plan.target.c_str(), device.getTarget().c_str());
+  if (CKStatus status = device.load(program.image, handle))
+    return status;
+  for (const std::string &name : plan.kernels)
+    if (CKStatus status =
+            device.getKernel(handle, name.c_str(), kernels.emplace_back()))
+      return fail(status, "kernel '%s': %s", name.c_str(), ckGetLastError());
+  for (const std::string &name : plan.constants)
+    if (CKStatus status =
+            device.getGlobal(handle, name.c_str(), constants.emplace_back()))
+      return fail(status, "constant '%s': %s", name.c_str(), ckGetLastError());
+  return CKStatusSuccess;
+}
+
+CKStatus Module::launch(const Function &function,
+                        std::span<const CKValue> arguments,
+                        std::span<const CKValue> results, void *workspace,
+                        size_t workspaceSize, Device::Handle stream) const {
+  const std::vector<Function> &functions = program.plan.functions;
+  if (uintptr_t(&function) - uintptr_t(functions.data()) >=
+      functions.size() * sizeof(Function))
+    return fail(CKStatusInvalidCall,
+                "'%s' belongs to another program than the module does",
+                function.name.c_str());
+
+  Call call(function, device.getComputeUnits(), arguments);
+  if (CKStatus status = call.bind(results, workspace, workspaceSize))
+    return status;
+
+  auto getContent = [&](const KernelArgument &argument) -> uint64_t {
+    auto offset = [&](const void *base) {
+      return uintptr_t(base) + call[argument.value];
+    };
+    switch (argument.kind) {
+    case KernelArgument::Argument:
+      return offset(arguments[argument.index].data);
+    case KernelArgument::Result:
+      return offset(results[argument.index].data);
+    case KernelArgument::Workspace:
+      return offset(workspace);
+    case KernelArgument::Constant:
+      return offset(constants[argument.index]);
+    case KernelArgument::I32:
+      return call[argument.value];
+    case KernelArgument::I32High:
+      return call[argument.value] >> 32;
+    case KernelArgument::Scalar:
+      return getBits(arguments[argument.index]) >> (32 * argument.value);
+    }
+    __builtin_unreachable();
+  };
+
+  for (const Launch &launch : function.launches) {
+    if (!call.runs(launch))
+      continue;
+    alignas(8) std::byte buffer[maxKernelArgumentBytes];
+    size_t size = 0;
+    for (const KernelArgument &argument : launch.arguments) {
+      uint64_t content = getContent(argument);
+      std::memcpy(buffer + size, &content, argument.getSize());
+      size += argument.getSize();
+    }
+    Device::Extents grid;
+    for (int axis = 0; axis < 3; ++axis)
+      grid[axis] = call[launch.grid[axis]];
+    if (CKStatus status = device.launch(kernels[launch.kernel], grid,
+                                        launch.block, {buffer, size}, stream))
+      return fail(status, "kernel '%s': %s",
+                  program.plan.kernels[launch.kernel].c_str(),
+                  ckGetLastError());
+  }
+  return CKStatusSuccess;
+}
