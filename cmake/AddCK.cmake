@@ -19,3 +19,53 @@ include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
 add_library(CKLLVMHeaders INTERFACE)
 target_include_directories(CKLLVMHeaders SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+
+# ck_tablegen(<file.td> [<output> <generator>]... [OPTIONS <option>...])
+#
+# Runs mlir-tblgen once per output. Libraries wait for all generated headers.
+include(TableGen)
+add_custom_target(CKIncGen)
+function(ck_tablegen source)
+  cmake_parse_arguments(ARG "" "" "OPTIONS" ${ARGN})
+  set(LLVM_TARGET_DEFINITIONS ${source})
+  while(ARG_UNPARSED_ARGUMENTS)
+    list(POP_FRONT ARG_UNPARSED_ARGUMENTS output generator)
+    tablegen(MLIR ${output} -${generator} ${ARG_OPTIONS}
+      EXTRA_INCLUDES ${MLIR_INCLUDE_DIRS})
+  endwhile()
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/include
+    ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+  string(MAKE_C_IDENTIFIER ${name} name)
+  add_custom_target(${name} DEPENDS ${TABLEGEN_OUTPUT})
+  add_dependencies(CKIncGen ${name})
+endfunction()
+
+# ck_add_mlir_library(<name> <source>... [LINK <library>...])
+#
+# A static library of compiler code. It leaves MLIR itself to the final target.
+function(ck_add_mlir_library name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC CKLLVMHeaders ${ARG_LINK})
+  target_compile_options(${name} PRIVATE -fno-exceptions
+    $<$<CXX_COMPILER_ID:Clang>:-Xclang -fno-pch-timestamp>)
+  add_dependencies(${name} CKIncGen)
+  if(name STREQUAL CKPrecompiled)
+    target_precompile_headers(${name} PRIVATE
+      <mlir/Dialect/Arith/IR/Arith.h>
+      <mlir/Dialect/Func/IR/FuncOps.h>
+      <mlir/Dialect/GPU/IR/GPUDialect.h>
+      <mlir/Dialect/Math/IR/Math.h>
+      <mlir/Dialect/SCF/IR/SCF.h>
+      <mlir/Dialect/Tensor/IR/Tensor.h>
+      <mlir/Dialect/Vector/IR/VectorOps.h>
+      <mlir/IR/DialectImplementation.h>
+      <mlir/Pass/Pass.h>
+      <mlir/Transforms/DialectConversion.h>)
+  else()
+    target_precompile_headers(${name} REUSE_FROM CKPrecompiled)
+  endif()
+endfunction()
+
+file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
+ck_add_mlir_library(CKPrecompiled ${PROJECT_BINARY_DIR}/Precompiled.cpp)

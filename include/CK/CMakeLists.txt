@@ -1,0 +1,2 @@
+add_subdirectory(Dialect/CK/IR)
+add_subdirectory(Dialect/CK/Transforms)

@@ -1,0 +1,39 @@
+//===- Compiler.h - From a ck program to a code object ----------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_COMPILER_H
+#define CK_COMPILER_H
+
+#include "mlir/Support/LLVM.h"
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/LogicalResult.h"
+
+namespace mlir {
+class DialectRegistry;
+class ModuleOp;
+class OpPassManager;
+} // namespace mlir
+
+namespace mlir::ck {
+
+/// Adds every dialect that a program or one of its lowerings may hold.
+void registerDialects(DialectRegistry &registry);
+
+/// Registers the passes and `--ck-pipeline` for the command line.
+void registerPasses();
+
+/// Adds the passes from `ck` ops to the LLVM dialect and a launch plan. An
+/// empty `target` means the module's own, or else the default.
+void buildPipeline(OpPassManager &passes, StringRef target);
+
+/// Lowers `module` in place and returns its code object. Errors are reported as
+/// diagnostics.
+FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target);
+
+} // namespace mlir::ck
+
+#endif // CK_COMPILER_H

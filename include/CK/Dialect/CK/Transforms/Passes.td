@@ -1,0 +1,47 @@
+//===- Passes.td - Passes on the ck dialect ----------------*- tablegen -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_CK_TRANSFORMS_PASSES_TD
+#define CK_DIALECT_CK_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ExpandElementwisePass : Pass<"ck-expand-elementwise"> {
+  let summary = "Spell every elementwise op as ck.map";
+  let description = [{
+    Rewrites `ck.bias`, `ck.scale`, `ck.activation`, `ck.requant`,
+    `linalg.transpose` and elementwise `arith` and `math` ops on tensors into
+    `ck.map`. The scalar code that this pass writes is what those ops mean.
+  }];
+  let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect"];
+}
+
+def FuseEpiloguesPass : Pass<"ck-fuse-epilogues"> {
+  let summary = "Merge maps into each other and into the products before them";
+  let description = [{
+    A map that only one other map reads becomes part of it, and a map becomes
+    the epilogue of a product that nothing else reads. A map that only permutes
+    axes becomes the layout of the products that read it. The scalar code is
+    copied as it is, so no rounding is removed.
+  }];
+  let dependentDialects = ["::mlir::ck::CKDialect"];
+}
+
+def SetTargetPass : Pass<"ck-set-target", "::mlir::ModuleOp"> {
+  let summary = "Name the chip that later passes compile for";
+  let description = [{
+    Checks the target and records it in the module's `ck.target` attribute.
+    Without the option it keeps the module's target, or else takes gfx942.
+  }];
+  let dependentDialects = ["::mlir::ck::CKDialect"];
+  let options = [
+    Option<"target", "target", "std::string", "",
+           "A chip or a target id, such as gfx942:sramecc+:xnack-">
+  ];
+}
+
+#endif // CK_DIALECT_CK_TRANSFORMS_PASSES_TD

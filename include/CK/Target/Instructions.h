@@ -1,0 +1,80 @@
+//===- Instructions.h - The table of multiply instructions ------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_TARGET_INSTRUCTIONS_H
+#define CK_TARGET_INSTRUCTIONS_H
+
+#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Target/Targets.h"
+
+namespace mlir::ck {
+
+/// One digit of an index in a mixed radix. A layout lists an axis's digits from
+/// the fastest, and so says who holds each element along it.
+struct Digit {
+  enum Owner : uint8_t { Register, Thread };
+
+  Owner owner;
+  int size;
+  /// The digit's weight in the number of the register or of the thread.
+  int stride;
+
+  bool operator==(const Digit &) const = default;
+  friend llvm::hash_code hash_value(const Digit &digit) { // NOLINT: LLVM's hook
+    return llvm::hash_combine(digit.owner, digit.size, digit.stride);
+  }
+};
+
+/// Where a wave keeps the elements of `D[i, j] += A[i, k] * B[k, j]`. A lane
+/// digit that an operand lacks means that those lanes hold copies.
+struct InstructionLayout {
+  ArrayRef<Digit> aRow, bColumn, k, dRow, dColumn;
+};
+
+/// A multiply-add as a whole wave executes it. The lanes of a dot or FMA
+/// instruction are taken as a grid, which makes it one more shape.
+struct Instruction {
+  enum class Family { Mfma, Wmma, Dot, Fma };
+
+  /// The mnemonic without `v_`, which with the types identifies the row.
+  StringRef name;
+  Family family;
+  Type aType, bType, sumType;
+  InstructionLayout layout;
+  /// For how long it occupies a SIMD.
+  int cycles;
+
+  InstructionKind getKind() const {
+    return family == Family::Mfma || family == Family::Wmma
+               ? InstructionKind::Matrix
+               : InstructionKind::Vector;
+  }
+  int getRows() const;
+  int getColumns() const;
+  int getDepth() const;
+  /// The elements that a lane holds of A or of B, and of D.
+  int getOperandItems() const;
+  int getSumItems() const;
+};
+
+/// The product of the sizes of `digits`, or of those that `owner` has.
+int getExtent(ArrayRef<Digit> digits);
+int getExtent(ArrayRef<Digit> digits, Digit::Owner owner);
+
+/// The instructions of `target`.
+SmallVector<Instruction, 0> getInstructions(const Target &target,
+                                            MLIRContext *context);
+
+/// The fastest instruction, of `kind` if that is given, that sums in `sumType`
+/// and whose operands hold every value of `aType` and `bType`.
+std::optional<Instruction>
+selectInstruction(const Target &target, Type aType, Type bType, Type sumType,
+                  std::optional<InstructionKind> kind);
+
+} // namespace mlir::ck
+
+#endif // CK_TARGET_INSTRUCTIONS_H

@@ -1,0 +1,105 @@
+//===- Targets.h - The table of chips ---------------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Passes ask a Target what it can do. None compares its name.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_TARGET_TARGETS_H
+#define CK_TARGET_TARGETS_H
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/BitmaskEnum.h"
+
+namespace mlir::ck {
+LLVM_ENABLE_BITMASK_ENUMS_IN_NAMESPACE();
+
+/// Groups of instructions and other things that only some chips have.
+enum class Feature : uint32_t {
+  None = 0,
+  Mfma = 1 << 0,
+  /// The first 8-bit integer and bf16 shapes, which later chips dropped.
+  MfmaNarrow = 1 << 1,
+  MfmaF64 = 1 << 2,
+  MfmaBf16 = 1 << 3,
+  MfmaWide8Bit = 1 << 4,
+  MfmaTf32 = 1 << 5,
+  MfmaDoubleRate = 1 << 6,
+  /// WMMA whose half-waves hold the same operands, or a half of k each.
+  WmmaRepeated = 1 << 7,
+  WmmaHalved = 1 << 8,
+  DotBf16 = 1 << 9,
+  DotMixedSign = 1 << 10,
+  /// The flavour of 8-bit float that the chip converts and multiplies.
+  Float8Fnuz = 1 << 11,
+  Float8Ocp = 1 << 12,
+  /// 16-bit float instructions of that kind take denormals as zero.
+  MatrixFlushes = 1 << 13,
+  DotFlushes = 1 << 14,
+  /// Modes that a target id may name.
+  Xnack = 1 << 15,
+  SramEcc = 1 << 16,
+  LLVM_MARK_AS_BITMASK_ENUM(SramEcc)
+};
+
+struct RegisterFile {
+  /// Per lane: what the waves of a SIMD share, and what one wave can address as
+  /// ordinary and as accumulation registers.
+  int perSimd, ordinary, accumulation;
+  int granule;
+  /// Whether matrix instructions can accumulate in ordinary registers.
+  bool isUnified;
+};
+
+struct SharedMemory {
+  int bytesPerUnit, bytesPerWorkgroup;
+  int banks;
+  /// The lanes that a 16-byte read serves together, as masks over 32 lanes.
+  ArrayRef<uint32_t> wideReadGroups;
+};
+
+/// A row of the table. A *unit* is what runs a workgroup: a CU, or on RDNA a
+/// WGP. Counts and speeds are those of the chip's largest product; they guide
+/// the choice of a schedule and never affect a result.
+struct Target {
+  StringLiteral name;
+  Feature features;
+  int waveSize;
+  int wavesPerSimd;
+  RegisterFile registers;
+  SharedMemory shared;
+  int units;
+  /// Dies that take workgroups in turn and have an L2 cache each.
+  int dies;
+  int memoryBytesPerCycle;
+
+  static constexpr int kSimdsPerUnit = 4;
+  static constexpr int kMaxThreads = 1024;
+  /// The widest load or store of one lane.
+  static constexpr int kAccessBytes = 16;
+
+  bool has(Feature wanted) const { return (features & wanted) == wanted; }
+};
+
+ArrayRef<Target> getAllTargets();
+
+/// A chip with the modes that the code may rely on: "gfx90a:xnack-".
+struct TargetId {
+  const Target *target;
+  std::optional<bool> sramEcc, xnack;
+
+  static FailureOr<TargetId>
+  parse(StringRef text, function_ref<InFlightDiagnostic()> emitError);
+  std::string str() const;
+};
+
+/// The `ck.target` of the module around `op`, or the default.
+FailureOr<TargetId> getTargetId(Operation *op);
+
+} // namespace mlir::ck
+
+#endif // CK_TARGET_TARGETS_H

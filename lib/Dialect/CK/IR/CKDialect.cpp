@@ -1,0 +1,225 @@
+//===- CKDialect.cpp - The ck dialect and its attributes ------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/IR/CK.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+void CKDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "CK/Dialect/CK/IR/CKOps.cpp.inc"
+      >();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"
+      >();
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes of functions and modules
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyLayout(Operation *op, const Twine &subject,
+                                  Attribute attr, Type type) {
+  auto error = [&] { return op->emitError("'ck.layout' of ") << subject; };
+  auto layout = dyn_cast<StridedLayoutAttr>(attr);
+  if (!layout)
+    return error() << " must be like strided<[?, 1]>, but is " << attr;
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || tensor.getRank() != std::ssize(layout.getStrides()))
+    return error() << " must have one stride per axis, but has "
+                   << layout.getStrides().size() << " for " << type;
+  if (layout.getOffset() != 0)
+    return error() << " must have no offset, but is " << attr;
+  for (int64_t stride : layout.getStrides())
+    if (ShapedType::isStatic(stride) && stride < 0)
+      return error() << " must have no negative stride, but has " << stride;
+  return success();
+}
+
+/// Checks that no two elements of a result share an address, as far as the
+/// static strides tell.
+static LogicalResult verifyResultStrides(Operation *op, unsigned index,
+                                         ArrayRef<int64_t> strides,
+                                         RankedTensorType type) {
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [stride, extent] : llvm::zip_equal(strides, type.getShape()))
+    if (ShapedType::isStatic(stride) && extent > 1)
+      axes.emplace_back(stride, extent);
+  llvm::sort(axes);
+  uint64_t last = 0;
+  for (auto [stride, extent] : axes) {
+    if (uint64_t(stride) <= last)
+      return op->emitError("'ck.layout' of result ")
+             << index << " must not overlap itself, but has the stride "
+             << stride << " where the faster axes reach offset " << last;
+    last = llvm::SaturatingMultiplyAdd<uint64_t>(stride, extent - 1, last);
+  }
+  return success();
+}
+
+static LogicalResult verifyAlias(FunctionOpInterface function, unsigned index,
+                                 Attribute attr) {
+  auto error = [&] {
+    return function.emitError("'ck.alias' of result ") << index;
+  };
+  auto number = dyn_cast<IntegerAttr>(attr);
+  if (!number || number.getValue().uge(function.getNumArguments()))
+    return error() << " must number one of the " << function.getNumArguments()
+                   << " arguments, but is " << attr;
+  unsigned argument = number.getValue().getZExtValue();
+  Type resultType = function.getResultTypes()[index];
+  Type argumentType = function.getArgumentTypes()[argument];
+  if (!isa<RankedTensorType>(resultType) ||
+      getElementTypeOrSelf(resultType) != getElementTypeOrSelf(argumentType) ||
+      failed(verifyCompatibleShape(resultType, argumentType)))
+    return error() << " must name a tensor like " << resultType
+                   << ", but argument " << argument << " is " << argumentType;
+  for (unsigned other : llvm::seq(index)) {
+    auto taken = function.getResultAttrOfType<IntegerAttr>(
+        other, CKDialect::kAliasAttrName);
+    if (taken && taken.getValue() == argument)
+      return error() << " names argument " << argument << ", as result "
+                     << other << " does";
+  }
+  return success();
+}
+
+LogicalResult CKDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                  unsigned index,
+                                                  NamedAttribute attr) {
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (!function || attr.getName() != kLayoutAttrName)
+    return op->emitError("an argument takes 'ck.layout', but not ")
+           << attr.getName();
+  return verifyLayout(op, "argument " + Twine(index), attr.getValue(),
+                      function.getArgumentTypes()[index]);
+}
+
+LogicalResult CKDialect::verifyRegionResultAttribute(Operation *op, unsigned,
+                                                     unsigned index,
+                                                     NamedAttribute attr) {
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  if (function && attr.getName() == kAliasAttrName)
+    return verifyAlias(function, index, attr.getValue());
+  if (!function || attr.getName() != kLayoutAttrName)
+    return op->emitError("a result takes 'ck.layout' and 'ck.alias', but not ")
+           << attr.getName();
+  Type type = function.getResultTypes()[index];
+  if (failed(verifyLayout(op, "result " + Twine(index), attr.getValue(), type)))
+    return failure();
+  return verifyResultStrides(
+      op, index, cast<StridedLayoutAttr>(attr.getValue()).getStrides(),
+      cast<RankedTensorType>(type));
+}
+
+LogicalResult CKDialect::verifyOperationAttribute(Operation *op,
+                                                  NamedAttribute attr) {
+  if (attr.getName() != kTargetAttrName || !isa<ModuleOp>(op))
+    return op->emitOpError("does not take the attribute ") << attr.getName();
+  if (!isa<StringAttr>(attr.getValue()))
+    return op->emitError("'ck.target' must be a string, but is ")
+           << attr.getValue();
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// ScheduleAttr
+//===----------------------------------------------------------------------===//
+
+static FailureOr<SmallVector<int64_t>> parseSizeList(AsmParser &parser) {
+  SmallVector<int64_t> sizes;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+        return parser.parseInteger(sizes.emplace_back());
+      }))
+    return failure();
+  return sizes;
+}
+
+LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   ArrayRef<int64_t> tile,
+                                   ArrayRef<int64_t> waves,
+                                   std::optional<InstructionKind>,
+                                   std::optional<int64_t> splitK, bool) {
+  // Far above what any chip holds, and low enough that no product overflows.
+  constexpr int64_t kLimit = 65535;
+  auto verifyField = [&](StringRef name, ArrayRef<int64_t> values,
+                         size_t count) -> LogicalResult {
+    if (!values.empty() && values.size() != count)
+      return emitError() << "a schedule's '" << name << "' must have " << count
+                         << " entries, but has " << values.size();
+    for (int64_t value : values)
+      if (value < 1 || value > kLimit)
+        return emitError() << "a schedule's '" << name
+                           << "' must be between 1 and " << kLimit
+                           << ", but has " << value;
+    return success();
+  };
+  return success(succeeded(verifyField("tile", tile, 3)) &&
+                 succeeded(verifyField("waves", waves, 2)) &&
+                 succeeded(verifyField("split_k", splitK.value_or(1), 1)));
+}
+
+//===----------------------------------------------------------------------===//
+// What the generated code calls
+//===----------------------------------------------------------------------===//
+
+static ParseResult parseTypeTuple(OpAsmParser &parser, ArrayAttr &attr) {
+  SmallVector<Type> types;
+  if (parser.parseLParen() || parser.parseTypeList(types) ||
+      parser.parseRParen())
+    return failure();
+  attr = parser.getBuilder().getTypeArrayAttr(types);
+  return success();
+}
+
+static void printTypeTuple(OpAsmPrinter &printer, Operation *, ArrayAttr attr) {
+  printer << '(';
+  llvm::interleaveComma(attr, printer);
+  printer << ')';
+}
+
+template <typename OpTy>
+static ConvGeometry getConvClauses(OpTy op) {
+  auto mix = [&](std::optional<ArrayRef<int64_t>> numbers, ValueRange values) {
+    SmallVector<OpFoldResult, 3> mixed;
+    for (int64_t number : numbers.value_or(ArrayRef<int64_t>())) {
+      if (ShapedType::isStatic(number) || values.empty()) {
+        mixed.push_back(getAsIndexOpFoldResult(op.getContext(), number));
+        continue;
+      }
+      mixed.push_back(values.front());
+      values = values.drop_front();
+    }
+    return mixed;
+  };
+  return {mix(op.getStaticStrides(), op.getStrides()),
+          mix(op.getStaticDilations(), op.getDilations()),
+          mix(op.getStaticPadBegin(), op.getPadBegin()),
+          mix(op.getStaticPadEnd(), op.getPadEnd()),
+          mix(op.getStaticSizes(), op.getSizes())};
+}
+
+#include "CK/Dialect/CK/IR/CKEnums.cpp.inc"
+#include "CK/Dialect/CK/IR/CKInterfaces.cpp.inc"
+#include "CK/Dialect/CK/IR/CKOpsDialect.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "CK/Dialect/CK/IR/CKOps.cpp.inc"

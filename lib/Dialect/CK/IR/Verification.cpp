@@ -1,0 +1,112 @@
+//===- Verification.cpp - Rules that several ck ops share -----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Verification.h"
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+ArrayRef<int64_t> ck::getShapeOrEmpty(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
+}
+
+FailureOr<Notation> ck::verifyNotation(Operation *op, StringRef layout,
+                                       TypeRange types) {
+  FailureOr<Notation> notation =
+      Notation::parse(layout, [&] { return op->emitOpError(); });
+  if (failed(notation))
+    return failure();
+  if (notation->operands.size() != types.size() - 1)
+    return op->emitOpError("layout \"")
+           << layout << "\" must have a term per operand, but has "
+           << notation->operands.size() << " for " << types.size() - 1;
+  for (auto [position, type] : llvm::enumerate(types)) {
+    StringRef term = notation->getTerm(position);
+    size_t rank = getShapeOrEmpty(type).size();
+    if (rank > kMaxRank)
+      return op->emitOpError("takes tensors of at most ")
+             << kMaxRank << " axes, but has one of " << rank;
+    if (term.size() != rank)
+      return op->emitOpError("term '")
+             << term << "' must have a letter per axis, but has " << term.size()
+             << " for " << type;
+  }
+  return notation;
+}
+
+LogicalResult ck::verifyExtents(Operation *op, const Notation &notation,
+                                TypeRange types, StringRef exempt) {
+  llvm::SmallDenseMap<char, std::pair<int64_t, StringRef>> seen;
+  for (auto [position, type] : llvm::enumerate(types)) {
+    StringRef term = notation.getTerm(position);
+    for (auto [letter, extent] : llvm::zip_equal(term, getShapeOrEmpty(type))) {
+      if (ShapedType::isDynamic(extent) || exempt.contains(letter))
+        continue;
+      auto [first, firstTerm] =
+          seen.try_emplace(letter, extent, term).first->second;
+      if (first != extent)
+        return op->emitOpError("extents of '")
+               << Twine(letter) << "' must match, but are " << first << " in '"
+               << firstTerm << "' and " << extent << " in '" << term << "'";
+    }
+  }
+  return success();
+}
+
+static LogicalResult verifyScalarBody(Operation *op, TypeRange types,
+                                      Block &body) {
+  auto getScalarType = [](Type type) {
+    return getSignlessType(getElementTypeOrSelf(type));
+  };
+  auto expected = llvm::map_to_vector(types.drop_back(), getScalarType);
+  if (!llvm::equal(body.getArgumentTypes(), expected))
+    return op->emitOpError("body must take (")
+           << expected << "), but takes (" << body.getArgumentTypes() << ")";
+
+  auto yield = body.empty() ? YieldOp() : dyn_cast<YieldOp>(body.back());
+  if (!yield)
+    return op->emitOpError("body must end with 'ck.yield'");
+  if (yield.getValue().getType() != getScalarType(types.back()))
+    return yield.emitOpError("must yield ")
+           << getScalarType(types.back()) << " for " << types.back()
+           << ", but yields " << yield.getValue().getType();
+
+  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  for (Operation &inner : body.without_terminator()) {
+    if (!llvm::is_contained({"arith", "math"},
+                            inner.getName().getDialectNamespace()) ||
+        !llvm::all_of(inner.getOperandTypes(), isScalar) ||
+        !llvm::all_of(inner.getResultTypes(), isScalar))
+      return inner.emitOpError("cannot be in the body of '")
+             << op->getName() << "', which holds scalar arith and math ops";
+  }
+  return success();
+}
+
+LogicalResult ck::verifyMap(Operation *op, StringRef layout, TypeRange types,
+                            Block &body) {
+  FailureOr<Notation> notation = verifyNotation(op, layout, types);
+  if (failed(notation))
+    return failure();
+  std::string letters = llvm::join(notation->operands, "");
+  for (char letter : letters)
+    if (!StringRef(notation->result).contains(letter))
+      return op->emitOpError("result must have every letter, but '")
+             << notation->result << "' lacks '" << Twine(letter) << "'";
+  for (auto [letter, extent] :
+       llvm::zip_equal(notation->result, getShapeOrEmpty(types.back())))
+    if (ShapedType::isDynamic(extent) && !StringRef(letters).contains(letter))
+      return op->emitOpError("extent of '")
+             << Twine(letter) << "' must be static, as no operand has it";
+  if (failed(verifyExtents(op, *notation, types)))
+    return failure();
+  return verifyScalarBody(op, types, body);
+}

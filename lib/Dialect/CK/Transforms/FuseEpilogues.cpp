@@ -1,0 +1,263 @@
+//===- FuseEpilogues.cpp - Fuse maps and products -------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_FUSEEPILOGUESPASS
+#include "CK/Dialect/CK/Transforms/Passes.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+using namespace mlir::ck;
+
+namespace {
+/// Collects the scalar code of several maps in one block, with one argument for
+/// each distinct pair of operand and term.
+class FusedBody {
+public:
+  explicit FusedBody(Block *block, RewriterBase &rewriter)
+      : block(block), rewriter(rewriter) {}
+
+  /// The element of `input` that `term` selects.
+  Value getElement(Value input, StringRef term, Type type) {
+    for (unsigned i : llvm::seq(inputs.size()))
+      if (inputs[i] == input && terms[i] == term)
+        return block->getArgument(i);
+    inputs.push_back(input);
+    terms.push_back(term.str());
+    return block->addArgument(type, input.getLoc());
+  }
+
+  /// Copies `body` for the given arguments, and returns what it yields.
+  Value append(Block &body, ValueRange arguments) {
+    IRMapping mapping;
+    mapping.map(body.getArguments(), arguments);
+    rewriter.setInsertionPointToEnd(block);
+    for (Operation &op : body.without_terminator())
+      rewriter.clone(op, mapping);
+    return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+  }
+
+  /// Copies the body of `map`, whose result's letters become `letters`.
+  /// `getFused` gives the element of an operand that is computed here, or null.
+  Value append(MapOp map, StringRef letters,
+               function_ref<Value(Value, StringRef)> getFused = {}) {
+    Notation notation = map.getNotation();
+    SmallVector<Value> arguments;
+    for (auto [input, term, type] :
+         llvm::zip_equal(map.getInputs(), notation.operands,
+                         map.getBody()->getArgumentTypes())) {
+      std::string renamed = renameLetters(term, notation.result, letters);
+      Value fused = getFused ? getFused(input, renamed) : Value();
+      arguments.push_back(fused ? fused : getElement(input, renamed, type));
+    }
+    return append(*map.getBody(), arguments);
+  }
+
+  SmallVector<Value> inputs;
+  SmallVector<std::string, 4> terms;
+
+private:
+  Block *block;
+  RewriterBase &rewriter;
+};
+} // namespace
+
+/// The one term through which `map` reads `input`, if it is the only reader.
+static std::optional<std::string> getOnlyUse(Value input, MapOp map) {
+  Notation notation = map.getNotation();
+  std::optional<std::string> term;
+  for (OpOperand &use : input.getUses()) {
+    if (use.getOwner() != map)
+      return std::nullopt;
+    StringRef used = notation.operands[use.getOperandNumber()];
+    if (term && *term != used)
+      return std::nullopt;
+    term = used;
+  }
+  return term;
+}
+
+/// Whether each extent that is static in `from`, with axes `fromTerm`, is the
+/// same in `to`. Otherwise only `from` states it, and must stay to be checked.
+static bool keepsExtents(Value from, StringRef fromTerm, Value to,
+                         StringRef toTerm) {
+  auto getShape = [](Value value) {
+    return cast<RankedTensorType>(value.getType()).getShape();
+  };
+  return llvm::all_of(llvm::zip_equal(fromTerm, getShape(from)),
+                      [&](auto axis) {
+                        auto [letter, extent] = axis;
+                        return ShapedType::isDynamic(extent) ||
+                               getShape(to)[toTerm.find(letter)] == extent;
+                      });
+}
+
+/// Whether `map` returns its one operand with the axes in some order.
+static bool isPermutation(MapOp map) {
+  Notation notation = map.getNotation();
+  return map.getInputs().size() == 1 &&
+         isa<TensorType>(map.getInputs()[0].getType()) &&
+         notation.operands[0].size() == notation.result.size() &&
+         getElementTypeOrSelf(map.getInputs()[0]) ==
+             map.getType().getElementType() &&
+         map.getBody()->getTerminator()->getOperand(0) ==
+             map.getBody()->getArgument(0) &&
+         keepsExtents(map, notation.result, map.getInputs()[0],
+                      notation.operands[0]);
+}
+
+namespace {
+/// Computes a map's operand in place, if another map makes it for this one
+/// alone or merely permutes it.
+struct FuseMaps : OpRewritePattern<MapOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  LogicalResult matchAndRewrite(MapOp consumer,
+                                PatternRewriter &rewriter) const override {
+    Notation notation = consumer.getNotation();
+    auto getProducer = [&](Value input, StringRef term) {
+      auto producer = input.getDefiningOp<MapOp>();
+      bool fuses = producer &&
+                   (getOnlyUse(input, consumer) || isPermutation(producer)) &&
+                   keepsExtents(input, term, consumer, notation.result);
+      return fuses ? producer : MapOp();
+    };
+    if (llvm::none_of(llvm::zip_equal(consumer.getInputs(), notation.operands),
+                      [&](auto use) { return std::apply(getProducer, use); }))
+      return failure();
+
+    auto fused = MapOp::create(rewriter, consumer.getLoc(), consumer.getType(),
+                               "", ValueRange());
+    FusedBody body(rewriter.createBlock(&fused.getBodyRegion()), rewriter);
+    Value element = body.append(
+        consumer, notation.result, [&](Value input, StringRef term) {
+          MapOp producer = getProducer(input, term);
+          return producer ? body.append(producer, term) : Value();
+        });
+    YieldOp::create(rewriter, consumer.getLoc(), element);
+    fused.setLayout(Notation{body.terms, notation.result}.str());
+    fused.getInputsMutable().assign(body.inputs);
+    rewriter.replaceOp(consumer, fused);
+    return success();
+  }
+};
+
+/// Makes a map the end of the epilogue of a product that only it reads.
+struct FuseIntoProduct : OpRewritePattern<MapOp> {
+  using OpRewritePattern::OpRewritePattern;
+
+  LogicalResult matchAndRewrite(MapOp map,
+                                PatternRewriter &rewriter) const override {
+    std::string letters = map.getNotation().result;
+    for (Value input : map.getInputs()) {
+      auto product = input.getDefiningOp<ProductOpInterface>();
+      std::optional<std::string> term =
+          product ? getOnlyUse(input, map) : std::nullopt;
+      if (!term || term->size() != letters.size() ||
+          !keepsExtents(input, *term, map, letters))
+        continue;
+      fuse(product, map,
+           renameLetters(letters, *term, product.getNotation().result),
+           rewriter);
+      return success();
+    }
+    return failure();
+  }
+
+  /// `letters` is the result of `map` in the letters of `product`.
+  static void fuse(ProductOpInterface product, MapOp map, StringRef letters,
+                   PatternRewriter &rewriter) {
+    auto fused =
+        cast<ProductOpInterface>(rewriter.cloneWithoutRegions(*product));
+    FusedBody body(rewriter.createBlock(&fused.getEpilogue()), rewriter);
+
+    Value element;
+    if (Region &epilogue = product.getEpilogue(); epilogue.empty()) {
+      Type type = product.getResult().getType().getElementType();
+      element =
+          body.getElement(product.getResult(), letters, getSignlessType(type));
+    } else {
+      Notation notation = *Notation::parse(*product.getEpilogueLayout());
+      notation.operands.front() = letters;
+      SmallVector<Value> inputs = {product.getResult()}, arguments;
+      llvm::append_range(inputs, product.getEpilogueInputs());
+      for (auto [input, term, type] : llvm::zip_equal(
+               inputs, notation.operands, epilogue.getArgumentTypes()))
+        arguments.push_back(body.getElement(input, term, type));
+      element = body.append(epilogue.front(), arguments);
+    }
+    element = body.append(map, letters, [&](Value input, StringRef) {
+      return input == product.getResult() ? element : Value();
+    });
+    YieldOp::create(rewriter, map.getLoc(), element);
+
+    fused.setLayout(
+        Notation{product.getNotation().operands, letters.str()}.str());
+    fused.setEpilogueLayout(Notation{body.terms, letters.str()}.str());
+    fused.getEpilogueInputsMutable().assign(ArrayRef(body.inputs).drop_front());
+    fused.getResult().setType(map.getType());
+    rewriter.replaceOp(map, fused);
+  }
+};
+
+/// Lets a product read through a transpose.
+struct FoldPermutation : OpInterfaceRewritePattern<ProductOpInterface> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+
+  LogicalResult matchAndRewrite(ProductOpInterface product,
+                                PatternRewriter &rewriter) const override {
+    for (unsigned operand : {0, 1}) {
+      auto map = product->getOperand(operand).getDefiningOp<MapOp>();
+      if (!map || !isPermutation(map))
+        continue;
+      Notation notation = product.getNotation();
+      std::string term =
+          renameLetters(map.getNotation().operands[0], map.getNotation().result,
+                        notation.operands[operand]);
+      if (operand == 1 && reordersZeroPoints(product, term))
+        continue;
+      notation.operands[operand] = term;
+      rewriter.modifyOpInPlace(product, [&] {
+        product.setLayout(notation.str());
+        product->setOperand(operand, map.getInputs()[0]);
+      });
+      return success();
+    }
+    return failure();
+  }
+
+  /// A GEMM's zero points follow the order of its second operand's n axes.
+  static bool reordersZeroPoints(ProductOpInterface product, std::string term) {
+    if (!isa<GemmOp>(*product) || product.getZeroPoints().empty())
+      return false;
+    std::string channels = product.getChannelLetters();
+    llvm::erase_if(term,
+                   [&](char c) { return !StringRef(channels).contains(c); });
+    return term != channels;
+  }
+};
+
+struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    patterns.add<FuseMaps, FuseIntoProduct, FoldPermutation>(&getContext());
+    // Folding could drop a cast pair or a check that the program asks for.
+    GreedyRewriteConfig config;
+    config.enableFolding(false).enableConstantCSE(false);
+    if (failed(
+            applyPatternsGreedily(getOperation(), std::move(patterns), config)))
+      signalPassFailure();
+  }
+};
+} // namespace

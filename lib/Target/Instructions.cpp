@@ -1,0 +1,246 @@
+//===- Instructions.cpp - The table of multiply instructions --------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Shapes, layouts and cycles are from AMD's ISA guides and Matrix Instruction
+// Calculator. Of each MFMA only the 16x16 form is here: it is as fast as the
+// 32x32 form and draws less power.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Target/Instructions.h"
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using enum Instruction::Family;
+
+static constexpr Digit item(int size, int stride = 1) {
+  return {Digit::Register, size, stride};
+}
+static constexpr Digit lane(int size, int stride = 1) {
+  return {Digit::Thread, size, stride};
+}
+
+template <Digit... Digits>
+constexpr Digit kDigits[] = {Digits...};
+
+constexpr ArrayRef<Digit> kSixteen = kDigits<lane(16)>;
+
+/// Each quarter of the wave holds `Items` consecutive values of k.
+template <int Items>
+constexpr InstructionLayout kMfma = {kSixteen, kSixteen,
+                                     kDigits<item(Items), lane(4, 16)>,
+                                     kDigits<item(4), lane(4, 16)>, kSixteen};
+constexpr InstructionLayout kMfmaF64 = {
+    kSixteen, kSixteen, kDigits<lane(4, 16)>, kDigits<lane(4, 16), item(4)>,
+    kSixteen};
+constexpr InstructionLayout kMfmaF8f6f4 = {
+    kSixteen, kSixteen, kDigits<item(16), lane(4, 16), item(2, 16)>,
+    kDigits<item(4), lane(4, 16)>, kSixteen};
+constexpr InstructionLayout kWmmaRepeated = {
+    kSixteen, kSixteen, kDigits<item(16)>, kDigits<lane(2, 16), item(8)>,
+    kSixteen};
+constexpr InstructionLayout kWmmaHalved16 = {
+    kSixteen, kSixteen, kDigits<item(4), lane(2, 16), item(2, 4)>,
+    kDigits<item(8), lane(2, 16)>, kSixteen};
+constexpr InstructionLayout kWmmaHalved8 = {
+    kSixteen, kSixteen, kDigits<item(8), lane(2, 16)>,
+    kDigits<item(8), lane(2, 16)>, kSixteen};
+
+/// Lanes as a grid of 8 rows. `getInstructions` adds the columns.
+template <int Items>
+constexpr InstructionLayout kPerLane = {
+    kDigits<lane(8)>, {}, kDigits<item(Items)>, kDigits<lane(8)>, {}};
+
+namespace {
+enum class Element { F64, F32, Tf32, F16, Bf16, I32, I8, U8, Fp8, Bf8 };
+
+struct Row {
+  StringLiteral name;
+  Feature needs;
+  Instruction::Family family;
+  Element a, b, sum;
+  InstructionLayout layout;
+  /// On the first chip that has it; see `getCycles`.
+  int cycles;
+};
+} // namespace
+using enum Element;
+
+// Among equally fast rows the first wins.
+// clang-format off
+constexpr Row kRows[] = {
+  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_i32_16x16x64_i8",      Feature::MfmaDoubleRate, Mfma, I8,   I8,   I32, kMfma<16>,     16},
+  {"mfma_f32_16x16x32_f16",     Feature::MfmaDoubleRate, Mfma, F16,  F16,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_bf16",    Feature::MfmaDoubleRate, Mfma, Bf16, Bf16, F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_fp8_fp8", Feature::MfmaWide8Bit,   Mfma, Fp8,  Fp8,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_fp8_bf8", Feature::MfmaWide8Bit,   Mfma, Fp8,  Bf8,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_bf8_fp8", Feature::MfmaWide8Bit,   Mfma, Bf8,  Fp8,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_bf8_bf8", Feature::MfmaWide8Bit,   Mfma, Bf8,  Bf8,  F32, kMfma<8>,      16},
+  {"mfma_i32_16x16x32_i8",      Feature::MfmaWide8Bit,   Mfma, I8,   I8,   I32, kMfma<8>,      16},
+  {"mfma_i32_16x16x16i8",       Feature::MfmaNarrow,     Mfma, I8,   I8,   I32, kMfma<4>,      32},
+  {"mfma_f32_16x16x16_f16",     Feature::Mfma,           Mfma, F16,  F16,  F32, kMfma<4>,      32},
+  {"mfma_f32_16x16x16_bf16",    Feature::MfmaBf16,       Mfma, Bf16, Bf16, F32, kMfma<4>,      32},
+  {"mfma_f32_16x16x8bf16",      Feature::MfmaNarrow,     Mfma, Bf16, Bf16, F32, kMfma<2>,      32},
+  {"mfma_f32_16x16x8_xf32",     Feature::MfmaTf32,       Mfma, Tf32, Tf32, F32, kMfma<2>,      16},
+  {"mfma_f32_16x16x4_f32",      Feature::Mfma,           Mfma, F32,  F32,  F32, kMfma<1>,      32},
+  {"mfma_f64_16x16x4_f64",      Feature::MfmaF64,        Mfma, F64,  F64,  F64, kMfmaF64,      32},
+  {"wmma_f32_16x16x16_fp8_fp8", Feature::WmmaHalved,     Wmma, Fp8,  Fp8,  F32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_fp8_bf8", Feature::WmmaHalved,     Wmma, Fp8,  Bf8,  F32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_bf8_fp8", Feature::WmmaHalved,     Wmma, Bf8,  Fp8,  F32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_bf8_bf8", Feature::WmmaHalved,     Wmma, Bf8,  Bf8,  F32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, I8,   I8,   I32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, I8,   U8,   I32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, U8,   I8,   I32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, U8,   U8,   I32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_f16",     Feature::WmmaHalved,     Wmma, F16,  F16,  F32, kWmmaHalved16, 16},
+  {"wmma_f32_16x16x16_bf16",    Feature::WmmaHalved,     Wmma, Bf16, Bf16, F32, kWmmaHalved16, 16},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, I8,   I8,   I32, kWmmaRepeated, 32},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, I8,   U8,   I32, kWmmaRepeated, 32},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, U8,   I8,   I32, kWmmaRepeated, 32},
+  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, U8,   U8,   I32, kWmmaRepeated, 32},
+  {"wmma_f32_16x16x16_f16",     Feature::WmmaRepeated,   Wmma, F16,  F16,  F32, kWmmaRepeated, 32},
+  {"wmma_f32_16x16x16_bf16",    Feature::WmmaRepeated,   Wmma, Bf16, Bf16, F32, kWmmaRepeated, 32},
+  {"dot4_i32_i8",               Feature::None,           Dot,  I8,   I8,   I32, kPerLane<4>,   1},
+  {"dot4_u32_u8",               Feature::None,           Dot,  U8,   U8,   I32, kPerLane<4>,   1},
+  {"dot4_i32_iu8",              Feature::DotMixedSign,   Dot,  I8,   U8,   I32, kPerLane<4>,   1},
+  {"dot4_i32_iu8",              Feature::DotMixedSign,   Dot,  U8,   I8,   I32, kPerLane<4>,   1},
+  {"dot2_f32_f16",              Feature::None,           Dot,  F16,  F16,  F32, kPerLane<2>,   1},
+  {"dot2_f32_bf16",             Feature::DotBf16,        Dot,  Bf16, Bf16, F32, kPerLane<2>,   1},
+  {"fma_f32",                   Feature::None,           Fma,  F32,  F32,  F32, kPerLane<1>,   1},
+  {"fma_f64",                   Feature::None,           Fma,  F64,  F64,  F64, kPerLane<1>,   2},
+  {"mul_lo_u32",                Feature::None,           Fma,  I32,  I32,  I32, kPerLane<1>,   5},
+};
+// clang-format on
+
+static Type resolve(Element element, const Target &target, MLIRContext *ctx) {
+  bool isFnuz = target.has(Feature::Float8Fnuz);
+  switch (element) {
+  case F64:
+    return Float64Type::get(ctx);
+  case F32:
+    return Float32Type::get(ctx);
+  case Tf32:
+    return FloatTF32Type::get(ctx);
+  case F16:
+    return Float16Type::get(ctx);
+  case Bf16:
+    return BFloat16Type::get(ctx);
+  case I32:
+    return IntegerType::get(ctx, 32);
+  case I8:
+    return IntegerType::get(ctx, 8);
+  case U8:
+    return IntegerType::get(ctx, 8, IntegerType::Unsigned);
+  case Fp8:
+    return isFnuz ? Type(Float8E4M3FNUZType::get(ctx))
+                  : Float8E4M3FNType::get(ctx);
+  case Bf8:
+    return isFnuz ? Type(Float8E5M2FNUZType::get(ctx))
+                  : Float8E5M2Type::get(ctx);
+  }
+  llvm_unreachable("unknown element");
+}
+
+static int getCycles(const Row &row, const Target &target) {
+  // A 64-lane wave passes through a 16-lane SIMD.
+  if (row.family == Dot || row.family == Fma)
+    return target.waveSize == 64 ? 4 * row.cycles : row.cycles;
+  // The chips that widened the 8-bit shapes doubled the 16-bit rate instead.
+  bool isDoubled = target.has(Feature::MfmaWide8Bit) &&
+                   (row.a == F16 || row.a == Bf16) &&
+                   row.needs != Feature::MfmaDoubleRate;
+  return isDoubled ? row.cycles / 2 : row.cycles;
+}
+
+SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
+                                                MLIRContext *context) {
+  SmallVector<Instruction, 0> instructions;
+  for (const Row &row : kRows) {
+    if (!target.has(row.needs))
+      continue;
+    InstructionLayout layout = row.layout;
+    if (layout.bColumn.empty())
+      layout.bColumn = layout.dColumn =
+          target.waveSize == 64 ? kDigits<lane(8, 8)> : kDigits<lane(4, 8)>;
+    instructions.push_back(
+        {row.name, row.family, resolve(row.a, target, context),
+         resolve(row.b, target, context), resolve(row.sum, target, context),
+         layout, getCycles(row, target)});
+  }
+  return instructions;
+}
+
+/// Whether `instruction` sees every value of `type` when it is given as
+/// `operand`. A chip may flush the denormals of a program's own type, but not
+/// values that only widening would make denormal.
+static bool takes(const Target &target, const Instruction &instruction,
+                  Type operand, Type type) {
+  if (!isExactlyConvertible(type, operand))
+    return false;
+  bool flushes = target.has(instruction.family == Dot ? Feature::DotFlushes
+                                                      : Feature::MatrixFlushes);
+  if (!flushes || !operand.isF16() || !isFloat8(type))
+    return true;
+  const llvm::fltSemantics &narrow = cast<FloatType>(type).getFloatSemantics();
+  return ilogb(APFloat::getSmallest(narrow)) >=
+         APFloat::semanticsMinExponent(APFloat::IEEEhalf());
+}
+
+std::optional<Instruction>
+ck::selectInstruction(const Target &target, Type aType, Type bType,
+                      Type sumType, std::optional<InstructionKind> kind) {
+  auto getMerit = [&](const Instruction &instruction) {
+    int work = instruction.getRows() * instruction.getColumns() *
+               instruction.getDepth();
+    int unconverted =
+        (instruction.aType == aType) + (instruction.bType == bType);
+    return std::pair(work / instruction.cycles, unconverted);
+  };
+  std::optional<Instruction> best;
+  for (const Instruction &instruction :
+       getInstructions(target, sumType.getContext())) {
+    if (instruction.sumType == sumType &&
+        kind.value_or(instruction.getKind()) == instruction.getKind() &&
+        takes(target, instruction, instruction.aType, aType) &&
+        takes(target, instruction, instruction.bType, bType) &&
+        (!best || getMerit(instruction) > getMerit(*best)))
+      best = instruction;
+  }
+  return best;
+}
+
+int ck::getExtent(ArrayRef<Digit> digits) {
+  return getExtent(digits, Digit::Register) * getExtent(digits, Digit::Thread);
+}
+
+int ck::getExtent(ArrayRef<Digit> digits, Digit::Owner owner) {
+  int extent = 1;
+  for (const Digit &digit : digits)
+    if (digit.owner == owner)
+      extent *= digit.size;
+  return extent;
+}
+
+int Instruction::getRows() const { return getExtent(layout.dRow); }
+int Instruction::getColumns() const { return getExtent(layout.dColumn); }
+int Instruction::getDepth() const { return getExtent(layout.k); }
+
+int Instruction::getOperandItems() const {
+  return getExtent(layout.aRow, Digit::Register) *
+         getExtent(layout.k, Digit::Register);
+}
+
+int Instruction::getSumItems() const {
+  return getExtent(layout.dRow, Digit::Register) *
+         getExtent(layout.dColumn, Digit::Register);
+}

@@ -1,0 +1,138 @@
+//===- Targets.cpp - The table of chips -----------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Figures are from AMD's ISA guides and hardware specifications. The lane
+// groups of LDS reads were measured by nod-ai/amd-shark-ai for gfx942, gfx950,
+// gfx1100 and gfx1201, and are assumed for their predecessors.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Target/Targets.h"
+
+#include "CK/Dialect/CK/IR/CK.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using enum Feature;
+
+constexpr uint32_t kCrossedQuads[] = {0x00F0000F, 0x000F00F0, 0xF0000F00,
+                                      0x0F00F000};
+constexpr uint32_t kCrossedHalves[] = {0x0FF0F00F, 0xF00F0FF0};
+constexpr uint32_t kOctets[] = {0xFF, 0xFF00, 0xFF0000, 0xFF000000};
+
+constexpr SharedMemory kCdnaLds = {64 << 10, 64 << 10, 32, kCrossedQuads};
+constexpr SharedMemory kCdna4Lds = {160 << 10, 160 << 10, 64, kCrossedHalves};
+constexpr SharedMemory kRdnaLds = {128 << 10, 64 << 10, 32, kCrossedQuads};
+constexpr SharedMemory kRdna4Lds = {128 << 10, 64 << 10, 32, kOctets};
+
+constexpr RegisterFile kVegaFile = {256, 256, 0, 4, true};
+constexpr RegisterFile kSplitFile = {256, 256, 256, 4, false};
+constexpr RegisterFile kCdnaFile = {512, 256, 256, 8, true};
+constexpr RegisterFile kRdnaFile = {1024, 256, 0, 16, true};
+constexpr RegisterFile kRdnaLargeFile = {1536, 256, 0, 24, true};
+
+// LLVM's bitmask operators assert, so these are not constant expressions.
+template <typename... Features>
+static constexpr Feature all(Features... features) {
+  return Feature((llvm::to_underlying(features) | ...));
+}
+
+constexpr Feature kVega = all(Xnack, SramEcc);
+constexpr Feature kCdna1 = all(kVega, Mfma, MfmaNarrow);
+constexpr Feature kCdna2 =
+    all(kCdna1, MfmaF64, MfmaBf16, MatrixFlushes, DotFlushes);
+constexpr Feature kMi300 =
+    all(kVega, Mfma, MfmaF64, MfmaBf16, MfmaWide8Bit, DotFlushes);
+constexpr Feature kCdna3 = all(kMi300, MfmaTf32, Float8Fnuz);
+constexpr Feature kCdna4 = all(kMi300, MfmaDoubleRate, DotBf16, Float8Ocp);
+constexpr Feature kRdna3 = all(WmmaRepeated, DotBf16, DotMixedSign);
+constexpr Feature kRdna4 = all(WmmaHalved, DotBf16, DotMixedSign, Float8Ocp);
+
+// clang-format off
+constexpr Target kTargets[] = {
+  // name     features wave slots registers     LDS       units dies bytes/cycle
+  {"gfx906",  kVega,   64,  10, kVegaFile,      kCdnaLds,   64, 1,  570},
+  {"gfx908",  kCdna1,  64,  10, kSplitFile,     kCdnaLds,  120, 1,  820},
+  {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960},
+  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520},
+  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330},
+  {"gfx1030", None,    32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230},
+  {"gfx1031", None,    32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150},
+  {"gfx1032", None,    32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100},
+  {"gfx1033", None,    32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55},
+  {"gfx1034", None,    32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50},
+  {"gfx1035", None,    32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45},
+  {"gfx1036", None,    32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40},
+  {"gfx1100", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   48, 1,  380},
+  {"gfx1101", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   30, 1,  260},
+  {"gfx1102", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  110},
+  {"gfx1103", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45},
+  {"gfx1150", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   45},
+  {"gfx1151", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   20, 1,   90},
+  {"gfx1152", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   40},
+  {"gfx1153", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    2, 1,   40},
+  {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100},
+  {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215},
+};
+// clang-format on
+
+constexpr StringLiteral kDefaultTarget = "gfx942";
+
+ArrayRef<Target> ck::getAllTargets() { return kTargets; }
+
+FailureOr<TargetId>
+TargetId::parse(StringRef text, function_ref<InFlightDiagnostic()> emitError) {
+  SmallVector<StringRef> parts;
+  text.split(parts, ':');
+  const Target *target = llvm::find_if(
+      kTargets, [&](const Target &row) { return row.name == parts[0]; });
+  if (target == std::end(kTargets))
+    return emitError() << "unknown target '" << parts[0]
+                       << "'; the targets are "
+                       << llvm::map_range(kTargets, std::mem_fn(&Target::name));
+
+  TargetId id = {target, std::nullopt, std::nullopt};
+  for (StringRef part : llvm::drop_begin(parts)) {
+    StringRef name = part;
+    bool isOn = name.consume_back("+");
+    if ((!isOn && !name.consume_back("-")) ||
+        (name != "sramecc" && name != "xnack"))
+      return emitError() << "target '" << text << "' may go on with 'sramecc' "
+                         << "and 'xnack', each with '+' or '-', but has '"
+                         << part << "'";
+    bool isXnack = name == "xnack";
+    if (!target->has(isXnack ? Xnack : SramEcc))
+      return emitError() << "target " << target->name << " has no mode '"
+                         << name << "'";
+    if (std::exchange(isXnack ? id.xnack : id.sramEcc, isOn))
+      return emitError() << "target '" << text << "' names '" << name
+                         << "' twice";
+  }
+  return id;
+}
+
+std::string TargetId::str() const {
+  std::string text = target->name.str();
+  if (sramEcc)
+    text += *sramEcc ? ":sramecc+" : ":sramecc-";
+  if (xnack)
+    text += *xnack ? ":xnack+" : ":xnack-";
+  return text;
+}
+
+FailureOr<TargetId> ck::getTargetId(Operation *op) {
+  StringRef text = kDefaultTarget;
+  for (Operation *scope = op; scope; scope = scope->getParentOp()) {
+    if (auto id =
+            scope->getAttrOfType<StringAttr>(CKDialect::kTargetAttrName)) {
+      text = id;
+      break;
+    }
+  }
+  return TargetId::parse(text, [&] { return emitError(op->getLoc()); });
+}
