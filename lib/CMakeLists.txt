@@ -1,4 +1,5 @@
 add_subdirectory(Runtime)
+add_subdirectory(Simulator)
 add_subdirectory(Compiler)
 add_subdirectory(Dialect/CK)
 add_subdirectory(Target)

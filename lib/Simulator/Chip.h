@@ -1,0 +1,76 @@
+//===- Chip.h - The GPUs that can be simulated ------------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_CHIP_H
+#define CK_SIMULATOR_CHIP_H
+
+#include "Support.h"
+
+namespace ck::sim {
+
+enum class Generation { Gfx9, Gfx10, Gfx11, Gfx12 };
+
+/// The sets of matrix instructions, as bits so that a table can name several.
+enum MatrixUnit : unsigned {
+  NoMatrixUnit = 0,
+  Cdna1 = 1,
+  Cdna2 = 2,
+  Cdna3 = 4,
+  Cdna4 = 8,
+  Rdna3 = 16,
+  Rdna4 = 32,
+};
+
+/// How lanes are grouped when LDS reads contend for banks.
+enum class LdsBanking { Paired32, Paired64, Consecutive32 };
+
+/// What sibling chips have in common.
+struct Architecture {
+  Generation generation;
+  MatrixUnit matrixUnit = NoMatrixUnit;
+  unsigned maxLdsBytes = 64 << 10;
+  unsigned cacheLineBytes = 128;
+  LdsBanking ldsBanking = LdsBanking::Paired32;
+  /// The three work-item ids share v0.
+  bool packedWorkItemIds = false;
+  /// VGPRs and AGPRs are carved from one file.
+  bool unifiedRegisterFile = false;
+  /// The hardware sets scratch up, without a descriptor or offset in SGPRs.
+  bool architectedScratch = false;
+  /// "fp8" and "bf8" are the FNUZ formats rather than OCP's.
+  bool fnuzFloat8 = false;
+  /// The float dot instructions flush denormals whatever the mode says.
+  bool dotFlushesDenormals = false;
+};
+
+struct Chip {
+  StringRef name;
+  /// The processor field of a code object's `e_flags`.
+  unsigned elfMachine;
+  const Architecture &architecture;
+  /// Figures of one product built on the chip.
+  unsigned computeUnits;
+  unsigned clockMHz;
+  unsigned l2KiB;
+
+  bool isAtLeast(Generation generation) const {
+    return architecture.generation >= generation;
+  }
+  unsigned getDefaultWaveSize() const {
+    return isAtLeast(Generation::Gfx10) ? 32 : 64;
+  }
+};
+
+/// Returns the chip of a target id such as "gfx942:xnack-", or null.
+const Chip *findChip(StringRef targetId);
+
+/// Returns the chip that a code object's processor field names, or null.
+const Chip *findChip(unsigned elfMachine);
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_CHIP_H

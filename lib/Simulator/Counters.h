@@ -1,0 +1,47 @@
+//===- Counters.h - Exact counts of what a launch did -----------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_COUNTERS_H
+#define CK_SIMULATOR_COUNTERS_H
+
+#include "Chip.h"
+#include "Observer.h"
+
+namespace ck::sim {
+
+struct Launch;
+
+struct Counters {
+  /// Vector accesses of one kind to global memory.
+  struct Traffic {
+    uint64_t bytesRequested = 0;
+    /// The distinct lines of each instruction, summed.
+    uint64_t cacheLines = 0;
+  };
+
+  uint64_t workgroups = 0;
+  uint64_t waves = 0;
+  std::array<uint64_t, kNumInstructionClasses> instructions = {};
+  uint64_t matrixCycles = 0;
+  uint64_t ldsBytes = 0;
+  /// Cycles for which the banks were busy, and those that conflicts added.
+  uint64_t ldsCycles = 0;
+  uint64_t ldsConflictCycles = 0;
+  uint64_t scratchBytes = 0;
+  /// Indexed by AccessKind.
+  std::array<Traffic, 3> global = {};
+
+  Counters &operator+=(const Counters &other);
+  std::string toJson(const Launch &launch) const;
+};
+
+/// Returns an observer that adds to `counters`.
+std::unique_ptr<Observer> createCounter(const Chip &chip, Counters &counters);
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_COUNTERS_H

@@ -1,0 +1,129 @@
+//===- Device.h - The state behind the C API --------------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Handles are pointers, and HIP's enumerations are ints, so the entry points
+// match HIP's own declarations without needing its headers.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_HIP_DEVICE_H
+#define CK_SIMULATOR_HIP_DEVICE_H
+
+#include "Launch.h"
+
+#include <chrono>
+#include <deque>
+
+namespace ck::sim {
+
+/// X(name, value) for each `hipError_t` that the simulator knows.
+#define CK_SIM_STATUSES(X)                                                     \
+  X(InvalidValue, 1)                                                           \
+  X(OutOfMemory, 2)                                                            \
+  X(InvalidConfiguration, 9)                                                   \
+  X(NoDevice, 100)                                                             \
+  X(InvalidDevice, 101)                                                        \
+  X(InvalidImage, 200)                                                         \
+  X(NoBinaryForGpu, 209)                                                       \
+  X(FileNotFound, 301)                                                         \
+  X(InvalidHandle, 400)                                                        \
+  X(NotFound, 500)                                                             \
+  X(LaunchOutOfResources, 701)                                                 \
+  X(HostMemoryAlreadyRegistered, 712)                                          \
+  X(HostMemoryNotRegistered, 713)                                              \
+  X(LaunchFailure, 719)
+
+enum Status : int {
+  Success = 0,
+#define CK_SIM_ENUMERATOR(name, value) name = (value),
+  CK_SIM_STATUSES(CK_SIM_ENUMERATOR)
+#undef CK_SIM_ENUMERATOR
+};
+
+/// Objects whose addresses are handed out, and checked when they come back.
+template <typename T>
+class Handles {
+public:
+  T *add(std::unique_ptr<T> object) {
+    T *handle = object.get();
+    objects.emplace(handle, std::move(object));
+    return handle;
+  }
+  T *find(const void *handle) const {
+    auto entry = objects.find(handle);
+    return entry == objects.end() ? nullptr : entry->second.get();
+  }
+  Status destroy(const void *handle) {
+    return objects.erase(handle) ? Success : InvalidHandle;
+  }
+  auto getAll() const { return llvm::make_second_range(objects); }
+
+private:
+  std::map<const void *, std::unique_ptr<T>> objects;
+};
+
+/// Work is finished as it is submitted, so a stream has no state.
+struct Stream {};
+
+struct Event {
+  bool isTimed = true;
+  std::optional<std::chrono::steady_clock::time_point> recorded;
+};
+
+/// The process's one simulated GPU.
+struct Device {
+  /// The memory that it claims. Only what is touched takes up the host's.
+  static constexpr uint64_t kMemoryBytes = uint64_t(192) << 30;
+
+  Device();
+
+  /// Whether `stream` is one of ours, or names a default stream.
+  bool isStream(const void *stream) const {
+    return uintptr_t(stream) <= 2 || streams.find(stream);
+  }
+  /// Keeps a line for cksimTakeFindings, and prints it if that is wanted.
+  void addFinding(const Twine &text) const;
+
+  /// Null if CK_SIM_TARGET names no chip.
+  const Chip *chip;
+  Options options;
+  AddressSpace memory;
+  Handles<CodeObject> modules;
+  Handles<Stream> streams;
+  Handles<Event> events;
+};
+
+/// What each host thread has yet to ask for.
+struct ThreadState {
+  static ThreadState &get();
+
+  Status lastError = Success;
+  std::string findings;
+  std::deque<std::string> counters;
+};
+
+/// Runs the body of an API call, one at a time.
+int withDevice(llvm::function_ref<Status(Device &)> body);
+/// Likewise, but fails unless the device has a chip.
+int withChip(llvm::function_ref<Status(Device &)> body);
+
+/// Stores the result of an API call, if the caller gave room for it.
+template <typename T>
+Status give(T *out, std::type_identity_t<T> value) {
+  if (!out)
+    return InvalidValue;
+  *out = value;
+  return Success;
+}
+
+inline void *toPointer(uint64_t address) {
+  return std::bit_cast<void *>(address);
+}
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_HIP_DEVICE_H

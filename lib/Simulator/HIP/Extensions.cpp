@@ -1,0 +1,100 @@
+//===- Extensions.cpp - The functions of CK-c/Simulator.h -----------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK-c/Simulator.h"
+#include "HIP/Device.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace ck::sim;
+
+int cksimSetTarget(const char *target) {
+  return withDevice([&](Device &device) {
+    const Chip *chip = target ? findChip(target) : nullptr;
+    return chip ? give(&device.chip, chip) : InvalidValue;
+  });
+}
+
+int cksimSetOption(CKSimOption option, uint64_t value) {
+  return withDevice([&](Device &device) {
+    Options &options = device.options;
+    switch (option) {
+    case CKSimOptionChecks:
+      return give(&options.checks, value != 0);
+    case CKSimOptionPrintFindings:
+      return give(&options.printFindings, value != 0);
+    case CKSimOptionProgress:
+      return give(&options.progress, value != 0);
+    case CKSimOptionSampleSize:
+      return give(&options.sampleSize, value);
+    case CKSimOptionSampleSeed:
+      return give(&options.sampleSeed, value);
+    case CKSimOptionThreads:
+      return give(&options.threads, value);
+    case CKSimOptionInstructionLimit:
+      return give(&options.instructionLimit,
+                  value ? value : Options::kDefaultInstructionLimit);
+    }
+    return InvalidValue;
+  });
+}
+
+const char *cksimTakeFindings() {
+  static thread_local std::string text;
+  text = std::exchange(ThreadState::get().findings, {});
+  return text.c_str();
+}
+
+const char *cksimTakeCounters() {
+  static thread_local std::string text;
+  text = "[" + llvm::join(std::exchange(ThreadState::get().counters, {}), ",") +
+         "]";
+  return text.c_str();
+}
+
+int cksimMapHostMemory(void **pointer, void *host, size_t size) {
+  return withDevice([&](Device &device) {
+    if (!pointer || (size && !host) ||
+        AddressSpace::isDeviceOnly(uintptr_t(host)))
+      return InvalidValue;
+    Allocation *allocation = device.memory.map(host, size);
+    return allocation ? give(pointer, toPointer(allocation->address))
+                      : OutOfMemory;
+  });
+}
+
+int cksimSetAccess(const void *pointer, CKSimAccess access) {
+  return withDevice([&](Device &device) {
+    Allocation *allocation = device.memory.find(uintptr_t(pointer));
+    if (!allocation || unsigned(access) > CKSimAccessWriteFirst)
+      return InvalidValue;
+    allocation->readOnly = access == CKSimAccessReadOnly;
+    if (access == CKSimAccessWriteFirst)
+      allocation->forgetWrites();
+    return Success;
+  });
+}
+
+int cksimFindWritten(const void *pointer, size_t size, size_t *begin,
+                     size_t *end) {
+  return withDevice([&](Device &device) {
+    auto address = uintptr_t(pointer);
+    Allocation *allocation = device.memory.find(address);
+    if (!begin || !end ||
+        (size && !(allocation && allocation->contains(address, size))))
+      return InvalidValue;
+    *begin = *end = 0;
+    if (size) {
+      uint64_t first =
+          allocation->findKernelWrite(address, address + size, true);
+      *begin = first - address;
+      *end =
+          allocation->findKernelWrite(first, address + size, false) - address;
+    }
+    return Success;
+  });
+}

@@ -1,0 +1,138 @@
+//===- Instruction.h - Decoded instructions ---------------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_INSTRUCTION_H
+#define CK_SIMULATOR_INSTRUCTION_H
+
+#include "Support.h"
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace ck::sim {
+
+struct Kernel;
+struct Wave;
+
+/// Names any 32-bit register of a wave. SGPRs count from 0.
+using Register = unsigned;
+
+constexpr unsigned kNumSgprs = 106;
+constexpr Register kVcc = 106;
+constexpr Register kFirstTtmp = 108;
+constexpr Register kM0 = 124;
+constexpr Register kMode = 125;
+constexpr Register kExec = 126;
+constexpr Register kScc = 128;
+constexpr Register kFlatScratch = 130;
+constexpr Register kXnackMask = 132;
+/// Receives what is written to `null`.
+constexpr Register kDiscard = 134;
+constexpr Register kFirstVgpr = 136;
+constexpr Register kFirstAgpr = kFirstVgpr + 256;
+constexpr unsigned kNumRegisters = kFirstAgpr + 256;
+
+constexpr bool isVector(Register reg) { return reg >= kFirstVgpr; }
+std::string getRegisterName(Register reg);
+
+/// The 16-bit halves of a register, as bits.
+enum Halves : uint8_t { LowHalf = 1, HighHalf = 2, BothHalves = 3 };
+
+constexpr uint32_t getBits(Halves halves) {
+  return (halves & LowHalf ? 0xffff : 0) | (halves & HighHalf ? 0xffff0000 : 0);
+}
+
+struct RegisterRange {
+  Register first = 0;
+  unsigned count = 1;
+  Halves halves = BothHalves;
+
+  Register end() const { return first + count; }
+};
+
+enum class InstructionClass {
+  Scalar,
+  Vector,
+  Matrix,
+  Lds,
+  VectorMemory,
+  ScalarMemory,
+  Branch,
+  Wait,
+  Barrier,
+  Other,
+};
+constexpr unsigned kNumInstructionClasses = 10;
+
+/// A stream of operations that finish after they were issued. A wait counter
+/// covers one or more of them.
+enum Queue : uint8_t {
+  NoQueue,
+  // These finish in order.
+  LoadQueue,
+  StoreQueue,
+  LdsQueue,
+  // These do not, so only a wait for zero says anything about them.
+  ScalarQueue,
+  FlatMemoryQueue,
+  FlatLdsQueue,
+  kNumQueues
+};
+
+constexpr bool isOrdered(Queue queue) { return queue < ScalarQueue; }
+
+/// An instruction's behaviour, and what observers need to know about it.
+struct Instruction {
+  std::function<void(Wave &)> execute;
+
+  InstructionClass kind = InstructionClass::Other;
+  SmallVector<RegisterRange, 4> reads;
+  SmallVector<RegisterRange, 2> writes;
+  /// Those of `reads` that decide where memory is accessed.
+  SmallVector<RegisterRange, 4> addressReads;
+  /// A lane's result may depend on other lanes, active or not.
+  bool crossLane = false;
+  /// Some bits of `writes` may keep their value in active lanes.
+  bool merges = false;
+  /// It copies data, and with them the knowledge of which bits are undefined.
+  bool movesUndefinedBits = false;
+
+  /// The queue that it joins.
+  Queue queue = NoQueue;
+  /// The queue that covers its LDS access. Only flat instructions join two.
+  Queue ldsQueue = NoQueue;
+  unsigned matrixCycles = 0;
+
+  uint64_t address = 0;
+  /// The function that holds it, and its offset there.
+  StringRef function;
+  uint64_t offset = 0;
+  uint32_t firstWord = 0;
+  std::string text;
+
+  /// Returns the place and the text, for a finding.
+  std::string describe() const;
+};
+
+/// The decoded code of a kernel and of the functions that it may call.
+struct Program {
+  explicit Program(const Kernel &kernel);
+
+  /// Returns the instruction that starts at `address`, or null.
+  const Instruction *find(uint64_t address) const;
+
+  /// In order of address. Each function ends with one that reports a fault.
+  std::vector<Instruction> instructions;
+  /// How many registers of each file the instructions can reach.
+  unsigned numVgprs = 3;
+  unsigned numAgprs = 0;
+};
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_INSTRUCTION_H

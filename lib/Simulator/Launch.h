@@ -1,0 +1,65 @@
+//===- Launch.h - Running a grid --------------------------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_LAUNCH_H
+#define CK_SIMULATOR_LAUNCH_H
+
+#include "CodeObject.h"
+#include "Counters.h"
+#include "Finding.h"
+
+namespace ck::sim {
+
+/// The settings of CK-c/Simulator.h.
+struct Options {
+  static constexpr uint64_t kDefaultInstructionLimit = 1 << 28;
+
+  bool checks = true;
+  bool printFindings = true;
+  bool progress = true;
+  uint64_t sampleSize = 0;
+  uint64_t sampleSeed = 0;
+  uint64_t threads = 0;
+  uint64_t instructionLimit = kDefaultInstructionLimit;
+};
+
+/// Everything that the workgroups of a launch have in common.
+struct Launch {
+  const Kernel &kernel;
+  AddressSpace &memory;
+  Options options;
+  /// In workgroups, and in work-items.
+  Dim3 grid;
+  Dim3 block;
+  unsigned dynamicLdsBytes;
+  /// The device addresses of the arguments and of the dispatch packet.
+  uint64_t arguments = 0;
+  uint64_t packet = 0;
+
+  const Chip &getChip() const { return kernel.codeObject->getChip(); }
+  unsigned getWorkItems() const { return block[0] * block[1] * block[2]; }
+  uint64_t getLdsBytes() const {
+    return uint64_t(kernel.descriptor.group_segment_fixed_size) +
+           dynamicLdsBytes;
+  }
+  /// The private memory of one lane.
+  uint64_t getScratchBytes() const;
+};
+
+struct LaunchResult {
+  /// Those of the first workgroup that has any, which ends the launch.
+  std::vector<Finding> findings;
+  Counters counters;
+};
+
+/// Runs the grid on several threads. The outcome is that of running its
+/// workgroups one after another, unless they race.
+LaunchResult runGrid(const Launch &launch);
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_LAUNCH_H

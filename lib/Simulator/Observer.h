@@ -1,0 +1,62 @@
+//===- Observer.h - The events of a running workgroup -----------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Checks and counters are observers. Instructions know nothing of them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_OBSERVER_H
+#define CK_SIMULATOR_OBSERVER_H
+
+#include "Wave.h"
+
+namespace ck::sim {
+
+enum class Space { Global, Lds, Scratch };
+enum class AccessKind { Load, Store, Atomic };
+
+/// Up to 16 bytes for each lane.
+using LaneData = std::array<std::array<uint32_t, 4>, kMaxLanes>;
+
+/// One access to memory by the lanes of a wave.
+struct Access {
+  Access(Space space, AccessKind kind, unsigned width, LaneMask lanes)
+      : space(space), kind(kind), width(width), lanes(lanes) {
+    sizes.fill(width);
+  }
+
+  Space space;
+  AccessKind kind;
+  /// The bytes that the instruction moves for each lane.
+  unsigned width;
+  /// The lanes that reach memory.
+  LaneMask lanes;
+  /// Less than `width` where a buffer's range check cuts a lane's access short.
+  std::array<uint8_t, kMaxLanes> sizes;
+  std::array<uint64_t, kMaxLanes> addresses;
+  /// What a store writes.
+  const LaneData *data = nullptr;
+};
+
+class Observer {
+public:
+  virtual ~Observer() = default;
+
+  virtual void beginWorkgroup() {}
+  /// Called before `wave.current` takes effect, and after.
+  virtual void beforeInstruction(Wave &wave) {}
+  virtual void afterInstruction(Wave &wave) {}
+  /// Called before an access takes effect. All its lanes are within bounds.
+  virtual void onAccess(Wave &wave, const Access &access) {}
+  virtual void onBarrierSignal(Wave &wave) {}
+  /// Called when every wave that has not ended is about to pass the barrier.
+  virtual void onBarrierRelease() {}
+};
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_OBSERVER_H

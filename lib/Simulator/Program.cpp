@@ -1,0 +1,133 @@
+//===- Program.cpp - Decoding a kernel's machine code ---------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CodeObject.h"
+#include "Semantics/Decoder.h"
+#include "Workgroup.h"
+
+#include "llvm-c/Disassembler.h"
+#include "llvm-c/Target.h"
+
+using namespace ck::sim;
+
+namespace {
+class Disassembler {
+public:
+  explicit Disassembler(const Kernel &kernel) {
+    static std::once_flag registered;
+    std::call_once(registered, [] {
+      LLVMInitializeAMDGPUTargetInfo();
+      LLVMInitializeAMDGPUTargetMC();
+      LLVMInitializeAMDGPUDisassembler();
+    });
+    const Chip &chip = kernel.codeObject->getChip();
+    std::string features = "+wavefrontsize" + std::to_string(kernel.waveSize);
+    // Without this, the upper half of v1 is printed as v129.
+    if (chip.isAtLeast(Generation::Gfx11))
+      features += ",+real-true16";
+    context = LLVMCreateDisasmCPUFeatures(
+        "amdgcn-amd-amdhsa", chip.name.str().c_str(), features.c_str(), nullptr,
+        0, nullptr, nullptr);
+  }
+  Disassembler(const Disassembler &) = delete;
+  ~Disassembler() { LLVMDisasmDispose(context); }
+
+  /// Returns the text of the first instruction and drops it from `bytes`.
+  std::string take(ArrayRef<uint8_t> &bytes) const {
+    char text[512];
+    size_t size =
+        LLVMDisasmInstruction(context, const_cast<uint8_t *>(bytes.data()),
+                              bytes.size(), 0, text, sizeof text);
+    if (size) {
+      bytes = bytes.drop_front(size);
+      return StringRef(text).trim().str();
+    }
+    uint32_t word = 0;
+    memcpy(&word, bytes.data(), sizeof word);
+    bytes = bytes.drop_front(sizeof word);
+    return ".long " + toHex(word);
+  }
+
+private:
+  LLVMDisasmContextRef context;
+};
+} // namespace
+
+static std::vector<Instruction> decodeFunction(const Kernel &kernel,
+                                               const Symbol &function,
+                                               Disassembler &disassembler) {
+  std::vector<Instruction> instructions;
+  ArrayRef<uint8_t> bytes = kernel.codeObject->getBytes(function);
+  auto append = [&]() -> Instruction & {
+    Instruction &instruction = instructions.emplace_back();
+    instruction.function = function.name;
+    instruction.offset = function.size - bytes.size();
+    instruction.address = function.address + instruction.offset;
+    return instruction;
+  };
+  DecoderState state;
+  while (bytes.size() >= sizeof(uint32_t)) {
+    Instruction &instruction = append();
+    memcpy(&instruction.firstWord, bytes.data(), sizeof(uint32_t));
+    instruction.text = disassembler.take(bytes);
+    Decoder(kernel, state, instruction).run();
+  }
+  Instruction &end = append();
+  end.text = "(end of the code)";
+  end.execute = [](Wave &wave) {
+    wave.group.abort(wave, Fault::BadJump, "runs past the end of its code");
+  };
+  return instructions;
+}
+
+Program::Program(const Kernel &kernel) {
+  Disassembler disassembler(kernel);
+  instructions = decodeFunction(kernel, kernel.code, disassembler);
+  if (llvm::any_of(instructions, [](const Instruction &instruction) {
+        return StringRef(instruction.text).starts_with("s_swappc") ||
+               StringRef(instruction.text).starts_with("s_setpc") ||
+               StringRef(instruction.text).starts_with("s_call");
+      })) {
+    std::vector<Instruction> before;
+    for (const Symbol &callee : kernel.codeObject->getCallees())
+      llvm::move(decodeFunction(kernel, callee, disassembler),
+                 std::back_inserter(callee.address < kernel.code.address
+                                        ? before
+                                        : instructions));
+    instructions.insert(instructions.begin(),
+                        std::make_move_iterator(before.begin()),
+                        std::make_move_iterator(before.end()));
+  }
+
+  for (const Instruction &instruction : instructions) {
+    for (RegisterRange range : llvm::concat<const RegisterRange>(
+             instruction.reads, instruction.writes)) {
+      if (range.first >= kFirstAgpr)
+        numAgprs = std::max(numAgprs, range.end() - kFirstAgpr);
+      else if (isVector(range.first))
+        numVgprs = std::max(numVgprs, range.end() - kFirstVgpr);
+    }
+    // Relative indexing can reach any register.
+    if (instruction.movesUndefinedBits &&
+        instruction.kind == InstructionClass::Vector)
+      numVgprs = 256;
+  }
+}
+
+const Instruction *Program::find(uint64_t address) const {
+  // The last match, since a function's end may be the next one's start.
+  auto next = llvm::partition_point(instructions, [&](const Instruction &at) {
+    return at.address <= address;
+  });
+  if (next == instructions.begin() || std::prev(next)->address != address)
+    return nullptr;
+  return &*std::prev(next);
+}
+
+std::string Instruction::describe() const {
+  return (function + "+" + toHex(offset) + " `" + text + "`").str();
+}

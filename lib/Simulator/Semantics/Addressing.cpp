@@ -1,0 +1,144 @@
+//===- Addressing.cpp - Addresses of vector memory instructions -----------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Semantics/Addressing.h"
+#include "KernelStart.h"
+#include "Workgroup.h"
+
+using namespace ck::sim;
+
+BufferDescriptor::BufferDescriptor(const Wave &wave, Register first) {
+  U64 low = wave.registers.get({first, 2});
+  base = low & lowBits(48);
+  stride = low >> 48 & lowBits(14);
+  isSwizzled = low >> 63;
+  numRecords = wave.registers.scalars[first + 2];
+  flags = wave.registers.scalars[first + 3];
+}
+
+namespace {
+/// What the range check of a buffer compares.
+struct RangeCheck {
+  /// The bytes from the start of the buffer, or of a record, that are in range.
+  U64 bytes = ~U64(0) >> 1;
+  U64 records = ~U64(0);
+  /// Whether some chips or sources add `soffset` before comparing.
+  bool mayCountScalarOffset = false;
+};
+} // namespace
+
+static RangeCheck getRangeCheck(const BufferDescriptor &buffer,
+                                const Chip &chip, bool hasIndex) {
+  bool isRdna = chip.isAtLeast(Generation::Gfx10);
+  U32 format = !isRdna                             ? buffer.flags >> 15 & 0xf
+               : chip.isAtLeast(Generation::Gfx11) ? buffer.flags >> 12 & 0x3f
+                                                   : buffer.flags >> 12 & 0x7f;
+  if (!format)
+    return {0, 0};
+  enum { IndexAndOffset, IndexOnly, NotEmpty, Raw };
+  U32 mode = isRdna                      ? buffer.flags >> 28 & 3
+             : hasIndex && buffer.stride ? IndexOnly
+                                         : Raw;
+  switch (mode) {
+  case IndexAndOffset:
+    return {buffer.stride, buffer.numRecords};
+  case IndexOnly:
+    return {.records = buffer.numRecords};
+  case NotEmpty:
+    return buffer.numRecords ? RangeCheck() : RangeCheck{0, 0};
+  default:
+    return {.bytes = buffer.numRecords, .mayCountScalarOffset = true};
+  }
+}
+
+/// Returns how many bytes of an access at `offset` lie in pieces that are whole
+/// within `limit`.
+static unsigned countBytesInRange(U64 offset, U64 limit, const Access &access) {
+  unsigned piece = access.kind == AccessKind::Atomic
+                       ? access.width
+                       : std::min(access.width, 4u);
+  U64 room = offset < limit ? limit - offset : 0;
+  return std::min<U64>(room / piece * piece, access.width);
+}
+
+/// Handles a lane that is neither well inside a buffer nor well outside, and
+/// reports it if the sources on the hardware disagree about its fate.
+static void resolveEdge(Wave &wave, Access &access, unsigned lane, U64 offset,
+                        U64 scalarOffset, U64 limit) {
+  unsigned size = countBytesInRange(offset + scalarOffset, limit, access);
+  access.sizes[lane] = size;
+  if (!size)
+    access.lanes &= ~(LaneMask(1) << lane);
+  StringRef doubt;
+  if (size != countBytesInRange(offset, limit, access))
+    doubt = "is in range only if soffset is left out of the range check";
+  else if (size < access.width && offset + size < limit)
+    doubt = "straddles the end of its buffer, and loses the bytes before it";
+  else if (offset + access.width > U64(1) << 32 && limit)
+    doubt = "starts at a negative offset and runs into its buffer";
+  if (!doubt.empty() && wave.group.isChecked())
+    wave.group.report(wave, Fault::Ambiguous, lane, doubt,
+                      access.addresses[lane]);
+}
+
+static void resolveBuffer(Wave &wave, const Addressing &operands,
+                          Access &access) {
+  static constexpr Row kZeros = {};
+  BufferDescriptor buffer(wave, operands.descriptor);
+  U32 scalarOffset = operands.scalar.get(wave);
+  U32 immediate = operands.immediate;
+  const Row &offsets =
+      operands.vector ? wave.registers[operands.vector->first] : kZeros;
+
+  if (buffer.isSwizzled && buffer.base >> 32 == kScratchBufferBase >> 32) {
+    // Offsets of the whole wave count the bytes of all its lanes.
+    U32 start = (U32(buffer.base) + scalarOffset) / wave.size;
+    access.space = Space::Scratch;
+    for (size_t lane = 0; lane < kMaxLanes; ++lane)
+      access.addresses[lane] = start + offsets[lane] + immediate;
+    return;
+  }
+  constexpr U32 kAddsLaneId = 1 << 23;
+  if (buffer.isSwizzled || buffer.flags & kAddsLaneId) {
+    access.lanes = 0;
+    return wave.group.abort(
+        wave, Fault::Unsupported,
+        "cannot run: the simulator lacks swizzled buffers other than scratch");
+  }
+
+  RangeCheck check = getRangeCheck(buffer, wave.group.launch.getChip(),
+                                   operands.index.has_value());
+  U64 counted = check.mayCountScalarOffset ? scalarOffset : 0;
+  const Row &indices =
+      operands.index ? wave.registers[*operands.index] : kZeros;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    U64 offset = U32(offsets[lane] + immediate);
+    access.addresses[lane] = buffer.base + scalarOffset +
+                             U64(indices[lane]) * buffer.stride + offset;
+    U64 end = offset + access.width;
+    if (indices[lane] >= check.records ||
+        (offset >= check.bytes && end <= U64(1) << 32))
+      access.lanes &= ~(LaneMask(1) << lane);
+    else if (end + counted > check.bytes)
+      resolveEdge(wave, access, lane, offset, counted, check.bytes);
+  });
+}
+
+void Addressing::resolve(Wave &wave, Access &access) const {
+  if (segment == Buffer)
+    return resolveBuffer(wave, *this, access);
+  access.space = segment == Scratch ? Space::Scratch : Space::Global;
+  access.addresses.fill(scalar.get(wave) + immediate);
+  for (unsigned word = 0; vector && word < vector->count; ++word) {
+    const Row &row = wave.registers[vector->first + word];
+    for (size_t lane = 0; lane < kMaxLanes; ++lane)
+      access.addresses[lane] += U64(row[lane]) << 32 * word;
+  }
+  if (segment == Scratch)
+    for (U64 &address : access.addresses)
+      address = U32(address);
+}

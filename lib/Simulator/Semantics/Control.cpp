@@ -1,0 +1,290 @@
+//===- Control.cpp - Branches, waits, barriers and modes ------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Semantics/Decoder.h"
+#include "Workgroup.h"
+
+using namespace ck::sim;
+
+//===----------------------------------------------------------------------===//
+// Branches
+//===----------------------------------------------------------------------===//
+
+static void jump(Wave &wave, U64 address) {
+  wave.next = wave.group.launch.kernel.program->find(address);
+  if (!wave.next)
+    wave.group.abort(wave, Fault::BadJump,
+                     "jumps to " + toHex(address) +
+                         ", where no instruction starts");
+}
+
+/// The instructions that use this are all one dword long.
+static U64 getFollowingAddress(const Decoder &decoder) {
+  return decoder.instruction.address + 4;
+}
+
+static U64 takeBranchTarget(Decoder &decoder) {
+  return getFollowingAddress(decoder) +
+         4 * I64(I16(decoder.takeOperand().integer));
+}
+
+static bool decodeBranch(Decoder &decoder) {
+  static constexpr struct {
+    StringRef name;
+    Register condition;
+    bool takenIfSet;
+  } kConditions[] = {
+      {"s_cbranch_scc0", kScc, false},   {"s_cbranch_scc1", kScc, true},
+      {"s_cbranch_vccz", kVcc, false},   {"s_cbranch_vccnz", kVcc, true},
+      {"s_cbranch_execz", kExec, false}, {"s_cbranch_execnz", kExec, true}};
+  StringRef name = decoder.getMnemonic();
+  std::function<void(Wave &)> &execute = decoder.instruction.execute;
+  for (const auto &row : kConditions) {
+    if (name != row.name)
+      continue;
+    RegisterRange range = decoder.read(
+        row.condition == kScc ? RegisterRange{kScc}
+                              : decoder.getMaskRange(row.condition));
+    execute = [range, &row, target = takeBranchTarget(decoder)](Wave &wave) {
+      if ((wave.registers.get(range) != 0) == row.takenIfSet)
+        jump(wave, target);
+    };
+    return true;
+  }
+  if (!isOneOf(name, "s_branch s_call_b64 s_setpc_b64 s_swappc_b64"))
+    return false;
+  RegisterRange link = isOneOf(name, "s_call_b64 s_swappc_b64")
+                           ? decoder.takeScalarDestination()
+                           : RegisterRange{kDiscard};
+  ScalarSource target = name.ends_with("pc_b64")
+                            ? decoder.takeScalarSource(kTypeOf<U64>)
+                            : ScalarSource{{}, takeBranchTarget(decoder)};
+  execute = [=, following = getFollowingAddress(decoder)](Wave &wave) {
+    jump(wave, target.get(wave));
+    wave.registers.set(link, following);
+  };
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Waits
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A hardware counter and the queues that it covers.
+struct WaitCounter {
+  StringRef name;
+  std::array<Queue, 3> queues;
+};
+} // namespace
+
+constexpr WaitCounter kWaitCounters[] = {
+    {"vmcnt", {LoadQueue, FlatMemoryQueue}},
+    {"lgkmcnt", {LdsQueue, ScalarQueue, FlatLdsQueue}},
+    {"vscnt", {StoreQueue}},
+    {"loadcnt", {LoadQueue}},
+    {"storecnt", {StoreQueue}},
+    {"dscnt", {LdsQueue}},
+    {"kmcnt", {ScalarQueue}},
+    {"expcnt", {}},
+    {"samplecnt", {}},
+    {"bvhcnt", {}}};
+
+static bool decodeWait(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  SmallVector<std::pair<Queue, unsigned>, 6> limits;
+  auto limit = [&](StringRef counterName, unsigned count) {
+    for (const WaitCounter &counter : kWaitCounters) {
+      if (counter.name != counterName)
+        continue;
+      for (Queue queue : counter.queues)
+        if (queue != NoQueue)
+          limits.emplace_back(queue, count);
+      return true;
+    }
+    return false;
+  };
+
+  if (name == "s_waitcnt") {
+    for (const WaitCounter &counter : kWaitCounters)
+      if (std::optional<I64> count = decoder.takeNumber(counter.name))
+        limit(counter.name, *count);
+  } else if (name == "s_wait_idle") {
+    for (const WaitCounter &counter : kWaitCounters)
+      limit(counter.name, 0);
+  } else if (name.consume_front("s_waitcnt_") ||
+             name.consume_front("s_wait_")) {
+    if (decoder.getNumOperands() == 2 && decoder.takeOperand().isRegister())
+      decoder.reject();
+    unsigned count = decoder.takeOperand().integer;
+    if (name.consume_back("_dscnt")) {
+      limit("dscnt", count & 0x3f);
+      count >>= 8;
+    }
+    if (!limit(name, count & 0x3f))
+      return false;
+  } else {
+    return false;
+  }
+  decoder.instruction.execute = [limits](Wave &wave) {
+    for (auto [queue, count] : limits)
+      wave.wait(queue, count);
+  };
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Barriers
+//===----------------------------------------------------------------------===//
+
+static void waitAtBarrier(Wave &wave) {
+  if (!wave.signalled)
+    return wave.group.abort(wave, Fault::BarrierMismatch,
+                            "waits for a barrier that it has not signalled");
+  wave.state = Wave::AtBarrier;
+}
+
+static bool decodeBarrier(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  if (!isOneOf(name, "s_barrier s_barrier_signal s_barrier_wait"))
+    return false;
+  // -1 is the workgroup's barrier.
+  if (name != "s_barrier" && I16(decoder.takeOperand().integer) != -1)
+    decoder.reject();
+  decoder.instruction.execute = [signals = name != "s_barrier_wait",
+                                 waits =
+                                     name != "s_barrier_signal"](Wave &wave) {
+    if (signals)
+      wave.group.signalBarrier(wave);
+    if (waits)
+      waitAtBarrier(wave);
+  };
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Hardware registers
+//===----------------------------------------------------------------------===//
+
+static void decodeModeWrite(Decoder &decoder, unsigned offset, unsigned size) {
+  ScalarSource source = decoder.takeScalarSource();
+  decoder.write(decoder.read({kMode}));
+  decoder.instruction.execute = [=](Wave &wave) {
+    U32 mask = lowBits(size) << offset;
+    U32 &mode = wave.registers.scalars[kMode];
+    mode = (mode & ~mask) | (source.get(wave) << offset & mask);
+  };
+}
+
+static bool decodeHardwareRegister(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  if (isOneOf(name, "s_round_mode s_denorm_mode")) {
+    decodeModeWrite(decoder, name == "s_round_mode" ? 0 : 4, 4);
+    return true;
+  }
+  if (!isOneOf(name, "s_getreg_b32 s_setreg_b32 s_setreg_imm32_b32"))
+    return false;
+
+  SmallVector<StringRef> fields;
+  decoder.takeText("hwreg").value_or("").split(fields, ", ");
+  unsigned offset = 0, size = 32;
+  if (fields.size() == 3 &&
+      (fields[1].getAsInteger(0, offset) || fields[2].getAsInteger(0, size)))
+    decoder.reject();
+  bool isMode = isOneOf(fields[0], "HW_REG_MODE HW_REG_WAVE_MODE");
+
+  if (name == "s_getreg_b32") {
+    RegisterRange result = decoder.takeScalarDestination();
+    ScalarSource source{{}, kLdsAperture >> 32 | kScratchAperture >> 48};
+    if (isMode)
+      source.range = decoder.read({kMode});
+    else if (fields[0] != "HW_REG_SH_MEM_BASES")
+      decoder.reject();
+    decoder.instruction.execute = [=](Wave &wave) {
+      wave.registers.set(result, source.get(wave) >> offset & lowBits(size));
+    };
+  } else if (isMode) {
+    decodeModeWrite(decoder, offset, size);
+  } else if (fields[0].starts_with("HW_REG_FLAT_SCR")) {
+    // Each wave's scratch is its own, wherever this points.
+    decoder.takeScalarSource();
+    decoder.instruction.execute = [](Wave &) {};
+  } else {
+    decoder.reject();
+  }
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// The rest
+//===----------------------------------------------------------------------===//
+
+/// Instructions that affect only speed, caches or hazards.
+constexpr StringRef kHints =
+    "s_nop v_nop s_sleep s_setprio s_clause s_delay_alu s_wait_alu "
+    "s_waitcnt_depctr s_inst_prefetch s_set_inst_prefetch_distance s_wakeup "
+    "s_icache_inv s_dcache_inv s_dcache_wb s_gl1_inv s_incperflevel "
+    "s_decperflevel s_ttracedata s_version s_prefetch_inst s_prefetch_data "
+    "s_prefetch_inst_pc_rel s_prefetch_data_pc_rel s_buffer_prefetch_data "
+    "buffer_wbinvl1 buffer_wbinvl1_vol buffer_invl2 buffer_inv buffer_gl0_inv "
+    "buffer_gl1_inv";
+
+static void endProgram(Wave &wave) {
+  if (wave.signalled && wave.group.isChecked())
+    wave.group.report(wave, Fault::BarrierMismatch, firstLane(wave.getExec()),
+                      "ends without waiting for the barrier that it signalled");
+  wave.state = Wave::Ended;
+}
+
+static bool decodeMiscellaneous(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  Instruction &instruction = decoder.instruction;
+  if (isOneOf(name, kHints) ||
+      (name == "s_sendmsg" &&
+       decoder.takeText("sendmsg") == "MSG_DEALLOC_VGPRS")) {
+    decoder.ignoreRest();
+    instruction.execute = [](Wave &) {};
+  } else if (name == "s_endpgm") {
+    decoder.ignoreRest();
+    instruction.execute = endProgram;
+  } else if (isOneOf(name, "s_trap s_sethalt s_code_end v_illegal")) {
+    decoder.ignoreRest();
+    instruction.execute = [](Wave &wave) {
+      wave.group.abort(wave, Fault::Trap, "stops the kernel");
+    };
+  } else if (name == "s_getpc_b64") {
+    instruction.execute = [result = decoder.takeScalarDestination(),
+                           address = getFollowingAddress(decoder)](Wave &wave) {
+      wave.registers.set(result, address);
+    };
+  } else if (isOneOf(name, "s_memtime s_memrealtime")) {
+    instruction.queue = ScalarQueue;
+    instruction.execute = [result =
+                               decoder.takeScalarDestination()](Wave &wave) {
+      wave.registers.set(result, wave.instructionsRun);
+    };
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool ck::sim::decodeControl(Decoder &decoder) {
+  static constexpr std::pair<bool (*)(Decoder &), InstructionClass> kGroups[] =
+      {{decodeMiscellaneous, InstructionClass::Other},
+       {decodeBranch, InstructionClass::Branch},
+       {decodeWait, InstructionClass::Wait},
+       {decodeBarrier, InstructionClass::Barrier},
+       {decodeHardwareRegister, InstructionClass::Scalar}};
+  for (auto [decode, kind] : kGroups) {
+    if (decode(decoder)) {
+      decoder.instruction.kind = kind;
+      return true;
+    }
+  }
+  return false;
+}

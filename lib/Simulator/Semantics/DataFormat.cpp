@@ -1,0 +1,190 @@
+//===- DataFormat.cpp - Between registers and payloads --------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CodeObject.h"
+#include "Semantics/Numerics.h"
+#include "Semantics/Transfer.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace ck::sim;
+
+//===----------------------------------------------------------------------===//
+// Decoding
+//===----------------------------------------------------------------------===//
+
+namespace {
+struct DataType {
+  StringRef names;
+  unsigned width;
+  bool isSigned = false;
+};
+} // namespace
+
+constexpr DataType kDataTypes[] = {
+    {"byte ubyte b8 u8", 1}, {"sbyte i8", 1, true}, {"short ushort b16 u16", 2},
+    {"sshort i16", 2, true}, {"dword b32", 4},      {"dwordx2 b64", 8},
+    {"dwordx3 b96", 12},     {"dwordx4 b128", 16},  {"dwordx8 b256", 32},
+    {"dwordx16 b512", 64}};
+
+std::optional<DataFormat> ck::sim::parseDataFormat(StringRef text,
+                                                   const Decoder &decoder) {
+  DataFormat format;
+  // gfx12 names only the total size of a transposing load, and gfx950 the
+  // element's too.
+  if (text.consume_front("tr_")) {
+    format.transposedLanes = 8;
+    format.transposedBits = text == "b128" ? 16 : 8;
+    if (decoder.waveSize != 32)
+      return std::nullopt;
+  } else if (auto [size, element] = text.split("_tr_b"); !element.empty()) {
+    format.transposedLanes = 16;
+    if (element.getAsInteger(10, format.transposedBits))
+      return std::nullopt;
+    text = size;
+  }
+  for (StringRef word : llvm::split(text, '_')) {
+    const DataType *type = llvm::find_if(kDataTypes, [&](const DataType &row) {
+      return isOneOf(word, row.names);
+    });
+    if (type != std::end(kDataTypes)) {
+      format.width = type->width;
+      format.isSigned = type->isSigned;
+    } else if (word == "d16" || word == "hi") {
+      format.halves = word == "hi" ? HighHalf : LowHalf;
+      format.clearsOtherHalf = decoder.kernel.codeObject->allowsEcc();
+    } else {
+      return std::nullopt;
+    }
+  }
+  return format.width ? std::optional(format) : std::nullopt;
+}
+
+Register ck::sim::takeLoadDestination(Decoder &decoder,
+                                      const DataFormat &format) {
+  RegisterRange range = decoder.takeVectors(format.getNumRegisters());
+  range.halves = format.clearsOtherHalf ? BothHalves : format.halves;
+  return decoder.write(range).first;
+}
+
+Register ck::sim::takeStoreSource(Decoder &decoder, const DataFormat &format) {
+  RegisterRange range = decoder.takeVectors(format.getNumRegisters());
+  if (format.width < 4)
+    range.halves = format.halves == HighHalf ? HighHalf : LowHalf;
+  return decoder.read(range).first;
+}
+
+//===----------------------------------------------------------------------===//
+// Registers to payload
+//===----------------------------------------------------------------------===//
+
+[[gnu::always_inline]] static inline void interleave(const Row *__restrict rows,
+                                                     const DataFormat &format,
+                                                     LaneData &__restrict data,
+                                                     unsigned firstWord) {
+  if (format.width == 16) {
+    for (size_t lane = 0; lane < kMaxLanes; ++lane)
+      for (size_t word = 0; word < 4; ++word)
+        data[lane][word] = rows[word][lane];
+    return;
+  }
+  unsigned shift = format.halves == HighHalf ? 16 : 0;
+  U32 mask = lowBits(8 * format.width);
+  for (size_t word = 0; word < format.getNumRegisters(); ++word)
+    for (size_t lane = 0; lane < kMaxLanes; ++lane)
+      data[lane][firstWord + word] = rows[word][lane] >> shift & mask;
+}
+
+void ck::sim::readRegisters(const Wave &wave, Register first,
+                            const DataFormat &format, Payload &payload,
+                            unsigned firstWord) {
+  Vectorized<interleave>::call(&wave.registers[first], format, payload.bits,
+                               firstWord);
+  if (!wave.undefined)
+    return;
+  for (Register reg = first; reg < first + format.getNumRegisters(); ++reg) {
+    if (wave.undefined->getLanes({reg}) & wave.getExec()) {
+      payload.undefinedSource = reg;
+      return Vectorized<interleave>::call(&wave.undefined->bits[first], format,
+                                          payload.editUndefined(), firstWord);
+    }
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Payload to registers
+//===----------------------------------------------------------------------===//
+
+/// A group's elements, read lane after lane, form a matrix with a column for
+/// each lane. The lane receives that column.
+static void transpose(const DataFormat &format, LaneData &data) {
+  unsigned bits = format.transposedBits, group = format.transposedLanes;
+  unsigned count = format.width * 8 / bits;
+  LaneData result = {};
+  for (unsigned element = 0; element < count; ++element) {
+    for (unsigned column = 0; column < group; ++column) {
+      unsigned position = element * group + column;
+      unsigned fromLane = position / count, from = position % count * bits;
+      unsigned to = element * bits;
+      for (unsigned base = 0; base < kMaxLanes; base += group) {
+        // Only 6-bit elements straddle words, and they never use word 3.
+        const std::array<U32, 4> &words = data[base + fromLane];
+        U64 window = words[from / 32] | U64(words[(from / 32 + 1) % 4]) << 32;
+        U64 value = (window >> from % 32 & lowBits(bits)) << to % 32;
+        result[base + column][to / 32] |= value;
+        result[base + column][(to / 32 + 1) % 4] |= value >> 32;
+      }
+    }
+  }
+  data = result;
+}
+
+[[gnu::always_inline]] static inline void
+deinterleave(const LaneData &__restrict data, const DataFormat &format,
+             Row *__restrict rows, LaneMask lanes, unsigned waveSize) {
+  if (format.width == 16 && lanes == lowBits(waveSize)) {
+    for (size_t lane = 0; lane < waveSize / 32 * 32; ++lane)
+      for (size_t word = 0; word < 4; ++word)
+        rows[word][lane] = data[lane][word];
+    return;
+  }
+  U32 signBit = format.isSigned ? 1u << (8 * format.width - 1) : 0;
+  unsigned shift = format.halves == HighHalf ? 16 : 0;
+  U32 filled = getBits(format.halves);
+  U32 changed = format.clearsOtherHalf ? ~0u : filled;
+  for (size_t word = 0; word < format.getNumRegisters(); ++word) {
+    for (unsigned base = 0; base < waveSize; base += 32) {
+      U32 half = lanes >> base;
+      for (size_t lane = 0; lane < 32; ++lane) {
+        U32 value = ((data[base + lane][word] ^ signBit) - signBit) << shift;
+        U32 mask = -(half >> U32(lane) & 1) & changed;
+        U32 &target = rows[word][base + lane];
+        target = (target & ~mask) | (value & filled & mask);
+      }
+    }
+  }
+}
+
+void ck::sim::writeRegisters(Wave &wave, Register first,
+                             const DataFormat &format, Payload &payload) {
+  LaneMask exec = wave.getExec();
+  auto deliver = [&](LaneData &data, RegisterFile &file) {
+    if (format.transposedLanes)
+      transpose(format, data);
+    Vectorized<deinterleave>::call(data, format, &file[first], exec, wave.size);
+  };
+  deliver(payload.bits, wave.registers);
+  if (!wave.undefined)
+    return;
+  RegisterRange range = {first, format.getNumRegisters(),
+                         format.clearsOtherHalf ? BothHalves : format.halves};
+  if (!payload.hasUndefined)
+    return wave.undefined->define(range, exec);
+  deliver(payload.undefined, wave.undefined->bits);
+  for (Register reg = first; reg < range.end(); ++reg)
+    wave.undefined->update(reg, wave.current);
+}

@@ -1,0 +1,118 @@
+//===- ScalarMemory.cpp - Scalar loads ------------------------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Semantics/Addressing.h"
+#include "Semantics/Numerics.h"
+#include "Semantics/Transfer.h"
+#include "Workgroup.h"
+
+using namespace ck::sim;
+
+namespace {
+struct ScalarLoad {
+  DataFormat format;
+  RegisterRange result;
+  /// An address, or a buffer descriptor.
+  RegisterRange base;
+  ScalarSource offset;
+  I64 immediate;
+
+  void operator()(Wave &wave) const;
+
+private:
+  using Words = std::array<U32, 16>;
+  void read(Wave &wave, U64 address, unsigned size, Words &bits,
+            Words &undefined) const;
+};
+} // namespace
+
+void ScalarLoad::read(Wave &wave, U64 address, unsigned size, Words &bits,
+                      Words &undefined) const {
+  Workgroup &group = wave.group;
+  unsigned alignment = std::min(format.width, 4u);
+  if (address % alignment && group.isChecked())
+    group.report(wave, Fault::Misaligned, firstLane(wave.getExec()),
+                 "ignores the low bits of its address", address);
+  address -= address % alignment;
+
+  // Compilers widen a load where its alignment shows that it cannot fault, so
+  // the end of an aligned block may lie outside. Those bytes are undefined.
+  Allocation *allocation = group.findAllocation(
+      address, address % std::bit_ceil(format.width) ? size : 1);
+  if (!allocation)
+    return group.report(wave, Fault::OutOfBounds, firstLane(wave.getExec()),
+                        "reads " + Twine(size) + " bytes at " +
+                            group.launch.memory.describe(address),
+                        address);
+  unsigned inside =
+      std::min<U64>(size, allocation->address + allocation->size - address);
+  memcpy(bits.data(), allocation->getHostPointer(address), inside);
+  if (!group.isChecked() ||
+      (inside == size && allocation->isDefined(address, size)))
+    return;
+  for (unsigned at = 0; at < size; ++at)
+    if (at >= inside || !allocation->isDefined(address + at, 1))
+      undefined[at / 4] |= 0xffu << at % 4 * 8;
+}
+
+void ScalarLoad::operator()(Wave &wave) const {
+  U64 address = offset.get(wave) + immediate;
+  unsigned size = format.width;
+  if (base.count == 4) {
+    BufferDescriptor buffer(wave, base.first);
+    U64 limit = U64(buffer.numRecords) * std::max(buffer.stride, 1u);
+    size = std::min<U64>(size, limit - std::min(limit, address));
+    size -= size % std::min(format.width, 4u);
+    address += buffer.base;
+  } else {
+    address += wave.registers.get(base);
+  }
+
+  Words bits = {}, undefined = {};
+  if (size)
+    read(wave, address, size, bits, undefined);
+  if (format.isSigned) {
+    bits[0] = signExtend(bits[0], 8 * format.width);
+    undefined[0] = signExtend(undefined[0], 8 * format.width);
+  }
+  for (unsigned word = 0; word < format.getNumRegisters(); ++word) {
+    Register reg = result.first + word;
+    wave.registers.scalars[reg] = bits[word];
+    if (wave.undefined) {
+      wave.undefined->bits.scalars[reg] = undefined[word];
+      wave.undefined->update(reg, wave.current);
+    }
+  }
+}
+
+bool ck::sim::decodeScalarMemory(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  if (!name.consume_front("s_load_") && !name.consume_front("s_buffer_load_"))
+    return false;
+  std::optional<DataFormat> format = parseDataFormat(name, decoder);
+  if (!format)
+    return false;
+  ScalarLoad load;
+  load.format = *format;
+  load.result = decoder.takeScalarDestination();
+  std::optional<RegisterRange> base = decoder.takeScalarSource().range;
+  if (!base || load.result.count != format->getNumRegisters())
+    decoder.reject();
+  load.base = base.value_or(RegisterRange());
+  load.offset = decoder.takeScalarSource();
+  load.immediate = decoder.takeNumber("offset").value_or(0);
+  for (StringRef policy : {"glc", "dlc", "nv", "th", "scope"})
+    decoder.takeFlag(policy);
+  decoder.markAddress();
+
+  Instruction &instruction = decoder.instruction;
+  instruction.kind = InstructionClass::ScalarMemory;
+  instruction.queue = ScalarQueue;
+  instruction.crossLane = instruction.movesUndefinedBits = true;
+  instruction.execute = load;
+  return true;
+}

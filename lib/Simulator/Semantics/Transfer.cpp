@@ -1,0 +1,314 @@
+//===- Transfer.cpp - Moving data to and from memory ----------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Semantics/Transfer.h"
+#include "Checks/Definedness.h"
+#include "Workgroup.h"
+
+using namespace ck::sim;
+
+/// Calls `function` with `width` as a constant, so that copies are inlined.
+template <typename Function>
+static void withWidth(unsigned width, Function function) {
+  auto tryEach = [&]<unsigned... Width>() {
+    ((width == Width ? function(std::integral_constant<unsigned, Width>())
+                     : void()),
+     ...);
+  };
+  tryEach.template operator()<1, 2, 4, 8, 12, 16>();
+}
+
+static StringRef getVerb(AccessKind kind) {
+  return kind == AccessKind::Load ? "reads" : "writes";
+}
+
+static void dropLane(Access &access, unsigned lane) {
+  access.lanes &= ~(LaneMask(1) << lane);
+}
+
+static bool anySet(const U32 *words, unsigned bytes) {
+  U32 any = 0;
+  for (unsigned at = 0; at < bytes; at += 4)
+    any |= words[at / 4];
+  return any;
+}
+
+static U64 getOperand(const std::array<U32, 4> &words, unsigned first) {
+  return words[first] | U64(words[first + 1]) << 32;
+}
+
+/// Updates the memory at `target`, and swaps the operand for its old value.
+static void applyAtomic(const AtomicOp &op, U8 *target,
+                        std::array<U32, 4> &words) {
+  U64 old = 0;
+  memcpy(&old, target, op.width);
+  U64 updated = op.apply(old, getOperand(words, 0), getOperand(words, 2));
+  memcpy(target, &updated, op.width);
+  memcpy(words.data(), &old, sizeof old);
+}
+
+static void checkAtomicAlignment(Wave &wave, const Access &access) {
+  forEachLane(wave.group.isChecked() ? access.lanes : 0, [&](unsigned lane) {
+    if (access.addresses[lane] % access.width)
+      wave.group.report(wave, Fault::Misaligned, lane,
+                        "needs an address that is a multiple of " +
+                            Twine(access.width),
+                        access.addresses[lane]);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// LDS and scratch
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// An access to LDS or scratch whose lanes are all within bounds.
+class LocalAccess {
+public:
+  LocalAccess(Wave &wave, Access &access);
+
+  void load(Payload &payload) const;
+  void store(const Payload &payload) const;
+  void update(const AtomicOp &op, Payload &payload) const;
+
+private:
+  size_t getOffset(unsigned lane) const {
+    return lane * laneStride + access.addresses[lane];
+  }
+
+  const Access &access;
+  LocalMemory &memory;
+  size_t laneStride;
+};
+} // namespace
+
+[[gnu::always_inline]] static inline LaneMask
+findLanesBeyond(const Access &access, I64 last) {
+  LaneMask lanes = 0;
+  for (size_t lane = 0; lane < kMaxLanes; ++lane)
+    lanes |= LaneMask(I64(access.addresses[lane]) > last) << lane;
+  return lanes & access.lanes;
+}
+
+LocalAccess::LocalAccess(Wave &wave, Access &access)
+    : access(access),
+      memory(access.space == Space::Lds ? wave.group.lds : wave.scratch),
+      laneStride(access.space == Space::Lds ? 0
+                                            : memory.bytes.size() / wave.size) {
+  bool isLds = access.space == Space::Lds;
+  I64 size = isLds ? memory.bytes.size() : laneStride;
+  LaneMask outside =
+      Vectorized<findLanesBeyond>::call(access, size - access.width);
+  // The hardware ignores these lanes.
+  if (outside && wave.group.isChecked())
+    wave.group.report(wave, Fault::OutOfBounds, firstLane(outside),
+                      getVerb(access.kind) + " " + Twine(access.width) +
+                          " bytes outside the kernel's " + Twine(size) +
+                          " bytes of " + (isLds ? "LDS" : "scratch"),
+                      access.addresses[firstLane(outside)]);
+  access.lanes &= ~outside;
+  wave.group.notify(wave, access);
+}
+
+void LocalAccess::load(Payload &payload) const {
+  withWidth(access.width, [&](auto width) {
+    const U8 *bytes = memory.bytes.data();
+    const U8 *undefined = memory.undefined.data();
+    if (memory.undefined.empty())
+      return forEachLane(access.lanes, [&](unsigned lane) {
+        memcpy(payload.bits[lane].data(), bytes + getOffset(lane), width);
+      });
+    forEachLane(access.lanes, [&](unsigned lane) {
+      size_t offset = getOffset(lane);
+      memcpy(payload.bits[lane].data(), bytes + offset, width);
+      std::array<U64, 2> shadow = {};
+      memcpy(shadow.data(), undefined + offset, width);
+      if (shadow[0] | shadow[1])
+        memcpy(payload.editUndefined()[lane].data(), undefined + offset, width);
+    });
+  });
+}
+
+void LocalAccess::store(const Payload &payload) const {
+  static constexpr LaneData kAllDefined = {};
+  withWidth(access.width, [&](auto width) {
+    auto scatter = [&](const LaneData &data, U8 *bytes) {
+      forEachLane(access.lanes, [&](unsigned lane) {
+        memcpy(bytes + getOffset(lane), data[lane].data(), width);
+      });
+    };
+    scatter(payload.bits, memory.bytes.data());
+    if (!memory.undefined.empty())
+      scatter(payload.hasUndefined ? payload.undefined : kAllDefined,
+              memory.undefined.data());
+  });
+}
+
+void LocalAccess::update(const AtomicOp &op, Payload &payload) const {
+  forEachLane(access.lanes, [&](unsigned lane) {
+    applyAtomic(op, &memory.bytes[getOffset(lane)], payload.bits[lane]);
+    if (memory.undefined.empty())
+      return;
+    U8 *shadow = &memory.undefined[getOffset(lane)];
+    std::array<U32, 4> &operands = payload.editUndefined()[lane];
+    U64 old = 0;
+    memcpy(&old, shadow, op.width);
+    bool isUndefined = anySet(operands.data(), 16) || (old && !op.ignoresOld);
+    memset(shadow, isUndefined ? 0xff : 0, op.width);
+    memcpy(operands.data(), &old, sizeof old);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Global memory
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// An access to global memory whose lanes all lie in allocations.
+class GlobalAccess {
+public:
+  GlobalAccess(Wave &wave, Access &access);
+
+  void load(Payload &payload) const;
+  void store(const Payload &payload) const;
+  void update(const AtomicOp &op, Payload &payload) const;
+
+private:
+  U8 *getHostPointer(unsigned lane) const {
+    return allocations[lane]->getHostPointer(access.addresses[lane]);
+  }
+  void checkDefined(const Payload &payload) const;
+  void noteWrites() const;
+
+  Wave &wave;
+  const Access &access;
+  std::array<Allocation *, kMaxLanes> allocations;
+};
+} // namespace
+
+GlobalAccess::GlobalAccess(Wave &wave, Access &access)
+    : wave(wave), access(access) {
+  Workgroup &group = wave.group;
+  bool reported = false;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    U64 address = access.addresses[lane];
+    Allocation *allocation = group.findAllocation(address, access.sizes[lane]);
+    allocations[lane] = allocation;
+    if (allocation &&
+        !(allocation->readOnly && access.kind != AccessKind::Load))
+      return;
+    dropLane(access, lane);
+    if (!std::exchange(reported, true))
+      group.report(wave, allocation ? Fault::ReadOnlyStore : Fault::OutOfBounds,
+                   lane,
+                   getVerb(access.kind) + " " + Twine(access.sizes[lane] + 0) +
+                       " bytes at " + group.launch.memory.describe(address) +
+                       (allocation ? ", which is read-only" : ""),
+                   address);
+  });
+  group.notify(wave, access);
+}
+
+void GlobalAccess::load(Payload &payload) const {
+  bool isChecked = wave.group.isChecked();
+  withWidth(access.width, [&](auto width) {
+    forEachLane(access.lanes, [&](unsigned lane) {
+      U64 address = access.addresses[lane];
+      unsigned size = access.sizes[lane];
+      if (size == width)
+        memcpy(payload.bits[lane].data(), getHostPointer(lane), width);
+      else
+        memmove(payload.bits[lane].data(), getHostPointer(lane), size);
+      if (!isChecked || allocations[lane]->isDefined(address, size))
+        return;
+      auto *shadow = reinterpret_cast<U8 *>(&payload.editUndefined()[lane]);
+      for (unsigned at = 0; at < size; ++at)
+        shadow[at] = allocations[lane]->isDefined(address + at, 1) ? 0 : 0xff;
+    });
+  });
+}
+
+void GlobalAccess::checkDefined(const Payload &payload) const {
+  forEachLane(payload.hasUndefined ? access.lanes : 0, [&](unsigned lane) {
+    unsigned bytes = access.kind == AccessKind::Store ? access.sizes[lane] : 16;
+    if (anySet(payload.undefined[lane].data(), bytes))
+      wave.group.report(wave, Fault::Uninitialized, lane,
+                        "stores a value that " +
+                            describeOrigin(wave, payload.undefinedSource),
+                        access.addresses[lane]);
+  });
+}
+
+void GlobalAccess::noteWrites() const {
+  Allocation *allocation = nullptr;
+  U64 begin = 0, end = 0;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    if (allocations[lane] != allocation || access.addresses[lane] != end) {
+      if (allocation)
+        allocation->noteKernelWrite(begin, end - begin);
+      allocation = allocations[lane];
+      begin = end = access.addresses[lane];
+    }
+    end += access.sizes[lane];
+  });
+  if (allocation)
+    allocation->noteKernelWrite(begin, end - begin);
+}
+
+void GlobalAccess::store(const Payload &payload) const {
+  checkDefined(payload);
+  forEachLane(access.lanes, [&](unsigned lane) {
+    memcpy(getHostPointer(lane), payload.bits[lane].data(), access.sizes[lane]);
+  });
+  noteWrites();
+}
+
+void GlobalAccess::update(const AtomicOp &op, Payload &payload) const {
+  wave.group.orderAtomics();
+  checkDefined(payload);
+  payload.hasUndefined = false;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    U64 address = access.addresses[lane];
+    if (wave.group.isChecked() &&
+        !allocations[lane]->isDefined(address, op.width)) {
+      if (!op.ignoresOld)
+        wave.group.report(wave, Fault::Uninitialized, lane,
+                          "updates memory that nothing wrote", address);
+      payload.editUndefined()[lane].fill(~0u);
+    }
+    applyAtomic(op, getHostPointer(lane), payload.bits[lane]);
+  });
+  noteWrites();
+}
+
+//===----------------------------------------------------------------------===//
+// Entry points
+//===----------------------------------------------------------------------===//
+
+void ck::sim::load(Wave &wave, Access &access, Payload &payload) {
+  if (access.space == Space::Global)
+    GlobalAccess(wave, access).load(payload);
+  else
+    LocalAccess(wave, access).load(payload);
+}
+
+void ck::sim::store(Wave &wave, Access &access, const Payload &payload) {
+  access.data = &payload.bits;
+  if (access.space == Space::Global)
+    GlobalAccess(wave, access).store(payload);
+  else
+    LocalAccess(wave, access).store(payload);
+}
+
+void ck::sim::update(Wave &wave, Access &access, const AtomicOp &op,
+                     Payload &payload) {
+  checkAtomicAlignment(wave, access);
+  if (access.space == Space::Global)
+    GlobalAccess(wave, access).update(op, payload);
+  else
+    LocalAccess(wave, access).update(op, payload);
+}

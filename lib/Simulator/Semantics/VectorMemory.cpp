@@ -1,0 +1,232 @@
+//===- VectorMemory.cpp - Buffer, global, scratch and flat ----------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Semantics/Addressing.h"
+#include "Semantics/Transfer.h"
+
+using namespace ck::sim;
+
+namespace {
+struct VectorMemoryOp {
+  AccessKind kind = AccessKind::Load;
+  DataFormat format;
+  const AtomicOp *atomic = nullptr;
+  /// A load whose data go to LDS.
+  bool fillsLds = false;
+
+  Addressing addressing;
+  std::optional<Register> source;
+  std::optional<Register> result;
+
+  void operator()(Wave &wave) const;
+
+private:
+  void perform(Wave &wave, Access &access, Payload &payload) const;
+  void performInApertures(Wave &wave, Access &access, Payload &payload) const;
+  void storeToLds(Wave &wave, const Payload &payload) const;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Execution
+//===----------------------------------------------------------------------===//
+
+void VectorMemoryOp::perform(Wave &wave, Access &access,
+                             Payload &payload) const {
+  if (kind == AccessKind::Load)
+    load(wave, access, payload);
+  else if (kind == AccessKind::Store)
+    store(wave, access, payload);
+  else
+    update(wave, access, *atomic, payload);
+}
+
+/// Serves, and drops, the lanes whose flat addresses lie in LDS or scratch.
+void VectorMemoryOp::performInApertures(Wave &wave, Access &access,
+                                        Payload &payload) const {
+  for (auto [space, aperture] : {std::pair(Space::Lds, kLdsAperture),
+                                 std::pair(Space::Scratch, kScratchAperture)}) {
+    Access part(space, kind, access.width, 0);
+    for (unsigned lane = 0; lane < kMaxLanes; ++lane) {
+      part.addresses[lane] = U32(access.addresses[lane]);
+      if (access.addresses[lane] - part.addresses[lane] == aperture)
+        part.lanes |= access.lanes & LaneMask(1) << lane;
+    }
+    access.lanes &= ~part.lanes;
+    if (part.lanes)
+      perform(wave, part, payload);
+  }
+}
+
+void VectorMemoryOp::storeToLds(Wave &wave, const Payload &payload) const {
+  // Lanes that the range check rejected store zeros.
+  Access access(Space::Lds, AccessKind::Store, std::max(format.width, 4u),
+                wave.getExec());
+  U32 start =
+      (wave.registers.scalars[kM0] & lowBits(18)) + addressing.immediate;
+  for (unsigned lane = 0; lane < kMaxLanes; ++lane)
+    access.addresses[lane] = start + lane * (format.width > 4 ? 16 : 4);
+  store(wave, access, payload);
+}
+
+void VectorMemoryOp::operator()(Wave &wave) const {
+  Payload payload;
+  if (source)
+    readRegisters(wave, *source, format, payload);
+  if (atomic && atomic->hasSecond)
+    readRegisters(wave, *source + format.getNumRegisters(), format, payload, 2);
+
+  Access access(Space::Global, kind, format.width, wave.getExec());
+  addressing.resolve(wave, access);
+  if (atomic)
+    forEachLane(wave.getExec() & ~access.lanes,
+                [&](unsigned lane) { payload.bits[lane] = {}; });
+  if (addressing.segment == Addressing::Flat)
+    performInApertures(wave, access, payload);
+  perform(wave, access, payload);
+
+  if (fillsLds)
+    storeToLds(wave, payload);
+  else if (result)
+    writeRegisters(wave, *result, format, payload);
+}
+
+//===----------------------------------------------------------------------===//
+// Decoding
+//===----------------------------------------------------------------------===//
+
+static bool parseMnemonic(Decoder &decoder, VectorMemoryOp &op) {
+  static constexpr std::pair<StringRef, Addressing::Segment> kSegments[] = {
+      {"buffer", Addressing::Buffer},
+      {"global", Addressing::Global},
+      {"scratch", Addressing::Scratch},
+      {"flat", Addressing::Flat}};
+  auto [segment, name] = decoder.getMnemonic().split('_');
+  const auto *row = llvm::find_if(
+      kSegments, [&](const auto &entry) { return entry.first == segment; });
+  if (row == std::end(kSegments))
+    return false;
+  op.addressing.segment = row->second;
+
+  if (name.consume_front("atomic_")) {
+    op.kind = AccessKind::Atomic;
+    op.atomic = findAtomicOp(name);
+    op.format.width = op.atomic ? op.atomic->width : 0;
+    return op.atomic;
+  }
+  if (name.consume_front("store_"))
+    op.kind = AccessKind::Store;
+  else if (name.consume_front("load_"))
+    op.fillsLds = name.consume_front("lds_") || decoder.takeFlag("lds");
+  else
+    return false;
+  op.format = parseDataFormat(name, decoder).value_or(DataFormat());
+  if (op.fillsLds && op.format.isSigned)
+    decoder.reject();
+  return op.format.width;
+}
+
+/// Takes the modifiers that concern caches, and returns whether they ask an
+/// atomic for the old value.
+static bool takeCachePolicy(Decoder &decoder) {
+  for (StringRef name : {"slc", "dlc", "sc1", "nt", "scc", "nv", "scope"})
+    decoder.takeFlag(name);
+  StringRef hint = decoder.takeText("th").value_or("");
+  return decoder.takeFlag("glc") || decoder.takeFlag("sc0") ||
+         hint.contains("RETURN");
+}
+
+static void takeVectorAddress(Decoder &decoder, Addressing &addressing) {
+  Operand operand = decoder.takeOperand();
+  if (!operand.isVector())
+    return;
+  RegisterRange range = decoder.read(operand.range);
+  decoder.instruction.addressReads.push_back(range);
+  if (decoder.takeFlag("idxen"))
+    addressing.index = std::exchange(range, {range.end() - 1}).first;
+  if (addressing.segment != Addressing::Buffer || decoder.takeFlag("offen"))
+    addressing.vector = range;
+}
+
+static void takeScalarAddress(Decoder &decoder, VectorMemoryOp &op) {
+  Instruction &instruction = decoder.instruction;
+  Addressing &addressing = op.addressing;
+  size_t firstRead = instruction.reads.size();
+  if (addressing.segment == Addressing::Buffer) {
+    std::optional<RegisterRange> words = decoder.takeScalarSource().range;
+    if (!words || words->count != 4)
+      return decoder.reject();
+    addressing.descriptor = words->first;
+  }
+  if (decoder.getNumOperands())
+    addressing.scalar = decoder.takeScalarSource();
+  addressing.immediate = decoder.takeNumber("offset").value_or(0);
+  if (op.fillsLds)
+    decoder.read({kM0});
+  llvm::append_range(instruction.addressReads,
+                     llvm::drop_begin(instruction.reads, firstRead));
+}
+
+static void takeOperands(Decoder &decoder, VectorMemoryOp &op) {
+  bool returns = takeCachePolicy(decoder) && op.atomic;
+  bool isBuffer = op.addressing.segment == Addressing::Buffer;
+  DataFormat operands = op.format;
+  if (op.atomic && op.atomic->hasSecond)
+    operands.width *= 2;
+
+  if ((op.kind == AccessKind::Load && !op.fillsLds) || (returns && !isBuffer))
+    op.result = takeLoadDestination(decoder, op.format);
+  if (!isBuffer)
+    takeVectorAddress(decoder, op.addressing);
+  if (op.kind != AccessKind::Load)
+    op.source = takeStoreSource(decoder, operands);
+  if (isBuffer)
+    takeVectorAddress(decoder, op.addressing);
+  if (isBuffer && returns)
+    op.result = decoder.write({*op.source, op.format.getNumRegisters()}).first;
+  takeScalarAddress(decoder, op);
+}
+
+static Queue getStoreQueue(const Chip &chip) {
+  return chip.isAtLeast(Generation::Gfx10) ? StoreQueue : LoadQueue;
+}
+
+/// Decodes the cache operations that a wait counter counts.
+static bool decodeCacheControl(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  if (!isOneOf(name, "global_inv global_wb global_wbinv buffer_wbl2"))
+    return false;
+  decoder.ignoreRest();
+  decoder.instruction.queue =
+      name == "global_inv" ? LoadQueue : getStoreQueue(decoder.chip);
+  decoder.instruction.execute = [](Wave &) {};
+  return true;
+}
+
+bool ck::sim::decodeVectorMemory(Decoder &decoder) {
+  VectorMemoryOp op;
+  if (!parseMnemonic(decoder, op))
+    return decodeCacheControl(decoder);
+  takeOperands(decoder, op);
+
+  Instruction &instruction = decoder.instruction;
+  instruction.kind = InstructionClass::VectorMemory;
+  instruction.movesUndefinedBits = true;
+  instruction.queue =
+      op.result || op.fillsLds ? LoadQueue : getStoreQueue(decoder.chip);
+  if (op.fillsLds)
+    instruction.ldsQueue = LoadQueue;
+  if (op.addressing.segment == Addressing::Flat) {
+    instruction.ldsQueue = LdsQueue;
+    if (!decoder.chip.isAtLeast(Generation::Gfx10)) {
+      instruction.queue = FlatMemoryQueue;
+      instruction.ldsQueue = FlatLdsQueue;
+    }
+  }
+  instruction.execute = op;
+  return true;
+}

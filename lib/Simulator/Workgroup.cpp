@@ -1,0 +1,149 @@
+//===- Workgroup.cpp - Running one workgroup ------------------------------===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Workgroup.h"
+#include "Checks/Checks.h"
+#include "Checks/Definedness.h"
+#include "KernelStart.h"
+
+using namespace ck::sim;
+
+/// How long a wave runs before the others get a turn, in case it polls LDS.
+constexpr unsigned kTimeSlice = 1 << 14;
+constexpr unsigned kMaxFindings = 8;
+
+Workgroup::Workgroup(const Launch &launch) : launch(launch) {
+  unsigned waveSize = launch.kernel.waveSize;
+  while (waves.size() * waveSize < launch.getWorkItems()) {
+    waves.push_back(std::make_unique<Wave>(*this, waves.size(), waveSize));
+    if (isChecked())
+      waves.back()->undefined = std::make_unique_for_overwrite<UndefinedBits>();
+  }
+  observers.push_back(createCounter(launch.getChip(), result.counters));
+  if (!isChecked())
+    return;
+  observers.push_back(createRegisterCountChecker(launch));
+  observers.push_back(createWaitChecker(*this));
+  observers.push_back(createLdsRaceChecker(*this));
+  observers.push_back(createGlobalWriteRecorder(result.writes));
+  llvm::erase(observers, nullptr);
+  definedness = std::make_unique<DefinednessChecker>();
+}
+
+Workgroup::~Workgroup() = default;
+
+void Workgroup::report(const Wave &wave, Fault fault, unsigned lane,
+                       const Twine &message, std::optional<uint64_t> address) {
+  auto isRepeat = [&](const Finding &finding) {
+    return finding.fault == fault && finding.instruction == wave.current;
+  };
+  if (speculating || llvm::any_of(result.findings, isRepeat))
+    return;
+  result.findings.push_back(
+      {fault, id, wave.index, lane, address, wave.current, message.str()});
+  aborted |= result.findings.size() >= kMaxFindings;
+}
+
+void Workgroup::abort(const Wave &wave, Fault fault, const Twine &message) {
+  report(wave, fault, firstLane(wave.getExec()), message);
+  aborted |= !speculating;
+}
+
+void Workgroup::orderAtomics() {
+  if (!std::exchange(atomicsOrdered, true))
+    order->waitForEarlierWorkgroups();
+}
+
+void Workgroup::signalBarrier(Wave &wave) {
+  if (std::exchange(wave.signalled, true))
+    return abort(wave, Fault::BarrierMismatch,
+                 "signals the barrier again before it has waited for it");
+  for (const std::unique_ptr<Observer> &observer : observers)
+    observer->onBarrierSignal(wave);
+}
+
+/// Lets waiting waves pass, once no wave runs. Returns whether there were any.
+bool Workgroup::releaseBarrier() {
+  auto findWave = [&](Wave::State state) -> Wave * {
+    for (const std::unique_ptr<Wave> &wave : waves)
+      if (wave->state == state)
+        return wave.get();
+    return nullptr;
+  };
+  Wave *waiting = findWave(Wave::AtBarrier);
+  if (!waiting)
+    return false;
+  if (Wave *ended = findWave(Wave::Ended); ended && isChecked())
+    report(*waiting, Fault::BarrierMismatch, firstLane(waiting->getExec()),
+           "waits for wave " + Twine(ended->index) +
+               ", which ended without reaching the barrier");
+  for (const std::unique_ptr<Observer> &observer : observers)
+    observer->onBarrierRelease();
+  for (const std::unique_ptr<Wave> &wave : waves) {
+    wave->signalled = false;
+    if (wave->state == Wave::AtBarrier)
+      wave->state = Wave::Running;
+  }
+  return true;
+}
+
+static void issue(Wave &wave, Queue queue) {
+  // The hardware stalls rather than let a counter overflow.
+  constexpr unsigned kMaxUnfinished = 64;
+  ++wave.issued[queue];
+  wave.wait(queue, kMaxUnfinished);
+}
+
+void Workgroup::resume(Wave &wave) {
+  for (unsigned step = 0;
+       step < kTimeSlice && wave.state == Wave::Running && !aborted; ++step) {
+    const Instruction &instruction = *(wave.current = wave.next++);
+    if (++wave.instructionsRun > launch.options.instructionLimit)
+      return abort(wave, Fault::EndlessKernel,
+                   "is still running after " +
+                       Twine(launch.options.instructionLimit) +
+                       " instructions");
+    if (instruction.queue != NoQueue) {
+      issue(wave, instruction.queue);
+      if (instruction.ldsQueue != NoQueue &&
+          instruction.ldsQueue != instruction.queue)
+        issue(wave, instruction.ldsQueue);
+    }
+    for (const std::unique_ptr<Observer> &observer : observers)
+      observer->beforeInstruction(wave);
+    if (definedness)
+      definedness->execute(wave);
+    else
+      instruction.execute(wave);
+    for (const std::unique_ptr<Observer> &observer : observers)
+      observer->afterInstruction(wave);
+  }
+}
+
+WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
+  id = newId;
+  order = &newOrder;
+  atomicsOrdered = aborted = false;
+  lds.reset(launch.getLdsBytes(), isChecked());
+  for (const std::unique_ptr<Wave> &wave : waves)
+    startWave(*wave, launch, id);
+  for (const std::unique_ptr<Observer> &observer : observers)
+    observer->beginWorkgroup();
+
+  while (!aborted && !order->isCancelled()) {
+    bool anyRunning = false;
+    for (const std::unique_ptr<Wave> &wave : waves) {
+      resume(*wave);
+      anyRunning |= wave->state == Wave::Running;
+    }
+    if (!anyRunning && !aborted && !releaseBarrier())
+      break;
+  }
+  result.counters.workgroups = 1;
+  result.counters.waves = waves.size();
+  return std::exchange(result, {});
+}

@@ -1,0 +1,92 @@
+//===- Workgroup.h - Running one workgroup ----------------------*- C++ -*-===//
+//
+// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_SIMULATOR_WORKGROUP_H
+#define CK_SIMULATOR_WORKGROUP_H
+
+#include "Checks/GlobalRaces.h"
+#include "Launch.h"
+#include "Observer.h"
+
+namespace ck::sim {
+
+class DefinednessChecker;
+
+/// A workgroup's place among the others.
+class GridOrder {
+public:
+  virtual ~GridOrder() = default;
+  /// Whether an earlier workgroup has ended the launch.
+  virtual bool isCancelled() const = 0;
+  virtual void waitForEarlierWorkgroups() = 0;
+};
+
+struct WorkgroupResult {
+  std::vector<Finding> findings;
+  Counters counters;
+  std::vector<GlobalWrite> writes;
+};
+
+/// The waves and the LDS with which one thread runs workgroup after workgroup.
+class Workgroup {
+public:
+  explicit Workgroup(const Launch &launch);
+  ~Workgroup();
+
+  WorkgroupResult run(Dim3 id, GridOrder &order);
+
+  /// Records a finding against `wave.current`, once for each kind of fault.
+  void report(const Wave &wave, Fault fault, unsigned lane,
+              const Twine &message, std::optional<uint64_t> address = {});
+  /// Records a finding after which the workgroup cannot go on.
+  void abort(const Wave &wave, Fault fault, const Twine &message);
+
+  void notify(Wave &wave, const Access &access) {
+    for (const std::unique_ptr<Observer> &observer : observers)
+      observer->onAccess(wave, access);
+  }
+  void signalBarrier(Wave &wave);
+  /// Makes this workgroup's atomics follow those of all earlier ones, so that
+  /// float sums come out the same in every run.
+  void orderAtomics();
+
+  /// Returns the allocation that holds all these bytes, or null.
+  Allocation *findAllocation(uint64_t address, uint64_t size) {
+    if (!recent || !recent->contains(address, 1))
+      recent = launch.memory.find(address);
+    return recent && recent->contains(address, size) ? recent : nullptr;
+  }
+
+  bool isChecked() const { return launch.options.checks; }
+  unsigned getNumWaves() const { return waves.size(); }
+
+  const Launch &launch;
+  LocalMemory lds;
+  /// Set while an instruction runs on made-up values, which must have no
+  /// effect outside the wave's registers.
+  bool speculating = false;
+
+private:
+  void resume(Wave &wave);
+  bool releaseBarrier();
+
+  std::vector<std::unique_ptr<Wave>> waves;
+  std::vector<std::unique_ptr<Observer>> observers;
+  /// Null if checks are off.
+  std::unique_ptr<DefinednessChecker> definedness;
+  Allocation *recent = nullptr;
+
+  Dim3 id = {};
+  GridOrder *order = nullptr;
+  bool atomicsOrdered = false;
+  bool aborted = false;
+  WorkgroupResult result;
+};
+
+} // namespace ck::sim
+
+#endif // CK_SIMULATOR_WORKGROUP_H
