@@ -1,6 +1,6 @@
 //===- Call.cpp - Checking one call against a plan ------------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
@@ -96,8 +96,8 @@ static CKStatus checkValues(const Function &function, const char *role,
   return status;
 }
 
-CKStatus ckrt::checkArguments(const Function &function,
-                              std::span<const CKValue> arguments) {
+static CKStatus checkArguments(const Function &function,
+                               std::span<const CKValue> arguments) {
   return checkValues(function, "argument", function.arguments, arguments);
 }
 
@@ -122,10 +122,6 @@ static CKStatus checkBuffers(const Function &function,
     Place place = {function, "result", i};
     if (CKStatus status = checkBuffer(place, results[i]))
       return status;
-    if (mayOverlapItself(results[i]))
-      return place.refuse((Text() << "overlaps itself with strides [")
-                              .list(getStrides(results[i]), ", ")
-                          << "]");
     for (size_t j = 0; j < i; ++j)
       if (mayOverlap(results[i], results[j]))
         return place.refuse(Text() << "overlaps result " << j);
@@ -215,8 +211,7 @@ CKStatus Call::query(std::span<CKValue> results) {
   return checkValues(function, "result", function.results, results);
 }
 
-CKStatus Call::bind(std::span<const CKValue> results, void *workspace,
-                    size_t workspaceSize) {
+CKStatus Call::checkLayouts(std::span<const CKValue> results) {
   if (CKStatus status = checkArguments(function, arguments))
     return status;
   if (CKStatus status =
@@ -237,7 +232,19 @@ CKStatus Call::bind(std::span<const CKValue> results, void *workspace,
         Text() << "must be " << describe(expected).get() << ", but is "
                << describe(results[i]).get());
   }
+  for (size_t i = 0; i < results.size(); ++i)
+    if (mayOverlapItself(results[i]))
+      return Place{function, "result", i}.refuse(
+          (Text() << "overlaps itself with strides [")
+              .list(getStrides(results[i]), ", ")
+          << "]");
+  return CKStatusSuccess;
+}
 
+CKStatus Call::bind(std::span<const CKValue> results, void *workspace,
+                    size_t workspaceSize) {
+  if (CKStatus status = checkLayouts(results))
+    return status;
   int64_t needed = getWorkspaceSize();
   if (needed && (!workspace || workspaceSize < size_t(needed)))
     return refuse(function, Text() << "it needs " << needed

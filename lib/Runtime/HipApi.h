@@ -1,6 +1,6 @@
 //===- HipApi.h - The part of HIP's C API that we use -----------*- C++ -*-===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

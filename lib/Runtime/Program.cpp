@@ -1,6 +1,6 @@
 //===- Program.cpp - A code object on the host ----------------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
@@ -93,24 +93,32 @@ CKStatus Program::load(std::string_view bytes) {
   return parsePlan(text, plan);
 }
 
-CKStatus Program::findFunction(const char *name,
-                               const Function *&function) const {
-  for (const Function &candidate : plan.functions) {
-    if (name ? candidate.name == name : plan.functions.size() == 1) {
-      function = &candidate;
+CKStatus ckrt::findFunction(std::span<const std::string_view> names,
+                            const char *name, size_t &index) {
+  for (index = 0; index < names.size(); ++index)
+    if (name ? names[index] == name : names.size() == 1)
       return CKStatusSuccess;
-    }
-  }
-  Text names;
-  for (const Function &candidate : plan.functions)
-    names << (&candidate == plan.functions.data() ? "'" : ", '")
-          << candidate.name << "'";
-  if (plan.functions.empty())
+  if (names.empty())
     return fail(CKStatusInvalidCall, "the program has no functions");
+  Text list;
+  for (const std::string_view &candidate : names)
+    list << (&candidate == names.data() ? "'" : ", '") << candidate << "'";
   if (!name)
     return fail(CKStatusInvalidCall, "name one of the program's functions: %s",
-                names.get());
+                list.get());
   return fail(CKStatusInvalidCall,
               "there is no function '%s'; the program has %s", name,
-              names.get());
+              list.get());
+}
+
+CKStatus Program::findFunction(const char *name,
+                               const Function *&function) const {
+  std::vector<std::string_view> names;
+  names.reserve(plan.functions.size());
+  for (const Function &candidate : plan.functions)
+    names.push_back(candidate.name);
+  size_t index = 0;
+  CKStatus status = ckrt::findFunction(names, name, index);
+  function = status ? nullptr : &plan.functions[index];
+  return status;
 }

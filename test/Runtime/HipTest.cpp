@@ -1,6 +1,6 @@
 //===- HipTest.cpp - Our use of HIP against the real one ------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- Call.h - Checking one call against a plan ----------------*- C++ -*-===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
@@ -11,10 +11,6 @@
 #include "CK/Runtime/Plan.h"
 
 namespace ckrt {
-
-/// Checks the number, types, shapes and strides of the arguments.
-CKStatus checkArguments(const Function &function,
-                        std::span<const CKValue> arguments);
 
 /// One call of a function, and the values that its plan takes for it. Nothing
 /// here allocates.
@@ -27,11 +23,14 @@ public:
   /// Describes the results, and checks all that does not depend on buffers.
   CKStatus query(std::span<CKValue> results);
 
+  /// Checks the same, for results whose strides the caller has chosen.
+  CKStatus checkLayouts(std::span<const CKValue> results);
+
   /// Checks everything.
   CKStatus bind(std::span<const CKValue> results, void *workspace,
                 size_t workspaceSize);
 
-  /// These are valid once `query` or `bind` has succeeded.
+  /// These are valid once one of the above has succeeded.
   int64_t operator[](ValueNumber number) const { return values[number]; }
   size_t getWorkspaceSize() const { return values[function.workspace]; }
   bool runs(const Launch &launch) const;

@@ -1,6 +1,6 @@
 //===- Device.h - What the runtime needs of a driver ------------*- C++ -*-===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

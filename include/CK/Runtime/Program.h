@@ -1,6 +1,6 @@
 //===- Program.h - A code object on the host --------------------*- C++ -*-===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
@@ -15,11 +15,14 @@ namespace ckrt {
 /// Whether `bytes` begin as a code object does, and not as a source file.
 bool looksLikeCodeObject(std::string_view bytes);
 
+/// Finds `name` among `names`. A null name stands for the only function.
+CKStatus findFunction(std::span<const std::string_view> names, const char *name,
+                      size_t &index);
+
 struct Program {
   /// Copies and validates a code object.
   CKStatus load(std::string_view bytes);
 
-  /// A null name stands for the only function.
   CKStatus findFunction(const char *name, const Function *&function) const;
 
   /// Drivers keep a pointer into this.
