@@ -1,3 +1,5 @@
 include(CKTesting)
 
 add_subdirectory(Runtime)
+add_subdirectory(Reference)
+add_subdirectory(Runner)

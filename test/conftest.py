@@ -23,3 +23,18 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def build_dir():
     return Path(os.environ["CK_BUILD_DIR"]).resolve()
+
+
+@pytest.fixture
+def tools(tmp_path):
+    from tools import Tools
+
+    return Tools(tmp_path)
+
+
+@pytest.fixture
+def rng(request):
+    """Random numbers that depend on nothing but the test's name."""
+    import numpy as np
+
+    return np.random.default_rng(list(request.node.name.encode()))

@@ -1,1 +1,2 @@
 add_subdirectory(ck-opt)
+add_subdirectory(ck-run)

@@ -7,3 +7,10 @@ target_include_directories(RuntimeTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtim
 target_include_directories(RuntimeTests SYSTEM PRIVATE ${CK_HIP_INCLUDE_DIR})
 target_compile_definitions(RuntimeTests PRIVATE
   __HIP_PLATFORM_AMD__ __HIP_DISABLE_CPP_FUNCTIONS__)
+
+add_executable(gemm-client ${PROJECT_SOURCE_DIR}/examples/runtime/gemm.c)
+target_link_libraries(gemm-client PRIVATE ckruntime ckhipsim)
+target_include_directories(gemm-client SYSTEM PRIVATE ${CK_HIP_INCLUDE_DIR})
+target_compile_definitions(gemm-client PRIVATE __HIP_PLATFORM_AMD__)
+set_target_properties(gemm-client PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

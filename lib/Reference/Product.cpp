@@ -1,0 +1,376 @@
+//===- Product.cpp - GEMM and the convolutions, with bounds ---------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// docs/numerics.md derives the error bound.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Product.h"
+
+#include "CK/Runtime/Value.h"
+#include "Summation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/Parallel.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+LogicalResult Extents::bind(StringRef term, ArrayRef<int64_t> shape) {
+  for (auto [letter, extent] : llvm::zip_equal(term, shape)) {
+    int64_t known = extents.try_emplace(letter, extent).first->second;
+    if (known != extent || extent < 0)
+      return op->emitOpError("is called with the extents ")
+             << known << " and " << extent << " for '" << Twine(letter) << "'";
+  }
+  return success();
+}
+
+Shape Extents::getShape(StringRef term) const {
+  return llvm::map_to_vector(term, [&](char c) { return extents.at(c); });
+}
+
+static FloatFormat getFormat(Type type) {
+  return FloatFormat(cast<FloatType>(type).getFloatSemantics());
+}
+
+/// Converts as products do: once, and saturating into an 8-bit float.
+static std::function<Interval(const Interval &)> getConversion(Type from,
+                                                               Type to) {
+  if (to.isInteger())
+    return [](const Interval &x) { return x; };
+  return [format = getFormat(to), width = from.isInteger() ? getWidth(from) : 0,
+          isSigned = !from.isUnsignedInteger(),
+          mayTruncate = to.isTF32()](Interval x) {
+    if (width)
+      x = x.toReals(width, isSigned, FloatFormat::get(CKTypeF64));
+    if (mayTruncate)
+      return x.round(format).include(
+          x.round(format, llvm::RoundingMode::TowardZero));
+    return format.width == 8 ? x.saturate(format) : x.round(format);
+  };
+}
+
+namespace {
+/// The memory of a factor that had to be computed.
+struct Materialized {
+  std::vector<double> reals, radii;
+  std::vector<int32_t> integers;
+};
+
+class ProductTensor final : public Tensor {
+public:
+  using Tensor::Tensor;
+
+  LogicalResult initialize(ProductOpInterface op, Type resultType,
+                           function_ref<const Tensor &(Value)> getTensor);
+  void evaluate(Batch &batch, MutableArrayRef<Interval> results) const final;
+
+  Summation summation;
+  /// Which of the op's operands is the whole factor.
+  unsigned wholeOperand = 1;
+
+private:
+  void prepareFactor(ProductOpInterface op, unsigned operand,
+                     const Tensor &tensor);
+  void orderLoops();
+  Interval bound(const Sums &sums, double peak) const;
+
+  Materialized materialized[2];
+  /// By operand, with their strides along the result's axes.
+  std::pair<const Tensor *, Shape> zeroPoints[2];
+  int64_t numTerms = 1;
+  std::optional<FloatFormat> sumFormat;
+  std::function<Interval(const Interval &)> convertSum;
+  /// Absent if every sum is empty.
+  std::optional<SumKernel> kernel;
+};
+} // namespace
+
+void ProductTensor::prepareFactor(ProductOpInterface op, unsigned operand,
+                                  const Tensor &tensor) {
+  Summation::Factor &factor =
+      operand == wholeOperand ? summation.whole : summation.windowed;
+  Type stored = getElementTypeOrSelf(op->getOperand(operand));
+  Type compute = op.getComputeType(operand);
+  // An 8-bit float may be multiplied as f16, which can hold it as a denormal.
+  if (compute.isFloat())
+    factor.flushBelow = getWidth(compute) == 8
+                            ? FloatFormat::get(CKTypeF16).smallestNormal
+                            : getFormat(compute).smallestNormal;
+
+  // Even a window that is all padding reads the first element.
+  int64_t size = tensor.getNumElements();
+  if (tensor.getStorage() && compute == stored && size) {
+    factor.values = *tensor.getStorage();
+    return;
+  }
+
+  auto &[reals, radii, integers] = materialized[operand];
+  radii.resize(std::max<int64_t>(size, 1));
+  reals.resize(summation.isInteger ? 0 : radii.size());
+  integers.resize(summation.isInteger ? radii.size() : 0);
+  auto convert = getConversion(stored, summation.isInteger || compute.isFloat()
+                                           ? compute
+                                           : Float64Type::get(op.getContext()));
+  auto store = [&](int64_t position, const Interval &x) {
+    if (summation.isInteger) {
+      auto [least, greatest] =
+          x.getRange(getWidth(stored), !stored.isUnsignedInteger());
+      integers[position] = least;
+      radii[position] = greatest - least;
+    } else if (x.isOneNumber() || !x.hasNumbers()) {
+      reals[position] = x.nan ? NAN : x.lo;
+    } else if (!x.nan && std::isfinite(x.hi - x.lo)) {
+      radii[position] = (x.hi - x.lo) / 2;
+      reals[position] = x.lo + radii[position];
+    } else {
+      radii[position] = INFINITY;
+    }
+  };
+  constexpr int64_t batchSize = 1024;
+  llvm::parallelFor(0, llvm::divideCeil(size, batchSize), [&](int64_t i) {
+    auto positions = llvm::to_vector(
+        llvm::seq(i * batchSize, std::min(size, (i + 1) * batchSize)));
+    Batch batch(positions);
+    for (auto [position, x] : llvm::zip(positions, batch.evaluate(tensor)))
+      store(position, convert(x));
+  });
+
+  if (llvm::any_of(radii, [](double radius) { return radius != 0; }))
+    factor.radii = radii.data();
+  factor.values = summation.isInteger
+                      ? CKValue{CKTypeI32, 0, integers.data(), 0, {}, {}}
+                      : CKValue{CKTypeF64, 0, reals.data(), 0, {}, {}};
+  factor.values.rank = tensor.shape.size();
+  llvm::copy(tensor.shape, factor.values.shape);
+  if (size)
+    llvm::copy(getStridesAlong(factor.term, factor.term, tensor.shape),
+               factor.values.strides);
+}
+
+/// Puts the axis that moves least through memory innermost.
+void ProductTensor::orderLoops() {
+  for (char letter : summation.whole.term) {
+    if (!StringRef(summation.resultTerm).contains(letter)) {
+      summation.summed += letter;
+      numTerms *= summation.getSummedExtent(letter);
+    }
+  }
+  auto getDistance = [&](char letter) {
+    if (summation.getSummedExtent(letter) == 1)
+      return INT64_MAX;
+    int64_t distance = 0;
+    for (const auto *factor : {&summation.whole, &summation.windowed})
+      if (size_t axis = factor->term.find(letter); axis != std::string::npos)
+        distance = std::max(distance, factor->values.strides[axis]);
+    return distance;
+  };
+  llvm::sort(summation.summed, [&](char lhs, char rhs) {
+    return std::pair(getDistance(lhs), lhs) > std::pair(getDistance(rhs), rhs);
+  });
+}
+
+LogicalResult
+ProductTensor::initialize(ProductOpInterface op, Type resultType,
+                          function_ref<const Tensor &(Value)> getTensor) {
+  Type sumType = op.getSumType();
+  summation.isInteger = sumType.isInteger();
+  if (!summation.isInteger)
+    sumFormat = getFormat(sumType);
+  convertSum = getConversion(sumType, resultType);
+
+  for (auto [operand, value] : llvm::enumerate(op.getZeroPoints())) {
+    const Tensor &tensor = getTensor(value);
+    std::string term = tensor.shape.empty() ? "" : op.getChannelLetters();
+    Shape channels = llvm::map_to_vector(term, [&](char letter) {
+      return shape[summation.resultTerm.find(letter)];
+    });
+    if (llvm::product_of(channels) != tensor.getNumElements())
+      return op.emitOpError("is called with ")
+             << tensor.getNumElements() << " zero points for "
+             << llvm::product_of(channels) << " channels";
+    zeroPoints[operand] = {
+        &tensor, getStridesAlong(summation.resultTerm, term, channels)};
+  }
+
+  for (unsigned operand : {0, 1}) {
+    const Tensor &tensor = getTensor(op->getOperand(operand));
+    if (tensor.shape.size() > CKMaxRank)
+      return op.emitOpError("has too many axes for the CPU reference");
+    prepareFactor(op, operand, tensor);
+  }
+  orderLoops();
+  if (numTerms == 0 || getNumElements() == 0)
+    return success();
+  FailureOr<SumKernel> compiled = SumKernel::compile(
+      summation, op.getLoc(), double(numTerms) * getNumElements() > 2e6);
+  kernel = compiled;
+  return compiled;
+}
+
+/// `peak` is the largest magnitude that the total was seen to have.
+Interval ProductTensor::bound(const Sums &sums, double peak) const {
+  if (summation.isInteger) {
+    if (!(sums.radius < 0x1p32))
+      return Interval::unbounded();
+    int64_t total = sums.total, radius = sums.radius;
+    return Interval::integer(total - radius, total + radius);
+  }
+
+  bool hasRadii = summation.whole.radii || summation.windowed.radii;
+  if (hasRadii && !std::isfinite(sums.radius))
+    return Interval::unbounded();
+  if (!std::isfinite(sums.total)) {
+    // An infinity that meets a flushed denormal becomes NaN.
+    Interval result = Interval::real(sums.total);
+    result.nan |= !std::isfinite(sums.radius);
+    return result;
+  }
+  double magnitude = sums.magnitude + sums.radius;
+  if (magnitude > sumFormat->largest)
+    return Interval::unbounded();
+  if (magnitude == 0)
+    return Interval::real(0);
+
+  // The reference's own sum is as inexact as a kernel's in f64.
+  double n = numTerms;
+  double unit = sumFormat->getUlp(1) * (sumFormat->width == 64 ? 2 : 1);
+  double partialSum =
+      std::min(magnitude, peak + sums.radius + 2 * magnitude / std::sqrt(n));
+  double error = sums.radius + unit * (magnitude + n * partialSum) +
+                 2 * n * sumFormat->smallestNormal;
+  return Interval::real(sums.total - error).include(sums.total + error);
+}
+
+void ProductTensor::evaluate(Batch &batch,
+                             MutableArrayRef<Interval> results) const {
+  std::vector<SumRequest> requests(results.size());
+  std::vector<Sums> sums(results.size());
+  std::vector<double> peaks(results.size());
+  for (auto [request, position] : llvm::zip(requests, batch.positions)) {
+    int64_t rest = position;
+    for (size_t axis = shape.size(); axis--; rest /= shape[axis])
+      request.coordinates[axis] = rest % shape[axis];
+  }
+  for (auto [operand, zeroPoint] : llvm::enumerate(zeroPoints)) {
+    if (!zeroPoint.first)
+      continue;
+    auto positions = llvm::map_to_vector(batch.positions, [&](int64_t at) {
+      return getOffset(at, shape, zeroPoint.second.data());
+    });
+    Batch channels(positions);
+    for (auto [request, sum, value] :
+         llvm::zip(requests, sums, channels.evaluate(*zeroPoint.first))) {
+      request.zeroPoints[operand != wholeOperand] = value.min;
+      if (value.min != value.max)
+        sum.radius = INFINITY;
+    }
+  }
+
+  // All elements take one stretch of the sum before any takes the next, so that
+  // they share it in the cache.
+  if (kernel) {
+    int64_t extent = summation.summed.empty()
+                         ? 1
+                         : summation.getSummedExtent(summation.summed[0]);
+    int64_t step = std::max<int64_t>(1, 256 / (numTerms / extent));
+    for (int64_t begin = 0; begin < extent; begin += step) {
+      for (auto [request, sum, peak] : llvm::zip(requests, sums, peaks)) {
+        request.begin = begin;
+        request.count = std::min(step, extent - begin);
+        kernel->run(request, sum);
+        peak = std::max(peak, std::abs(sum.total));
+      }
+    }
+  }
+  for (auto [result, sum, peak] : llvm::zip(results, sums, peaks))
+    result = convertSum(bound(sum, peak));
+}
+
+/// Adds a window per spatial axis, and binds the result's spatial extents. The
+/// forward output's spatial letters become capitals, to tell them from the
+/// input's.
+static LogicalResult
+describeConvolution(ConvOpInterface op, std::array<std::string, 3> &terms,
+                    std::array<const Tensor *, 2> operands, Extents &extents,
+                    SmallVectorImpl<Summation::Window> &windows,
+                    function_ref<int64_t(OpFoldResult)> getInteger) {
+  for (char &letter : terms[op.getPosition(ConvRole::Output)])
+    if (op.getImageLetters().contains(letter))
+      letter = llvm::toUpper(letter);
+  for (unsigned operand : {0, 1})
+    if (failed(extents.bind(terms[operand], operands[operand]->shape)))
+      return failure();
+
+  ConvGeometry geometry = op.getGeometry();
+  ConvRole resultRole = op.getRoles()[2];
+  for (auto [axis, input, tap] :
+       llvm::enumerate(op.getImageLetters(), op.getFilterLetters())) {
+    char output = llvm::toUpper(input);
+    int64_t stride = getInteger(geometry.strides[axis]);
+    int64_t dilation = getInteger(geometry.dilations[axis]);
+    int64_t padBegin = getInteger(geometry.padBegin[axis]);
+    int64_t padEnd = getInteger(geometry.padEnd[axis]);
+    if (stride < 1 || dilation < 1)
+      return op.emitOpError("is called with a stride or dilation below 1");
+
+    if (resultRole != ConvRole::Output) {
+      char letter = resultRole == ConvRole::Input ? input : tap;
+      int64_t size =
+          geometry.sizes.empty()
+              ? op.getResult().getType().getDimSize(terms[2].find(letter))
+              : getInteger(geometry.sizes[axis]);
+      if (failed(extents.bind({&letter, 1}, size)))
+        return failure();
+    }
+    int64_t slack =
+        extents[input] + padBegin + padEnd - dilation * (extents[tap] - 1) - 1;
+    if (failed(extents.bind({&output, 1},
+                            llvm::divideFloorSigned(slack, stride) + 1)))
+      return failure();
+
+    // input = output * stride + tap * dilation - padBegin
+    if (resultRole == ConvRole::Input)
+      windows.push_back({output, input, tap, 1, -dilation, padBegin, stride});
+    else
+      windows.push_back({input, output, tap, stride, dilation, -padBegin, 1});
+  }
+  return success();
+}
+
+FailureOr<std::unique_ptr<Tensor>>
+ck::createProductTensor(ProductOpInterface op, Type resultType,
+                        function_ref<const Tensor &(Value)> getTensor,
+                        function_ref<int64_t(OpFoldResult)> getInteger) {
+  Notation notation = op.getNotation();
+  std::array terms = {notation.operands[0], notation.operands[1],
+                      notation.result};
+  std::array operands = {&getTensor(op.getLhs()), &getTensor(op.getRhs())};
+  Extents extents(op);
+  Summation summation;
+  if (auto conv = dyn_cast<ConvOpInterface>(*op)) {
+    if (failed(describeConvolution(conv, terms, operands, extents,
+                                   summation.windows, getInteger)))
+      return failure();
+  } else if (failed(extents.bind(terms[0], operands[0]->shape)) ||
+             failed(extents.bind(terms[1], operands[1]->shape))) {
+    return failure();
+  }
+
+  unsigned whole = isa<ConvBwdWeightOp>(op) ? 0 : 1;
+  summation.whole.term = terms[whole];
+  summation.windowed.term = terms[1 - whole];
+  summation.resultTerm = terms[2];
+  summation.skipsOutside = isa<ConvBwdDataOp>(op);
+
+  auto tensor = std::make_unique<ProductTensor>(extents.getShape(terms[2]));
+  tensor->summation = std::move(summation);
+  tensor->wholeOperand = whole;
+  if (failed(tensor->initialize(op, resultType, getTensor)))
+    return failure();
+  return std::unique_ptr<Tensor>(std::move(tensor));
+}

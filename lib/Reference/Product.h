@@ -1,0 +1,41 @@
+//===- Product.h - GEMM and the convolutions, with bounds -------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_REFERENCE_PRODUCT_H
+#define CK_LIB_REFERENCE_PRODUCT_H
+
+#include "CK/Dialect/CK/IR/CK.h"
+
+#include "Tensor.h"
+
+namespace mlir::ck {
+
+/// The extents of letters, as an op's operands reveal them.
+class Extents {
+public:
+  explicit Extents(Operation *op) : op(op) {}
+
+  /// Reports an error if a letter already has another extent.
+  LogicalResult bind(StringRef term, ArrayRef<int64_t> shape);
+
+  int64_t operator[](char letter) const { return extents.at(letter); }
+  Shape getShape(StringRef term) const;
+
+private:
+  Operation *op;
+  DenseMap<char, int64_t> extents;
+};
+
+/// The product of `op`, converted to `resultType`, without the epilogue.
+FailureOr<std::unique_ptr<Tensor>>
+createProductTensor(ProductOpInterface op, Type resultType,
+                    function_ref<const Tensor &(Value)> getTensor,
+                    function_ref<int64_t(OpFoldResult)> getInteger);
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_REFERENCE_PRODUCT_H

@@ -1,0 +1,100 @@
+//===- ScalarCode.cpp - Running scalar code on intervals ------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "ScalarCode.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+Interval ck::getConstant(Attribute value) {
+  if (auto real = dyn_cast<FloatAttr>(value))
+    return Interval::real(real.getValueAsDouble());
+  return Interval::integer(cast<IntegerAttr>(value).getValue().getSExtValue());
+}
+
+static bool fitsInterval(Type type) {
+  if (auto real = dyn_cast<FloatType>(type))
+    return real.getWidth() <= 64 &&
+           APFloat::semanticsHasNaN(real.getFloatSemantics()) &&
+           APFloat::semanticsHasSignedRepr(real.getFloatSemantics());
+  return type.isIntOrIndex() && getWidth(type) >= 1 && getWidth(type) <= 64;
+}
+
+FailureOr<Rule> ck::getRule(OpResult result) {
+  Operation *op = result.getOwner();
+  auto allTypes = [&](auto predicate) {
+    return llvm::all_of(op->getOperandTypes(), predicate) &&
+           llvm::all_of(op->getResultTypes(), predicate);
+  };
+  Rule rule;
+  if (allTypes(fitsInterval) && op->getNumOperands() <= Operands().size()) {
+    if (Attribute value; matchPattern(op, m_Constant(&value)) &&
+                         isa<FloatAttr, IntegerAttr>(value))
+      rule = [constant = getConstant(value)](const Operands &) {
+        return constant;
+      };
+    else if (allTypes([](Type type) { return type.isIntOrIndex(); }))
+      rule = getIntegerRule(result);
+    else
+      rule = getFloatRule(op);
+  }
+  if (!rule)
+    return op->emitOpError("has no CPU reference, so it cannot be verified");
+  return rule;
+}
+
+FailureOr<ScalarCode>
+ScalarCode::create(Block &body, function_ref<Interval(Value)> getOuterValue) {
+  ScalarCode code;
+  DenseMap<Value, unsigned> slots;
+  auto define = [&](Value value, const Interval &initial = {}) {
+    code.initialSlots.push_back(initial);
+    return slots[value] = code.initialSlots.size() - 1;
+  };
+  auto use = [&](Value value) {
+    auto found = slots.find(value);
+    return found != slots.end() ? found->second
+                                : define(value, getOuterValue(value));
+  };
+
+  for (Value argument : body.getArguments())
+    define(argument);
+  for (Operation &op : body.without_terminator()) {
+    for (OpResult result : op.getResults()) {
+      FailureOr<Rule> rule = getRule(result);
+      if (failed(rule))
+        return failure();
+      if (op.getNumOperands() == 0) {
+        define(result, (*rule)({}));
+        continue;
+      }
+      Step step = {std::move(*rule), {}, define(result)};
+      llvm::transform(op.getOperands(), step.operands.begin(), use);
+      code.steps.push_back(std::move(step));
+    }
+  }
+  code.resultSlot = use(body.getTerminator()->getOperand(0));
+  return code;
+}
+
+void ScalarCode::run(ArrayRef<ArrayRef<Interval>> arguments,
+                     MutableArrayRef<Interval> results) const {
+  std::vector<Interval> slots = initialSlots;
+  for (auto [element, result] : llvm::enumerate(results)) {
+    for (auto [slot, argument] : llvm::zip(slots, arguments))
+      slot = argument[element];
+    for (const Step &step : steps) {
+      auto [x, y, z] = step.operands;
+      slots[step.result] = step.rule({&slots[x], &slots[y], &slots[z]});
+    }
+    result = slots[resultSlot];
+  }
+}

@@ -1,0 +1,55 @@
+//===- Errors.h - How a run can fail ----------------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNNER_ERRORS_H
+#define CK_LIB_RUNNER_ERRORS_H
+
+#include "CK/Runtime/Value.h"
+#include "mlir/Support/LLVM.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::ck {
+
+using llvm::Error;
+using llvm::Expected;
+
+/// A kernel misbehaved. Every other error is the input's.
+struct FaultError : llvm::ErrorInfo<FaultError, llvm::StringError> {
+  explicit FaultError(const Twine &message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
+  static inline char ID; // NOLINT(readability-identifier-naming)
+};
+
+/// An error that MLIR has already shown, at its place in the source.
+struct ShownError : llvm::ErrorInfo<ShownError, llvm::StringError> {
+  explicit ShownError(const Twine &message)
+      : ErrorInfo(message, llvm::inconvertibleErrorCode()) {}
+  static inline char ID; // NOLINT(readability-identifier-naming)
+};
+
+template <typename... Ts>
+Error badInput(const char *format, Ts &&...values) {
+  return llvm::createStringError(llvm::formatv(format, values...).str());
+}
+
+template <typename... Ts>
+Error fault(const char *format, Ts &&...values) {
+  return llvm::make_error<FaultError>(llvm::formatv(format, values...).str());
+}
+
+inline Error check(CKStatus status) {
+  return status ? badInput("{0}", ckGetLastError()) : Error::success();
+}
+
+inline std::string describe(const CKValue &value) {
+  return ckrt::describe(value).get();
+}
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_RUNNER_ERRORS_H

@@ -1,0 +1,208 @@
+//===- Inputs.cpp - Arguments from the command line -----------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Inputs.h"
+
+#include "CK/Reference/FloatFormat.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <cmath>
+#include <random>
+
+using namespace mlir;
+using namespace mlir::ck;
+
+static constexpr int64_t maxOffset = 4096;
+
+/// Reads numbers that are not negative.
+static std::optional<SmallVector<int64_t>> parseList(StringRef text,
+                                                     char separator) {
+  SmallVector<int64_t> numbers;
+  for (StringRef item : llvm::split(text, separator))
+    if (item.trim().getAsInteger(10, numbers.emplace_back()) ||
+        numbers.back() < 0)
+      return std::nullopt;
+  return numbers;
+}
+
+void Placement::applyTo(CKValue &layout) const {
+  if (strides)
+    llvm::copy(*strides, layout.strides);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): only its alignment is read.
+  layout.data = reinterpret_cast<void *>(offset * ckTypeGetSize(layout.type));
+}
+
+Expected<Placements> Placements::parse(const RunOptions &options,
+                                       const ckrt::Function &function) {
+  Placements placements;
+  placements.arguments.resize(function.arguments.size());
+  placements.results.resize(function.results.size());
+
+  auto parseOption = [&](StringRef flag, StringRef text) -> Error {
+    auto [name, list] = text.split('=');
+    bool isResult = name.consume_front("result");
+    const auto &parameters = isResult ? function.results : function.arguments;
+    size_t index = 0;
+    if ((!isResult && !name.consume_front("arg")) ||
+        name.getAsInteger(10, index) || index >= parameters.size() ||
+        ckrt::isScalar(parameters[index].type))
+      return badInput("--{0} {1}: expected argN= or resultN= of a tensor of "
+                      "'{2}'",
+                      flag, text, function.name);
+
+    Placement &placement =
+        (isResult ? placements.results : placements.arguments)[index];
+    std::optional<SmallVector<int64_t>> numbers = parseList(list, ',');
+    if (flag == "offset") {
+      if (!numbers || numbers->size() != 1 || numbers->front() > maxOffset)
+        return badInput("--offset {0}: expected a number from 0 to {1}", text,
+                        maxOffset);
+      placement.offset = numbers->front();
+      return Error::success();
+    }
+    if (size_t rank = parameters[index].type.rank;
+        !numbers || numbers->size() != rank)
+      return badInput("--strides {0}: expected {1} strides, none negative",
+                      text, rank);
+    placement.strides = numbers;
+    return Error::success();
+  };
+  for (StringRef text : options.strides)
+    if (Error error = parseOption("strides", text))
+      return error;
+  for (StringRef text : options.offsets)
+    if (Error error = parseOption("offset", text))
+      return error;
+  return placements;
+}
+
+Error Input::parseScalar(StringRef text) {
+  CKType type = layout.type;
+  if (ckrt::isFloat(type)) {
+    double value = 0;
+    if (!text.empty() && llvm::to_float(text, value)) {
+      const FloatFormat &format = FloatFormat::get(type);
+      double rounded = format.round(value);
+      layout.bits = format.encode(rounded);
+      if (std::isfinite(rounded) || std::isnan(value) || rounded == value)
+        return Error::success();
+    }
+  } else {
+    int64_t value = text == "true";
+    bool isWord = type == CKTypeI1 && (text == "true" || text == "false");
+    if (isWord || !text.drop_front(text.starts_with("+"))
+                       .getAsInteger(text.contains('x') ? 0 : 10, value)) {
+      layout.bits = value;
+      if (ckrt::getInteger(layout) == value)
+        return Error::success();
+    }
+  }
+  return badInput("'{0}' is not a value of type {1}", text,
+                  ckrt::getTypeName(type));
+}
+
+Error Input::parse(StringRef text, const ckrt::Parameter &parameter) {
+  layout = parameter.type;
+  bool isScalar = ckrt::isScalar(layout);
+  if (text == "random") {
+    isRandom = true;
+    if (isScalar && layout.type == CKTypeIndex)
+      return badInput("an index needs a value from --input");
+    if (llvm::is_contained(ckrt::getShape(layout), ckrt::dynamic))
+      return badInput("{0} needs a .npy file or a shape from --input",
+                      ckrt::describe(layout, /*signature=*/true).get());
+  } else if (isScalar && !text.ends_with_insensitive(".npy")) {
+    return parseScalar(text);
+  } else if (std::optional<SmallVector<int64_t>> shape = parseList(text, 'x')) {
+    isRandom = true;
+    layout = ckTensor(layout.type, shape->size(), shape->data(), nullptr);
+  } else {
+    if (Error error = NpyFile::open(text, layout.type).moveInto(file))
+      return error;
+    layout = file->getLayout();
+    if (isScalar && layout.rank == 0) {
+      layout.rank = CKScalarRank;
+      layout.bits = file->getBits(0);
+    }
+  }
+  if (layout.rank != parameter.type.rank)
+    return badInput("expected {0}, but '{1}' has {2} axes",
+                    ckrt::describe(parameter.type, /*signature=*/true).get(),
+                    text, layout.rank);
+  llvm::copy(parameter.type.strides, layout.strides);
+  ckrt::completeStrides(layout);
+  return Error::success();
+}
+
+Expected<std::vector<Input>> Input::parse(const RunOptions &options,
+                                          const ckrt::Function &function,
+                                          const Placements &placements) {
+  size_t numArguments = function.arguments.size();
+  if (!options.inputs.empty() && options.inputs.size() != numArguments)
+    return badInput(
+        "'{0}' has {1} arguments, but there are {2} --input options",
+        function.name, numArguments, options.inputs.size());
+  std::vector<Input> inputs(numArguments);
+  std::mt19937_64 seeds(options.seed);
+  for (auto [i, input, placement] :
+       llvm::enumerate(inputs, placements.arguments)) {
+    if (Error error =
+            input.parse(options.inputs.empty() ? "random" : options.inputs[i],
+                        function.arguments[i]))
+      return badInput("argument {0} of '{1}': {2}", i, function.name,
+                      toString(std::move(error)));
+    placement.applyTo(input.layout);
+    input.offset = placement.offset;
+    input.seed = seeds();
+  }
+  return inputs;
+}
+
+void Input::randomize(MutableArrayRef<char> bytes) const {
+  std::mt19937_64 random(seed);
+  size_t size = ckTypeGetSize(layout.type);
+  auto fill = [&](auto draw) {
+    for (size_t at = 0; at + size <= bytes.size(); at += size) {
+      uint64_t bits = draw();
+      std::memcpy(&bytes[at], &bits, size);
+    }
+  };
+  if (ckrt::isFloat(layout.type)) {
+    const FloatFormat &format = FloatFormat::get(layout.type);
+    double start = std::max(low, -format.largest);
+    double length = std::min(high, format.largest) - start;
+    start = std::min(start, format.largest);
+    return fill([&] {
+      double fraction = double(random() >> 11) * 0x1p-53;
+      return format.encode(
+          format.round(start + std::max(length, 0.0) * fraction));
+    });
+  }
+  if (layout.type == CKTypeI1)
+    return fill([&] { return random() & 1; });
+  // Integer scalars are mostly zero points, and wide tensors biases.
+  if (ckrt::isScalar(layout))
+    return fill([&] { return 1 + random() % 16; });
+  fill([&] { return int64_t(int16_t(random())); });
+}
+
+Expected<HostTensor> Input::materialize() const {
+  if (isRandom && ckrt::isScalar(layout)) {
+    CKValue scalar = layout;
+    randomize(
+        {reinterpret_cast<char *>(&scalar.bits), ckTypeGetSize(scalar.type)});
+    return HostTensor::create(scalar);
+  }
+  if (isRandom)
+    return HostTensor::create(
+        layout, offset, [&](MutableArrayRef<char> bytes) { randomize(bytes); });
+  Expected<HostTensor> tensor = HostTensor::create(layout, offset);
+  if (tensor && !ckrt::isScalar(layout))
+    if (Error error = file->copyTo(*tensor))
+      return error;
+  return tensor;
+}

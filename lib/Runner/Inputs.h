@@ -1,0 +1,60 @@
+//===- Inputs.h - Arguments from the command line ---------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNNER_INPUTS_H
+#define CK_LIB_RUNNER_INPUTS_H
+
+#include "CK/Runner/Runner.h"
+#include "CK/Runtime/Plan.h"
+#include "Npy.h"
+
+namespace mlir::ck {
+
+/// What --strides and --offset say of one argument or result.
+struct Placement {
+  std::optional<SmallVector<int64_t>> strides;
+  int64_t offset = 0;
+
+  /// Sets the strides, and an address that is aligned as the real one will be.
+  void applyTo(CKValue &layout) const;
+};
+
+struct Placements {
+  static Expected<Placements> parse(const RunOptions &options,
+                                    const ckrt::Function &function);
+  std::vector<Placement> arguments, results;
+};
+
+/// An argument that is described, but has no memory yet.
+class Input {
+public:
+  /// Reads the --input options, or makes every argument random.
+  static Expected<std::vector<Input>> parse(const RunOptions &options,
+                                            const ckrt::Function &function,
+                                            const Placements &placements);
+
+  /// Gives the same data every time.
+  Expected<HostTensor> materialize() const;
+
+  CKValue layout = {};
+  bool isRandom = false;
+  /// Random floats are uniform in this range.
+  double low = -1, high = 1;
+
+private:
+  Error parse(StringRef text, const ckrt::Parameter &parameter);
+  Error parseScalar(StringRef text);
+  void randomize(MutableArrayRef<char> bytes) const;
+
+  std::optional<NpyFile> file;
+  int64_t offset = 0;
+  uint64_t seed = 0;
+};
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_RUNNER_INPUTS_H

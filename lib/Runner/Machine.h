@@ -1,0 +1,63 @@
+//===- Machine.h - Running host tensors on a device -------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNNER_MACHINE_H
+#define CK_LIB_RUNNER_MACHINE_H
+
+#include "CK/Runner/Runner.h"
+#include "CK/Runtime/Device.h"
+#include "HostTensor.h"
+
+namespace mlir::ck {
+
+/// The positions of some elements of a tensor, or nothing for all of them.
+using Selection = std::optional<std::vector<int64_t>>;
+
+enum class Access { Read, Write, ReadWrite };
+
+/// A GPU or the simulator. Both notice a store where none belongs: the first by
+/// comparing memory afterwards, the second as it happens.
+class Machine {
+public:
+  static Expected<std::unique_ptr<Machine>> openGpu(const RunOptions &options);
+  static Expected<std::unique_ptr<Machine>>
+  openSimulator(const RunOptions &options, const std::string &target);
+
+  virtual ~Machine() = default;
+
+  ckrt::Device &getDevice() const { return *device; }
+  virtual bool isSimulator() const = 0;
+
+  /// Gives the device the tensor, for as long as the machine lasts, and returns
+  /// its address there.
+  virtual Expected<void *> attach(const HostTensor &tensor, Access access) = 0;
+
+  /// Waits for the work whose submission gave `status`.
+  virtual Error finish(CKStatus status) = 0;
+
+  /// Brings back what kernels wrote to the attached tensor, and checks that
+  /// they wrote nothing else. `name` is for messages.
+  virtual Expected<Selection> collect(HostTensor &tensor, Access access,
+                                      void *address, StringRef name) = 0;
+
+  /// A JSON list with the counters of each launch, or nothing.
+  virtual std::string takeCounters() { return ""; }
+
+protected:
+  std::unique_ptr<ckrt::Device> device;
+  /// Released along with the machine.
+  std::vector<std::shared_ptr<void>> allocations;
+
+  void own(void *address) {
+    allocations.emplace_back(address,
+                             [this](void *owned) { device->release(owned); });
+  }
+};
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_RUNNER_MACHINE_H

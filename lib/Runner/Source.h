@@ -1,0 +1,46 @@
+//===- Source.h - A program in MLIR -----------------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNNER_SOURCE_H
+#define CK_LIB_RUNNER_SOURCE_H
+
+#include "CK/Reference/Reference.h"
+#include "Inputs.h"
+
+namespace mlir::ck {
+
+class Source {
+public:
+  /// Takes text or bytecode. Diagnostics go to standard error.
+  static Expected<std::unique_ptr<Source>>
+  parse(std::unique_ptr<llvm::MemoryBuffer> file);
+
+  virtual ~Source() = default;
+
+  /// Chooses the function that the other methods work on. A null name stands
+  /// for the only one.
+  virtual Error selectFunction(const char *name) = 0;
+
+  /// The target that the module names, if any.
+  virtual StringRef getTarget() const = 0;
+
+  /// Compiles the chosen function, or else all.
+  virtual Expected<std::string> compile(StringRef target) = 0;
+
+  virtual Expected<Reference>
+  createReference(ArrayRef<HostTensor> arguments) = 0;
+
+  /// Draws each random scale of a ck.scale or ck.requant again, from a range
+  /// that spreads the op's results. Otherwise nearly all of them would
+  /// saturate, and a comparison would show little.
+  virtual Error calibrateScales(MutableArrayRef<Input> inputs,
+                                MutableArrayRef<HostTensor> arguments) = 0;
+};
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_RUNNER_SOURCE_H

@@ -1,0 +1,47 @@
+"""Compiles, simulates and verifies random programs, and prints each failure as a .mlir file."""
+
+import argparse
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import random_programs
+
+from tools import Tools
+
+
+def check(seed):
+    with tempfile.TemporaryDirectory() as folder:
+        return random_programs.check(Tools(folder), seed)
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/random-programs", description=__doc__)
+    parser.add_argument("count", type=int, help="how many programs to run")
+    parser.add_argument("--first", type=int, default=0, help="the first program's seed")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many run at once")
+    parser.add_argument("--max-failures", type=int, default=10, help="when to give up")
+    options = parser.parse_args()
+
+    seeds = range(options.first, options.first + options.count)
+    done = failures = 0
+    with ThreadPoolExecutor(options.jobs) as pool:
+        try:
+            for reproducer in pool.map(check, seeds):
+                done += 1
+                if reproducer:
+                    failures += 1
+                    print(reproducer, end="// -----\n", flush=True)
+                if failures >= options.max_failures:
+                    break
+                if done % 100 == 0:
+                    print(f"{done} done, {failures} failed", file=sys.stderr)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    print(f"{done - failures} of {done} programs passed", file=sys.stderr)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
