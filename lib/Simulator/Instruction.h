@@ -102,6 +102,10 @@ struct Instruction {
   /// It copies data, and with them the knowledge of which bits are undefined.
   bool movesUndefinedBits = false;
 
+  /// It is a compare-and-swap. Compilers build other atomics from a loop around
+  /// one, which starts with a plain load.
+  bool comparesAndSwaps = false;
+
   /// The queue that it joins.
   Queue queue = NoQueue;
   /// The queue that covers its LDS access. Only flat instructions join two.
@@ -131,6 +135,7 @@ struct Program {
   /// How many registers of each file the instructions can reach.
   unsigned numVgprs = 3;
   unsigned numAgprs = 0;
+  bool comparesAndSwaps = false;
 };
 
 } // namespace ck::sim

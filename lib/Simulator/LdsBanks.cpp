@@ -84,14 +84,24 @@ LdsBanks::Cost LdsBanks::computeCost(const Access &access) const {
 }
 
 /// Makes the addresses relative to the first lane's dword, and hashes them.
-[[gnu::always_inline]] static inline uint32_t normalize(const Access &access,
-                                                        Row &addresses) {
+[[gnu::always_inline]] static inline uint32_t
+normalize(const Access &access, Row &__restrict addresses) {
+  static constexpr Row kWeights = [] {
+    Row weights;
+    for (unsigned lane = 0; lane < kMaxLanes; ++lane)
+      weights[lane] = scramble(lane) | 1;
+    return weights;
+  }();
   uint32_t origin = access.addresses[firstLane(access.lanes)] & ~3u;
   uint32_t hash = 0;
-  for (unsigned lane = 0; lane < kMaxLanes; ++lane) {
-    uint32_t offset = uint32_t(access.addresses[lane]) - origin;
-    addresses[lane] = offset = hasLane(access.lanes, lane) ? offset : 0;
-    hash += (offset ^ offset >> 5 ^ lane) * (lane * lane * 0x9e3779b2 + 1);
+  for (unsigned base = 0; base < kMaxLanes; base += 32) {
+    uint32_t half = access.lanes >> base;
+    for (size_t index = 0; index < 32; ++index) {
+      size_t lane = base + index;
+      uint32_t active = -(half >> uint32_t(index) & 1);
+      addresses[lane] = (uint32_t(access.addresses[lane]) - origin) & active;
+      hash += (addresses[lane] ^ addresses[lane] >> 5) * kWeights[lane];
+    }
   }
   return hash;
 }

@@ -116,6 +116,10 @@ public:
   std::string describe(uint64_t address) const;
 
   static bool isDeviceOnly(uint64_t address) { return address >> 47 == 1; }
+  /// Addresses have 48 bits, which a kernel may extend with their sign.
+  static uint64_t dropSignExtension(uint64_t address) {
+    return int64_t(address) >> 47 == -1 ? address & lowBits(48) : address;
+  }
 
 private:
   Allocation *insert(uint64_t address, void *host, uint64_t size);

@@ -38,6 +38,9 @@ struct Access {
   /// Less than `width` where a buffer's range check cuts a lane's access short.
   std::array<uint8_t, kMaxLanes> sizes;
   std::array<uint64_t, kMaxLanes> addresses;
+  /// For LDS and scratch, the range that holds all of the access.
+  uint32_t begin = 0;
+  uint32_t end = 0;
   /// What a store writes.
   const LaneData *data = nullptr;
 };

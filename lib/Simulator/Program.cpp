@@ -111,6 +111,7 @@ Program::Program(const Kernel &kernel) {
       else if (isVector(range.first))
         numVgprs = std::max(numVgprs, range.end() - kFirstVgpr);
     }
+    comparesAndSwaps |= instruction.comparesAndSwaps;
     // Relative indexing can reach any register.
     if (instruction.movesUndefinedBits &&
         instruction.kind == InstructionClass::Vector)

@@ -34,7 +34,7 @@ void UndefinedBits::reset(const Program &program) {
 [[gnu::always_inline]] static inline void clearLanes(Row &row, uint32_t bits,
                                                      LaneMask active) {
   for (unsigned lane = 0; lane < kMaxLanes; ++lane)
-    row[lane] &= hasLane(active, lane) ? ~bits : ~0u;
+    row[lane] &= ~(-uint32_t(hasLane(active, lane)) & bits);
 }
 
 void UndefinedBits::update(Register reg, const Instruction *origin) {

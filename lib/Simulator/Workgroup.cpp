@@ -14,7 +14,7 @@ using namespace ck::sim;
 
 /// How long a wave runs before the others get a turn, in case it polls LDS.
 constexpr unsigned kTimeSlice = 1 << 14;
-constexpr unsigned kMaxFindings = 8;
+constexpr unsigned kMaxFindingsOfAKind = 4;
 
 Workgroup::Workgroup(const Launch &launch) : launch(launch) {
   unsigned waveSize = launch.kernel.waveSize;
@@ -36,16 +36,24 @@ Workgroup::Workgroup(const Launch &launch) : launch(launch) {
 
 Workgroup::~Workgroup() = default;
 
+bool Workgroup::isReported(const Wave &wave, Fault fault) const {
+  unsigned alike = 0;
+  return speculating || llvm::any_of(result.findings, [&](const Finding &old) {
+           return old.fault == fault && (old.instruction == wave.current ||
+                                         ++alike == kMaxFindingsOfAKind);
+         });
+}
+
 void Workgroup::report(const Wave &wave, Fault fault, unsigned lane,
                        const Twine &message, std::optional<uint64_t> address) {
-  auto isRepeat = [&](const Finding &finding) {
-    return finding.fault == fault && finding.instruction == wave.current;
-  };
-  if (speculating || llvm::any_of(result.findings, isRepeat))
+  if (isReported(wave, fault))
     return;
-  result.findings.push_back(
-      {fault, id, wave.index, lane, address, wave.current, message.str()});
-  aborted |= result.findings.size() >= kMaxFindings;
+  // A race explains the garbage that its loser saw, so it is listed first.
+  auto place = llvm::find_if(result.findings, [&](const Finding &old) {
+    return fault == Fault::LdsRace && old.fault == Fault::Uninitialized;
+  });
+  result.findings.insert(place, {fault, id, wave.index, lane, address,
+                                 wave.current, message.str()});
 }
 
 void Workgroup::abort(const Wave &wave, Fault fault, const Twine &message) {
@@ -56,6 +64,13 @@ void Workgroup::abort(const Wave &wave, Fault fault, const Twine &message) {
 void Workgroup::orderAtomics() {
   if (!std::exchange(atomicsOrdered, true))
     order->waitForEarlierWorkgroups();
+}
+
+void Workgroup::switchAllocation(uint64_t address) {
+  recent = launch.memory.find(address);
+  // The load that starts a compare-and-swap loop must be ordered too.
+  if (recent && !recent->readOnly && launch.kernel.program->comparesAndSwaps)
+    orderAtomics();
 }
 
 void Workgroup::signalBarrier(Wave &wave) {
@@ -128,6 +143,7 @@ WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
   id = newId;
   order = &newOrder;
   atomicsOrdered = aborted = false;
+  recent = nullptr;
   lds.reset(launch.getLdsBytes(), isChecked());
   for (const std::unique_ptr<Wave> &wave : waves)
     startWave(*wave, launch, id);
@@ -143,6 +159,7 @@ WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
     if (!anyRunning && !aborted && !releaseBarrier())
       break;
   }
+
   result.counters.workgroups = 1;
   result.counters.waves = waves.size();
   return std::exchange(result, {});

@@ -42,6 +42,8 @@ public:
   /// Records a finding against `wave.current`, once for each kind of fault.
   void report(const Wave &wave, Fault fault, unsigned lane,
               const Twine &message, std::optional<uint64_t> address = {});
+  /// Whether `report` would add nothing.
+  bool isReported(const Wave &wave, Fault fault) const;
   /// Records a finding after which the workgroup cannot go on.
   void abort(const Wave &wave, Fault fault, const Twine &message);
 
@@ -57,7 +59,7 @@ public:
   /// Returns the allocation that holds all these bytes, or null.
   Allocation *findAllocation(uint64_t address, uint64_t size) {
     if (!recent || !recent->contains(address, 1))
-      recent = launch.memory.find(address);
+      switchAllocation(address);
     return recent && recent->contains(address, size) ? recent : nullptr;
   }
 
@@ -71,6 +73,7 @@ public:
   bool speculating = false;
 
 private:
+  void switchAllocation(uint64_t address);
   void resume(Wave &wave);
   bool releaseBarrier();
 

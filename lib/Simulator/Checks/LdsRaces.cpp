@@ -18,203 +18,268 @@
 #include "Checks/Checks.h"
 #include "Workgroup.h"
 
-#include <deque>
-
 using namespace ck::sim;
 
 namespace {
-/// An access that its wave may not have waited for.
-struct OpenAccess {
+enum Use { Load, Store, Atomic, CompareAndSwap, kNumUses };
+
+struct LoggedAccess {
   const Instruction *instruction;
+  /// Its place in the instruction's LDS queue.
   uint64_t number;
-  AccessKind kind;
+  Use use;
   unsigned width;
   LaneMask lanes;
+  /// Which 64ths of the LDS it may touch.
+  uint64_t blocks;
+  /// It was too late for the latest barrier that was released, and is too late
+  /// for the one that its wave has signalled.
+  bool isCarried;
+  bool isLate;
+  /// It is among the bits of `touched`.
+  bool isMarked;
   Row addresses;
+
+  bool isFinished(const Wave &wave) const {
+    return number <= wave.finished[instruction->ldsQueue];
+  }
 };
 
 class LdsRaceChecker final : public Observer {
 public:
   explicit LdsRaceChecker(Workgroup &group)
-      : group(group), numWaves(group.getNumWaves()), states(numWaves),
-        modified(llvm::divideCeil(group.launch.getLdsBytes(), 64)) {
+      : group(group), numWaves(group.getNumWaves()), logs(numWaves),
+        modified(llvm::divideCeil(group.launch.getLdsBytes(), 64)),
+        blockBytes(modified.size()) {
     for (std::vector<uint64_t> &set : touched)
       set.resize(modified.size() * numWaves);
   }
 
   void beginWorkgroup() override;
   void onAccess(Wave &wave, const Access &access) override;
-  void onBarrierSignal(Wave &wave) override { dropFinished(wave); }
+  void onBarrierSignal(Wave &wave) override;
   void onBarrierRelease() override;
 
 private:
-  struct State {
-    /// In order of issue, for each queue.
-    std::array<std::deque<OpenAccess>, kNumQueues> open;
-    /// What `open` held at the latest release, to explain a finding.
-    std::vector<OpenAccess> carried;
-  };
-
   /// Returns which of 64 bytes a wave has accessed in this way.
-  uint64_t &getTouched(AccessKind kind, unsigned word, unsigned wave) {
-    return touched[unsigned(kind)][word * numWaves + wave];
+  uint64_t &getTouched(Use use, unsigned word, unsigned wave) {
+    return touched[use][wave * modified.size() + word];
   }
-  void mark(AccessKind kind, unsigned word, unsigned wave, uint64_t bytes);
-  bool isSuspect(AccessKind kind, unsigned word, unsigned wave, uint64_t bytes);
-  void examine(Wave &wave, const Access &access, unsigned lane);
-  std::string explain(unsigned wave, AccessKind kind, uint64_t address) const;
-  void dropFinished(const Wave &wave);
+  void add(unsigned wave, LoggedAccess &access);
+  void mark(unsigned wave, LoggedAccess &access);
+  void markLoads(uint64_t blocks);
+  void check(Wave &wave, const LoggedAccess &access, const LaneData *data);
+  void examine(Wave &wave, const LoggedAccess &access, unsigned lane,
+               const LaneData *data);
+  std::string explain(unsigned wave, Use use, uint64_t address) const;
   void clear();
 
   Workgroup &group;
   unsigned numWaves;
-  std::vector<State> states;
-  /// One bit for each byte: by kind of access and wave, and for any change.
-  std::array<std::vector<uint64_t>, 3> touched;
+  /// Each wave's accesses, less some that are marked and finished.
+  std::vector<std::vector<LoggedAccess>> logs;
+
+  /// One bit for each byte: by use and wave, and for any change.
+  std::array<std::vector<uint64_t>, kNumUses> touched;
   std::vector<uint64_t> modified;
-  std::array<bool, 3> anyTouched = {};
+
+  /// Coarse summaries. Most loads are far from any store, and are then neither
+  /// checked nor marked.
+  unsigned blockBytes;
+  std::array<uint64_t, kNumUses> touchedBlocks = {};
+  uint64_t modifiedBlocks = 0;
+  uint64_t unmarkedBlocks = 0;
 };
 } // namespace
 
-/// Calls `function` with the index and the bits of each word in a byte range.
+static Use getUse(const Wave &wave, const Access &access) {
+  if (access.kind == AccessKind::Atomic)
+    return wave.current->comparesAndSwaps ? CompareAndSwap : Atomic;
+  return access.kind == AccessKind::Load ? Load : Store;
+}
+
+/// A load does not race with a compare-and-swap, which checks what it read.
+static bool canRace(Use a, Use b) {
+  return a == Store || b == Store || (a == Load && b == Atomic) ||
+         (a == Atomic && b == Load);
+}
+
+/// Calls `function` with the lane, the index and the bits of each word of a
+/// byte set that `lanes` touch.
 template <typename Function>
-static void forEachWord(uint32_t address, unsigned size, Function function) {
-  uint64_t bits = (uint64_t(1) << size) - 1;
-  unsigned shift = address % 64;
-  function(address / 64, bits << shift);
-  if (shift + size > 64)
-    function(address / 64 + 1, bits >> (64 - shift));
+static void forEachWord(const LoggedAccess &access, LaneMask lanes,
+                        Function function) {
+  unsigned width = access.width;
+  uint64_t bits = lowBits(width);
+  forEachLane(lanes, [&](unsigned lane) {
+    unsigned word = access.addresses[lane] / 64;
+    unsigned shift = access.addresses[lane] % 64;
+    function(lane, word, bits << shift);
+    if (shift + width > 64)
+      function(lane, word + 1, bits >> (64 - shift));
+  });
 }
 
 void LdsRaceChecker::clear() {
-  for (auto [set, any] : llvm::zip_equal(touched, anyTouched))
-    if (std::exchange(any, false))
+  for (auto [set, blocks] : llvm::zip_equal(touched, touchedBlocks))
+    if (std::exchange(blocks, 0))
       llvm::fill(set, 0);
-  llvm::fill(modified, 0);
+  if (modifiedBlocks)
+    llvm::fill(modified, 0);
+  modifiedBlocks = unmarkedBlocks = 0;
 }
 
 void LdsRaceChecker::beginWorkgroup() {
   clear();
-  for (State &state : states) {
-    for (std::deque<OpenAccess> &queue : state.open)
-      queue.clear();
-    state.carried.clear();
+  for (std::vector<LoggedAccess> &log : logs)
+    log.clear();
+}
+
+void LdsRaceChecker::mark(unsigned wave, LoggedAccess &access) {
+  access.isMarked = true;
+  touchedBlocks[access.use] |= access.blocks;
+  uint64_t *own = &getTouched(access.use, 0, wave);
+  if (access.use == Load) {
+    // A wave that reads back its own store is covered by that store's mark.
+    const uint64_t *stored = &getTouched(Store, 0, wave);
+    return forEachWord(access, access.lanes,
+                       [=](unsigned, unsigned word, uint64_t bytes) {
+                         own[word] |= bytes & ~stored[word];
+                       });
   }
+  modifiedBlocks |= access.blocks;
+  forEachWord(
+      access, access.lanes,
+      [own, any = modified.data()](unsigned, unsigned word, uint64_t bytes) {
+        own[word] |= bytes;
+        any[word] |= bytes;
+      });
 }
 
-inline void LdsRaceChecker::mark(AccessKind kind, unsigned word, unsigned wave,
-                                 uint64_t bytes) {
-  // A wave that reads back its own store is covered by that store's mark.
-  if (kind != AccessKind::Load)
-    modified[word] |= bytes;
-  else if (modified[word] & bytes)
-    bytes &= ~getTouched(AccessKind::Store, word, wave);
-  getTouched(kind, word, wave) |= bytes;
+void LdsRaceChecker::markLoads(uint64_t blocks) {
+  if (!(blocks & unmarkedBlocks))
+    return;
+  unmarkedBlocks &= ~blocks;
+  for (auto [wave, log] : llvm::enumerate(logs))
+    for (LoggedAccess &access : log)
+      if (access.use == Load && !access.isMarked && access.blocks & blocks)
+        mark(wave, access);
 }
 
-/// A quick test that passes most accesses.
-inline bool LdsRaceChecker::isSuspect(AccessKind kind, unsigned word,
-                                      unsigned wave, uint64_t bytes) {
-  uint64_t others = modified[word];
-  if (kind != AccessKind::Load)
-    for (unsigned other = 0; other < numWaves; ++other)
-      others |= other == wave ? 0 : getTouched(AccessKind::Load, word, other);
-  return others & bytes;
+void LdsRaceChecker::add(unsigned wave, LoggedAccess &access) {
+  if (access.use != Load || access.blocks & modifiedBlocks)
+    mark(wave, access);
+  else
+    unmarkedBlocks |= access.blocks;
 }
 
-std::string LdsRaceChecker::explain(unsigned wave, AccessKind kind,
+std::string LdsRaceChecker::explain(unsigned wave, Use use,
                                     uint64_t address) const {
-  for (const OpenAccess &access : states[wave].carried)
+  for (const LoggedAccess &access : logs[wave])
     for (unsigned lane = 0; lane < kMaxLanes; ++lane)
-      if (access.kind == kind && hasLane(access.lanes, lane) &&
+      if (access.isCarried && access.use == use &&
+          hasLane(access.lanes, lane) &&
           address - access.addresses[lane] < access.width)
         return "in " + access.instruction->describe() +
                ", which it had not waited for at the barrier";
   return "with no barrier in between";
 }
 
-void LdsRaceChecker::examine(Wave &wave, const Access &access, unsigned lane) {
-  static constexpr std::array<StringRef, 3> kVerbs = {"reads", "writes",
-                                                      "atomically updates"};
+void LdsRaceChecker::examine(Wave &wave, const LoggedAccess &access,
+                             unsigned lane, const LaneData *data) {
+  static constexpr std::array<StringRef, kNumUses> kVerbs = {
+      "reads", "writes", "atomically updates", "atomically updates"};
   uint32_t start = access.addresses[lane];
-  auto findRaces = [&](unsigned word, uint64_t bytes) {
+  auto findRaces = [&](unsigned, unsigned word, uint64_t bytes) {
     // The bytes for which another wave's store makes no difference.
     uint64_t agreed = 0;
-    if (access.kind == AccessKind::Load)
-      agreed = getTouched(AccessKind::Store, word, wave.index);
-    if (access.kind == AccessKind::Store) {
-      const auto *data =
-          reinterpret_cast<const uint8_t *>((*access.data)[lane].data());
+    if (access.use == Load)
+      agreed = getTouched(Store, word, wave.index);
+    if (access.use == Store) {
+      const auto *values = reinterpret_cast<const uint8_t *>(&(*data)[lane]);
       for (uint32_t at = start; at < start + access.width; ++at)
-        if (at / 64 == word && group.lds.bytes[at] == data[at - start])
+        if (at / 64 == word && group.lds.bytes[at] == values[at - start])
           agreed |= uint64_t(1) << at % 64;
     }
-    for (AccessKind kind :
-         {AccessKind::Store, AccessKind::Atomic, AccessKind::Load}) {
-      if (kind == access.kind && kind != AccessKind::Store)
+    for (Use use : {Store, Atomic, CompareAndSwap, Load}) {
+      if (!canRace(access.use, use) || !touchedBlocks[use])
         continue;
       for (unsigned other = 0; other < numWaves; ++other) {
-        uint64_t racing = getTouched(kind, word, other) & bytes &
-                          ~(kind == AccessKind::Store ? agreed : 0);
+        uint64_t racing =
+            getTouched(use, word, other) & bytes & ~(use == Store ? agreed : 0);
         if (!racing || other == wave.index)
           continue;
+        if (group.isReported(wave, Fault::LdsRace))
+          return;
         uint64_t address = word * 64 + std::countr_zero(racing);
         group.report(wave, Fault::LdsRace, lane,
-                     kVerbs[unsigned(access.kind)] + " LDS that wave " +
-                         Twine(other) + " " + kVerbs[unsigned(kind)] + " " +
-                         explain(other, kind, address),
+                     kVerbs[access.use] + " LDS that wave " + Twine(other) +
+                         " " + kVerbs[use] + " " + explain(other, use, address),
                      address);
       }
     }
   };
-  forEachWord(start, access.width, findRaces);
+  forEachWord(access, LaneMask(1) << lane, findRaces);
 }
 
-void LdsRaceChecker::dropFinished(const Wave &wave) {
-  for (auto [queue, open] : llvm::enumerate(states[wave.index].open))
-    while (!open.empty() && open.front().number <= wave.finished[queue])
-      open.pop_front();
+void LdsRaceChecker::check(Wave &wave, const LoggedAccess &access,
+                           const LaneData *data) {
+  LaneMask suspects = 0;
+  auto compareWith = [&](const uint64_t *set) {
+    forEachWord(access, access.lanes,
+                [&](unsigned lane, unsigned word, uint64_t bytes) {
+                  suspects |= LaneMask((set[word] & bytes) != 0) << lane;
+                });
+  };
+  if (access.blocks & modifiedBlocks)
+    compareWith(modified.data());
+  if (access.use != Load) {
+    markLoads(access.blocks);
+    for (unsigned other = 0; other < numWaves; ++other)
+      if (other != wave.index && access.blocks & touchedBlocks[Load])
+        compareWith(&getTouched(Load, 0, other));
+  }
+  forEachLane(suspects,
+              [&](unsigned lane) { examine(wave, access, lane, data); });
 }
 
 void LdsRaceChecker::onAccess(Wave &wave, const Access &access) {
-  if (access.space != Space::Lds)
+  constexpr size_t kMaxLogged = 1024;
+  if (access.space != Space::Lds || !access.lanes)
     return;
-  // After a signal, even a finished access is too late for that barrier.
-  if (!wave.signalled)
-    dropFinished(wave);
-  Queue queue = wave.current->ldsQueue;
-  OpenAccess &open =
-      states[wave.index].open[queue].emplace_back(OpenAccess{wave.current,
-                                                             wave.issued[queue],
-                                                             access.kind,
-                                                             access.width,
-                                                             access.lanes,
-                                                             {}});
-  anyTouched[unsigned(access.kind)] = true;
-  forEachLane(access.lanes, [&](unsigned lane) {
-    uint32_t address = open.addresses[lane] = access.addresses[lane];
-    forEachWord(address, open.width, [&](unsigned word, uint64_t bytes) {
-      if (isSuspect(open.kind, word, wave.index, bytes))
-        examine(wave, access, lane);
-      mark(open.kind, word, wave.index, bytes);
-    });
-  });
+  std::vector<LoggedAccess> &log = logs[wave.index];
+  if (log.size() >= kMaxLogged && !wave.signalled) {
+    markLoads(~uint64_t(0));
+    llvm::erase_if(
+        log, [&](const LoggedAccess &old) { return old.isFinished(wave); });
+  }
+  LoggedAccess &logged = log.emplace_back();
+  logged.instruction = wave.current;
+  logged.number = wave.issued[wave.current->ldsQueue];
+  logged.use = getUse(wave, access);
+  logged.width = access.width;
+  logged.lanes = access.lanes;
+  logged.blocks = lowBits((access.end - 1) / blockBytes + 1) &
+                  ~lowBits(access.begin / blockBytes);
+  logged.isLate = wave.signalled;
+  llvm::copy(access.addresses, logged.addresses.begin());
+  check(wave, logged, access.data);
+  add(wave.index, logged);
+}
+
+void LdsRaceChecker::onBarrierSignal(Wave &wave) {
+  for (LoggedAccess &access : logs[wave.index])
+    access.isLate = !access.isFinished(wave);
 }
 
 void LdsRaceChecker::onBarrierRelease() {
   clear();
-  for (auto [wave, state] : llvm::enumerate(states)) {
-    state.carried.clear();
-    for (const std::deque<OpenAccess> &open : state.open)
-      llvm::append_range(state.carried, open);
-    for (const OpenAccess &access : state.carried) {
-      anyTouched[unsigned(access.kind)] = true;
-      forEachLane(access.lanes, [&](unsigned lane) {
-        forEachWord(access.addresses[lane], access.width,
-                    [&](unsigned word, uint64_t bytes) {
-                      mark(access.kind, word, wave, bytes);
-                    });
-      });
+  for (auto [wave, log] : llvm::enumerate(logs)) {
+    llvm::erase_if(log, [](const LoggedAccess &old) { return !old.isLate; });
+    for (LoggedAccess &access : log) {
+      access.isLate = access.isMarked = false;
+      access.isCarried = true;
+      add(wave, access);
     }
   }
 }

@@ -52,7 +52,8 @@ private:
     std::deque<LdsFill> fills;
   };
 
-  void check(Wave &wave, Register reg, Halves halves, bool isWrite);
+  [[gnu::noinline]] void check(Wave &wave, Register reg, Halves halves,
+                               bool isWrite);
 
   std::vector<State> states;
   bool loadsOverwriteInOrder;
@@ -69,12 +70,9 @@ void WaitChecker::beginWorkgroup() {
 }
 
 void WaitChecker::check(Wave &wave, Register reg, Halves halves, bool isWrite) {
-  State &state = states[wave.index];
-  state.suspect[reg] = false;
-  for (auto [half, ticket] : llvm::enumerate(state.loads[reg])) {
+  for (auto [half, ticket] : llvm::enumerate(states[wave.index].loads[reg])) {
     if (!ticket.isPending(wave))
       continue;
-    state.suspect[reg] = true;
     bool arrivesLater = isWrite && ticket.queue == resultQueue &&
                         isOrdered(resultQueue) &&
                         (resultQueue != LoadQueue || loadsOverwriteInOrder);
@@ -87,13 +85,19 @@ void WaitChecker::check(Wave &wave, Register reg, Halves halves, bool isWrite) {
 }
 
 void WaitChecker::beforeInstruction(Wave &wave) {
-  const State &state = states[wave.index];
+  State &state = states[wave.index];
   resultQueue = wave.current->queue;
   auto checkAll = [&](ArrayRef<RegisterRange> ranges, bool isWrite) {
-    for (RegisterRange range : ranges)
-      for (Register reg = range.first; reg < range.end(); ++reg)
+    for (RegisterRange range : ranges) {
+      for (Register reg = range.first; reg < range.end(); ++reg) {
+        if (!state.suspect[reg])
+          continue;
+        state.suspect[reg] = state.loads[reg][0].isPending(wave) ||
+                             state.loads[reg][1].isPending(wave);
         if (state.suspect[reg])
           check(wave, reg, range.halves, isWrite);
+      }
+    }
   };
   checkAll(wave.current->reads, /*isWrite=*/false);
   checkAll(wave.current->writes, /*isWrite=*/true);

@@ -138,7 +138,7 @@ void Addressing::resolve(Wave &wave, Access &access) const {
     for (size_t lane = 0; lane < kMaxLanes; ++lane)
       access.addresses[lane] += U64(row[lane]) << 32 * word;
   }
-  if (segment == Scratch)
-    for (U64 &address : access.addresses)
-      address = U32(address);
+  for (U64 &address : access.addresses)
+    address = segment == Scratch ? U32(address)
+                                 : AddressSpace::dropSignExtension(address);
 }

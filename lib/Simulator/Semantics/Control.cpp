@@ -15,7 +15,8 @@ using namespace ck::sim;
 //===----------------------------------------------------------------------===//
 
 static void jump(Wave &wave, U64 address) {
-  wave.next = wave.group.launch.kernel.program->find(address);
+  wave.next = wave.group.launch.kernel.program->find(
+      AddressSpace::dropSignExtension(address));
   if (!wave.next)
     wave.group.abort(wave, Fault::BadJump,
                      "jumps to " + toHex(address) +

@@ -104,6 +104,7 @@ static bool decodeAtomic(Decoder &decoder, StringRef name) {
   const AtomicOp *op = findAtomicOp((before + after).str());
   if (!op)
     return false;
+  decoder.instruction.comparesAndSwaps = name.starts_with("cmpst");
   DataFormat format{op->width};
   std::optional<Register> result;
   if (!after.empty())

@@ -282,7 +282,10 @@ static void checkHalvesAgree(Wave &wave, const Multiplication &mul) {
     for (Register reg = factor.registers.first; reg < factor.registers.end();
          ++reg) {
       const Row &row = wave.registers[reg];
-      if (std::equal(&row[0], &row[16], &row[16]))
+      U32 differences = 0;
+      for (size_t lane = 0; lane < 16; ++lane)
+        differences |= row[lane] ^ row[lane + 16];
+      if (!differences)
         continue;
       unsigned lane =
           std::mismatch(&row[0], &row[16], &row[16]).first - &row[0];
@@ -397,7 +400,7 @@ static void decodeSums(Decoder &decoder, Multiplication &mul) {
   if (addend.isVector())
     mul.addend = decoder.read(addend.range);
   mul.constant = encodeConstant(addend, type);
-  // Only gfx11 and gfx12 have a choice of wave size, and 64 is not simulated.
+  // This also rejects WMMA in a wave of 64, which has fewer registers.
   unsigned count = mul.numSumItems * (type.bits / 64 + 1) / mul.sumsPerRegister;
   if (mul.result.count != count ||
       (addend.isRegister() && addend.range.count != count))

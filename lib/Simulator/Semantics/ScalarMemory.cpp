@@ -69,7 +69,8 @@ void ScalarLoad::operator()(Wave &wave) const {
     size -= size % std::min(format.width, 4u);
     address += buffer.base;
   } else {
-    address += wave.registers.get(base);
+    address =
+        AddressSpace::dropSignExtension(address + wave.registers.get(base));
   }
 
   Words bits = {}, undefined = {};

@@ -13,13 +13,23 @@ using namespace ck::sim;
 
 /// Calls `function` with `width` as a constant, so that copies are inlined.
 template <typename Function>
-static void withWidth(unsigned width, Function function) {
-  auto tryEach = [&]<unsigned... Width>() {
-    ((width == Width ? function(std::integral_constant<unsigned, Width>())
-                     : void()),
-     ...);
-  };
-  tryEach.template operator()<1, 2, 4, 8, 12, 16>();
+[[gnu::always_inline]] static inline void withWidth(unsigned width,
+                                                    Function function) {
+  switch (width) {
+  case 1:
+    return function(std::integral_constant<unsigned, 1>());
+  case 2:
+    return function(std::integral_constant<unsigned, 2>());
+  case 4:
+    return function(std::integral_constant<unsigned, 4>());
+  case 8:
+    return function(std::integral_constant<unsigned, 8>());
+  case 12:
+    return function(std::integral_constant<unsigned, 12>());
+  case 16:
+    return function(std::integral_constant<unsigned, 16>());
+  }
+  llvm_unreachable("no vector instruction moves that many bytes");
 }
 
 static StringRef getVerb(AccessKind kind) {
@@ -80,18 +90,33 @@ private:
     return lane * laneStride + access.addresses[lane];
   }
 
+  /// Calls `function` with each lane, its offset and the constant width.
+  template <typename Function>
+  [[gnu::always_inline]] inline void forEachPiece(Function function) const;
+  void gather(const std::vector<U8> &from, LaneData &to) const;
+  void scatter(const LaneData &from, std::vector<U8> &to) const;
+
   const Access &access;
   LocalMemory &memory;
   size_t laneStride;
 };
 } // namespace
 
-[[gnu::always_inline]] static inline LaneMask
-findLanesBeyond(const Access &access, I64 last) {
-  LaneMask lanes = 0;
-  for (size_t lane = 0; lane < kMaxLanes; ++lane)
-    lanes |= LaneMask(I64(access.addresses[lane]) > last) << lane;
-  return lanes & access.lanes;
+/// Returns the least and the greatest address of the active lanes.
+[[gnu::always_inline]] static inline std::pair<U32, U32>
+findExtremes(const Access &access) {
+  U32 least = ~0u, greatest = 0;
+  for (unsigned base = 0; base < kMaxLanes && access.lanes >> base;
+       base += 32) {
+    U32 half = access.lanes >> base;
+    for (size_t lane = 0; lane < 32; ++lane) {
+      U32 active = -(half >> U32(lane) & 1);
+      U32 address = access.addresses[base + lane];
+      least = std::min(least, address | ~active);
+      greatest = std::max(greatest, address & active);
+    }
+  }
+  return {least, greatest};
 }
 
 LocalAccess::LocalAccess(Wave &wave, Access &access)
@@ -100,52 +125,78 @@ LocalAccess::LocalAccess(Wave &wave, Access &access)
       laneStride(access.space == Space::Lds ? 0
                                             : memory.bytes.size() / wave.size) {
   bool isLds = access.space == Space::Lds;
-  I64 size = isLds ? memory.bytes.size() : laneStride;
-  LaneMask outside =
-      Vectorized<findLanesBeyond>::call(access, size - access.width);
-  // The hardware ignores these lanes.
-  if (outside && wave.group.isChecked())
-    wave.group.report(wave, Fault::OutOfBounds, firstLane(outside),
-                      getVerb(access.kind) + " " + Twine(access.width) +
-                          " bytes outside the kernel's " + Twine(size) +
-                          " bytes of " + (isLds ? "LDS" : "scratch"),
-                      access.addresses[firstLane(outside)]);
-  access.lanes &= ~outside;
+  U64 size = isLds ? memory.bytes.size() : laneStride;
+  auto [least, greatest] = Vectorized<findExtremes>::call(access);
+  access.begin = least;
+  access.end = std::min(U64(greatest) + access.width, size);
+  // The hardware ignores lanes that are out of bounds.
+  if (U64(greatest) + access.width > size) {
+    forEachLane(access.lanes, [&](unsigned lane) {
+      if (access.addresses[lane] + access.width <= size)
+        return;
+      dropLane(access, lane);
+      if (wave.group.isChecked())
+        wave.group.report(wave, Fault::OutOfBounds, lane,
+                          getVerb(access.kind) + " " + Twine(access.width) +
+                              " bytes outside the kernel's " + Twine(size) +
+                              " bytes of " + (isLds ? "LDS" : "scratch"),
+                          access.addresses[lane]);
+    });
+  }
   wave.group.notify(wave, access);
 }
 
-void LocalAccess::load(Payload &payload) const {
+template <typename Function>
+void LocalAccess::forEachPiece(Function function) const {
   withWidth(access.width, [&](auto width) {
-    const U8 *bytes = memory.bytes.data();
-    const U8 *undefined = memory.undefined.data();
-    if (memory.undefined.empty())
+    // Copies that the compiler need not load again after every store.
+    size_t stride = laneStride;
+    const U64 *addresses = access.addresses.data();
+    Function local = function;
+    if (stride || (access.lanes & (access.lanes + 1)))
       return forEachLane(access.lanes, [&](unsigned lane) {
-        memcpy(payload.bits[lane].data(), bytes + getOffset(lane), width);
+        local(lane, lane * stride + addresses[lane], width);
       });
-    forEachLane(access.lanes, [&](unsigned lane) {
-      size_t offset = getOffset(lane);
-      memcpy(payload.bits[lane].data(), bytes + offset, width);
-      std::array<U64, 2> shadow = {};
-      memcpy(shadow.data(), undefined + offset, width);
-      if (shadow[0] | shadow[1])
-        memcpy(payload.editUndefined()[lane].data(), undefined + offset, width);
-    });
+    size_t count = std::bit_width(access.lanes);
+#pragma GCC unroll 4
+    for (size_t lane = 0; lane < count; ++lane)
+      local(lane, addresses[lane], width);
   });
+}
+
+void LocalAccess::gather(const std::vector<U8> &from, LaneData &to) const {
+  forEachPiece([bytes = from.data(), &to](size_t lane, size_t at, auto width) {
+    memcpy(to[lane].data(), bytes + at, width);
+  });
+}
+
+void LocalAccess::scatter(const LaneData &from, std::vector<U8> &to) const {
+  forEachPiece([bytes = to.data(), &from](size_t lane, size_t at, auto width) {
+    memcpy(bytes + at, from[lane].data(), width);
+  });
+}
+
+void LocalAccess::load(Payload &payload) const {
+  gather(memory.bytes, payload.bits);
+  if (memory.undefined.empty())
+    return;
+  U64 any = 0;
+  forEachPiece(
+      [&any, bytes = memory.undefined.data()](size_t, size_t at, auto width) {
+        std::array<U64, 2> shadow = {};
+        memcpy(shadow.data(), bytes + at, width);
+        any |= shadow[0] | shadow[1];
+      });
+  if (any)
+    gather(memory.undefined, payload.editUndefined());
 }
 
 void LocalAccess::store(const Payload &payload) const {
   static constexpr LaneData kAllDefined = {};
-  withWidth(access.width, [&](auto width) {
-    auto scatter = [&](const LaneData &data, U8 *bytes) {
-      forEachLane(access.lanes, [&](unsigned lane) {
-        memcpy(bytes + getOffset(lane), data[lane].data(), width);
-      });
-    };
-    scatter(payload.bits, memory.bytes.data());
-    if (!memory.undefined.empty())
-      scatter(payload.hasUndefined ? payload.undefined : kAllDefined,
-              memory.undefined.data());
-  });
+  scatter(payload.bits, memory.bytes);
+  if (!memory.undefined.empty())
+    scatter(payload.hasUndefined ? payload.undefined : kAllDefined,
+            memory.undefined);
 }
 
 void LocalAccess::update(const AtomicOp &op, Payload &payload) const {

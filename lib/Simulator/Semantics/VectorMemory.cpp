@@ -115,6 +115,7 @@ static bool parseMnemonic(Decoder &decoder, VectorMemoryOp &op) {
   if (name.consume_front("atomic_")) {
     op.kind = AccessKind::Atomic;
     op.atomic = findAtomicOp(name);
+    decoder.instruction.comparesAndSwaps = name.starts_with("cmpswap");
     op.format.width = op.atomic ? op.atomic->width : 0;
     return op.atomic;
   }
