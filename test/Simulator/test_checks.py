@@ -1,0 +1,359 @@
+"""Each check passes a correct kernel, and reports the same kernel once it is broken."""
+
+import re
+from ctypes import byref, c_size_t, c_void_p
+
+import numpy as np
+import pytest
+from foreign_cases import launch
+from hipsim import READ_ONLY, TARGETS, WRITE_FIRST, Buffer, wave_size
+from toolchain import assemble, disassemble, erase
+
+
+@pytest.fixture
+def check(sim):
+    """Runs assembly on two buffers of 4 KiB, as it is and with `good` replaced by `bad`."""
+
+    def run(target, body, good, bad, fault, pattern, access=0, kernel=None, **launch):
+        assert good in body
+        outcomes = []
+        for text in (body, body.replace(good, bad)):
+            source = "v_lshlrev_b32 v1, 2, v0\n" + text.replace(";", "\n")
+            code = assemble(target, source, **{"lds": 1024} | (kernel or {}))
+            words = np.arange(1024, dtype=np.uint32)
+            buffers = [Buffer(words, READ_ONLY), Buffer(words.copy(), access)]
+            outcomes.append(sim.run(target, code, buffers, **launch))
+        outcomes[0].expect_clean()
+        outcomes[1].expect(fault, pattern)
+        return outcomes[1]
+
+    return run
+
+
+LOAD = "global_load_dword v2, v1, s[8:9]"
+LOAD_NEXT = "global_load_dword v3, v1, s[8:9] offset:4"
+STORE = "global_store_dword v1, v2, s[10:11]"
+
+
+def test_finding_says_where(sim):
+    body = f"""v_lshlrev_b32 v1, 2, v0
+               s_mul_i32 s2, s2, 512
+               v_add_u32 v1, s2, v1
+               {LOAD}"""
+    sim.configure("gfx942")
+    module, function = sim.load(assemble("gfx942", body), "kernel")
+    pointer = c_void_p()
+    sim.call("hipMalloc", byref(pointer), c_size_t(1024 + 4 * 70))
+    assert sim.launch(function, [pointer, pointer], grid=9, block=128).findings == [
+        "out-of-bounds: kernel kernel, workgroup (2, 0, 0), wave 1, lane 6, "
+        f"address {pointer.value + 1304:#x}: kernel+0x1c `{LOAD}` "
+        "reads 4 bytes at offset 1304 of an allocation of 1304 bytes"
+    ]
+    sim.call("hipFree", pointer)
+    sim.call("hipModuleUnload", module)
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "good", "bad"),
+    [
+        ("gfx942", f"{LOAD}; {LOAD_NEXT}; s_waitcnt vmcnt(1); {STORE}", "(1)", "(2)"),
+        ("gfx1030", f"{LOAD}; {LOAD_NEXT}; s_waitcnt vmcnt(1); {STORE}", "(1)", "(2)"),
+        ("gfx1201", f"{LOAD}; {LOAD_NEXT}; s_wait_loadcnt 1; {STORE}", "cnt 1", "cnt 2"),
+        ("gfx1201", f"{LOAD}; s_wait_loadcnt_dscnt 0x1; {STORE}", "0x1", "0x100"),
+        # Stores count along with loads on gfx9, but not on RDNA.
+        (
+            "gfx942",
+            f"{LOAD}; global_store_dword v1, v0, s[10:11]; s_waitcnt vmcnt(1); {STORE}",
+            "(1)",
+            "(2)",
+        ),
+        (
+            "gfx1100",
+            f"{LOAD}; global_store_dword v1, v0, s[10:11]; s_waitcnt vmcnt(0); {STORE}",
+            "(0)",
+            "(1)",
+        ),
+        ("gfx1100", f"ds_swizzle_b32 v2, v0; s_waitcnt lgkmcnt(0); {STORE}", "lgkm", "vm"),
+        # Scalar loads return in any order, and may overtake LDS.
+        (
+            "gfx942",
+            "s_load_dword s20, s[8:9], 0; s_load_dword s21, s[8:9], 4; s_waitcnt lgkmcnt(0); "
+            "v_mov_b32 v2, s20",
+            "(0)",
+            "(1)",
+        ),
+        (
+            "gfx1201",
+            "s_load_dword s20, s[8:9], 0; s_load_dword s21, s[8:9], 4; s_wait_kmcnt 0; "
+            "v_mov_b32 v2, s20",
+            "kmcnt 0",
+            "kmcnt 1",
+        ),
+        (
+            "gfx942",
+            f"ds_swizzle_b32 v2, v0; s_load_dword s20, s[8:9], 0; s_waitcnt lgkmcnt(0); {STORE}",
+            "(0)",
+            "(1)",
+        ),
+        (
+            "gfx942",
+            f"v_mov_b64 v[4:5], s[8:9]; flat_load_dword v2, v[4:5]; {LOAD_NEXT}; "
+            f"s_waitcnt vmcnt(0); {STORE}",
+            "(0)",
+            "(1)",
+        ),
+    ],
+)
+def test_read_before_wait(check, target, body, good, bad):
+    check(target, body, good, bad, "missing-wait", "reads (v2|s20) before a wait covers")
+
+
+@pytest.mark.parametrize(
+    ("target", "wait", "write"),
+    [("gfx942", "s_waitcnt vmcnt(0)", "v_mov_b32 v2, 0"), ("gfx1201", "s_wait_loadcnt 0", LOAD)],
+)
+def test_overwrite_before_wait(check, target, wait, write):
+    check(target, f"{LOAD}; {wait}; {write}", wait, "", "missing-wait", "overwrites v2")
+
+
+FILL = "s_mov_b32 m0, 0; global_load_lds_dword v1, s[8:9]"
+
+
+def test_lds_read_before_its_direct_load_is_waited_for(check):
+    body = f"{FILL}; s_waitcnt vmcnt(0); ds_read_b32 v2, v1"
+    check("gfx942", body, "vmcnt", "lgkmcnt", "missing-wait", "accesses LDS.*global_load_lds")
+
+
+def test_direct_load_must_be_waited_for_before_the_barrier(check):
+    body = """v_readfirstlane_b32 s20, v1; s_mov_b32 m0, s20; global_load_lds_dword v1, s[8:9]
+              v_xor_b32 v3, 256, v1; s_waitcnt vmcnt(0); s_barrier; ds_read_b32 v2, v3"""
+    good, bad = "s_waitcnt vmcnt(0); s_barrier", "s_barrier; s_waitcnt vmcnt(0)"
+    check("gfx950", body, good, bad, "lds-race", "had not waited for", block=128)
+
+
+# v3 is an address of the other wave.
+WRITE, READ = "ds_write_b32 v1, v0", "ds_read_b32 v2, v3"
+SYNC = "s_waitcnt lgkmcnt(0); s_barrier"
+
+
+@pytest.mark.parametrize("target", TARGETS[:-1])
+@pytest.mark.parametrize(
+    ("first", "second", "pattern"),
+    [
+        (WRITE, READ, "writes LDS that wave 0 reads"),
+        (READ, WRITE, "reads LDS that wave 0 writes"),
+        (WRITE, "ds_write_b8 v3, v0", "writes LDS that wave 0 writes"),
+        ("ds_add_u32 v1, v0", READ, "atomically updates LDS that wave 0 reads"),
+    ],
+)
+def test_lds_race(check, target, first, second, pattern):
+    size = wave_size(target)
+    body = f"v_xor_b32 v3, {4 * size}, v1; {first}; {SYNC}; {second}"
+    check(target, body, "s_barrier", "", "lds-race", pattern, block=2 * size)
+    check(target, body, SYNC, "s_barrier", "lds-race", "had not waited for", block=2 * size)
+
+
+def test_lds_race_is_per_byte_and_spares_equal_values(check):
+    body = "v_lshrrev_b32 v2, 6, v0; ds_write_b8 v2, v2"
+    check("gfx942", body, "b8", "b16", "lds-race", "address 0x1:", block=128)
+    body = "v_and_b32 v2, 252, v1; ds_write_b32 v2, v2"
+    check("gfx942", body, "v2, v2", "v2, v1", "lds-race", "writes LDS", block=128)
+
+
+@pytest.mark.parametrize(
+    ("bad", "fault", "pattern"),
+    [
+        (
+            f"s_barrier_signal -1; {WRITE}; s_wait_dscnt 0; s_barrier_wait -1; {READ}",
+            "lds-race",
+            "",
+        ),
+        (
+            f"{WRITE}; s_barrier_signal -1; s_wait_dscnt 0; s_barrier_wait -1; {READ}",
+            "lds-race",
+            "",
+        ),
+        (
+            f"{WRITE}; s_wait_dscnt 0; s_barrier_signal -1; {READ}; s_barrier_wait -1",
+            "lds-race",
+            "",
+        ),
+        ("s_barrier_wait -1", "barrier-mismatch", "has not signalled"),
+        ("s_barrier_signal -1", "barrier-mismatch", "ends without waiting"),
+        ("s_barrier_signal -1; s_barrier_signal -1", "barrier-mismatch", "again"),
+    ],
+)
+def test_split_barrier(check, bad, fault, pattern):
+    good = f"{WRITE}; s_wait_dscnt 0; s_barrier_signal -1; s_barrier_wait -1; {READ}"
+    check("gfx1201", f"v_xor_b32 v3, 128, v1; {good}", good, bad, fault, pattern, block=64)
+
+
+def test_barrier_that_a_wave_skips(check):
+    body = "v_cmp_gt_u32 vcc, 128, v0; s_cbranch_vccz past; s_barrier; past:"
+    check("gfx942", body, "128", "64", "barrier-mismatch", "wave 1, which ended", block=128)
+
+
+@pytest.mark.parametrize(
+    ("body", "good", "bad", "pattern"),
+    [
+        (f"{LOAD} offset:3840", "3840", "3841", "lane 63.*offset 4093 of an allocation of 4096"),
+        ("global_store_dword v1, v0, s[10:11] offset:0", ":0", ":-4", "lane 0.*offset -4 of"),
+        ("s_load_dwordx2 s[20:21], s[8:9], 4088", "4088", "4092", "offset 4092"),
+        ("ds_write_b32 v1, v0 offset:768", "768", "770", "lane 63.*1024 bytes of LDS"),
+        ("ds_read2_b32 v[2:3], v1 offset1:192", "192", "193", "reads 4 bytes outside"),
+        ("scratch_store_dword off, v0, off offset:12", "12", "16", "16 bytes of scratch"),
+    ],
+)
+def test_access_out_of_bounds(check, body, good, bad, pattern):
+    scratch = ".amdhsa_private_segment_fixed_size 16\n.amdhsa_enable_private_segment 1"
+    check("gfx942", body, good, bad, "out-of-bounds", pattern, kernel={"directives": scratch})
+
+
+def test_store_to_an_input(check):
+    body = "global_store_dword v1, v0, s[10:11]"
+    check("gfx942", body, "s[10:11]", "s[8:9]", "read-only-store", "read-only")
+
+
+@pytest.mark.parametrize(
+    "body", ["global_atomic_add v1, v0, s[10:11] offset:4", "s_load_dword s20, s[8:9], 0x4"]
+)
+def test_misaligned_access(check, body):
+    check("gfx942", body, "4", "6", "misaligned", "")
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_workgroups_write_one_address(check, threads):
+    shape = {"grid": 8, "threads": threads}
+    body = "s_mul_i32 s2, s2, 256; v_add_u32 v1, s2, v1; global_store_dword v1, v0, s[10:11]"
+    pattern = r"workgroup \(1, 0, 0\), wave 0, lane 0.*that workgroup \(0, 0, 0\) writes"
+    check("gfx942", body, "256", "255", "global-race", pattern, **shape)
+    body = (
+        "s_cmp_eq_u32 s2, 5; s_cbranch_scc0 all; s_nop 0; all: global_atomic_add v1, v0, s[10:11]"
+    )
+    bad = "global_store_dword v1, v0, s[10:11]"
+    check("gfx942", body, "s_nop 0", bad, "global-race", r"workgroup \(5, 0, 0\)", **shape)
+
+
+DRAIN = "s_waitcnt vmcnt(0) lgkmcnt(0)"
+
+
+@pytest.mark.parametrize(
+    ("body", "good", "bad", "pattern"),
+    [
+        (f"v_mov_b32 v2, 0; {STORE}", "v_mov_b32 v2, 0", "", "v2, which nothing wrote"),
+        (f"v_add_u32 v2, s2, v0; {STORE}", "s2", "s30", "first read by.*v_add_u32"),
+        (
+            f"ds_write_b32 v1, v0; ds_read_b32 v2, v1; {DRAIN}; {STORE}",
+            "write_b32",
+            "write_b16",
+            "first read by.*ds_read_b32",
+        ),
+        (
+            f"ds_write_b32 v1, v0; ds_read_b32 v2, v1; {DRAIN}; {STORE}",
+            "v1, v0",
+            "v1, v9",
+            "first read by.*ds_read_b32",
+        ),
+        (f"{LOAD}; {DRAIN}; {STORE}", "s[8:9]", "s[10:11]", "first read by.*global_load"),
+        (
+            "global_store_dword v1, v0, s[10:11]; global_atomic_add v1, v0, s[10:11]",
+            "store_dword",
+            "store_short",
+            "updates memory",
+        ),
+        # Garbage is harmless until it can change a result.
+        (f"v_and_b32 v2, 0, v9; {STORE}", "0, v9", "0x100, v9", ""),
+        ("v_lshl_or_b32 v2, v9, 16, v0; global_store_short v1, v2, s[10:11]", "16", "15", ""),
+        (
+            f"v_cmp_gt_u32 vcc, 64, v0; v_cndmask_b32 v2, v9, v0, vcc; {STORE}",
+            "64",
+            "63",
+            "lane 63",
+        ),
+        (f"v_mul_lo_u32 v2, 0, v9; {STORE}", "v_mul_lo_u32", "v_mul_f32", ""),
+        (
+            f"s_mov_b32 exec_hi, -1; v_mov_b32 v2, 0; s_mov_b64 exec, -1; {STORE}",
+            "hi, -1",
+            "hi, 1",
+            "lane 33",
+        ),
+        # Column 5 of D needs only lanes 5, 21, 37 and 53 of B.
+        (
+            "s_mov_b32 exec_lo, -1; v_mov_b32 v3, 1.0; s_mov_b64 exec, -1; "
+            f"v_mfma_f32_16x16x4_f32 v[2:5], v0, v3, 0; {STORE}",
+            "lo, -1",
+            "lo, ~32",
+            "lane 5",
+        ),
+        (
+            "v_mov_b32 v3, v1; global_load_dword v2, v3, s[8:9]",
+            "v3, v1",
+            "v3, v9",
+            "uses an address",
+        ),
+        ("s_cmp_lt_i32 s2, 0; s_cbranch_scc1 past; s_nop 0; past:", "s2", "s30", "control flow"),
+        ("v_cmpx_lt_i32 vcc, 0, v0", "v0", "v9", "control flow"),
+    ],
+)
+def test_output_depends_on_unwritten_storage(check, body, good, bad, pattern):
+    check("gfx942", body, good, bad, "uninitialized", pattern, access=WRITE_FIRST)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "pattern"),
+    [
+        ("s20, 0", "s20, 8", "soffset"),
+        ("s10, 64", "s10, 62", "lane 14.*straddles"),
+        ("v1, 0, v1", "v1, -4, v1", "lane 0.*negative offset"),
+    ],
+)
+def test_buffer_access_that_depends_on_the_reading(check, good, bad, pattern):
+    body = """s_mov_b32 s10, 64; s_mov_b32 s11, 0x27000; s_mov_b32 s20, 0; v_add_u32 v1, 0, v1
+              buffer_load_dwordx2 v[2:3], v1, s[8:11], s20 offen"""
+    check("gfx942", body, good, bad, "ambiguous", pattern)
+
+
+def test_unequal_half_waves_in_gfx11_wmma(check):
+    body = (
+        "v_and_b32 v2, 15, v0; v_mov_b32 v3, v2; v_wmma_i32_16x16x16_iu4 v[8:15], v[2:3], v[2:3], 0"
+    )
+    check("gfx1100", body, "15, v0", "31, v0", "ambiguous", "lane 16.*v2 to equal that of lane 0")
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "good", "bad", "kernel"),
+    [
+        ("gfx908", "v_mov_b32 v19, 0", "v19", "v20", {"vgprs": 20}),
+        ("gfx942", "v_accvgpr_write_b32 a7, 0", "a7", "a8", {"vgprs": 136}),
+        ("gfx942", "v_mov_b32 v127, 0", "v127", "v128", {"vgprs": 136}),
+        ("gfx942", "s_mov_b32 s23, 0", "s23", "s40", {"sgprs": 24}),
+        ("gfx1100", "v_mov_b32 v23, 0", "v23", "v24", {"vgprs": 24}),
+    ],
+)
+def test_descriptor_understates_registers(check, target, body, good, bad, kernel):
+    check(target, body, good, bad, "register-count", f"uses {bad}", kernel=kernel)
+
+
+def test_kernel_that_does_not_end(check):
+    body = """s_mov_b32 s20, 0; again: s_barrier; s_add_u32 s20, s20, 2
+              s_cmp_eq_u32 s20, 1000; s_cbranch_scc0 again"""
+    limits = {"instruction_limit": 50000, "grid": 20, "block": 128}
+    check("gfx942", body, "1000", "1001", "endless-kernel", "after 50000", **limits)
+
+
+@pytest.mark.parametrize(
+    ("bad", "fault"),
+    [("s_trap 2", "trap"), ("s_branch 99", "bad-jump"), (".long 0xffffffff", "unsupported")],
+)
+def test_faults_that_stop_a_kernel_are_found_with_checks_off(check, bad, fault):
+    check("gfx942", "s_nop 0", "s_nop 0", bad, fault, "", checks=0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_compiled_kernel_without_its_barriers_or_waits(sim, foreign, target):
+    case = foreign[target, "conv2d_f16"]
+    lines = disassemble(case["code"])
+    barriers = [line for line in lines if line.text.startswith("s_barrier")]
+    assert "lds-race" in launch(sim, case, erase(case["code"], *barriers))[0].faults
+    waits = [line for line in lines if re.search("vmcnt|loadcnt", line.text)]
+    launch(sim, case, erase(case["code"], *waits))[0].expect("missing-wait")
