@@ -1,2 +1,3 @@
 add_subdirectory(ck-opt)
 add_subdirectory(ck-run)
+add_subdirectory(ck-translate)

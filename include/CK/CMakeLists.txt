@@ -1,2 +1,5 @@
-add_subdirectory(Dialect/CK/IR)
-add_subdirectory(Dialect/CK/Transforms)
+add_subdirectory(Conversion)
+foreach(dialect CK Plan Tile)
+  add_subdirectory(Dialect/${dialect}/IR)
+  add_subdirectory(Dialect/${dialect}/Transforms)
+endforeach()

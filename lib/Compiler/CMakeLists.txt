@@ -1,3 +1,3 @@
 ck_add_mlir_library(CKCompiler
   Compiler.cpp
-  LINK CKTransforms)
+  LINK CKAMDGPU CKConversion CKPlanTransforms CKTileTransforms)

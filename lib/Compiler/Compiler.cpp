@@ -7,29 +7,79 @@
 
 #include "CK/Compiler.h"
 
-#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "CK/Dialect/Plan/Transforms/Passes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
+#include "CK/Dialect/Tile/Transforms/Passes.h"
+#include "CK/Target/AMDGPU.h"
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
+namespace {
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("The chip, such as gfx942")};
+};
+} // namespace
+
 void ck::registerDialects(DialectRegistry &registry) {
-  registry.insert<CKDialect, arith::ArithDialect, func::FuncDialect,
-                  linalg::LinalgDialect, math::MathDialect,
-                  tensor::TensorDialect>();
+  registry.insert<CKDialect, plan::PlanDialect, tile::TileDialect,
+                  amdgpu::AMDGPUDialect, arith::ArithDialect, func::FuncDialect,
+                  gpu::GPUDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  math::MathDialect, ROCDL::ROCDLDialect, scf::SCFDialect,
+                  tensor::TensorDialect, vector::VectorDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerROCDLDialectTranslation(registry);
 }
 
-void ck::registerPasses() { registerCKPasses(); }
+void ck::registerPasses() {
+  registerCKPasses();
+  registerConversionPasses();
+  plan::registerPlanPasses();
+  tile::registerTilePasses();
+  registerTransformsPasses();
+  PassPipelineRegistration<PipelineOptions>(
+      "ck-pipeline", "Lower ck programs to kernels and their launch plans",
+      [](OpPassManager &passes, const PipelineOptions &options) {
+        buildPipeline(passes, options.target);
+      });
+}
 
 void ck::buildPipeline(OpPassManager &passes, StringRef target) {
   passes.addPass(createSetTargetPass({target.str()}));
-  passes.addPass(createExpandElementwisePass());
-  passes.addPass(createFuseEpiloguesPass());
+
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  functions.addPass(createFuseEpiloguesPass());
+  functions.addPass(createConvertCKToContractionPass());
+  functions.addPass(tile::createSpecializePass());
+  functions.addPass(tile::createChooseSchedulePass());
+  functions.addPass(tile::createSplitKPass());
+  functions.addPass(plan::createAssignWorkspacePass());
+  functions.addPass(createConvertContractionToTilesPass());
+  functions.addPass(createConvertTilesToLanesPass());
+  // Leaves one copy of each address, before the loop, and of each argument.
+  functions.addPass(createCSEPass());
+
+  passes.addPass(plan::createOutlineKernelsPass());
+  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createConvertLanesToAMDGPUPass());
+  kernels.addPass(createConvertKernelsToROCDLPass());
 }
 
 FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {
@@ -37,5 +87,5 @@ FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {
   buildPipeline(passes, target);
   if (failed(passes.run(module)))
     return failure();
-  return module.emitError("there is no code generator yet");
+  return translateToAMDGPU(module, OutputFormat::Hsaco);
 }

@@ -198,18 +198,17 @@ static bool takes(const Target &target, const Instruction &instruction,
 
 std::optional<Instruction>
 ck::selectInstruction(const Target &target, Type aType, Type bType,
-                      Type sumType, std::optional<InstructionKind> kind) {
+                      Type sumType, std::optional<InstructionKind> kind,
+                      int depth) {
   auto getMerit = [&](const Instruction &instruction) {
-    int work = instruction.getRows() * instruction.getColumns() *
-               instruction.getDepth();
     int unconverted =
         (instruction.aType == aType) + (instruction.bType == bType);
-    return std::pair(work / instruction.cycles, unconverted);
+    return std::pair(instruction.getRate(), unconverted);
   };
   std::optional<Instruction> best;
   for (const Instruction &instruction :
        getInstructions(target, sumType.getContext())) {
-    if (instruction.sumType == sumType &&
+    if (instruction.sumType == sumType && depth % instruction.getDepth() == 0 &&
         kind.value_or(instruction.getKind()) == instruction.getKind() &&
         takes(target, instruction, instruction.aType, aType) &&
         takes(target, instruction, instruction.bType, bType) &&

@@ -50,8 +50,10 @@ constexpr Feature kMi300 =
     all(kVega, Mfma, MfmaF64, MfmaBf16, MfmaWide8Bit, DotFlushes);
 constexpr Feature kCdna3 = all(kMi300, MfmaTf32, Float8Fnuz);
 constexpr Feature kCdna4 = all(kMi300, MfmaDoubleRate, DotBf16, Float8Ocp);
-constexpr Feature kRdna3 = all(WmmaRepeated, DotBf16, DotMixedSign);
-constexpr Feature kRdna4 = all(WmmaHalved, DotBf16, DotMixedSign, Float8Ocp);
+constexpr Feature kRdna2 = RangeCheckModes;
+constexpr Feature kRdna3 = all(kRdna2, WmmaRepeated, DotBf16, DotMixedSign);
+constexpr Feature kRdna4 =
+    all(kRdna2, WmmaHalved, DotBf16, DotMixedSign, Float8Ocp);
 
 // clang-format off
 constexpr Target kTargets[] = {
@@ -61,13 +63,13 @@ constexpr Target kTargets[] = {
   {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960},
   {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520},
   {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330},
-  {"gfx1030", None,    32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230},
-  {"gfx1031", None,    32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150},
-  {"gfx1032", None,    32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100},
-  {"gfx1033", None,    32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55},
-  {"gfx1034", None,    32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50},
-  {"gfx1035", None,    32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45},
-  {"gfx1036", None,    32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40},
+  {"gfx1030", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230},
+  {"gfx1031", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150},
+  {"gfx1032", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100},
+  {"gfx1033", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55},
+  {"gfx1034", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50},
+  {"gfx1035", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45},
+  {"gfx1036", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40},
   {"gfx1100", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   48, 1,  380},
   {"gfx1101", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   30, 1,  260},
   {"gfx1102", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  110},

@@ -56,6 +56,8 @@ struct Instruction {
   int getRows() const;
   int getColumns() const;
   int getDepth() const;
+  /// Multiply-adds per cycle of a SIMD.
+  int getRate() const { return getRows() * getColumns() * getDepth() / cycles; }
   /// The elements that a lane holds of A or of B, and of D.
   int getOperandItems() const;
   int getSumItems() const;
@@ -70,10 +72,11 @@ SmallVector<Instruction, 0> getInstructions(const Target &target,
                                             MLIRContext *context);
 
 /// The fastest instruction, of `kind` if that is given, that sums in `sumType`
-/// and whose operands hold every value of `aType` and `bType`.
+/// and whose operands hold every value of `aType` and `bType`. Its depth
+/// divides `depth`, which may be 0.
 std::optional<Instruction>
 selectInstruction(const Target &target, Type aType, Type bType, Type sumType,
-                  std::optional<InstructionKind> kind);
+                  std::optional<InstructionKind> kind, int depth);
 
 } // namespace mlir::ck
 

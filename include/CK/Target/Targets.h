@@ -40,9 +40,11 @@ enum class Feature : uint32_t {
   /// 16-bit float instructions of that kind take denormals as zero.
   MatrixFlushes = 1 << 13,
   DotFlushes = 1 << 14,
+  /// A buffer descriptor says what its range check compares.
+  RangeCheckModes = 1 << 15,
   /// Modes that a target id may name.
-  Xnack = 1 << 15,
-  SramEcc = 1 << 16,
+  Xnack = 1 << 16,
+  SramEcc = 1 << 17,
   LLVM_MARK_AS_BITMASK_ENUM(SramEcc)
 };
 

@@ -193,6 +193,15 @@ static void printTypeTuple(OpAsmPrinter &printer, Operation *, ArrayAttr attr) {
   printer << ')';
 }
 
+static ParseResult parseNumbers(OpAsmParser &parser, DenseI64ArrayAttr &attr) {
+  return parser.parseCustomAttributeWithFallback(attr, Type());
+}
+
+static void printNumbers(OpAsmPrinter &printer, Operation *,
+                         DenseI64ArrayAttr attr) {
+  printer.printStrippedAttrOrType(attr);
+}
+
 template <typename OpTy>
 static ConvGeometry getConvClauses(OpTy op) {
   auto mix = [&](std::optional<ArrayRef<int64_t>> numbers, ValueRange values) {

@@ -279,10 +279,14 @@ struct ExpandElementwise
     : ck::impl::ExpandElementwisePassBase<ExpandElementwise> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    patterns.add<ExpandShorthand<BiasOp>, ExpandShorthand<ScaleOp>,
-                 ExpandShorthand<ActivationOp>, ExpandShorthand<RequantOp>,
-                 ExpandTensorArithmetic, ExpandTranspose>(&getContext());
+    populateExpandElementwisePatterns(patterns);
     walkAndApplyPatterns(getOperation(), std::move(patterns));
   }
 };
 } // namespace
+
+void ck::populateExpandElementwisePatterns(RewritePatternSet &patterns) {
+  patterns.add<ExpandShorthand<BiasOp>, ExpandShorthand<ScaleOp>,
+               ExpandShorthand<ActivationOp>, ExpandShorthand<RequantOp>,
+               ExpandTensorArithmetic, ExpandTranspose>(patterns.getContext());
+}

@@ -251,6 +251,7 @@ struct FoldPermutation : OpInterfaceRewritePattern<ProductOpInterface> {
 struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
+    populateExpandElementwisePatterns(patterns);
     patterns.add<FuseMaps, FuseIntoProduct, FoldPermutation>(&getContext());
     // Folding could drop a cast pair or a check that the program asks for.
     GreedyRewriteConfig config;

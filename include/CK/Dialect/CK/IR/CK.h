@@ -22,7 +22,7 @@
 namespace mlir::ck {
 
 /// The most axes that a tensor may have.
-constexpr int64_t kMaxRank = 26;
+constexpr int64_t kMaxRank = 16;
 
 /// The three tensors of a convolution, named as in the forward direction.
 enum class ConvRole { Input, Filter, Output };

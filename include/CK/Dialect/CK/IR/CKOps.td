@@ -300,8 +300,9 @@ def CK_RequantOp : CK_Op<"requant", [Pure]> {
     [I8, UI8, F8E4M3FNUZ, F8E5M2FNUZ, F8E4M3FN, F8E5M2]>:$result);
   let assemblyFormat = [{
     $rounding $input `,` $scale
-    oilist(`axes` $axes | `zero_point` $zero_point | `clamp` $clamp) attr-dict
-    `:` type($input) `,` type($scale) `->` type($result)
+    oilist(`axes` $axes | `zero_point` $zero_point
+           | `clamp` custom<Numbers>($clamp))
+    attr-dict `:` type($input) `,` type($scale) `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -1,0 +1,31 @@
+//===- Passes.td - Passes on launch plans ------------------*- tablegen -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_PLAN_TRANSFORMS_PASSES_TD
+#define CK_DIALECT_PLAN_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def AssignWorkspacePass : Pass<"ck-assign-workspace", "::mlir::func::FuncOp"> {
+  let summary = "Place intermediate buffers in the caller's workspace";
+  let description = [{
+    Buffers that are never in use together share a slot, which is as large as
+    the largest of them.
+  }];
+}
+
+def OutlineKernelsPass : Pass<"ck-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Move the code of each kernel to a GPU module";
+  let description = [{
+    What a kernel uses of its surroundings becomes its arguments: pointers, then
+    32-bit words. Constants, and scalar code that a launch plan cannot evaluate,
+    are copied into the kernel instead.
+  }];
+  let dependentDialects = ["::mlir::gpu::GPUDialect"];
+}
+
+#endif // CK_DIALECT_PLAN_TRANSFORMS_PASSES_TD

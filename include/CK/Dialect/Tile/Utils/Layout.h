@@ -1,0 +1,77 @@
+//===- Layout.h - Layouts of tiles in registers -----------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_TILE_UTILS_LAYOUT_H
+#define CK_DIALECT_TILE_UTILS_LAYOUT_H
+
+#include "CK/Dialect/Tile/IR/Tile.h"
+
+namespace mlir::ck::tile {
+
+/// A row and a column, or a number of each.
+using Point = std::array<int, 2>;
+
+/// The contents of a `LayoutAttr`. An element's place in the tile is the sum of
+/// its thread's point and its register's point.
+struct Layout {
+  Layout() = default;
+  /// The layout of a tile type.
+  explicit Layout(Type tile);
+  RankedTensorType getType(Type elementType) const;
+
+  /// Adds a slower digit to a side.
+  void append(int side, Digit digit);
+
+  Point getShape() const { return {getExtent(sides[0]), getExtent(sides[1])}; }
+  int getRegisterCount() const;
+  /// The threads from this number on hold copies.
+  int getThreadCount() const;
+
+  Point getPointOfRegister(int number) const;
+  Point getPointOfThread(int number) const;
+  /// The register whose point is `point`.
+  int getRegister(Point point) const;
+
+  /// How many neighbours along `side` a thread holds, as a power of two.
+  int getRun(int side) const;
+  /// The registers, in groups of `width` neighbours along `side`.
+  SmallVector<SmallVector<int, 16>, 0> getVectors(int side, int width) const;
+
+  /// Whether each thread has the same point in both layouts.
+  bool sharesThreads(const Layout &other) const;
+
+  /// The layout of one of `count` equal parts along `side`, whose slowest digit
+  /// must count registers.
+  Layout slice(int side, int count) const;
+  /// The same threads, with registers repeated along `side` beyond a fragment.
+  Layout broadcast(int side) const;
+
+  std::array<SmallVector<Digit, 6>, 2> sides;
+  int fragment = 1;
+};
+
+/// Spreads a tile over threads so that neighbouring threads hold neighbouring
+/// runs of `width` along `fastSide`. A thread's share of the other side is
+/// consecutive if `isDeep`, and otherwise interleaved with the other threads'.
+Layout getBlockedLayout(Point shape, int threads, int fastSide, int width,
+                        bool isDeep = false);
+
+/// The layouts in which waves multiply with an instruction. Sides 0 and 1 of
+/// `sum` go with the rows of `operands[0]` and `operands[1]`.
+struct MultiplyLayouts {
+  /// A lane's sums are adjacent along `fastSide`, in runs of `width` if the
+  /// tile allows. The operands hold one slice of k, of `depth`.
+  MultiplyLayouts(const Instruction &instruction, int waveSize, Point shape,
+                  Point waves, int depth, int fastSide, int width);
+
+  Layout sum;
+  std::array<Layout, 2> operands;
+};
+
+} // namespace mlir::ck::tile
+
+#endif // CK_DIALECT_TILE_UTILS_LAYOUT_H

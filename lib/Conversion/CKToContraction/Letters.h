@@ -1,0 +1,73 @@
+//===- Letters.h - From layout letters to views -----------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_CONVERSION_CKTOCONTRACTION_LETTERS_H
+#define CK_LIB_CONVERSION_CKTOCONTRACTION_LETTERS_H
+
+#include "CK/Dialect/Tile/Utils/Contraction.h"
+
+namespace mlir::ck {
+
+/// Where a tensor lives.
+struct Storage {
+  Value buffer;
+  SmallVector<Int> extents;
+  /// None if it is packed and row-major.
+  std::optional<SmallVector<Int>> strides;
+};
+
+/// Builds a contraction from the letters of an op. Each letter gets an extent
+/// from the tensors that have it, and an index in terms of the axes.
+class Letters {
+public:
+  explicit Letters(ImplicitLocOpBuilder &b)
+      : contraction(b.getContext()), b(b) {}
+
+  /// Records an extent of `letter`, and checks it against the others. `what`
+  /// names its origin in the message.
+  LogicalResult bind(char letter, Int extent, const Twine &what);
+  LogicalResult bind(StringRef term, ArrayRef<Int> extents);
+  bool isBound(char letter) const { return letters.contains(letter); }
+  Int getExtent(char letter) const { return letters.at(letter).extent; }
+  SmallVector<Int> getExtents(StringRef term) const;
+
+  /// Makes `letter` an axis of its own.
+  void addAxis(char letter, tile::AxisKind kind);
+  /// Makes `letter` a function of other axes, which may leave its extent if
+  /// `isBounded`.
+  void setIndex(char letter, AffineExpr index, bool isBounded);
+  AffineExpr getIndex(char letter) const { return letters.at(letter).index; }
+
+  AffineExpr getExpression(Int value) {
+    return contraction.getExpression(b, value);
+  }
+  tile::Access getAccess(const Storage &storage, StringRef term);
+
+  tile::Contraction contraction;
+  ImplicitLocOpBuilder &b;
+
+private:
+  struct Letter {
+    Int extent;
+    std::string origin;
+    AffineExpr index = {};
+    bool isBounded = false;
+  };
+  llvm::SmallDenseMap<char, Letter, 16> letters;
+};
+
+/// The terms of `op` with the input's spatial letters in upper case, so that
+/// each letter has one extent.
+Notation getDistinctNotation(ConvOpInterface op);
+
+/// Binds the result's spatial letters of `op`, whose other letters are bound,
+/// and gives every letter its index.
+LogicalResult addConvolutionAxes(ConvOpInterface op, Letters &letters);
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_CONVERSION_CKTOCONTRACTION_LETTERS_H

@@ -1,0 +1,20 @@
+ck_add_mlir_library(CKConversion
+  CKToContraction/CKToContraction.cpp
+  CKToContraction/Convolutions.cpp
+  CKToContraction/Letters.cpp
+  CKToContraction/Storages.cpp
+  ContractionToTiles/ContractionToTiles.cpp
+  ContractionToTiles/DirectSum.cpp
+  ContractionToTiles/Grid.cpp
+  ContractionToTiles/Product.cpp
+  ContractionToTiles/Workgroup.cpp
+  ContractionToTiles/ZeroPoints.cpp
+  KernelsToROCDL/KernelsToROCDL.cpp
+  LanesToAMDGPU/LanesToAMDGPU.cpp
+  LanesToAMDGPU/Memory.cpp
+  LanesToAMDGPU/Multiply.cpp
+  LanesToAMDGPU/NarrowFloats.cpp
+  TilesToLanes/Addresses.cpp
+  TilesToLanes/Registers.cpp
+  TilesToLanes/TilesToLanes.cpp
+  LINK CKTileDialect CKTransforms)

@@ -1,0 +1,102 @@
+//===- ContractionToTiles.cpp - Compose kernels ---------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Conversion/Passes.h"
+#include "Workgroup.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_CONVERTCONTRACTIONTOTILESPASS
+#include "CK/Conversion/Passes.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+static LogicalResult buildDirectKernel(ImplicitLocOpBuilder &b,
+                                       const Contraction &contraction,
+                                       Block &epilogue, const Target &target) {
+  ArrayRef<int64_t> tile = contraction.schedule.getTile();
+  if (tile[0] * tile[1] > DirectTiling::kMaxElements || tile[2] != 1)
+    return b.emitError(
+               "cannot meet the schedule: without k axes, a tile has at "
+               "most ")
+           << DirectTiling::kMaxElements << " elements and a k of 1";
+  DirectTiling tiling(contraction, target, {int(tile[0]), int(tile[1])});
+  return buildGrid(b, contraction, target, tiling.threads, /*accumulators=*/0,
+                   tiling.parts, [&](Workgroup &workgroup, Int part) {
+                     int slowSide = 1 - tiling.fastSide;
+                     Int &origin = workgroup.origin[slowSide];
+                     origin =
+                         origin + part * tiling.layout.getShape()[slowSide];
+                     Value sum = contraction.factors.empty()
+                                     ? Value()
+                                     : buildDirectSum(workgroup, tiling.layout);
+                     buildWriteBack(workgroup, sum, tiling.layout,
+                                    tiling.fastSide, epilogue);
+                   });
+}
+
+static LogicalResult buildProductKernel(ImplicitLocOpBuilder &b,
+                                        const Contraction &contraction,
+                                        Block &epilogue, const Target &target) {
+  ArrayRef<int64_t> tile = contraction.schedule.getTile();
+  ArrayRef<int64_t> waves = contraction.schedule.getWaves();
+  std::optional<Multiplier> multiplier = Multiplier::select(
+      contraction, target, contraction.schedule.getInstruction(), tile[2]);
+  if (!multiplier || waves.empty())
+    return b.emitError("cannot meet the schedule: 'ck-choose-schedule' has not "
+                       "completed it for ")
+           << target.name;
+  std::optional<ProductTiling> tiling = ProductTiling::get(
+      contraction, target, *multiplier, AccessWidths(contraction),
+      {int(tile[0]), int(tile[1]), int(tile[2])},
+      {int(waves[0]), int(waves[1])}, [&](const Twine &why) {
+        b.emitError("cannot meet the schedule: ") << why;
+      });
+  if (!tiling)
+    return failure();
+  return buildGrid(b, contraction, target, tiling->threads,
+                   tiling->usesAccumulators ? tiling->sumRegisters : 0,
+                   /*parts=*/1, [&](Workgroup &workgroup, Int) {
+                     Value sum = buildProduct(workgroup, *tiling, target);
+                     buildWriteBack(workgroup, sum, tiling->layouts.sum,
+                                    multiplier->fastSide, epilogue);
+                   });
+}
+
+static LogicalResult convert(ContractionOp op, const Target &target) {
+  Contraction contraction(op);
+  if (!contraction.schedule || contraction.schedule.getTile().empty())
+    return op.emitOpError("has no tile yet; run 'ck-choose-schedule' first");
+  if (contraction.hasUnmergedParts())
+    return op.emitOpError(
+        "has parts that nothing adds; run 'ck-split-k' first");
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto build = contraction.isDirect() ? buildDirectKernel : buildProductKernel;
+  if (failed(build(b, contraction, *op.getBody(), target)))
+    return failure();
+  op.erase();
+  return success();
+}
+
+namespace {
+struct ConvertContractionToTiles
+    : ck::impl::ConvertContractionToTilesPassBase<ConvertContractionToTiles> {
+  void runOnOperation() override {
+    FailureOr<TargetId> id = getTargetId(getOperation());
+    if (failed(id))
+      return signalPassFailure();
+    for (auto op :
+         llvm::make_early_inc_range(getOperation().getOps<ContractionOp>()))
+      if (failed(convert(op, *id->target)))
+        return signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,80 @@
+//===- DirectSum.cpp - Sums lane by lane ----------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "Workgroup.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+/// One step's elements of a factor, in the type of the sum and less their zero
+/// point, whose tile `zeroPoint` is if it is no scalar.
+static Value loadFactor(Workgroup &workgroup, int position,
+                        const Layout &layout, const Step &step,
+                        Value zeroPoint) {
+  const Contraction &contraction = workgroup.contraction;
+  const Access &factor = contraction.factors[position];
+  Layout compact = getBroadcastLayout(contraction, factor, layout);
+  SmallVector<Value> tiles = {workgroup.load(factor, compact, step)};
+  bool isTile = zeroPoint && isa<TensorType>(zeroPoint.getType());
+  if (isTile)
+    tiles.push_back(zeroPoint);
+
+  Value tile = workgroup.map(
+      tiles, isTile ? layout : compact,
+      [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
+        Type rounded = contraction.computeTypes[position];
+        Value x =
+            convertElement(b, elements[0], factor.getElementType(), rounded);
+        x = convertElement(b, x, rounded, contraction.sumType);
+        if (!zeroPoint)
+          return x;
+        return arith::SubIOp::create(b, x, isTile ? elements[1] : zeroPoint);
+      });
+  if (!zeroPoint || !isBounded(factor.view))
+    return tile;
+  return workgroup.fill(tile, Int(0).get(workgroup.b, contraction.sumType),
+                        factor, step);
+}
+
+/// Adds the product of the factors to the sum, which comes first.
+static Value accumulate(ImplicitLocOpBuilder &b, ValueRange elements) {
+  Value sum = elements[0];
+  if (sum.getType().isInteger()) {
+    Int term = 1;
+    for (Value factor : elements.drop_front())
+      term = term * Int(b, factor);
+    return arith::AddIOp::create(b, sum, term.get(b, sum.getType()));
+  }
+  if (elements.size() == 2)
+    return arith::AddFOp::create(b, sum, elements[1]);
+  return math::FmaOp::create(b, elements[1], elements[2], sum);
+}
+
+Value tile::buildDirectSum(Workgroup &workgroup, const Layout &layout) {
+  const Contraction &contraction = workgroup.contraction;
+  SmallVector<Value> zeroPoints(contraction.factors.size());
+  for (auto [value, access] : llvm::zip(zeroPoints, contraction.zeroPoints))
+    value = access.isBuffer() ? workgroup.loadBroadcast(access, layout)
+                              : access.source;
+
+  SmallVector<Value> sum = {
+      workgroup.splat(layout, workgroup.b.getZeroAttr(contraction.sumType))};
+  Steps steps(workgroup);
+  Step step = steps.getStep(steps.begin);
+  workgroup.loop(steps.count, sum, step, [&](Int) {
+    SmallVector<Value> tiles = sum;
+    for (auto [position, zeroPoint] : llvm::enumerate(zeroPoints))
+      tiles.push_back(loadFactor(workgroup, position, layout, step, zeroPoint));
+    sum.front() = workgroup.map(tiles, layout, accumulate);
+    step = steps.getNext(step);
+  });
+  return sum.front();
+}

@@ -1,0 +1,49 @@
+//===- ZeroPoints.h - Exact 8-bit offsets -----------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_CONVERSION_CONTRACTIONTOTILES_ZEROPOINTS_H
+#define CK_LIB_CONVERSION_CONTRACTIONTOTILES_ZEROPOINTS_H
+
+#include "Workgroup.h"
+
+namespace mlir::ck::tile {
+
+/// Keeps the 8-bit instructions for factors with zero points. With `za` and
+/// `zb` taken relative to what the instruction is given,
+///
+///   sum (a - za) (b - zb) = sum a b - zb sum a - za sum b + k za zb,
+///
+/// and the sums of `a` and of `b` are products with a tile of ones.
+class ZeroPoints {
+public:
+  ZeroPoints(Workgroup &workgroup, const ProductTiling &tiling)
+      : workgroup(workgroup), tiling(tiling) {}
+
+  /// Whether the correction needs the sums along k of `factor`.
+  bool needsSums(int factor) const { return hasOffset(1 - factor); }
+
+  /// Makes a loaded tile's padding a real zero, and its elements signed if the
+  /// instruction needs that.
+  Value prepare(int factor, Value tile, const Step &step, bool staysWithinK);
+
+  /// The true sum. `factorSums` has a tile for each factor that needs one.
+  Value correct(Value products, ValueRange factorSums, const Steps &steps);
+
+private:
+  bool hasZeroPoint(int factor) const;
+  bool hasOffset(int factor) const {
+    return hasZeroPoint(factor) || tiling.multiplier.isFlipped[factor];
+  }
+  bool isFilled(int factor) const;
+
+  Workgroup &workgroup;
+  const ProductTiling &tiling;
+};
+
+} // namespace mlir::ck::tile
+
+#endif // CK_LIB_CONVERSION_CONTRACTIONTOTILES_ZEROPOINTS_H

@@ -1,0 +1,90 @@
+//===- LanesToAMDGPU.cpp - Select AMD's instructions ----------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Conversion/Passes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
+#include "Patterns.h"
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_CONVERTLANESTOAMDGPUPASS
+#include "CK/Conversion/Passes.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+using namespace mlir::ck;
+
+/// Tells LLVM how many threads and accumulation registers `kernel` has.
+static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
+  auto *rocdl = kernel.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
+  if (DenseI32ArrayAttr size = kernel.getKnownBlockSizeAttr()) {
+    std::string threads = std::to_string(size[0]);
+    rocdl->getReqdWorkGroupSizeAttrHelper().setAttr(kernel, size);
+    rocdl->getFlatWorkGroupSizeAttrHelper().setAttr(
+        kernel, StringAttr::get(kernel.getContext(), threads + "," + threads));
+  }
+
+  auto count = dyn_cast_if_present<IntegerAttr>(
+      kernel->removeAttr(plan::KernelOp::kAccumulatorsAttrName));
+  if (target.registers.accumulation == 0 || !target.registers.isUnified)
+    return;
+  Builder b(kernel);
+  std::string value = std::to_string(count ? count.getInt() : 0);
+  kernel->setAttr("passthrough", b.getArrayAttr(b.getStrArrayAttr(
+                                     {"amdgpu-agpr-alloc", value})));
+}
+
+namespace {
+struct ConvertLanesToAMDGPU
+    : ck::impl::ConvertLanesToAMDGPUPassBase<ConvertLanesToAMDGPU> {
+  void runOnOperation() override {
+    gpu::GPUModuleOp module = getOperation();
+    FailureOr<TargetId> id = getTargetId(module);
+    if (failed(id))
+      return signalPassFailure();
+    const Target &target = *id->target;
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+      describeKernel(kernel, target);
+
+    MLIRContext *context = &getContext();
+    TypeConverter types;
+    types.addConversion([](Type type) { return type; });
+    types.addConversion([&](plan::BufferType) {
+      return LLVM::LLVMPointerType::get(
+          context, ROCDL::ROCDLDialect::kGlobalMemoryAddressSpace);
+    });
+    types.addConversion([&](tile::SharedType) {
+      return LLVM::LLVMPointerType::get(
+          context, ROCDL::ROCDLDialect::kSharedMemoryAddressSpace);
+    });
+
+    RewritePatternSet patterns(context);
+    populateMemoryPatterns(types, target, patterns);
+    populateInstructionPatterns(target, patterns);
+    populateNarrowFloatPatterns(target, patterns);
+    populateFunctionOpInterfaceTypeConversionPattern<gpu::GPUFuncOp>(patterns,
+                                                                     types);
+    ConversionTarget legal(*context);
+    legal.addIllegalDialect<tile::TileDialect>();
+    legal.addDynamicallyLegalOp<gpu::GPUFuncOp>([&](gpu::GPUFuncOp kernel) {
+      return types.isSignatureLegal(kernel.getFunctionType());
+    });
+    legal.markUnknownOpDynamicallyLegal(
+        [](Operation *op) { return !needsF32(op); });
+    ConversionConfig config;
+    config.allowPatternRollback = false;
+    config.foldingMode = DialectConversionFoldingMode::Never;
+    if (failed(
+            applyPartialConversion(module, legal, std::move(patterns), config)))
+      signalPassFailure();
+  }
+};
+} // namespace

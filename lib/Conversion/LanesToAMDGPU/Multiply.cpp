@@ -1,0 +1,111 @@
+//===- Multiply.cpp - MFMA, WMMA, dot and FMA -----------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
+#include "Patterns.h"
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+/// A packed fragment as `count` elements of their own type.
+static Value unpack(ImplicitLocOpBuilder &b, Value fragment, Type type,
+                    int count) {
+  if (plan::getStorageBits(type) >= 32)
+    return fragment;
+  if (!isa<VectorType>(fragment.getType()))
+    fragment = vector::BroadcastOp::create(
+        b, VectorType::get(1, fragment.getType()), fragment);
+  return vector::BitCastOp::create(
+      b, VectorType::get(count, getSignlessType(type)), fragment);
+}
+
+/// Upstream has no ops for the dot products.
+static Value createDot(ImplicitLocOpBuilder &b, const Instruction &instruction,
+                       Value x, Value y, Value sum) {
+  auto flag = [&](bool value) {
+    return createInteger(b, b.getI1Type(), value);
+  };
+  auto call = [&](StringRef name, SmallVector<Value> operands) {
+    operands.append({sum, /*clamp=*/flag(false)});
+    return LLVM::CallIntrinsicOp::create(b, sum.getType(),
+                                         b.getStringAttr("llvm.amdgcn." + name),
+                                         operands)
+        .getResult(0);
+  };
+  Type type = instruction.aType;
+  if (type.isFloat())
+    return call(type.isF16() ? "fdot2" : "fdot2.f32.bf16",
+                {unpack(b, x, type, 2), unpack(b, y, type, 2)});
+  if (type == instruction.bType)
+    return call(type.isUnsignedInteger() ? "udot4" : "sdot4", {x, y});
+  return call("sudot4", {flag(!type.isUnsignedInteger()), x,
+                         flag(type.isUnsignedInteger()), y});
+}
+
+static Value createInstruction(ImplicitLocOpBuilder &b,
+                               const Instruction &instruction, Value x, Value y,
+                               Value sum) {
+  using enum Instruction::Family;
+  if (instruction.family == Dot)
+    return createDot(b, instruction, x, y, sum);
+  if (instruction.family == Fma && instruction.sumType.isInteger())
+    return arith::AddIOp::create(b, arith::MulIOp::create(b, x, y), sum);
+  if (instruction.family == Fma)
+    return math::FmaOp::create(b, x, y, sum);
+
+  x = unpack(b, x, instruction.aType, instruction.getOperandItems());
+  y = unpack(b, y, instruction.bType, instruction.getOperandItems());
+  int m = instruction.getRows(), n = instruction.getColumns();
+  int k = instruction.getDepth();
+  if (instruction.family == Wmma)
+    return amdgpu::WMMAOp::create(
+        b, sum.getType(), m, n, k, x, y, sum, /*subwordOffset=*/0,
+        instruction.aType.isUnsignedInteger(),
+        instruction.bType.isUnsignedInteger(), /*clamp=*/false);
+  return amdgpu::MFMAOp::create(b, sum.getType(), m, n, k, /*blocks=*/1, x, y,
+                                sum, /*cbsz=*/0, /*abid=*/0,
+                                amdgpu::MFMAPermB::none,
+                                /*reducePrecision=*/instruction.aType.isTF32());
+}
+
+namespace {
+struct ConvertInstruction : OpConversionPattern<tile::InstructionOp> {
+  ConvertInstruction(MLIRContext *context, const Target &target)
+      : OpConversionPattern(context),
+        instructions(getInstructions(target, context)) {}
+
+  LogicalResult
+  matchAndRewrite(tile::InstructionOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    // LLVM aborts on an instruction that the chip lacks.
+    const Instruction *instruction =
+        llvm::find_if(instructions, [&](const Instruction &row) {
+          return row.name == op.getInstruction() &&
+                 row.aType == op.getAType() && row.bType == op.getBType();
+        });
+    if (instruction == instructions.end())
+      return op.emitOpError("names an instruction that the target lacks");
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    rewriter.replaceOp(op, createInstruction(b, *instruction, adaptor.getA(),
+                                             adaptor.getB(), adaptor.getSum()));
+    return success();
+  }
+
+  SmallVector<Instruction, 0> instructions;
+};
+} // namespace
+
+void ck::populateInstructionPatterns(const Target &target,
+                                     RewritePatternSet &patterns) {
+  patterns.add<ConvertInstruction>(patterns.getContext(), target);
+}

@@ -1,0 +1,123 @@
+//===- Addresses.h - Where a lane reads and writes --------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_CONVERSION_TILESTOLANES_ADDRESSES_H
+#define CK_LIB_CONVERSION_TILESTOLANES_ADDRESSES_H
+
+#include "CK/Dialect/Tile/Utils/KernelIndices.h"
+#include "CK/Dialect/Tile/Utils/Layout.h"
+
+namespace mlir::ck::tile {
+
+/// The calling thread's place in a layout.
+class ThreadPlace {
+public:
+  ThreadPlace(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
+              const Layout &layout);
+
+  std::array<Int, 2> point;
+  /// Whether this is the first thread to hold its elements.
+  Int isOwner;
+};
+
+/// Turns a window into a base that the workgroup shares, and an offset and a
+/// mask for each access of a lane.
+///
+/// Whatever stays the same from step to step is emitted as the same ops each
+/// time, so that CSE leaves one copy before the loop. In the loop, the base
+/// moves in scalar registers, and padding costs a shift of a precomputed mask.
+class WindowAddresses {
+public:
+  template <typename OpTy>
+  WindowAddresses(ImplicitLocOpBuilder &b, OpTy op)
+      : WindowAddresses(b, op, op.getWindow(), op.getSymbols(),
+                        op.getPosition(), op.getInBounds(),
+                        op.getTile().getType()) {}
+
+  /// The registers of each access, which takes at most `limit` elements.
+  SmallVector<SmallVector<int, 16>, 0> getAccesses(int limit = INT_MAX) const;
+
+  /// In bytes, as an i64.
+  Value getBase();
+  /// In bytes from the base, or negative if the element of register `number`
+  /// does not exist.
+  Value getOffset(int number);
+
+private:
+  /// What a row or a column adds to an offset and to each bounded coordinate.
+  struct Line {
+    Int offset, exists;
+    SmallVector<Int, 3> coordinates;
+  };
+
+  WindowAddresses(ImplicitLocOpBuilder &b, Operation *op, WindowAttr window,
+                  ValueRange symbols, ValueRange position,
+                  ArrayRef<bool> inBounds, RankedTensorType tile);
+
+  SmallVector<Int> getDigits(int side, Int index);
+  const Line &getLine(int side, int registerIndex);
+  bool movesWith(const Coordinate &coordinate, AxisKind kind) const;
+  /// The part of a coordinate that the batch gives, or that the steps add.
+  AffineExpr getFixedPart(const Coordinate &coordinate) const;
+  AffineExpr getStepPart(const Coordinate &coordinate) const;
+  void numberTaps();
+  /// A bit for each tap at which `coordinate`, with `start` from all but the
+  /// steps, is out of bounds.
+  Int getMissingTaps(const Coordinate &coordinate, Int start);
+
+  ImplicitLocOpBuilder &b;
+  KernelIndices indices;
+  ArrayRef<Axis> axes;
+  ArrayRef<Coordinate> view;
+  SmallVector<Coordinate, 3> bounded;
+  std::array<AxisKind, 2> kinds;
+  std::array<Side, 2> sides;
+  ArrayRef<bool> inBounds;
+  Layout layout;
+  int elementBytes;
+  bool isStore;
+  ThreadPlace thread;
+
+  /// The coordinates of the uniform axes by position, and the tile's corner.
+  SmallVector<Int> point;
+  std::array<Int, 2> origin;
+  std::array<DenseMap<int, Line>, 2> lines;
+
+  /// Each combination of the steps that move a bounded coordinate, as values of
+  /// all axes; empty if they do not fit one mask. And which of them this is.
+  SmallVector<SmallVector<AffineExpr>> taps;
+  Int tap;
+};
+
+/// The offsets of a lane's accesses to a shared tile.
+class SharedAddresses {
+public:
+  SharedAddresses(ImplicitLocOpBuilder &b, Operation *op, SharedType type,
+                  const Layout &layout, int column);
+
+  SmallVector<SmallVector<int, 16>, 0> getAccesses() const;
+  /// In bytes. Accesses share an address register wherever the swizzle lets
+  /// them differ by a constant.
+  Value getOffset(int number);
+
+  ThreadPlace thread;
+
+private:
+  int getPlainOffset(Point point) const;
+
+  ImplicitLocOpBuilder &b;
+  SharedType type;
+  const Layout &layout;
+  int column, elementBytes;
+  SmallVector<int, 0> threadOffsets;
+  /// Unswizzled register offsets, with the lane's address for each.
+  SmallVector<std::pair<int, Int>> bases;
+};
+
+} // namespace mlir::ck::tile
+
+#endif // CK_LIB_CONVERSION_TILESTOLANES_ADDRESSES_H

@@ -1,0 +1,9 @@
+ck_add_mlir_library(CKPlanDialect
+  IR/Plan.cpp
+  Utils/Int.cpp
+  LINK CKDialect)
+
+ck_add_mlir_library(CKPlanTransforms
+  Transforms/AssignWorkspace.cpp
+  Transforms/OutlineKernels.cpp
+  LINK CKPlanDialect)

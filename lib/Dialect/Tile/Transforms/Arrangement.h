@@ -1,0 +1,36 @@
+//===- Arrangement.h - The order and kinds of axes --------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_DIALECT_TILE_TRANSFORMS_ARRANGEMENT_H
+#define CK_LIB_DIALECT_TILE_TRANSFORMS_ARRANGEMENT_H
+
+#include "CK/Dialect/Tile/Utils/Contraction.h"
+
+namespace mlir::ck::tile {
+
+/// The longest side of a tile that the compiler chooses for a product, and for
+/// a direct contraction.
+constexpr int kMaxChosenTile = 256;
+constexpr int kMaxDirectTile = 4096;
+
+/// Drops unit axes and needless bounds, orders the axes from slow to fast,
+/// decides which of them tiles span, and merges what all views allow. With
+/// `forceDirect`, no axis remains of kind k.
+void arrangeAxes(Contraction &contraction, bool forceDirect);
+
+/// Whether 32 bits hold all coordinates, and the offsets within any tile. Where
+/// static sizes say no, first makes slow axes uniform, since a workgroup's own
+/// offset has 64 bits.
+Int fitNearOffsets(Contraction &contraction, ImplicitLocOpBuilder &b);
+
+/// A packed view with an element for each point of the batch, m and n axes and
+/// of a split axis, and with the same fast side as the output.
+View getPartialSumsView(const Contraction &contraction);
+
+} // namespace mlir::ck::tile
+
+#endif // CK_LIB_DIALECT_TILE_TRANSFORMS_ARRANGEMENT_H

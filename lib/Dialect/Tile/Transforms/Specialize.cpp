@@ -1,0 +1,153 @@
+//===- Specialize.cpp - Guarded variants ----------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Arrangement.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/Transforms/Passes.h"
+
+namespace mlir::ck::tile {
+#define GEN_PASS_DEF_SPECIALIZEPASS
+#include "CK/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::ck::tile
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+static void replaceSymbol(Contraction &contraction, AffineExpr symbol,
+                          AffineExpr replacement) {
+  contraction.transform(
+      [&](AffineExpr expr) { return expr.replace(symbol, replacement); });
+}
+
+/// Assumes that each tensor's fastest axis is contiguous and a whole number of
+/// the widest accesses long, and returns whether that is so.
+static Int assumeWideAccesses(Contraction &contraction,
+                              ImplicitLocOpBuilder &b) {
+  Int holds = 1;
+  llvm::SmallMapVector<AffineExpr, int, 4> multiples;
+  for (Access *access : contraction.getAccesses()) {
+    if (access->view.empty())
+      continue;
+    Coordinate *fastest = llvm::find_if(
+        access->view, [](const Coordinate &c) { return c.stride == 1; });
+    if (fastest == access->view.end()) {
+      fastest = &access->view.back();
+      if (!isa<AffineSymbolExpr>(fastest->stride))
+        continue;
+      holds = holds && isEqual(contraction.evaluate(b, fastest->stride), 1);
+      replaceSymbol(contraction, fastest->stride, b.getAffineConstantExpr(1));
+    }
+    auto dim = dyn_cast<AffineDimExpr>(fastest->index);
+    AffineExpr extent =
+        dim ? contraction.axes[dim.getPosition()].extent : nullptr;
+    if (isa_and_present<AffineSymbolExpr>(extent))
+      multiples[extent] = std::max(
+          multiples[extent], Target::kAccessBytes / access->getElementBytes());
+  }
+  for (auto [symbol, multiple] : multiples) {
+    Int value = contraction.evaluate(b, symbol);
+    holds = holds && isEqual(value % multiple, 0);
+    replaceSymbol(contraction, symbol,
+                  contraction.getExpression(b, value / multiple) * multiple);
+  }
+  return holds;
+}
+
+/// Whether each zero point that a product of tiles would pad with is a single
+/// value of its operand's type.
+static Int canPadWithZeroPoints(const Contraction &contraction,
+                                ImplicitLocOpBuilder &b) {
+  Int holds = 1;
+  for (auto [factor, zeroPoint] :
+       llvm::zip(contraction.factors, contraction.zeroPoints)) {
+    if (contraction.isDirect() || !isBounded(factor.view))
+      continue;
+    if (zeroPoint.isBuffer())
+      return 0;
+    auto [low, high] = getIntegerRange(factor.getElementType());
+    Int value = Int(b, zeroPoint.source).castTo(b.getIndexType());
+    holds = holds && isAtMost(low, value) && isAtMost(value, high);
+  }
+  return holds;
+}
+
+namespace {
+/// Emits the variants of one contraction, each for the calls that are left.
+class Variants {
+public:
+  Variants(ContractionOp op, ImplicitLocOpBuilder &b)
+      : op(op), b(b), isLeft(b, op.getCondition()) {}
+
+  void add(Contraction contraction, Int fits) {
+    Int isTaken = isLeft && fits;
+    if (isTaken.is(0))
+      return;
+    isLeft = isLeft && !fits;
+    contraction.condition = isTaken.getBool(b);
+    contraction.create(b, op);
+  }
+
+private:
+  ContractionOp op;
+  ImplicitLocOpBuilder &b;
+  Int isLeft;
+};
+} // namespace
+
+static void specialize(ContractionOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  const Contraction original(op);
+  if (llvm::any_of(original.axes, [](Axis axis) {
+        return llvm::is_contained({AxisKind::Batch, AxisKind::M, AxisKind::N},
+                                  axis.kind) &&
+               axis.extent == 0;
+      }))
+    return;
+
+  Variants variants(op, b);
+  auto addNear = [&](Contraction contraction, Int holds) {
+    arrangeAxes(contraction, /*forceDirect=*/false);
+    Int isNear = fitNearOffsets(contraction, b);
+    variants.add(contraction, holds && isNear);
+  };
+  auto addFar = [&](Contraction contraction, bool forceDirect, Int holds) {
+    arrangeAxes(contraction, forceDirect);
+    contraction.isFar = true;
+    variants.add(contraction, holds);
+  };
+
+  // Lanes that compute their own results can subtract any zero point.
+  Contraction arranged = original;
+  arrangeAxes(arranged, /*forceDirect=*/false);
+  Contraction direct = original;
+  if (ScheduleAttr schedule = original.schedule)
+    direct.schedule =
+        ScheduleAttr::get(b.getContext(), {}, {}, std::nullopt,
+                          schedule.getSplitK(), schedule.getAtomics());
+  addFar(direct, /*forceDirect=*/true, !canPadWithZeroPoints(arranged, b));
+
+  Contraction wide = original;
+  if (Int isWide = assumeWideAccesses(wide, b); !isWide.is(1))
+    addNear(wide, isWide);
+  addNear(original, 1);
+  addFar(original, /*forceDirect=*/false, 1);
+}
+
+namespace {
+struct Specialize : tile::impl::SpecializePassBase<Specialize> {
+  void runOnOperation() override {
+    for (auto op :
+         llvm::make_early_inc_range(getOperation().getOps<ContractionOp>())) {
+      if (op.getFar() || !Contraction(op).getAxes(AxisKind::Split).empty())
+        continue;
+      specialize(op);
+      op.erase();
+    }
+  }
+};
+} // namespace

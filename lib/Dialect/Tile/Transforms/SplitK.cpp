@@ -1,0 +1,93 @@
+//===- SplitK.cpp - Sums in parts -----------------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Arrangement.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/Transforms/Passes.h"
+
+namespace mlir::ck::tile {
+#define GEN_PASS_DEF_SPLITKPASS
+#include "CK/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::ck::tile
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+using enum AxisKind;
+
+static Value yieldFirst(ImplicitLocOpBuilder &, ValueRange arguments) {
+  return arguments.front();
+}
+
+/// `whole` without its sum: the same tiles of the same result. The split axis
+/// becomes a step if `addsParts`.
+static Contraction withoutSum(Contraction whole, bool addsParts) {
+  whole.factors.resize(addsParts);
+  whole.computeTypes.assign(addsParts, whole.sumType);
+  whole.zeroPoints.clear();
+  whole.keepAxes(llvm::filter_to_vector(
+      llvm::seq<unsigned>(whole.axes.size()), [&](unsigned axis) {
+        AxisKind kind = whole.axes[axis].kind;
+        return kind != Step && kind != K && (addsParts || kind != Split);
+      }));
+  for (unsigned axis : whole.getAxes(Split))
+    whole.axes[axis].kind = Step;
+  ArrayRef<int64_t> tile = whole.schedule.getTile();
+  whole.schedule = ScheduleAttr::get(whole.context, {tile[0], tile[1], 1}, {},
+                                     std::nullopt, 1, false);
+  return whole;
+}
+
+static void splitSum(ContractionOp op, Contraction whole) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  bool isAtomic = whole.schedule.getAtomics();
+  unsigned split = whole.getAxes(Split).front();
+
+  // A run-time count of 0 says that this variant is not taken, and so keeps the
+  // workspace empty.
+  Int elements = whole.evaluate(b, whole.axes[split].extent);
+  Access sums = {{}, getPartialSumsView(whole)};
+  if (isAtomic) {
+    elements = min(elements, 1);
+    sums.view.erase(sums.view.begin());
+  }
+  for (AxisKind kind : {Batch, M, N})
+    elements = elements * whole.evaluate(b, whole.getExtent(kind));
+  sums.source = plan::AllocOp::create(b, plan::BufferType::get(whole.sumType),
+                                      elements.getIndex(b));
+
+  Contraction parts = whole;
+  parts.inputs.clear();
+  parts.output = sums;
+  if (isAtomic) {
+    withoutSum(parts, /*addsParts=*/false)
+        .create(b, [&](ImplicitLocOpBuilder &b, ValueRange) -> Value {
+          return arith::ConstantOp::create(b, b.getZeroAttr(whole.sumType));
+        });
+    parts.isAtomic = true;
+    whole.inputs.insert(whole.inputs.begin(), sums);
+  } else {
+    whole.factors.front() = sums;
+  }
+  parts.create(b, yieldFirst);
+  withoutSum(whole, /*addsParts=*/!isAtomic).create(b, op);
+  op.erase();
+}
+
+namespace {
+struct SplitK : tile::impl::SplitKPassBase<SplitK> {
+  void runOnOperation() override {
+    for (auto op :
+         llvm::make_early_inc_range(getOperation().getOps<ContractionOp>())) {
+      Contraction contraction(op);
+      if (contraction.hasUnmergedParts() && contraction.schedule &&
+          !contraction.schedule.getTile().empty())
+        splitSum(op, contraction);
+    }
+  }
+};
+} // namespace

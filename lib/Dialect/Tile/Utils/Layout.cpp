@@ -1,0 +1,230 @@
+//===- Layout.cpp - Layouts of tiles in registers -------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Tile/Utils/Layout.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+Layout::Layout(Type tile) {
+  auto attr = cast<LayoutAttr>(cast<RankedTensorType>(tile).getEncoding());
+  llvm::append_range(sides[0], attr.getRows());
+  llvm::append_range(sides[1], attr.getColumns());
+  fragment = attr.getFragment();
+}
+
+RankedTensorType Layout::getType(Type elementType) const {
+  auto [rows, columns] = getShape();
+  return RankedTensorType::get(
+      {rows, columns}, elementType,
+      LayoutAttr::get(elementType.getContext(), sides[0], sides[1], fragment));
+}
+
+void Layout::append(int side, Digit digit) {
+  if (digit.size > 1)
+    sides[side].push_back(digit);
+}
+
+static int getCount(const Layout &layout, Digit::Owner owner) {
+  int count = 1;
+  for (Digit digit :
+       llvm::concat<const Digit>(layout.sides[0], layout.sides[1]))
+    if (digit.owner == owner)
+      count = std::max(count, digit.size * digit.stride);
+  return count;
+}
+
+int Layout::getRegisterCount() const {
+  return getCount(*this, Digit::Register);
+}
+int Layout::getThreadCount() const { return getCount(*this, Digit::Thread); }
+
+static Point getPoint(const Layout &layout, Digit::Owner owner, int number) {
+  Point point = {0, 0};
+  for (int side : {0, 1}) {
+    int weight = 1;
+    for (Digit digit : layout.sides[side]) {
+      if (digit.owner == owner && digit.stride != 0)
+        point[side] += number / digit.stride % digit.size * weight;
+      weight *= digit.size;
+    }
+  }
+  return point;
+}
+
+Point Layout::getPointOfRegister(int number) const {
+  return getPoint(*this, Digit::Register, number);
+}
+
+Point Layout::getPointOfThread(int number) const {
+  return getPoint(*this, Digit::Thread, number);
+}
+
+int Layout::getRegister(Point point) const {
+  int number = 0;
+  for (int side : {0, 1}) {
+    for (Digit digit : sides[side]) {
+      if (digit.owner == Digit::Register)
+        number += point[side] % digit.size * digit.stride;
+      point[side] /= digit.size;
+    }
+  }
+  return number;
+}
+
+int Layout::getRun(int side) const {
+  int run = 1;
+  for (Digit digit : sides[side]) {
+    if (digit.owner != Digit::Register || digit.stride == 0)
+      break;
+    run *= digit.size;
+  }
+  return run & -run;
+}
+
+SmallVector<SmallVector<int, 16>, 0> Layout::getVectors(int side,
+                                                        int width) const {
+  SmallVector<SmallVector<int, 16>, 0> vectors;
+  for (int first : llvm::seq(getRegisterCount())) {
+    Point point = getPointOfRegister(first);
+    if (point[side] % width != 0)
+      continue;
+    SmallVector<int, 16> &vector = vectors.emplace_back();
+    for (; int(vector.size()) < width; ++point[side])
+      vector.push_back(getRegister(point));
+  }
+  return vectors;
+}
+
+bool Layout::sharesThreads(const Layout &other) const {
+  int threads = std::max(getThreadCount(), other.getThreadCount());
+  return llvm::all_of(llvm::seq(threads), [&](int thread) {
+    return getPointOfThread(thread) == other.getPointOfThread(thread);
+  });
+}
+
+/// Numbers the registers again without gaps, keeping their order.
+static void renumberRegisters(Layout &layout) {
+  SmallVector<Digit *> digits;
+  for (Digit &digit : llvm::concat<Digit>(layout.sides[0], layout.sides[1]))
+    if (digit.owner == Digit::Register && digit.stride != 0)
+      digits.push_back(&digit);
+  llvm::sort(digits, [](Digit *l, Digit *r) { return l->stride < r->stride; });
+  int count = 1;
+  for (Digit *digit : digits)
+    digit->stride = std::exchange(count, count * digit->size);
+}
+
+Layout Layout::slice(int side, int count) const {
+  if (count == 1)
+    return *this;
+  Layout part = *this;
+  Digit slowest = part.sides[side].pop_back_val();
+  slowest.size /= count;
+  part.append(side, slowest);
+  renumberRegisters(part);
+  return part;
+}
+
+Layout Layout::broadcast(int side) const {
+  Layout repeated = *this;
+  for (Digit &digit : repeated.sides[side])
+    if (digit.owner == Digit::Register && digit.stride >= fragment)
+      digit.stride = 0;
+  renumberRegisters(repeated);
+  return repeated;
+}
+
+Layout tile::getBlockedLayout(Point shape, int threads, int fastSide, int width,
+                              bool isDeep) {
+  int slowSide = 1 - fastSide;
+  int fastThreads = std::gcd(threads, shape[fastSide] / width);
+  int slowThreads = std::gcd(threads / fastThreads, shape[slowSide]);
+  int fastShare = shape[fastSide] / fastThreads;
+
+  Layout layout;
+  layout.fragment = width;
+  layout.append(fastSide, {Digit::Register, width, 1});
+  layout.append(fastSide, {Digit::Thread, fastThreads, 1});
+  layout.append(fastSide, {Digit::Register, fastShare / width, width});
+  Digit slowThread = {Digit::Thread, slowThreads, fastThreads};
+  Digit slowShare = {Digit::Register, shape[slowSide] / slowThreads, fastShare};
+  layout.append(slowSide, isDeep ? slowShare : slowThread);
+  layout.append(slowSide, isDeep ? slowThread : slowShare);
+  return layout;
+}
+
+/// The digit of `size` values that counts in steps of `weight` along the index
+/// that `digits` spell.
+static Digit getSubdigit(ArrayRef<Digit> digits, int weight, int size) {
+  for (; weight >= digits.front().size; digits.consume_front())
+    weight /= digits.front().size;
+  assert(weight * size <= digits.front().size && "digits do not nest");
+  return {digits.front().owner, size, digits.front().stride * weight};
+}
+
+MultiplyLayouts::MultiplyLayouts(const Instruction &instruction, int waveSize,
+                                 Point shape, Point waves, int depth,
+                                 int fastSide, int width) {
+  const InstructionLayout &hardware = instruction.layout;
+  // A lane's sums run along the instruction's rows, so those take the fast
+  // side. The multiplication is transposed if that is the side of n.
+  int sumRegisters = sum.fragment = instruction.getSumItems();
+  int waveStride = waveSize;
+  for (int side : {fastSide, 1 - fastSide}) {
+    ArrayRef<Digit> sumDigits =
+        side == fastSide ? hardware.dRow : hardware.dColumn;
+    ArrayRef<Digit> operandDigits =
+        side == fastSide ? hardware.aRow : hardware.bColumn;
+
+    // Any order of k gives the same sum, so each lane takes consecutive values.
+    Layout &operand = operands[side];
+    int items = instruction.getOperandItems();
+    int operandRegisters = items * (depth / instruction.getDepth());
+    operand.fragment = items;
+    operand.append(1, {Digit::Register, items, 1});
+    operand.append(1, {Digit::Register, operandRegisters / items, items});
+    for (Digit digit : hardware.k)
+      if (digit.owner == Digit::Thread)
+        operand.append(1, digit);
+
+    auto appendHardware = [&](Digit::Owner owner) {
+      int weight = 1;
+      for (Digit digit : sumDigits) {
+        if (digit.owner == owner) {
+          sum.append(side, digit);
+          operand.append(0, getSubdigit(operandDigits, weight, digit.size));
+        }
+        weight *= digit.size;
+      }
+    };
+    auto appendRepeats = [&](int count) {
+      sum.append(side, {Digit::Register, count, sumRegisters});
+      operand.append(0, {Digit::Register, count, operandRegisters});
+      sumRegisters *= count;
+      operandRegisters *= count;
+    };
+
+    // Rows may be dealt to instructions in any order too. Placing some repeats
+    // between a lane's items and the next lane's makes its stores wide.
+    int repeats = shape[side] / waves[side] / getExtent(sumDigits);
+    int run = getExtent(sumDigits, Digit::Register);
+    int adjacent =
+        side == fastSide ? std::gcd(repeats, std::max(width / run, 1)) : 1;
+    appendHardware(Digit::Register);
+    appendRepeats(adjacent);
+    appendHardware(Digit::Thread);
+    Digit wave = {Digit::Thread, waves[side], waveStride};
+    sum.append(side, wave);
+    operand.append(0, wave);
+    waveStride *= waves[side];
+    appendRepeats(repeats / adjacent);
+  }
+}

@@ -1,0 +1,32 @@
+//===- Toolchain.h - Device libraries and the linker ------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_TARGET_AMDGPU_TOOLCHAIN_H
+#define CK_LIB_TARGET_AMDGPU_TOOLCHAIN_H
+
+#include "CK/Target/Targets.h"
+#include "llvm/Support/Error.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace mlir::ck {
+
+/// Version 6 would need ROCm 6.3 and brings nothing that we use.
+constexpr int kCodeObjectVersion = 500;
+
+/// Links in the math functions that `module` calls, from ROCm's device
+/// libraries as they were when the compiler was built.
+llvm::Error linkDeviceLibraries(llvm::Module &module, const Target &target);
+
+/// Links an object file into a code object.
+llvm::Expected<SmallVector<char, 0>> linkCodeObject(ArrayRef<char> object);
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_TARGET_AMDGPU_TOOLCHAIN_H

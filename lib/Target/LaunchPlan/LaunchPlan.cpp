@@ -1,0 +1,240 @@
+//===- LaunchPlan.cpp - The stored form of a launch plan ------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Target/LaunchPlan.h"
+
+#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/Plan/IR/Plan.h"
+#include "CK/Target/Targets.h"
+#include "Values.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/ScopedPrinter.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+namespace json = llvm::json;
+
+constexpr int kFormatVersion = 1;
+constexpr int kMaxArgumentBytes = 4096;
+
+static json::Array getWithUnknowns(ArrayRef<int64_t> numbers) {
+  json::Array list;
+  for (int64_t number : numbers)
+    list.push_back(ShapedType::isDynamic(number) ? json::Value(nullptr)
+                                                 : number);
+  return list;
+}
+
+static json::Object describe(Type type, Attribute layout) {
+  json::Object object{{"type", llvm::to_string(getElementTypeOrSelf(type))}};
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    object["shape"] = getWithUnknowns(tensor.getShape());
+  if (auto strided = dyn_cast_if_present<StridedLayoutAttr>(layout))
+    object["strides"] = getWithUnknowns(strided.getStrides());
+  return object;
+}
+
+/// The elements of a constant as memory holds them.
+static FailureOr<SmallVector<char, 0>> getBytes(plan::ConstantOp op) {
+  ElementsAttr value = op.getValue();
+  size_t size = value.getNumElements() * op.getType().getElementBytes();
+  ArrayRef<char> raw;
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
+    if (AsmResourceBlob *blob = resource.getRawHandle().getBlob())
+      raw = blob->getData();
+  } else if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(value)) {
+    // MLIR packs i1 as bits.
+    if (dense.getElementType().isInteger(1))
+      return SmallVector<char, 0>(dense.getValues<bool>());
+    raw = dense.getRawData();
+  }
+  if (raw.size() != size)
+    return op.emitError("a constant of ")
+           << value.getType() << " must be dense or a resource of " << size
+           << " bytes, but has " << raw.size();
+  return SmallVector<char, 0>(raw);
+}
+
+namespace {
+class FunctionTranslator {
+public:
+  FunctionTranslator(func::FuncOp function, StoredPlan &stored,
+                     DenseMap<Attribute, std::string> &symbols)
+      : function(function), stored(stored), symbols(symbols) {}
+
+  FailureOr<json::Object> translate();
+
+private:
+  json::Array getAll(ValueRange range);
+  FailureOr<json::Object> translatePointer(Value buffer);
+  FailureOr<json::Object> translateLaunch(plan::LaunchOp op);
+  FailureOr<json::Array> translateResults();
+
+  func::FuncOp function;
+  StoredPlan &stored;
+  DenseMap<Attribute, std::string> &symbols;
+  PlanValues values;
+};
+} // namespace
+
+json::Array FunctionTranslator::getAll(ValueRange range) {
+  json::Array numbers;
+  for (Value value : range)
+    numbers.push_back(values.get(value));
+  return numbers;
+}
+
+FailureOr<json::Object> FunctionTranslator::translatePointer(Value buffer) {
+  json::Object pointer{{"offset", values.getConstant(0)}};
+  if (auto argument = buffer.getDefiningOp<plan::ArgumentOp>()) {
+    pointer["kind"] = "argument";
+    pointer["index"] = argument.getIndex();
+  } else if (auto result = buffer.getDefiningOp<plan::ResultOp>()) {
+    pointer["kind"] = "result";
+    pointer["index"] = result.getIndex();
+  } else if (auto range = buffer.getDefiningOp<plan::WorkspaceOp>()) {
+    pointer["kind"] = "workspace";
+    pointer["offset"] = values.get(range.getOffset());
+  } else if (auto constant = buffer.getDefiningOp<plan::ConstantOp>()) {
+    auto [symbol, isNew] = symbols.try_emplace(
+        constant.getValue(), "ck.constant." + std::to_string(symbols.size()));
+    if (isNew) {
+      FailureOr<SmallVector<char, 0>> bytes = getBytes(constant);
+      if (failed(bytes))
+        return failure();
+      stored.constants.push_back({symbol->second, std::move(*bytes)});
+    }
+    pointer["kind"] = "constant";
+    pointer["symbol"] = symbol->second;
+  } else {
+    return emitError(buffer.getLoc(), "this buffer has no place yet; run "
+                                      "'ck-assign-workspace' first");
+  }
+  return pointer;
+}
+
+FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
+  json::Array arguments;
+  int bytes = 0;
+  for (Value argument : op.getArguments()) {
+    if (isa<plan::BufferType>(argument.getType())) {
+      FailureOr<json::Object> pointer = translatePointer(argument);
+      if (failed(pointer))
+        return failure();
+      arguments.push_back(std::move(*pointer));
+      bytes += 8;
+      continue;
+    }
+    for (int word : llvm::seq(plan::getWordCount(argument.getType()))) {
+      if (auto scalar = dyn_cast<BlockArgument>(argument))
+        arguments.push_back(json::Object{{"kind", "scalar"},
+                                         {"index", scalar.getArgNumber()},
+                                         {"word", word}});
+      else
+        arguments.push_back(json::Object{{"kind", word ? "i32_high" : "i32"},
+                                         {"value", values.get(argument)}});
+      bytes += 4;
+    }
+  }
+  if (bytes > kMaxArgumentBytes)
+    return op.emitError("a kernel takes at most ")
+           << kMaxArgumentBytes << " bytes of arguments, but this needs "
+           << bytes;
+  return json::Object{
+      {"kernel", op.getKernel().getLeafReference().getValue()},
+      {"when", values.get(op.getCondition())},
+      {"grid", getAll({op.getGridX(), op.getGridY(), op.getGridZ()})},
+      {"block", {op.getThreads(), 1, 1}},
+      {"arguments", std::move(arguments)}};
+}
+
+FailureOr<json::Array> FunctionTranslator::translateResults() {
+  json::Array results;
+  Operation *end = function.front().getTerminator();
+  for (auto [index, result] : llvm::enumerate(end->getOperands())) {
+    auto tensor = result.getDefiningOp<plan::TensorOp>();
+    if (!tensor)
+      return end->emitError("this program is not lowered; run '--ck-pipeline'");
+    json::Object object =
+        describe(result.getType(),
+                 function.getResultAttr(index, CKDialect::kLayoutAttrName));
+    object["shape"] = getAll(tensor.getExtents());
+    if (auto alias = function.getResultAttrOfType<IntegerAttr>(
+            index, CKDialect::kAliasAttrName))
+      object["alias"] = alias.getValue().getZExtValue();
+    results.push_back(std::move(object));
+  }
+  return results;
+}
+
+FailureOr<json::Object> FunctionTranslator::translate() {
+  if (!json::isUTF8(function.getName()))
+    return function.emitError("a function's name must be UTF-8");
+  json::Array arguments, checks, launches;
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+    arguments.push_back(
+        describe(type, function.getArgAttr(index, CKDialect::kLayoutAttrName)));
+
+  int64_t workspace = values.getConstant(0);
+  for (Operation &op : function.front().without_terminator()) {
+    if (auto check = dyn_cast<plan::CheckOp>(op)) {
+      checks.push_back(
+          json::Object{{"condition", values.get(check.getCondition())},
+                       {"message", json::fixUTF8(check.getMessage())},
+                       {"values", getAll(check.getValues())}});
+    } else if (auto range = dyn_cast<plan::WorkspaceOp>(op)) {
+      int64_t offset = values.get(range.getOffset());
+      int64_t end = values.apply("add", offset, values.get(range.getSize()));
+      workspace = values.apply("max", workspace, end);
+    } else if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
+      FailureOr<json::Object> object = translateLaunch(launch);
+      if (failed(object))
+        return failure();
+      launches.push_back(std::move(*object));
+    } else if (!isMemoryEffectFree(&op) || op.getNumRegions() != 0) {
+      return op.emitOpError(
+          "is not part of a launch plan; run '--ck-pipeline'");
+    }
+  }
+
+  FailureOr<json::Array> results = translateResults();
+  if (failed(results) || values.hasFailed)
+    return failure();
+  return json::Object{
+      {"name", function.getName()},     {"arguments", std::move(arguments)},
+      {"results", std::move(*results)}, {"values", std::move(values.entries)},
+      {"checks", std::move(checks)},    {"workspace", workspace},
+      {"launches", std::move(launches)}};
+}
+
+FailureOr<StoredPlan> ck::translateToLaunchPlan(ModuleOp module) {
+  FailureOr<TargetId> target = getTargetId(module);
+  if (failed(target))
+    return failure();
+  StoredPlan stored;
+  DenseMap<Attribute, std::string> symbols;
+  json::Array functions;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
+    FailureOr<json::Object> object =
+        FunctionTranslator(function, stored, symbols).translate();
+    if (failed(object))
+      return failure();
+    functions.push_back(std::move(*object));
+  }
+  if (functions.empty())
+    return emitError(module.getLoc(), "there is no function to compile");
+  stored.json = llvm::to_string(
+      json::Value(json::Object{{"version", kFormatVersion},
+                               {"target", target->str()},
+                               {"functions", std::move(functions)}}));
+  return stored;
+}

@@ -1,0 +1,45 @@
+//===- Values.h - Host arithmetic as a value list ---------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_TARGET_LAUNCHPLAN_VALUES_H
+#define CK_LIB_TARGET_LAUNCHPLAN_VALUES_H
+
+#include "mlir/IR/Value.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/JSON.h"
+
+namespace mlir::ck {
+
+/// Numbers the integers that a function's plan needs, on demand and each once.
+class PlanValues {
+public:
+  /// Reports an error, and sets `hasFailed`, if a plan cannot compute `value`.
+  int64_t get(Value value);
+
+  int64_t getConstant(int64_t number) { return add({"const", number}); }
+  int64_t apply(StringRef operation, int64_t lhs, int64_t rhs) {
+    return add({operation, lhs, rhs});
+  }
+
+  llvm::json::Array entries;
+  bool hasFailed = false;
+
+private:
+  int64_t add(std::initializer_list<llvm::json::Value> entry);
+  int64_t negate(int64_t number) {
+    return apply("sub", getConstant(0), number);
+  }
+  std::optional<int64_t> translate(Value value);
+  std::optional<int64_t> translateArithmetic(Operation *op);
+
+  DenseMap<Value, int64_t> numbers;
+  llvm::StringMap<int64_t> numbersByText;
+};
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_TARGET_LAUNCHPLAN_VALUES_H
