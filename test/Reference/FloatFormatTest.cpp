@@ -8,19 +8,19 @@
 #include "CK/Reference/FloatFormat.h"
 
 #include "llvm/ADT/APFloat.h"
+#include "gtest/gtest.h"
 
 #include <bit>
 #include <cmath>
-#include <gtest/gtest.h>
 
 using llvm::APFloat;
 using llvm::RoundingMode;
 using mlir::ck::FloatFormat;
 
-static const llvm::fltSemantics *const narrowFormats[] = {
-    &APFloat::IEEEhalf(),       &APFloat::BFloat(),
-    &APFloat::Float8E4M3FNUZ(), &APFloat::Float8E5M2FNUZ(),
-    &APFloat::Float8E4M3FN(),   &APFloat::Float8E5M2()};
+static constexpr APFloat::Semantics narrowFormats[] = {
+    APFloat::S_IEEEhalf,       APFloat::S_BFloat,
+    APFloat::S_Float8E4M3FNUZ, APFloat::S_Float8E5M2FNUZ,
+    APFloat::S_Float8E4M3FN,   APFloat::S_Float8E5M2};
 
 static bool areSame(double lhs, double rhs) {
   return std::isnan(lhs)
@@ -29,11 +29,12 @@ static bool areSame(double lhs, double rhs) {
 }
 
 TEST(FloatFormat, EveryEncoding) {
-  for (const llvm::fltSemantics *semantics : narrowFormats) {
-    FloatFormat format(*semantics);
+  for (APFloat::Semantics name : narrowFormats) {
+    const llvm::fltSemantics &semantics = APFloat::EnumToSemantics(name);
+    FloatFormat format(semantics);
     for (uint64_t bits = 0; bits >> format.width == 0; ++bits) {
-      double value = APFloat(*semantics, llvm::APInt(format.width, bits))
-                         .convertToDouble();
+      double value =
+          APFloat(semantics, llvm::APInt(format.width, bits)).convertToDouble();
       ASSERT_TRUE(areSame(format.decode(bits), value)) << bits;
       if (std::isnan(value))
         ASSERT_TRUE(std::isnan(format.decode(format.encode(value))));
@@ -44,8 +45,9 @@ TEST(FloatFormat, EveryEncoding) {
 }
 
 TEST(FloatFormat, RoundingAroundEveryNumber) {
-  for (const llvm::fltSemantics *semantics : narrowFormats) {
-    FloatFormat format(*semantics);
+  for (APFloat::Semantics name : narrowFormats) {
+    const llvm::fltSemantics &semantics = APFloat::EnumToSemantics(name);
+    FloatFormat format(semantics);
     uint64_t step = format.width == 8 ? 1 : 31;
     for (uint64_t bits = 0; bits >> format.width == 0; bits += step) {
       double number = format.decode(bits);
@@ -56,7 +58,7 @@ TEST(FloatFormat, RoundingAroundEveryNumber) {
               RoundingMode::TowardPositive, RoundingMode::NearestTiesToAway}) {
           APFloat expected(value);
           bool losesInfo = false;
-          expected.convert(*semantics, mode, &losesInfo);
+          expected.convert(semantics, mode, &losesInfo);
           ASSERT_TRUE(
               areSame(format.round(value, mode), expected.convertToDouble()))
               << value << " in mode " << int(mode);

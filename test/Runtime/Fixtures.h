@@ -9,10 +9,10 @@
 #define CK_TEST_RUNTIME_FIXTURES_H
 
 #include "CK/Runtime/Module.h"
+#include "gtest/gtest.h"
 
 #include <cstring>
 #include <elf.h>
-#include <gtest/gtest.h>
 
 namespace ckrt::test {
 

@@ -9,8 +9,6 @@
 
 #include "Fixtures.h"
 
-#include <random>
-
 using namespace ckrt;
 using namespace ckrt::test;
 
@@ -118,13 +116,12 @@ TEST(Plan, MoreValuesThanTheStackHolds) {
 }
 
 TEST(Plan, MagicNumbersDivide) {
-  std::mt19937_64 random(1);
   for (uint64_t d :
        {1u, 2u, 3u, 7u, 641u, 65535u, 65537u, 0x7fffffffu, 0x80000000u}) {
     uint64_t multiplier = *evaluate(R"("magic_multiplier", 0)", d);
     uint64_t shift = *evaluate(R"("magic_shift", 0)", d);
     ASSERT_LE(multiplier, UINT32_MAX);
-    for (uint64_t x : {uint64_t(0), d - 1, d % 0x80000000, random() >> 33,
+    for (uint64_t x : {uint64_t(0), d - 1, d % 0x80000000, INT32_MAX / d * d,
                        uint64_t(INT32_MAX)})
       EXPECT_EQ(((x * multiplier >> 32) + x) >> shift, x / d) << x << "/" << d;
   }
