@@ -27,7 +27,6 @@ static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
   auto *rocdl = kernel.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
   if (DenseI32ArrayAttr size = kernel.getKnownBlockSizeAttr()) {
     std::string threads = std::to_string(size[0]);
-    rocdl->getReqdWorkGroupSizeAttrHelper().setAttr(kernel, size);
     rocdl->getFlatWorkGroupSizeAttrHelper().setAttr(
         kernel, StringAttr::get(kernel.getContext(), threads + "," + threads));
   }
