@@ -17,7 +17,6 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/AMDGPUAddrSpace.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -45,10 +44,12 @@ createTargetMachine(const TargetId &id) {
   if (id.xnack)
     features += *id.xnack ? ",+xnack" : ",-xnack";
   llvm::Triple triple("amdgcn-amd-amdhsa");
+  llvm::TargetOptions options;
+  options.MCOptions.AsmVerbose = true;
   std::string unused;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, unused)
-          ->createTargetMachine(triple, id.target->name, features, {},
+          ->createTargetMachine(triple, id.target->name, features, options,
                                 llvm::Reloc::PIC_));
 }
 
@@ -75,26 +76,6 @@ static void embedPlan(llvm::Module &module, const StoredPlan &plan) {
     data->setVisibility(llvm::GlobalValue::ProtectedVisibility);
     data->setAlignment(llvm::Align(256));
   }
-}
-
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  // The kernels are unrolled and vectorized as they should be already.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopUnrolling = tuning.LoopInterleaving = false;
-  tuning.LoopVectorization = tuning.SLPVectorization = false;
-
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, tuning);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
 }
 
 namespace {

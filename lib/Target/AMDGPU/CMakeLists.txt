@@ -12,6 +12,7 @@ file(CONFIGURE OUTPUT ocml.inc CONTENT "${bytes}")
 # The archives alone: their targets would bring in the shared LLVM.
 ck_add_mlir_library(CKAMDGPU
   AMDGPU.cpp
+  Optimizer.cpp
   Toolchain.cpp
   LINK CKLaunchPlan $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>
        ZLIB::ZLIB zstd::libzstd_shared)

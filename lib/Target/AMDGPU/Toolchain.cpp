@@ -77,9 +77,13 @@ llvm::Error ck::linkDeviceLibraries(llvm::Module &module,
     if (!function.isDeclaration() &&
         function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
-      // A call would cost a kernel its register allocation.
+      // A call would cost a kernel its register allocation. Unlike
+      // `alwaysinline`,
+      // these let a function be optimized once before it is copied.
       function.removeFnAttr(llvm::Attribute::NoInline);
-      function.addFnAttr(llvm::Attribute::AlwaysInline);
+      function.removeFnAttr(llvm::Attribute::AlwaysInline);
+      function.addFnAttr(llvm::Attribute::InlineHint);
+      function.addFnAttr("function-inline-cost", "0");
     }
   }
   return llvm::Error::success();

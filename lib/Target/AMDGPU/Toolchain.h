@@ -1,4 +1,4 @@
-//===- Toolchain.h - Device libraries and the linker ------------*- C++ -*-===//
+//===- Toolchain.h - The steps around code generation -----------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -13,6 +13,7 @@
 
 namespace llvm {
 class Module;
+class TargetMachine;
 } // namespace llvm
 
 namespace mlir::ck {
@@ -23,6 +24,8 @@ constexpr int kCodeObjectVersion = 500;
 /// Links in the math functions that `module` calls, from ROCm's device
 /// libraries as they were when the compiler was built.
 llvm::Error linkDeviceLibraries(llvm::Module &module, const Target &target);
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine);
 
 /// Links an object file into a code object.
 llvm::Expected<SmallVector<char, 0>> linkCodeObject(ArrayRef<char> object);
