@@ -38,6 +38,18 @@ struct FlattenLibraryBranches : PassInfoMixin<FlattenLibraryBranches> {
 };
 } // namespace
 
+/// Cuts long epilogues into blocks. CodeGenPrepare walks a whole block for each
+/// negation in it, and joins the blocks again afterwards.
+static void splitLongBlocks(Function &function) {
+  constexpr unsigned kLength = 512;
+  for (BasicBlock &block : function) {
+    BasicBlock::iterator first = block.getFirstNonPHIIt();
+    if (!is_contained(successors(&block), &block) &&
+        hasNItemsOrMore(make_range(first, block.end()), 2 * kLength))
+      block.splitBasicBlock(std::next(first, kLength));
+  }
+}
+
 void mlir::ck::optimize(Module &module, TargetMachine &machine) {
   // The kernels are unrolled and vectorized as they should be already.
   PipelineTuningOptions tuning;
@@ -60,4 +72,6 @@ void mlir::ck::optimize(Module &module, TargetMachine &machine) {
       });
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
       .run(module, modules);
+  for (Function &function : module)
+    splitLongBlocks(function);
 }
