@@ -101,12 +101,8 @@ static CKStatus checkArguments(const Function &function,
   return checkValues(function, "argument", function.arguments, arguments);
 }
 
-/// Checks that the buffers exist, and that nothing written is also used for
-/// something else.
-static CKStatus checkBuffers(const Function &function,
-                             std::span<const CKValue> arguments,
-                             std::span<const CKValue> results,
-                             const CKValue &workspace) {
+CKStatus Call::checkBuffers(std::span<const CKValue> results,
+                            const CKValue &workspace) const {
   auto checkBuffer = [&](const Place &place, const CKValue &value) {
     if (!isScalar(value) && !value.data && !isEmpty(value))
       return place.refuse(Text() << "has a null address");
@@ -253,6 +249,5 @@ CKStatus Call::bind(std::span<const CKValue> results, void *workspace,
   if (needed && uintptr_t(workspace) % maxAlignment)
     return refuse(function, Text() << "the workspace must be aligned to "
                                    << maxAlignment << " bytes");
-  return checkBuffers(function, arguments, results,
-                      ckTensor(CKTypeI8, 1, &needed, workspace));
+  return checkBuffers(results, ckTensor(CKTypeI8, 1, &needed, workspace));
 }

@@ -4,16 +4,9 @@ import json
 
 import pytest
 
-from tools import AS_GPU, BUILD, execute, llvm_tool
+from tools import AS_GPU, BUILD
 
 INPUTS = ["--input=300x300", "--input=1"]
-
-
-def replace_plan(tools, code_object, plan):
-    section, changed = tools.new_path(".json"), tools.new_path(".hsaco")
-    section.write_text(json.dumps(plan))
-    execute(llvm_tool("llvm-objcopy"), f"--update-section=.ck.plan={section}", code_object, changed)
-    return changed
 
 
 def with_launches(tools, code_object, change):
@@ -27,7 +20,7 @@ def with_launches(tools, code_object, change):
 
     for launch in function["launches"]:
         change(launch, constant)
-    return replace_plan(tools, code_object, plan)
+    return tools.replace_plan(code_object, plan)
 
 
 def result_of(launch):
@@ -72,7 +65,7 @@ def test_a_store_to_a_gap(tools, source):
     plan = json.loads(tools.ck_run(code_object, "--print-plan").out)
     plan["functions"][0]["results"][0]["strides"] = [None, 1]
     done = tools.ck_run(
-        replace_plan(tools, code_object, plan), *INPUTS, "--strides=result0=320,1", status=2
+        tools.replace_plan(code_object, plan), *INPUTS, "--strides=result0=320,1", status=2
     )
     assert "wrote at byte 1200 of result 0, which is a gap" in done.err
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from struct import pack_into, unpack_from
 
 import numpy as np
 from oracle import DTYPES
@@ -16,10 +17,6 @@ BUILD = Path(os.environ.get("CK_BUILD_DIR", ROOT / "build")).resolve()
 TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 # Makes ck-run treat the simulator as a card, and copy its data there.
 AS_GPU = ["--device=hip", f"--hip-library={BUILD}/lib/libckhipsim.so"]
-
-
-def llvm_tool(name):
-    return shutil.which(f"{name}-22") or name
 
 
 def execute(*command, status=0, **options):
@@ -63,6 +60,17 @@ class Tools:
         execute(BUILD / "bin/ck-translate", "--mlir-to-hsaco", "-o", path, input=lowered.stdout)
         return path
 
+    def replace_plan(self, code_object, plan):
+        """Appends the plan to the file, and points the section's header at it."""
+        image, text = bytearray(code_object.read_bytes()), json.dumps(plan).encode()
+        (headers,), (count,) = unpack_from("Q", image, 0x28), unpack_from("H", image, 0x3C)
+        for place in range(headers + 0x18, headers + 64 * count, 64):
+            if image.startswith(b'{"', unpack_from("Q", image, place)[0]):
+                pack_into("QQ", image, place, len(image), len(text))
+        changed = self.new_path(".hsaco")
+        changed.write_bytes(image + text)
+        return changed
+
     def ck_run(self, program, *options, **keywords):
         return execute(BUILD / "bin/ck-run", self.file(program), *options, **keywords)
 
@@ -103,7 +111,7 @@ class Tools:
 
 def disassemble(code_object):
     """Maps each kernel's name to the set of its opcodes."""
-    listing = execute(llvm_tool("llvm-objdump"), "-d", code_object).out
+    listing = execute(shutil.which("llvm-objdump-22") or "llvm-objdump", "-d", code_object).out
     pieces = re.split(r"^\w+ <(.*)>:$", listing, flags=re.M)
     return {
         name: set(re.findall(r"^\t(\w+)", code, flags=re.M))

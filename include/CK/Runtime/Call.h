@@ -26,6 +26,12 @@ public:
   /// Checks the same, for results whose strides the caller has chosen.
   CKStatus checkLayouts(std::span<const CKValue> results);
 
+  /// After that, checks that the buffers exist, and that nothing written is
+  /// also used for something else.
+  CKStatus checkBuffers(std::span<const CKValue> results,
+                        const CKValue &workspace = {
+                            {}, CKScalarRank, {}, {}, {}, {}}) const;
+
   /// Checks everything.
   CKStatus bind(std::span<const CKValue> results, void *workspace,
                 size_t workspaceSize);

@@ -20,6 +20,9 @@ CKStatus findFunction(std::span<const std::string_view> names, const char *name,
                       size_t &index);
 
 struct Program {
+  Program() = default;
+  Program(const Program &) = delete;
+
   /// Copies and validates a code object.
   CKStatus load(std::string_view bytes);
 
