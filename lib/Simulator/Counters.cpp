@@ -22,6 +22,7 @@ public:
       : counters(counters), banks(chip.architecture.ldsBanking),
         lineShift(std::countr_zero(chip.architecture.cacheLineBytes)) {}
 
+  bool seesInstructions() const override { return true; }
   void beforeInstruction(Wave &wave) override {
     ++counters.instructions[unsigned(wave.current->kind)];
     counters.matrixCycles += wave.current->matrixCycles;
@@ -30,6 +31,7 @@ public:
 
 private:
   unsigned countLines(const Access &access) const;
+  unsigned countScatteredLines(const Access &access) const;
 
   Counters &counters;
   LdsBanks banks;
@@ -38,6 +40,22 @@ private:
 } // namespace
 
 unsigned Counter::countLines(const Access &access) const {
+  // Addresses usually ascend, and then only neighbours can share a line.
+  unsigned count = 0;
+  bool ascends = true;
+  int64_t previous = -1;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    int64_t first = access.addresses[lane] >> lineShift;
+    int64_t last =
+        (access.addresses[lane] + access.sizes[lane] - 1) >> lineShift;
+    ascends &= first >= previous;
+    count += (first != previous) + (last != first);
+    previous = last;
+  });
+  return ascends ? count : countScatteredLines(access);
+}
+
+unsigned Counter::countScatteredLines(const Access &access) const {
   // A hash set with room to spare for two lines from each lane.
   constexpr unsigned kSlots = 256;
   std::array<uint64_t, kSlots> slots;
@@ -67,9 +85,10 @@ void Counter::onAccess(Wave &wave, const Access &access) {
   switch (access.space) {
   case Space::Global: {
     Counters::Traffic &traffic = counters.global[unsigned(access.kind)];
-    forEachLane(access.lanes, [&](unsigned lane) {
-      traffic.bytesRequested += access.sizes[lane];
+    forEachLane(access.lanes & access.clippedLanes, [&](unsigned lane) {
+      bytes -= access.width - access.sizes[lane];
     });
+    traffic.bytesRequested += bytes;
     traffic.cacheLines += countLines(access);
     return;
   }

@@ -48,9 +48,13 @@ constexpr uint32_t getBits(Halves halves) {
 }
 
 struct RegisterRange {
-  Register first = 0;
-  unsigned count = 1;
-  Halves halves = BothHalves;
+  constexpr RegisterRange(Register first = 0, unsigned count = 1,
+                          Halves halves = BothHalves)
+      : first(first), count(count), halves(halves) {}
+
+  uint16_t first;
+  uint8_t count;
+  Halves halves;
 
   Register end() const { return first + count; }
 };

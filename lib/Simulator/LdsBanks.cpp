@@ -67,7 +67,8 @@ LdsBanks::Cost LdsBanks::computeCost(const Access &access) const {
   Grouping grouping = getGrouping(banking, access);
   Cost cost;
   auto addGroup = [&](LaneMask group) {
-    if (!(group &= access.lanes))
+    group &= access.lanes;
+    if (!group)
       return;
     unsigned cycles = getCycles(access, group, grouping.banks);
     cost.cycles += cycles;

@@ -65,6 +65,7 @@ public:
   }
   uint8_t *getHostPointer(uint64_t at) const { return host + (at - address); }
 
+  bool isWhollyDefined() const { return allDefined; }
   /// Whether something has written every one of these bytes.
   bool isDefined(uint64_t at, uint64_t bytes) const {
     return allDefined || findDefinedness(at, at + bytes, false) == at + bytes;

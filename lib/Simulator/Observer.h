@@ -35,6 +35,8 @@ struct Access {
   unsigned width;
   /// The lanes that reach memory.
   LaneMask lanes;
+  /// The lanes whose size is less than `width`.
+  LaneMask clippedLanes = 0;
   /// Less than `width` where a buffer's range check cuts a lane's access short.
   std::array<uint8_t, kMaxLanes> sizes;
   std::array<uint64_t, kMaxLanes> addresses;
@@ -50,9 +52,12 @@ public:
   virtual ~Observer() = default;
 
   virtual void beginWorkgroup() {}
-  /// Called before `wave.current` takes effect, and after.
+  /// Whether the next two functions are called, which costs time.
+  virtual bool seesInstructions() const { return false; }
+  /// Called before `wave.current` takes effect.
   virtual void beforeInstruction(Wave &wave) {}
-  virtual void afterInstruction(Wave &wave) {}
+  /// Called after `wave.current` has taken effect, if it joined a queue.
+  virtual void afterIssue(Wave &wave) {}
   /// Called before an access takes effect. All its lanes are within bounds.
   virtual void onAccess(Wave &wave, const Access &access) {}
   virtual void onBarrierSignal(Wave &wave) {}

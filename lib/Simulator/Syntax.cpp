@@ -75,7 +75,7 @@ static std::optional<RegisterRange> parseRegisters(StringRef text) {
     unsigned first = 0, last = 0;
     if (!from.getAsInteger(10, first) &&
         !(to.empty() ? from : to).getAsInteger(10, last) && first <= last &&
-        last < file.size)
+        last < file.size && last - first < 32)
       return RegisterRange{file.first + first, last - first + 1, halves};
   }
   return std::nullopt;

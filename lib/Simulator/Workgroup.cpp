@@ -24,14 +24,17 @@ Workgroup::Workgroup(const Launch &launch) : launch(launch) {
       waves.back()->undefined = std::make_unique_for_overwrite<UndefinedBits>();
   }
   observers.push_back(createCounter(launch.getChip(), result.counters));
-  if (!isChecked())
-    return;
-  observers.push_back(createRegisterCountChecker(launch));
-  observers.push_back(createWaitChecker(*this));
-  observers.push_back(createLdsRaceChecker(*this));
-  observers.push_back(createGlobalWriteRecorder(result.writes));
-  llvm::erase(observers, nullptr);
-  definedness = std::make_unique<DefinednessChecker>();
+  if (isChecked()) {
+    observers.push_back(createRegisterCountChecker(launch));
+    observers.push_back(createWaitChecker(*this));
+    observers.push_back(createLdsRaceChecker(*this));
+    observers.push_back(createGlobalWriteRecorder(result.writes));
+    llvm::erase(observers, nullptr);
+    definedness = std::make_unique<DefinednessChecker>();
+  }
+  for (const std::unique_ptr<Observer> &observer : observers)
+    if (observer->seesInstructions())
+      instructionObservers.push_back(observer.get());
 }
 
 Workgroup::~Workgroup() = default;
@@ -128,14 +131,15 @@ void Workgroup::resume(Wave &wave) {
           instruction.ldsQueue != instruction.queue)
         issue(wave, instruction.ldsQueue);
     }
-    for (const std::unique_ptr<Observer> &observer : observers)
+    for (Observer *observer : instructionObservers)
       observer->beforeInstruction(wave);
     if (definedness)
       definedness->execute(wave);
     else
       instruction.execute(wave);
-    for (const std::unique_ptr<Observer> &observer : observers)
-      observer->afterInstruction(wave);
+    if (instruction.queue != NoQueue)
+      for (Observer *observer : instructionObservers)
+        observer->afterIssue(wave);
   }
 }
 

@@ -79,6 +79,7 @@ private:
 
   std::vector<std::unique_ptr<Wave>> waves;
   std::vector<std::unique_ptr<Observer>> observers;
+  SmallVector<Observer *, 4> instructionObservers;
   /// Null if checks are off.
   std::unique_ptr<DefinednessChecker> definedness;
   Allocation *recent = nullptr;

@@ -21,6 +21,7 @@ public:
   std::optional<std::pair<Register, unsigned>>
   findExcess(const Instruction &instruction) const;
 
+  bool seesInstructions() const override { return true; }
   void beforeInstruction(Wave &wave) override {
     if (auto excess = findExcess(*wave.current))
       wave.group.report(wave, Fault::RegisterCount, firstLane(wave.getExec()),

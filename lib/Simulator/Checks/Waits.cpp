@@ -39,9 +39,10 @@ public:
             !group.launch.getChip().isAtLeast(Generation::Gfx12)) {}
 
   void beginWorkgroup() override;
+  bool seesInstructions() const override { return true; }
   void beforeInstruction(Wave &wave) override;
   void onAccess(Wave &wave, const Access &access) override;
-  void afterInstruction(Wave &wave) override;
+  void afterIssue(Wave &wave) override;
 
 private:
   struct State {
@@ -134,9 +135,8 @@ void WaitChecker::onAccess(Wave &wave, const Access &access) {
   }
 }
 
-void WaitChecker::afterInstruction(Wave &wave) {
-  if (resultQueue == NoQueue)
-    return;
+void WaitChecker::afterIssue(Wave &wave) {
+
   State &state = states[wave.index];
   Ticket ticket{wave.current, wave.issued[resultQueue], resultQueue};
   for (RegisterRange range : wave.current->writes) {

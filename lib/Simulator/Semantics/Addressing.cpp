@@ -24,8 +24,8 @@ namespace {
 /// What the range check of a buffer compares.
 struct RangeCheck {
   /// The bytes from the start of the buffer, or of a record, that are in range.
-  U64 bytes = ~U64(0) >> 1;
-  U64 records = ~U64(0);
+  I64 bytes = INT64_MAX;
+  I64 records = INT64_MAX;
   /// Whether some chips or sources add `soffset` before comparing.
   bool mayCountScalarOffset = false;
 };
@@ -73,6 +73,8 @@ static void resolveEdge(Wave &wave, Access &access, unsigned lane, U64 offset,
   access.sizes[lane] = size;
   if (!size)
     access.lanes &= ~(LaneMask(1) << lane);
+  else if (size < access.width)
+    access.clippedLanes |= LaneMask(1) << lane;
   StringRef doubt;
   if (size != countBytesInRange(offset, limit, access))
     doubt = "is in range only if soffset is left out of the range check";
@@ -85,8 +87,8 @@ static void resolveEdge(Wave &wave, Access &access, unsigned lane, U64 offset,
                       access.addresses[lane]);
 }
 
-static void resolveBuffer(Wave &wave, const Addressing &operands,
-                          Access &access) {
+[[gnu::always_inline]] static inline void
+resolveBuffer(Wave &wave, const Addressing &operands, Access &access) {
   static constexpr Row kZeros = {};
   BufferDescriptor buffer(wave, operands.descriptor);
   U32 scalarOffset = operands.scalar.get(wave);
@@ -112,25 +114,31 @@ static void resolveBuffer(Wave &wave, const Addressing &operands,
 
   RangeCheck check = getRangeCheck(buffer, wave.group.launch.getChip(),
                                    operands.index.has_value());
-  U64 counted = check.mayCountScalarOffset ? scalarOffset : 0;
+  I64 counted = check.mayCountScalarOffset ? scalarOffset : 0;
   const Row &indices =
       operands.index ? wave.registers[*operands.index] : kZeros;
-  forEachLane(access.lanes, [&](unsigned lane) {
-    U64 offset = U32(offsets[lane] + immediate);
-    access.addresses[lane] = buffer.base + scalarOffset +
-                             U64(indices[lane]) * buffer.stride + offset;
-    U64 end = offset + access.width;
-    if (indices[lane] >= check.records ||
-        (offset >= check.bytes && end <= U64(1) << 32))
-      access.lanes &= ~(LaneMask(1) << lane);
-    else if (end + counted > check.bytes)
-      resolveEdge(wave, access, lane, offset, counted, check.bytes);
+  std::array<U64, kMaxLanes> addresses;
+  LaneMask outside = 0, inside = 0;
+  U64 base = buffer.base + scalarOffset, width = access.width;
+  for (size_t lane = 0; lane < wave.size / 32 * 32; ++lane) {
+    I64 offset = U32(offsets[lane] + immediate), end = offset + width;
+    addresses[lane] = base + U64(indices[lane]) * buffer.stride + offset;
+    outside |= LaneMask((indices[lane] >= check.records) |
+                        ((offset >= check.bytes) & (end <= I64(1) << 32)))
+               << lane;
+    inside |= LaneMask(end + counted <= check.bytes) << lane;
+  }
+  std::copy_n(addresses.begin(), wave.size, access.addresses.begin());
+  access.lanes &= ~outside;
+  forEachLane(access.lanes & ~inside, [&](unsigned lane) {
+    resolveEdge(wave, access, lane, U32(offsets[lane] + immediate), counted,
+                check.bytes);
   });
 }
 
 void Addressing::resolve(Wave &wave, Access &access) const {
   if (segment == Buffer)
-    return resolveBuffer(wave, *this, access);
+    return Vectorized<resolveBuffer>::call(wave, *this, access);
   access.space = segment == Scratch ? Space::Scratch : Space::Global;
   access.addresses.fill(scalar.get(wave) + immediate);
   for (unsigned word = 0; vector && word < vector->count; ++word) {

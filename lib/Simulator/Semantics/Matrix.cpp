@@ -40,6 +40,8 @@ struct Factor {
   U32 negatedItems = 0;
   /// For each block and k, an index into Items.
   std::vector<U16> places;
+  /// How many lanes those refer to.
+  unsigned numLanes = 0;
 
   /// Block scales: a vector register or a constant, and the byte of it.
   std::optional<Operand> scale;
@@ -73,13 +75,15 @@ struct Multiplication {
 template <typename T, typename Convert>
 CK_INLINE void unpackWith(const Wave &wave, const Factor &factor, unsigned bits,
                           T *__restrict items, Convert convert) {
-  unsigned lanes = wave.size / 32 * 32;
+
+  unsigned lanes = factor.numLanes / 16 * 16;
   for (unsigned at = 0; at < factor.registers.count * 32;
        at += bits, items += kMaxLanes) {
     const Row &row = wave.registers[factor.registers.first + at / 32];
     if (at % 32 + bits <= 32) {
-      for (size_t lane = 0; lane < lanes; ++lane)
-        items[lane] = convert(row[lane] >> at % 32);
+      for (size_t base = 0; base < lanes; base += 16)
+        for (size_t lane = 0; lane < 16; ++lane)
+          items[base + lane] = convert(row[base + lane] >> at % 32);
       continue;
     }
     const Row &next = wave.registers[factor.registers.first + at / 32 + 1];
@@ -98,11 +102,13 @@ CK_INLINE void unpack(const Wave &wave, const Factor &factor, T *items) {
   if constexpr (std::is_same_v<T, F64>) {
     unpackWith(wave, factor, 64, items,
                [](U64 word) { return fromBits<F64>(word); });
-  } else if (factor.element == Float16) {
-    U32 kept = factor.flushesDenormals ? getExponentMask(kTypeOf<F16>) : ~0u;
-    unpackWith(wave, factor, 16, items, [&](U32 word) {
-      return F32(fromBits<F16>(word & kept ? word : word & 0x8000));
+  } else if (factor.element == Float16 && factor.flushesDenormals) {
+    unpackWith(wave, factor, 16, items, [](U32 word) {
+      return F32(flushDenormal(fromBits<F16>(word)));
     });
+  } else if (factor.element == Float16) {
+    unpackWith(wave, factor, 16, items,
+               [](U32 word) { return F32(fromBits<F16>(word)); });
   } else if (factor.element == BFloat16) {
     U32 kept = factor.flushesDenormals ? getExponentMask(kTypeOf<BF16>) : ~0u;
     unpackWith(wave, factor, 16, items, [&](U32 word) {
@@ -369,6 +375,9 @@ static void decodeFactors(Decoder &decoder, Multiplication &mul) {
         factor.places.push_back(item * kMaxLanes +
                                 applyLanePattern(lane, index == 1 ? blgp : 0));
         lastItem = std::max(lastItem, item);
+        factor.numLanes = std::max<unsigned>(
+            factor.numLanes,
+            llvm::alignTo(factor.places.back() % kMaxLanes + op.size, 16));
       }
     }
     factor.registers = decoder.read(

@@ -28,8 +28,9 @@ template <typename Function>
     return function(std::integral_constant<unsigned, 12>());
   case 16:
     return function(std::integral_constant<unsigned, 16>());
+  default:
+    llvm_unreachable("no vector instruction moves that many bytes");
   }
-  llvm_unreachable("no vector instruction moves that many bytes");
 }
 
 static StringRef getVerb(AccessKind kind) {
@@ -229,33 +230,58 @@ public:
   void update(const AtomicOp &op, Payload &payload) const;
 
 private:
+  Allocation *getAllocation(unsigned lane) const {
+    return only ? only : allocations[lane];
+  }
   U8 *getHostPointer(unsigned lane) const {
-    return allocations[lane]->getHostPointer(access.addresses[lane]);
+    return getAllocation(lane)->getHostPointer(access.addresses[lane]);
   }
   void checkDefined(const Payload &payload) const;
   void noteWrites() const;
 
   Wave &wave;
   const Access &access;
+  /// Usually one allocation holds all of the access.
+  Allocation *only = nullptr;
   std::array<Allocation *, kMaxLanes> allocations;
 };
 } // namespace
 
+/// Whether every lane's whole width lies within `allocation`.
+[[gnu::always_inline]] static inline bool holdsAll(const Allocation &allocation,
+                                                   const Access &access) {
+  if (allocation.size < access.width)
+    return false;
+  U64 last = allocation.size - access.width;
+  LaneMask outside = 0;
+  for (size_t lane = 0; lane < kMaxLanes; ++lane)
+    outside |= LaneMask(access.addresses[lane] - allocation.address > last)
+               << lane;
+  return !(outside & access.lanes);
+}
+
 GlobalAccess::GlobalAccess(Wave &wave, Access &access)
     : wave(wave), access(access) {
   Workgroup &group = wave.group;
-  bool reported = false;
-  forEachLane(access.lanes, [&](unsigned lane) {
+  auto permits = [&](const Allocation *allocation) {
+    return allocation &&
+           (!allocation->readOnly || access.kind == AccessKind::Load);
+  };
+  if (access.lanes && !access.clippedLanes)
+    only = group.findAllocation(access.addresses[firstLane(access.lanes)], 1);
+  if (!permits(only) || !Vectorized<holdsAll>::call(*only, access))
+    only = nullptr;
+
+  forEachLane(only ? 0 : access.lanes, [&](unsigned lane) {
     U64 address = access.addresses[lane];
     Allocation *allocation = group.findAllocation(address, access.sizes[lane]);
     allocations[lane] = allocation;
-    if (allocation &&
-        !(allocation->readOnly && access.kind != AccessKind::Load))
+    if (permits(allocation))
       return;
     dropLane(access, lane);
-    if (!std::exchange(reported, true))
-      group.report(wave, allocation ? Fault::ReadOnlyStore : Fault::OutOfBounds,
-                   lane,
+    Fault fault = allocation ? Fault::ReadOnlyStore : Fault::OutOfBounds;
+    if (!group.isReported(wave, fault))
+      group.report(wave, fault, lane,
                    getVerb(access.kind) + " " + Twine(access.sizes[lane] + 0) +
                        " bytes at " + group.launch.memory.describe(address) +
                        (allocation ? ", which is read-only" : ""),
@@ -265,21 +291,30 @@ GlobalAccess::GlobalAccess(Wave &wave, Access &access)
 }
 
 void GlobalAccess::load(Payload &payload) const {
-  bool isChecked = wave.group.isChecked();
-  withWidth(access.width, [&](auto width) {
-    forEachLane(access.lanes, [&](unsigned lane) {
-      U64 address = access.addresses[lane];
-      unsigned size = access.sizes[lane];
-      if (size == width)
-        memcpy(payload.bits[lane].data(), getHostPointer(lane), width);
-      else
-        memmove(payload.bits[lane].data(), getHostPointer(lane), size);
-      if (!isChecked || allocations[lane]->isDefined(address, size))
-        return;
-      auto *shadow = reinterpret_cast<U8 *>(&payload.editUndefined()[lane]);
-      for (unsigned at = 0; at < size; ++at)
-        shadow[at] = allocations[lane]->isDefined(address + at, 1) ? 0 : 0xff;
+  if (only) {
+    withWidth(access.width, [&](auto width) {
+      forEachLane(access.lanes,
+                  [&to = payload.bits, &from = access.addresses, width,
+                   start = only->address,
+                   host = only->getHostPointer(only->address)](unsigned lane) {
+                    memcpy(to[lane].data(), host + (from[lane] - start), width);
+                  });
     });
+  } else {
+    forEachLane(access.lanes, [&](unsigned lane) {
+      memcpy(payload.bits[lane].data(), getHostPointer(lane),
+             access.sizes[lane]);
+    });
+  }
+  if (!wave.group.isChecked() || (only && only->isWhollyDefined()))
+    return;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    U64 address = access.addresses[lane];
+    if (getAllocation(lane)->isDefined(address, access.sizes[lane]))
+      return;
+    auto *shadow = reinterpret_cast<U8 *>(&payload.editUndefined()[lane]);
+    for (unsigned at = 0; at < access.sizes[lane]; ++at)
+      shadow[at] = getAllocation(lane)->isDefined(address + at, 1) ? 0 : 0xff;
   });
 }
 
@@ -298,10 +333,10 @@ void GlobalAccess::noteWrites() const {
   Allocation *allocation = nullptr;
   U64 begin = 0, end = 0;
   forEachLane(access.lanes, [&](unsigned lane) {
-    if (allocations[lane] != allocation || access.addresses[lane] != end) {
+    if (getAllocation(lane) != allocation || access.addresses[lane] != end) {
       if (allocation)
         allocation->noteKernelWrite(begin, end - begin);
-      allocation = allocations[lane];
+      allocation = getAllocation(lane);
       begin = end = access.addresses[lane];
     }
     end += access.sizes[lane];
@@ -325,7 +360,7 @@ void GlobalAccess::update(const AtomicOp &op, Payload &payload) const {
   forEachLane(access.lanes, [&](unsigned lane) {
     U64 address = access.addresses[lane];
     if (wave.group.isChecked() &&
-        !allocations[lane]->isDefined(address, op.width)) {
+        !getAllocation(lane)->isDefined(address, op.width)) {
       if (!op.ignoresOld)
         wave.group.report(wave, Fault::Uninitialized, lane,
                           "updates memory that nothing wrote", address);

@@ -124,6 +124,11 @@ template <typename T>
 inline constexpr bool kIsFlagged<Flagged<T>> = true;
 
 template <typename T>
+inline constexpr bool kIsPair = false;
+template <typename T>
+inline constexpr bool kIsPair<Pair<T>> = true;
+
+template <typename T>
 using BitsOf = std::conditional_t<
     sizeof(T) == 1, U8,
     std::conditional_t<sizeof(T) == 2, U16,
@@ -133,13 +138,20 @@ template <typename T>
 [[gnu::always_inline]] inline T fromBits(U64 bits) {
   if constexpr (std::is_same_v<T, bool>)
     return U32(bits) != 0;
+  // Loops over pairs are vectorized only if the elements are taken one by one.
+  else if constexpr (kIsPair<T>)
+    return {fromBits<decltype(T::low)>(bits),
+            fromBits<decltype(T::high)>(BitsOf<T>(bits) >> sizeof(T) * 4)};
   else
     return __builtin_bit_cast(T, BitsOf<T>(bits));
 }
 
 template <typename T>
 [[gnu::always_inline]] inline BitsOf<T> toBits(T value) {
-  return __builtin_bit_cast(BitsOf<T>, value);
+  if constexpr (kIsPair<T>)
+    return toBits(value.low) | BitsOf<T>(toBits(value.high)) << sizeof(T) * 4;
+  else
+    return __builtin_bit_cast(BitsOf<T>, value);
 }
 
 /// Returns the bits that a constant operand has where a `type` is expected.

@@ -206,7 +206,7 @@ VectorSource StepBuilder::makeSource(unsigned index, unsigned half) {
     if (type.bits == 16) {
       source.field = {uint8_t(16 * upper), 16};
     } else {
-      operand.range = {operand.range.first + upper};
+      operand.range = RegisterRange(operand.range.first + upper);
       constant >>= 32 * upper;
     }
   } else if (type.isOperand()) {
