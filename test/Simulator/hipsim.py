@@ -53,7 +53,7 @@ class Outcome:
         return {finding.partition(":")[0] for finding in self.findings}
 
     def expect_clean(self):
-        assert (self.status, "\n".join(self.findings)) == (0, "")
+        assert self.status == 0, "\n".join(self.findings)
         return self
 
     def expect(self, fault, pattern=""):

@@ -290,3 +290,36 @@ def test_only_the_c_api_is_exported(sim):
     )
     assert {name[:3] for name in listing.split()} == {b"hip", b"cks"}
     assert b"LLVM" not in run_tool("llvm-readelf", "--needed-libs", sim.hip._name)
+
+
+def test_program_written_against_hips_own_headers(sim, tmp_path):
+    source = """
+        #include <hip/hip_runtime_api.h>
+        #include <stdio.h>
+        #define TRY(call) if (call != hipSuccess) return puts(hipGetErrorName(hipGetLastError()))
+        int main(int argc, char **argv) {
+            hipDeviceProp_t p;
+            hipModule_t module;
+            hipFunction_t function;
+            int *in, *out, result, factor = 3;
+            long pitch = 0;
+            void *params[] = {&in, &factor, &out, &pitch};
+            TRY(hipGetDeviceProperties(&p, 0));
+            TRY(hipModuleLoad(&module, argv[1]));
+            TRY(hipModuleGetFunction(&function, module, "kernel"));
+            TRY(hipHostMalloc((void **)&in, 4, 0));
+            TRY(hipMalloc((void **)&out, 4));
+            *in = 20;
+            TRY(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, 0, params, 0));
+            TRY(hipMemcpy(&result, out, 4, hipMemcpyDeviceToHost));
+            printf("%s %d.%d %d %d %d %d", p.gcnArchName, p.major, p.minor, p.warpSize,
+                   p.multiProcessorCount, p.maxGridSize[1], result);
+        }
+    """
+    program, code = tmp_path / "launcher", tmp_path / "kernel.hsaco"
+    code.write_bytes(compile_c("gfx1151", SOURCE))
+    flags = (sim.hip._name, "-D__HIP_PLATFORM_AMD__", "-xc", "-", "-o", program)
+    run_tool("clang", "-Wl,--no-as-needed", *flags, stdin=source.encode())
+    environment = {"CK_SIM_TARGET": "gfx1151", "LD_LIBRARY_PATH": Path(sim.hip._name).parent}
+    output = subprocess.check_output([program, code], env=os.environ | environment)
+    assert output == b"gfx1151 11.5 32 20 65535 65"

@@ -1,0 +1,92 @@
+"""Deleting any one wait or barrier of our main loops is reported, or is shown not to matter."""
+
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+from hazards import branch_target, find_hazard
+from hipsim import READ_ONLY, TARGETS, WRITE_FIRST, Buffer
+from toolchain import disassemble, erase
+
+from tools import Tools
+
+# The op, its schedule, and the types of its operands and result.
+PROGRAMS = {
+    "gemm": (
+        'gemm "mk,nk->mn" %a, %b',
+        "waves = [2, 2],",
+        "128x1024xf16",
+        "128x1024xf16",
+        "128x128xf16",
+    ),
+    "gemm-large-tile": (
+        'gemm "km,kn->mn" %a, %b',
+        "tile = [128, 128, 32], waves = [2, 2],",
+        *("256x128xf16", "256x128xf16", "128x128xf32"),
+    ),
+    "conv": (
+        'conv "nhwc,kyxc->nhwk" %a, %b pad_begin [1, 1] pad_end [1, 1]',
+        "waves = [2, 2],",
+        *("1x9x9x128xi8", "64x3x3x128xi8", "1x9x9x64xi32"),
+    ),
+}
+
+
+def write_program(op, schedule, *types):
+    a, b, c = (f"tensor<{name}>" for name in types)
+    return f"""func.func @f(%a: {a}, %b: {b}) -> {c} {{
+        %c = ck.{op} {{schedule = #ck.schedule<{schedule} split_k = 1>}} : {a}, {b} -> {c}
+        return %c : {c}
+    }}"""
+
+
+def random_tensor(rng, name):
+    *shape, element = name.split("x")
+    dtype = f"{element[0]}{int(element[1:]) // 8}"
+    return rng.integers(-9, 9, list(map(int, shape))).astype(dtype)
+
+
+def find_main_loop(lines):
+    """Returns the instructions of the loops that hold a barrier."""
+    jumps = ((branch_target(lines, end), end) for end in range(len(lines)))
+    loops = [lines[start : end + 1] for start, end in jumps if start is not None and start < end]
+    loops = [loop for loop in loops if any("s_barrier" in line.text for line in loop)]
+    return list(dict.fromkeys(line for loop in loops for line in loop))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_main_loop(sim, tmp_path, target, name):
+    tools = Tools(tmp_path)
+    path = tools.compile(write_program(*PROGRAMS[name]), target)
+    tools.reported_run(path)
+    (launch,) = tools.report["launches"]
+    code, rng = path.read_bytes(), np.random.default_rng(9)
+    a, b, c = (random_tensor(rng, tensor) for tensor in PROGRAMS[name][2:])
+    arguments = [Buffer(a, READ_ONLY), Buffer(b, READ_ONLY), Buffer(c, WRITE_FIRST)]
+
+    def run(*deleted):
+        shape = {"block": launch["workgroup_size"], "name": launch["kernel"]}
+        return sim.run(target, erase(code, *deleted), arguments, **shape)
+
+    run().expect_clean()
+    lines = disassemble(code)
+    assert find_hazard(lines, target) is None
+    loop = find_main_loop(lines)
+
+    barriers = [line for line in loop if line.text.startswith("s_barrier")]
+    assert barriers
+    if target.startswith("gfx12"):
+        for half in barriers:
+            assert "barrier-mismatch" in run(half).faults, half
+    size = 2 if target.startswith("gfx12") else 1
+    for first in range(0, len(barriers), size):
+        assert "lds-race" in run(*barriers[first : first + size]).faults, barriers[first]
+
+    waits = [line for line in loop if re.match(r"s_wait(cnt |cnt_vscnt|_\w+cnt)", line.text)]
+    reported = [wait for wait in waits if run(wait).faults & {"missing-wait", "lds-race"}]
+    assert reported
+    for wait in waits:
+        mutant = [dataclasses.replace(x, text="s_nop 0") if x == wait else x for x in lines]
+        assert (find_hazard(mutant, target) is not None) == (wait in reported), wait
