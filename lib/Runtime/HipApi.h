@@ -14,6 +14,7 @@
 #define CK_LIB_RUNTIME_HIPAPI_H
 
 #include <cstddef>
+#include <string_view>
 
 namespace ckrt::hip {
 
@@ -62,6 +63,9 @@ constexpr PropertiesVersion propertiesVersions[] = {
 using GetProperties = int(void *, int);
 constexpr size_t archNameSize = 256;
 constexpr size_t maxPropertiesSize = 4096;
+
+/// Whether code for one target id runs on a device with the other.
+bool isCompatible(std::string_view codeTarget, std::string_view target);
 
 } // namespace ckrt::hip
 

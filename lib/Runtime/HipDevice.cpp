@@ -23,7 +23,9 @@ class HipDevice final : public Device {
 public:
   CKStatus open(void *library, int32_t deviceOrdinal);
 
-  bool runs(std::string_view codeTarget) const override;
+  bool runs(std::string_view codeTarget) const override {
+    return hip::isCompatible(codeTarget, target);
+  }
 
   CKStatus load(const std::string &image, Handle &module) override {
     return onDevice(
@@ -151,7 +153,7 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
                  hip::attributeMultiprocessorCount, ordinal);
 }
 
-bool HipDevice::runs(std::string_view codeTarget) const {
+bool hip::isCompatible(std::string_view codeTarget, std::string_view target) {
   size_t colon = codeTarget.find(':');
   if (codeTarget.substr(0, colon) != target.substr(0, target.find(':')))
     return false;

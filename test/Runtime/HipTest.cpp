@@ -55,6 +55,15 @@ TEST(Hip, ConstantsAgreeWithTheHeaders) {
   EXPECT_GE(hip::maxPropertiesSize, sizeof(hipDeviceProp_t));
 }
 
+TEST(Hip, TargetIdsMustAgreeOnWhatBothName) {
+  const char *device = "gfx90a:sramecc+:xnack-";
+  for (const char *code : {"gfx90a", "gfx90a:xnack-", device})
+    EXPECT_TRUE(hip::isCompatible(code, device)) << code;
+  for (const char *code :
+       {"gfx90", "gfx942", "gfx90a:sramecc-", "gfx90a:sramecc+:xnack+"})
+    EXPECT_FALSE(hip::isCompatible(code, device)) << code;
+}
+
 TEST(Hip, TheRealLibraryAnswers) {
   bool hasGpu = std::filesystem::exists("/dev/kfd");
   std::unique_ptr<Device> device;

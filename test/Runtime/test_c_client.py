@@ -18,7 +18,6 @@ def test_client(tools):
     assert "70" in lines[2]
     assert "69" in lines[2]
     assert "but the device is gfx942" in run_on("gfx942", 1).err
-    assert "but the device is gfx90a" in run_on("gfx90a:xnack+", 1).err
 
 
 def test_the_runtime_needs_no_llvm_and_exports_only_its_api():
