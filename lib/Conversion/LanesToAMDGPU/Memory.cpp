@@ -57,6 +57,24 @@ static Value createDescriptor(ImplicitLocOpBuilder &b, const Target &target,
       Int(flags).get(b, b.getI32Type()));
 }
 
+/// The address of a widest access's worth of zeros, which masked lanes load
+/// where no descriptor can mask them.
+static Value getZeros(ImplicitLocOpBuilder &b, Operation *op) {
+  constexpr StringLiteral kName = "ck.zeros";
+  auto module = op->getParentOfType<gpu::GPUModuleOp>();
+  auto zeros = module.lookupSymbol<LLVM::GlobalOp>(kName);
+  if (!zeros) {
+    OpBuilder::InsertionGuard restore(b);
+    b.setInsertionPointToStart(module.getBody());
+    zeros = LLVM::GlobalOp::create(
+        b, LLVM::LLVMArrayType::get(b.getI8Type(), Target::kAccessBytes),
+        /*isConstant=*/true, LLVM::Linkage::Internal, kName,
+        b.getStringAttr(std::string(Target::kAccessBytes, 0)),
+        Target::kAccessBytes, ROCDL::ROCDLDialect::kGlobalMemoryAddressSpace);
+  }
+  return LLVM::AddressOfOp::create(b, zeros);
+}
+
 namespace {
 template <typename OpTy>
 struct TargetPattern : OpConversionPattern<OpTy> {
@@ -87,17 +105,9 @@ struct ConvertLoad : TargetPattern<LaneLoadOp> {
           b, raw, descriptor, offset, zero, zero, nullptr, nullptr, nullptr);
     } else {
       Int exists = enabled && isAtMost(0, Int(b, offset));
-      auto guard = scf::IfOp::create(b, raw, exists.getBool(b),
-                                     /*withElseRegion=*/true);
-      OpBuilder::InsertionGuard restore(b);
-      b.setInsertionPointToStart(guard.thenBlock());
-      scf::YieldOp::create(b, LLVM::LoadOp::create(b, raw,
-                                                   addBytes(b, base, offset),
-                                                   /*alignment=*/1)
-                                  .getResult());
-      b.setInsertionPointToStart(guard.elseBlock());
-      scf::YieldOp::create(b, LLVM::ZeroOp::create(b, raw).getResult());
-      loaded = guard.getResult(0);
+      Value address = arith::SelectOp::create(
+          b, exists.getBool(b), addBytes(b, base, offset), getZeros(b, op));
+      loaded = LLVM::LoadOp::create(b, raw, address, /*alignment=*/1);
     }
     rewriter.replaceOp(op, bitcast(b, op.getType(), loaded));
     return success();

@@ -27,6 +27,10 @@ void arrangeAxes(Contraction &contraction, bool forceDirect);
 /// offset has 64 bits.
 Int fitNearOffsets(Contraction &contraction, ImplicitLocOpBuilder &b);
 
+/// `contraction` with 64-bit offsets, and with a single axis along each side of
+/// its tiles so that no lane has to divide in 64 bits.
+Contraction makeFar(Contraction contraction);
+
 /// A packed view with an element for each point of the batch, m and n axes and
 /// of a split axis, and with the same fast side as the output.
 View getPartialSumsView(const Contraction &contraction);

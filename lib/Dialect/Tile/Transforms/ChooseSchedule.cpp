@@ -26,10 +26,6 @@ constexpr double kLargeExtent = 8192;
 /// A part of a split sum should be at least this many steps long.
 constexpr int kMinStepsPerSplit = 4;
 constexpr int kMaxSplits = 256;
-/// More instructions in one step only slow the compiler down.
-constexpr int kMaxInstructionsPerStep = 256;
-constexpr int kMaxLoadsPerStep = 32;
-constexpr int kMaxFarSums = 16;
 
 static ProblemSize guessSize(const Contraction &contraction,
                              double dynamicSide) {
@@ -86,8 +82,8 @@ private:
   AccessWidths widths;
 
   std::optional<Choice> best;
-  /// What a schedule is ranked by: first whether it is lean, then its time.
-  std::pair<bool, double> bestRank;
+  /// What a schedule is ranked by: first its excess, then its time.
+  std::pair<double, double> bestRank;
   std::string complaint;
 };
 } // namespace
@@ -139,19 +135,7 @@ void ProductChooser::consider(const Multiplier &multiplier,
       complaint.empty() ? Complaint(keepFirst) : Complaint());
   if (!tiling)
     return;
-  const Instruction &instruction = multiplier.instruction;
-  int instructions = tiling->layouts.sum.getRegisterCount() /
-                     instruction.getSumItems() * tile[2] /
-                     instruction.getDepth();
-  int loads = 0;
-  for (const Layout &load : tiling->loads)
-    loads += load.getRegisterCount() / load.fragment;
-  // A far variant is rarely launched, so it should be quick to compile.
-  int thrift = contraction.isFar ? 8 : 1;
-  bool isLean = fitsRegisters(*tiling, target) &&
-                instructions * thrift <= kMaxInstructionsPerStep &&
-                loads * thrift <= kMaxLoadsPerStep &&
-                (!contraction.isFar || tiling->sumRegisters <= kMaxFarSums);
+  std::optional<double> excess;
 
   int splits = fixed.getSplitK().value_or(1), most = splits;
   double tiles = size.countTiles(tile[0], tile[1]);
@@ -160,9 +144,15 @@ void ProductChooser::consider(const Multiplier &multiplier,
         {kMaxSplits, 2 * target.units / tiles,
          size.steps * std::ceil(size.k / tile[2]) / kMinStepsPerSplit});
   do {
-    std::pair rank(!isLean, estimateCycles(*tiling, target, size, splits));
+    // The excess takes longer to find, and is at least 1.
+    std::pair rank(1.0, estimateCycles(*tiling, target, size, splits));
     if (!best || rank < bestRank) {
-      best = {tile, waves, instruction.getKind(), splits};
+      if (!excess)
+        excess = getExcess(contraction, *tiling, target);
+      rank.first = *excess;
+    }
+    if (!best || rank < bestRank) {
+      best = {tile, waves, multiplier.instruction.getKind(), splits};
       bestRank = rank;
     }
     splits += (splits + 1) / 2;

@@ -13,6 +13,8 @@
 
 #include "CostModel.h"
 
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -48,10 +50,58 @@ static int getRegisters(const ProductTiling &tiling, const Target &target) {
       file.granule);
 }
 
-bool tile::fitsRegisters(const ProductTiling &tiling, const Target &target) {
-  return getRegisters(tiling, target) <=
-         std::min(target.registers.ordinary,
-                  target.registers.perSimd / getWavesPerSimd(tiling, target));
+/// How many accesses a lane needs for its share of `layout`, at an edge.
+static int countAccesses(const Contraction &contraction, const Access &access,
+                         const Layout &layout) {
+  int count = layout.getRegisterCount(), width = 1;
+  for (auto [side, kind] : llvm::enumerate(contraction.getSides(access))) {
+    Side along = contraction.getSide(access, kind);
+    if (along.isBroadcast)
+      count /= getExtent(layout.sides[side], Digit::Register);
+    width = std::max(
+        width, along.getAccessWidth(
+                   std::min(layout.getRun(side),
+                            Target::kAccessBytes / access.getElementBytes()),
+                   /*inBounds=*/false));
+  }
+  return count / width;
+}
+
+double tile::getExcess(const Contraction &contraction,
+                       const ProductTiling &tiling, const Target &target) {
+  // Limits per lane: in a step of the loop, and before or after it.
+  constexpr double kMaxMultiplies = 256, kMaxLoads = 24, kMaxConversions = 32;
+  constexpr double kMaxSums = 128, kMaxEdgeAccesses = 64;
+
+  const Layout &sum = tiling.layouts.sum;
+  int loads = 0, conversions = 0, firstLoads = 0;
+  for (auto [i, load] : llvm::enumerate(tiling.loads)) {
+    loads += load.getRegisterCount() / load.fragment;
+    firstLoads += countAccesses(contraction, contraction.factors[i], load);
+    // A cast to or from an 8-bit float may take dozens of instructions.
+    Type stored = contraction.factors[i].getElementType();
+    Type rounded = contraction.computeTypes[i];
+    if (isFloat8(rounded) ? stored != rounded ||
+                                rounded != tiling.multiplier.getOperandType(i)
+                          : isFloat8(stored))
+      conversions += load.getRegisterCount();
+  }
+  int lastAccesses = countAccesses(contraction, contraction.output, sum);
+  for (const Access &input : contraction.inputs)
+    lastAccesses += countAccesses(contraction, input, sum);
+  const Instruction &instruction = tiling.multiplier.instruction;
+  int multiplies = sum.getRegisterCount() / instruction.getSumItems() *
+                   tiling.tile[2] / instruction.getDepth();
+
+  double size = std::max(
+      {multiplies / kMaxMultiplies, loads / kMaxLoads,
+       conversions / kMaxConversions, sum.getRegisterCount() / kMaxSums,
+       std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
+  double available =
+      std::min(target.registers.ordinary,
+               target.registers.perSimd / getWavesPerSimd(tiling, target));
+  return std::max({1.0, getRegisters(tiling, target) / available,
+                   contraction.isFar ? 8 * size : size});
 }
 
 static double countResident(const ProductTiling &tiling, const Target &target) {

@@ -23,8 +23,11 @@ struct ProblemSize {
   double countTiles(int tileM, int tileN) const;
 };
 
-/// Whether the main loop is expected to fit in registers.
-bool fitsRegisters(const ProductTiling &tiling, const Target &target);
+/// By what factor, if above 1, a kernel would pass the limits that keep it from
+/// spilling and from being slow to compile. A far kernel is rarely launched,
+/// and so has far tighter ones.
+double getExcess(const Contraction &contraction, const ProductTiling &tiling,
+                 const Target &target);
 
 /// The cycles that the whole GPU takes. Only the order of two estimates means
 /// anything.

@@ -83,15 +83,29 @@ static Int hasSmallCoordinates(const Contraction &contraction,
   return fits;
 }
 
+/// Takes the slowest axis off a side of the tile, unless it is the only one.
+static bool makeSlowestUniform(Contraction &contraction, AxisKind kind) {
+  SmallVector<unsigned> axes = contraction.getAxes(kind);
+  if (axes.size() < 2)
+    return false;
+  contraction.axes[axes.front()].kind = kind == K ? Step : Batch;
+  return true;
+}
+
+Contraction tile::makeFar(Contraction contraction) {
+  contraction.isFar = true;
+  for (AxisKind kind : {M, N, K})
+    while (makeSlowestUniform(contraction, kind))
+      ;
+  return contraction;
+}
+
 Int tile::fitNearOffsets(Contraction &contraction, ImplicitLocOpBuilder &b) {
   Int fits = 1;
   for (AxisKind kind : {M, N, K}) {
     Int sideFits = isNear(contraction, b, kind);
-    while (sideFits.is(0) && contraction.getAxes(kind).size() > 1) {
-      unsigned slowest = contraction.getAxes(kind).front();
-      contraction.axes[slowest].kind = kind == K ? Step : Batch;
+    while (sideFits.is(0) && makeSlowestUniform(contraction, kind))
       sideFits = isNear(contraction, b, kind);
-    }
     fits = fits && sideFits;
   }
 

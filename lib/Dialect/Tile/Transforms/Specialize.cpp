@@ -58,6 +58,18 @@ static Int assumeWideAccesses(Contraction &contraction,
   return holds;
 }
 
+/// For each side of each access, how many elements it can take at once.
+static SmallVector<int> getAccessWidths(const Contraction &contraction) {
+  SmallVector<int> widths;
+  for (const Access *access : contraction.getAccesses())
+    for (AxisKind kind : contraction.getSides(*access))
+      widths.push_back(
+          contraction.getSide(*access, kind)
+              .getAccessWidth(Target::kAccessBytes / access->getElementBytes(),
+                              /*inBounds=*/false));
+  return widths;
+}
+
 /// Whether each zero point that a product of tiles would pad with is a single
 /// value of its operand's type.
 static Int canPadWithZeroPoints(const Contraction &contraction,
@@ -74,6 +86,16 @@ static Int canPadWithZeroPoints(const Contraction &contraction,
     holds = holds && isAtMost(low, value) && isAtMost(value, high);
   }
   return holds;
+}
+
+/// For a variant that only stands by for unusual calls, and that the user's
+/// tile was not meant for.
+static Contraction withoutFixedTiling(Contraction contraction) {
+  if (ScheduleAttr schedule = contraction.schedule)
+    contraction.schedule = ScheduleAttr::get(
+        contraction.context, {}, {}, schedule.getInstruction(),
+        schedule.getSplitK(), schedule.getAtomics());
+  return contraction;
 }
 
 namespace {
@@ -110,32 +132,27 @@ static void specialize(ContractionOp op) {
     return;
 
   Variants variants(op, b);
-  auto addNear = [&](Contraction contraction, Int holds) {
-    arrangeAxes(contraction, /*forceDirect=*/false);
-    Int isNear = fitNearOffsets(contraction, b);
-    variants.add(contraction, holds && isNear);
-  };
-  auto addFar = [&](Contraction contraction, bool forceDirect, Int holds) {
-    arrangeAxes(contraction, forceDirect);
-    contraction.isFar = true;
-    variants.add(contraction, holds);
-  };
-
-  // Lanes that compute their own results can subtract any zero point.
   Contraction arranged = original;
   arrangeAxes(arranged, /*forceDirect=*/false);
-  Contraction direct = original;
-  if (ScheduleAttr schedule = original.schedule)
-    direct.schedule =
-        ScheduleAttr::get(b.getContext(), {}, {}, std::nullopt,
-                          schedule.getSplitK(), schedule.getAtomics());
-  addFar(direct, /*forceDirect=*/true, !canPadWithZeroPoints(arranged, b));
+
+  // Lanes that compute their own results can subtract any zero point.
+  Contraction direct = withoutFixedTiling(original);
+  arrangeAxes(direct, /*forceDirect=*/true);
+  variants.add(makeFar(direct), !canPadWithZeroPoints(arranged, b));
 
   Contraction wide = original;
-  if (Int isWide = assumeWideAccesses(wide, b); !isWide.is(1))
-    addNear(wide, isWide);
-  addNear(original, 1);
-  addFar(original, /*forceDirect=*/false, 1);
+  if (Int isWide = assumeWideAccesses(wide, b); !isWide.is(1)) {
+    arrangeAxes(wide, /*forceDirect=*/false);
+    if (getAccessWidths(wide) != getAccessWidths(arranged)) {
+      Int isNear = fitNearOffsets(wide, b);
+      variants.add(wide, isWide && isNear);
+    }
+  }
+
+  Int isNear = fitNearOffsets(arranged, b);
+  variants.add(arranged, isNear);
+  variants.add(makeFar(isNear.is(0) ? arranged : withoutFixedTiling(arranged)),
+               1);
 }
 
 namespace {
