@@ -95,7 +95,8 @@ normalize(const Access &access, Row &__restrict addresses) {
   }();
   uint32_t origin = access.addresses[firstLane(access.lanes)] & ~3u;
   uint32_t hash = 0;
-  for (unsigned base = 0; base < kMaxLanes; base += 32) {
+  for (unsigned base = 0; base < kMaxLanes && access.lanes >> base;
+       base += 32) {
     uint32_t half = access.lanes >> base;
     for (size_t index = 0; index < 32; ++index) {
       size_t lane = base + index;
@@ -108,7 +109,7 @@ normalize(const Access &access, Row &__restrict addresses) {
 }
 
 LdsBanks::Cost LdsBanks::getCost(const Access &access) {
-  Pattern pattern;
+  Pattern pattern = {};
   pattern.lanes = access.lanes;
   pattern.width = access.width;
   pattern.isLoad = access.kind == AccessKind::Load;

@@ -19,7 +19,7 @@ struct LdsAddress {
   Access getAccess(const Wave &wave, AccessKind kind, unsigned width) const {
     Access access(Space::Lds, kind, width, wave.getExec());
     const Row &bases = wave.registers[base];
-    for (size_t lane = 0; lane < kMaxLanes; ++lane)
+    for (size_t lane = 0; lane < wave.size / 32 * 32; ++lane)
       access.addresses[lane] = bases[lane] + offset;
     return access;
   }

@@ -65,6 +65,8 @@ struct Multiplication {
   unsigned sumShift = 0;
   unsigned sumsPerRegister = 1;
   bool saturates = false;
+  /// The registers of C and D are already the arrays that the sums need.
+  bool sumsInPlace = false;
 };
 } // namespace
 
@@ -92,6 +94,30 @@ CK_INLINE void unpackWith(const Wave &wave, const Factor &factor, unsigned bits,
   }
 }
 
+/// The commonest case, which compilers do not find the best shuffles for.
+CK_INLINE void unpackHalves(const Wave &wave, const Factor &factor,
+                            F32 *items) {
+  using Words [[gnu::vector_size(32)]] = U16;
+  using HalfVector [[gnu::vector_size(16)]] = F16;
+  using FloatVector [[gnu::vector_size(32)]] = F32;
+  const Row *rows = &wave.registers[factor.registers.first];
+  size_t count = factor.registers.count, lanes = factor.numLanes;
+  for (size_t reg = 0; reg < count; ++reg, items += 2 * kMaxLanes) {
+    for (size_t lane = 0; lane < lanes; lane += 8) {
+      Words words;
+      memcpy(&words, &rows[reg][lane], sizeof words);
+      words = __builtin_shufflevector(words, words, 0, 2, 4, 6, 8, 10, 12, 14,
+                                      1, 3, 5, 7, 9, 11, 13, 15);
+      HalfVector halves[2];
+      memcpy(halves, &words, sizeof words);
+      for (size_t half = 0; half < 2; ++half) {
+        FloatVector floats = __builtin_convertvector(halves[half], FloatVector);
+        memcpy(items + half * kMaxLanes + lane, &floats, sizeof floats);
+      }
+    }
+  }
+}
+
 template <typename T>
 CK_INLINE void unpack(const Wave &wave, const Factor &factor, T *items) {
   unsigned bits = getBits(factor.element);
@@ -107,8 +133,7 @@ CK_INLINE void unpack(const Wave &wave, const Factor &factor, T *items) {
       return F32(flushDenormal(fromBits<F16>(word)));
     });
   } else if (factor.element == Float16) {
-    unpackWith(wave, factor, 16, items,
-               [](U32 word) { return F32(fromBits<F16>(word)); });
+    unpackHalves(wave, factor, items);
   } else if (factor.element == BFloat16) {
     U32 kept = factor.flushesDenormals ? getExponentMask(kTypeOf<BF16>) : ~0u;
     unpackWith(wave, factor, 16, items, [&](U32 word) {
@@ -236,7 +261,7 @@ CK_INLINE void storeSums(Wave &wave, const Multiplication &mul,
 /// Adds the products to the sums. Eight vectors of sums are in flight at once.
 template <unsigned Size, typename T>
 CK_INLINE void accumulate(const Multiplication &mul, const T *a, const T *b,
-                          T *sums) {
+                          const void *addends, void *sums) {
   constexpr unsigned kWidth = std::min<unsigned>(Size, 32 / sizeof(T));
   constexpr unsigned kVectors = Size / kWidth;
   constexpr unsigned kRows = std::min(Size, 8 / kVectors);
@@ -247,7 +272,8 @@ CK_INLINE void accumulate(const Multiplication &mul, const T *a, const T *b,
     const U16 *bPlaces = &mul.factors[1].places[row / Size * depth];
     Vector partial[kRows][kVectors];
     for (unsigned i = 0; i < kRows; ++i)
-      memcpy(partial[i], sums + mul.rows[row + i], Size * sizeof(T));
+      memcpy(partial[i], static_cast<const T *>(addends) + mul.rows[row + i],
+             Size * sizeof(T));
     for (unsigned k = 0; k < depth; ++k) {
       const T *column = a + aPlaces[k] + row % Size;
       for (unsigned j = 0; j < kVectors; ++j) {
@@ -259,7 +285,8 @@ CK_INLINE void accumulate(const Multiplication &mul, const T *a, const T *b,
       }
     }
     for (unsigned i = 0; i < kRows; ++i)
-      memcpy(sums + mul.rows[row + i], partial[i], Size * sizeof(T));
+      memcpy(static_cast<T *>(sums) + mul.rows[row + i], partial[i],
+             Size * sizeof(T));
   }
 }
 
@@ -272,14 +299,21 @@ CK_INLINE void multiply(Wave &wave, const Multiplication &mul) {
     if (factor.scale || factor.negatedItems)
       applyModifiers(wave, *mul.op, factor, unpacked.data());
   }
-  loadSums(wave, mul, sums.data());
+  void *from = sums.data(), *to = sums.data();
+  if (mul.sumsInPlace) {
+    from = &wave.registers[mul.addend->first];
+    to = &wave.registers[mul.result.first];
+  } else {
+    loadSums(wave, mul, sums.data());
+  }
   if (mul.op->size == 32)
-    accumulate<32>(mul, items[0].data(), items[1].data(), sums.data());
+    accumulate<32>(mul, items[0].data(), items[1].data(), from, to);
   else if (mul.op->size == 16)
-    accumulate<16>(mul, items[0].data(), items[1].data(), sums.data());
+    accumulate<16>(mul, items[0].data(), items[1].data(), from, to);
   else
-    accumulate<4>(mul, items[0].data(), items[1].data(), sums.data());
-  storeSums(wave, mul, sums.data());
+    accumulate<4>(mul, items[0].data(), items[1].data(), from, to);
+  if (!mul.sumsInPlace)
+    storeSums(wave, mul, sums.data());
 }
 
 /// gfx11 may take an element of A or B from either half of the wave.
@@ -456,6 +490,11 @@ bool ck::sim::decodeMatrix(Decoder &decoder) {
   decodeSums(decoder, mul);
   decodeModifiers(decoder, mul);
   decoder.write(mul.result);
+  if (mul.op->d == Float32 && mul.addend && !mul.factors[0].scale &&
+      !mul.negatesAddend && !mul.takesAbsoluteAddend) {
+    int distance = std::abs(mul.addend->first - mul.result.first);
+    mul.sumsInPlace = distance == 0 || distance >= mul.result.count;
+  }
 
   Instruction &instruction = decoder.instruction;
   instruction.kind = InstructionClass::Matrix;
