@@ -311,6 +311,36 @@ def test_float8_conversions(sim, target, name, dtype):
         )
 
 
+def test_scaled_conversions_of_fp4_and_of_halves(sim):
+    source = """
+        typedef float F2 __attribute__((ext_vector_type(2)));
+        typedef _Float16 H2 __attribute__((ext_vector_type(2)));
+        typedef short S2 __attribute__((ext_vector_type(2)));
+        #define SCALED(name) __builtin_amdgcn_cvt_scalef32_##name
+        KERNEL kernel(GLOBAL unsigned *words, GLOBAL F2 *floats, GLOBAL H2 *halves) {
+            unsigned word = words[LANE];
+            floats[LANE] = SCALED(pk_f32_fp4)(word, 8.0f, 2);
+            halves[LANE] = SCALED(f16_bf8)(SCALED(pk_f16_fp4)(word, 1.0f, 1), word, 1.0f, 3, 1);
+            word = SCALED(pk_fp4_f32)(word, floats[LANE].x, floats[LANE].y, 8.0f, 3);
+            S2 pair = __builtin_bit_cast(S2, word);
+            words[LANE] = (unsigned)SCALED(pk_bf8_f16)(pair, halves[LANE], 1.0f, 0);
+        }
+    """
+    words = random_words("gfx950", 1)[0] & 0xBFFFFFFF
+    old, floats, halves = (
+        parts(words.copy(), "u1"),
+        np.zeros((64, 2), "f4"),
+        np.zeros((64, 2), "f2"),
+    )
+    sim.run("gfx950", compile_c("gfx950", source), [words, floats, halves]).expect_clean()
+
+    fp4 = np.stack([old & 15, old >> 4], -1).view(ml_dtypes.float4_e2m1fn).astype(np.float32)
+    np.testing.assert_array_equal(floats, 8 * fp4[:, 2])
+    np.testing.assert_array_equal(halves.T, [fp4[:, 1, 0], old[:, 3].view(ml_dtypes.float8_e5m2)])
+    first = fp4[:, 1, 0].astype(ml_dtypes.float8_e5m2).view(np.uint8)
+    np.testing.assert_array_equal(parts(words, "u1").T, [first, old[:, 3], old[:, 2], old[:, 2]])
+
+
 def test_bf16_conversion_rounds_to_nearest_even(sim):
     floats = random_words("gfx950", 2) & 0xBFFF8000 | LANE.astype(np.uint32) % 2
     got = compute(sim, "gfx950", "v_cvt_pk_bf16_f32 v70, v10, v11", floats)

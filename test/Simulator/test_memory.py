@@ -1,5 +1,6 @@
 """Loads, stores and atomics of every space, and whole programs that need a stack."""
 
+import itertools
 from ctypes import c_void_p
 
 import numpy as np
@@ -41,9 +42,14 @@ PROGRAM = """
 """
 
 
-@pytest.mark.parametrize("level", ["-O0", "-O2"])
-@pytest.mark.parametrize("target", [*TARGETS, "gfx906", "gfx1036", "gfx1103", "gfx1150", "gfx1200"])
-def test_program_with_a_stack(sim, target, level):
+@pytest.mark.parametrize(
+    ("target", "flag"),
+    [
+        *itertools.product([*TARGETS, "gfx906", "gfx1036", "gfx1150", "gfx1200"], ["-O0", "-O2"]),
+        *itertools.product(["gfx1030", "gfx1103", "gfx1201"], ["-mwavefrontsize64"]),
+    ],
+)
+def test_program_with_a_stack(sim, target, flag):
     seeds, state = np.random.default_rng(5).integers(0, 2**32, (2, 200), np.uint32)
     expected = np.stack([seeds, state])
     host = """void run(u32 *seeds, u32 *state) {
@@ -57,7 +63,7 @@ def test_program_with_a_stack(sim, target, level):
         u32 i = GROUP * __builtin_amdgcn_workgroup_size_x() + LANE;
         seeds[i] = work(seeds[i], GROUP, (u32 *)(state + i), (u32 *)&shared[LANE]);
     }"""
-    code = compile_c(target, PROGRAM + kernel, level)
+    code = compile_c(target, PROGRAM + kernel, flag)
     outcome = sim.run(target, code, [seeds, state], grid=2, block=100).expect_clean()
     np.testing.assert_array_equal([seeds, state], expected)
     assert outcome.counters["scratch_bytes"] > 0
