@@ -3,6 +3,7 @@ ck_add_mlir_library(CKRunner
   GpuMachine.cpp
   HostTensor.cpp
   Inputs.cpp
+  JsonText.cpp
   Npy.cpp
   OutputFiles.cpp
   Resources.cpp

@@ -10,9 +10,11 @@
 #include "CK/Runtime/Call.h"
 #include "CK/Runtime/Module.h"
 #include "Comparison.h"
+#include "JsonText.h"
 #include "OutputFiles.h"
 #include "Resources.h"
 #include "Source.h"
+#include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/WithColor.h"
 
 #include <chrono>
@@ -221,7 +223,7 @@ Error Run::createTensors() {
   for (const Input &input : inputs)
     if (Error error = input.materialize().moveInto(arguments.emplace_back()))
       return error;
-  if (source)
+  if (options.verify)
     if (Error error = source->calibrateScales(inputs, arguments))
       return error;
 
@@ -401,7 +403,7 @@ Error Run::writeFiles(bool withResults) {
     report["kernels"] = std::move(*kernels);
     report["results"] = std::move(resultReports);
     if (Error error = files.add(options.report, [&](raw_ostream &os) {
-          os << llvm::formatv("{0:2}\n", json::Value(std::move(report)));
+          printJson(llvm::to_string(json::Value(std::move(report))), os);
         }))
       return error;
   }
@@ -417,7 +419,7 @@ Error Run::perform() {
                ? answerQuery(std::move(error))
                : std::move(error);
   if (options.printPlan) {
-    say("{0}", StringRef(program.planText).rtrim());
+    printJson(program.planText, llvm::outs());
     return Error::success();
   }
 

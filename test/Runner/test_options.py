@@ -85,7 +85,9 @@ def test_random_data_follows_the_seed(tools, code_object):
 
 
 def test_print_plan(tools, code_object):
-    plan = json.loads(tools.ck_run(code_object, "--print-plan").out)
+    text = tools.ck_run(code_object, "--print-plan").out
+    assert '\n        ["dim", 0, 0],\n' in text
+    plan = json.loads(text)
     assert (plan["version"], plan["target"]) == (1, "gfx942")
     assert [function["name"] for function in plan["functions"]] == ["subtract"]
 
