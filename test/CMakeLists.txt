@@ -3,3 +3,11 @@ include(CKTesting)
 add_subdirectory(Runtime)
 add_subdirectory(Reference)
 add_subdirectory(Runner)
+add_subdirectory(Target)
+
+find_program(CK_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+add_custom_target(check-ck-lit
+  COMMAND ${CK_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR}
+  DEPENDS ck-opt ck-translate
+  USES_TERMINAL)

@@ -17,6 +17,7 @@
 
 using namespace mlir;
 using namespace mlir::ck;
+using enum Feature;
 using enum Instruction::Family;
 
 static constexpr Digit item(int size, int stride = 1) {
@@ -62,11 +63,12 @@ enum class Element { F64, F32, Tf32, F16, Bf16, I32, I8, U8, Fp8, Bf8 };
 
 struct Row {
   StringLiteral name;
+  /// Any of these.
   Feature needs;
   Instruction::Family family;
   Element a, b, sum;
   InstructionLayout layout;
-  /// On the first chip that has it; see `getCycles`.
+  /// For dot and FMA, on a SIMD that is as wide as the wave.
   int cycles;
 };
 } // namespace
@@ -75,55 +77,60 @@ using enum Element;
 // Among equally fast rows the first wins.
 // clang-format off
 constexpr Row kRows[] = {
-  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_f32_16x16x128_f8f6f4", Feature::MfmaDoubleRate, Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_i32_16x16x64_i8",      Feature::MfmaDoubleRate, Mfma, I8,   I8,   I32, kMfma<16>,     16},
-  {"mfma_f32_16x16x32_f16",     Feature::MfmaDoubleRate, Mfma, F16,  F16,  F32, kMfma<8>,      16},
-  {"mfma_f32_16x16x32_bf16",    Feature::MfmaDoubleRate, Mfma, Bf16, Bf16, F32, kMfma<8>,      16},
-  {"mfma_f32_16x16x32_fp8_fp8", Feature::MfmaWide8Bit,   Mfma, Fp8,  Fp8,  F32, kMfma<8>,      16},
-  {"mfma_f32_16x16x32_fp8_bf8", Feature::MfmaWide8Bit,   Mfma, Fp8,  Bf8,  F32, kMfma<8>,      16},
-  {"mfma_f32_16x16x32_bf8_fp8", Feature::MfmaWide8Bit,   Mfma, Bf8,  Fp8,  F32, kMfma<8>,      16},
-  {"mfma_f32_16x16x32_bf8_bf8", Feature::MfmaWide8Bit,   Mfma, Bf8,  Bf8,  F32, kMfma<8>,      16},
-  {"mfma_i32_16x16x32_i8",      Feature::MfmaWide8Bit,   Mfma, I8,   I8,   I32, kMfma<8>,      16},
-  {"mfma_i32_16x16x16i8",       Feature::MfmaNarrow,     Mfma, I8,   I8,   I32, kMfma<4>,      32},
-  {"mfma_f32_16x16x16_f16",     Feature::Mfma,           Mfma, F16,  F16,  F32, kMfma<4>,      32},
-  {"mfma_f32_16x16x16_bf16",    Feature::MfmaBf16,       Mfma, Bf16, Bf16, F32, kMfma<4>,      32},
-  {"mfma_f32_16x16x8bf16",      Feature::MfmaNarrow,     Mfma, Bf16, Bf16, F32, kMfma<2>,      32},
-  {"mfma_f32_16x16x8_xf32",     Feature::MfmaTf32,       Mfma, Tf32, Tf32, F32, kMfma<2>,      16},
-  {"mfma_f32_16x16x4_f32",      Feature::Mfma,           Mfma, F32,  F32,  F32, kMfma<1>,      32},
-  {"mfma_f64_16x16x4_f64",      Feature::MfmaF64,        Mfma, F64,  F64,  F64, kMfmaF64,      32},
-  {"wmma_f32_16x16x16_fp8_fp8", Feature::WmmaHalved,     Wmma, Fp8,  Fp8,  F32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_fp8_bf8", Feature::WmmaHalved,     Wmma, Fp8,  Bf8,  F32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_bf8_fp8", Feature::WmmaHalved,     Wmma, Bf8,  Fp8,  F32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_bf8_bf8", Feature::WmmaHalved,     Wmma, Bf8,  Bf8,  F32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, I8,   I8,   I32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, I8,   U8,   I32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, U8,   I8,   I32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaHalved,     Wmma, U8,   U8,   I32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_f16",     Feature::WmmaHalved,     Wmma, F16,  F16,  F32, kWmmaHalved16, 16},
-  {"wmma_f32_16x16x16_bf16",    Feature::WmmaHalved,     Wmma, Bf16, Bf16, F32, kWmmaHalved16, 16},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, I8,   I8,   I32, kWmmaRepeated, 32},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, I8,   U8,   I32, kWmmaRepeated, 32},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, U8,   I8,   I32, kWmmaRepeated, 32},
-  {"wmma_i32_16x16x16_iu8",     Feature::WmmaRepeated,   Wmma, U8,   U8,   I32, kWmmaRepeated, 32},
-  {"wmma_f32_16x16x16_f16",     Feature::WmmaRepeated,   Wmma, F16,  F16,  F32, kWmmaRepeated, 32},
-  {"wmma_f32_16x16x16_bf16",    Feature::WmmaRepeated,   Wmma, Bf16, Bf16, F32, kWmmaRepeated, 32},
-  {"dot4_i32_i8",               Feature::None,           Dot,  I8,   I8,   I32, kPerLane<4>,   1},
-  {"dot4_u32_u8",               Feature::None,           Dot,  U8,   U8,   I32, kPerLane<4>,   1},
-  {"dot4_i32_iu8",              Feature::DotMixedSign,   Dot,  I8,   U8,   I32, kPerLane<4>,   1},
-  {"dot4_i32_iu8",              Feature::DotMixedSign,   Dot,  U8,   I8,   I32, kPerLane<4>,   1},
-  {"dot2_f32_f16",              Feature::None,           Dot,  F16,  F16,  F32, kPerLane<2>,   1},
-  {"dot2_f32_bf16",             Feature::DotBf16,        Dot,  Bf16, Bf16, F32, kPerLane<2>,   1},
-  {"fma_f32",                   Feature::None,           Fma,  F32,  F32,  F32, kPerLane<1>,   1},
-  {"fma_f64",                   Feature::None,           Fma,  F64,  F64,  F64, kPerLane<1>,   2},
-  {"mul_lo_u32",                Feature::None,           Fma,  I32,  I32,  I32, kPerLane<1>,   5},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_i32_16x16x64_i8",      Mfma4,         Mfma, I8,   I8,   I32, kMfma<16>,     16},
+  {"mfma_f32_16x16x32_f16",     Mfma4,         Mfma, F16,  F16,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_bf16",    Mfma4,         Mfma, Bf16, Bf16, F32, kMfma<8>,      16},
+  {"mfma_f64_16x16x4_f64",      Mfma4,         Mfma, F64,  F64,  F64, kMfmaF64,      64},
+  {"mfma_f32_16x16x32_fp8_fp8", Mfma3 | Mfma4, Mfma, Fp8,  Fp8,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_fp8_bf8", Mfma3 | Mfma4, Mfma, Fp8,  Bf8,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_bf8_fp8", Mfma3 | Mfma4, Mfma, Bf8,  Fp8,  F32, kMfma<8>,      16},
+  {"mfma_f32_16x16x32_bf8_bf8", Mfma3 | Mfma4, Mfma, Bf8,  Bf8,  F32, kMfma<8>,      16},
+  {"mfma_i32_16x16x32_i8",      Mfma3 | Mfma4, Mfma, I8,   I8,   I32, kMfma<8>,      16},
+  {"mfma_f32_16x16x16_f16",     Mfma3 | Mfma4, Mfma, F16,  F16,  F32, kMfma<4>,      16},
+  {"mfma_f32_16x16x16_bf16",    Mfma3 | Mfma4, Mfma, Bf16, Bf16, F32, kMfma<4>,      16},
+  {"mfma_f32_16x16x4_f32",      Mfma3 | Mfma4, Mfma, F32,  F32,  F32, kMfma<1>,      32},
+  {"mfma_f32_16x16x8_xf32",     Mfma3,         Mfma, Tf32, Tf32, F32, kMfma<2>,      16},
+  {"mfma_f64_16x16x4_f64",      Mfma3,         Mfma, F64,  F64,  F64, kMfmaF64,      32},
+  {"mfma_i32_16x16x16i8",       Mfma1 | Mfma2, Mfma, I8,   I8,   I32, kMfma<4>,      32},
+  {"mfma_f32_16x16x16f16",      Mfma1 | Mfma2, Mfma, F16,  F16,  F32, kMfma<4>,      32},
+  {"mfma_f32_16x16x16bf16_1k",  Mfma2,         Mfma, Bf16, Bf16, F32, kMfma<4>,      32},
+  {"mfma_f32_16x16x8bf16",      Mfma1 | Mfma2, Mfma, Bf16, Bf16, F32, kMfma<2>,      32},
+  {"mfma_f32_16x16x4f32",       Mfma1 | Mfma2, Mfma, F32,  F32,  F32, kMfma<1>,      32},
+  {"mfma_f64_16x16x4f64",       Mfma2,         Mfma, F64,  F64,  F64, kMfmaF64,      32},
+  {"wmma_f32_16x16x16_fp8_fp8", WmmaHalved,    Wmma, Fp8,  Fp8,  F32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_fp8_bf8", WmmaHalved,    Wmma, Fp8,  Bf8,  F32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_bf8_fp8", WmmaHalved,    Wmma, Bf8,  Fp8,  F32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_bf8_bf8", WmmaHalved,    Wmma, Bf8,  Bf8,  F32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, I8,   I8,   I32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, I8,   U8,   I32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, U8,   I8,   I32, kWmmaHalved8,  8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, U8,   U8,   I32, kWmmaHalved8,  8},
+  {"wmma_f32_16x16x16_f16",     WmmaHalved,    Wmma, F16,  F16,  F32, kWmmaHalved16, 16},
+  {"wmma_f32_16x16x16_bf16",    WmmaHalved,    Wmma, Bf16, Bf16, F32, kWmmaHalved16, 16},
+  {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, I8,   I8,   I32, kWmmaRepeated, 32},
+  {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, I8,   U8,   I32, kWmmaRepeated, 32},
+  {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, U8,   I8,   I32, kWmmaRepeated, 32},
+  {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, U8,   U8,   I32, kWmmaRepeated, 32},
+  {"wmma_f32_16x16x16_f16",     WmmaRepeated,  Wmma, F16,  F16,  F32, kWmmaRepeated, 32},
+  {"wmma_f32_16x16x16_bf16",    WmmaRepeated,  Wmma, Bf16, Bf16, F32, kWmmaRepeated, 32},
+  {"dot4_i32_i8",               Vector,        Dot,  I8,   I8,   I32, kPerLane<4>,   1},
+  {"dot4_u32_u8",               Vector,        Dot,  U8,   U8,   I32, kPerLane<4>,   1},
+  {"dot4_i32_iu8",              DotMixedSign,  Dot,  I8,   U8,   I32, kPerLane<4>,   1},
+  {"dot4_i32_iu8",              DotMixedSign,  Dot,  U8,   I8,   I32, kPerLane<4>,   1},
+  {"dot2_f32_f16",              Vector,        Dot,  F16,  F16,  F32, kPerLane<2>,   1},
+  {"dot2_f32_bf16",             DotBf16,       Dot,  Bf16, Bf16, F32, kPerLane<2>,   1},
+  {"fma_f32",                   Vector,        Fma,  F32,  F32,  F32, kPerLane<1>,   1},
+  {"fma_f64",                   Vector,        Fma,  F64,  F64,  F64, kPerLane<1>,   2},
+  {"mul_lo_u32",                Vector,        Fma,  I32,  I32,  I32, kPerLane<1>,   5},
 };
 // clang-format on
 
 static Type resolve(Element element, const Target &target, MLIRContext *ctx) {
-  bool isFnuz = target.has(Feature::Float8Fnuz);
+  bool isFnuz = target.has(Float8Fnuz);
   switch (element) {
   case F64:
     return Float64Type::get(ctx);
@@ -151,17 +158,6 @@ static Type resolve(Element element, const Target &target, MLIRContext *ctx) {
   llvm_unreachable("unknown element");
 }
 
-static int getCycles(const Row &row, const Target &target) {
-  // A 64-lane wave passes through a 16-lane SIMD.
-  if (row.family == Dot || row.family == Fma)
-    return target.waveSize == 64 ? 4 * row.cycles : row.cycles;
-  // The chips that widened the 8-bit shapes doubled the 16-bit rate instead.
-  bool isDoubled = target.has(Feature::MfmaWide8Bit) &&
-                   (row.a == F16 || row.a == Bf16) &&
-                   row.needs != Feature::MfmaDoubleRate;
-  return isDoubled ? row.cycles / 2 : row.cycles;
-}
-
 SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
                                                 MLIRContext *context) {
   SmallVector<Instruction, 0> instructions;
@@ -169,13 +165,18 @@ SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
     if (!target.has(row.needs))
       continue;
     InstructionLayout layout = row.layout;
-    if (layout.bColumn.empty())
+    int cycles = row.cycles;
+    if (layout.bColumn.empty()) {
+      // A wave of 64 passes through a SIMD of 16.
+      bool isWide = target.waveSize == 64;
       layout.bColumn = layout.dColumn =
-          target.waveSize == 64 ? kDigits<lane(8, 8)> : kDigits<lane(4, 8)>;
-    instructions.push_back(
-        {row.name, row.family, resolve(row.a, target, context),
-         resolve(row.b, target, context), resolve(row.sum, target, context),
-         layout, getCycles(row, target)});
+          isWide ? kDigits<lane(8, 8)> : kDigits<lane(4, 8)>;
+      cycles *= isWide ? 4 : 1;
+    }
+    instructions.push_back({row.name, row.family,
+                            resolve(row.a, target, context),
+                            resolve(row.b, target, context),
+                            resolve(row.sum, target, context), layout, cycles});
   }
   return instructions;
 }
@@ -187,8 +188,8 @@ static bool takes(const Target &target, const Instruction &instruction,
                   Type operand, Type type) {
   if (!isExactlyConvertible(type, operand))
     return false;
-  bool flushes = target.has(instruction.family == Dot ? Feature::DotFlushes
-                                                      : Feature::MatrixFlushes);
+  bool flushes =
+      target.has(instruction.family == Dot ? DotFlushes : MatrixFlushes);
   if (!flushes || !operand.isF16() || !isFloat8(type))
     return true;
   const llvm::fltSemantics &narrow = cast<FloatType>(type).getFloatSemantics();

@@ -36,24 +36,15 @@ constexpr RegisterFile kCdnaFile = {512, 256, 256, 8, true};
 constexpr RegisterFile kRdnaFile = {1024, 256, 0, 16, true};
 constexpr RegisterFile kRdnaLargeFile = {1536, 256, 0, 24, true};
 
-// LLVM's bitmask operators assert, so these are not constant expressions.
-template <typename... Features>
-static constexpr Feature all(Features... features) {
-  return Feature((llvm::to_underlying(features) | ...));
-}
-
-constexpr Feature kVega = all(Xnack, SramEcc);
-constexpr Feature kCdna1 = all(kVega, Mfma, MfmaNarrow);
-constexpr Feature kCdna2 =
-    all(kCdna1, MfmaF64, MfmaBf16, MatrixFlushes, DotFlushes);
-constexpr Feature kMi300 =
-    all(kVega, Mfma, MfmaF64, MfmaBf16, MfmaWide8Bit, DotFlushes);
-constexpr Feature kCdna3 = all(kMi300, MfmaTf32, Float8Fnuz);
-constexpr Feature kCdna4 = all(kMi300, MfmaDoubleRate, DotBf16, Float8Ocp);
-constexpr Feature kRdna2 = RangeCheckModes;
-constexpr Feature kRdna3 = all(kRdna2, WmmaRepeated, DotBf16, DotMixedSign);
+constexpr Feature kVega = Vector | Xnack | SramEcc;
+constexpr Feature kCdna1 = kVega | Mfma1;
+constexpr Feature kCdna2 = kVega | Mfma2 | MatrixFlushes | DotFlushes;
+constexpr Feature kCdna3 = kVega | Mfma3 | Float8Fnuz | DotFlushes;
+constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16;
+constexpr Feature kRdna2 = Vector | RangeCheckModes;
+constexpr Feature kRdna3 = kRdna2 | DotBf16 | DotMixedSign | WmmaRepeated;
 constexpr Feature kRdna4 =
-    all(kRdna2, WmmaHalved, DotBf16, DotMixedSign, Float8Ocp);
+    kRdna2 | DotBf16 | DotMixedSign | WmmaHalved | Float8Ocp;
 
 // clang-format off
 constexpr Target kTargets[] = {

@@ -45,7 +45,10 @@ def test_one_code_object_serves_all_sizes_and_addresses(tools, rng, layout, targ
     for options in [[], ["--offset=arg0=1"], ["--offset=arg1=4"], ["--offset=result0=1"]]:
         check(tools, rng, code_object, aligned, types, *options)
         kernels.append(tools.report["launches"][0]["kernel"])
-    assert kernels[0] != kernels[1], "aligned tensors should take a kernel with wider loads"
+    # AMD's wide accesses take any address, so sizes alone choose the variant.
+    assert len(set(kernels)) == 1
+    check(tools, rng, code_object, gemm(layout, (127, 127, 127)), types)
+    assert tools.report["launches"][0]["kernel"] != kernels[0]
 
 
 @pytest.mark.parametrize("op", oracle.ROLES)

@@ -35,7 +35,9 @@ I8 = [mfma("i32", k, "i8") for k in (K8, K8, K16, K32)] + [DOT4, *[wmma("i32", "
 def float8(*names):
     either = "({0}_{1}|{1}_{0})".format(*names)
     native = [mfma("f32", K16, either), mfma("f32", "32x32x64|16x16x128", "f8f6f4")]
-    return [*F16[:2], *native, *F16[4:6], wmma("f32", either)]
+    # The smallest bf8 values are denormal in f16, where gfx90a would flush them.
+    gfx90a = mfma("f32", K8, "bf16_1k") if "bf8" in names else F16[1]
+    return [F16[0], gfx90a, *native, *F16[4:6], wmma("f32", either)]
 
 
 # In the order of TARGETS.

@@ -13,40 +13,40 @@
 #define CK_TARGET_TARGETS_H
 
 #include "mlir/IR/Diagnostics.h"
-#include "llvm/ADT/BitmaskEnum.h"
 
 namespace mlir::ck {
-LLVM_ENABLE_BITMASK_ENUMS_IN_NAMESPACE();
 
 /// Groups of instructions and other things that only some chips have.
 enum class Feature : uint32_t {
-  None = 0,
-  Mfma = 1 << 0,
-  /// The first 8-bit integer and bf16 shapes, which later chips dropped.
-  MfmaNarrow = 1 << 1,
-  MfmaF64 = 1 << 2,
-  MfmaBf16 = 1 << 3,
-  MfmaWide8Bit = 1 << 4,
-  MfmaTf32 = 1 << 5,
-  MfmaDoubleRate = 1 << 6,
+
+  /// Every chip has FMA and the dot products of f16 and of like-signed bytes.
+  Vector = 1 << 0,
+  DotBf16 = 1 << 1,
+  DotMixedSign = 1 << 2,
+  /// The generations of MFMA. A chip has one: none includes another.
+  Mfma1 = 1 << 3,
+  Mfma2 = 1 << 4,
+  Mfma3 = 1 << 5,
+  Mfma4 = 1 << 6,
   /// WMMA whose half-waves hold the same operands, or a half of k each.
   WmmaRepeated = 1 << 7,
   WmmaHalved = 1 << 8,
-  DotBf16 = 1 << 9,
-  DotMixedSign = 1 << 10,
   /// The flavour of 8-bit float that the chip converts and multiplies.
-  Float8Fnuz = 1 << 11,
-  Float8Ocp = 1 << 12,
+  Float8Fnuz = 1 << 9,
+  Float8Ocp = 1 << 10,
   /// 16-bit float instructions of that kind take denormals as zero.
-  MatrixFlushes = 1 << 13,
-  DotFlushes = 1 << 14,
+  MatrixFlushes = 1 << 11,
+  DotFlushes = 1 << 12,
   /// A buffer descriptor says what its range check compares.
-  RangeCheckModes = 1 << 15,
+  RangeCheckModes = 1 << 13,
   /// Modes that a target id may name.
-  Xnack = 1 << 16,
-  SramEcc = 1 << 17,
-  LLVM_MARK_AS_BITMASK_ENUM(SramEcc)
+  Xnack = 1 << 14,
+  SramEcc = 1 << 15,
 };
+
+constexpr Feature operator|(Feature l, Feature r) {
+  return Feature(llvm::to_underlying(l) | llvm::to_underlying(r));
+}
 
 struct RegisterFile {
   /// Per lane: what the waves of a SIMD share, and what one wave can address as
@@ -84,7 +84,10 @@ struct Target {
   /// The widest load or store of one lane.
   static constexpr int kAccessBytes = 16;
 
-  bool has(Feature wanted) const { return (features & wanted) == wanted; }
+  /// Whether the chip has any of `wanted`.
+  bool has(Feature wanted) const {
+    return llvm::to_underlying(features) & llvm::to_underlying(wanted);
+  }
 };
 
 ArrayRef<Target> getAllTargets();

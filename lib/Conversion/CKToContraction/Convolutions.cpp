@@ -34,7 +34,7 @@ struct SpatialAxis {
 } // namespace
 
 Notation ck::getDistinctNotation(ConvOpInterface op) {
-  Notation notation = *Notation::parse(op.getLayout());
+  Notation notation = op.getNotation();
   unsigned position = op.getPosition(ConvRole::Input);
   for (char &letter :
        position < 2 ? notation.operands[position] : notation.result)

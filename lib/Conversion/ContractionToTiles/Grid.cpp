@@ -59,7 +59,8 @@ static void placeTile(Workgroup &workgroup, Int id,
     auto [lines, rest] = indices.divide(digits.back(), counts[1]);
     Int top = lines / kBandHeight * kBandHeight;
     Int inBand = (lines - top) * indices.evaluate(counts[1]) + rest;
-    Int height = counts[0].isMultipleOf(kBandHeight)
+    // `isMultipleOf` is wrong for a quotient.
+    Int height = counts[0].getLargestKnownDivisor() % kBandHeight == 0
                      ? kBandHeight
                      : min(indices.evaluate(counts[0]) - top, kBandHeight);
     column = inBand / height;

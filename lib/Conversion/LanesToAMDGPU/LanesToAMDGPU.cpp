@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::ck {
 #define GEN_PASS_DEF_CONVERTLANESTOAMDGPUPASS
@@ -21,6 +22,28 @@ namespace mlir::ck {
 
 using namespace mlir;
 using namespace mlir::ck;
+
+/// Hides the zeros that sums start from. LLVM splits a vector that starts as a
+/// constant into scalars, and then shuffles them between the register files.
+static void hideInitialSums(gpu::GPUFuncOp kernel) {
+  kernel.walk([](scf::ForOp loop) {
+    ImplicitLocOpBuilder b(loop.getLoc(), loop);
+    DenseMap<Value, Value> hidden;
+    for (OpOperand &init : loop.getInitArgsMutable()) {
+      Value zero = init.get();
+      if (!isa<VectorType>(zero.getType()) || !matchPattern(zero, m_Constant()))
+        continue;
+      if (!hidden.contains(zero))
+        hidden[zero] =
+            LLVM::InlineAsmOp::create(
+                b, zero.getType(), zero, "", "=v,0", /*has_side_effects=*/false,
+                /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+                .getRes();
+      init.set(hidden[zero]);
+    }
+  });
+}
 
 /// Tells LLVM how many threads and accumulation registers `kernel` has.
 static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
@@ -33,6 +56,8 @@ static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
 
   auto count = dyn_cast_if_present<IntegerAttr>(
       kernel->removeAttr(plan::KernelOp::kAccumulatorsAttrName));
+  if (count)
+    hideInitialSums(kernel);
   if (target.registers.accumulation == 0 || !target.registers.isUnified)
     return;
   Builder b(kernel);

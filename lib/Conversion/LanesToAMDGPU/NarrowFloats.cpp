@@ -1,4 +1,4 @@
-//===- NarrowFloats.cpp - 8-bit floats on any chip ------------------------===//
+//===- NarrowFloats.cpp - 8-bit and 16-bit floats on any chip -------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT

@@ -182,6 +182,17 @@ LogicalResult GemmOp::verifyRegions() {
 // Convolutions
 //===----------------------------------------------------------------------===//
 
+// An interface repeats the declarations of its base.
+Notation ConvOpInterface::getNotation() {
+  return ProductOpInterface(*this).getNotation();
+}
+Type ConvOpInterface::getComputeType(unsigned operand) {
+  return ProductOpInterface(*this).getComputeType(operand);
+}
+Type ConvOpInterface::getSumType() {
+  return ProductOpInterface(*this).getSumType();
+}
+
 unsigned ConvOpInterface::getPosition(ConvRole role) {
   std::array<ConvRole, 3> roles = getRoles();
   return llvm::find(roles, role) - roles.begin();

@@ -21,8 +21,9 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 using enum AxisKind;
 
-/// The guess for an extent that comes at run time: large enough to fill a GPU.
-constexpr double kLargeExtent = 8192;
+/// Guesses for extents that come at run time: a side that fills a GPU so many
+/// times that the last round does not count, and a long sum.
+constexpr double kLargeSide = 1 << 20, kLongSum = 8192;
 /// A part of a split sum should be at least this many steps long.
 constexpr int kMinStepsPerSplit = 4;
 constexpr int kMaxSplits = 256;
@@ -37,7 +38,7 @@ static ProblemSize guessSize(const Contraction &contraction,
                       guess(M, dynamicSide),
                       guess(N, dynamicSide),
                       guess(Step, 1),
-                      guess(K, kLargeExtent),
+                      guess(K, kLongSum),
                       0,
                       {}};
   size.bytes =
@@ -283,7 +284,7 @@ static LogicalResult chooseSchedule(ContractionOp op, const Target &target) {
         return getConstant(contraction.getExtent(k));
       });
   FailureOr<Choice> choice =
-      choose(guessSize(contraction, kLargeExtent), maySplit && isStatic);
+      choose(guessSize(contraction, kLargeSide), maySplit && isStatic);
   if (failed(choice))
     return failure();
 
@@ -292,7 +293,7 @@ static LogicalResult chooseSchedule(ContractionOp op, const Target &target) {
     // Would a problem at the small end of the unknown sizes be split?
     ProblemSize small = guessSize(contraction, kMaxChosenTile);
     if (!getConstant(contraction.getExtent(Step)) && contraction.isDirect())
-      small.steps = kLargeExtent;
+      small.steps = kLongSum;
     if (Choice split = *choose(small, true); split.splits > 1) {
       Int splits = countSplitsAtRunTime(b, contraction, *choice, split);
       Int isSplit = isLess(0, splits);

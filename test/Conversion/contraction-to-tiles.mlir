@@ -1,0 +1,44 @@
+// RUN: ck-opt %s --convert-ck-to-contraction --ck-specialize --ck-choose-schedule --convert-contraction-to-tiles --cse | ck-opt | FileCheck %s
+
+// The tile that crosses the end of k is loaded first, so the loop has no masks.
+// CHECK-LABEL: @pipeline
+//       CHECK: ck_plan.kernel when %true grid(%c16, %c1, %c1) threads 256
+// CHECK-COUNT-2: ck_tile.alloc_shared : !ck_tile.shared<64 by 64, f16, swizzle [
+// CHECK-COUNT-2: ck_tile.load {{.*}} in_bounds [true, false]
+// CHECK-COUNT-2: ck_tile.write_shared
+// CHECK-COUNT-2: ck_tile.load {{.*}} in_bounds [true, true]
+//       CHECK:   ck_tile.barrier
+//       CHECK:   scf.for
+// CHECK-COUNT-2:   ck_tile.read_shared %{{.*}}[0]
+//       CHECK:     ck_tile.multiply "mfma_f32_16x16x16_f16"(f16, f16) {{.*}} {transposed}
+// CHECK-COUNT-2:   ck_tile.read_shared %{{.*}}[32]
+//       CHECK:     ck_tile.barrier
+// CHECK-COUNT-2:   ck_tile.write_shared
+// CHECK-COUNT-2:   ck_tile.load {{.*}} in_bounds [true, true]
+//       CHECK:     ck_tile.multiply
+//       CHECK:     ck_tile.barrier
+//       CHECK:     scf.yield
+//       CHECK:   ck_tile.store
+func.func @pipeline(%a: tensor<256x1001xf16>, %b: tensor<256x1001xf16>) -> tensor<256x256xf16> {
+  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [64, 64, 64], waves = [2, 2], split_k = 1>}
+       : tensor<256x1001xf16>, tensor<256x1001xf16> -> tensor<256x256xf16>
+  return %0 : tensor<256x256xf16>
+}
+
+// CHECK-LABEL: @unsigned_keeps_the_8_bit_instruction
+//       CHECK: ck_tile.flip_sign
+// CHECK-COUNT-2: ck_tile.multiply "mfma_i32_16x16x32_i8"(i8, i8)
+func.func @unsigned_keeps_the_8_bit_instruction(%a: tensor<16x32xui8>, %b: tensor<16x32xi8>) -> tensor<16x16xi32> {
+  %0 = ck.gemm "mk,nk->mn" %a, %b : tensor<16x32xui8>, tensor<16x32xi8> -> tensor<16x16xi32>
+  return %0 : tensor<16x16xi32>
+}
+
+// CHECK-LABEL: @elementwise
+//   CHECK-NOT: ck_tile.alloc_shared
+//       CHECK: ck_tile.load
+//       CHECK: ck_tile.map
+//       CHECK: ck_tile.store
+func.func @elementwise(%a: tensor<100x100xf32>) -> tensor<100x100xf32> {
+  %0 = math.exp %a : tensor<100x100xf32>
+  return %0 : tensor<100x100xf32>
+}

@@ -1,0 +1,75 @@
+// RUN: ck-opt %s --ck-pipeline --split-input-file --verify-diagnostics -o /dev/null
+
+func.func @unsupported_op(%x: tensor<4xf32>) -> tensor<2xf32> {
+  // expected-error @+1 {{'tensor.extract_slice' op cannot be compiled}}
+  %0 = tensor.extract_slice %x[0] [2] [1] : tensor<4xf32> to tensor<2xf32>
+  return %0 : tensor<2xf32>
+}
+
+// -----
+
+// expected-error @+1 {{expected a tensor of at most 16 axes with a supported element type, but found 'tensor<4xf80>'}}
+func.func @unsupported_type(%x: tensor<4xf80>) {
+  return
+}
+
+// -----
+
+func.func @scalar_result(%x: f32) -> f32 {
+  // expected-error @+1 {{but found 'f32'}}
+  return %x : f32
+}
+
+// -----
+
+// expected-error @+1 {{a tensor may span at most 17592186044416 elements}}
+func.func @too_large(%x: tensor<4294967296x4294967296xf32>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{a program must be a single block}}
+func.func @two_blocks() {
+  return
+^other:
+  return
+}
+
+// -----
+
+func.func @constant_clause(%x: tensor<1x8x4xf32>, %w: tensor<2x3x4xf32>) -> tensor<1x?x2xf32> {
+  %zero = arith.constant 0 : index
+  // expected-error @+1 {{the stride along 'w' must be between 1 and 2147483647, but is 0}}
+  %0 = ck.conv "nwc,kxc->nwk" %x, %w strides [%zero] : tensor<1x8x4xf32>, tensor<2x3x4xf32> -> tensor<1x?x2xf32>
+  return %0 : tensor<1x?x2xf32>
+}
+
+// -----
+
+func.func @extents_behind_a_cast(%x: tensor<4xf32>, %y: tensor<5xf32>) -> tensor<?xf32> {
+  %a = tensor.cast %x : tensor<4xf32> to tensor<?xf32>
+  %b = tensor.cast %y : tensor<5xf32> to tensor<?xf32>
+  // expected-error @+1 {{extents of 'a' must match, but are 4 in 'a' and 5 in 'a'}}
+  %0 = arith.addf %a, %b : tensor<?xf32>
+  return %0 : tensor<?xf32>
+}
+
+// -----
+
+func.func @alias_of_a_factor(%a: tensor<4x4xf32>) -> (tensor<4x4xf32> {ck.alias = 0}) {
+  // expected-error @+1 {{result 0 may share the buffer of argument 0, which must then be read only at the element being written}}
+  %0 = ck.gemm "mk,nk->mn" %a, %a : tensor<4x4xf32>, tensor<4x4xf32> -> tensor<4x4xf32>
+  return %0 : tensor<4x4xf32>
+}
+
+// -----
+
+func.func @alias_transposed(%a: tensor<4x4xf32>) -> (tensor<4x4xf32> {ck.alias = 0}) {
+  // expected-error @+1 {{read only at the element being written}}
+  %0 = ck.map "mn->nm" %a : tensor<4x4xf32> -> tensor<4x4xf32> {
+  ^bb0(%x: f32):
+    ck.yield %x : f32
+  }
+  return %0 : tensor<4x4xf32>
+}

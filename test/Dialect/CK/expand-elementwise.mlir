@@ -1,0 +1,39 @@
+// RUN: ck-opt %s --ck-expand-elementwise | FileCheck %s
+
+// CHECK-LABEL: @bias_widens
+//       CHECK: ck.map "abc,ca->abc"
+//       CHECK:   arith.extui %{{.*}} : i8 to i32
+//       CHECK:   arith.addi
+func.func @bias_widens(%x: tensor<2x3x4xi32>, %b: tensor<4x2xui8>) -> tensor<2x3x4xi32> {
+  %0 = ck.bias %x, %b axes [2, 0] : tensor<2x3x4xi32>, tensor<4x2xui8>
+  return %0 : tensor<2x3x4xi32>
+}
+
+// CHECK-LABEL: @activation_in_f32
+//       CHECK:   arith.extf %{{.*}} : f16 to f32
+//       CHECK:   math.erf %{{.*}} : f32
+//       CHECK:   arith.truncf %{{.*}} : f32 to f16
+func.func @activation_in_f32(%x: tensor<4xf16>) -> tensor<4xf16> {
+  %0 = ck.activation gelu %x : tensor<4xf16>
+  return %0 : tensor<4xf16>
+}
+
+// CHECK-LABEL: @requant_saturates
+//       CHECK: ck.map "a,->a"
+//   CHECK-DAG:   arith.constant -2.400000e+02
+//   CHECK-DAG:   arith.constant 2.400000e+02
+//       CHECK:   arith.maximumf
+//       CHECK:   arith.minimumf
+//       CHECK:   arith.truncf %{{.*}} : f32 to f8E4M3FNUZ
+func.func @requant_saturates(%x: tensor<4xf32>, %s: f32) -> tensor<4xf8E4M3FNUZ> {
+  %0 = ck.requant nearest_even %x, %s : tensor<4xf32>, f32 -> tensor<4xf8E4M3FNUZ>
+  return %0 : tensor<4xf8E4M3FNUZ>
+}
+
+// CHECK-LABEL: @arith_on_tensors
+//       CHECK: ck.map "a,a->a" {{.*}} -> tensor<?xi1>
+//       CHECK:   arith.cmpf olt, %{{.*}} : f32
+func.func @arith_on_tensors(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xi1> {
+  %0 = arith.cmpf olt, %x, %y : tensor<?xf32>
+  return %0 : tensor<?xi1>
+}

@@ -1,0 +1,48 @@
+// RUN: ck-opt %s --convert-ck-to-contraction --ck-specialize --cse | ck-opt | FileCheck %s
+
+// CHECK-LABEL: @taps_become_steps
+//       CHECK: #ck_tile.axes<[m 2, m 8, m 8, n 32, step 3, step 3, k 64]>
+func.func @taps_become_steps(%x: tensor<2x10x10x64xf16>, %w: tensor<32x3x3x64xf16>) -> tensor<2x8x8x32xf16> {
+  %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w : tensor<2x10x10x64xf16>, tensor<32x3x3x64xf16> -> tensor<2x8x8x32xf16>
+  return %0 : tensor<2x8x8x32xf16>
+}
+
+// CHECK-LABEL: @few_channels_span_taps
+//       CHECK: #ck_tile.axes<[m 2, m 8, m 8, n 32, k 3, k 9]>
+func.func @few_channels_span_taps(%x: tensor<2x10x10x3xf16>, %w: tensor<32x3x3x3xf16>) -> tensor<2x8x8x32xf16> {
+  %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w : tensor<2x10x10x3xf16>, tensor<32x3x3x3xf16> -> tensor<2x8x8x32xf16>
+  return %0 : tensor<2x8x8x32xf16>
+}
+
+// CHECK-LABEL: @pointwise_is_a_gemm
+//       CHECK: #ck_tile.axes<[m 200, n 32, k 64]>
+func.func @pointwise_is_a_gemm(%x: tensor<2x10x10x64xf16>, %w: tensor<32x1x1x64xf16>) -> tensor<2x10x10x32xf16> {
+  %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w : tensor<2x10x10x64xf16>, tensor<32x1x1x64xf16> -> tensor<2x10x10x32xf16>
+  return %0 : tensor<2x10x10x32xf16>
+}
+
+// CHECK-LABEL: @depthwise_runs_along_groups
+//       CHECK: #ck_tile.axes<[step 3, m 2, m 8, n 96]>
+func.func @depthwise_runs_along_groups(%x: tensor<2x10x96x1xf16>, %w: tensor<96x1x3x1xf16>) -> tensor<2x8x96x1xf16> {
+  %0 = ck.conv "nwgc,gkxc->nwgk" %x, %w : tensor<2x10x96x1xf16>, tensor<96x1x3x1xf16> -> tensor<2x8x96x1xf16>
+  return %0 : tensor<2x8x96x1xf16>
+}
+
+// An image of 4 GiB is more than a tile may span, so each gets its own tiles.
+// CHECK-LABEL: @giant_images_stay_near
+//       CHECK: #ck_tile.axes<[batch 2, {{.*}}k 128]>
+//   CHECK-NOT: far
+func.func @giant_images_stay_near(%x: tensor<2x4096x4096x128xf16>, %w: tensor<8x3x3x128xf16>) -> tensor<2x4094x4094x8xf16> {
+  %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w : tensor<2x4096x4096x128xf16>, tensor<8x3x3x128xf16> -> tensor<2x4094x4094x8xf16>
+  return %0 : tensor<2x4094x4094x8xf16>
+}
+
+// CHECK-LABEL: @variants
+//       CHECK: #ck_tile.axes<[m s0, n s2 * 4, k s1 * 8]>
+//       CHECK: #ck_tile.axes<[m s0, n s1, k s2]>
+//       CHECK: #ck_tile.axes<[m s0, n s1, k s2]>{{.*}} attributes {far,
+//   CHECK-NOT: ck_tile.contraction
+func.func @variants(%a: tensor<?x?xf16>, %b: tensor<?x?xf16>) -> tensor<?x?xf32> {
+  %0 = ck.gemm "mk,nk->mn" %a, %b : tensor<?x?xf16>, tensor<?x?xf16> -> tensor<?x?xf32>
+  return %0 : tensor<?x?xf32>
+}

@@ -1,0 +1,24 @@
+// Every pass can run in a process of its own: the IR between any two prints and
+// parses, and the result is that of the whole pipeline.
+
+// DEFINE: %{steps} = \
+// DEFINE:   ck-opt --ck-set-target=target=%{target} %{input} \
+// DEFINE:   | ck-opt --ck-fuse-epilogues | ck-opt --convert-ck-to-contraction \
+// DEFINE:   | ck-opt --ck-specialize | ck-opt --ck-choose-schedule | ck-opt --ck-split-k \
+// DEFINE:   | ck-opt --ck-assign-workspace | ck-opt --convert-contraction-to-tiles \
+// DEFINE:   | ck-opt --convert-tiles-to-lanes | ck-opt --pass-pipeline='builtin.module(func.func(cse))' \
+// DEFINE:   | ck-opt --ck-outline-kernels \
+// DEFINE:   | ck-opt --convert-lanes-to-amdgpu | ck-opt --convert-kernels-to-rocdl -o %t.steps \
+// DEFINE:   && ck-opt --ck-pipeline=target=%{target} %{input} | ck-opt -o %t.whole \
+// DEFINE:   && diff %t.steps %t.whole
+// DEFINE: %{target} = gfx942
+// DEFINE: %{input} = %examples/quantization/conv2d_fwd_bias_tanh_perchannel_quantization.mlir
+// RUN: %{steps}
+
+// REDEFINE: %{target} = gfx1100
+// REDEFINE: %{input} = %examples/dgrad.mlir
+// RUN: %{steps}
+
+// A pass that runs too early says what is missing.
+// RUN: not ck-opt %{input} --convert-ck-to-contraction --convert-contraction-to-tiles 2>&1 | FileCheck %s
+// CHECK: dgrad.mlir:{{.*}} error: 'ck_tile.contraction' op has no tile yet; run 'ck-choose-schedule' first
