@@ -354,3 +354,30 @@ def test_missing_opcode_is_named_when_it_is_reached(sim):
     run_lanes(sim, "gfx942", opcode, words)[0].expect("unsupported", "lacks v_cubeid_f32")
     skipped = compute(sim, "gfx942", f"v_mov_b32 v70, v10; s_branch past; {opcode}; past:", words)
     np.testing.assert_array_equal(skipped, words[0])
+
+
+@pytest.mark.parametrize(
+    ("target", "instruction", "size"),
+    [
+        ("gfx942", "v_mfma_i32_16x16x32_i8 {}, v[10:11], v[12:13], v[14:17]", 4),
+        ("gfx942", "v_mfma_f32_16x16x16_f16 {}, v[10:11], v[12:13], v[14:17]", 4),
+        ("gfx942", "v_mfma_f64_4x4x4_4b_f64 {}, v[10:11], v[12:13], v[14:15]", 2),
+        ("gfx1201", "v_wmma_i32_16x16x16_iu8 {}, v[10:11], v[12:13], v[14:21]", 8),
+        ("gfx1201", "v_wmma_f32_16x16x16_fp8_fp8 {}, v[10:11], v[12:13], v[14:21]", 8),
+        ("gfx1201", "v_wmma_f16_16x16x16_f16 {}, v[10:13], v[10:13], v[14:17]", 4),
+        ("gfx942", "v_pk_add_f32 {}, v[10:11], v[12:13] op_sel:[1,1] op_sel_hi:[0,0]", 2),
+        ("gfx1100", "v_mad_u64_u32 {}, null, v11, v12, v[13:14]", 2),
+    ],
+)
+def test_destination_may_overlap_sources(sim, target, instruction, size):
+    # The mask keeps every float finite.
+    words = random_words(target, 12) & 0xBBBBBBBB
+
+    def run(first):
+        moves = [f"v_mov_b32 v{70 + i}, v{first + i}" for i in range(size)]
+        body = [instruction.format(f"v[{first}:{first + size - 1}]"), *moves]
+        return compute(sim, target, ";".join(body), words, size)
+
+    apart = run(40)
+    for first in range(8, 22, 2 if target == "gfx942" else 1):
+        np.testing.assert_array_equal(run(first), apart)

@@ -223,6 +223,15 @@ CK_INLINE void storeSums(Wave &wave, const Multiplication &mul,
                          const T *__restrict sums) {
   Element element = mul.op->d;
   unsigned lanes = wave.size / 32 * 32;
+  // An integer C is added only now. D may overlap it, so all of it is read
+  // first.
+  std::array<Row, kMaxItems> addends;
+  if (element == Int32 && mul.addend)
+    std::copy_n(&wave.registers[mul.addend->first], mul.numSumItems,
+                addends.begin());
+  else if (element == Int32)
+    for (unsigned item = 0; item < mul.numSumItems; ++item)
+      addends[item].fill(mul.constant);
   for (unsigned item = 0; item < mul.numSumItems; ++item, sums += kMaxLanes) {
     auto store = [&](unsigned index, auto get) {
       Row &row = wave.registers[mul.result.first + index];
@@ -236,11 +245,7 @@ CK_INLINE void storeSums(Wave &wave, const Multiplication &mul,
         store(2 * item + half,
               [&](size_t at, U32) { return toBits(sums[at]) >> 32 * half; });
     } else if (element == Int32) {
-      Row addend;
-      if (mul.addend)
-        addend = wave.registers[mul.addend->first + item];
-      else
-        addend.fill(mul.constant);
+      const Row &addend = addends[item];
       if (mul.saturates)
         store(item, [&](size_t at, U32) {
           return saturate<I32>(I64(I32(addend[at])) + I32(sums[at]));
