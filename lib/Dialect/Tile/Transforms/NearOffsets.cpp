@@ -94,9 +94,11 @@ static bool makeSlowestUniform(Contraction &contraction, AxisKind kind) {
 
 Contraction tile::makeFar(Contraction contraction) {
   contraction.isFar = true;
-  for (AxisKind kind : {M, N, K})
-    while (makeSlowestUniform(contraction, kind))
-      ;
+  // A direct contraction has few rows to a lane, and divides for them once.
+  if (!contraction.isDirect())
+    for (AxisKind kind : {M, N, K})
+      while (makeSlowestUniform(contraction, kind))
+        ;
   return contraction;
 }
 

@@ -136,9 +136,12 @@ static void specialize(ContractionOp op) {
   arrangeAxes(arranged, /*forceDirect=*/false);
 
   // Lanes that compute their own results can subtract any zero point.
-  Contraction direct = withoutFixedTiling(original);
-  arrangeAxes(direct, /*forceDirect=*/true);
-  variants.add(makeFar(direct), !canPadWithZeroPoints(arranged, b));
+  if (Int canPad = canPadWithZeroPoints(arranged, b); !canPad.is(1)) {
+    Contraction direct = withoutFixedTiling(original);
+    arrangeAxes(direct, /*forceDirect=*/true);
+    direct.isFar = !fitNearOffsets(direct, b).is(1);
+    variants.add(direct, !canPad);
+  }
 
   Contraction wide = original;
   if (Int isWide = assumeWideAccesses(wide, b); !isWide.is(1)) {
