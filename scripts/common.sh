@@ -24,7 +24,15 @@ llvm=$(find_llvm)
 export PATH=$venv/bin:$llvm/bin:$PATH
 
 configure() {
-  [[ -f $CK_BUILD_DIR/build.ninja ]] && return
+  [[ -f $CK_BUILD_DIR/build.ninja ]] || configure_afresh
+  # The Python package joins the build once the environment that it needs exists.
+  if cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt" &&
+    ! grep -q '^CK_BUILD_PYTHON:BOOL=ON' "$CK_BUILD_DIR/CMakeCache.txt"; then
+    cmake "$CK_BUILD_DIR" -DCK_BUILD_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python"
+  fi
+}
+
+configure_afresh() {
   local options=(-DMLIR_DIR="$llvm/lib/cmake/mlir")
   command -v clang++-22 >/dev/null ||
     options+=(-DCMAKE_C_COMPILER="$llvm/bin/clang" -DCMAKE_CXX_COMPILER="$llvm/bin/clang++")

@@ -36,7 +36,8 @@ static bool closesSoon(StringRef text) {
   for (size_t length = 0; depth && !text.empty();) {
     StringRef token = takeToken(text);
     depth += getDepthChange(token);
-    if ((length += token.size()) > maxShortLength)
+    length += token.size();
+    if (length > maxShortLength)
       return false;
   }
   return true;

@@ -1,0 +1,100 @@
+"""From source text to a module, and a look at the steps between."""
+
+import dataclasses
+import functools
+import hashlib
+import re
+
+from . import _cache, _devices, _tools
+from ._module import Module
+from ._picture import Picture, draw
+
+# Our name for each figure, and its key in AMD's metadata.
+RESOURCES = {
+    "vgprs": "vgpr_count",
+    "agprs": "agpr_count",
+    "sgprs": "sgpr_count",
+    "vgpr_spills": "vgpr_spill_count",
+    "sgpr_spills": "sgpr_spill_count",
+    "lds_bytes": "group_segment_fixed_size",
+    "scratch_bytes": "private_segment_fixed_size",
+    "wave_size": "wavefront_size",
+    "workgroup_size": "max_flat_workgroup_size",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Compilation:
+    """A program and its target. Each method runs the compiler again."""
+
+    source: str
+    target: str
+
+    def _lower(self, *options: str) -> tuple[bytes, str]:
+        pipeline = f"--ck-pipeline=target={self.target}"
+        text = self.source.removeprefix("\ufeff").encode()
+        return _tools.run("ck-opt", pipeline, "--emit-bytecode", *options, stdin=text)
+
+    def _translate(self, form: str) -> bytes:
+        return _tools.run("ck-translate", f"--mlir-to-{form}", stdin=self._lower()[0])[0]
+
+    def ir(self) -> list[tuple[str, str]]:
+        """Each pass that changed the program, and the IR after it. Both are internal."""
+        dumps = self._lower(
+            "--mlir-print-ir-after-all",
+            "--mlir-print-ir-after-change",
+            "--mlir-print-ir-module-scope",
+            "--mlir-disable-threading",
+        )[1]
+        pieces = re.split(r"^// -----// IR Dump After \S+ \(([\w-]+)\).*\n", dumps, flags=re.M)
+        return list(zip(pieces[1::2], pieces[2::2], strict=True))
+
+    def schedules(self) -> list[str]:
+        """The `#ck.schedule` attributes that the compiler settled on."""
+        chosen = dict(self.ir()).get("ck-choose-schedule", "")
+        return list(dict.fromkeys(re.findall(r"#ck\.schedule<[^>]*>", chosen)))
+
+    def picture(self, banks: int = 32) -> Picture:
+        """The first product's tiles, coloured by thread and by LDS bank."""
+        return draw(dict(self.ir()).get("convert-contraction-to-tiles", ""), banks)
+
+    def llvm_ir(self) -> str:
+        return self._translate("llvmir").decode()
+
+    def assembly(self) -> str:
+        return self._translate("asm").decode()
+
+    def resources(self) -> dict[str, dict[str, int]]:
+        """Each kernel's registers, LDS and scratch memory."""
+        kernels = {}
+        for entry in self.assembly().partition("amdhsa.kernels:")[2].split("\n  - ")[1:]:
+            fields = dict(re.findall(r"^(?: {4})?\.(\w+): +(.*)$", entry, flags=re.M))
+            if "name" in fields:
+                figures = {name: int(fields.get(key, 0)) for name, key in RESOURCES.items()}
+                kernels[fields["name"]] = figures
+        return kernels
+
+
+@functools.cache
+def _compiler_version() -> bytes:
+    """Changes with every build, and not only with every release."""
+    digest = hashlib.sha256()
+    for name in ("ck-opt", "ck-translate"):
+        digest.update(_tools.find(name).read_bytes())
+    return digest.digest()
+
+
+@functools.lru_cache(maxsize=1024)
+def _compile(source: str, target: str) -> Module:
+    compilation = Compilation(source, target)
+    key = hashlib.sha256(_compiler_version() + f"{target}\0{source}".encode()).hexdigest()
+    image = _cache.read(key)
+    if image is None:
+        image = compilation._translate("hsaco")
+        _cache.write(key, image)
+    return Module(image, compilation)
+
+
+def compile(source: str, target: str | None = None) -> Module:
+    """Compiles MLIR text for `target`: by default the GPU found, else gfx942."""
+    return _compile(source, target or _devices.default_target())

@@ -1,0 +1,160 @@
+"""What follows a product: its keyword arguments, and the ops that they stand for."""
+
+import dataclasses
+import math
+import string
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from ._errors import ArgumentError
+from ._frameworks import Shape, Tensor
+from ._source import Source, Value
+from ._tracing import trace
+from ._types import is_float, size_of, type_name
+
+Activation = Literal["relu", "relu6", "tanh", "sigmoid", "gelu", "fast_gelu", "silu", "hard_swish"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Requant:
+    """`clamp(round(x * scale) + zero_point)`. The scale is a number, or one per channel."""
+
+    scale: float | Tensor
+    rounding: Literal["nearest_even", "toward_zero"] = "nearest_even"
+    zero_point: int | None = None
+    dtype: Any = "i8"
+    clamp: tuple[int, int] | None = None
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of every operator, in the order in which they apply."""
+
+    compute: Any
+    zero_points: tuple[int, int | Tensor] | None
+    bias: float | Tensor | None
+    scale: float | Tensor | None
+    residual: Tensor | None
+    activation: Activation | None
+    epilogue: Callable[..., Any] | None
+    epilogue_inputs: Sequence[float | Tensor]
+    requant: Requant | None
+    dtype: Any
+    out: Tensor | None
+    schedule: Mapping[str, Any] | None
+    target: str | None
+
+
+@dataclasses.dataclass
+class Epilogue:
+    """Applies the options to `value`. `take` gives the function's next argument."""
+
+    source: Source
+    take: Callable[[str], Value]
+    value: Value
+    # The result's axes along which there is one value per channel.
+    channel_axes: list[int]
+
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape or ()
+
+    @property
+    def real(self) -> str:
+        return "f64" if self.value.dtype == "f64" else "f32"
+
+    def apply(self, text: str, dtype: str | None = None) -> None:
+        self.value = self.source.emit(text, dtype or self.value.dtype, self.shape)
+
+    def per_channel(self, name: str, scalar_type: str) -> tuple[Value, str]:
+        """The next argument, and its `axes` clause."""
+        operand = self.take(scalar_type)
+        if not operand.shape:
+            return operand, ""
+        channels = tuple(self.shape[axis] for axis in self.channel_axes)
+        if len(channels) > 1 and operand.shape == (math.prod(channels),):
+            groups = f"[{list(range(len(channels)))}] output_shape {list(channels)}"
+            text = f"tensor.expand_shape {operand} {groups} : {operand.type} into $"
+            operand = self.source.emit(text, operand.dtype, channels)
+        if operand.shape != channels:
+            raise ArgumentError(f"{name} must have the shape {channels}, but has {operand.shape}")
+        return operand, f" axes {self.channel_axes}"
+
+    def add(self, operand: Value, axes: str) -> None:
+        self.apply(f"ck.bias {self.value}, {operand}{axes} : $, {operand.type}")
+
+    def multiply(self, head: str, scale: Value, clauses: str, dtype: str) -> None:
+        types = f"{self.value.type}, {scale.type} -> $"
+        self.apply(f"{head} {self.value}, {scale}{clauses} : {types}", dtype)
+
+    def map(self, function: Callable[..., Any], num_inputs: int) -> None:
+        """Inputs line up with the result's last axes."""
+        operands = [self.value, *(self.take(self.real) for _ in range(num_inputs))]
+        letters = string.ascii_lowercase[: len(self.shape)]
+        starts = [len(self.shape) - len(x.shape or ()) for x in operands]
+        for x, start in zip(operands, starts, strict=True):
+            if start < 0 or (x.shape or ()) != self.shape[start:]:
+                raise ArgumentError(f"an epilogue input has the shape {x.shape}, in {self.shape}")
+        layout = f"{','.join(letters[start:] for start in starts)}->{letters}"
+        region, dtype = trace(function, [x.dtype for x in operands])
+        names, types = ", ".join(map(str, operands)), ", ".join(x.type for x in operands)
+        self.apply(f'ck.map "{layout}" {names} : {types} -> $ {region}', dtype)
+
+    def requantize(self, requant: Requant) -> None:
+        scale, clauses = self.per_channel("the scale of requant", self.real)
+        if requant.zero_point is not None:
+            clauses += f" zero_point {self.take('i32')}"
+        if requant.clamp is not None:
+            clauses += f" clamp {[int(end) for end in requant.clamp]}"
+        self.multiply(f"ck.requant {requant.rounding}", scale, clauses, type_name(requant.dtype))
+
+    def convert(self, dtype: str) -> None:
+        """As a product converts its sum."""
+        source = self.value
+        if dtype == source.dtype:
+            return
+        if is_float(dtype):
+            one = self.source.emit("arith.constant 1.0 : $", self.real, None)
+            self.multiply("ck.scale", one, "", dtype)
+        elif source.dtype == "i32" and dtype == "i8":
+            self.apply(f"arith.trunci {source} : {source.type} to $", dtype)
+        else:
+            raise ArgumentError(f"the result is {source.dtype}; making it {dtype} takes requant")
+
+    def build(self, options: Options, operand_types: list[str]) -> Value:
+        """Takes the arguments in the order of `data_of`."""
+        if options.get("bias") is not None:
+            self.add(*self.per_channel("bias", self.value.dtype))
+        if options.get("scale") is not None:
+            self.multiply("ck.scale", *self.per_channel("scale", self.real), self.real)
+        if options.get("residual") is not None:
+            residual = self.take(self.value.dtype)
+            if residual.shape != self.shape:
+                raise ArgumentError(
+                    f"residual must have the shape {self.shape}, but has {residual.shape}"
+                )
+            self.add(residual, f" axes {list(range(len(self.shape)))}" if self.shape else "")
+        if activation := options.get("activation"):
+            self.apply(f"ck.activation {activation} {self.value} : $")
+        if function := options.get("epilogue"):
+            self.map(function, len(options.get("epilogue_inputs", ())))
+        if requant := options.get("requant"):
+            self.requantize(requant)
+
+        dtype = options.get("dtype")
+        if dtype is None and options.get("out") is not None:
+            dtype = options["out"].dtype  # type: ignore[union-attr]
+        floats = {name for name in operand_types if is_float(name) and size_of(name) > 1}
+        if dtype is None and not requant and len(floats) == 1:
+            dtype = floats.pop()
+        self.convert(self.value.dtype if dtype is None else type_name(dtype))
+        return self.value
+
+
+def data_of(options: Options) -> list[Any]:
+    """The tensors and numbers among the options, which become the function's arguments."""
+    get: Callable[..., Any] = options.get
+    data = [*(get("zero_points") or ()), get("bias"), get("scale"), get("residual")]
+    data += get("epilogue_inputs", ())
+    if requant := get("requant"):
+        data += requant.scale, requant.zero_point
+    return [x for x in data if x is not None]

@@ -1,0 +1,100 @@
+"""Code objects and their functions. Nothing here needs the compiler."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _devices, _native
+from ._errors import CodeObjectError, Error
+from ._files import write_atomically
+from ._frameworks import Framework, Tensor, framework_of
+
+if TYPE_CHECKING:
+    from ._compiler import Compilation
+
+
+class Function:
+    """Called with tensors and scalars, it returns its result, or a tuple of several.
+
+    `out` gives the tensors to write instead. Tensors on a GPU are used where they are, and the
+    kernels go to the current stream. With tensors on the host, the call waits for the results.
+    """
+
+    def __init__(self, module: "Module", index: int, name: str) -> None:
+        self._module, self._index, self.name = module, index, name
+
+    def __call__(self, *arguments: Any, out: Tensor | tuple[Tensor, ...] | None = None) -> Any:
+        return self._call(framework_of(arguments), arguments, out)
+
+    def _call(self, framework: Framework, arguments: tuple[Any, ...], out: Any) -> Any:
+        gpu = framework.gpu
+        loaded = self._module._loaded.get(gpu) or self._module._load(gpu)
+        results = loaded.call(
+            self._index,
+            framework.export(arguments),
+            out if out is None or isinstance(out, tuple | list) else (out,),
+            framework.allocate,
+            gpu,
+            framework.stream(),
+        )
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def __repr__(self) -> str:
+        return f"<ck_mlir.Function {self.name!r} for {self._module.target}>"
+
+
+class Module:
+    """A code object. Its functions are attributes, and items for any name."""
+
+    def __init__(self, image: bytes, compilation: "Compilation | None" = None) -> None:
+        self._image, self._compilation = image, compilation
+        self._program = _native.Program(image)
+        self._loaded: dict[int, _native.Module] = {}
+        self.plan: dict[str, Any] = json.loads(self._program.plan)
+        self.target: str = self.plan["target"]
+        self.functions = {
+            entry["name"]: Function(self, index, entry["name"])
+            for index, entry in enumerate(self.plan["functions"])
+        }
+
+    def _load(self, gpu: int) -> _native.Module:
+        loaded = _native.Module(_devices.choose(self.target, gpu), self._program)
+        return self._loaded.setdefault(gpu, loaded)
+
+    def __getitem__(self, name: str) -> Function:
+        return self.functions[name]
+
+    def __getattr__(self, name: str) -> Function:
+        functions: dict[str, Function] = vars(self).get("functions", {})
+        if name not in functions:
+            raise AttributeError(f"there is no function {name!r}; the module has {[*functions]}")
+        # Later look-ups find it at once.
+        setattr(self, name, functions[name])
+        return functions[name]
+
+    def __bytes__(self) -> bytes:
+        return self._image
+
+    def __repr__(self) -> str:
+        return f"<ck_mlir.Module for {self.target} with {[*self.functions]}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_atomically(Path(path), self._image)
+
+    @property
+    def compilation(self) -> "Compilation":
+        """How the code was made: its source, IR, schedules, assembly and resources."""
+        if self._compilation is None:
+            raise Error("a loaded code object does not carry its source")
+        return self._compilation
+
+
+def load(file: str | os.PathLike[str] | bytes) -> Module:
+    """Reads a code object from a path, or takes its bytes."""
+    if isinstance(file, bytes):
+        return Module(file)
+    try:
+        return Module(Path(file).read_bytes())
+    except CodeObjectError as error:
+        raise CodeObjectError(f"{file}: {error}") from None

@@ -1,0 +1,47 @@
+"""Element types, by their names in MLIR, NumPy and PyTorch."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ._errors import ArgumentError
+
+# In the order of CKType.
+DTYPES: dict[str, np.dtype[Any]] = {
+    "f64": np.dtype(np.float64),
+    "f32": np.dtype(np.float32),
+    "f16": np.dtype(np.float16),
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f8E4M3FNUZ": np.dtype(ml_dtypes.float8_e4m3fnuz),
+    "f8E5M2FNUZ": np.dtype(ml_dtypes.float8_e5m2fnuz),
+    "f8E4M3FN": np.dtype(ml_dtypes.float8_e4m3fn),
+    "f8E5M2": np.dtype(ml_dtypes.float8_e5m2),
+    "i1": np.dtype(np.bool_),
+    "i8": np.dtype(np.int8),
+    "ui8": np.dtype(np.uint8),
+    "i16": np.dtype(np.int16),
+    "i32": np.dtype(np.int32),
+    "i64": np.dtype(np.int64),
+    "index": np.dtype(np.int64),
+}
+BY_CODE = tuple(DTYPES.values())
+
+
+def type_name(dtype: Any) -> str:
+    """MLIR's name for a dtype of NumPy or PyTorch. Its own names come first."""
+    if isinstance(dtype, str) and dtype in DTYPES:
+        return dtype
+    text = str(np.dtype(dtype) if isinstance(dtype, type) else dtype).removeprefix("torch.")
+    for name, known in DTYPES.items():
+        if text == known.name:
+            return name
+    raise ArgumentError(f"the type {dtype} is not supported")
+
+
+def is_float(name: str) -> bool:
+    return "f" in name
+
+
+def size_of(name: str) -> int:
+    return DTYPES[name].itemsize

@@ -1,0 +1,55 @@
+//===- Arguments.h - Python objects as runtime values -----------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_PYTHON_NATIVE_ARGUMENTS_H
+#define CK_PYTHON_NATIVE_ARGUMENTS_H
+
+#include "CK/Runtime/Plan.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+namespace ckpy {
+
+namespace nb = nanobind;
+
+/// Raises the exception of that name from ck_mlir._errors.
+[[noreturn]] void raise(const char *name, const std::string &message);
+
+/// Raises the exception that stands for a failure of the runtime.
+void check(CKStatus status);
+
+/// The arguments or the results of one call. Their memory stays where it is for
+/// as long as this lasts.
+class Values {
+public:
+  /// `gpu` is the device that tensors must be on, or -1 for the host.
+  Values(const ckrt::Function &function, bool areResults, int gpu);
+  Values(const Values &) = delete;
+  ~Values();
+
+  /// Takes a number, or a tensor through the buffer protocol or DLPack.
+  void append(nb::handle object);
+
+  std::vector<CKValue> values;
+
+private:
+  CKValue readScalar(nb::handle object, CKType type);
+  CKValue readBuffer(nb::handle object);
+  CKValue readDLPack(nb::handle object);
+  [[noreturn]] void refuse(const std::string &reason) const;
+
+  const ckrt::Function &function;
+  bool areResults;
+  int gpu;
+  std::vector<Py_buffer> buffers;
+  std::vector<nb::ndarray<nb::ro>> arrays;
+};
+
+} // namespace ckpy
+
+#endif // CK_PYTHON_NATIVE_ARGUMENTS_H

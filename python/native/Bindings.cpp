@@ -1,0 +1,175 @@
+//===- Bindings.cpp - The runtime for Python ------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// ck_mlir/_native.pyi declares what this module defines.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Arguments.h"
+#include "Staging.h"
+
+#include "CK/Runtime/Call.h"
+#include "CK/Runtime/Module.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+
+using namespace ckpy;
+using namespace nb::literals;
+using OptionalText = const std::optional<std::string> &;
+
+static nb::tuple toTuple(std::span<const int64_t> numbers) {
+  nb::list list;
+  for (int64_t number : numbers)
+    list.append(number);
+  return nb::tuple(list);
+}
+
+namespace {
+class Module {
+public:
+  Module(const Device &device, const ckrt::Program &program)
+      : device(device), program(program), module(*device.device, program) {
+    if (device.setTarget)
+      device.setTarget(device.device->getTarget().c_str());
+    CKStatus status = module.load();
+    raiseFindings("CodeObjectError");
+    check(status);
+  }
+
+  nb::list call(size_t index, const nb::tuple &objects, nb::handle out,
+                nb::handle allocate, int gpu, uintptr_t stream) const;
+
+private:
+  void raiseFindings(const char *exception) const {
+    std::string findings = device.takeFindings ? device.takeFindings() : "";
+    if (!findings.empty())
+      ckpy::raise(exception,
+                  findings.substr(0, findings.find_last_not_of('\n') + 1));
+  }
+
+  CKStatus launchFromHost(const ckrt::Function &function,
+                          std::span<CKValue> arguments,
+                          std::span<CKValue> results) const;
+
+  const Device &device;
+  const ckrt::Program &program;
+  ckrt::Module module;
+};
+} // namespace
+
+CKStatus Module::launchFromHost(const ckrt::Function &function,
+                                std::span<CKValue> arguments,
+                                std::span<CKValue> results) const {
+  // Overlaps must be found here: on the device, each tensor lies apart.
+  size_t workspaceSize = 0;
+  {
+    ckrt::Call call(function, device.device->getComputeUnits(), arguments);
+    CKStatus status = call.checkLayouts(results);
+    status = status ? status : call.checkBuffers(results);
+    if (status)
+      return status;
+    workspaceSize = call.getWorkspaceSize();
+  }
+
+  Staging staging(device);
+  void *workspace = nullptr;
+  CKStatus status = staging.allocate(workspaceSize, workspace);
+  for (CKValue &argument : arguments)
+    status = status ? status : staging.add(argument, /*isResult=*/false);
+  for (CKValue &result : results)
+    status = status ? status : staging.add(result, /*isResult=*/true);
+  status = status ? status
+                  : module.launch(function, arguments, results, workspace,
+                                  workspaceSize, nullptr);
+  return status ? status : staging.finish();
+}
+
+nb::list Module::call(size_t index, const nb::tuple &objects, nb::handle out,
+                      nb::handle allocate, int gpu, uintptr_t stream) const {
+  const ckrt::Function &function = program.plan.functions.at(index);
+  Values arguments(function, /*areResults=*/false, gpu);
+  for (nb::handle object : objects)
+    arguments.append(object);
+
+  // On the host, only fresh results need the query.
+  std::vector<CKValue> layouts(function.results.size());
+  int64_t workspaceSize = 0;
+  if (out.is_none() || gpu >= 0) {
+    ckrt::Call call(function, device.device->getComputeUnits(),
+                    arguments.values);
+    check(call.query(layouts));
+    workspaceSize = call.getWorkspaceSize();
+  }
+  nb::list returned = out.is_none() ? nb::list() : nb::list(out);
+  for (size_t i = 0; out.is_none() && i < layouts.size(); ++i) {
+    const CKValue &layout = layouts[i];
+    returned.append(
+        allocate(int(layout.type), toTuple(ckrt::getShape(layout)),
+                 function.results[i].packed
+                     ? nb::none()
+                     : nb::object(toTuple(ckrt::getStrides(layout)))));
+  }
+  Values results(function, /*areResults=*/true, gpu);
+  for (nb::handle object : returned)
+    results.append(object);
+
+  // The framework's allocator keeps it for the stream after it is released.
+  nb::ndarray<> workspace;
+  if (gpu >= 0 && workspaceSize)
+    workspace = nb::cast<nb::ndarray<>>(
+        allocate(int(CKTypeI8), toTuple({&workspaceSize, 1}), nb::none()));
+
+  CKStatus status;
+  {
+    nb::gil_scoped_release release;
+    status = gpu < 0
+                 ? launchFromHost(function, arguments.values, results.values)
+                 : module.launch(function, arguments.values, results.values,
+                                 workspace.data(), workspaceSize,
+                                 // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                                 reinterpret_cast<void *>(stream));
+  }
+  raiseFindings("KernelFault");
+  check(status);
+  return returned;
+}
+
+// NOLINTNEXTLINE: the macro's own names and parameters.
+NB_MODULE(_native, m) {
+  // Modules stay loaded until the process ends.
+  nb::set_leak_warnings(false);
+
+  nb::class_<ckrt::Program>(m, "Program")
+      .def(nb::new_([](const nb::bytes &image) {
+        auto program = std::make_unique<ckrt::Program>();
+        check(program->load({image.c_str(), image.size()}));
+        return program;
+      }))
+      .def_ro("plan", &ckrt::Program::planText);
+
+  nb::class_<Device>(m, "Device")
+      .def(nb::new_([](OptionalText library, int ordinal, OptionalText target) {
+             Device device;
+             check(device.open(library ? library->c_str() : nullptr, ordinal,
+                               target ? target->c_str() : nullptr));
+             return device;
+           }),
+           "library"_a.none(), "ordinal"_a, "simulated_target"_a.none())
+      .def_prop_ro("target",
+                   [](const Device &self) { return self.device->getTarget(); })
+      .def("runs", [](const Device &self, const std::string &target) {
+        return self.device->runs(target);
+      });
+
+  nb::class_<Module>(m, "Module")
+      .def(nb::init<const Device &, const ckrt::Program &>(),
+           nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
+      .def("call", &Module::call, "function"_a, "arguments"_a, "out"_a.none(),
+           "allocate"_a, "gpu"_a, "stream"_a);
+}

@@ -1,0 +1,128 @@
+"""compile, load and the cache."""
+
+import json
+import re
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import ck_mlir as ck
+import numpy as np
+import oracle
+import pytest
+
+from tools import BUILD, execute
+
+SOURCE = """
+func.func @both(%x: tensor<?x3xi32> {ck.layout = strided<[?, 1]>}, %s: bf16, %b: i8)
+    -> (tensor<?x3xi32> {ck.layout = strided<[5, 1]>}, tensor<?x3xf32>) {
+  %0 = ck.bias %x, %b : tensor<?x3xi32>, i8
+  %1 = ck.scale %x, %s : tensor<?x3xi32>, bf16 -> tensor<?x3xf32>
+  return %0, %1 : tensor<?x3xi32>, tensor<?x3xf32>
+}
+"""
+CALL = """
+import numpy as np
+x = np.arange(12, dtype=np.int32).reshape(4, 3)
+whole = np.full((4, 5), 77, np.int32)
+_, scaled = module.both(x, 0.5, -3, out=(whole[:, :3], np.empty((4, 3), np.float32)))
+assert (whole[:, :3] == x - 3).all() and (whole[:, 3:] == 77).all() and (scaled == x / 2).all()
+"""
+X = np.zeros((4, 3), np.int32)
+
+
+def python(code, **options):
+    return execute(sys.executable, "-c", f"import ck_mlir as ck\n{code}", **options)
+
+
+def test_save_load_and_call_from_threads(tmp_path, rng):
+    ck.compile(SOURCE, target="gfx1100").save(tmp_path / "both.hsaco")
+    module = ck.load(tmp_path / "both.hsaco")
+    assert (module.target, list(module.functions)) == ("gfx1100", ["both"])
+    inputs = [oracle.random(rng, (rows, 8), "i32")[:, 1:4] for rows in range(0, 400, 25)]
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = pool.map(lambda x: module.both(x, 1.5, -128), inputs)
+        for x, (shifted, scaled) in zip(inputs, outcomes, strict=True):
+            np.testing.assert_array_equal(shifted, x - 128, strict=True)
+            np.testing.assert_array_equal(scaled, x * 1.5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ((X, 1), "'both' has 3 arguments, but was given 2"),
+        ((X, 1, 1, 1), "argument 3 of 'both' is one too many"),
+        ((X.astype(np.int64), 1, 1), "must be tensor<?x3xi32>, but is tensor<4x3xi64>"),
+        ((X.astype(">i4"), 1, 1), "has the unsupported type >i4"),
+        ((X[::-1], 1, 1), "none negative"),
+        (([1, 2, 3], 1, 1), "argument 0 of 'both' must be a tensor"),
+        ((X, "1", 1), "argument 1 of 'both' must be a scalar that fits in bf16"),
+        ((X, 1, 128), "fits in i8"),
+        ((X, 1, 1.5), "fits in i8"),
+    ],
+    ids=lambda value: value[-20:] if isinstance(value, str) else "",
+)
+def test_wrong_arguments(arguments, complaint):
+    with pytest.raises(ck.ArgumentError, match=re.escape(complaint)):
+        ck.compile(SOURCE).both(*arguments)
+
+
+def test_other_errors(tmp_path):
+    with pytest.raises(ck.CompileError, match=r":4:8: error: .*ck\.bios"):
+        ck.compile(SOURCE.replace("ck.bias", "ck.bios"))
+    module = ck.compile(SOURCE)
+    with pytest.raises(AttributeError, match=r"\['both'\]"):
+        _ = module.neither
+    with pytest.raises(ck.ArgumentError, match="result 0 of 'both' must be writable"):
+        module.both(X, 1, 1, out=(np.broadcast_to(X, X.shape), X))
+    (tmp_path / "cut.hsaco").write_bytes(bytes(module)[:-9])
+    with pytest.raises(ck.CodeObjectError, match=r"cut\.hsaco: the code object is truncated"):
+        ck.load(tmp_path / "cut.hsaco")
+
+
+def test_a_finding_is_an_exception(tools):
+    """The plan is changed to make kernels store to their input."""
+    module = ck.compile(SOURCE)
+    plan = json.loads(json.dumps(module.plan).replace('"kind": "result"', '"kind": "argument"'))
+    for launch in plan["functions"][0]["launches"]:
+        for argument in launch["arguments"]:
+            if argument["kind"] == "argument":
+                argument["index"] = 0
+    module.save(tools.folder / "good.hsaco")
+    broken = ck.load(tools.replace_plan(tools.folder / "good.hsaco", plan))
+    with pytest.raises(ck.KernelFault, match="both_"):
+        broken.both(X, 1, 1)
+    assert not X.any()
+
+
+def test_the_disk_cache_is_shared_and_survives_damage(private_cache):
+    code = f"module = ck.compile({SOURCE!r}){CALL}"
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(python, [code, code]))
+    [entry] = private_cache.iterdir()
+    content = entry.read_bytes()
+
+    python(f"import subprocess; subprocess.run = None\n{code}")
+    entry.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    python(code)
+    assert entry.read_bytes() == content
+
+    shutil.rmtree(private_cache)
+    private_cache.write_text("a file in the folder's place")
+    python(code)
+
+
+def test_the_runtime_half_works_alone(tmp_path, monkeypatch):
+    """Without the tools and the simulator; another copy of that stands in for a GPU."""
+    package = tmp_path / "site/ck_mlir"
+    ignored = shutil.ignore_patterns("bin", "lib", "__pycache__")
+    shutil.copytree(BUILD / "python/ck_mlir", package, ignore=ignored)
+    assert sum(file.stat().st_size for file in package.iterdir()) < 600_000
+    ck.compile(SOURCE).save(tmp_path / "both.hsaco")
+
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+    code = f"module = ck.load({str(tmp_path / 'both.hsaco')!r}){CALL}"
+    assert "no GPU for gfx942, and no simulator" in python(code, status=1).err
+    monkeypatch.setenv("CK_HIP_LIBRARY", str(BUILD / "lib/libckhipsim.so"))
+    python(code)
+    assert "has only the runtime" in python("ck.compile('')", status=1).err

@@ -1,0 +1,166 @@
+"""The operator functions against NumPy."""
+
+import re
+from xml.etree import ElementTree
+
+import ck_mlir as ck
+import numpy as np
+import oracle
+import pytest
+from oracle import CHANNELS_LAST, Conv, Gemm
+
+
+def test_the_quantized_convolution(rng):
+    problem = Conv(
+        "conv", "nhwc,kyxc,nhwk", 1, 2, 24, 16, (3, 3), (9, 9), (2, 2), (), (1, 1), (1, 1)
+    )
+    x, w = (oracle.random(rng, shape, "i8") for shape in problem.shapes[:2])
+    bias, scale = oracle.random(rng, 24, "i32"), rng.uniform(5e-4, 1e-3, 24).astype(np.float32)
+    ck.take_counters()
+    y = ck.conv(
+        x,
+        w,
+        layout="nhwc,kyxc->nhwk",
+        stride=2,
+        padding=1,
+        bias=bias,
+        activation="relu",
+        requant=ck.Requant(scale, rounding="nearest_even"),
+    )
+    real = np.maximum(problem(x, w) + bias, 0).astype(np.float32) * scale
+    np.testing.assert_array_equal(y, np.minimum(np.rint(real), 127).astype(np.int8), strict=True)
+    assert len(ck.take_counters()) == 1
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f64", "f8E4M3FNUZ"])
+def test_gemm_honours_strides_and_types(rng, dtype):
+    a, b = oracle.random(rng, (2, 33, 50), dtype)[..., 3:43], oracle.random(rng, (21, 40), dtype)
+    got = ck.gemm(a, b.T)
+    result = "f32" if dtype.startswith("f8") else dtype
+    assert oracle.name_of(got) == result
+    problem = Gemm("bmk,nk->bmn", {"b": 2, "m": 33, "n": 21, "k": 40})
+    oracle.assert_within(got, *oracle.bounds(problem, a, b, result))
+
+
+class Foreign:
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+def test_tensors_that_need_a_copy_or_speak_only_dlpack(rng):
+    a, b = oracle.random(rng, (5, 6), "i32"), oracle.random(rng, (6, 7), "i32")
+    unaligned = np.frombuffer(b"-" + a.tobytes(), a.dtype, offset=1).reshape(a.shape)
+    for same in [a, unaligned, a[::-1].copy()[::-1], a.astype(">i4"), Foreign(a), memoryview(a)]:
+        np.testing.assert_array_equal(ck.gemm(same, b), a @ b, strict=True)
+    np.testing.assert_array_equal(ck.last_module().gemm(Foreign(a), Foreign(b)), a @ b)
+
+
+@pytest.mark.parametrize("op", oracle.ROLES)
+def test_convolutions_with_zero_points_and_a_flat_bias(rng, op):
+    problem = Conv(op, CHANNELS_LAST, 2, 2, 6, 6, (2, 3), (7, 8), (2, 1), (1, 2), (1, 0), (2, 0))
+    a, b = oracle.random(rng, problem.shapes[0], "ui8"), oracle.random(rng, problem.shapes[1], "i8")
+    bias = oracle.random(rng, 12, "i32")
+    size = {"conv_bwd_data": {"input_size": (7, 8)}, "conv_bwd_weight": {"filter_size": [2, 3]}}
+    geometry = {"stride": (2, 1), "dilation": (1, 2), "padding": ((1, 2), 0), **size.get(op, {})}
+    got = getattr(ck, op)(a, b, layout=problem.layout, zero_points=(99, -4), bias=bias, **geometry)
+    spread = [{"g": 2, "k" if op == "conv" else "c": 6}.get(c, 1) for c in problem.terms[2]]
+    expected = problem(a - np.int32(99), b + np.int32(4)) + bias.reshape(spread)
+    np.testing.assert_array_equal(got, expected)
+
+
+def test_a_residual_in_place_in_a_slice(rng):
+    a, b = oracle.random(rng, (9, 20), "i8"), oracle.random(rng, (20, 8), "i8")
+    whole = oracle.random(rng, (9, 12), "i32")
+    expected, view = whole.copy(), whole[:, 2:10]
+    expected[:, 2:10] += a.astype(np.int32) @ b
+    assert ck.einsum("mk, kn -> mn", a, b, residual=view, out=view) is view
+    np.testing.assert_array_equal(whole, expected)
+
+
+def test_scalars_do_not_recompile(rng, private_cache):
+    a = oracle.random(rng, (11, 11), "i8")
+    for scale in (0.5, 3, np.float32(0.25)):
+        expected = (a.astype(np.int32) @ a).astype(np.float32) * np.float32(scale)
+        np.testing.assert_array_equal(ck.gemm(a, a, scale=scale), expected, strict=True)
+    assert len(list(private_cache.iterdir())) == 1
+
+
+def test_a_python_epilogue(rng):
+    a, b = oracle.random(rng, (17, 9), "i8"), oracle.random(rng, (9, 5), "i8")
+    row, gate = oracle.random(rng, 5, "f16"), oracle.random(rng, (17, 5), "f32")
+
+    def epilogue(c, row, gate, alpha):
+        c = c * alpha + row
+        c *= gate
+        return np.where((c > 0) & (gate < 0.5), np.clip(c, 0.25, 3), slope * np.tanh(c))
+
+    # The function is traced anew, so it sees that the slope has changed.
+    for slope in (0.1, -2):  # noqa: B007
+        inputs = row, gate, np.float32(1e-4)
+        got = ck.gemm(a, b, epilogue=epilogue, epilogue_inputs=inputs)
+        sums = (a.astype(np.int32) @ b).astype(np.float32)
+        np.testing.assert_allclose(got, epilogue(sums, *inputs), rtol=1e-6, strict=True)
+
+
+def test_a_look_inside(rng):
+    a = oracle.random(rng, (64, 64), "f16")
+    schedule = {"tile": (32, 64, 32), "instruction": "matrix"}
+    ck.gemm(a, a, activation="gelu", schedule=schedule, target="gfx1100")
+    compilation = ck.last_module().compilation
+    assert "ck.activation gelu" in compilation.source
+    assert "epilogue" in dict(compilation.ir())["ck-fuse-epilogues"]
+    assert all("tile = [32, 64, 32], waves" in chosen for chosen in compilation.schedules())
+    assert compilation.schedules()
+    assert "llvm.amdgcn.wmma" in compilation.llvm_ir()
+    assert "v_wmma_f32_16x16x16_f16" in compilation.assembly()
+    resources = compilation.resources()[ck.take_counters()[-1]["kernel"]]
+    assert resources["wave_size"] == 32
+    assert resources["vgprs"] > 0
+
+    picture = compilation.picture()
+    threads, banks, _ = (np.array(grid.numbers) for grid in picture.grids)
+    assert sorted(threads.shape) == [32, 64]
+    # Every thread holds as many sums, and every bank as many elements.
+    assert set(np.bincount(threads.ravel())) == {threads.size // resources["workgroup_size"]}
+    assert set(np.bincount(banks.ravel())) == {banks.size // 32}
+    assert ElementTree.fromstring(picture._repr_svg_()).tag.endswith("svg")
+
+
+A = np.ones((4, 4), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "complaint"),
+    [
+        (lambda: ck.gemm(A, A[:3]), ck.CompileError, "'k'"),
+        (lambda: ck.gemm(A, A[0]), ck.ArgumentError, "use einsum"),
+        (lambda: ck.gemm(A, 2), ck.ArgumentError, "must be tensors"),
+        (lambda: ck.gemm(A, A.astype(complex)), ck.ArgumentError, "complex128 is not supported"),
+        (lambda: ck.gemm(A, A, bias=A[0, :3]), ck.ArgumentError, "bias must have the shape (4,)"),
+        (lambda: ck.gemm(A, A, activation="swish"), ck.CompileError, "hard_swish"),
+        (lambda: ck.gemm(A, A, dtype="i8"), ck.ArgumentError, "takes requant"),
+        (lambda: ck.gemm(A, A, out=A), ck.ArgumentError, "overlaps argument 0"),
+        (lambda: ck.gemm(A, A, out=A[:3]), ck.ArgumentError, "out must have the shape"),
+        (lambda: ck.gemm(A, A, bais=1), TypeError, "'bais'"),
+        (lambda: ck.gemm(A, A, target="gfx9000"), ck.CompileError, "gfx9000"),
+        (lambda: ck.gemm(A, A, epilogue=lambda c: max(c, 0)), ck.ArgumentError, "cannot branch"),
+        (lambda: ck.gemm(A, A, epilogue=lambda c: c + A), ck.ArgumentError, "epilogue_inputs"),
+        (lambda: ck.einsum("mk,kn", A, A), ck.ArgumentError, "two terms and a result"),
+        (lambda: ck.einsum("mk,kn->mz", A, A), ck.ArgumentError, "'z'"),
+        (lambda: ck.conv(A, A, layout="nwc,kxc->nwk"), ck.ArgumentError, "does not fit"),
+        (
+            lambda: ck.conv(A[None], A[None], layout="nwc,kxc->nwk", stride=0),
+            ck.ArgumentError,
+            "stride takes integers of at least 1",
+        ),
+    ],
+)
+def test_mistakes(call, error, complaint):
+    with pytest.raises(error, match=re.escape(complaint)):
+        call()

@@ -1,0 +1,36 @@
+"""Builds the wheel from the last commit, and uses it far from the checkout."""
+
+import os
+import re
+import shutil
+import sys
+
+import pytest
+
+from tools import ROOT, execute
+
+EXAMPLE = ROOT / "examples/quantization/conv2d_fwd_bias_relu_perchannel_quantization.mlir"
+
+
+@pytest.mark.full
+def test_wheel(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    venv = tmp_path / "venv"
+    execute(sys.executable, "-m", "venv", venv, env=environment)
+
+    def run(command, *arguments):
+        return execute(venv / "bin" / command, *arguments, cwd=tmp_path, env=environment).out
+
+    run("pip", "install", f"git+{ROOT.as_uri()}")
+    shutil.copy(EXAMPLE, tmp_path / "conv.mlir")
+    assert "663552 elements exactly" in run("ck-run", "conv.mlir", "--verify")
+    assert "llvm.func" in run("ck-opt", "--ck-pipeline", "conv.mlir")
+    assert "--mlir-to-hsaco" in run("ck-translate", "--help")
+    manual = (ROOT / "docs/python.md").read_text()
+    run("python", "-c", manual.split("```python\n")[1].split("```")[0])
+
+    [package] = venv.glob("lib/*/site-packages/ck_mlir")
+    for binary in [*package.glob("bin/*"), *package.glob("*.so"), package / "lib/libckhipsim.so"]:
+        for path in re.findall(r"=> (\S+)", execute("ldd", binary).out):
+            is_basic = re.search(r"/lib(c|m|gcc_s|stdc\+\+)\.so", path)
+            assert is_basic or path.startswith(str(package)), (binary, path)
