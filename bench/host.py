@@ -23,13 +23,14 @@ def run(*command: str | Path, stdin: bytes | None = None) -> bytes:
     return subprocess.run(command, input=stdin, stdout=subprocess.PIPE, check=True).stdout
 
 
+def cpu_seconds() -> float:
+    """Of the commands that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(*command: str | Path) -> tuple[float, float]:
     """The command's wall-clock and CPU seconds."""
-
-    def cpu_seconds() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
     wall, cpu = time.perf_counter(), cpu_seconds()
     run(*command)
     return time.perf_counter() - wall, cpu_seconds() - cpu

@@ -110,8 +110,9 @@ bool Workgroup::releaseBarrier() {
 }
 
 static void issue(Wave &wave, Queue queue) {
-  // The hardware stalls rather than let a counter overflow.
-  constexpr unsigned kMaxUnfinished = 64;
+  // The hardware stalls rather than let a counter overflow, and LLVM relies on
+  // that. No counter has more than six bits.
+  constexpr unsigned kMaxUnfinished = 63;
   ++wave.issued[queue];
   wave.wait(queue, kMaxUnfinished);
 }

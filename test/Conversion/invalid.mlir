@@ -31,7 +31,7 @@ func.func @too_large(%x: tensor<4294967296x4294967296xf32>) {
 
 // expected-error @+1 {{a program must be a single block}}
 func.func @two_blocks() {
-  return
+  cf.br ^other
 ^other:
   return
 }

@@ -14,7 +14,7 @@ func.func @wide_and_unmasked(%x: tensor<32x64xf16>, %n: index, %i: i32, %on: i1)
   %buffer = ck_plan.argument 0 : <f16>
   ck_plan.kernel when %on grid(%n, %n, %n) threads 64 {
     %shared = ck_tile.alloc_shared : !ck_tile.shared<32 by 32, f16, swizzle [0, 0, 0, 0, 0, 0, 0, 16]>
-    %tile = ck_tile.load %buffer : !ck_plan.buffer<f16> if %on #plain[] at(%i, %i : i32, i32) in_bounds [true, true] : !tile
+    %tile = ck_tile.load %buffer : !ck_plan.buffer<f16> if %on through #plain[] at(%i, %i : i32, i32) in_bounds [true, true] : !tile
     ck_tile.write_shared %tile, %shared : !tile, !ck_tile.shared<32 by 32, f16, swizzle [0, 0, 0, 0, 0, 0, 0, 16]>
   }
   return
@@ -31,7 +31,7 @@ func.func @padding_is_a_shifted_mask(%x: tensor<32x32xf16>, %n: index, %i: i32, 
   %buffer = ck_plan.argument 0 : <f16>
   ck_plan.kernel when %on grid(%n, %n, %n) threads 64 {
     %shared = ck_tile.alloc_shared : !ck_tile.shared<32 by 32, f16>
-    %tile = ck_tile.load %buffer : !ck_plan.buffer<f16> if %on #padded[] at(%tap, %i, %i : i32, i32, i32) in_bounds [true, true] : !tile
+    %tile = ck_tile.load %buffer : !ck_plan.buffer<f16> if %on through #padded[] at(%tap, %i, %i : i32, i32, i32) in_bounds [true, true] : !tile
     ck_tile.write_shared %tile, %shared : !tile, !ck_tile.shared<32 by 32, f16>
   }
   return

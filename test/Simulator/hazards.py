@@ -78,7 +78,7 @@ def find_hazard(lines, target):
             return lines[index]
 
         if queue:
-            pending[queue] = (*pending[queue], filled)[-64:]
+            pending[queue] = (*pending[queue], filled)[-63:]
         successors = [branch_target(lines, index)]
         if not text.startswith(("s_branch", "s_endpgm")):
             successors.append(index + 1)

@@ -116,6 +116,14 @@ def test_overwrite_before_wait(check, target, wait, write):
     check(target, f"{LOAD}; {wait}; {write}", wait, "", "missing-wait", "overwrites v2")
 
 
+@pytest.mark.parametrize("target", ["gfx908", "gfx942", "gfx1100"])
+def test_a_full_counter_is_as_good_as_a_wait(check, target):
+    younger = LOAD.replace("v2", "v4")
+    last = LOAD.replace("v2", "v5")
+    body = "; ".join([LOAD, *[younger] * 62, last, "v_mov_b32 v3, v2"])
+    check(target, body, last, "", "missing-wait", "reads v2 before a wait covers")
+
+
 FILL = "s_mov_b32 m0, 0; global_load_lds_dword v1, s[8:9]"
 
 

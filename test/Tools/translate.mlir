@@ -20,7 +20,7 @@
 // ELF: "name":"f"
 // ELF-SAME: "target":"gfx90a:xnack-","version":1}
 
-// EARLY: translate.mlir:{{.*}} error: this program is not lowered; run '--ck-pipeline'
+// EARLY: translate.mlir:{{.*}} error: 'ck.gemm' op is not part of a launch plan; run '--ck-pipeline'
 func.func @f(%a: tensor<16x2xf32>) -> tensor<16x2xf32> {
   %w = arith.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
   %0 = ck.gemm "mk,nk->mn" %a, %w : tensor<16x2xf32>, tensor<2x2xf32> -> tensor<16x2xf32>

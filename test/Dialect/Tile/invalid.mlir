@@ -60,7 +60,7 @@ func.func @map_across_threads(%tile: !tile) {
 !buffer = !ck_plan.buffer<f32>
 func.func @output_along_a_step(%on: i1, %y: !buffer, %x: f32) {
   // expected-error @+1 {{the output must not depend on the step axis 0}}
-  ck_tile.contraction #ck_tile.axes<[step 4]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] {
+  ck_tile.contraction #ck_tile.axes<[step 4]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] attributes {types = []} {
     ck_tile.yield %x : f32
   }
   return
@@ -71,7 +71,7 @@ func.func @output_along_a_step(%on: i1, %y: !buffer, %x: f32) {
 !buffer = !ck_plan.buffer<f32>
 func.func @missing_symbol(%on: i1, %y: !buffer, %x: f32) {
   // expected-error @+1 {{uses s0, but has 0 symbols}}
-  ck_tile.contraction #ck_tile.axes<[m s0]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] {
+  ck_tile.contraction #ck_tile.axes<[m s0]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] attributes {types = []} {
     ck_tile.yield %x : f32
   }
   return

@@ -2,11 +2,12 @@
 
 // CHECK-LABEL: @taps_become_steps
 //       CHECK: #ck_tile.axes<[m 2, m 8, m 8, n 32, step 3, step 3, k 64]>
-func.func @taps_become_steps(%x: tensor<2x10x10x64xf16>, %w: tensor<32x3x3x64xf16>) -> tensor<2x8x8x32xf16> {
-  %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w : tensor<2x10x10x64xf16>, tensor<32x3x3x64xf16> -> tensor<2x8x8x32xf16>
+func.func @taps_become_steps(%x: tensor<2x8x8x64xf16>, %w: tensor<32x3x3x64xf16>) -> tensor<2x8x8x32xf16> {
+  %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w pad_begin [1, 1] pad_end [1, 1] : tensor<2x8x8x64xf16>, tensor<32x3x3x64xf16> -> tensor<2x8x8x32xf16>
   return %0 : tensor<2x8x8x32xf16>
 }
 
+// Without padding, a row of taps and its channels are one contiguous axis.
 // CHECK-LABEL: @few_channels_span_taps
 //       CHECK: #ck_tile.axes<[m 2, m 8, m 8, n 32, k 3, k 9]>
 func.func @few_channels_span_taps(%x: tensor<2x10x10x3xf16>, %w: tensor<32x3x3x3xf16>) -> tensor<2x8x8x32xf16> {
@@ -30,7 +31,7 @@ func.func @depthwise_runs_along_groups(%x: tensor<2x10x96x1xf16>, %w: tensor<96x
 
 // An image of 4 GiB is more than a tile may span, so each gets its own tiles.
 // CHECK-LABEL: @giant_images_stay_near
-//       CHECK: #ck_tile.axes<[batch 2, {{.*}}k 128]>
+//       CHECK: #ck_tile.axes<[batch 2, m 4094, m 4094, n 8, step 3, k 384]>
 //   CHECK-NOT: far
 func.func @giant_images_stay_near(%x: tensor<2x4096x4096x128xf16>, %w: tensor<8x3x3x128xf16>) -> tensor<2x4094x4094x8xf16> {
   %0 = ck.conv "nhwc,kyxc->nhwk" %x, %w : tensor<2x4096x4096x128xf16>, tensor<8x3x3x128xf16> -> tensor<2x4094x4094x8xf16>

@@ -105,7 +105,8 @@ class Tile_WindowOp<string mnemonic, dag others, string format,
     Variadic<Tile_Position>:$position,
     ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$in_bounds));
   let assemblyFormat = format # [{
-    qualified($window) `[` $symbols `]` `at` `(` $position `:` type($position) `)`
+    `through` qualified($window) `[` $symbols `]`
+    `at` `(` $position `:` type($position) `)`
     `in_bounds` $in_bounds attr-dict `:` type($tile)
   }];
   let hasVerifier = 1;
