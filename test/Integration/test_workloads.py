@@ -6,6 +6,7 @@ Of a large problem only a sample of tiles is run; its test's name then ends in `
 import csv
 import itertools
 import math
+import operator
 
 import pytest
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, CK_LAYOUTS, GROUPS_FIRST, Conv, Gemm
@@ -123,5 +124,6 @@ def test_workload(tools, problem, dtype, target, split_k):
     if "sampled" in result and problem.op != "conv_bwd_data":
         assert result["sampled"]["first"] == [0] * len(problem.shapes[2])
         assert result["sampled"]["last"] == [extent - 1 for extent in problem.shapes[2]]
-    elif "sampled" in result:
+    elif "sampled" in result and not any(map(operator.mod, problem.input, problem.stride)):
+        # With other sizes the last phase is short, and its last tile may rightly store nothing.
         assert result["sampled"]["last"][problem.terms[2].index("n")] == problem.n - 1
