@@ -2,6 +2,7 @@ ck_add_mlir_library(CKConversion
   CKToContraction/CKToContraction.cpp
   CKToContraction/Convolutions.cpp
   CKToContraction/Letters.cpp
+  CKToContraction/ScalarCode.cpp
   CKToContraction/Storages.cpp
   ContractionToTiles/ContractionToTiles.cpp
   ContractionToTiles/DirectSum.cpp
@@ -14,6 +15,7 @@ ck_add_mlir_library(CKConversion
   LanesToAMDGPU/Memory.cpp
   LanesToAMDGPU/Multiply.cpp
   LanesToAMDGPU/NarrowFloats.cpp
+  LanesToAMDGPU/ScalarMath.cpp
   TilesToLanes/Addresses.cpp
   TilesToLanes/Registers.cpp
   TilesToLanes/TilesToLanes.cpp

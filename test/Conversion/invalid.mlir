@@ -73,3 +73,34 @@ func.func @alias_transposed(%a: tensor<4x4xf32>) -> (tensor<4x4xf32> {ck.alias =
   }
   return %0 : tensor<4x4xf32>
 }
+
+// -----
+
+func.func @scalar_type(%a: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = ck.map "m->m" %a : tensor<4xf32> -> tensor<4xf32> {
+  ^bb0(%x: f32):
+    // expected-error @+1 {{an integer of 1 to 64 bits or a float that tensors may hold, but has 'f128'}}
+    %wide = arith.extf %x : f32 to f128
+    %y = arith.truncf %wide : f128 to f32
+    ck.yield %y : f32
+  }
+  return %0 : tensor<4xf32>
+}
+
+// -----
+
+func.func @rounding_mode(%a: tensor<4xf32>) -> tensor<4xf16> {
+  // expected-error @+1 {{must round to nearest even, but rounds toward_zero}}
+  %0 = arith.truncf %a toward_zero : tensor<4xf32> to tensor<4xf16>
+  return %0 : tensor<4xf16>
+}
+
+// -----
+
+func.func @fixed_tile_without_a_pad_value(%x: tensor<1x8x4xi8>, %w: tensor<2x3x4xi8>) -> tensor<1x7x2xi32> {
+  %z = arith.constant 300 : i32
+  // expected-error @+1 {{cannot meet the schedule: tiles can be padded only with one zero point, in the range of its operand's type}}
+  %0 = ck.conv "nwc,kxc->nwk" %x, %w pad_begin [1] zero_points(%z, %z : i32, i32) {schedule = #ck.schedule<tile = [16, 16, 32]>}
+       : tensor<1x8x4xi8>, tensor<2x3x4xi8> -> tensor<1x7x2xi32>
+  return %0 : tensor<1x7x2xi32>
+}

@@ -119,6 +119,8 @@ class RandomProgram:
             self.schedule = random_schedule(np.random.default_rng([seed, attempt, 1]))
         # An argument that the result may share, with its placement.
         self.residual = None
+        # Whether correct kernels may differ in the value so far.
+        self.may_differ = False
 
         value = self.add_product()
         for _ in range(pick(rng, [0, 1, 1, 2, 3])):
@@ -179,6 +181,7 @@ class RandomProgram:
             computed = [pick(rng, ["tf32", "tf32", "f16", "bf16", *FLOAT8]) for _ in range(2)]
             clauses = f"compute({', '.join(computed[: pick(rng, [1, 1, 2])])})"
 
+        self.may_differ = not all(map(is_integer, types))
         if all(map(is_integer, types)):
             dtype = pick(rng, ["i32", "i32", "i32", "i8", "ui8", "f32", "bf16"])
         else:
@@ -216,8 +219,12 @@ class RandomProgram:
     def add_elementwise(self, x):
         rng, emit = self.rng, self.program.emit
         kind = pick(rng, ["bias", "scale", "activation", "requant", "residual"])
+        if kind in ("bias", "residual") and is_integer(x.dtype) and self.may_differ:
+            # Where a difference of one decides whether a sum wraps, any result would be right.
+            kind = "scale"
         if kind == "activation":
             function = "relu" if is_integer(x.dtype) else pick(rng, ACTIVATIONS)
+            self.may_differ |= function not in ("relu", "relu6")
             return emit(f"ck.activation {function} {x} : {{type}}", x)
         if kind == "residual" and x.dtype in ["i8", "i32", "f16", "bf16", "f32", "f64"]:
             placement = pick(rng, [PACKED, self.place(x.shape, is_result=True)])

@@ -1,6 +1,8 @@
 // Every pass can run in a process of its own: the IR between any two prints and
 // parses, and the result is that of the whole pipeline.
 
+// DEFINE: %{target} = gfx942
+// DEFINE: %{input} = %examples/quantization/conv2d_fwd_bias_tanh_perchannel_quantization.mlir
 // DEFINE: %{steps} = \
 // DEFINE:   ck-opt --ck-set-target=target=%{target} %{input} \
 // DEFINE:   | ck-opt --ck-fuse-epilogues | ck-opt --convert-ck-to-contraction \
@@ -11,8 +13,6 @@
 // DEFINE:   | ck-opt --convert-lanes-to-amdgpu | ck-opt --convert-kernels-to-rocdl -o %t.steps \
 // DEFINE:   && ck-opt --ck-pipeline=target=%{target} %{input} | ck-opt -o %t.whole \
 // DEFINE:   && diff %t.steps %t.whole
-// DEFINE: %{target} = gfx942
-// DEFINE: %{input} = %examples/quantization/conv2d_fwd_bias_tanh_perchannel_quantization.mlir
 // RUN: %{steps}
 
 // REDEFINE: %{target} = gfx1100

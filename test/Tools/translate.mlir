@@ -5,6 +5,9 @@
 // RUN: llvm-readelf --file-header --dyn-syms --string-dump=.ck.plan %t.hsaco | FileCheck %s --check-prefix=ELF
 // RUN: ck-translate --mlir-to-hsaco %t.mlir | cmp - %t.hsaco
 // RUN: not ck-translate --mlir-to-hsaco %s 2>&1 | FileCheck %s --check-prefix=EARLY
+// RUN: not ck-opt %t.mlir --ck-pipeline=target=gfx1100 2>&1 | FileCheck %s --check-prefix=LATE
+
+// LATE: error: this program is lowered for gfx90a, and cannot go on for gfx1100
 
 // LLVM: define amdgpu_kernel void @f_0(
 // LLVM-NOT: __ocml

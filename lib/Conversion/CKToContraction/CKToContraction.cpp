@@ -8,6 +8,7 @@
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "ScalarCode.h"
 #include "Storages.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -274,6 +275,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))
       op.erase();
+  if (failed(checkScalarCode(function)))
+    return failure();
   auto ops = llvm::to_vector(llvm::make_pointer_range(block));
 
   auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &block);
@@ -284,10 +287,7 @@ static LogicalResult convertFunction(func::FuncOp function) {
 
   SmallVector<Operation *> replaced;
   for (Operation *op : ops) {
-    bool isScalar = llvm::none_of(op->getOperands(), isTensor) &&
-                    llvm::none_of(op->getResults(), isTensor);
-    if (isScalar && isa_and_present<arith::ArithDialect, math::MathDialect>(
-                        op->getDialect()))
+    if (isScalarOp(op))
       continue;
     b.setLoc(op->getLoc());
     b.setInsertionPoint(op);
@@ -309,6 +309,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
   }
   for (Operation *op : llvm::reverse(replaced))
     op->erase();
+  for (auto op : function.getOps<tile::ContractionOp>())
+    sinkScalarCode(op.getBodyRegion());
   return verifyAliases(function);
 }
 

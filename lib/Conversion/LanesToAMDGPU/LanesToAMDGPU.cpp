@@ -97,6 +97,7 @@ struct ConvertLanesToAMDGPU
     populateFunctionOpInterfaceTypeConversionPattern<gpu::GPUFuncOp>(patterns,
                                                                      types);
     ConversionTarget legal(*context);
+    populateScalarMathPatterns(patterns, legal);
     legal.addIllegalDialect<tile::TileDialect>();
     legal.addDynamicallyLegalOp<gpu::GPUFuncOp>([&](gpu::GPUFuncOp kernel) {
       return types.isSignatureLegal(kernel.getFunctionType());

@@ -47,10 +47,6 @@ static bool isNative(const Target &target, Type type) {
              : target.has(Feature::Float8Ocp);
 }
 
-static bool isSupportedFloat8(Type type) {
-  return isFloat8(type) && isSupportedElementType(type);
-}
-
 static Int getBits(ImplicitLocOpBuilder &b, Value value) {
   Type type = b.getIntegerType(value.getType().getIntOrFloatBitWidth());
   return {b, arith::BitcastOp::create(b, type, value)};
@@ -171,15 +167,7 @@ struct ComputeInF32 : ConversionPattern {
   LogicalResult
   matchAndRewrite(Operation *op, ArrayRef<Value> operands,
                   ConversionPatternRewriter &rewriter) const override {
-    auto isKnown = [](Type type) {
-      return !isFloat8(type) || isSupportedFloat8(type);
-    };
-    auto cast = dyn_cast<arith::TruncFOp>(op);
-    if (!needsF32(op) || !llvm::all_of(op->getOperandTypes(), isKnown) ||
-        !llvm::all_of(op->getResultTypes(), isKnown) ||
-        (cast && cast.getRoundingmode().value_or(
-                     arith::RoundingMode::to_nearest_even) !=
-                     arith::RoundingMode::to_nearest_even))
+    if (!needsF32(op))
       return failure();
 
     ImplicitLocOpBuilder b(op->getLoc(), rewriter);
@@ -187,22 +175,18 @@ struct ComputeInF32 : ConversionPattern {
       return isWidened(op, operand.getType()) ? extendToF32(b, target, operand)
                                               : operand;
     });
-    TypeRange types = op->getResultTypes();
-    SmallVector<Value> results = {widened.front()};
-    if (isa<arith::ExtFOp>(op)) {
-      results[0] = convertElement(b, results[0], b.getF32Type(), types[0]);
-    } else if (!cast) {
-      auto wideTypes = llvm::map_to_vector(types, [&](Type type) {
-        return isWidened(op, type) ? b.getF32Type() : type;
-      });
-      results = b.OpBuilder::create(b.getLoc(), op->getName().getIdentifier(),
-                                    widened, wideTypes, op->getAttrs())
-                    ->getResults();
-    }
-    for (auto [result, type] : llvm::zip_equal(results, types))
-      if (isWidened(op, type))
-        result = truncate(b, target, result, type);
-    rewriter.replaceOp(op, results);
+    Type type = op->getResult(0).getType();
+    bool narrows = isWidened(op, type);
+    Value result = widened.front();
+    if (isa<arith::ExtFOp>(op))
+      result = convertElement(b, result, b.getF32Type(), type);
+    else if (!isa<arith::TruncFOp>(op))
+      result = b.OpBuilder::create(b.getLoc(), op->getName().getIdentifier(),
+                                   widened, narrows ? b.getF32Type() : type,
+                                   op->getAttrs())
+                   ->getResult(0);
+    rewriter.replaceOp(op,
+                       narrows ? truncate(b, target, result, type) : result);
     return success();
   }
 

@@ -21,6 +21,10 @@ void populateMemoryPatterns(const TypeConverter &types, const Target &target,
 void populateInstructionPatterns(const Target &target,
                                  RewritePatternSet &patterns);
 
+/// The `math` ops that upstream does not lower for AMD, which become illegal.
+void populateScalarMathPatterns(RewritePatternSet &patterns,
+                                ConversionTarget &target);
+
 /// Casts of 8-bit floats, in software unless they are the chip's own flavour,
 /// and by way of f32, arithmetic on them and math on 16-bit floats.
 void populateNarrowFloatPatterns(const Target &target,

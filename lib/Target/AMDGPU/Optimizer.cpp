@@ -7,6 +7,9 @@
 
 #include "Toolchain.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -50,6 +53,25 @@ static void splitLongBlocks(Function &function) {
   }
 }
 
+/// Keeps a product apart from its rounding to f16. LLVM would select both as
+/// one FMA that adds +0, which loses the sign of a zero.
+static void fenceNarrowedProducts(Function &function) {
+  using namespace PatternMatch;
+  for (Instruction &cast : instructions(function)) {
+    if (!cast.getType()->isHalfTy() ||
+        !match(&cast, m_FPTrunc(m_FMul(m_Value(), m_Value()))))
+      continue;
+    Value *product = cast.getOperand(0);
+    // The back end cannot emit `llvm.arithmetic.fence`.
+    auto *type = llvm::FunctionType::get(product->getType(), product->getType(),
+                                         /*isVarArg=*/false);
+    InlineAsm *fence =
+        InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/false);
+    cast.setOperand(0,
+                    CallInst::Create(fence, product, "", cast.getIterator()));
+  }
+}
+
 void mlir::ck::optimize(Module &module, TargetMachine &machine) {
   // The kernels are unrolled and vectorized as they should be already.
   PipelineTuningOptions tuning;
@@ -72,6 +94,8 @@ void mlir::ck::optimize(Module &module, TargetMachine &machine) {
       });
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
       .run(module, modules);
-  for (Function &function : module)
+  for (Function &function : module) {
+    fenceNarrowedProducts(function);
     splitLongBlocks(function);
+  }
 }

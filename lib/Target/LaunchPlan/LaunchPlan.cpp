@@ -11,6 +11,7 @@
 #include "CK/Dialect/Plan/IR/Plan.h"
 #include "CK/Target/Targets.h"
 #include "Values.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -132,7 +133,12 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
       bytes += 8;
       continue;
     }
-    for (int word : llvm::seq(plan::getWordCount(argument.getType()))) {
+    int words = plan::getWordCount(argument.getType());
+    // Taking words truncates as well as a cast from an index does.
+    if (auto cast = argument.getDefiningOp<arith::IndexCastOp>();
+        cast && cast.getIn().getType().isIndex())
+      argument = cast.getIn();
+    for (int word : llvm::seq(words)) {
       if (auto scalar = dyn_cast<BlockArgument>(argument))
         arguments.push_back(json::Object{{"kind", "scalar"},
                                          {"index", scalar.getArgNumber()},

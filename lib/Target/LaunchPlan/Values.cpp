@@ -30,8 +30,9 @@ int64_t PlanValues::get(Value value) {
     return known->second;
   std::optional<int64_t> number = translate(value);
   if (!number && !std::exchange(hasFailed, true))
-    emitError(value.getLoc(), "a launch plan cannot compute this value: it has "
-                              "integer arithmetic on indices alone");
+    emitError(value.getLoc(),
+              "the host needs this value, but a launch plan has no floats, no "
+              "math ops, and shifts by constants alone");
   return numbers[value] = number.value_or(0);
 }
 
@@ -65,53 +66,131 @@ std::optional<int64_t> PlanValues::translate(Value value) {
         return add({value == op.getShift() ? "magic_shift" : "magic_multiplier",
                     get(op.getDivisor())});
       })
-      // A narrower integer is only ever passed on to a kernel, which truncates.
-      .Case([&](arith::IndexCastOp op) { return get(op.getIn()); })
-      .Default([&](Operation *op) { return translateArithmetic(op); });
+      .Default([&](Operation *op) -> Result {
+        std::optional<int64_t> number = translateArithmetic(op);
+        bool staysInRange = isa<arith::CmpIOp, arith::AndIOp, arith::OrIOp,
+                                arith::XOrIOp, arith::SelectOp>(op);
+        return number && !staysInRange ? wrap(*number, value.getType())
+                                       : number;
+      });
+}
+
+static unsigned getWidth(Type type) {
+  return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+}
+
+int64_t PlanValues::zeroExtend(int64_t number, unsigned width) {
+  return width == 64 ? number
+                     : apply("and", number, getConstant(llvm::maxUIntN(width)));
+}
+
+int64_t PlanValues::wrap(int64_t number, Type type) {
+  unsigned width = getWidth(type);
+  int64_t bits = zeroExtend(number, width);
+  if (width == 1 || width == 64)
+    return bits;
+  int64_t sign = getConstant(int64_t(1) << (width - 1));
+  return apply("sub", apply("xor", bits, sign), sign);
 }
 
 std::optional<int64_t> PlanValues::translateArithmetic(Operation *op) {
-  // A plan does not wrap, so it cannot stand in for narrower arithmetic.
-  auto isExact = [](Type type) {
-    return type.isIndex() || type.isInteger(64) || type.isInteger(1);
-  };
-  if (op->getNumOperands() < 2 || !llvm::all_of(op->getOperandTypes(), isExact))
+  if (op->getNumOperands() == 0 || op->getNumResults() != 1)
     return std::nullopt;
-  int64_t x = get(op->getOperand(0)), y = get(op->getOperand(1));
-
   using Result = std::optional<int64_t>;
-  auto as = [&](StringRef operation) {
-    return [=, this](Operation *) { return apply(operation, x, y); };
+  auto getSigned = [&](unsigned i) {
+    Value operand = op->getOperand(i);
+    return operand.getType().isInteger(1) ? negate(get(operand)) : get(operand);
   };
+  auto getUnsigned = [&](unsigned i) {
+    Value operand = op->getOperand(i);
+    return operand.getType().isInteger(1)
+               ? get(operand)
+               : zeroExtend(get(operand), getWidth(operand.getType()));
+  };
+  auto both = [&](StringRef operation, auto getOperand) {
+    return [=, this](Operation *) {
+      int64_t lhs = getOperand(0);
+      return apply(operation, lhs, getOperand(1));
+    };
+  };
+  auto getAsIs = [&](unsigned i) { return get(op->getOperand(i)); };
+  // Flipping the sign bit orders unsigned numbers as signed ones.
+  auto getOrdinal = [&](unsigned i) {
+    return apply("xor", getUnsigned(i), getConstant(INT64_MIN));
+  };
+  auto pickUnsigned = [&](StringRef operation) {
+    return [=, this](Operation *) {
+      return apply("xor", both(operation, getOrdinal)(op),
+                   getConstant(INT64_MIN));
+    };
+  };
+  auto getPowerOfTwo = [&]() -> Result {
+    std::optional<int64_t> shift = getConstantIntValue(op->getOperand(1));
+    return shift && uint64_t(*shift) < 63
+               ? Result(getConstant(int64_t(1) << *shift))
+               : std::nullopt;
+  };
+  auto floorDiv = [&](int64_t lhs, int64_t rhs) {
+    return negate(apply("ceildiv", negate(lhs), rhs));
+  };
+
+  if (!llvm::all_of(op->getOperandTypes(),
+                    [](Type type) { return type.isIntOrIndex(); }))
+    return std::nullopt;
   return TypeSwitch<Operation *, Result>(op)
-      .Case<arith::AddIOp>(as("add"))
-      .Case<arith::SubIOp>(as("sub"))
-      .Case<arith::MulIOp>(as("mul"))
-      .Case<arith::DivSIOp, arith::DivUIOp>(as("div"))
-      .Case<arith::CeilDivSIOp, arith::CeilDivUIOp>(as("ceildiv"))
-      .Case<arith::RemSIOp, arith::RemUIOp>(as("rem"))
-      .Case<arith::MinSIOp, arith::MinUIOp>(as("min"))
-      .Case<arith::MaxSIOp, arith::MaxUIOp>(as("max"))
-      .Case<arith::AndIOp>(as("and"))
-      .Case<arith::OrIOp>(as("or"))
-      .Case<arith::XOrIOp>(as("xor"))
-      .Case<plan::GcdOp>(as("gcd"))
+      .Case<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp>(
+          [&](Operation *) { return getSigned(0); })
+      .Case<arith::IndexCastUIOp, arith::ExtUIOp>(
+          [&](Operation *) { return getUnsigned(0); })
+      .Case<arith::AddIOp>(both("add", getAsIs))
+      .Case<arith::SubIOp>(both("sub", getAsIs))
+      .Case<arith::MulIOp>(both("mul", getAsIs))
+      .Case<arith::AndIOp>(both("and", getAsIs))
+      .Case<arith::OrIOp>(both("or", getAsIs))
+      .Case<arith::XOrIOp>(both("xor", getAsIs))
+      .Case<plan::GcdOp>(both("gcd", getAsIs))
+      .Case<arith::DivSIOp>(both("div", getSigned))
+      .Case<arith::CeilDivSIOp>(both("ceildiv", getSigned))
+      .Case<arith::RemSIOp>(both("rem", getSigned))
+      .Case<arith::MinSIOp>(both("min", getSigned))
+      .Case<arith::MaxSIOp>(both("max", getSigned))
+      .Case<arith::DivUIOp>(both("div", getUnsigned))
+      .Case<arith::CeilDivUIOp>(both("ceildiv", getUnsigned))
+      .Case<arith::RemUIOp>(both("rem", getUnsigned))
+      .Case<arith::MinUIOp>(pickUnsigned("min"))
+      .Case<arith::MaxUIOp>(pickUnsigned("max"))
       .Case([&](arith::FloorDivSIOp) {
-        return negate(apply("ceildiv", negate(x), y));
+        int64_t lhs = getSigned(0);
+        return floorDiv(lhs, getSigned(1));
       })
-      .Case([&](arith::SelectOp select) {
-        return add({"select", x, y, get(select.getFalseValue())});
+      .Case<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(
+          [&](Operation *) -> Result {
+            Result power = getPowerOfTwo();
+            if (!power)
+              return std::nullopt;
+            if (isa<arith::ShLIOp>(op))
+              return apply("mul", getAsIs(0), *power);
+            return floorDiv(isa<arith::ShRSIOp>(op) ? getSigned(0)
+                                                    : getUnsigned(0),
+                            *power);
+          })
+      .Case([&](arith::SelectOp) {
+        return add({"select", getAsIs(0), getAsIs(1), getAsIs(2)});
       })
       .Case([&](arith::CmpIOp compare) {
         using enum arith::CmpIPredicate;
         arith::CmpIPredicate predicate = compare.getPredicate();
         if (predicate == eq || predicate == ne)
-          return apply(predicate == eq ? "eq" : "ne", x, y);
-        if (llvm::is_contained({sgt, sge, ugt, uge}, predicate))
-          std::swap(x, y);
-        return apply(llvm::is_contained({slt, sgt, ult, ugt}, predicate) ? "lt"
-                                                                         : "le",
-                     x, y);
+          return both(predicate == eq ? "eq" : "ne", getAsIs)(op);
+        bool isReversed = llvm::is_contained({sgt, sge, ugt, uge}, predicate);
+        bool isSigned = llvm::is_contained({slt, sle, sgt, sge}, predicate);
+        auto getSide = [&](unsigned i) {
+          return isSigned ? getSigned(i ^ isReversed)
+                          : getOrdinal(i ^ isReversed);
+        };
+        return both(llvm::is_contained({slt, sgt, ult, ugt}, predicate) ? "lt"
+                                                                        : "le",
+                    getSide)(op);
       })
       .Default(std::nullopt);
 }

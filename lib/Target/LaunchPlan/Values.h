@@ -15,6 +15,8 @@
 namespace mlir::ck {
 
 /// Numbers the integers that a function's plan needs, on demand and each once.
+/// An i1 is 0 or 1, and other narrow integers are sign-extended. Where 64 bits
+/// would wrap, the plan refuses the call instead.
 class PlanValues {
 public:
   /// Reports an error, and sets `hasFailed`, if a plan cannot compute `value`.
@@ -33,6 +35,8 @@ private:
   int64_t negate(int64_t number) {
     return apply("sub", getConstant(0), number);
   }
+  int64_t zeroExtend(int64_t number, unsigned width);
+  int64_t wrap(int64_t number, Type type);
   std::optional<int64_t> translate(Value value);
   std::optional<int64_t> translateArithmetic(Operation *op);
 

@@ -61,3 +61,17 @@ func.func @product_that_is_broadcast(%a: tensor<4x4xf32>, %v: tensor<4xf32>) -> 
   %1 = ck.bias %a, %0 axes [1] : tensor<4x4xf32>, tensor<4xf32>
   return %1 : tensor<4x4xf32>
 }
+
+// CHECK-LABEL: @maps_on_the_other_operands
+//  CHECK-NEXT: epilogue "mn,mn,,nm->mn" %arg1, %arg2, %arg3
+//   CHECK-NOT: ck.map
+!t = tensor<4x4xf32>
+func.func @maps_on_the_other_operands(%a: !t, %c: !t, %beta: f32, %d: !t) -> !t {
+  %0 = ck.gemm "mk,nk->mn" %a, %a : !t, !t -> !t
+  %1 = ck.scale %c, %beta : !t, f32 -> !t
+  %2 = arith.addf %0, %1 : !t
+  %e = tensor.empty() : !t
+  %3 = linalg.transpose ins(%d : !t) outs(%e : !t) permutation = [1, 0]
+  %4 = arith.mulf %2, %3 : !t
+  return %4 : !t
+}

@@ -250,15 +250,21 @@ struct FoldPermutation : OpInterfaceRewritePattern<ProductOpInterface> {
 
 struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
   void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    populateExpandElementwisePatterns(patterns);
-    patterns.add<FuseMaps, FuseIntoProduct, FoldPermutation>(&getContext());
+    // Maps are merged first: one that has become an epilogue takes in no more
+    // of those that compute its other operands.
+    RewritePatternSet expansion(&getContext()), maps(&getContext()),
+        products(&getContext());
+    populateExpandElementwisePatterns(expansion);
+    maps.add<FuseMaps, FoldPermutation>(&getContext());
+    products.add<FuseIntoProduct>(&getContext());
+
     // Folding could drop a cast pair or a check that the program asks for.
     GreedyRewriteConfig config;
     config.enableFolding(false).enableConstantCSE(false);
-    if (failed(
-            applyPatternsGreedily(getOperation(), std::move(patterns), config)))
-      signalPassFailure();
+    for (RewritePatternSet *patterns : {&expansion, &maps, &products})
+      if (failed(applyPatternsGreedily(getOperation(), std::move(*patterns),
+                                       config)))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -17,18 +17,34 @@ namespace mlir::ck {
 using namespace mlir;
 using namespace mlir::ck;
 
+/// Whether `module` may hold what a pass chose for its target.
+static bool isLowered(ModuleOp module) {
+  return module
+      .walk([](Operation *op) {
+        return op->getName().getDialectNamespace() == "ck_plan"
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 namespace {
 struct SetTarget : ck::impl::SetTargetPassBase<SetTarget> {
   using Base::Base;
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    auto error = [&] { return emitError(module.getLoc()); };
+    FailureOr<TargetId> current = getTargetId(module);
     FailureOr<TargetId> id =
-        target.empty() ? getTargetId(module) : TargetId::parse(target, [&] {
-          return emitError(module.getLoc());
-        });
-    if (failed(id))
+        target.empty() ? current : TargetId::parse(target, error);
+    if (failed(current) || failed(id))
       return signalPassFailure();
+    if (id->target != current->target && isLowered(module)) {
+      error() << "this program is lowered for " << current->target->name
+              << ", and cannot go on for " << id->target->name;
+      return signalPassFailure();
+    }
     module->setAttr(CKDialect::kTargetAttrName,
                     StringAttr::get(&getContext(), id->str()));
   }

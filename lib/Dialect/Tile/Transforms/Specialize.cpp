@@ -121,7 +121,7 @@ private:
 };
 } // namespace
 
-static void specialize(ContractionOp op) {
+static LogicalResult specialize(ContractionOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   const Contraction original(op);
   if (llvm::any_of(original.axes, [](Axis axis) {
@@ -129,7 +129,7 @@ static void specialize(ContractionOp op) {
                                   axis.kind) &&
                axis.extent == 0;
       }))
-    return;
+    return success();
 
   Variants variants(op, b);
   Contraction arranged = original;
@@ -137,6 +137,11 @@ static void specialize(ContractionOp op) {
 
   // Lanes that compute their own results can subtract any zero point.
   if (Int canPad = canPadWithZeroPoints(arranged, b); !canPad.is(1)) {
+    if (canPad.is(0) && hasFixedTiling(original))
+      return emitError(
+          op.getLoc(),
+          "cannot meet the schedule: tiles can be padded only with one zero "
+          "point, in the range of its operand's type");
     Contraction direct = withoutFixedTiling(original);
     arrangeAxes(direct, /*forceDirect=*/true);
     direct.isFar = !fitNearOffsets(direct, b).is(1);
@@ -156,6 +161,7 @@ static void specialize(ContractionOp op) {
   variants.add(arranged, isNear);
   variants.add(makeFar(isNear.is(0) ? arranged : withoutFixedTiling(arranged)),
                1);
+  return success();
 }
 
 namespace {
@@ -165,7 +171,8 @@ struct Specialize : tile::impl::SpecializePassBase<Specialize> {
          llvm::make_early_inc_range(getOperation().getOps<ContractionOp>())) {
       if (op.getFar() || !Contraction(op).getAxes(AxisKind::Split).empty())
         continue;
-      specialize(op);
+      if (failed(specialize(op)))
+        return signalPassFailure();
       op.erase();
     }
   }

@@ -1,0 +1,111 @@
+//===- ScalarMath.cpp - Math that upstream leaves -------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Plan/Utils/Int.h"
+#include "Patterns.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+/// The device libraries are asked for each apart.
+static LogicalResult splitSincos(math::SincosOp op, PatternRewriter &rewriter) {
+  Value sine = math::SinOp::create(rewriter, op.getLoc(), op.getOperand(),
+                                   op.getFastmath());
+  Value cosine = math::CosOp::create(rewriter, op.getLoc(), op.getOperand(),
+                                     op.getFastmath());
+  rewriter.replaceOp(op, {sine, cosine});
+  return success();
+}
+
+/// Squares and multiplies. A negative power is the reciprocal, truncated.
+static LogicalResult expandPower(math::IPowIOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type type = op.getType();
+  Value zero = Int(0).getIndex(b), one = Int(1).getIndex(b);
+  Value width = Int(type.getIntOrFloatBitWidth()).getIndex(b);
+  auto loop = scf::ForOp::create(
+      b, zero, width, one,
+      ValueRange{Int(1).get(b, type), op.getLhs(), op.getRhs()});
+  b.setInsertionPointToEnd(loop.getBody());
+  Int power(b, loop.getRegionIterArg(0)), square(b, loop.getRegionIterArg(1)),
+      bits(b, loop.getRegionIterArg(2));
+  power = select(isEqual(bits & 1, 0), power, power * square);
+  scf::YieldOp::create(b, ValueRange{power.get(b, type),
+                                     (square * square).get(b, type),
+                                     (bits >> 1).get(b, type)});
+
+  // Only 1 and -1 have reciprocals, and for them the loop is right as it is.
+  b.setInsertionPointAfter(loop);
+  Int isNegative = isLess(Int(b, op.getRhs()), 0);
+  Int isUnit = isBelow(Int(b, op.getLhs()) + 1, 3);
+  rewriter.replaceOp(
+      op,
+      select(isNegative && !isUnit, 0, Int(b, loop.getResult(0))).get(b, type));
+  return success();
+}
+
+/// The device libraries take the exponent as an i32.
+static LogicalResult fitExponent(math::FPowIOp op, PatternRewriter &rewriter) {
+  if (op.getRhs().getType().isInteger(32))
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value base = op.getLhs();
+  Int exponent(b, op.getRhs());
+  if (op.getRhs().getType().getIntOrFloatBitWidth() < 32) {
+    rewriter.replaceOpWithNewOp<math::FPowIOp>(op, base,
+                                               exponent.get(b, b.getI32Type()));
+    return success();
+  }
+  Type type = op.getType(), f64 = b.getF64Type();
+  base = convertElement(b, base, type, f64);
+  Value magnitude = math::AbsFOp::create(b, base);
+  Value power = math::PowFOp::create(
+      b, magnitude, arith::SIToFPOp::create(b, f64, op.getRhs()));
+  Value sign = arith::SelectOp::create(b, isEqual(exponent & 1, 0).getBool(b),
+                                       magnitude, base);
+  power = math::CopySignOp::create(b, power, sign);
+  rewriter.replaceOp(op, type == f64 ? power
+                                     : arith::TruncFOp::create(b, type, power));
+  return success();
+}
+
+static LogicalResult expandIsNormal(math::IsNormalOp op,
+                                    PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  auto type = cast<FloatType>(op.getOperand().getType());
+  Value magnitude = math::AbsFOp::create(b, op.getOperand());
+  auto compare = [&](arith::CmpFPredicate predicate, const APFloat &bound) {
+    return Int(b, arith::CmpFOp::create(
+                      b, predicate, magnitude,
+                      arith::ConstantFloatOp::create(b, type, bound)));
+  };
+  Int isLarge =
+      compare(arith::CmpFPredicate::OGE,
+              APFloat::getSmallestNormalized(type.getFloatSemantics()));
+  Int isFinite = compare(arith::CmpFPredicate::OLE,
+                         APFloat::getLargest(type.getFloatSemantics()));
+  rewriter.replaceOp(op, (isLarge && isFinite).getBool(b));
+  return success();
+}
+
+void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
+                                    ConversionTarget &target) {
+  // These come before any widening, which would make denormals normal.
+  constexpr unsigned kBenefit = 2;
+  patterns.add(splitSincos, kBenefit)
+      .add(expandPower, kBenefit)
+      .add(fitExponent, kBenefit)
+      .add(expandIsNormal, kBenefit);
+  target.addIllegalOp<math::SincosOp, math::IPowIOp, math::IsNormalOp>();
+  target.addDynamicallyLegalOp<math::FPowIOp>([](math::FPowIOp op) {
+    return op.getRhs().getType().isInteger(32) && !needsF32(op);
+  });
+}
