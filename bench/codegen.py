@@ -42,12 +42,13 @@ def product(op: str, a: str, b: str, c: str, activation: str = "") -> str:
     )
 
 
+SQUARE, ANY = "4096x4096xf16", "?x?xf16"
 GEMM = 'ck.gemm "mk,nk->mn" %a, %b'
 CONV = 'ck.conv "nhwc,kyxc->nhwk" %a, %b strides [2, 2] pad_begin [1, 1] pad_end [1, 1]'
 PROGRAMS = {
-    "f16 GEMM 4096^3": product(GEMM, *["4096x4096xf16"] * 3),
-    "the same with GELU": product(GEMM, *["4096x4096xf16"] * 3, "gelu"),
-    "the same of any size": product(GEMM, *["?x?xf16"] * 3),
+    "f16 GEMM 4096^3": product(GEMM, SQUARE, SQUARE, SQUARE),
+    "the same with GELU": product(GEMM, SQUARE, SQUARE, SQUARE, "gelu"),
+    "the same of any size": product(GEMM, ANY, ANY, ANY),
     "CK's f16 convolution": product(
         CONV, "128x71x71x192xf16", "256x3x3x192xf16", "128x36x36x256xf16"
     ),
