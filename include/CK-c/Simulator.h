@@ -1,6 +1,6 @@
 //===-- CK-c/Simulator.h - What HIP cannot ask of the simulator ---*- C -*-===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- CodeObject.cpp - A loaded HSACO and its kernels --------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- Launch.cpp - Running a grid ----------------------------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- LdsBanks.cpp - The cost of an LDS access ---------------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- Program.cpp - Decoding a kernel's machine code ---------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- GlobalRaces.h - Workgroups that write one address --------*- C++ -*-===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

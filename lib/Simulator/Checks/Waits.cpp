@@ -1,6 +1,6 @@
 //===- Waits.cpp - Uses of a load's result before its wait ----------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //===- Module.cpp - HIP's modules and launches ----------------------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//

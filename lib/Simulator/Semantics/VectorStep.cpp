@@ -1,6 +1,6 @@
 //===- VectorStep.cpp - Running a vector opcode on a wave -----------------===//
 //
-// Part of the ck-mlir project, under the MIT licence. See LICENSE.
+// Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
