@@ -205,13 +205,17 @@ struct Unroll : OpConversionPattern<OpTy> {
   }
 };
 
+} // namespace
+
 template <typename... OpTys>
-void addUnrolling(const TypeConverter &types, RewritePatternSet &patterns,
-                  ConversionTarget &target) {
+static void addUnrolling(const TypeConverter &types,
+                         RewritePatternSet &patterns,
+                         ConversionTarget &target) {
   patterns.add<Unroll<OpTys>...>(types, patterns.getContext());
   target.addIllegalOp<OpTys...>();
 }
 
+namespace {
 struct ConvertTilesToLanes
     : ck::impl::ConvertTilesToLanesPassBase<ConvertTilesToLanes> {
   void runOnOperation() override {

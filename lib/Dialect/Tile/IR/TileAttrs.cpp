@@ -235,7 +235,8 @@ LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   llvm::sort(digits, [](Digit l, Digit r) { return l.stride < r.stride; });
   int64_t elements = 1, registers = 1, threads = 1;
   for (Digit digit : digits) {
-    if (digit.size < 2 || (elements *= digit.size) > kMaxElements)
+    elements *= digit.size;
+    if (digit.size < 2 || elements > kMaxElements)
       return emitError() << "a layout's digits must be at least 2 and cover at "
                             "most "
                          << kMaxElements << " elements";
