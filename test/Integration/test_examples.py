@@ -89,3 +89,10 @@ def test_dgrad(tools, rng):
         dy, weights = (oracle.random(rng, shape, "bf16") for shape in problem.shapes[:2])
         got = tools.run(code_object, [dy, weights, h, w, s])
         oracle.assert_within(got, *oracle.bounds(problem, dy, weights, "bf16"))
+
+
+def test_the_readme_program(tools):
+    source = (ROOT / "README.md").read_text().split("```mlir\n")[1].split("```")[0]
+    report = tools.verify(source, "--target=gfx1100")
+    assert len(report["launches"]) == 1
+    assert report["results"][0]["verification"]["exact"] == 4 * 36 * 36 * 32

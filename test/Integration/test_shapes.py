@@ -141,3 +141,13 @@ def test_backward_data_multiplies_no_inserted_zeros(tools):
         [launch] = tools.verify(program)["launches"]
         cycles.append(launch["matrix_cycles"])
     assert 0 < cycles[1] <= 1.25 * cycles[0]
+
+
+def test_the_last_band_of_tiles_may_be_short(tools, rng):
+    # The rows are a multiple of the band's height, but their tiles are not.
+    problem, types = Gemm("amk,nk->amn", {"a": 4, "m": 24, "n": 127, "k": 8}), ("i8", "i8", "i32")
+    program = Program()
+    a, b = (program.argument("i8", shape, [0]) for shape in problem.shapes[:2])
+    schedule = "tile = [128, 64, 32]"
+    program.returns(program.product(problem, a, b, "i32", schedule=schedule, dynamic=[0, 2]))
+    check(tools, rng, program, problem, types)

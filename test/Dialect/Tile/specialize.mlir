@@ -47,3 +47,14 @@ func.func @variants(%a: tensor<?x?xf16>, %b: tensor<?x?xf16>) -> tensor<?x?xf32>
   %0 = ck.gemm "mk,nk->mn" %a, %b : tensor<?x?xf16>, tensor<?x?xf16> -> tensor<?x?xf32>
   return %0 : tensor<?x?xf32>
 }
+
+// Lanes subtract a zero point that tiles cannot be padded with, in 32 bits.
+// CHECK-LABEL: @zero_point_stand_by
+//       CHECK: #ck_tile.axes<[step 3, step 64, {{.*}}]>
+//   CHECK-NOT: far
+//       CHECK: #ck_tile.axes<[m 2, m 8, n 8, step 3, k 64]>
+func.func @zero_point_stand_by(%x: tensor<2x8x64xi8>, %w: tensor<8x3x64xi8>, %z: i32) -> tensor<2x8x8xi32> {
+  %0 = ck.conv "nwc,kxc->nwk" %x, %w pad_begin [1] pad_end [1] zero_points(%z, %z : i32, i32)
+       : tensor<2x8x64xi8>, tensor<8x3x64xi8> -> tensor<2x8x8xi32>
+  return %0 : tensor<2x8x8xi32>
+}
