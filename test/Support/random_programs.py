@@ -10,6 +10,8 @@ from tools import TARGETS
 
 # Multiplications per product, which keeps simulating cheaper than compiling.
 MAX_WORK = 3_000_000
+# Schedules to try. Some programs can meet few, so the last attempt fixes nothing.
+ATTEMPTS = 20
 
 OPERAND_TYPES = [
     *[(t, t) for t in ["f16", "f16", "f16", "i8", "i8", "i8", "bf16", "bf16", "f32", "f32", "f64"]],
@@ -115,7 +117,7 @@ class RandomProgram:
         self.program = Program()
         self.is_dynamic = chance(rng, 0.25)
         self.schedule = ""
-        if chance(rng, 0.5):
+        if chance(rng, 0.5) and attempt < ATTEMPTS - 1:
             self.schedule = random_schedule(np.random.default_rng([seed, attempt, 1]))
         # An argument that the result may share, with its placement.
         self.residual = None
@@ -263,7 +265,7 @@ class RandomProgram:
 
 def check(tools, seed):
     """Returns None if program `seed` verifies, or else a reproducer with the symptom."""
-    for attempt in range(20):
+    for attempt in range(ATTEMPTS):
         case = RandomProgram(seed, attempt)
         program, options = case.program, [f"--target={case.target}", f"--seed={seed}"]
         done = tools.reported_run(
