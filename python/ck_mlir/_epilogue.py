@@ -1,6 +1,7 @@
 """What follows a product: its keyword arguments, and the ops that they stand for."""
 
 import dataclasses
+import itertools
 import math
 import string
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +22,7 @@ class Requant:
 
     scale: float | Tensor
     rounding: Literal["nearest_even", "toward_zero"] = "nearest_even"
-    zero_point: int | None = None
+    zero_point: int | Tensor | None = None
     dtype: Any = "i8"
     clamp: tuple[int, int] | None = None
 
@@ -30,13 +31,13 @@ class Options(TypedDict, total=False):
     """The keyword arguments of every operator, in the order in which they apply."""
 
     compute: Any
-    zero_points: tuple[int, int | Tensor] | None
+    zero_points: tuple[int | Tensor | None, int | Tensor | None] | None
     bias: float | Tensor | None
     scale: float | Tensor | None
     residual: Tensor | None
     activation: Activation | None
     epilogue: Callable[..., Any] | None
-    epilogue_inputs: Sequence[float | Tensor]
+    epilogue_inputs: Sequence[float | Tensor] | None
     requant: Requant | None
     dtype: Any
     out: Tensor | None
@@ -86,15 +87,25 @@ class Epilogue:
         types = f"{self.value.type}, {scale.type} -> $"
         self.apply(f"{head} {self.value}, {scale}{clauses} : {types}", dtype)
 
+    def broadcast(self, x: Value, letters: str) -> tuple[Value, str]:
+        """`x` without the axes of extent 1 along which it repeats, and its term."""
+        shape = x.shape or ()
+        start = len(self.shape) - len(shape)
+        if start < 0 or any(n not in (1, self.shape[start + i]) for i, n in enumerate(shape)):
+            raise ArgumentError(f"an epilogue input has the shape {shape}, in {self.shape}")
+        kept = [i for i, n in enumerate(shape) if n == self.shape[start + i]]
+        if len(kept) < len(shape):
+            bounds = [0, *kept[1:], len(shape)] if kept else []
+            groups = [list(range(*ends)) for ends in itertools.pairwise(bounds)]
+            text = f"tensor.collapse_shape {x} {groups} : {x.type} into $"
+            x = self.source.emit(text, x.dtype, tuple(shape[i] for i in kept))
+        return x, "".join(letters[start + i] for i in kept)
+
     def map(self, function: Callable[..., Any], num_inputs: int) -> None:
-        """Inputs line up with the result's last axes."""
-        operands = [self.value, *(self.take(self.real) for _ in range(num_inputs))]
+        inputs = [self.value, *(self.take(self.real) for _ in range(num_inputs))]
         letters = string.ascii_lowercase[: len(self.shape)]
-        starts = [len(self.shape) - len(x.shape or ()) for x in operands]
-        for x, start in zip(operands, starts, strict=True):
-            if start < 0 or (x.shape or ()) != self.shape[start:]:
-                raise ArgumentError(f"an epilogue input has the shape {x.shape}, in {self.shape}")
-        layout = f"{','.join(letters[start:] for start in starts)}->{letters}"
+        operands, terms = zip(*(self.broadcast(x, letters) for x in inputs), strict=True)
+        layout = f"{','.join(terms)}->{letters}"
         region, dtype = trace(function, [x.dtype for x in operands])
         names, types = ", ".join(map(str, operands)), ", ".join(x.type for x in operands)
         self.apply(f'ck.map "{layout}" {names} : {types} -> $ {region}', dtype)
@@ -136,7 +147,7 @@ class Epilogue:
         if activation := options.get("activation"):
             self.apply(f"ck.activation {activation} {self.value} : $")
         if function := options.get("epilogue"):
-            self.map(function, len(options.get("epilogue_inputs", ())))
+            self.map(function, len(options.get("epilogue_inputs") or ()))
         if requant := options.get("requant"):
             self.requantize(requant)
 
@@ -154,7 +165,7 @@ def data_of(options: Options) -> list[Any]:
     """The tensors and numbers among the options, which become the function's arguments."""
     get: Callable[..., Any] = options.get
     data = [*(get("zero_points") or ()), get("bias"), get("scale"), get("residual")]
-    data += get("epilogue_inputs", ())
+    data += get("epilogue_inputs") or ()
     if requant := get("requant"):
         data += requant.scale, requant.zero_point
     return [x for x in data if x is not None]

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._errors import DeviceError
+from ._errors import ArgumentError, DeviceError
 from ._types import BY_CODE
 
 # A NumPy array, a torch tensor, or any other object on the host that speaks DLPack.
@@ -63,12 +63,37 @@ NUMPY = Framework()
 _torch_on = functools.cache(Torch)
 
 
+def _is_torch(x: Any) -> bool:
+    torch = None if type(x) is np.ndarray else sys.modules.get("torch")
+    return torch is not None and isinstance(x, torch.Tensor)
+
+
+def resolve_negations(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A torch view may have a negation pending, which DLPack drops."""
+    if "torch" not in sys.modules:
+        return arguments
+    return tuple([x.resolve_neg() if _is_torch(x) else x for x in arguments])
+
+
+def prepare_writing(results: Iterable[Any]) -> None:
+    """Autograd must notice that a tensor it saved has changed."""
+    for x in filter(_is_torch, results):
+        torch = sys.modules["torch"]
+        if x.is_neg():
+            raise ArgumentError("out must not be a negated view")
+        if x.requires_grad and torch.is_grad_enabled():
+            raise ArgumentError("out requires a gradient, which only ck_mlir.torch records")
+        torch.autograd.graph.increment_version(x)
+
+
 def framework_of(arguments: Iterable[Any]) -> Framework:
-    """That of the first tensor with axes."""
+    """That of the first tensor, passing over those of torch that may be numbers on the host."""
+    fallback = NUMPY
     for argument in arguments:
         if type(argument) is np.ndarray:
-            break
-        torch = sys.modules.get("torch")
-        if torch and isinstance(argument, torch.Tensor) and (argument.ndim or argument.is_cuda):
-            return _torch_on(argument.device)
-    return NUMPY
+            return NUMPY
+        if _is_torch(argument):
+            fallback = _torch_on(argument.device)
+            if argument.ndim or argument.is_cuda:
+                break
+    return fallback

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import _devices, _native
 from ._errors import CodeObjectError, Error
 from ._files import write_atomically
-from ._frameworks import Framework, Tensor, framework_of
+from ._frameworks import Framework, Tensor, framework_of, prepare_writing, resolve_negations
 
 if TYPE_CHECKING:
     from ._compiler import Compilation
@@ -25,15 +25,18 @@ class Function:
         self._module, self._index, self.name = module, index, name
 
     def __call__(self, *arguments: Any, out: Tensor | tuple[Tensor, ...] | None = None) -> Any:
-        return self._call(framework_of(arguments), arguments, out)
+        return self._call(framework_of(arguments), resolve_negations(arguments), out)
 
     def _call(self, framework: Framework, arguments: tuple[Any, ...], out: Any) -> Any:
         gpu = framework.gpu
         loaded = self._module._loaded.get(gpu) or self._module._load(gpu)
+        if out is not None:
+            out = out if isinstance(out, tuple | list) else (out,)
+            prepare_writing(out)
         results = loaded.call(
             self._index,
             framework.export(arguments),
-            out if out is None or isinstance(out, tuple | list) else (out,),
+            out,
             framework.allocate,
             gpu,
             framework.stream(),
@@ -90,10 +93,10 @@ class Module:
         return self._compilation
 
 
-def load(file: str | os.PathLike[str] | bytes) -> Module:
+def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Module:
     """Reads a code object from a path, or takes its bytes."""
-    if isinstance(file, bytes):
-        return Module(file)
+    if isinstance(file, bytes | bytearray | memoryview):
+        return Module(bytes(file))
     try:
         return Module(Path(file).read_bytes())
     except CodeObjectError as error:

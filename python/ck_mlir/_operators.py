@@ -1,5 +1,6 @@
 """The operator functions. Each compiles one kernel for its shapes, types and strides."""
 
+import dataclasses
 import json
 import numbers
 import threading
@@ -10,7 +11,7 @@ import numpy as np
 
 from . import _devices, _products
 from ._compiler import compile
-from ._epilogue import Epilogue, Options, data_of
+from ._epilogue import Epilogue, Options, Requant, data_of
 from ._errors import ArgumentError
 from ._frameworks import Tensor, framework_of
 from ._module import Function, Module
@@ -28,18 +29,82 @@ def _signature(x: Any) -> Signature:
         return x.dtype, x.shape, x.strides, x.itemsize, x.flags.aligned
     if isinstance(x, float | int | np.generic | numbers.Number):
         return float
-    return x.dtype, tuple(x.shape), x.stride(), 1, True
+    return x.dtype, tuple(x.shape), x.stride(), 1, not x.is_neg()
+
+
+def _address(x: Tensor) -> int:
+    return int(x.ctypes.data if isinstance(x, np.ndarray) else x.data_ptr())
+
+
+def _aliases(data: list[Any], out: Tensor) -> list[int]:
+    """The epilogue's inputs that are `out`. Slicing twice gives two objects for one view."""
+    signature = _signature(out)
+    return [
+        i
+        for i, x in enumerate(data[2:], 2)
+        if x is out or (_signature(x) == signature and _address(x) == _address(out))
+    ]
 
 
 def _normalize(x: Any) -> Any:
     """Makes a NumPy array of other tensors on the host, and copies what kernels cannot address."""
-    if isinstance(x, np.generic | numbers.Number) or hasattr(x, "stride"):
+    if isinstance(x, np.generic | numbers.Number):
         return x
+    if hasattr(x, "stride"):
+        return x.resolve_neg()
     if not isinstance(x, np.ndarray):
         x = np.from_dlpack(x) if hasattr(x, "__dlpack__") else np.asarray(x)
     if x.dtype.isnative and x.flags.aligned and min(x.strides, default=0) >= 0:
         return x
     return x.astype(x.dtype.newbyteorder("="), order="C")
+
+
+def _normalize_out(out: Any) -> Tensor:
+    if not isinstance(out, np.ndarray) and not hasattr(out, "stride"):
+        if not hasattr(out, "__dlpack__"):
+            raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
+        out = np.from_dlpack(out)
+    if _normalize(out) is not out:
+        raise ArgumentError("out must be aligned, in native byte order, not reversed or negated")
+    return out
+
+
+def _normalize_zero_point(zero: Any) -> Any:
+    """Kernels take i32, but models keep zero points in their operand's type."""
+    zero = _normalize(0 if zero is None else zero)
+    if _signature(zero) is float or is_float(name := type_name(zero.dtype)):
+        return zero
+    if not zero.shape:
+        return int(zero)
+    if name not in ("i8", "ui8"):
+        return zero
+    return zero.astype(np.int32) if isinstance(zero, np.ndarray) else zero.int()
+
+
+def _normalize_options(op: str, options: Options) -> Options:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
+    options = options.copy()
+    if (zeros := options.get("zero_points")) is not None:
+        if not isinstance(zeros, tuple | list) or len(zeros) != 2:
+            raise ArgumentError(f"zero_points must be a pair, but is {zeros!r}")
+        options["zero_points"] = _normalize_zero_point(zeros[0]), _normalize_zero_point(zeros[1])
+    if (inputs := options.get("epilogue_inputs")) is not None:
+        if not isinstance(inputs, tuple | list) or any(x is None for x in inputs):
+            raise ArgumentError("epilogue_inputs must be a list of tensors and numbers")
+        if inputs and not options.get("epilogue"):
+            raise ArgumentError("epilogue_inputs needs an epilogue")
+    if (requant := options.get("requant")) is not None:
+        if not isinstance(requant, Requant) or requant.scale is None:
+            raise ArgumentError(f"requant must be a Requant with a scale, but is {requant!r}")
+        if requant.zero_point is not None:
+            zero = _normalize_zero_point(requant.zero_point)
+            if _signature(zero) is not float:
+                raise ArgumentError("the zero point of requant must be one integer")
+            options["requant"] = dataclasses.replace(requant, zero_point=zero)
+    if options.get("out") is not None:
+        options["out"] = _normalize_out(options["out"])
+    return options
 
 
 def _format_schedule(schedule: Mapping[str, Any] | None) -> str:
@@ -50,10 +115,6 @@ def _format_schedule(schedule: Mapping[str, Any] | None) -> str:
 
 
 def _write(op: str, geometry: tuple[Any, ...], data: list[Any], options: Options) -> str:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
-    if options.get("epilogue_inputs") and not options.get("epilogue"):
-        raise ArgumentError("epilogue_inputs needs an epilogue")
     source, remaining = Source(), iter(data)
 
     def take(scalar_type: str) -> Value:
@@ -89,7 +150,7 @@ def _write(op: str, geometry: tuple[Any, ...], data: list[Any], options: Options
         if tuple(out.shape) != product.shape:
             raise ArgumentError(f"out must have the shape {product.shape}, not {tuple(out.shape)}")
         attributes = layout_of(_signature(out))
-        if shared := [i for i, x in enumerate(data) if x is out and i > 1]:
+        if shared := _aliases(data, out):
             alias = f"ck.alias = {shared[0]}}}"
             attributes = f"{attributes[:-1]}, {alias}" if attributes else f" {{{alias}"
     return source.finish(op, result, attributes)
@@ -107,36 +168,41 @@ def _key(data: list[Any], options: Options) -> tuple[Any, ...]:
         elif name == "schedule":
             key += name, _format_schedule(value)
         elif name == "out":
-            key += name, _signature(value), *[x is value for x in data]
+            key += name, _signature(value), *_aliases(data, value)
         else:
             key.append(name)
     return tuple(key)
 
 
 def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Options) -> Tensor:
-    data = [a, b, *data_of(options)] if options else [a, b]
-    framework = framework_of(data)
+    data, out = [a, b], options.get("out")
     key: tuple[Any, ...] | None
     try:
+        if options:
+            data += data_of(options)
+        framework = framework_of(data)
         key = (op, geometry, framework.gpu, _key(data, options))
         function = _functions.get(key)
-    except (AttributeError, TypeError):
-        # A foreign tensor or a list. These take the slower way, through their source.
+    except (AttributeError, TypeError, ValueError):
+        # A foreign tensor, a list or a mistake. These take the slower way, through their source.
         key = function = None
 
     if function is None:
-        normalized = [*map(_normalize, data)]
+        options = _normalize_options(op, options)
+        normalized = [*map(_normalize, [a, b, *data_of(options)])]
+        framework = framework_of(normalized)
         target = options.get("target") or _devices.default_target(framework.gpu)
         function = compile(_write(op, geometry, normalized, options), target)[op]
         # A Python epilogue may depend on more than its arguments, so it is traced every time.
-        is_unchanged = all(x is y for x, y in zip(data, normalized, strict=True))
+        is_unchanged = [*map(id, data)] == [*map(id, normalized)]
         if key and is_unchanged and not options.get("epilogue"):
             if len(_functions) >= MAX_REMEMBERED:
                 _functions.clear()
             _functions[key] = function
         data = normalized
     _latest.function = function
-    return function._call(framework, tuple(data), options.get("out"))
+    result = function._call(framework, tuple(data), options.get("out"))
+    return result if out is None else out
 
 
 def last_module() -> Module | None:

@@ -7,8 +7,8 @@ from typing import TypeAlias
 from ._frameworks import Shape
 from ._types import type_name
 
-# A tensor's dtype, shape, strides, the stride of one element and whether it is aligned; or for any
-# scalar, `float`.
+# A tensor's dtype, shape, strides, the stride of one element and whether a kernel can read
+# it as it is; or for any scalar, `float`.
 Signature: TypeAlias = tuple[object, Shape, Shape, int, bool] | type
 
 

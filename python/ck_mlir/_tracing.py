@@ -35,7 +35,17 @@ COMPARISONS = {
     "equal": "oeq",
     "not_equal": "une",
 }
-LOGIC = {"bitwise_and": "arith.andi", "bitwise_or": "arith.ori"}
+LOGIC = {
+    f"{kind}_{name}": f"arith.{name}i"
+    for kind in ("bitwise", "logical")
+    for name in ("and", "or", "xor")
+}
+DERIVED: dict[str, Callable[[Any], Any]] = {
+    "positive": lambda x: x,
+    "square": lambda x: x * x,
+    "invert": lambda x: x ^ True,
+    "logical_not": lambda x: x ^ True,
+}
 
 
 class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
@@ -50,12 +60,19 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
     def __float__(self) -> float:
         raise ArgumentError("an epilogue's values are not numbers yet; use numpy instead of math")
 
+    def _rebind(self, other: Any) -> Any:
+        """As with a number, `x += y` is `x = x + y`."""
+        return NotImplemented
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _rebind
+    __iand__ = __ior__ = __ixor__ = _rebind
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         body, name = self.body, ufunc.__name__
-        # `x += y` names x as its output, and then binds it to what we return.
-        options.pop("out", None)
-        if method != "__call__" or options or name not in UFUNCS | COMPARISONS | LOGIC:
+        if method != "__call__" or options or name not in UFUNCS | COMPARISONS | LOGIC | DERIVED:
             raise ArgumentError(f"an epilogue cannot use numpy.{name} like this")
+        if name in DERIVED:
+            return DERIVED[name](*inputs)
         if name in LOGIC:
             return body.emit(f"{LOGIC[name]} {', '.join(map(body.condition, inputs))} : i1", "i1")
         operands = f"{', '.join(map(body.number, inputs))} : {body.real}"
@@ -68,7 +85,8 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
             raise ArgumentError(f"an epilogue cannot use numpy.{function.__name__} like this")
         first, second, third = inputs
         if function is np.clip:
-            return np.minimum(np.maximum(first, second), third)
+            raised = first if second is None else np.maximum(first, second)
+            return raised if third is None else np.minimum(raised, third)
         body = self.body
         operands = f"{body.condition(first)}, {body.number(second)}, {body.number(third)}"
         return body.emit(f"arith.select {operands} : {body.real}", body.real)
@@ -87,11 +105,16 @@ class Body:
         return Scalar(self, name, dtype)
 
     def condition(self, x: object) -> str:
+        if isinstance(x, bool | np.bool_):
+            return self.emit(f"arith.constant {str(x).lower()}", "i1").name
         if not isinstance(x, Scalar) or x.dtype != "i1":
             raise ArgumentError("an epilogue's condition must be a comparison or a boolean input")
         return x.name
 
     def number(self, x: object) -> str:
+        # NumPy hands its scalars to a comparison as arrays without axes.
+        if isinstance(x, np.ndarray | np.generic) and not x.shape:
+            x = x.item()
         if isinstance(x, numbers.Real):
             bits = np.array(x, f">f{size_of(self.real)}").tobytes().hex()
             return self.emit(f"arith.constant 0x{bits} : {self.real}", self.real).name

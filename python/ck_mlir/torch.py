@@ -1,5 +1,6 @@
 """Convolutions and `linear` with the signatures of torch.nn.functional, and with autograd."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,26 @@ Ints = int | Sequence[int]
 OPERANDS = {"y": ("x", "w"), "x": ("y", "w"), "w": ("y", "x")}
 
 
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+def _allocate(a: Tensor, b: Tensor, shape: Sequence[int]) -> Tensor:
+    """As in PyTorch, the result has its channels last if an operand has."""
+    order = CHANNELS_LAST.get(len(shape), torch.contiguous_format)
+    if not any(x.is_contiguous(memory_format=order) and not x.is_contiguous() for x in (a, b)):
+        order = torch.contiguous_format
+    return torch.empty(shape, dtype=a.dtype, device=a.device, memory_format=order)
+
+
+def _autocast(x: Any) -> Any:
+    """What torch.autocast does to the arguments of PyTorch's own products."""
+    if x is None or not x.is_floating_point() or x.dtype == torch.float64:
+        return x
+    kind = x.device.type
+    is_enabled = kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind)
+    return x.to(torch.get_autocast_dtype(kind)) if is_enabled else x
+
+
 @torch.library.custom_op("ck_mlir::convolution", mutates_args=())
 def _convolution(
     a: Tensor,
@@ -50,7 +71,7 @@ def _convolution(
         return tensor.unflatten(axis, (groups, tensor.shape[axis] // groups))
 
     first, second = OPERANDS[made]
-    result = a.new_empty(shape)
+    result = _allocate(a, b, shape)
     options: dict[str, Any] = {
         "layout": f"{terms[first]},{terms[second]}->{terms[made]}",
         "stride": tuple(stride),
@@ -71,7 +92,7 @@ def _convolution(
 
 @_convolution.register_fake
 def _(a: Tensor, b: Tensor, bias: Tensor | None, made: str, shape: list[int], *_: Any) -> Tensor:
-    return a.new_empty(shape)
+    return _allocate(a, b, shape)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -120,16 +141,21 @@ _linear.register_autograd(_linear_backward, setup_context=_save)
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    input, weight, bias = map(_autocast, (input, weight, bias))
+    if bias is not None and bias.ndim > 1:
+        return linear(input, weight).add_(bias)
     rows, columns = input[None].flatten(0, -2), torch.atleast_2d(weight)
     result: Tensor = _linear(rows, columns, bias if bias is None else bias.expand(len(columns)))
     return result.reshape((*input.shape[:-1], *weight.shape[:-1]))
 
 
-def _spread(value: Ints, rank: int) -> list[int]:
-    values = [value] if isinstance(value, int) else list(value)
+def _spread(name: str, value: Ints, rank: int, least: int) -> list[int]:
+    values: list[Any] = list(value) if isinstance(value, Sequence) else [value]
+    if not all(isinstance(x, numbers.Integral) and int(x) >= least for x in values):
+        raise ArgumentError(f"{name} takes integers of at least {least}, but has {value}")
     if len(values) not in (1, rank):
-        raise ArgumentError(f"expected 1 or {rank} numbers, but got {value}")
-    return values * (rank // len(values))
+        raise ArgumentError(f"{name} must have 1 or {rank} entries, but is {value}")
+    return [*map(int, values)] * (rank // len(values))
 
 
 def _check_ranks(rank: int, input: Tensor, weight: Tensor) -> None:
@@ -142,6 +168,9 @@ def _apply(
     x: Tensor, w: Tensor, bias: Tensor | None, made: str, shape: list[int], *rest: Any
 ) -> Tensor:
     """`shape` lacks the batch axis, which `x` may lack too."""
+    if min(shape[1:]) < 1:
+        raise ArgumentError(f"the input {tuple(x.shape)} is too small: it gives {tuple(shape)}")
+    x, w, bias = map(_autocast, (x, w, bias))
     batched = x if x.ndim == w.ndim else x[None]
     result: Tensor = _convolution(batched, w, bias, made, [batched.shape[0], *shape], *rest)
     return result if x.ndim == w.ndim else result[0]
@@ -163,14 +192,16 @@ class _Conv:
     ) -> Tensor:
         rank = self.rank
         _check_ranks(rank, input, weight)
-        strides, dilations = _spread(stride, rank), _spread(dilation, rank)
+        [groups] = _spread("groups", groups, 1, 1)
+        strides = _spread("stride", stride, rank, 1)
+        dilations = _spread("dilation", dilation, rank, 1)
         reach = [d * (f - 1) for d, f in zip(dilations, weight.shape[2:], strict=True)]
         if padding == "same" and max(strides) == 1:
             pads = [r // 2 for r in reach] + [r - r // 2 for r in reach]
         elif isinstance(padding, str) and padding != "valid":
             raise ArgumentError(f"padding={padding!r} is not possible with stride={stride}")
         else:
-            pads = _spread(0 if isinstance(padding, str) else padding, rank) * 2
+            pads = _spread("padding", 0 if isinstance(padding, str) else padding, rank, 0) * 2
         sizes = [
             (extent + pads[i] + pads[rank + i] - reach[i] - 1) // strides[i] + 1
             for i, extent in enumerate(input.shape[-rank:])
@@ -196,15 +227,24 @@ class _ConvTranspose:
     ) -> Tensor:
         rank = self.rank
         _check_ranks(rank, input, weight)
-        strides, pads, extra, dilations = (
-            _spread(value, rank) for value in (stride, padding, output_padding, dilation)
-        )
+        [groups] = _spread("groups", groups, 1, 1)
+        strides = _spread("stride", stride, rank, 1)
+        dilations = _spread("dilation", dilation, rank, 1)
+        pads = _spread("padding", padding, rank, 0)
+        extra = _spread("output_padding", output_padding, rank, 0)
+        # A gradient's kernel writes less than a stride past the last tap. The rest is only bias.
+        beyond = [max(e - p - s + 1, 0) for e, p, s in zip(extra, pads, strides, strict=True)]
         shape, ends = [weight.shape[1] * groups], []
         for i, (extent, taps) in enumerate(zip(input.shape[-rank:], weight.shape[2:], strict=True)):
             covered = (extent - 1) * strides[i] + dilations[i] * (taps - 1) + 1
-            shape.append(covered - 2 * pads[i] + extra[i])
+            shape.append(covered - 2 * pads[i] + extra[i] - beyond[i])
             ends.append(max(pads[i] - extra[i], 0))
-        return _apply(input, weight, bias, "x", shape, strides, pads + ends, dilations, groups)
+        geometry = strides, pads + ends, dilations, groups
+        if not any(beyond):
+            return _apply(input, weight, bias, "x", shape, *geometry)
+        sums = _apply(input, weight, None, "x", shape, *geometry)
+        result = torch.nn.functional.pad(sums, [n for end in beyond[::-1] for n in (0, end)])
+        return result if bias is None else result.add_(bias.reshape(-1, *[1] * rank))
 
 
 conv1d, conv2d, conv3d = _Conv(1), _Conv(2), _Conv(3)

@@ -38,6 +38,12 @@ def test_torch_tensors_in_and_out(torch, dtype):
         ),
         ("linear", [(2, 3, 10), (7, 10), (7,)], {}),
         ("linear", [(10,), (10,)], {}),
+        ("linear", [(3, 10), (7, 10), (3, 1)], {}),
+        (
+            "conv_transpose2d",
+            [(2, 3, 4), (2, 3, 2, 2), (3,)],
+            {"stride": np.int64(1), "output_padding": (2, 1), "dilation": 3},
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
@@ -48,6 +54,45 @@ def test_values_and_gradients_follow_torch(torch, name, shapes, options):
         y = getattr(functional, name)(*inputs, **options)
         outcomes.append([y, *torch.autograd.grad(y.sin().sum(), inputs)])
     torch.testing.assert_close(*outcomes, rtol=1e-12, atol=1e-12)
+
+
+def test_channels_last_and_autocast(torch):
+    x = torch.randint(-3, 4, (2, 4, 5, 6)).float().to(memory_format=torch.channels_last)
+    w, m = (torch.randint(-3, 4, shape).float() for shape in [(6, 4, 3, 3), (5, 4)])
+    with torch.autocast("cpu"):
+        ours, theirs = (
+            (functional.conv2d(x, w), functional.linear(m, m))
+            for functional in (ck.torch, torch.nn.functional)
+        )
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0, check_stride=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [({"groups": 0}, "groups"), ({"stride": 0}, "stride"), ({"dilation": 4}, "too small")],
+)
+def test_a_wrong_geometry(torch, options, complaint):
+    with pytest.raises(ck.ArgumentError, match=complaint):
+        ck.torch.conv1d(torch.ones(2, 5), torch.ones(2, 2, 3), **options)
+
+
+def test_negated_views_and_tensors_without_axes(torch):
+    real, b = torch.randn(2, 4, 4)
+    negated = torch.complex(real, real).conj().imag
+    for a in (torch.complex(real, real).imag, negated):
+        torch.testing.assert_close(ck.gemm(a, b), a @ b)
+    torch.testing.assert_close(ck.last_module().gemm(b.numpy(), negated), (b @ negated).numpy())
+    torch.testing.assert_close(ck.einsum(",->", b[0, 0], b[0, 1]), b[0, 0] * b[0, 1])
+
+
+def test_autograd_notices_a_write_to_out(torch):
+    a, saved, weight = torch.randn(4, 4), torch.randn(4, 4), torch.randn(4, 4, requires_grad=True)
+    loss = (weight * saved).sum()
+    ck.gemm(a, a, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with pytest.raises(ck.ArgumentError, match="requires a gradient"):
+        ck.gemm(a.numpy(), a, out=weight)
 
 
 def test_the_ops_are_registered_properly(torch):

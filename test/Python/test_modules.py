@@ -39,6 +39,7 @@ def test_save_load_and_call_from_threads(tmp_path, rng):
     ck.compile(SOURCE, target="gfx1100").save(tmp_path / "both.hsaco")
     module = ck.load(tmp_path / "both.hsaco")
     assert (module.target, list(module.functions)) == ("gfx1100", ["both"])
+    assert ck.load(bytearray(bytes(module))).plan == module.plan
     inputs = [oracle.random(rng, (rows, 8), "i32")[:, 1:4] for rows in range(0, 400, 25)]
     with ThreadPoolExecutor(4) as pool:
         outcomes = pool.map(lambda x: module.both(x, 1.5, -128), inputs)

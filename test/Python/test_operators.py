@@ -108,6 +108,54 @@ def test_a_python_epilogue(rng):
         np.testing.assert_allclose(got, epilogue(sums, *inputs), rtol=1e-6, strict=True)
 
 
+def test_epilogue_inputs_broadcast(rng):
+    a, b = oracle.random(rng, (2, 5, 6), "i8"), oracle.random(rng, (6, 7), "i8")
+    row = oracle.random(rng, (2, 5, 3), "f32")[..., 1:2]
+    inputs = [row, *(oracle.random(rng, shape, "f32") for shape in [(2, 1, 7), (1, 7), (1, 1)])]
+
+    def epilogue(c, *factors):
+        return c * factors[0] * factors[1] * factors[2] * factors[3]
+
+    ck.take_counters()
+    got = ck.gemm(a, b, epilogue=epilogue, epilogue_inputs=inputs)
+    np.testing.assert_allclose(got, epilogue(a.astype(np.int32) @ b, *inputs), rtol=1e-6)
+    assert len(ck.take_counters()) == 1
+
+
+def test_an_epilogue_takes_numpy_as_people_write_it(rng):
+    a, b = oracle.random(rng, (9, 4), "i8"), oracle.random(rng, (4, 8), "i8")
+
+    def epilogue(c):
+        small = np.logical_and(~(np.float32(2000) < c), np.True_)
+        return np.where(small, np.clip(+c, -3000, None), np.square(c) * np.array(0.5))
+
+    expected = epilogue((a.astype(np.int32) @ b).astype(np.float32))
+    np.testing.assert_allclose(ck.gemm(a, b, epilogue=epilogue), expected, rtol=1e-6)
+
+
+def test_zero_points_as_models_keep_them(rng):
+    a, b = oracle.random(rng, (5, 6), "ui8"), oracle.random(rng, (6, 7), "i8")
+    zb = oracle.random(rng, 7, "i8")
+    for za, same in [(np.array(200, np.uint8), 200), (None, 0)]:
+        requant = ck.Requant(2**-9, zero_point=np.array(9, np.int8))
+        sums = (a.astype(int) - same) @ (b.astype(int) - zb)
+        got = ck.gemm(a, b, zero_points=(za, zb), requant=requant, epilogue_inputs=None)
+        np.testing.assert_array_equal(got, np.clip(np.rint(sums / 512) + 9, -128, 127))
+
+
+def test_out_as_a_second_view_or_through_dlpack(rng):
+    a, b = oracle.random(rng, (5, 6), "i8"), oracle.random(rng, (6, 7), "i8")
+    y = oracle.random(rng, (2, 5, 7), "i32")
+    product = a.astype(np.int32) @ b
+    expected = y[0] + 2 * product
+    ck.gemm(a, b, residual=y[0], out=y[1])
+    ck.gemm(a, b, residual=y[1], out=y[1])
+    np.testing.assert_array_equal(y[1], expected)
+    out = Foreign(y[0])
+    assert ck.gemm(a, b, out=out) is out
+    np.testing.assert_array_equal(y[0], product)
+
+
 def test_a_look_inside(rng):
     a = oracle.random(rng, (64, 64), "f16")
     schedule = {"tile": (32, 64, 32), "instruction": "matrix"}
@@ -147,6 +195,14 @@ A = np.ones((4, 4), np.float32)
         (lambda: ck.gemm(A, A, dtype="i8"), ck.ArgumentError, "takes requant"),
         (lambda: ck.gemm(A, A, out=A), ck.ArgumentError, "overlaps argument 0"),
         (lambda: ck.gemm(A, A, out=A[:3]), ck.ArgumentError, "out must have the shape"),
+        (lambda: ck.gemm(A, A, out=A.copy()[::-1]), ck.ArgumentError, "not reversed"),
+        (lambda: ck.gemm(A, A, out=[0]), ck.ArgumentError, "out must be a tensor"),
+        (lambda: ck.gemm(A, A, zero_points=3), ck.ArgumentError, "must be a pair"),
+        (lambda: ck.gemm(A, A, requant=0.5), ck.ArgumentError, "must be a Requant"),
+        (lambda: ck.gemm(A, A, epilogue=max, epilogue_inputs=A), ck.ArgumentError, "a list"),
+        (lambda: ck.gemm(A, A, epilogue=max, epilogue_inputs=[None]), ck.ArgumentError, "a list"),
+        (lambda: ck.gemm(A, A, epilogue=max, epilogue_inputs=[A[:2]]), ck.ArgumentError, "(2, 4)"),
+        (lambda: ck.gemm(A, A, epilogue=lambda c: np.exp(c, out=c)), ck.ArgumentError, "like this"),
         (lambda: ck.gemm(A, A, bais=1), TypeError, "'bais'"),
         (lambda: ck.gemm(A, A, target="gfx9000"), ck.CompileError, "gfx9000"),
         (lambda: ck.gemm(A, A, epilogue=lambda c: max(c, 0)), ck.ArgumentError, "cannot branch"),
