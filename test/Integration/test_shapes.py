@@ -151,3 +151,11 @@ def test_the_last_band_of_tiles_may_be_short(tools, rng):
     schedule = "tile = [128, 64, 32]"
     program.returns(program.product(problem, a, b, "i32", schedule=schedule, dynamic=[0, 2]))
     check(tools, rng, program, problem, types)
+
+
+def test_a_lane_keeps_its_own_bounds_beside_a_shifted_step(tools):
+    # LLVM would add each lane's row to the step's on the scalar unit.
+    geometry = (5, 3), (12, 15), (2, 4), (3, 1), (4, 4), (1, 2)
+    problem = Conv("conv_bwd_weight", "nhwc,kyxc,nhwk", 1, 1, 67, 1, *geometry)
+    schedule = "tile = [32, 64, 64], waves = [1, 1], split_k = 4"
+    tools.verify(single_product(problem, "f16", "f16", "f32", schedule=schedule), "--target=gfx90a")

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Toolchain.h"
+#include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -53,23 +54,42 @@ static void splitLongBlocks(Function &function) {
   }
 }
 
-/// Keeps a product apart from its rounding to f16. LLVM would select both as
-/// one FMA that adds +0, which loses the sign of a zero.
-static void fenceNarrowedProducts(Function &function) {
+/// Makes the value of `use` opaque to instruction selection, in a vector
+/// register. The back end cannot emit `llvm.arithmetic.fence`.
+static void fence(Use &use) {
+  auto *type = llvm::FunctionType::get(use->getType(), use->getType(),
+                                       /*isVarArg=*/false);
+  InlineAsm *nothing =
+      InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/false);
+  use.set(CallInst::Create(nothing, use.get(), "",
+                           cast<Instruction>(use.getUser())->getIterator()));
+}
+
+/// Breaks up the pairs of instructions that LLVM 22 selects wrongly as one.
+static void fenceMisselections(Function &function,
+                               const UniformityInfo &uniformity) {
   using namespace PatternMatch;
-  for (Instruction &cast : instructions(function)) {
-    if (!cast.getType()->isHalfTy() ||
-        !match(&cast, m_FPTrunc(m_FMul(m_Value(), m_Value()))))
+  SmallVector<Use *> fences;
+  for (Instruction &user : instructions(function)) {
+    // v_fma_mix adds +0 to the product, which loses the sign of a zero.
+    if (user.getType()->isHalfTy() &&
+        match(&user, m_FPTrunc(m_FMul(m_Value(), m_Value()))))
+      fences.push_back(&user.getOperandUse(0));
+
+    // s_lshl1_add_u32 to s_lshl4_add_u32 take the first lane's addend for all.
+    if (!user.getType()->isIntegerTy(32) ||
+        !match(&user, m_AddLike(m_Value(), m_Value())) ||
+        uniformity.isUniform(&user))
       continue;
-    Value *product = cast.getOperand(0);
-    // The back end cannot emit `llvm.arithmetic.fence`.
-    auto *type = llvm::FunctionType::get(product->getType(), product->getType(),
-                                         /*isVarArg=*/false);
-    InlineAsm *fence =
-        InlineAsm::get(type, "", "=v,0", /*hasSideEffects=*/false);
-    cast.setOperand(0,
-                    CallInst::Create(fence, product, "", cast.getIterator()));
+    for (Use &use : user.operands())
+      if (match(use.get(),
+                m_Shl(m_Value(),
+                      m_SpecificInt_ICMP(ICmpInst::ICMP_ULE, APInt(32, 4)))) &&
+          !uniformity.isDivergentUse(use))
+        fences.push_back(&use);
   }
+  for (Use *use : fences)
+    fence(*use);
 }
 
 void mlir::ck::optimize(Module &module, TargetMachine &machine) {
@@ -95,7 +115,10 @@ void mlir::ck::optimize(Module &module, TargetMachine &machine) {
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
       .run(module, modules);
   for (Function &function : module) {
-    fenceNarrowedProducts(function);
+    if (function.isDeclaration())
+      continue;
+    fenceMisselections(function,
+                       functions.getResult<UniformityInfoAnalysis>(function));
     splitLongBlocks(function);
   }
 }
