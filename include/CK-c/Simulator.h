@@ -53,7 +53,23 @@ typedef enum CKSimOption {
   /// After how many instructions a wave counts as never ending. 0 restores the
   /// default, which is 2^28.
   CKSimOptionInstructionLimit = 6,
+  /// A CKSimTiming. Setting it also empties the modelled caches.
+  CKSimOptionTiming = 7,
+  /// Whether timed launches are kept for cksimTakeTrace. The default is 0.
+  CKSimOptionTrace = 8,
 } CKSimOption;
+
+/// See docs/timing-model.md. While timing is on, HIP's events give modelled
+/// time.
+typedef enum CKSimTiming {
+  /// Launches run, and are not timed. This is the default.
+  CKSimTimingOff = 0,
+  /// Launches run, and are timed.
+  CKSimTimingOn = 1,
+  /// Launches are timed, which is far quicker than running them. They write no
+  /// memory and are not checked. Counters cover the workgroups that were timed.
+  CKSimTimingOnly = 2,
+} CKSimTiming;
 
 int cksimSetOption(CKSimOption option, uint64_t value);
 
@@ -67,6 +83,14 @@ const char *cksimTakeFindings(void);
 /// are described in docs/simulator.md. The simulator owns the text, which lasts
 /// until this thread calls the function again.
 const char *cksimTakeCounters(void);
+
+/// Likewise for the modelled times of this thread's timed launches. The fields
+/// are described in docs/timing-model.md.
+const char *cksimTakeTimings(void);
+
+/// Likewise for what one compute unit did in those launches, as JSON in the
+/// Trace Event Format that Perfetto opens. It needs CKSimOptionTrace.
+const char *cksimTakeTrace(void);
 
 /// Makes `size` bytes of the caller's memory, at any alignment, an allocation
 /// of the device, without copying or touching them. `*device` receives its

@@ -4,6 +4,7 @@ ck_add_mlir_library(CKRunner
   HostTensor.cpp
   Inputs.cpp
   JsonText.cpp
+  Modelled.cpp
   Npy.cpp
   OutputFiles.cpp
   Resources.cpp

@@ -11,6 +11,7 @@
 #include "CK/Runner/Runner.h"
 #include "CK/Runtime/Device.h"
 #include "HostTensor.h"
+#include "Modelled.h"
 
 namespace mlir::ck {
 
@@ -46,6 +47,13 @@ public:
 
   /// A JSON list with the counters of each launch, or nothing.
   virtual std::string takeCounters() { return ""; }
+
+  /// Asks the simulator's timing model about the launches that `submit` makes,
+  /// instead of running them.
+  virtual Expected<ModelledCall> model(function_ref<CKStatus()> submit,
+                                       bool withTrace) {
+    return badInput("only the simulator has a timing model");
+  }
 
 protected:
   std::unique_ptr<ckrt::Device> device;

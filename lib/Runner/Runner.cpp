@@ -48,12 +48,29 @@ private:
   Error answerQuery(Error reason);
   Error createTensors();
   Error execute();
-  Error benchmark(const std::function<CKStatus()> &launch, double firstSeconds);
+  Error benchmark(const std::function<CKStatus()> &launch);
+  Error showModel(Expected<ModelledCall> call);
+  Error timeOnly();
   Error verify();
   Error writeFiles(bool withResults);
 
   const char *getFunctionName() const {
     return options.function.empty() ? nullptr : options.function.c_str();
+  }
+  /// Returns an option that rules a GPU out, if one was given.
+  StringRef getSimulatorOption() const {
+    if (options.sample)
+      return "--sample";
+    if (options.timeOnly)
+      return "--time-only";
+    return options.trace.empty() ? "" : "--trace";
+  }
+  std::vector<CKValue> getArgumentLayouts() const {
+    std::vector<CKValue> layouts;
+    layouts.reserve(inputs.size());
+    for (const Input &input : inputs)
+      layouts.push_back(input.layout);
+    return layouts;
   }
   std::optional<uint32_t> getSharedArgument(size_t result) const {
     return options.inPlace ? function->results[result].alias : std::nullopt;
@@ -77,14 +94,20 @@ private:
 
   json::Object report;
   json::Array resultReports;
+  std::optional<std::string> trace;
 };
 } // namespace
 
 Error Run::checkOptions() {
   if (options.device == DeviceChoice::Cuda)
     return badInput("--device cuda: this release has no NVIDIA targets");
-  if (options.sample && options.device == DeviceChoice::Hip)
-    return badInput("--sample needs the simulator");
+  if (StringRef option = getSimulatorOption();
+      !option.empty() && options.device == DeviceChoice::Hip)
+    return badInput("{0} needs the simulator", option);
+  if (options.timeOnly &&
+      (options.verify || options.sample || !options.outputs.empty()))
+    return badInput("--time-only computes no results, so it goes with none of "
+                    "--verify, --sample and --output");
   if (options.sample && !options.outputs.empty())
     return badInput("--sample computes only part of each result, so there is "
                     "nothing for --output to write");
@@ -126,8 +149,8 @@ Error Run::compileProgram() {
                     llvm::sys::fs::exists("/dev/kfd") ||
                     llvm::sys::fs::exists("/dev/dxg");
   bool needsGpu = options.device == DeviceChoice::Hip;
-  if (needsGpu ||
-      (options.device == DeviceChoice::Auto && mayHaveGpu && !options.sample)) {
+  if (needsGpu || (options.device == DeviceChoice::Auto && mayHaveGpu &&
+                   getSimulatorOption().empty())) {
     if (Error error = Machine::openGpu(options).moveInto(machine)) {
       if (needsGpu || !options.hipLibrary.empty())
         return error;
@@ -178,8 +201,7 @@ Error Run::describeArguments() {
 }
 
 Error Run::describeResults() {
-  auto layouts = llvm::map_to_vector<0>(
-      inputs, [](const Input &input) { return input.layout; });
+  std::vector<CKValue> layouts = getArgumentLayouts();
   ckrt::Call call(*function, machine->getDevice().getComputeUnits(), layouts);
   resultLayouts.resize(function->results.size());
   if (Error error = check(call.query(resultLayouts)))
@@ -305,19 +327,34 @@ Error Run::execute() {
                           .takeError())
       return error;
   }
-  return options.benchmark ? benchmark(launch, elapsed.count())
-                           : Error::success();
+  if (!options.benchmark && options.trace.empty())
+    return Error::success();
+  if (!machine->isSimulator())
+    return benchmark(launch);
+  say("simulating took {0:f3} s, which says nothing of a GPU's time",
+      elapsed.count());
+  report["simulation_seconds"] = elapsed.count();
+  return showModel(machine->model(launch, !options.trace.empty()));
 }
 
-Error Run::benchmark(const std::function<CKStatus()> &launch,
-                     double firstSeconds) {
-  if (machine->isSimulator()) {
-    say("simulating took {0:f3} s, which says nothing of a GPU's time",
-        firstSeconds);
-    report["simulation_seconds"] = firstSeconds;
-    return Error::success();
-  }
+Error Run::showModel(Expected<ModelledCall> call) {
+  if (!call)
+    return call.takeError();
+  call->print(llvm::outs());
+  report["modelled"] = json::Object{{"seconds_per_call", call->getSeconds()},
+                                    {"launches", std::move(call->launches)}};
+  report.try_emplace("launches", std::move(call->counters));
+  if (!options.trace.empty())
+    trace = std::move(call->trace);
+  return Error::success();
+}
 
+Error Run::timeOnly() {
+  return showModel(modelCall(*machine, program, *function, getArgumentLayouts(),
+                             resultLayouts, !options.trace.empty()));
+}
+
+Error Run::benchmark(const std::function<CKStatus()> &launch) {
   // The shorter rounds warm the device up for the last.
   int64_t calls = 1;
   double seconds = 0;
@@ -393,6 +430,10 @@ Error Run::writeFiles(bool withResults) {
       if (Error error =
               files.add(path, [&](raw_ostream &os) { writeNpy(result, os); }))
         return error;
+  if (trace)
+    if (Error error =
+            files.add(options.trace, [&](raw_ostream &os) { os << *trace; }))
+      return error;
   if (!options.report.empty()) {
     Expected<json::Object> kernels = readKernelResources(program.image);
     if (!kernels)
@@ -428,12 +469,14 @@ Error Run::perform() {
       return error;
   if (options.query)
     return answerQuery(describeResults());
-  for (auto step : {&Run::describeResults, &Run::createTensors})
-    if (Error error = (this->*step)())
+  if (Error error = describeResults())
+    return error;
+  if (!options.timeOnly)
+    if (Error error = createTensors())
       return error;
 
   // A run that went wrong still has a report, but leaves no results.
-  Error outcome = execute();
+  Error outcome = options.timeOnly ? timeOnly() : execute();
   if (!outcome)
     outcome = verify();
   if (outcome && !outcome.isA<FaultError>())

@@ -24,6 +24,8 @@ using namespace mlir::ck;
   X(cksimSetOption)                                                            \
   X(cksimTakeFindings)                                                         \
   X(cksimTakeCounters)                                                         \
+  X(cksimTakeTimings)                                                          \
+  X(cksimTakeTrace)                                                            \
   X(cksimMapHostMemory)                                                        \
   X(cksimSetAccess)                                                            \
   X(cksimFindWritten)
@@ -39,6 +41,8 @@ public:
   Expected<Selection> collect(HostTensor &tensor, Access access, void *address,
                               StringRef name) override;
   std::string takeCounters() override { return cksimTakeCounters(); }
+  Expected<ModelledCall> model(function_ref<CKStatus()> submit,
+                               bool withTrace) override;
 
 private:
   bool isSampling = false;
@@ -93,6 +97,25 @@ Error SimulatedMachine::finish(CKStatus status) {
   if (!findings.empty())
     return fault("the simulator found:\n{0}", findings);
   return check(status);
+}
+
+static llvm::json::Array parseList(const char *text) {
+  return std::move(*llvm::cantFail(llvm::json::parse(text)).getAsArray());
+}
+
+Expected<ModelledCall> SimulatedMachine::model(function_ref<CKStatus()> submit,
+                                               bool withTrace) {
+  cksimTakeCounters();
+  cksimSetOption(CKSimOptionTiming, CKSimTimingOnly);
+  cksimSetOption(CKSimOptionTrace, withTrace);
+  Error outcome = finish(submit());
+  cksimSetOption(CKSimOptionTiming, CKSimTimingOff);
+  ModelledCall call = {.launches = parseList(cksimTakeTimings()),
+                       .counters = parseList(cksimTakeCounters()),
+                       .trace = cksimTakeTrace()};
+  if (outcome)
+    return outcome;
+  return call;
 }
 
 Expected<Selection> SimulatedMachine::collect(HostTensor &tensor, Access access,

@@ -6,6 +6,7 @@ add_library(ckhipsim SHARED
   KernelStart.cpp
   Launch.cpp
   LdsBanks.cpp
+  MainLoop.cpp
   Memory.cpp
   Program.cpp
   Syntax.cpp
@@ -42,6 +43,16 @@ add_library(ckhipsim SHARED
   Semantics/VectorMemory.cpp
   Semantics/VectorStep.cpp
   Semantics/VectorTable.cpp
+  Timing/ComputeUnit.cpp
+  Timing/Costs.cpp
+  Timing/MemoryPath.cpp
+  Timing/Parameters.cpp
+  Timing/Placement.cpp
+  Timing/Recorder.cpp
+  Timing/Slice.cpp
+  Timing/Timing.cpp
+  Timing/Trace.cpp
+  Timing/Traffic.cpp
 )
 target_include_directories(ckhipsim PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # An opcode's rounding is exactly what its source says.

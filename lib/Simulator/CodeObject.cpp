@@ -332,3 +332,12 @@ bool CodeObject::owns(const Kernel *kernel) const {
   return llvm::any_of(
       kernels, [&](const auto &entry) { return &entry.second == kernel; });
 }
+
+unsigned Kernel::getNumVectorRegisters() const {
+  bool isUnified = codeObject->getChip().architecture.unifiedRegisterFile;
+  unsigned blocks =
+      1 +
+      getField(descriptor.compute_pgm_rsrc1,
+               llvm::amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT);
+  return blocks * (isUnified || waveSize == 32 ? 8 : 4);
+}

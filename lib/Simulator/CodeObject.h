@@ -46,6 +46,10 @@ struct Kernel {
   unsigned waveSize = 64;
   /// Decoded at the first launch.
   std::unique_ptr<Program> program;
+
+  /// The vector registers that each lane is given, of both files if they are
+  /// one.
+  unsigned getNumVectorRegisters() const;
 };
 
 /// Reads a field of a kernel descriptor, given its mask.

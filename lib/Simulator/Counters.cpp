@@ -8,6 +8,7 @@
 #include "Counters.h"
 #include "Launch.h"
 #include "LdsBanks.h"
+#include "MainLoop.h"
 
 #include "llvm/Support/JSON.h"
 
@@ -18,21 +19,27 @@ using namespace ck::sim;
 namespace {
 class Counter final : public Observer {
 public:
-  Counter(const Chip &chip, Counters &counters)
-      : counters(counters), banks(chip.architecture.ldsBanking),
-        lineShift(std::countr_zero(chip.architecture.cacheLineBytes)) {}
+  Counter(const Launch &launch, Counters &counters)
+      : program(*launch.kernel.program), counters(counters),
+        banks(launch.getChip().architecture.ldsBanking),
+        lineShift(
+            std::countr_zero(launch.getChip().architecture.cacheLineBytes)) {}
 
-  bool seesInstructions() const override { return true; }
-  void beforeInstruction(Wave &wave) override {
-    ++counters.instructions[unsigned(wave.current->kind)];
-    counters.matrixCycles += wave.current->matrixCycles;
+  void beginWorkgroup() override {
+    counters.sites.resize(program.instructions.size());
   }
+  bool seesInstructions() const override { return true; }
+  void beforeInstruction(Wave &wave) override { ++getSite(wave).executions; }
   void onAccess(Wave &wave, const Access &access) override;
 
 private:
+  Counters::Site &getSite(const Wave &wave) {
+    return counters.sites[program.getIndex(*wave.current)];
+  }
   unsigned countLines(const Access &access) const;
   unsigned countScatteredLines(const Access &access) const;
 
+  const Program &program;
   Counters &counters;
   LdsBanks banks;
   unsigned lineShift;
@@ -96,7 +103,7 @@ void Counter::onAccess(Wave &wave, const Access &access) {
     LdsBanks::Cost cost = banks.getCost(access);
     counters.ldsBytes += bytes;
     counters.ldsCycles += cost.cycles;
-    counters.ldsConflictCycles += cost.conflictCycles;
+    getSite(wave).ldsConflictCycles += cost.conflictCycles;
     return;
   }
   case Space::Scratch:
@@ -105,20 +112,21 @@ void Counter::onAccess(Wave &wave, const Access &access) {
   }
 }
 
-std::unique_ptr<Observer> ck::sim::createCounter(const Chip &chip,
+std::unique_ptr<Observer> ck::sim::createCounter(const Launch &launch,
                                                  Counters &counters) {
-  return std::make_unique<Counter>(chip, counters);
+  return std::make_unique<Counter>(launch, counters);
 }
 
 Counters &Counters::operator+=(const Counters &other) {
   workgroups += other.workgroups;
   waves += other.waves;
-  for (auto [sum, term] : llvm::zip_equal(instructions, other.instructions))
-    sum += term;
-  matrixCycles += other.matrixCycles;
+  sites.resize(std::max(sites.size(), other.sites.size()));
+  for (auto [sum, term] : llvm::zip(sites, other.sites)) {
+    sum.executions += term.executions;
+    sum.ldsConflictCycles += term.ldsConflictCycles;
+  }
   ldsBytes += other.ldsBytes;
   ldsCycles += other.ldsCycles;
-  ldsConflictCycles += other.ldsConflictCycles;
   scratchBytes += other.scratchBytes;
   for (auto [sum, term] : llvm::zip_equal(global, other.global)) {
     sum.bytesRequested += term.bytesRequested;
@@ -127,10 +135,64 @@ Counters &Counters::operator+=(const Counters &other) {
   return *this;
 }
 
-std::string Counters::toJson(const Launch &launch) const {
+namespace {
+/// The sums over some instructions.
+struct Totals {
+  void add(const Instruction &instruction, const Counters::Site &site) {
+    instructions[unsigned(instruction.kind)] += site.executions;
+    matrixCycles += site.executions * instruction.matrixCycles;
+    ldsConflictCycles += site.ldsConflictCycles;
+  }
+  void write(llvm::json::OStream &json) const;
+
+  std::array<uint64_t, kNumInstructionClasses> instructions = {};
+  uint64_t matrixCycles = 0;
+  uint64_t ldsConflictCycles = 0;
+};
+} // namespace
+
+void Totals::write(llvm::json::OStream &json) const {
   static constexpr std::array<StringRef, kNumInstructionClasses> kClassNames = {
       "scalar",        "vector", "matrix", "lds",     "vector_memory",
       "scalar_memory", "branch", "wait",   "barrier", "other"};
+  json.attributeObject("instructions", [&] {
+    json.attribute("total",
+                   std::reduce(instructions.begin(), instructions.end()));
+    for (auto [kind, count] : llvm::zip_equal(kClassNames, instructions))
+      json.attribute(kind, count);
+  });
+  json.attribute("matrix_cycles", matrixCycles);
+}
+
+static void writeMainLoop(const Program &program, const Counters &counters,
+                          llvm::json::OStream &json) {
+  llvm::BitVector loop = findMainLoop(program, counters.sites);
+  if (loop.none())
+    return;
+  Totals totals;
+  uint64_t iterations = 0;
+  for (unsigned index : loop.set_bits()) {
+    totals.add(program.instructions[index], counters.sites[index]);
+    iterations = std::max(iterations, counters.sites[index].executions);
+  }
+  json.attributeObject("main_loop", [&] {
+    json.attribute("offset", program.instructions[loop.find_first()].offset);
+    json.attribute("iterations", iterations);
+    totals.write(json);
+    json.attribute("lds_bank_conflict_cycles", totals.ldsConflictCycles);
+    if (totals.matrixCycles)
+      json.attribute(
+          "vector_per_1000_matrix_cycles",
+          1000.0 * totals.instructions[unsigned(InstructionClass::Vector)] /
+              totals.matrixCycles);
+  });
+}
+
+std::string Counters::toJson(const Launch &launch) const {
+  const Program &program = *launch.kernel.program;
+  Totals totals;
+  for (auto [instruction, site] : llvm::zip(program.instructions, sites))
+    totals.add(instruction, site);
   static constexpr std::array<StringRef, 3> kKindNames = {"loads", "stores",
                                                           "atomics"};
   std::string text;
@@ -145,17 +207,11 @@ std::string Counters::toJson(const Launch &launch) const {
   json.attribute("workgroup_size", llvm::json::Array(launch.block));
   json.attribute("workgroups_run", workgroups);
   json.attribute("waves_run", waves);
-  json.attributeObject("instructions", [&] {
-    json.attribute("total",
-                   std::reduce(instructions.begin(), instructions.end()));
-    for (auto [kind, count] : llvm::zip_equal(kClassNames, instructions))
-      json.attribute(kind, count);
-  });
-  json.attribute("matrix_cycles", matrixCycles);
+  totals.write(json);
   json.attributeObject("lds", [&] {
     json.attribute("bytes", ldsBytes);
     json.attribute("cycles", ldsCycles);
-    json.attribute("bank_conflict_cycles", ldsConflictCycles);
+    json.attribute("bank_conflict_cycles", totals.ldsConflictCycles);
   });
   json.attributeObject("global", [&] {
     json.attribute("cache_line_bytes",
@@ -166,6 +222,7 @@ std::string Counters::toJson(const Launch &launch) const {
                                    {"cache_lines", traffic.cacheLines}});
   });
   json.attribute("scratch_bytes", scratchBytes);
+  writeMainLoop(program, *this, json);
   json.objectEnd();
   return text;
 }

@@ -23,14 +23,19 @@ struct Counters {
     uint64_t cacheLines = 0;
   };
 
+  /// What one instruction did.
+  struct Site {
+    uint64_t executions = 0;
+    uint64_t ldsConflictCycles = 0;
+  };
+
   uint64_t workgroups = 0;
   uint64_t waves = 0;
-  std::array<uint64_t, kNumInstructionClasses> instructions = {};
-  uint64_t matrixCycles = 0;
+  /// Indexed as the program's instructions are.
+  std::vector<Site> sites;
   uint64_t ldsBytes = 0;
-  /// Cycles for which the banks were busy, and those that conflicts added.
+  /// Cycles for which the banks were busy.
   uint64_t ldsCycles = 0;
-  uint64_t ldsConflictCycles = 0;
   uint64_t scratchBytes = 0;
   /// Indexed by AccessKind.
   std::array<Traffic, 3> global = {};
@@ -40,7 +45,8 @@ struct Counters {
 };
 
 /// Returns an observer that adds to `counters`.
-std::unique_ptr<Observer> createCounter(const Chip &chip, Counters &counters);
+std::unique_ptr<Observer> createCounter(const Launch &launch,
+                                        Counters &counters);
 
 } // namespace ck::sim
 

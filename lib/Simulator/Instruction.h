@@ -16,6 +16,7 @@
 
 namespace ck::sim {
 
+struct Access;
 struct Kernel;
 struct Wave;
 
@@ -92,7 +93,12 @@ constexpr bool isOrdered(Queue queue) { return queue < ScalarQueue; }
 
 /// An instruction's behaviour, and what observers need to know about it.
 struct Instruction {
+  using AccessVisitor = llvm::function_ref<void(Access &)>;
+
   std::function<void(Wave &)> execute;
+  /// Shows the vector accesses that `execute` would make, and moves no data.
+  /// Null if there are none.
+  std::function<void(Wave &, AccessVisitor)> locate;
 
   InstructionClass kind = InstructionClass::Other;
   SmallVector<RegisterRange, 4> reads;
@@ -114,7 +120,14 @@ struct Instruction {
   Queue queue = NoQueue;
   /// The queue that covers its LDS access. Only flat instructions join two.
   Queue ldsQueue = NoQueue;
+  /// For a wait: how many operations of each queue may stay unfinished.
+  SmallVector<std::pair<Queue, unsigned>, 0> waits;
   unsigned matrixCycles = 0;
+
+  /// Where it may branch to, unless a register says that.
+  std::optional<uint64_t> target;
+  /// Whether the next instruction can run after it.
+  bool fallsThrough = true;
 
   uint64_t address = 0;
   /// The function that holds it, and its offset there.
@@ -123,6 +136,7 @@ struct Instruction {
   uint32_t firstWord = 0;
   std::string text;
 
+  StringRef getMnemonic() const { return StringRef(text).split(' ').first; }
   /// Returns the place and the text, for a finding.
   std::string describe() const;
 };
@@ -133,6 +147,11 @@ struct Program {
 
   /// Returns the instruction that starts at `address`, or null.
   const Instruction *find(uint64_t address) const;
+  unsigned getIndex(const Instruction &instruction) const {
+    return &instruction - instructions.data();
+  }
+  /// Returns the index of the instruction that `branch` names, if any.
+  std::optional<unsigned> getTarget(const Instruction &branch) const;
 
   /// In order of address. Each function ends with one that reports a fault.
   std::vector<Instruction> instructions;

@@ -217,7 +217,7 @@ void ck::sim::startWave(Wave &wave, const Launch &launch, Dim3 workgroup) {
   if (wave.undefined)
     wave.undefined->reset(*kernel.program);
   wave.scratch.reset(launch.getScratchBytes() * wave.size,
-                     launch.options.checks);
+                     wave.group.isChecked());
   setUserScalars(wave, launch);
   setSystemScalars(wave, launch, workgroup);
   setMode(wave, launch);

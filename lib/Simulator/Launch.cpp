@@ -12,7 +12,6 @@
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Threading.h"
 
-#include <cfenv>
 #include <chrono>
 #include <cinttypes>
 #include <condition_variable>
@@ -153,11 +152,7 @@ void Dispatcher::retire(uint64_t position, WorkgroupResult finished) {
 }
 
 void Dispatcher::work() {
-  // The host program may have changed rounding, or turned denormals off.
-  std::fenv_t hostEnvironment;
-  std::fegetenv(&hostEnvironment);
-  std::fesetenv(FE_DFL_ENV);
-
+  DefaultFloatEnvironment environment;
   Workgroup workgroup(launch);
   std::unique_lock lock(mutex);
   while (true) {
@@ -172,7 +167,6 @@ void Dispatcher::work() {
     lock.lock();
     retire(position, std::move(finished));
   }
-  std::fesetenv(&hostEnvironment);
 }
 
 LaunchResult Dispatcher::run() {

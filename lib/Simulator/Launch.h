@@ -12,7 +12,12 @@
 #include "Counters.h"
 #include "Finding.h"
 
+#include <cfenv>
+
 namespace ck::sim {
+
+/// The values of CKSimTiming.
+enum class TimingMode { Off, On, Only };
 
 /// The settings of CK-c/Simulator.h.
 struct Options {
@@ -24,6 +29,8 @@ struct Options {
   uint64_t sampleSize = 0;
   uint64_t sampleSeed = 0;
   uint64_t threads = 0;
+  TimingMode timing = TimingMode::Off;
+  bool trace = false;
   uint64_t instructionLimit = kDefaultInstructionLimit;
 };
 
@@ -48,6 +55,21 @@ struct Launch {
   }
   /// The private memory of one lane.
   uint64_t getScratchBytes() const;
+};
+
+/// Sets the host's rounding and denormals to their defaults while it lives,
+/// since the host program may have changed them.
+class DefaultFloatEnvironment {
+public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment &) = delete;
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved); }
+
+private:
+  std::fenv_t saved;
 };
 
 struct LaunchResult {

@@ -78,6 +78,7 @@ static std::vector<Instruction> decodeFunction(const Kernel &kernel,
   }
   Instruction &end = append();
   end.text = "(end of the code)";
+  end.fallsThrough = false;
   end.execute = [](Wave &wave) {
     wave.group.abort(wave, Fault::BadJump, "runs past the end of its code");
   };
@@ -127,6 +128,11 @@ const Instruction *Program::find(uint64_t address) const {
   if (next == instructions.begin() || std::prev(next)->address != address)
     return nullptr;
   return &*std::prev(next);
+}
+
+std::optional<unsigned> Program::getTarget(const Instruction &branch) const {
+  const Instruction *target = branch.target ? find(*branch.target) : nullptr;
+  return target ? std::optional(getIndex(*target)) : std::nullopt;
 }
 
 std::string Instruction::describe() const {

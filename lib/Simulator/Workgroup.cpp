@@ -16,14 +16,16 @@ using namespace ck::sim;
 constexpr unsigned kTimeSlice = 1 << 14;
 constexpr unsigned kMaxFindingsOfAKind = 4;
 
-Workgroup::Workgroup(const Launch &launch) : launch(launch) {
+Workgroup::Workgroup(const Launch &launch, WaveDriver *driver)
+    : launch(launch), driver(driver) {
   unsigned waveSize = launch.kernel.waveSize;
   while (waves.size() * waveSize < launch.getWorkItems()) {
     waves.push_back(std::make_unique<Wave>(*this, waves.size(), waveSize));
     if (isChecked())
       waves.back()->undefined = std::make_unique_for_overwrite<UndefinedBits>();
   }
-  observers.push_back(createCounter(launch.getChip(), result.counters));
+  if (!driver)
+    observers.push_back(createCounter(launch, result.counters));
   if (isChecked()) {
     observers.push_back(createRegisterCountChecker(launch));
     observers.push_back(createWaitChecker(*this));
@@ -117,30 +119,40 @@ static void issue(Wave &wave, Queue queue) {
   wave.wait(queue, kMaxUnfinished);
 }
 
+inline void Workgroup::interpret(Wave &wave) {
+  const Instruction &instruction = *(wave.current = wave.next++);
+  ++wave.instructionsRun;
+  if (instruction.queue != NoQueue) {
+    issue(wave, instruction.queue);
+    if (instruction.ldsQueue != NoQueue &&
+        instruction.ldsQueue != instruction.queue)
+      issue(wave, instruction.ldsQueue);
+  }
+  for (Observer *observer : instructionObservers)
+    observer->beforeInstruction(wave);
+  if (definedness)
+    definedness->execute(wave);
+  else
+    instruction.execute(wave);
+  if (instruction.queue != NoQueue)
+    for (Observer *observer : instructionObservers)
+      observer->afterIssue(wave);
+}
+
 void Workgroup::resume(Wave &wave) {
   for (unsigned step = 0;
        step < kTimeSlice && wave.state == Wave::Running && !aborted; ++step) {
-    const Instruction &instruction = *(wave.current = wave.next++);
-    if (++wave.instructionsRun > launch.options.instructionLimit)
+    if (wave.instructionsRun >= launch.options.instructionLimit) {
+      wave.current = wave.next;
       return abort(wave, Fault::EndlessKernel,
                    "is still running after " +
                        Twine(launch.options.instructionLimit) +
                        " instructions");
-    if (instruction.queue != NoQueue) {
-      issue(wave, instruction.queue);
-      if (instruction.ldsQueue != NoQueue &&
-          instruction.ldsQueue != instruction.queue)
-        issue(wave, instruction.ldsQueue);
     }
-    for (Observer *observer : instructionObservers)
-      observer->beforeInstruction(wave);
-    if (definedness)
-      definedness->execute(wave);
+    if (driver)
+      driver->advance(wave);
     else
-      instruction.execute(wave);
-    if (instruction.queue != NoQueue)
-      for (Observer *observer : instructionObservers)
-        observer->afterIssue(wave);
+      interpret(wave);
   }
 }
 

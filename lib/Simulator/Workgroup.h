@@ -25,6 +25,14 @@ public:
   virtual void waitForEarlierWorkgroups() = 0;
 };
 
+/// Runs waves in place of the interpreter, for a run that needs no results.
+class WaveDriver {
+public:
+  virtual ~WaveDriver() = default;
+  /// Runs `wave` up to and including the next instruction that must be run.
+  virtual void advance(Wave &wave) = 0;
+};
+
 struct WorkgroupResult {
   std::vector<Finding> findings;
   Counters counters;
@@ -34,7 +42,9 @@ struct WorkgroupResult {
 /// The waves and the LDS with which one thread runs workgroup after workgroup.
 class Workgroup {
 public:
-  explicit Workgroup(const Launch &launch);
+  /// With a driver, nothing is checked or counted, and global memory is left as
+  /// it is.
+  explicit Workgroup(const Launch &launch, WaveDriver *driver = nullptr);
   ~Workgroup();
 
   WorkgroupResult run(Dim3 id, GridOrder &order);
@@ -63,7 +73,8 @@ public:
     return recent && recent->contains(address, size) ? recent : nullptr;
   }
 
-  bool isChecked() const { return launch.options.checks; }
+  bool isChecked() const { return launch.options.checks && !driver; }
+  bool writesGlobalMemory() const { return !driver; }
   unsigned getNumWaves() const { return waves.size(); }
 
   const Launch &launch;
@@ -75,8 +86,10 @@ public:
 private:
   void switchAllocation(uint64_t address);
   void resume(Wave &wave);
+  void interpret(Wave &wave);
   bool releaseBarrier();
 
+  WaveDriver *driver;
   std::vector<std::unique_ptr<Wave>> waves;
   std::vector<std::unique_ptr<Observer>> observers;
   SmallVector<Observer *, 4> instructionObservers;

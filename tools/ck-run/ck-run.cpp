@@ -74,6 +74,12 @@ int main(int argc, char **argv) {
   cl::opt<bool> verify("verify", ours,
                        cl::desc("Compare with the CPU reference"));
   cl::opt<bool> benchmark("benchmark", ours, cl::desc("Time the function"));
+  cl::opt<bool> timeOnly(
+      "time-only", ours,
+      cl::desc("Only give the simulator's modelled time, which is quick"));
+  cl::opt<std::string> trace(
+      "trace", ours, cl::value_desc("file.json"),
+      cl::desc("Write the timing model's trace, for Perfetto"));
   cl::opt<std::string> report("report", ours, cl::value_desc("file.json"),
                               cl::desc("Write resources and counters"));
   cl::opt<bool> printPlan("print-plan", ours,
@@ -103,7 +109,9 @@ int main(int argc, char **argv) {
                           .query = query,
                           .verify = verify,
                           .benchmark = benchmark,
-                          .report = report});
+                          .timeOnly = timeOnly,
+                          .report = report,
+                          .trace = trace});
   outs().flush();
   if (std::error_code error = outs().error()) {
     outs().clear_error();

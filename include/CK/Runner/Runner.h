@@ -33,7 +33,8 @@ struct RunOptions {
   uint64_t seed = 0;
 
   bool printPlan = false, query = false, verify = false, benchmark = false;
-  std::string report;
+  bool timeOnly = false;
+  std::string report, trace;
 };
 
 enum class RunStatus { Success = 0, BadInput = 1, Fault = 2 };

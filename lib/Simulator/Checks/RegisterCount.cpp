@@ -39,12 +39,8 @@ private:
 
 RegisterCountChecker::RegisterCountChecker(const Launch &launch) {
   const kernel_descriptor_t &descriptor = launch.kernel.descriptor;
-  bool unified = launch.getChip().architecture.unifiedRegisterFile;
-  unsigned block = unified || launch.kernel.waveSize == 32 ? 8 : 4;
-  vgprs = agprs =
-      block * (1 + getField(descriptor.compute_pgm_rsrc1,
-                            COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT));
-  if (unified) {
+  vgprs = agprs = launch.kernel.getNumVectorRegisters();
+  if (launch.getChip().architecture.unifiedRegisterFile) {
     vgprs = std::min(vgprs,
                      4 * (1 + getField(descriptor.compute_pgm_rsrc3,
                                        COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET)));

@@ -246,6 +246,9 @@ int hipEventRecord(Event *event, Stream *stream) {
     if (!device.events.find(event) || !device.isStream(stream))
       return InvalidHandle;
     event->recorded = std::chrono::steady_clock::now();
+    event->modelledSeconds.reset();
+    if (device.options.timing != TimingMode::Off)
+      event->modelledSeconds = device.timeline.seconds;
     return Success;
   });
 }
@@ -261,12 +264,15 @@ int hipStreamWaitEvent(Stream *stream, Event *event, unsigned flags) {
   return status ? status : hipEventQuery(event);
 }
 
-/// Gives the time that the simulation took on the host.
+/// Gives the modelled time, or else the time that the simulation took.
 int hipEventElapsedTime(float *milliseconds, Event *start, Event *stop) {
   return withChip([&](Device &device) {
     for (Event *event : {start, stop})
       if (!device.events.find(event) || !event->isTimed || !event->recorded)
         return InvalidHandle;
+    if (start->modelledSeconds && stop->modelledSeconds)
+      return give(milliseconds,
+                  (*stop->modelledSeconds - *start->modelledSeconds) * 1e3);
     std::chrono::duration<float, std::milli> elapsed =
         *stop->recorded - *start->recorded;
     return give(milliseconds, elapsed.count());

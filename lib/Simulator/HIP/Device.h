@@ -13,7 +13,7 @@
 #ifndef CK_SIMULATOR_HIP_DEVICE_H
 #define CK_SIMULATOR_HIP_DEVICE_H
 
-#include "Launch.h"
+#include "Timing/Timing.h"
 
 #include <chrono>
 #include <deque>
@@ -72,6 +72,8 @@ struct Stream {};
 struct Event {
   bool isTimed = true;
   std::optional<std::chrono::steady_clock::time_point> recorded;
+  /// The device's modelled time then, if timing was on.
+  std::optional<double> modelledSeconds;
 };
 
 /// The process's one simulated GPU.
@@ -92,6 +94,7 @@ struct Device {
   const Chip *chip;
   Options options;
   AddressSpace memory;
+  Timeline timeline;
   Handles<CodeObject> modules;
   Handles<Stream> streams;
   Handles<Event> events;
@@ -104,6 +107,8 @@ struct ThreadState {
   Status lastError = Success;
   std::string findings;
   std::deque<std::string> counters;
+  std::deque<std::string> timings;
+  Trace trace;
 };
 
 /// Runs the body of an API call, one at a time.

@@ -38,6 +38,12 @@ int cksimSetOption(CKSimOption option, uint64_t value) {
     case CKSimOptionInstructionLimit:
       return give(&options.instructionLimit,
                   value ? value : Options::kDefaultInstructionLimit);
+    case CKSimOptionTiming:
+      device.timeline.justWritten.clear();
+      return value <= CKSimTimingOnly ? give(&options.timing, TimingMode(value))
+                                      : InvalidValue;
+    case CKSimOptionTrace:
+      return give(&options.trace, value != 0);
     }
     return InvalidValue;
   });
@@ -49,10 +55,25 @@ const char *cksimTakeFindings() {
   return text.c_str();
 }
 
+static std::string takeList(std::deque<std::string> &entries) {
+  return "[" + llvm::join(std::exchange(entries, {}), ",") + "]";
+}
+
 const char *cksimTakeCounters() {
   static thread_local std::string text;
-  text = "[" + llvm::join(std::exchange(ThreadState::get().counters, {}), ",") +
-         "]";
+  text = takeList(ThreadState::get().counters);
+  return text.c_str();
+}
+
+const char *cksimTakeTimings() {
+  static thread_local std::string text;
+  text = takeList(ThreadState::get().timings);
+  return text.c_str();
+}
+
+const char *cksimTakeTrace() {
+  static thread_local std::string text;
+  text = std::exchange(ThreadState::get().trace, {}).toJson();
   return text.c_str();
 }
 

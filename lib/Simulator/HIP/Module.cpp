@@ -102,18 +102,36 @@ static Status gatherArguments(const Device &device, const Kernel &kernel,
   return Success;
 }
 
+static void keep(std::deque<std::string> &latest, std::string entry) {
+  constexpr size_t kMaxKeptLaunches = 4096;
+  latest.push_back(std::move(entry));
+  if (latest.size() > kMaxKeptLaunches)
+    latest.pop_front();
+}
+
 static Status runLaunch(Device &device, Launch &launch,
                         ArrayRef<uint8_t> arguments) {
-  constexpr size_t kMaxKeptLaunches = 4096;
   LaunchMemory memory(launch, arguments);
   if (!memory.isValid())
     return OutOfMemory;
-  LaunchResult result = runGrid(launch);
+  ThreadState &thread = ThreadState::get();
+  const Options &options = launch.options;
 
-  std::deque<std::string> &counters = ThreadState::get().counters;
-  counters.push_back(result.counters.toJson(launch));
-  if (counters.size() > kMaxKeptLaunches)
-    counters.pop_front();
+  // The model goes first, to see memory as the launch finds it.
+  LaunchResult result;
+  if (options.timing != TimingMode::Off)
+    if (std::optional<Timing> timing =
+            timeGrid(launch, device.timeline,
+                     options.trace ? &thread.trace : nullptr, result))
+      keep(thread.timings, timing->toJson(launch));
+  if (options.timing != TimingMode::Only) {
+    LaunchResult whole = runGrid(launch);
+    result.counters = std::move(whole.counters);
+    if (!whole.findings.empty())
+      result.findings = std::move(whole.findings);
+  }
+
+  keep(thread.counters, result.counters.toJson(launch));
   for (const Finding &finding : result.findings)
     device.addFinding(finding.format(launch.kernel.code.name));
   return result.findings.empty() ? Success : LaunchFailure;

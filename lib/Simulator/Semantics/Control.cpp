@@ -29,8 +29,9 @@ static U64 getFollowingAddress(const Decoder &decoder) {
 }
 
 static U64 takeBranchTarget(Decoder &decoder) {
-  return getFollowingAddress(decoder) +
-         4 * I64(I16(decoder.takeOperand().integer));
+  return decoder.instruction.target.emplace(
+      getFollowingAddress(decoder) +
+      4 * I64(I16(decoder.takeOperand().integer)));
 }
 
 static bool decodeBranch(Decoder &decoder) {
@@ -58,6 +59,7 @@ static bool decodeBranch(Decoder &decoder) {
   }
   if (!isOneOf(name, "s_branch s_call_b64 s_setpc_b64 s_swappc_b64"))
     return false;
+  decoder.instruction.fallsThrough = !isOneOf(name, "s_branch s_setpc_b64");
   RegisterRange link = isOneOf(name, "s_call_b64 s_swappc_b64")
                            ? decoder.takeScalarDestination()
                            : RegisterRange{kDiscard};
@@ -97,7 +99,7 @@ constexpr WaitCounter kWaitCounters[] = {
 
 static bool decodeWait(Decoder &decoder) {
   StringRef name = decoder.getMnemonic();
-  SmallVector<std::pair<Queue, unsigned>, 6> limits;
+  auto &limits = decoder.instruction.waits;
   auto limit = [&](StringRef counterName, unsigned count) {
     for (const WaitCounter &counter : kWaitCounters) {
       if (counter.name != counterName)
@@ -252,8 +254,10 @@ static bool decodeMiscellaneous(Decoder &decoder) {
   } else if (name == "s_endpgm") {
     decoder.ignoreRest();
     instruction.execute = endProgram;
+    instruction.fallsThrough = false;
   } else if (isOneOf(name, "s_trap s_sethalt s_code_end v_illegal")) {
     decoder.ignoreRest();
+    instruction.fallsThrough = false;
     instruction.execute = [](Wave &wave) {
       wave.group.abort(wave, Fault::Trap, "stops the kernel");
     };

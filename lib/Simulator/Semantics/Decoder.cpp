@@ -42,6 +42,8 @@ void Decoder::run() {
   instruction.reads.clear();
   instruction.writes.clear();
   instruction.addressReads.clear();
+  instruction.locate = nullptr;
+  instruction.fallsThrough = false;
   instruction.execute = [message = std::move(message)](Wave &wave) {
     wave.group.abort(wave, Fault::Unsupported, message);
   };

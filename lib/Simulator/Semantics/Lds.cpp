@@ -37,6 +37,18 @@ static U32 takeOffset(Decoder &decoder, StringRef name = "offset") {
   return decoder.takeNumber(name).value_or(0);
 }
 
+static void setLocator(Decoder &decoder, Register base,
+                       const SmallVector<U32, 2> &offsets, AccessKind kind,
+                       unsigned width) {
+  decoder.instruction.locate = [=](Wave &wave,
+                                   Instruction::AccessVisitor visit) {
+    for (U32 offset : offsets) {
+      Access access = LdsAddress{base, offset}.getAccess(wave, kind, width);
+      visit(access);
+    }
+  };
+}
+
 //===----------------------------------------------------------------------===//
 // Loads, stores and atomics
 //===----------------------------------------------------------------------===//
@@ -64,7 +76,9 @@ static bool decodeLoadOrStore(Decoder &decoder, StringRef name) {
     DataFormat whole = *format;
     whole.width *= offsets.size();
     Register result = takeLoadDestination(decoder, whole);
-    decoder.instruction.execute = [=, base = takeAddress(decoder)](Wave &wave) {
+    Register base = takeAddress(decoder);
+    setLocator(decoder, base, offsets, AccessKind::Load, format->width);
+    decoder.instruction.execute = [=](Wave &wave) {
       auto loadPart = [&](unsigned part, Payload &payload) {
         Access access = LdsAddress{base, offsets[part]}.getAccess(
             wave, AccessKind::Load, format->width);
@@ -84,6 +98,7 @@ static bool decodeLoadOrStore(Decoder &decoder, StringRef name) {
   }
 
   Register base = takeAddress(decoder);
+  setLocator(decoder, base, offsets, AccessKind::Store, format->width);
   SmallVector<Register, 2> sources;
   while (sources.size() < offsets.size())
     sources.push_back(takeStoreSource(decoder, *format));
@@ -110,6 +125,8 @@ static bool decodeAtomic(Decoder &decoder, StringRef name) {
   if (!after.empty())
     result = takeLoadDestination(decoder, format);
   LdsAddress address{takeAddress(decoder), takeOffset(decoder)};
+  setLocator(decoder, address.base, {address.offset}, AccessKind::Atomic,
+             op->width);
   SmallVector<Register, 2> sources = {takeStoreSource(decoder, format)};
   if (op->hasSecond)
     sources.push_back(takeStoreSource(decoder, format));

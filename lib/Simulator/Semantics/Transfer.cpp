@@ -384,17 +384,19 @@ void ck::sim::load(Wave &wave, Access &access, Payload &payload) {
 
 void ck::sim::store(Wave &wave, Access &access, const Payload &payload) {
   access.data = &payload.bits;
-  if (access.space == Space::Global)
-    GlobalAccess(wave, access).store(payload);
-  else
+  if (access.space != Space::Global)
     LocalAccess(wave, access).store(payload);
+  else if (wave.group.writesGlobalMemory())
+    GlobalAccess(wave, access).store(payload);
 }
 
 void ck::sim::update(Wave &wave, Access &access, const AtomicOp &op,
                      Payload &payload) {
   checkAtomicAlignment(wave, access);
-  if (access.space == Space::Global)
+  if (access.space != Space::Global)
+    LocalAccess(wave, access).update(op, payload);
+  else if (wave.group.writesGlobalMemory())
     GlobalAccess(wave, access).update(op, payload);
   else
-    LocalAccess(wave, access).update(op, payload);
+    GlobalAccess(wave, access).load(payload);
 }

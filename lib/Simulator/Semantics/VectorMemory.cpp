@@ -23,11 +23,13 @@ struct VectorMemoryOp {
   std::optional<Register> result;
 
   void operator()(Wave &wave) const;
+  /// Shows the accesses that the above would make.
+  void operator()(Wave &wave, Instruction::AccessVisitor visit) const;
 
 private:
   void perform(Wave &wave, Access &access, Payload &payload) const;
-  void performInApertures(Wave &wave, Access &access, Payload &payload) const;
-  void storeToLds(Wave &wave, const Payload &payload) const;
+  void forEachSpace(Wave &wave, Instruction::AccessVisitor visit) const;
+  Access getLdsFill(const Wave &wave) const;
 };
 } // namespace
 
@@ -45,12 +47,11 @@ void VectorMemoryOp::perform(Wave &wave, Access &access,
     update(wave, access, *atomic, payload);
 }
 
-/// Serves, and drops, the lanes whose flat addresses lie in LDS or scratch.
-void VectorMemoryOp::performInApertures(Wave &wave, Access &access,
-                                        Payload &payload) const {
+/// Visits, and drops, the lanes whose flat addresses lie in LDS or scratch.
+static void visitApertures(Access &access, Instruction::AccessVisitor visit) {
   for (auto [space, aperture] : {std::pair(Space::Lds, kLdsAperture),
                                  std::pair(Space::Scratch, kScratchAperture)}) {
-    Access part(space, kind, access.width, 0);
+    Access part(space, access.kind, access.width, 0);
     for (unsigned lane = 0; lane < kMaxLanes; ++lane) {
       part.addresses[lane] = U32(access.addresses[lane]);
       if (access.addresses[lane] - part.addresses[lane] == aperture)
@@ -58,11 +59,20 @@ void VectorMemoryOp::performInApertures(Wave &wave, Access &access,
     }
     access.lanes &= ~part.lanes;
     if (part.lanes)
-      perform(wave, part, payload);
+      visit(part);
   }
 }
 
-void VectorMemoryOp::storeToLds(Wave &wave, const Payload &payload) const {
+void VectorMemoryOp::forEachSpace(Wave &wave,
+                                  Instruction::AccessVisitor visit) const {
+  Access access(Space::Global, kind, format.width, wave.getExec());
+  addressing.resolve(wave, access);
+  if (addressing.segment == Addressing::Flat)
+    visitApertures(access, visit);
+  visit(access);
+}
+
+Access VectorMemoryOp::getLdsFill(const Wave &wave) const {
   // Lanes that the range check rejected store zeros.
   Access access(Space::Lds, AccessKind::Store, std::max(format.width, 4u),
                 wave.getExec());
@@ -70,7 +80,7 @@ void VectorMemoryOp::storeToLds(Wave &wave, const Payload &payload) const {
       (wave.registers.scalars[kM0] & lowBits(18)) + addressing.immediate;
   for (unsigned lane = 0; lane < kMaxLanes; ++lane)
     access.addresses[lane] = start + lane * (format.width > 4 ? 16 : 4);
-  store(wave, access, payload);
+  return access;
 }
 
 void VectorMemoryOp::operator()(Wave &wave) const {
@@ -80,19 +90,29 @@ void VectorMemoryOp::operator()(Wave &wave) const {
   if (atomic && atomic->hasSecond)
     readRegisters(wave, *source + format.getNumRegisters(), format, payload, 2);
 
-  Access access(Space::Global, kind, format.width, wave.getExec());
-  addressing.resolve(wave, access);
+  LaneMask rejected = wave.getExec();
+  forEachSpace(wave, [&](Access &access) {
+    rejected &= ~access.lanes;
+    perform(wave, access, payload);
+  });
   if (atomic)
-    forEachLane(wave.getExec() & ~access.lanes,
-                [&](unsigned lane) { payload.bits[lane] = {}; });
-  if (addressing.segment == Addressing::Flat)
-    performInApertures(wave, access, payload);
-  perform(wave, access, payload);
+    forEachLane(rejected, [&](unsigned lane) { payload.bits[lane] = {}; });
 
-  if (fillsLds)
-    storeToLds(wave, payload);
-  else if (result)
+  if (fillsLds) {
+    Access fill = getLdsFill(wave);
+    store(wave, fill, payload);
+  } else if (result) {
     writeRegisters(wave, *result, format, payload);
+  }
+}
+
+void VectorMemoryOp::operator()(Wave &wave,
+                                Instruction::AccessVisitor visit) const {
+  forEachSpace(wave, visit);
+  if (fillsLds) {
+    Access fill = getLdsFill(wave);
+    visit(fill);
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -229,5 +249,6 @@ bool ck::sim::decodeVectorMemory(Decoder &decoder) {
     }
   }
   instruction.execute = op;
+  instruction.locate = op;
   return true;
 }

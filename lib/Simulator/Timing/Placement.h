@@ -1,0 +1,47 @@
+//===- Placement.h - Dealing workgroups to units ----------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_SIMULATOR_TIMING_PLACEMENT_H
+#define CK_LIB_SIMULATOR_TIMING_PLACEMENT_H
+
+#include "Timing/Costs.h"
+#include "Timing/Recorder.h"
+
+namespace ck::sim {
+
+/// How a grid spreads over the chip. Workgroups go to the dies in turn, and
+/// there each to the unit that has had the least to do. A workgroup's *weight*
+/// is the clocks that its instructions take to issue, and stands for its time.
+struct Placement {
+  struct Job {
+    uint64_t position;
+    double weight;
+  };
+
+  /// Follows the control flow of as many workgroups as is quick.
+  Placement(const Launch &launch, const Parameters &parameters,
+            ArrayRef<Cost> costs, LaunchResult &result);
+
+  uint64_t workgroups;
+  /// Sums over the whole grid.
+  double weight = 0;
+  double matrixCycles = 0;
+
+  /// The workgroups of the unit that ends last, in order. For a huge grid, each
+  /// stands for several.
+  std::vector<Job> busiest;
+  double busiestWeight = 0;
+  /// The mean number of units at work while that one is.
+  double getActiveUnits() const { return weight / busiestWeight; }
+};
+
+/// Returns the weight of what was recorded.
+double getWeight(ArrayRef<WorkgroupRecord> records, ArrayRef<Cost> costs);
+
+} // namespace ck::sim
+
+#endif // CK_LIB_SIMULATOR_TIMING_PLACEMENT_H
