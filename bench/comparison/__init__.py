@@ -1,0 +1,1 @@
+"""The parts of bench/compare.py, which docs/benchmark.md describes."""

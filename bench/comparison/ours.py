@@ -1,0 +1,84 @@
+"""Compiles and times a problem with this project's tools."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .machine import Failure, Figures
+from .problems import Case, Gemm, format_tensor
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+METER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(status)
+"""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a compilation took."""
+
+    cpu_seconds: float
+    peak_mib: float
+
+
+def write_program(case: Case) -> str:
+    problem, shapes = case.problem, case.problem.shapes
+    if isinstance(problem, Gemm):
+        op = 'ck.gemm "{},{}->{}" %a, %b'.format(*problem.terms)
+    else:
+        image, taps = "dhw"[-len(problem.input) :], "zyx"[-len(problem.input) :]
+        g = "g" if problem.is_depthwise else ""
+        if problem.is_depthwise:
+            shapes = [(*shapes[0], 1), (problem.g, 1, *problem.filter, 1), (*shapes[2], 1)]
+        op = (
+            f'ck.conv "n{image}{g}c,{g}k{taps}c->n{image}{g}k" %a, %b '
+            f"strides {list(problem.stride)} dilations {list(problem.dilation)} "
+            f"pad_begin {list(problem.pad_begin)} pad_end {list(problem.pad_end)}"
+        )
+    a, b, c = map(format_tensor, shapes, case.types)
+    return (
+        f"func.func @f(%a: {a}, %b: {b}) -> {c} {{\n"
+        f"  %c = {op} : {a}, {b} -> {c}\n"
+        f"  return %c : {c}\n"
+        "}\n"
+    )
+
+
+def run(*command: str | Path) -> Effort:
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", METER, *command], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise Failure(done.stderr.strip() or f"{command[0]} failed")
+    return Effort(*map(float, done.stdout.split()[-2:]))
+
+
+def measure(case: Case, build: Path) -> tuple[Figures, Effort]:
+    with tempfile.TemporaryDirectory() as folder:
+        names = ("source.mlir", "lowered.mlir", "code.hsaco", "report.json")
+        source, lowered, code, report = (Path(folder) / name for name in names)
+        source.write_text(write_program(case))
+        efforts = [
+            run(build / "bin/ck-opt", f"--ck-pipeline=target={case.target}", source, "-o", lowered),
+            run(build / "bin/ck-translate", "--mlir-to-hsaco", lowered, "-o", code),
+        ]
+        run(build / "bin/ck-run", code, "--time-only", "--report", report)
+        figures = json.loads(report.read_text())
+
+    launches = figures["launches"]
+    kernels = [figures["kernels"][name] for name in {launch["kernel"] for launch in launches}]
+    configuration = " + ".join(
+        "{}x{}x{} of {}".format(*launch["grid"], launch["workgroup_size"][0]) for launch in launches
+    )
+    spills = sum(kernel["vgpr_spills"] + kernel["sgpr_spills"] for kernel in kernels)
+    return (
+        Figures(configuration, figures["modelled"]["launches"], launches, spills),
+        Effort(sum(e.cpu_seconds for e in efforts), max(e.peak_mib for e in efforts)),
+    )

@@ -1,0 +1,203 @@
+"""Writes the comparison as Markdown, CSV and SVG."""
+
+import csv
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from .machine import Figures
+from .ours import Effort
+from .problems import LARGE, Case
+
+OURS = "ours"
+PEERS = ("triton", "iree")
+COLOURS = {"gemm": "#1f6fb4", "conv": "#d9730d"}
+
+
+@dataclass
+class Row:
+    name: str
+    case: Case
+    figures: dict[str, Figures] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    efforts: dict[str, Effort] = field(default_factory=dict)
+
+    @property
+    def suite(self) -> str:
+        return f"{self.case.target} {self.case.type}"
+
+    @property
+    def speed(self) -> float | None:
+        """Ours over that of the better peer."""
+        times = [self.figures[peer].seconds for peer in PEERS if peer in self.figures]
+        return min(times) / self.figures[OURS].seconds if times and OURS in self.figures else None
+
+    def get_traffic(self, reads: str, who: str = OURS) -> float:
+        return self.figures[who].get_bytes(reads) / self.case.fewest_bytes
+
+    def to_record(self) -> dict[str, object]:
+        case = self.case
+        record: dict[str, object] = {"target": case.target, "type": case.type, "name": self.name}
+        record |= {"kind": case.problem.kind, "memory_bound": case.is_memory_bound}
+        record["modelled_speed"] = self.speed and round(self.speed, 3)
+        for who, figures in self.figures.items():
+            loop = figures.main_loop
+            vector = loop.get("vector_per_1000_matrix_cycles")
+            columns = {
+                "modelled_us": round(figures.seconds * 1e6, 2),
+                "modelled_matrix_busy": round(figures.matrix_busy, 3),
+                "modelled_memory_bytes": round(self.get_traffic("read_from_memory", who), 2),
+                "modelled_beyond_l2_bytes": round(self.get_traffic("read_beyond_l2", who), 2),
+                "spills": figures.spills,
+                "loop_conflict_cycles": loop.get("lds_bank_conflict_cycles", 0),
+                "loop_vector_per_1000": vector and round(vector, 1),
+                "configuration": figures.configuration,
+            }
+            record |= {f"{who}_{key}": value for key, value in columns.items()}
+        for who, effort in self.efforts.items():
+            record[f"{who}_compile_cpu_s"] = round(effort.cpu_seconds, 2)
+            record[f"{who}_compile_mib"] = round(effort.peak_mib)
+        return record | {f"{who}_failure": text for who, text in self.failures.items()}
+
+
+COLUMNS = {
+    "Row": "name",
+    "*Ours, us*": "ours_modelled_us",
+    "*Triton, us*": "triton_modelled_us",
+    "*IREE, us*": "iree_modelled_us",
+    "*Speed*": "modelled_speed",
+    "*Matrix busy*": "ours_modelled_matrix_busy",
+    "*Memory*": "ours_modelled_memory_bytes",
+    "*Beyond L2*": "ours_modelled_beyond_l2_bytes",
+    "Spills": "ours_spills",
+    "Conflicts": "ours_loop_conflict_cycles",
+    "Vector": "ours_loop_vector_per_1000",
+    "Compile, s": "ours_compile_cpu_s",
+    "Triton's best": "triton_configuration",
+}
+LEGEND = """\
+Columns in italics are modelled, and no GPU was timed. *Speed* is ours over the better peer's. The
+columns after it are ours. *Memory* and *Beyond L2* are bytes moved over the fewest possible.
+Conflicts (LDS cycles) and Vector (instructions per 1000 matrix cycles) are exact for the main loop
+of the workgroups that were timed.
+"""
+
+
+def format_line(cells: Iterable[object]) -> str:
+    return "| " + " | ".join("" if cell is None else str(cell) for cell in cells) + " |"
+
+
+def format_header(titles: Iterable[str] = COLUMNS) -> str:
+    return format_line(titles) + "\n" + "|---" * len(list(titles)) + "|"
+
+
+def format_row(row: Row) -> str:
+    record = row.to_record() | {f"{who}_modelled_us": "failed" for who in row.failures}
+    return format_line(record.get(key) for key in COLUMNS.values())
+
+
+def describe_extreme(values: dict[str, float], is_least: bool = False) -> str:
+    if not values:
+        return ""
+    name = (min if is_least else max)(values, key=values.__getitem__)
+    return f"{values[name]:.2f} ({name})"
+
+
+def describe_efforts(efforts: list[Effort]) -> str:
+    if not efforts:
+        return ""
+    seconds = [effort.cpu_seconds for effort in efforts]
+    peak = max(effort.peak_mib for effort in efforts)
+    return f"mean {statistics.mean(seconds):.2f} s, most {max(seconds):.2f} s, {peak:.0f} MiB"
+
+
+def summarize(suite: Sequence[Row]) -> dict[str, object]:
+    rows = [row for row in suite if row.name not in LARGE]
+    ours = [row for row in rows if OURS in row.figures]
+    speeds = {row.name: row.speed for row in rows if row.speed}
+    summary: dict[str, object] = {"Rows": len(rows)}
+    for kind, title in (("gemm", "GEMM"), ("conv", "convolution")):
+        some = [row.speed for row in rows if row.speed and row.case.problem.kind == kind]
+        mean = f"{statistics.geometric_mean(some):.3f}" if some else ""
+        summary[f"*Speed on {title}, geometric mean*"] = mean
+    summary["*Worst speed*"] = describe_extreme(speeds, is_least=True)
+    summary["*Rows under 0.9*"] = sum(speed < 0.9 for speed in speeds.values()) if speeds else ""
+    for title, reads in (("memory", "read_from_memory"), ("beyond L2", "read_beyond_l2")):
+        traffic = {row.name: row.get_traffic(reads) for row in ours if row.case.is_memory_bound}
+        summary[f"*Most bytes over the fewest, {title}*"] = describe_extreme(traffic)
+    summary["Rows with spills"] = sum(row.figures[OURS].spills > 0 for row in ours)
+    summary["Rows with conflicts in the main loop"] = sum(
+        row.figures[OURS].main_loop.get("lds_bank_conflict_cycles", 0) > 0 for row in ours
+    )
+    summary["Compiling, ours"] = describe_efforts([row.efforts[OURS] for row in ours])
+    both = [row for row in suite if len(row.efforts) == 2]
+    for who in (OURS, "triton"):
+        summary[f"Compiling a sample, {who}"] = describe_efforts([row.efforts[who] for row in both])
+    failed = {who: sum(who in row.failures for row in rows) for who in (OURS, *PEERS)}
+    summary["Failures"] = ", ".join(f"{who} {n}" for who, n in failed.items() if n) or "none"
+    return summary
+
+
+def group_by_suite(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    suites: dict[str, list[Row]] = {}
+    for row in rows:
+        suites.setdefault(row.suite, []).append(row)
+    return suites
+
+
+def format_summary(rows: Sequence[Row]) -> str:
+    summaries = {name: summarize(suite) for name, suite in group_by_suite(rows).items()}
+    titles = next(iter(summaries.values()))
+    lines = [format_line([title, *(s[title] for s in summaries.values())]) for title in titles]
+    return "\n".join([format_header(["", *summaries]), *lines])
+
+
+def draw(rows: Sequence[Row]) -> str:
+    """A panel for each suite, with a bar for each row's speed on a scale from 1/4 to 4."""
+    width, height, left = 900, 190, 50
+    suites = group_by_suite([row for row in rows if row.speed])
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" '
+        f'height="{height * len(suites) + 40}" font-family="sans-serif" font-size="12">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        f'<text x="{left}" y="20" font-size="14">Modelled speed over the better of Triton and IREE:'
+        f' <tspan fill="{COLOURS["gemm"]}">GEMM</tspan> and'
+        f' <tspan fill="{COLOURS["conv"]}">convolution</tspan></text>',
+    ]
+    for index, (name, suite) in enumerate(suites.items()):
+        middle, octave = 135 + index * height, 35
+        parts.append(f'<text x="{left}" y="{middle - 2 * octave - 10}">{name}</text>')
+        for power in range(-2, 3):
+            y, shade = middle - power * octave, "#ddd" if power else "black"
+            parts.append(f'<path d="M{left} {y}H{width - 10}" stroke="{shade}"/>')
+            parts.append(
+                f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{2.0**power:g}</text>'
+            )
+        pitch = (width - left - 10) / len(suite)
+        for place, row in enumerate(sorted(suite, key=lambda r: (r.case.problem.kind, r.speed))):
+            rise = octave * max(-2, min(2, math.log2(row.speed or 1)))
+            parts.append(
+                f'<rect x="{left + place * pitch:.1f}" y="{middle - max(rise, 0):.1f}" '
+                f'width="{0.8 * pitch:.1f}" height="{max(abs(rise), 1):.1f}" '
+                f'fill="{COLOURS[row.case.problem.kind]}">'
+                f"<title>{escape(row.name)}: {row.speed:.2f}</title></rect>"
+            )
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def write_all(rows: Sequence[Row], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    sections = ["# Ours, Triton and IREE on the simulator", LEGEND + "\n" + format_summary(rows)]
+    for name, suite in group_by_suite(rows).items():
+        sections += [f"## {name}", "\n".join([format_header(), *map(format_row, suite)])]
+    (folder / "comparison.md").write_text("\n\n".join(sections) + "\n")
+    (folder / "comparison.svg").write_text(draw(rows))
+
+    records = [row.to_record() for row in rows]
+    with (folder / "comparison.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(key for r in records for key in r)))
+        writer.writeheader()
+        writer.writerows(records)
