@@ -35,6 +35,9 @@ GATED = ROOT / "examples/gated.mlir"
         ([*INPUTS, "--offset=arg0=-1"], "expected a number from 0"),
         ([*INPUTS, "--in-place"], "no result of 'subtract' has ck.alias"),
         ([*INPUTS, "--sample=2", "--output=a"], "nothing for --output to write"),
+        ([*INPUTS, "--time-only", "--output=a"], "--time-only computes no results"),
+        ([*INPUTS, "--time-only", "--device=hip"], "--time-only needs the simulator"),
+        ([*INPUTS, "--trace=t.json", "--device=hip"], "--trace needs the simulator"),
         ([*INPUTS, "--device=cuda"], "no NVIDIA targets"),
         ([*INPUTS, "--device=hip", "--hip-library=./absent.so"], "cannot load HIP"),
         ([*INPUTS, "--frobnicate"], "Unknown command line argument"),
@@ -102,6 +105,25 @@ def test_report_and_benchmark(tools):
     assert resources["lds_bytes"] > 0
     assert launch["matrix_cycles"] > 0
     assert "seconds_per_call" not in tools.report
+
+
+def test_modelled_time_needs_no_run(tools, tmp_path):
+    assert "modelled time" in tools.reported_run(GATED, "--benchmark").out
+    after_a_run = tools.report["modelled"]
+    trace = tmp_path / "trace.json"
+    done = tools.reported_run(GATED, "--time-only", f"--trace={trace}")
+    assert "simulating took" not in done.out
+    modelled = tools.report["modelled"]
+    assert modelled == after_a_run
+    assert f"modelled time: {modelled['seconds_per_call'] * 1e6:.2f} us" in done.out
+    assert 0 < modelled["launches"][0]["matrix_busy"] < 1
+    assert any("v_mfma" in event["name"] for event in json.loads(trace.read_text())["traceEvents"])
+
+
+def test_time_only_takes_no_memory(tools, source):
+    tools.reported_run(source, "--input=100000x100000", "--input=1", "--time-only")
+    moved = tools.report["modelled"]["launches"][0]["bytes"]
+    assert moved["written"] == pytest.approx(4e10, rel=0.1)
 
 
 def test_sampling_says_so(tools, source):

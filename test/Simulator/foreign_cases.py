@@ -29,7 +29,7 @@ class Tensor:
             self.view[...] = random_values(rng, spec["fill"], spec["shape"]).astype(dtype)
         self.initial = self.view.astype(np.float64)
         if per_byte == 2:
-            self.memory = self.memory[::2] | self.memory[1::2] << 4
+            self.memory = aligned(self.memory[::2] | self.memory[1::2] << 4)
         access = {"input": READ_ONLY, "output": WRITE_FIRST, "inout": 0}[spec["role"]]
         self.buffer = Buffer(self.memory, access)
 

@@ -17,8 +17,11 @@ OPTIONS = {
     "sample_seed": 0,
     "threads": 0,
     "instruction_limit": 0,
+    "timing": 0,
+    "trace": 0,
 }
 READ_ONLY, WRITE_FIRST = 1, 2
+TIMING_ON, TIMING_ONLY = 1, 2
 LAUNCH_FAILURE = 719
 
 
@@ -47,6 +50,7 @@ class Outcome:
     status: int
     findings: list[str]
     counters: dict
+    timing: dict
 
     @property
     def faults(self):
@@ -66,8 +70,9 @@ class Outcome:
 class Simulator:
     def __init__(self, path):
         self.hip = ctypes.CDLL(str(path))
-        for name in ("cksimTakeFindings", "cksimTakeCounters", "hipGetErrorName"):
-            getattr(self.hip, name).restype = c_char_p
+        for name in ("Findings", "Counters", "Timings", "Trace"):
+            getattr(self.hip, "cksimTake" + name).restype = c_char_p
+        self.hip.hipGetErrorName.restype = c_char_p
 
     def call(self, name, *arguments):
         status = getattr(self.hip, name)(*arguments)
@@ -102,8 +107,8 @@ class Simulator:
         status = self.hip.hipModuleLaunchKernel(
             function, *extents[0], *extents[1], lds, None, params, None
         )
-        counters = json.loads(self.hip.cksimTakeCounters())
-        return Outcome(status, self.take_findings(), counters[-1] if counters else {})
+        lists = json.loads(self.hip.cksimTakeCounters()), json.loads(self.hip.cksimTakeTimings())
+        return Outcome(status, self.take_findings(), *([{}, *entries][-1] for entries in lists))
 
     def run(self, target, code, arguments, *, name="kernel", grid=1, block=None, lds=0, **options):
         """Runs a kernel on arrays, which it changes in place, and on ctypes values."""

@@ -29,6 +29,21 @@ def test_instructions_by_class(sim):
     )
 
 
+def test_main_loop_is_the_hottest_inner_one(sim):
+    body = """s_mov_b32 s21, 1; v_lshlrev_b32 v1, 3, v0; ds_read_b32 v2, v1
+              outer: s_mov_b32 s20, 4; v_mov_b32 v4, 0
+              inner: v_mfma_f32_32x32x2_f32 v[16:31], v0, v0, 0; v_mov_b32 v5, 0; ds_read_b32 v2, v1
+              s_sub_u32 s20, s20, 1; s_cbranch_scc0 inner; s_sub_u32 s21, s21, 1
+              s_cbranch_scc0 outer; s_mov_b32 s20, 20
+              cold: s_sub_u32 s20, s20, 1; s_cbranch_scc0 cold"""
+    loop = count(sim, "gfx942", body)["main_loop"]
+    assert (loop["iterations"], loop["instructions"]["total"]) == (10, 50)
+    assert (loop["matrix_cycles"], loop["lds_bank_conflict_cycles"]) == (640, 20)
+    assert loop["vector_per_1000_matrix_cycles"] == 1000 / 64
+    jumps_back = "s_branch far; back: s_endpgm; far: s_branch back"
+    assert "main_loop" not in count(sim, "gfx942", jumps_back)
+
+
 READ_128 = "ds_read_b128 v[4:7], v1"
 
 

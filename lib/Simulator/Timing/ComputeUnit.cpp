@@ -158,6 +158,9 @@ private:
 
   std::list<Group> groups;
   std::array<Simd, kSimdsPerUnit> simds;
+  /// Of SIMDs whose chances coincide, the one goes first that has not sent a
+  /// request to memory for longest.
+  std::array<unsigned, kSimdsPerUnit> turns = {0, 1, 2, 3};
   std::array<LdsClient, kSimdsPerUnit / 2> ldsClients;
   std::vector<Cu> cus;
   /// When each scalar load's line reaches the scalar cache.
@@ -416,6 +419,8 @@ void ComputeUnit::issue(TimedWave &wave, Simd &simd, Cycles time) {
   }
 
   if (cost.queue != NoQueue) {
+    auto *turn = llvm::find(turns, wave.simd);
+    std::rotate(turn, turn + 1, turns.end());
     Cycles done = startAccess(wave, time);
     wave.queues[cost.queue].pushInOrder(done);
     Queue second = instructions[wave.index].ldsQueue;
@@ -512,14 +517,12 @@ UnitTiming ComputeUnit::summarize() {
 }
 
 UnitTiming ComputeUnit::run() {
-  // SIMDs whose chances coincide take turns to go first.
-  for (unsigned first = 0; !groups.empty(); ++first) {
+  while (!groups.empty()) {
     Cycles time = std::ranges::min_element(simds, {}, &Simd::next)->next;
     assert(time < kNever && "the recorded waves passed every barrier");
-    for (unsigned offset = 0; offset < kSimdsPerUnit; ++offset)
-      if (Simd &simd = simds[(first + offset) % kSimdsPerUnit];
-          simd.next == time)
-        visit(simd);
+    for (unsigned index : std::array(turns))
+      if (simds[index].next == time)
+        visit(simds[index]);
   }
   return summarize();
 }

@@ -14,10 +14,13 @@
 using namespace ck::sim;
 
 /// The effort to spend on finding the lengths of workgroups.
-constexpr uint64_t kProbeEffort = 400'000;
-constexpr uint64_t kMinProbedRows = 8;
+constexpr uint64_t kProbeEffort = 200'000;
+constexpr uint64_t kMinProbesPerDie = 6;
 /// Beyond so many workgroups, the last round no longer shows.
 constexpr uint64_t kMaxJobs = 1 << 17;
+/// The weight of the workgroups to replay, beyond which fewer rounds must do.
+constexpr double kReplayWeight = 4e6;
+constexpr unsigned kMaxReplayedRounds = 3;
 
 namespace {
 struct Length {
@@ -51,48 +54,62 @@ private:
   std::vector<Length> before;
 };
 
-/// The lengths of some workgroups, which stand for their neighbours. A *row* is
-/// one workgroup for each die. The rows are cut into equal bands, and one row
-/// of each band is followed.
+/// The lengths of some workgroups, each of which stands for those of its die
+/// up to the next.
 class Probes {
 public:
   Probes(Recorder &recorder, const Ruler &ruler, uint64_t workgroups,
          unsigned dies);
 
   /// Returns the workgroup that stands for the one at `position`.
-  const std::pair<uint64_t, Length> &find(uint64_t position) const {
-    uint64_t band = double(position / dies) * bands / rows;
-    return probes[band * dies + position % dies];
+  const std::pair<const uint64_t, Length> &find(uint64_t position) const {
+    return *std::prev(byDie[position % byDie.size()].upper_bound(position));
   }
 
 private:
-  unsigned dies;
-  uint64_t rows;
-  uint64_t bands;
-  std::vector<std::pair<uint64_t, Length>> probes;
+  std::vector<std::map<uint64_t, Length>> byDie;
 };
 } // namespace
 
+static bool areAlike(Length a, Length b) {
+  return std::abs(a.weight - b.weight) <= 0.02 * std::max(a.weight, b.weight);
+}
+
 Probes::Probes(Recorder &recorder, const Ruler &ruler, uint64_t workgroups,
                unsigned dies)
-    : dies(dies), rows(llvm::divideCeil(workgroups, dies)) {
+    : byDie(dies) {
+  auto probe = [&](uint64_t position) {
+    auto [entry, isNew] = byDie[position % dies].try_emplace(position);
+    if (isNew)
+      entry->second = ruler.measure(recorder.record(position));
+    return entry->second;
+  };
   uint64_t effort =
       std::max({recorder.record(0).effort,
                 recorder.record(workgroups - 1).effort, uint64_t(1)});
-  bands =
-      std::min(rows, std::max(kMinProbedRows, kProbeEffort / effort / dies));
-  auto getFirstRow = [&](uint64_t band) -> uint64_t {
-    return std::ceil(double(band) * rows / bands);
-  };
-  for (uint64_t band = 0; band < bands; ++band) {
-    uint64_t first = getFirstRow(band);
-    uint64_t row = first + scramble(band) % (getFirstRow(band + 1) - first);
-    for (unsigned die = 0; die < dies; ++die) {
+  uint64_t perDie = std::max(kMinProbesPerDie, kProbeEffort / effort / dies);
+
+  // Each die's first and last, and one from each of some equal bands.
+  std::deque<std::pair<uint64_t, uint64_t>> gaps;
+  for (uint64_t die = 0; die < std::min<uint64_t>(dies, workgroups); ++die) {
+    uint64_t count = llvm::divideCeil(workgroups - die, dies);
+    uint64_t width = llvm::divideCeil(count, perDie), previous = die;
+    for (uint64_t first = 0; first < count + width; first += width) {
+      uint64_t row = std::min(first + scramble(first) % width, count - 1);
       uint64_t position = row * dies + die;
-      if (position >= workgroups)
-        position = row ? position - dies : 0;
-      probes.emplace_back(position, ruler.measure(recorder.record(position)));
+      gaps.emplace_back(std::exchange(previous, position), position);
     }
+  }
+
+  // Where the length changes decides the number of rounds, so it is sought.
+  uint64_t budget = 3 * perDie * dies;
+  for (; !gaps.empty(); gaps.pop_front()) {
+    auto [low, high] = gaps.front();
+    uint64_t middle = low + (high - low) / dies / 2 * dies;
+    if (areAlike(probe(low), probe(high)) || middle == low || !budget)
+      continue;
+    --budget;
+    gaps.insert(gaps.end(), {{low, middle}, {middle, high}});
   }
 }
 
@@ -105,33 +122,58 @@ double ck::sim::getWeight(ArrayRef<WorkgroupRecord> records,
   return weight;
 }
 
+/// Returns the workgroups that stand for all of a unit's `jobs`.
+static std::vector<uint64_t>
+takeSample(ArrayRef<uint64_t> jobs, unsigned occupancy, const Probes &probes,
+           Recorder &recorder, const Ruler &ruler) {
+  double heaviest = 1;
+  for (uint64_t position : jobs)
+    heaviest = std::max(heaviest, probes.find(position).second.weight);
+  size_t rounds = std::clamp<size_t>(kReplayWeight / heaviest / occupancy, 1,
+                                     kMaxReplayedRounds);
+  size_t count =
+      std::min(jobs.size(), rounds * occupancy + jobs.size() % occupancy);
+  std::vector<uint64_t> sample;
+  for (size_t index = 0; index < count; ++index) {
+    // A probe that was replayed twice would find its own lines in L1, so it is
+    // taken only where the workgroup is not as it was thought to be.
+    uint64_t position = jobs[(2 * index + 1) * jobs.size() / (2 * count)];
+    auto [probe, length] = probes.find(position);
+    bool isAlike = areAlike(length, ruler.measure(recorder.record(position)));
+    sample.push_back(isAlike ? position : probe);
+  }
+  return sample;
+}
+
 Placement::Placement(const Launch &launch, const Parameters &parameters,
                      ArrayRef<Cost> costs, LaunchResult &result)
     : workgroups(uint64_t(launch.grid[0]) * launch.grid[1] * launch.grid[2]) {
   unsigned dies = parameters.dies;
   Recorder recorder(launch, parameters, Detail::ControlFlow, result);
-  Probes probes(recorder, Ruler(costs), workgroups, dies);
+  Ruler ruler(costs);
+  Probes probes(recorder, ruler, workgroups, dies);
 
   // The first workgroups fill every place, before any has ended.
-  uint64_t places =
-      uint64_t(parameters.units) * parameters.getOccupancy(launch).first;
+  unsigned occupancy = parameters.getOccupancy(launch).first;
+  uint64_t places = uint64_t(parameters.units) * occupancy;
   uint64_t stride = llvm::divideCeil(workgroups, kMaxJobs);
   uint64_t numJobs = workgroups / stride;
-  std::vector<std::vector<Job>> jobs(parameters.units);
+  std::vector<std::vector<uint64_t>> jobs(parameters.units);
   std::vector<double> loads(parameters.units);
   using Entry = std::pair<double, unsigned>;
   std::vector<std::priority_queue<Entry, std::vector<Entry>, std::greater<>>>
       leastLoaded(dies);
   for (uint64_t index = 0; index < numJobs; ++index) {
-    uint64_t position = index / dies * dies * stride + index % dies;
-    auto [probe, length] = probes.find(position);
+    uint64_t position =
+        std::min(index / dies * dies * stride + index % dies, workgroups - 1);
+    Length length = probes.find(position).second;
     unsigned unit = index % parameters.units;
     auto &queue = leastLoaded[index % dies];
     if (index >= places) {
       unit = queue.top().second;
       queue.pop();
     }
-    jobs[unit].push_back({probe, length.weight});
+    jobs[unit].push_back(position);
     loads[unit] += length.weight * stride;
     if (index + parameters.units >= places)
       queue.emplace(loads[unit], unit);
@@ -139,6 +181,6 @@ Placement::Placement(const Launch &launch, const Parameters &parameters,
     matrixCycles += length.matrixCycles * stride;
   }
   size_t unit = llvm::max_element(loads) - loads.begin();
-  busiest = std::move(jobs[unit]);
+  sample = takeSample(jobs[unit], occupancy, probes, recorder, ruler);
   busiestWeight = loads[unit];
 }

@@ -17,11 +17,6 @@ namespace ck::sim {
 /// there each to the unit that has had the least to do. A workgroup's *weight*
 /// is the clocks that its instructions take to issue, and stands for its time.
 struct Placement {
-  struct Job {
-    uint64_t position;
-    double weight;
-  };
-
   /// Follows the control flow of as many workgroups as is quick.
   Placement(const Launch &launch, const Parameters &parameters,
             ArrayRef<Cost> costs, LaunchResult &result);
@@ -31,10 +26,10 @@ struct Placement {
   double weight = 0;
   double matrixCycles = 0;
 
-  /// The workgroups of the unit that ends last, in order. For a huge grid, each
-  /// stands for several.
-  std::vector<Job> busiest;
+  /// The weight of the unit that ends last, and the positions of the workgroups
+  /// that stand for all of its own: a few full rounds, and its last one.
   double busiestWeight = 0;
+  std::vector<uint64_t> sample;
   /// The mean number of units at work while that one is.
   double getActiveUnits() const { return weight / busiestWeight; }
 };

@@ -13,27 +13,6 @@
 using namespace ck::sim;
 namespace json = llvm::json;
 
-/// The weight of the workgroups to replay, beyond which fewer rounds must do.
-constexpr double kReplayWeight = 4e6;
-constexpr unsigned kMaxReplayedRounds = 3;
-
-/// Returns the jobs of the busiest unit that stand for all of them: a few full
-/// rounds, and as many more as its last round has.
-static SmallVector<Placement::Job> chooseJobs(ArrayRef<Placement::Job> jobs,
-                                              unsigned occupancy) {
-  double roundWeight =
-      std::ranges::max_element(jobs, {}, &Placement::Job::weight)->weight *
-      occupancy;
-  size_t rounds =
-      std::clamp<size_t>(kReplayWeight / roundWeight, 1, kMaxReplayedRounds);
-  size_t count =
-      std::min(jobs.size(), rounds * occupancy + jobs.size() % occupancy);
-  SmallVector<Placement::Job> chosen;
-  for (size_t index = 0; index < count; ++index)
-    chosen.push_back(jobs[(2 * index + 1) * jobs.size() / (2 * count)]);
-  return chosen;
-}
-
 std::optional<Timing> ck::sim::timeGrid(const Launch &launch,
                                         Timeline &timeline, Trace *trace,
                                         LaunchResult &result) {
@@ -48,9 +27,9 @@ std::optional<Timing> ck::sim::timeGrid(const Launch &launch,
 
   Recorder recorder(launch, parameters, Detail::AllAddresses, result);
   std::vector<WorkgroupRecord> records;
-  for (Placement::Job job :
-       chooseJobs(placement.busiest, parameters.getOccupancy(launch).first))
-    records.push_back(recorder.record(job.position));
+  records.reserve(placement.sample.size());
+  for (uint64_t position : placement.sample)
+    records.push_back(recorder.record(position));
   if (!result.findings.empty())
     return std::nullopt;
 
@@ -84,16 +63,11 @@ std::optional<Timing> ck::sim::timeGrid(const Launch &launch,
   return timing;
 }
 
-/// Keeps four decimals, which is more than the model knows.
-static json::Value toShare(double value) {
-  return std::round(value * 1e4) / 1e4;
-}
-
 static json::Object toShares(ArrayRef<StringRef> names,
                              ArrayRef<double> values) {
   json::Object object;
   for (auto [name, value] : llvm::zip_equal(names, values))
-    object[name] = toShare(value);
+    object[name] = value;
   return object;
 }
 
@@ -106,8 +80,8 @@ std::string Timing::toJson(const Launch &launch) const {
       {"cycles", std::llround(cycles)},
       {"clock_mhz", launch.getChip().clockMHz},
       {"memory_bound", isMemoryBound},
-      {"matrix_busy", toShare(matrixBusy)},
-      {"balance", toShare(balance)},
+      {"matrix_busy", matrixBusy},
+      {"balance", balance},
       {"resident_workgroups", occupancy},
       {"resident_limit", limit},
       {"bytes", json::Object{{"read_beyond_l2", std::llround(beyondL2Reads)},
