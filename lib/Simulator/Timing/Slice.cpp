@@ -40,7 +40,8 @@ static bool containsAny(const RegisterSet &set,
 static void trackFullMasks(const Instruction &instruction, RegisterSet &full) {
   StringRef name = instruction.getMnemonic();
   bool wasFull = full[kExec];
-  bool givesFull = (name.starts_with("s_mov_b") || name.starts_with("s_or_")) &&
+  bool givesFull = (name.starts_with("s_mov_b") || name.starts_with("s_or_b") ||
+                    name.starts_with("s_or_saveexec")) &&
                    containsAny(full, instruction.reads);
   assign(full, instruction.writes, false);
   if (name.contains("_saveexec_") && !instruction.writes.empty()) {
@@ -71,6 +72,7 @@ static std::vector<bool> findUnmasked(const Kernel &kernel) {
     }
   }
   std::vector<bool> unmasked;
+  unmasked.reserve(before.size());
   for (const RegisterSet &full : before)
     unmasked.push_back(full[kExec]);
   return unmasked;

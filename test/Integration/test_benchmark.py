@@ -1,0 +1,51 @@
+"""bench/compare.py, on rows small enough for a test."""
+
+import csv
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from comparison.machine import Machine
+from comparison.problems import CHECKED, Case, Conv, read_workloads
+from comparison.triton_peer import Triton
+
+from tools import ROOT
+
+
+def compare(build_dir, folder, *options):
+    command = [sys.executable, ROOT / "bench/compare.py", "--build", build_dir, "--output", folder]
+    rows = "--rows=bert_base_proj|yolov10n_g256_i20_f3"
+    subprocess.run([*command, "--target=gfx942", "--type=f16", rows, *options], check=True)
+    with (folder / "comparison.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_fewest_bytes_leave_out_what_a_stride_skips():
+    conv = Conv(1, 2, 8, 4, (1, 1), (6, 6), (2, 2), (1, 1), (0, 0), (0, 0))
+    assert Case(conv, "gfx942", "f16").fewest_bytes == 2 * (2 * 9 * 4 + 8 * 4 + 2 * 9 * 8)
+    assert len(read_workloads()) == 123
+
+
+def test_ours_alone(build_dir, tmp_path):
+    gemm, conv = compare(build_dir, tmp_path, "--only-ours")
+    assert (gemm["kind"], conv["kind"]) == ("gemm", "conv")
+    assert float(gemm["ours_modelled_us"]) > 2
+    assert not gemm["modelled_speed"]
+
+
+@pytest.mark.full
+def test_with_the_peers(build_dir, tmp_path):
+    for row in compare(build_dir, tmp_path):
+        ours, *peers = (float(row[f"{who}_modelled_us"]) for who in ("ours", "triton", "iree"))
+        assert float(row["modelled_speed"]) == pytest.approx(min(peers) / ours, rel=0.01)
+    assert len(ElementTree.parse(tmp_path / "comparison.svg").findall(".//{*}title")) == 2
+
+
+@pytest.mark.full
+def test_wrong_launch_of_a_peer_is_noticed(build_dir):
+    machine, case = Machine(build_dir), Case(CHECKED[0], "gfx942", "f16")
+    executable = Triton().list_checked(case)[0]
+    assert machine.is_right(case, executable)
+    executable["steps"][0]["grid"][0] -= 1
+    assert not machine.is_right(case, executable)
