@@ -102,9 +102,8 @@ def main() -> None:
 
     run = {"check": check.check, "sanitize": check.sanitize, "time": timing.time_all}
     passed = run[options.command](folder, options)
-    print(
-        f"\n{options.command} {'passed' if passed else 'failed'} in {time.monotonic() - began:.0f} s"
-    )
+    outcome = "passed" if passed else "failed"
+    print(f"\n{options.command} {outcome} in {time.monotonic() - began:.0f} s")
     sys.exit(not passed)
 
 

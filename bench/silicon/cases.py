@@ -1,19 +1,15 @@
 """The programs that are checked. They are written with the tests' own generators."""
 
 import re
-import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
+from oracle import CHANNELS_LAST, CK_LAYOUTS, FLOAT8, GROUPS_FIRST, Conv, Gemm
+from programs import Placement, Program, single_product
+from random_programs import ACTIVATIONS, ATTEMPTS, RandomProgram
+
+from . import ROOT
 from .folder import Entry
-
-ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "test/Support"))
-
-from oracle import CHANNELS_LAST, CK_LAYOUTS, FLOAT8, GROUPS_FIRST, Conv, Gemm  # noqa: E402
-from programs import Placement, Program, single_product  # noqa: E402
-from random_programs import ACTIVATIONS, ATTEMPTS, RandomProgram  # noqa: E402
 
 LAYOUTS = ["mk,nk->mn", "mk,kn->mn", "km,kn->mn", "km,nk->mn"]
 CONVOLUTIONS = ["conv", "conv_bwd_data", "conv_bwd_weight"]
@@ -57,9 +53,9 @@ BINARY = (
 INTEGER = "addi subi muli divsi floordivsi remsi maxsi minsi"
 
 
-def to_entry(name: str, program: Any, **fields: Any) -> Entry:
+def to_entry(name: str, program: Program, schedule: str = "") -> Entry:
     inputs = [word.removeprefix("--input=") for word in program.inputs]
-    entry = Entry(name, str(program), inputs, **fields)
+    entry = Entry(name, str(program), inputs, schedule=schedule)
     for option, place, numbers in re.findall(r"--(\w+)=(\w+)=(\S+)", " ".join(program.options)):
         if option == "offset":
             entry.offsets[place] = int(numbers)
@@ -68,7 +64,7 @@ def to_entry(name: str, program: Any, **fields: Any) -> Entry:
     return entry
 
 
-def gemm(layout: str, m: int, n: int, k: int, batch: int = 1) -> Any:
+def gemm(layout: str, m: int, n: int, k: int, batch: int = 1) -> Gemm:
     if batch > 1:
         layout = re.sub(r"\w+", r"b\g<0>", layout)
     return Gemm(layout, {"b": batch, "m": m, "n": n, "k": k})
@@ -76,18 +72,18 @@ def gemm(layout: str, m: int, n: int, k: int, batch: int = 1) -> Any:
 
 def conv(
     op: str, layouts: str, gnkc: Sequence[int], size: Sequence[int], taps: int, by: int
-) -> Any:
+) -> Conv:
     """Pads by half the filter."""
     filters, strides, pads = ((n,) * len(size) for n in (taps, by, taps // 2))
     return Conv(op, layouts, *gnkc, filters, tuple(size), strides, (), pads, pads)
 
 
-def multiply(name: str, problem: Any, types: str, **options: Any) -> Entry:
+def multiply(name: str, problem: Gemm | Conv, types: str, dynamic: bool = False) -> Entry:
     *dtypes, clauses = TYPES[types]
-    return to_entry(name, single_product(problem, *dtypes, clauses=clauses, **options))
+    return to_entry(name, single_product(problem, *dtypes, clauses=clauses, dynamic=dynamic))
 
 
-def fuse(problem: Any, dtype: str, activation: str, schedule: str = "") -> Any:
+def fuse(problem: Gemm | Conv, dtype: str, activation: str, schedule: str = "") -> Program:
     """The product with a bias along its last axis and an activation, back in the operands' type."""
     program, wide = Program(), "i32" if dtype == "i8" else "f32"
     a, b = (program.argument(dtype, shape) for shape in problem.shapes[:2])
@@ -250,7 +246,7 @@ def list_random(count: int, pattern: re.Pattern[str]) -> Iterator[Entry]:
             case = RandomProgram(seed)
             attempts = range(1, ATTEMPTS if case.schedule else 1)
             fallbacks = [str(RandomProgram(seed, attempt).program) for attempt in attempts]
-            yield to_entry(name, case.program, fallbacks=fallbacks)
+            yield replace(to_entry(name, case.program), fallbacks=fallbacks)
 
 
 def list_checked(random: int, pattern: re.Pattern[str]) -> list[Entry]:

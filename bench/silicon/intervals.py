@@ -111,7 +111,7 @@ class Interval:
         if self.low is self.high:
             return wrapped
         splits = wrapped.high - wrapped.low != self.high - self.low
-        return Interval(*(end.masked_fill(splits, math.nan) for end in wrapped.ends[:2]), dtype)
+        return wrapped.map(lambda end: end.masked_fill(splits, math.nan))
 
     def find_wrong(self, got: Tensor) -> tuple[str, int]:
         """Says which elements lie outside, if any, and counts those without a bound."""

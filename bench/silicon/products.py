@@ -36,7 +36,7 @@ class Product:
 
     def convolve(self, a: Tensor, b: Tensor) -> Tensor:
         """One matrix product for each tap, on a window of the padded image."""
-        first, second, result = ROLES[self.op]
+        first, second, result = list(ROLES[self.op])
         term = dict(zip(ROLES[self.op], self.terms, strict=True))
         image = [c for c in "dhw" if c in term["x"]]
         taps = "zyx"[-len(image) :]
@@ -65,10 +65,10 @@ class Product:
         )
         padded[inside] = tensors["x"]
         equation = "".join(c for c in "{},{}->{}".format(*self.terms) if c not in taps)
-        for tap in itertools.product(*(range(size["w"][c]) for c in taps)):
-            axes = zip(image, tap, dilations, strides, strict=True)
+        for at in itertools.product(*(range(size["w"][c]) for c in taps)):
+            axes = zip(image, at, dilations, strides, strict=True)
             window = cut("x", {c: slice(f * d, f * d + size["y"][c] * s, s) for c, f, d, s in axes})
-            weights = tensors["w"][cut("w", dict(zip(taps, tap, strict=True)))]
+            weights = tensors["w"][cut("w", dict(zip(taps, at, strict=True)))]
             views = {"x": padded[window], "w": weights, "y": tensors["y"]}
             views[result] += torch.einsum(equation, views[first], views[second])
         return padded[inside] if result == "x" else tensors[result]

@@ -3,12 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from comparison import problems
+from oracle import Conv, Gemm
+from programs import single_product
 
-from .cases import LAYOUTS, PLAIN, Conv, conv, fuse, gemm, single_product, to_entry
+from .cases import LAYOUTS, PLAIN, conv, fuse, gemm, to_entry
 from .folder import Entry
 
 # What each group is, and the geometric mean of its speeds that we aim for.
@@ -27,7 +28,7 @@ GROUPS = {
 @dataclass(frozen=True)
 class Row:
     name: str
-    problem: Any
+    problem: Gemm | Conv
     dtype: str = "f16"
     # With one comes a bias, and for i8 a requant.
     activation: str = ""
@@ -45,7 +46,7 @@ class Row:
         else:
             program = single_product(self.problem, *[self.dtype] * 3, schedule=schedule)
         name = f"{self.name} {schedule}".strip()
-        return to_entry(name, program, schedule=schedule, is_timed=True)
+        return replace(to_entry(name, program, schedule), is_timed=True)
 
 
 def generate_rows() -> Iterator[Row]:
