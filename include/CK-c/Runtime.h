@@ -141,6 +141,8 @@ typedef struct CKModule CKModule;
 typedef enum CKDriver {
   /// AMD's HIP runtime, or the simulator if `library` names libckhipsim.so.
   CKDriverHIP = 0,
+  /// NVIDIA's driver, in the device's primary context.
+  CKDriverCUDA = 1,
 } CKDriver;
 
 /// Opens the driver's device number `ordinal`. With a null `library`, a copy

@@ -20,6 +20,8 @@ class OpPassManager;
 
 namespace mlir::ck {
 
+enum class OutputFormat;
+
 /// Adds every dialect that a program or one of its lowerings may hold.
 void registerDialects(DialectRegistry &registry);
 
@@ -33,6 +35,9 @@ void buildPipeline(OpPassManager &passes, StringRef target);
 /// Lowers `module` in place and returns its code object. Errors are reported as
 /// diagnostics.
 FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target);
+
+/// Compiles a module that the pipeline has lowered, for whichever vendor.
+FailureOr<SmallVector<char, 0>> translate(ModuleOp module, OutputFormat format);
 
 } // namespace mlir::ck
 

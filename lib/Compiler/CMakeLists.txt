@@ -1,3 +1,3 @@
 ck_add_mlir_library(CKCompiler
   Compiler.cpp
-  LINK CKAMDGPU CKConversion CKPlanTransforms CKTileTransforms)
+  LINK CKAMDGPU CKConversion CKNVPTX CKPlanTransforms CKTileTransforms)

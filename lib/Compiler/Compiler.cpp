@@ -12,9 +12,12 @@
 #include "CK/Dialect/Plan/Transforms/Passes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
-#include "CK/Target/AMDGPU.h"
+#include "CK/Dialect/Tile/Transforms/Schedules.h"
+#include "CK/Target/NVPTX.h"
+#include "CK/Target/Targets.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -25,6 +28,7 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -42,11 +46,12 @@ void ck::registerDialects(DialectRegistry &registry) {
                   amdgpu::AMDGPUDialect, arith::ArithDialect,
                   cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
                   linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  ROCDL::ROCDLDialect, scf::SCFDialect, tensor::TensorDialect,
-                  vector::VectorDialect>();
+                  NVVM::NVVMDialect, ROCDL::ROCDLDialect, scf::SCFDialect,
+                  tensor::TensorDialect, vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
   registerROCDLDialectTranslation(registry);
 }
 
@@ -77,11 +82,13 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target) {
   functions.addPass(createConvertTilesToLanesPass());
   // Leaves one copy of each address, before the loop, and of each argument.
   functions.addPass(createCSEPass());
+  functions.addPass(tile::createOverlapLoopsPass());
 
   passes.addPass(plan::createOutlineKernelsPass());
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(createConvertLanesToAMDGPUPass());
   kernels.addPass(createConvertKernelsToROCDLPass());
+  kernels.addPass(createConvertLanesToNVVMPass());
 }
 
 FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {
@@ -89,5 +96,14 @@ FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {
   buildPipeline(passes, target);
   if (failed(passes.run(module)))
     return failure();
-  return translateToAMDGPU(module, OutputFormat::Hsaco);
+  return translate(module, OutputFormat::Hsaco);
+}
+
+FailureOr<SmallVector<char, 0>> ck::translate(ModuleOp module,
+                                              OutputFormat format) {
+  FailureOr<TargetId> id = getTargetId(module);
+  if (failed(id))
+    return failure();
+  return id->target->has(Feature::Ptx) ? translateToNVPTX(module, format)
+                                       : translateToAMDGPU(module, format);
 }

@@ -6,17 +6,31 @@ ck_add_mlir_library(CKConversion
   CKToContraction/Storages.cpp
   ContractionToTiles/ContractionToTiles.cpp
   ContractionToTiles/DirectSum.cpp
+  ContractionToTiles/EngineCopies.cpp
   ContractionToTiles/Grid.cpp
-  ContractionToTiles/Product.cpp
+  ContractionToTiles/Lockstep.cpp
+  ContractionToTiles/Operands.cpp
+  ContractionToTiles/Ring.cpp
   ContractionToTiles/Workgroup.cpp
+  ContractionToTiles/WriteBack.cpp
   ContractionToTiles/ZeroPoints.cpp
   KernelsToROCDL/KernelsToROCDL.cpp
+  Lanes/Lanes.cpp
+  Lanes/NarrowFloats.cpp
+  Lanes/ScalarMath.cpp
+  Lanes/ToLLVM.cpp
   LanesToAMDGPU/LanesToAMDGPU.cpp
   LanesToAMDGPU/Memory.cpp
   LanesToAMDGPU/Multiply.cpp
-  LanesToAMDGPU/NarrowFloats.cpp
-  LanesToAMDGPU/ScalarMath.cpp
+  LanesToAMDGPU/Ordering.cpp
+  LanesToNVVM/LanesToNVVM.cpp
+  LanesToNVVM/Math.cpp
+  LanesToNVVM/Memory.cpp
+  LanesToNVVM/Multiply.cpp
+  LanesToNVVM/Ordering.cpp
+  LanesToNVVM/Ptx.cpp
   TilesToLanes/Addresses.cpp
   TilesToLanes/Registers.cpp
+  TilesToLanes/SharedAddresses.cpp
   TilesToLanes/TilesToLanes.cpp
   LINK CKTileDialect CKTransforms)

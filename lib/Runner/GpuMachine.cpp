@@ -69,11 +69,15 @@ public:
 };
 } // namespace
 
-Expected<std::unique_ptr<Machine>> Machine::openGpu(const RunOptions &options) {
+Expected<std::unique_ptr<Machine>> Machine::openGpu(const RunOptions &options,
+                                                    CKDriver driver) {
   std::unique_ptr<ckrt::Device> device;
   const std::string &library = options.hipLibrary;
-  if (Error error = check(ckrt::openHipDevice(
-          library.empty() ? nullptr : library.c_str(), 0, device)))
+  if (Error error = check(
+          driver == CKDriverCUDA
+              ? ckrt::openCudaDevice(nullptr, 0, device)
+              : ckrt::openHipDevice(library.empty() ? nullptr : library.c_str(),
+                                    0, device)))
     return error;
   return std::make_unique<GpuMachine>(std::move(device));
 }

@@ -24,7 +24,8 @@ enum class Access { Read, Write, ReadWrite };
 /// comparing memory afterwards, the second as it happens.
 class Machine {
 public:
-  static Expected<std::unique_ptr<Machine>> openGpu(const RunOptions &options);
+  static Expected<std::unique_ptr<Machine>> openGpu(const RunOptions &options,
+                                                    CKDriver driver);
   static Expected<std::unique_ptr<Machine>>
   openSimulator(const RunOptions &options, const std::string &target);
 

@@ -59,6 +59,9 @@ static void addKernels(StringRef metadata, json::Object &kernels) {
 }
 
 Expected<json::Object> ck::readKernelResources(StringRef codeObject) {
+  // PTX has no registers until the driver compiles it.
+  if (!codeObject.starts_with(llvm::ELF::ElfMagic))
+    return json::Object();
   auto file = llvm::object::ELF64LEFile::create(codeObject);
   if (!file)
     return file.takeError();

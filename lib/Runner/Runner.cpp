@@ -30,6 +30,10 @@ static void say(const char *format, Ts &&...values) {
   llvm::outs().flush();
 }
 
+static CKDriver getDriver(StringRef target) {
+  return target.starts_with("sm_") ? CKDriverCUDA : CKDriverHIP;
+}
+
 namespace {
 /// One run. Each step uses what the earlier ones have left.
 class Run {
@@ -56,6 +60,10 @@ private:
 
   const char *getFunctionName() const {
     return options.function.empty() ? nullptr : options.function.c_str();
+  }
+  bool needsGpu() const {
+    return options.device == DeviceChoice::Hip ||
+           options.device == DeviceChoice::Cuda;
   }
   /// Returns an option that rules a GPU out, if one was given.
   StringRef getSimulatorOption() const {
@@ -99,10 +107,8 @@ private:
 } // namespace
 
 Error Run::checkOptions() {
-  if (options.device == DeviceChoice::Cuda)
-    return badInput("--device cuda: this release has no NVIDIA targets");
-  if (StringRef option = getSimulatorOption();
-      !option.empty() && options.device == DeviceChoice::Hip)
+
+  if (StringRef option = getSimulatorOption(); !option.empty() && needsGpu())
     return badInput("{0} needs the simulator", option);
   if (options.timeOnly &&
       (options.verify || options.sample || !options.outputs.empty()))
@@ -144,15 +150,25 @@ Error Run::readProgram() {
 }
 
 Error Run::compileProgram() {
-  // Loading HIP takes a while, so `auto` first looks for a driver.
-  bool mayHaveGpu = !options.hipLibrary.empty() ||
-                    llvm::sys::fs::exists("/dev/kfd") ||
-                    llvm::sys::fs::exists("/dev/dxg");
-  bool needsGpu = options.device == DeviceChoice::Hip;
-  if (needsGpu || (options.device == DeviceChoice::Auto && mayHaveGpu &&
-                   getSimulatorOption().empty())) {
-    if (Error error = Machine::openGpu(options).moveInto(machine)) {
-      if (needsGpu || !options.hipLibrary.empty())
+  StringRef wanted = !source                   ? StringRef(program.plan.target)
+                     : !options.target.empty() ? StringRef(options.target)
+                                               : source->getTarget();
+  // Loading a driver's library takes a while, so `auto` first looks for a card.
+  bool mayHaveAmd =
+      !options.hipLibrary.empty() || llvm::sys::fs::exists("/dev/kfd");
+  bool mayHaveAny = llvm::sys::fs::exists("/dev/dxg");
+  bool mayHaveNvidia = llvm::sys::fs::exists("/dev/nvidiactl");
+  for (auto [driver, choice, mayHave] :
+       {std::tuple(CKDriverHIP, DeviceChoice::Hip, mayHaveAmd),
+        std::tuple(CKDriverCUDA, DeviceChoice::Cuda, mayHaveNvidia)}) {
+    bool fits = wanted.empty() || getDriver(wanted) == driver;
+    bool tries = options.device == choice ||
+                 (options.device == DeviceChoice::Auto && fits &&
+                  (mayHave || mayHaveAny) && getSimulatorOption().empty());
+    if (machine || !tries)
+      continue;
+    if (Error error = Machine::openGpu(options, driver).moveInto(machine)) {
+      if (needsGpu() || !options.hipLibrary.empty())
         return error;
       llvm::consumeError(std::move(error));
     }
@@ -170,13 +186,22 @@ Error Run::compileProgram() {
 Error Run::openMachine() {
   const std::string &target = program.plan.target;
   if (!machine || (options.device == DeviceChoice::Auto &&
-                   !machine->getDevice().runs(target)))
+                   !machine->getDevice().runs(target))) {
+    if (getDriver(target) == CKDriverCUDA)
+      return badInput("{0} needs an NVIDIA GPU that runs it; the simulator has "
+                      "only AMD's chips",
+                      target);
     if (Error error = Machine::openSimulator(options, target).moveInto(machine))
       return error;
+  }
+  bool isCuda = getDriver(machine->getDevice().getTarget()) == CKDriverCUDA;
   report["target"] = target;
-  report["device"] = machine->isSimulator() ? "sim" : "hip";
+  report["device"] = machine->isSimulator() ? "sim" : isCuda ? "cuda" : "hip";
   if (!options.query)
-    say("device: {0} ({1})", machine->isSimulator() ? "simulator" : "HIP",
+    say("device: {0} ({1})",
+        machine->isSimulator() ? "simulator"
+        : isCuda               ? "CUDA"
+                               : "HIP",
         machine->getDevice().getTarget());
   return Error::success();
 }

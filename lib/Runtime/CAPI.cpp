@@ -79,8 +79,9 @@ CKStatus ckDeviceCreate(CKDriver driver, const char *library, int32_t ordinal,
     return failOnNull(__func__);
   auto created = std::make_unique<CKDevice>();
   CKStatus status =
-      driver == CKDriverHIP
-          ? openHipDevice(library, ordinal, created->device)
+      driver == CKDriverHIP ? openHipDevice(library, ordinal, created->device)
+      : driver == CKDriverCUDA
+          ? openCudaDevice(library, ordinal, created->device)
           : fail(CKStatusInvalidCall, "there is no driver %d", int(driver));
   *device = status ? nullptr : created.release();
   return status;

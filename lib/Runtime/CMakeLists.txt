@@ -4,6 +4,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 # The C++ classes are internal: the project's own tools link them statically.
 add_library(CKRuntimeCore STATIC
   Call.cpp
+  CudaDevice.cpp
   Error.cpp
   Evaluate.cpp
   HipDevice.cpp

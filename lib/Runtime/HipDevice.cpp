@@ -36,7 +36,8 @@ public:
     onDevice([&] { return CK_CALL(hipModuleUnload, module); });
   }
 
-  CKStatus getKernel(Handle module, const char *name, Handle &kernel) override {
+  CKStatus getKernel(Handle module, const char *name, uint32_t,
+                     Handle &kernel) override {
     return onDevice(
         [&] { return CK_CALL(hipModuleGetFunction, &kernel, module, name); });
   }
@@ -48,18 +49,25 @@ public:
     });
   }
 
+  CKStatus encode(const TensorMap &, void *, const uint64_t *, const uint64_t *,
+                  std::byte *) override {
+    return fail(CKStatusUnsupported, "HIP has no tensor maps");
+  }
+
   CKStatus launch(Handle kernel, Extents grid, Extents block,
-                  std::span<std::byte> arguments, Handle stream) override {
-    size_t size = arguments.size();
+                  uint32_t sharedBytes, Arguments arguments,
+                  Handle stream) override {
+    size_t size = arguments.bytes.size();
     // NOLINTBEGIN(performance-no-int-to-ptr): HIP's markers are such pointers.
     void *extra[] = {reinterpret_cast<void *>(hip::BufferPointer),
-                     arguments.data(),
+                     arguments.bytes.data(),
                      reinterpret_cast<void *>(hip::BufferSize), &size,
                      reinterpret_cast<void *>(hip::End)};
     // NOLINTEND(performance-no-int-to-ptr)
     return onDevice([&] {
       return CK_CALL(hipModuleLaunchKernel, kernel, grid[0], grid[1], grid[2],
-                     block[0], block[1], block[2], 0, stream, nullptr, extra);
+                     block[0], block[1], block[2], sharedBytes, stream, nullptr,
+                     extra);
     });
   }
 

@@ -9,6 +9,8 @@
 
 #include "CK/Runtime/Call.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 using namespace ckrt;
@@ -26,10 +28,17 @@ CKStatus Module::load() {
                 plan.target.c_str(), device.getTarget().c_str());
   if (CKStatus status = device.load(program.image, handle))
     return status;
-  for (const std::string &name : plan.kernels)
-    if (CKStatus status =
-            device.getKernel(handle, name.c_str(), kernels.emplace_back()))
+  std::vector<uint32_t> sharedBytes(plan.kernels.size());
+  for (const Function &function : plan.functions)
+    for (const Launch &launch : function.launches)
+      sharedBytes[launch.kernel] =
+          std::max(sharedBytes[launch.kernel], launch.sharedBytes);
+  for (const std::string &name : plan.kernels) {
+    uint32_t shared = sharedBytes[kernels.size()];
+    if (CKStatus status = device.getKernel(handle, name.c_str(), shared,
+                                           kernels.emplace_back()))
       return fail(status, "kernel '%s': %s", name.c_str(), ckGetLastError());
+  }
   for (const std::string &name : plan.constants)
     if (CKStatus status =
             device.getGlobal(handle, name.c_str(), constants.emplace_back()))
@@ -75,24 +84,38 @@ CKStatus Module::launch(const Function &function,
     __builtin_unreachable();
   };
 
-  for (const Launch &launch : function.launches) {
-    if (!call.runs(launch))
-      continue;
-    alignas(8) std::byte buffer[maxKernelArgumentBytes];
-    size_t size = 0;
+  auto submit = [&](const Launch &launch) {
+    alignas(TensorMap::size) std::byte buffer[maxKernelArgumentBytes];
+    void *starts[maxKernelArgumentBytes / sizeof(uint32_t)];
+    size_t size = 0, count = 0;
+    for (const TensorMap &map : launch.tensorMaps) {
+      uint64_t extents[TensorMap::maxRank], strides[TensorMap::maxRank];
+      auto getValue = [&](ValueNumber number) { return call[number]; };
+      std::ranges::transform(map.extents, extents, getValue);
+      std::ranges::transform(map.strides, strides, getValue);
+      auto *address = std::bit_cast<void *>(getContent(map.pointer));
+      if (CKStatus status =
+              device.encode(map, address, extents, strides, buffer + size))
+        return status;
+      starts[count++] = buffer + size;
+      size += TensorMap::size;
+    }
     for (const KernelArgument &argument : launch.arguments) {
       uint64_t content = getContent(argument);
-      std::memcpy(buffer + size, &content, argument.getSize());
+      starts[count++] =
+          std::memcpy(buffer + size, &content, argument.getSize());
       size += argument.getSize();
     }
     Device::Extents grid;
     for (int axis = 0; axis < 3; ++axis)
       grid[axis] = call[launch.grid[axis]];
-    if (CKStatus status = device.launch(kernels[launch.kernel], grid,
-                                        launch.block, {buffer, size}, stream))
+    return device.launch(kernels[launch.kernel], grid, launch.block,
+                         launch.sharedBytes, {{buffer, size}, starts}, stream);
+  };
+  for (const Launch &launch : function.launches)
+    if (CKStatus status = call.runs(launch) ? submit(launch) : CKStatusSuccess)
       return fail(status, "kernel '%s': %s",
                   program.plan.kernels[launch.kernel].c_str(),
                   ckGetLastError());
-  }
   return CKStatusSuccess;
 }

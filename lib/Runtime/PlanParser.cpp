@@ -288,6 +288,34 @@ static KernelArgument readKernelArgument(const Node &node,
   return argument;
 }
 
+static TensorMap readTensorMap(const Node &node, const Function &function,
+                               SymbolList &constants) {
+  TensorMap map = {};
+  map.pointer = readKernelArgument(node["pointer"], function, constants);
+  if (map.pointer.getSize() != sizeof(void *))
+    node["pointer"].reject("must be a pointer");
+  map.elementBytes = node["element_bytes"].getInteger(1, 4);
+  map.swizzle = node["swizzle"].getInteger(32, 128);
+  auto read = [&](auto &list, const char *key, size_t least, size_t most,
+                  int64_t lowest, int64_t highest) {
+    for (const Node &item : node[key].getItems(least, most))
+      list.push_back(item.getInteger(lowest, highest));
+  };
+  int64_t lastValue = int64_t(function.values.size()) - 1;
+  read(map.extents, "extents", 2, TensorMap::maxRank, 0, lastValue);
+  size_t rank = map.extents.size();
+  if (node.failed())
+    return map;
+  read(map.strides, "strides", rank - 1, rank - 1, 0, lastValue);
+  size_t windows = node["steps"].getItems().empty() ? 0 : rank - 2;
+  read(map.steps, "steps", windows, windows, 1, INT32_MAX);
+  read(map.lower, "lower", windows, windows, INT32_MIN, INT32_MAX);
+  read(map.upper, "upper", windows, windows, INT32_MIN, INT32_MAX);
+  size_t sides = windows ? 2 : rank;
+  read(map.box, "box", sides, sides, 1, INT32_MAX);
+  return map;
+}
+
 static Launch readLaunch(const Node &node, const Function &function,
                          SymbolList &kernels, SymbolList &constants) {
   Launch launch = {};
@@ -300,8 +328,15 @@ static Launch readLaunch(const Node &node, const Function &function,
     launch.block[axis] = block[axis].getInteger(1, 1024);
   }
 
+  if (!node["shared"].isNull())
+    launch.sharedBytes = node["shared"].getInteger(0, INT32_MAX);
   size_t size = 0;
   for (const Node &item : node["arguments"].getItems()) {
+    if (launch.arguments.empty() && item["kind"].getString() == "tensor_map") {
+      launch.tensorMaps.push_back(readTensorMap(item, function, constants));
+      size += TensorMap::size;
+      continue;
+    }
     KernelArgument argument = readKernelArgument(item, function, constants);
     if (size % argument.getSize())
       item.reject("is a pointer that is not aligned");

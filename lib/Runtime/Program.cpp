@@ -12,8 +12,11 @@
 
 using namespace ckrt;
 
+/// The first line of our PTX is the plan.
+constexpr std::string_view ptxPrefix = "// ck.plan: ";
+
 bool ckrt::looksLikeCodeObject(std::string_view bytes) {
-  return bytes.starts_with(ELFMAG);
+  return bytes.starts_with(ELFMAG) || bytes.starts_with(ptxPrefix);
 }
 
 static bool holds(std::string_view image, uint64_t offset, uint64_t size) {
@@ -37,9 +40,14 @@ static CKStatus findPlan(std::string_view image, std::string_view &plan) {
   auto reject = [](const char *reason) {
     return fail(CKStatusInvalidCodeObject, "%s", reason);
   };
+  if (image.starts_with(ptxPrefix)) {
+    plan = image.substr(0, image.find('\n')).substr(ptxPrefix.size());
+    return CKStatusSuccess;
+  }
   const char *damaged = "the code object is truncated or damaged";
   if (!looksLikeCodeObject(image))
-    return reject("not a code object: it does not begin as an ELF file does");
+    return reject("not a code object: it does not begin as an ELF file does, "
+                  "nor as PTX with a launch plan");
   auto headers = readHeaders<Elf64_Ehdr>(image, 0, 1);
   if (!headers)
     return reject(damaged);

@@ -8,4 +8,17 @@ ck_add_mlir_library(CKLaunchPlan
   LaunchPlan/Values.cpp
   LINK CKPlanDialect CKTarget)
 
+ck_add_mlir_library(CKLLVMBackend
+  LLVM/Backend.cpp
+  LLVM/Optimizer.cpp
+  LINK CKLaunchPlan)
+
+# Writes the bytes of `file` as the elements of an array.
+function(ck_embed_bytes file output)
+  file(READ ${file} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  file(CONFIGURE OUTPUT ${output} CONTENT "${bytes}")
+endfunction()
+
+add_subdirectory(NVPTX)
 add_subdirectory(AMDGPU)

@@ -7,7 +7,9 @@
 //
 // Shapes, layouts and cycles are from AMD's ISA guides and Matrix Instruction
 // Calculator. Of each MFMA only the 16x16 form is here: it is as fast as the
-// 32x32 form and draws less power.
+// 32x32 form and draws less power. NVIDIA's are from the PTX manual. There a
+// lane's sums run along n, so its B is our A, and one of our 16x16 `Warp` rows
+// is two of its 16x8.
 //
 //===----------------------------------------------------------------------===//
 
@@ -52,6 +54,20 @@ constexpr InstructionLayout kWmmaHalved16 = {
 constexpr InstructionLayout kWmmaHalved8 = {
     kSixteen, kSixteen, kDigits<item(8), lane(2, 16)>,
     kDigits<item(8), lane(2, 16)>, kSixteen};
+
+/// A word holds `Items` values of k, and four lanes share a row.
+template <int Items>
+constexpr InstructionLayout kMma = {
+    kDigits<lane(8, 4), item(2, Items)>, kDigits<lane(8, 4), item(2, Items)>,
+    kDigits<item(Items), lane(4), item(2, 2 * Items)>,
+    kDigits<item(2), lane(4), item(2, 4)>, kDigits<lane(8, 4), item(2, 2)>};
+template <int Depth>
+constexpr InstructionLayout kGroupMma = {
+    {},
+    {},
+    kDigits<item(Depth)>,
+    kDigits<item(2), lane(4)>,
+    kDigits<lane(8, 4), item(2, 2), lane(4, 32)>};
 
 /// Lanes as a grid of 8 rows. `getInstructions` adds the columns.
 template <int Items>
@@ -117,11 +133,29 @@ constexpr Row kRows[] = {
   {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, U8,   U8,   I32, kWmmaRepeated, 32},
   {"wmma_f32_16x16x16_f16",     WmmaRepeated,  Wmma, F16,  F16,  F32, kWmmaRepeated, 32},
   {"wmma_f32_16x16x16_bf16",    WmmaRepeated,  Wmma, Bf16, Bf16, F32, kWmmaRepeated, 32},
+  {"wgmma_k32",                 GroupMma,      Group,I8,   I8,   I32, kGroupMma<32>, 4},
+  {"wgmma_k32",                 GroupMma,      Group,I8,   U8,   I32, kGroupMma<32>, 4},
+  {"wgmma_k32",                 GroupMma,      Group,U8,   I8,   I32, kGroupMma<32>, 4},
+  {"wgmma_k32",                 GroupMma,      Group,U8,   U8,   I32, kGroupMma<32>, 4},
+  {"wgmma_k16",                 GroupMma,      Group,F16,  F16,  F32, kGroupMma<16>, 4},
+  {"wgmma_k16",                 GroupMma,      Group,Bf16, Bf16, F32, kGroupMma<16>, 4},
+  {"wgmma_k8",                  GroupMma,      Group,Tf32, Tf32, F32, kGroupMma<8>,  4},
+  {"mma_m16n8k32",              Mma,           Warp, I8,   I8,   I32, kMma<4>,       16},
+  {"mma_m16n8k32",              Mma,           Warp, I8,   U8,   I32, kMma<4>,       16},
+  {"mma_m16n8k32",              Mma,           Warp, U8,   I8,   I32, kMma<4>,       16},
+  {"mma_m16n8k32",              Mma,           Warp, U8,   U8,   I32, kMma<4>,       16},
+  {"mma_m16n8k32",              MmaFloat8,     Warp, Fp8,  Fp8,  F32, kMma<4>,       32},
+  {"mma_m16n8k32",              MmaFloat8,     Warp, Fp8,  Bf8,  F32, kMma<4>,       32},
+  {"mma_m16n8k32",              MmaFloat8,     Warp, Bf8,  Fp8,  F32, kMma<4>,       32},
+  {"mma_m16n8k32",              MmaFloat8,     Warp, Bf8,  Bf8,  F32, kMma<4>,       32},
+  {"mma_m16n8k16",              Mma,           Warp, F16,  F16,  F32, kMma<2>,       16},
+  {"mma_m16n8k16",              Mma,           Warp, Bf16, Bf16, F32, kMma<2>,       16},
+  {"mma_m16n8k8",               Mma,           Warp, Tf32, Tf32, F32, kMma<1>,       16},
   {"dot4_i32_i8",               Vector,        Dot,  I8,   I8,   I32, kPerLane<4>,   1},
   {"dot4_u32_u8",               Vector,        Dot,  U8,   U8,   I32, kPerLane<4>,   1},
   {"dot4_i32_iu8",              DotMixedSign,  Dot,  I8,   U8,   I32, kPerLane<4>,   1},
   {"dot4_i32_iu8",              DotMixedSign,  Dot,  U8,   I8,   I32, kPerLane<4>,   1},
-  {"dot2_f32_f16",              Vector,        Dot,  F16,  F16,  F32, kPerLane<2>,   1},
+  {"dot2_f32_f16",              DotF16,        Dot,  F16,  F16,  F32, kPerLane<2>,   1},
   {"dot2_f32_bf16",             DotBf16,       Dot,  Bf16, Bf16, F32, kPerLane<2>,   1},
   {"fma_f32",                   Vector,        Fma,  F32,  F32,  F32, kPerLane<1>,   1},
   {"fma_f64",                   Vector,        Fma,  F64,  F64,  F64, kPerLane<1>,   2},
@@ -166,7 +200,7 @@ SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
       continue;
     InstructionLayout layout = row.layout;
     int cycles = row.cycles;
-    if (layout.bColumn.empty()) {
+    if (layout.dColumn.empty()) {
       // A wave of 64 passes through a SIMD of 16.
       bool isWide = target.waveSize == 64;
       layout.bColumn = layout.dColumn =
@@ -200,7 +234,7 @@ static bool takes(const Target &target, const Instruction &instruction,
 std::optional<Instruction>
 ck::selectInstruction(const Target &target, Type aType, Type bType,
                       Type sumType, std::optional<InstructionKind> kind,
-                      int depth) {
+                      int depth, bool readsShared) {
   auto getMerit = [&](const Instruction &instruction) {
     int unconverted =
         (instruction.aType == aType) + (instruction.bType == bType);
@@ -209,7 +243,9 @@ ck::selectInstruction(const Target &target, Type aType, Type bType,
   std::optional<Instruction> best;
   for (const Instruction &instruction :
        getInstructions(target, sumType.getContext())) {
-    if (instruction.sumType == sumType && depth % instruction.getDepth() == 0 &&
+    if (instruction.sumType == sumType &&
+        instruction.readsShared() == readsShared &&
+        depth % instruction.getDepth() == 0 &&
         kind.value_or(instruction.getKind()) == instruction.getKind() &&
         takes(target, instruction, instruction.aType, aType) &&
         takes(target, instruction, instruction.bType, bType) &&
@@ -217,6 +253,15 @@ ck::selectInstruction(const Target &target, Type aType, Type bType,
       best = instruction;
   }
   return best;
+}
+
+const Instruction *ck::findInstruction(ArrayRef<Instruction> instructions,
+                                       StringRef name, Type aType, Type bType) {
+  const Instruction *found =
+      llvm::find_if(instructions, [&](const Instruction &row) {
+        return row.name == name && row.aType == aType && row.bType == bType;
+      });
+  return found == instructions.end() ? nullptr : found;
 }
 
 int ck::getExtent(ArrayRef<Digit> digits) {

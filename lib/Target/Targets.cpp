@@ -7,7 +7,8 @@
 //
 // Figures are from AMD's ISA guides and hardware specifications. The lane
 // groups of LDS reads were measured by nod-ai/amd-shark-ai for gfx942, gfx950,
-// gfx1100 and gfx1201, and are assumed for their predecessors.
+// gfx1100 and gfx1201, and are assumed for their predecessors. NVIDIA's
+// are from the CUDA programming guide, for the A100 and the H100.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,47 +31,66 @@ constexpr SharedMemory kCdna4Lds = {160 << 10, 160 << 10, 64, kCrossedHalves};
 constexpr SharedMemory kRdnaLds = {128 << 10, 64 << 10, 32, kCrossedQuads};
 constexpr SharedMemory kRdna4Lds = {128 << 10, 64 << 10, 32, kOctets};
 
+// A kilobyte of each unit is reserved for each workgroup.
+constexpr SharedMemory kAmpereShared = {162 << 10, 163 << 10, 32, kOctets};
+constexpr SharedMemory kHopperShared = {226 << 10, 227 << 10, 32, kOctets};
+
 constexpr RegisterFile kVegaFile = {256, 256, 0, 4, true};
 constexpr RegisterFile kSplitFile = {256, 256, 256, 4, false};
 constexpr RegisterFile kCdnaFile = {512, 256, 256, 8, true};
 constexpr RegisterFile kRdnaFile = {1024, 256, 0, 16, true};
 constexpr RegisterFile kRdnaLargeFile = {1536, 256, 0, 24, true};
 
-constexpr Feature kVega = Vector | Xnack | SramEcc;
+constexpr RegisterFile kPtxFile = {512, 255, 0, 8, true};
+
+constexpr Speeds kCdnaSpeeds = {128, 100, 32, 260, 650, 6000, 8 << 20};
+constexpr Speeds kCdna3Speeds = {128, 100, 54, 220, 880, 8000, 4 << 20};
+constexpr Speeds kCdna4Speeds = {256, 128, 64, 220, 880, 8000, 4 << 20};
+constexpr Speeds kRdnaSpeeds = {256, 256, 64, 220, 900, 8000, 4 << 20};
+constexpr Speeds kAmpereSpeeds = {128, 128, 40, 280, 600, 3500, 20 << 20};
+constexpr Speeds kHopperSpeeds = {128, 128, 48, 280, 700, 3500, 25 << 20};
+
+constexpr Feature kVega = Vector | DotF16 | Xnack | SramEcc;
 constexpr Feature kCdna1 = kVega | Mfma1;
 constexpr Feature kCdna2 = kVega | Mfma2 | MatrixFlushes | DotFlushes;
 constexpr Feature kCdna3 = kVega | Mfma3 | Float8Fnuz | DotFlushes;
-constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16;
-constexpr Feature kRdna2 = Vector | RangeCheckModes;
+constexpr Feature kCdna4 =
+    kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 | PackedCopy | QuadReads;
+constexpr Feature kRdna2 = Vector | DotF16 | RangeCheckModes;
 constexpr Feature kRdna3 = kRdna2 | DotBf16 | DotMixedSign | WmmaRepeated;
 constexpr Feature kRdna4 =
     kRdna2 | DotBf16 | DotMixedSign | WmmaHalved | Float8Ocp;
+constexpr Feature kAmpere = Vector | DotMixedSign | Ptx | Mma | ScatteredCopy |
+                            BlockReads | AlignedAccesses;
+constexpr Feature kHopper = kAmpere | MmaFloat8 | GroupMma | CopyEngine;
 
 // clang-format off
 constexpr Target kTargets[] = {
-  // name     features wave slots registers     LDS       units dies bytes/cycle
-  {"gfx906",  kVega,   64,  10, kVegaFile,      kCdnaLds,   64, 1,  570},
-  {"gfx908",  kCdna1,  64,  10, kSplitFile,     kCdnaLds,  120, 1,  820},
-  {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960},
-  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520},
-  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330},
-  {"gfx1030", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230},
-  {"gfx1031", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150},
-  {"gfx1032", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100},
-  {"gfx1033", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55},
-  {"gfx1034", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50},
-  {"gfx1035", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45},
-  {"gfx1036", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40},
-  {"gfx1100", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   48, 1,  380},
-  {"gfx1101", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   30, 1,  260},
-  {"gfx1102", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  110},
-  {"gfx1103", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45},
-  {"gfx1150", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   45},
-  {"gfx1151", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   20, 1,   90},
-  {"gfx1152", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   40},
-  {"gfx1153", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    2, 1,   40},
-  {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100},
-  {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215},
+  // name     features wave slots registers     LDS       units dies bytes/cycle speeds
+  {"gfx906",  kVega,   64,  10, kVegaFile,      kCdnaLds,   64, 1,  570, kCdnaSpeeds},
+  {"gfx908",  kCdna1,  64,  10, kSplitFile,     kCdnaLds,  120, 1,  820, kCdnaSpeeds},
+  {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960, kCdnaSpeeds},
+  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520, kCdna3Speeds},
+  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330, kCdna4Speeds},
+  {"gfx1030", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230, kRdnaSpeeds},
+  {"gfx1031", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150, kRdnaSpeeds},
+  {"gfx1032", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100, kRdnaSpeeds},
+  {"gfx1033", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55, kRdnaSpeeds},
+  {"gfx1034", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50, kRdnaSpeeds},
+  {"gfx1035", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45, kRdnaSpeeds},
+  {"gfx1036", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40, kRdnaSpeeds},
+  {"gfx1100", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   48, 1,  380, kRdnaSpeeds},
+  {"gfx1101", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   30, 1,  260, kRdnaSpeeds},
+  {"gfx1102", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  110, kRdnaSpeeds},
+  {"gfx1103", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45, kRdnaSpeeds},
+  {"gfx1150", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   45, kRdnaSpeeds},
+  {"gfx1151", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   20, 1,   90, kRdnaSpeeds},
+  {"gfx1152", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   40, kRdnaSpeeds},
+  {"gfx1153", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    2, 1,   40, kRdnaSpeeds},
+  {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100, kRdnaSpeeds},
+  {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215, kRdnaSpeeds},
+  {"sm_80",   kAmpere, 32,  16, kPtxFile,   kAmpereShared, 108, 1, 1300, kAmpereSpeeds},
+  {"sm_90a",  kHopper, 32,  16, kPtxFile,   kHopperShared, 132, 1, 1700, kHopperSpeeds},
 };
 // clang-format on
 

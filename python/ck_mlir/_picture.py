@@ -76,10 +76,12 @@ def _lanes(layout: str, tile: str) -> Grid:
 
 def _banks(name: str, shared: tuple[str, ...], banks: int) -> Grid:
     rows, columns, dtype = int(shared[0]), int(shared[1]), shared[2]
-    swizzle = [int(mask) for mask in re.findall(r"\d+", shared[3])]
+    _, fast, panel, *swizzle = map(int, re.findall(r"\d+", shared[3]))
 
     def bank(row: int, column: int) -> int:
-        offset = place = (row * columns + column) * size_of(dtype)
+        along, across, length = (column, row, rows) if fast else (row, column, columns)
+        element = (along // panel * length + across) * panel + along % panel
+        offset = place = element * size_of(dtype)
         for bit, mask in enumerate(swizzle):
             place ^= mask * (offset >> bit & 1)
         return place // 4 % banks
@@ -96,7 +98,7 @@ def draw(tile_program: str, banks: int) -> Picture:
     for kernel in tile_program.split("ck_plan.kernel"):
         if sums := re.search(r"ck_tile\.multiply .*tensor<(\w+), (#\w+)>$", kernel, flags=re.M):
             [layout] = re.findall(rf"^{sums[2]} = (.*)", tile_program, flags=re.M)
-            shared = re.findall(r"alloc_shared : \S+<(\d+) by (\d+), (\w+)(.*)>", kernel)
+            shared = re.findall(r"shared at .*<(\d+) by (\d+), (\w+)(.*)>", kernel)
             operands = [_banks(name, tile, banks) for name, tile in zip("AB", shared, strict=False)]
             return Picture([_lanes(layout, sums[1]), *operands])
     raise Error("the program has no product to draw")

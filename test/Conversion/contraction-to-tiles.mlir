@@ -3,25 +3,46 @@
 // The tile that crosses the end of k is loaded first, so the loop has no masks.
 // CHECK-LABEL: @pipeline
 //       CHECK: ck_plan.kernel when %true grid(%c16, %c1, %c1) threads 256
-// CHECK-COUNT-2: ck_tile.alloc_shared : !ck_tile.shared<64 by 64, f16, swizzle [
+// CHECK-COUNT-2: ck_tile.alloc_shared {{.*}} !ck_tile.shared<64 by 64, f16, buffers 1, fast 1, panel 64, swizzle [
 // CHECK-COUNT-2: ck_tile.load {{.*}} in_bounds [true, false]
 // CHECK-COUNT-2: ck_tile.write_shared
-// CHECK-COUNT-2: ck_tile.load {{.*}} in_bounds [true, true]
 //       CHECK:   ck_tile.barrier
 //       CHECK:   scf.for
-// CHECK-COUNT-2:   ck_tile.read_shared %{{.*}}[0]
+// CHECK-COUNT-2:   ck_tile.load {{.*}} in_bounds [true, true]
+// CHECK-COUNT-2:   ck_tile.read_shared own %{{.*}}, 0]
 //       CHECK:     ck_tile.multiply "mfma_f32_16x16x16_f16"(f16, f16) {{.*}} {transposed}
-// CHECK-COUNT-2:   ck_tile.read_shared %{{.*}}[32]
+// CHECK-COUNT-2:   ck_tile.read_shared own %{{.*}}, 32]
 //       CHECK:     ck_tile.barrier
 // CHECK-COUNT-2:   ck_tile.write_shared
-// CHECK-COUNT-2:   ck_tile.load {{.*}} in_bounds [true, true]
 //       CHECK:     ck_tile.multiply
 //       CHECK:     ck_tile.barrier
 //       CHECK:     scf.yield
 //       CHECK:   ck_tile.store
 func.func @pipeline(%a: tensor<256x1001xf16>, %b: tensor<256x1001xf16>) -> tensor<256x256xf16> {
-  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [64, 64, 64], waves = [2, 2], split_k = 1>}
+  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [64, 64, 64], waves = [2, 2], split_k = 1, prefetch = 1, buffers = 1>}
        : tensor<256x1001xf16>, tensor<256x1001xf16> -> tensor<256x256xf16>
+  return %0 : tensor<256x256xf16>
+}
+
+// Loaders and the other waves run the same loop, and meet at the same barriers.
+// CHECK-LABEL: @loaders
+//       CHECK: threads 384
+//       CHECK: scf.if
+//   CHECK-NOT:   ck_tile.load
+//       CHECK:   scf.for
+//   CHECK-NOT:     ck_tile.load
+//       CHECK:     ck_tile.multiply
+//       CHECK:     ck_tile.barrier
+//       CHECK:   ck_tile.store
+//       CHECK: } else {
+//       CHECK:   scf.for
+//   CHECK-NOT:     ck_tile.multiply
+//       CHECK:     ck_tile.write_shared
+//   CHECK-NOT:     ck_tile.multiply
+//       CHECK:     ck_tile.barrier
+func.func @loaders(%a: tensor<256x1024xf16>) -> tensor<256x256xf16> {
+  %0 = ck.gemm "mk,nk->mn" %a, %a {schedule = #ck.schedule<tile = [64, 64, 64], waves = [2, 2], split_k = 1, prefetch = 1, buffers = 2, loaders = 2>}
+       : tensor<256x1024xf16>, tensor<256x1024xf16> -> tensor<256x256xf16>
   return %0 : tensor<256x256xf16>
 }
 

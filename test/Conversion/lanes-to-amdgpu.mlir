@@ -40,8 +40,7 @@ gpu.module @kernels {
 
 gpu.module @kernels {
   gpu.func @lacking(%a: vector<4xi32>, %sum: vector<8xf32>) kernel {
-    // expected-error @+2 {{names an instruction that the target lacks}}
-    // expected-error @+1 {{failed to legalize}}
+    // expected-error @+1 {{names an instruction that the target lacks}}
     %d = ck_tile.instruction "wmma_f32_16x16x16_f16"(f16, f16) %a, %a, %sum : vector<4xi32>, vector<4xi32>, vector<8xf32>
     gpu.return
   }

@@ -2,8 +2,8 @@
 
 #layout = #ck_tile.layout<[thread 16:4, register 2:8], [register 8:1, thread 4:1], fragment 8>
 !tile = tensor<32x32xf16, #layout>
-#plain = #ck_tile.window<m by k, #ck_tile.axes<[m 32, k 64]>, #ck_tile.view<[d0 stride 64, d1 stride 1]>>
-#padded = #ck_tile.window<m by k, #ck_tile.axes<[step 3, m 32, k 32]>, #ck_tile.view<[d1 + d0 - 1 in 32 stride 32, d2 stride 1]>>
+#plain = #ck_tile.window<m by k, #ck_tile.axes<[m 32, k 64]>, #ck_tile.view<[d0 stride 64, d1 stride 1]>, width 8>
+#padded = #ck_tile.window<m by k, #ck_tile.axes<[step 3, m 32, k 32]>, #ck_tile.view<[d1 + d0 - 1 in 32 stride 32, d2 stride 1]>, width 8>
 
 // CHECK-LABEL: @wide_and_unmasked
 //   CHECK-NOT: arith.select
@@ -13,9 +13,9 @@
 func.func @wide_and_unmasked(%x: tensor<32x64xf16>, %n: index, %i: i32, %on: i1) {
   %buffer = ck_plan.argument 0 : <f16>
   ck_plan.kernel when %on grid(%n, %n, %n) threads 64 {
-    %shared = ck_tile.alloc_shared : !ck_tile.shared<32 by 32, f16, swizzle [0, 0, 0, 0, 0, 0, 0, 16]>
+    %shared = ck_tile.alloc_shared at 0 : !ck_tile.shared<32 by 32, f16, buffers 1, fast 1, panel 32, swizzle [0, 0, 0, 0, 0, 0, 0, 16]>
     %tile = ck_tile.load %buffer : !ck_plan.buffer<f16> if %on through #plain[] at(%i, %i : i32, i32) in_bounds [true, true] : !tile
-    ck_tile.write_shared %tile, %shared : !tile, !ck_tile.shared<32 by 32, f16, swizzle [0, 0, 0, 0, 0, 0, 0, 16]>
+    ck_tile.write_shared %tile, %shared[%i] : !tile, !ck_tile.shared<32 by 32, f16, buffers 1, fast 1, panel 32, swizzle [0, 0, 0, 0, 0, 0, 0, 16]>
   }
   return
 }
@@ -30,9 +30,9 @@ func.func @wide_and_unmasked(%x: tensor<32x64xf16>, %n: index, %i: i32, %on: i1)
 func.func @padding_is_a_shifted_mask(%x: tensor<32x32xf16>, %n: index, %i: i32, %tap: i32, %on: i1) {
   %buffer = ck_plan.argument 0 : <f16>
   ck_plan.kernel when %on grid(%n, %n, %n) threads 64 {
-    %shared = ck_tile.alloc_shared : !ck_tile.shared<32 by 32, f16>
+    %shared = ck_tile.alloc_shared at 0 : !ck_tile.shared<32 by 32, f16, buffers 1, fast 1, panel 32>
     %tile = ck_tile.load %buffer : !ck_plan.buffer<f16> if %on through #padded[] at(%tap, %i, %i : i32, i32, i32) in_bounds [true, true] : !tile
-    ck_tile.write_shared %tile, %shared : !tile, !ck_tile.shared<32 by 32, f16>
+    ck_tile.write_shared %tile, %shared[%i] : !tile, !ck_tile.shared<32 by 32, f16, buffers 1, fast 1, panel 32>
   }
   return
 }

@@ -32,7 +32,13 @@ struct RecordingDevice final : Device {
   bool runs(std::string_view code) const override { return code == "gfx942"; }
   CKStatus load(const std::string &, Handle &) override { return {}; }
   void unload(Handle) override {}
-  CKStatus getKernel(Handle, const char *, Handle &) override { return {}; }
+  CKStatus getKernel(Handle, const char *, uint32_t, Handle &) override {
+    return {};
+  }
+  CKStatus encode(const TensorMap &, void *, const uint64_t *, const uint64_t *,
+                  std::byte *) override {
+    return {};
+  }
   CKStatus getGlobal(Handle, const char *, void *&address) override {
     address = memory + 900000;
     return {};

@@ -105,7 +105,21 @@ def random_schedule(rng):
     if chance(rng, 0.5):
         fields.append(f"split_k = {pick(rng, [1, 2, 2, 3, 4, 7])}")
         fields += subset(rng, ["atomics = true"], 0.3)
-    return ", ".join(fields)
+    elif chance(rng, 0.2):
+        fields.append("grid = stream_k")
+    if "grid = stream_k" not in fields:
+        fields += subset(rng, ["grid = persistent"], 0.15)
+    pipeline = [
+        f"band = {pick(rng, [1, 2, 3, 8])}",
+        f"copy = {pick(rng, ['registers', 'direct', 'direct', 'engine'])}",
+        f"prefetch = {pick(rng, [1, 2, 3])}",
+        f"buffers = {pick(rng, [1, 2, 3])}",
+        f"transposing_reads = {pick(rng, ['true', 'false'])}",
+        f"loaders = {pick(rng, [1, 2, 4])}",
+        f"overlap = {pick(rng, ['none', 'interleave', 'ping_pong'])}",
+        f"read_ahead = {pick(rng, ['true', 'false'])}",
+    ]
+    return ", ".join(fields + subset(rng, pipeline, 0.2))
 
 
 class RandomProgram:

@@ -9,8 +9,9 @@
 // DEFINE:   | ck-opt --ck-specialize | ck-opt --ck-choose-schedule | ck-opt --ck-split-k \
 // DEFINE:   | ck-opt --ck-assign-workspace | ck-opt --convert-contraction-to-tiles \
 // DEFINE:   | ck-opt --convert-tiles-to-lanes | ck-opt --pass-pipeline='builtin.module(func.func(cse))' \
-// DEFINE:   | ck-opt --ck-outline-kernels \
-// DEFINE:   | ck-opt --convert-lanes-to-amdgpu | ck-opt --convert-kernels-to-rocdl -o %t.steps \
+// DEFINE:   | ck-opt --ck-overlap-loops | ck-opt --ck-outline-kernels \
+// DEFINE:   | ck-opt --convert-lanes-to-amdgpu | ck-opt --convert-kernels-to-rocdl \
+// DEFINE:   | ck-opt --convert-lanes-to-nvvm -o %t.steps \
 // DEFINE:   && ck-opt --ck-pipeline=target=%{target} %{input} | ck-opt -o %t.whole \
 // DEFINE:   && diff %t.steps %t.whole
 // RUN: %{steps}
@@ -18,6 +19,14 @@
 // REDEFINE: %{target} = gfx1100
 // REDEFINE: %{input} = %examples/dgrad.mlir
 // RUN: %{steps}
+
+// REDEFINE: %{target} = sm_90a
+// RUN: %{steps}
+
+// Ordering the loops is optional.
+// RUN: ck-opt %examples/gated.mlir --ck-fuse-epilogues --convert-ck-to-contraction --ck-specialize --ck-choose-schedule \
+// RUN:   --ck-split-k --ck-assign-workspace --convert-contraction-to-tiles --convert-tiles-to-lanes --ck-outline-kernels \
+// RUN:   --convert-lanes-to-amdgpu --convert-kernels-to-rocdl | ck-translate --mlir-to-hsaco -o %t.hsaco
 
 // A pass that runs too early says what is missing.
 // RUN: not ck-opt %{input} --convert-ck-to-contraction --convert-contraction-to-tiles 2>&1 | FileCheck %s

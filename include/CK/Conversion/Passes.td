@@ -64,4 +64,17 @@ def ConvertKernelsToROCDLPass
     "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
 }
 
+def ConvertLanesToNVVMPass
+    : Pass<"convert-lanes-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lower kernels for an NVIDIA target to LLVM and NVVM";
+  let description = [{
+    Does for NVIDIA what `convert-lanes-to-amdgpu` and `convert-kernels-to-rocdl`
+    do for AMD. Each leaves the other vendor's kernels alone.
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+    "::mlir::NVVM::NVVMDialect", "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
+}
+
 #endif // CK_CONVERSION_PASSES_TD

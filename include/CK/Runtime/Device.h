@@ -9,6 +9,7 @@
 #define CK_RUNTIME_DEVICE_H
 
 #include "CK/Runtime/Error.h"
+#include "CK/Runtime/Plan.h"
 
 #include <array>
 #include <functional>
@@ -24,6 +25,12 @@ public:
   using Handle = void *;
   using Extents = std::array<uint32_t, 3>;
 
+  /// A kernel's arguments, packed, and where each of them starts.
+  struct Arguments {
+    std::span<std::byte> bytes;
+    void **starts;
+  };
+
   virtual ~Device() = default;
 
   const std::string &getTarget() const { return target; }
@@ -35,12 +42,18 @@ public:
   /// `image` must outlast the module.
   virtual CKStatus load(const std::string &image, Handle &module) = 0;
   virtual void unload(Handle module) = 0;
+  /// Its launches will provide up to `sharedBytes`.
   virtual CKStatus getKernel(Handle module, const char *name,
-                             Handle &kernel) = 0;
+                             uint32_t sharedBytes, Handle &kernel) = 0;
   virtual CKStatus getGlobal(Handle module, const char *name,
                              void *&address) = 0;
+  /// Writes the argument that stands for `map`, with these values.
+  virtual CKStatus encode(const TensorMap &map, void *address,
+                          const uint64_t *extents, const uint64_t *strides,
+                          std::byte *bytes) = 0;
   virtual CKStatus launch(Handle kernel, Extents grid, Extents block,
-                          std::span<std::byte> arguments, Handle stream) = 0;
+                          uint32_t sharedBytes, Arguments arguments,
+                          Handle stream) = 0;
 
   /// The rest serves callers whose data is on the host, and uses the default
   /// stream. A copy goes in either direction, after all earlier work.
@@ -60,6 +73,8 @@ protected:
 /// `library` may be null, as for ckDeviceCreate.
 CKStatus openHipDevice(const char *library, int32_t ordinal,
                        std::unique_ptr<Device> &device);
+CKStatus openCudaDevice(const char *library, int32_t ordinal,
+                        std::unique_ptr<Device> &device);
 
 } // namespace ckrt
 

@@ -92,12 +92,26 @@ struct KernelArgument {
   size_t getSize() const { return kind <= Constant ? 8 : 4; }
 };
 
+/// A tensor as NVIDIA's copy engine is told of it.
+struct TensorMap {
+  static constexpr size_t size = 128, maxRank = 5;
+
+  KernelArgument pointer;
+  uint32_t elementBytes, swizzle;
+  std::vector<ValueNumber> extents, strides;
+  std::vector<uint32_t> box, steps;
+  std::vector<int32_t> lower, upper;
+};
+
 struct Launch {
   /// A position in the plan's `kernels`.
   uint32_t kernel;
   ValueNumber when;
   std::array<ValueNumber, 3> grid;
   std::array<uint32_t, 3> block;
+  uint32_t sharedBytes;
+  /// These come before the other arguments.
+  std::vector<TensorMap> tensorMaps;
   std::vector<KernelArgument> arguments;
 };
 

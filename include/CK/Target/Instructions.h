@@ -38,7 +38,9 @@ struct InstructionLayout {
 /// A multiply-add as a whole wave executes it. The lanes of a dot or FMA
 /// instruction are taken as a grid, which makes it one more shape.
 struct Instruction {
-  enum class Family { Mfma, Wmma, Dot, Fma };
+  /// A `Group` takes four waves and reads its operands from shared memory. One
+  /// instruction does as many repeats along its rows as a wave has.
+  enum class Family { Mfma, Wmma, Warp, Group, Dot, Fma };
 
   /// The mnemonic without `v_`, which with the types identifies the row.
   StringRef name;
@@ -49,15 +51,24 @@ struct Instruction {
   int cycles;
 
   InstructionKind getKind() const {
-    return family == Family::Mfma || family == Family::Wmma
-               ? InstructionKind::Matrix
-               : InstructionKind::Vector;
+    return family == Family::Dot || family == Family::Fma
+               ? InstructionKind::Vector
+               : InstructionKind::Matrix;
   }
+  bool readsShared() const { return family == Family::Group; }
+  /// Whether lanes fetch operands one by one, and so in any order.
+  bool isDealt() const {
+    return family != Family::Warp && family != Family::Group;
+  }
+  /// The waves that execute it together.
+  int getWaves() const { return readsShared() ? 4 : 1; }
   int getRows() const;
   int getColumns() const;
   int getDepth() const;
   /// Multiply-adds per cycle of a SIMD.
-  int getRate() const { return getRows() * getColumns() * getDepth() / cycles; }
+  int getRate() const {
+    return getRows() * getColumns() * getDepth() / cycles / getWaves();
+  }
   /// The elements that a lane holds of A or of B, and of D.
   int getOperandItems() const;
   int getSumItems() const;
@@ -73,10 +84,16 @@ SmallVector<Instruction, 0> getInstructions(const Target &target,
 
 /// The fastest instruction, of `kind` if that is given, that sums in `sumType`
 /// and whose operands hold every value of `aType` and `bType`. Its depth
-/// divides `depth`, which may be 0.
+/// divides `depth`, which may be 0. It reads shared memory just if
+/// `readsShared`.
 std::optional<Instruction>
 selectInstruction(const Target &target, Type aType, Type bType, Type sumType,
-                  std::optional<InstructionKind> kind, int depth);
+                  std::optional<InstructionKind> kind, int depth,
+                  bool readsShared = false);
+
+/// The row that IR names by its mnemonic and operand types, or null.
+const Instruction *findInstruction(ArrayRef<Instruction> instructions,
+                                   StringRef name, Type aType, Type bType);
 
 } // namespace mlir::ck
 

@@ -15,6 +15,8 @@ namespace mlir::ck {
 /// A module's plan as the code object carries it. See docs/launch-plan.md.
 struct StoredPlan {
   static constexpr StringLiteral kSection = ".ck.plan";
+  /// What the line that holds it in PTX starts with.
+  static constexpr StringLiteral kPtxPrefix = "// ck.plan: ";
 
   struct Constant {
     std::string symbol;

@@ -19,7 +19,7 @@ namespace mlir::ck {
 /// Groups of instructions and other things that only some chips have.
 enum class Feature : uint32_t {
 
-  /// Every chip has FMA and the dot products of f16 and of like-signed bytes.
+  /// Every chip has FMA and the dot products of like-signed bytes.
   Vector = 1 << 0,
   DotBf16 = 1 << 1,
   DotMixedSign = 1 << 2,
@@ -42,6 +42,26 @@ enum class Feature : uint32_t {
   /// Modes that a target id may name.
   Xnack = 1 << 14,
   SramEcc = 1 << 15,
+  DotF16 = 1 << 16,
+  /// The code is PTX, and the launch provides its shared memory.
+  Ptx = 1 << 17,
+  /// Matrix instructions of one warp, also on 8-bit floats, and those of four
+  /// warps that read shared memory themselves.
+  Mma = 1 << 18,
+  MmaFloat8 = 1 << 19,
+  GroupMma = 1 << 20,
+  /// Lanes can copy from global to shared memory: each to its own address, or a
+  /// wave's 16 bytes a lane to consecutive ones.
+  ScatteredCopy = 1 << 21,
+  PackedCopy = 1 << 22,
+  /// A copy engine, signals in shared memory, and trading registers.
+  CopyEngine = 1 << 23,
+  /// Reads of shared memory that deal 8 by 8 blocks to a wave, and that
+  /// transpose 4 by 16 halves.
+  BlockReads = 1 << 24,
+  QuadReads = 1 << 25,
+  /// An access must be aligned to its size.
+  AlignedAccesses = 1 << 26,
 };
 
 constexpr Feature operator|(Feature l, Feature r) {
@@ -64,9 +84,21 @@ struct SharedMemory {
   ArrayRef<uint32_t> wideReadGroups;
 };
 
-/// A row of the table. A *unit* is what runs a workgroup: a CU, or on RDNA a
-/// WGP. Counts and speeds are those of the chip's largest product; they guide
-/// the choice of a schedule and never affect a result.
+/// What the cost model knows of a family of chips, in cycles and bytes.
+struct Speeds {
+  /// Per cycle of a unit: from shared memory, to it, and from the L2 cache.
+  int sharedReads, sharedWrites, cacheReads;
+  /// Of a load that hits the L2 cache, and of one that does not.
+  int cacheLatency, memoryLatency;
+  /// What a further launch costs.
+  int launch;
+  /// Of the L2 cache of a die.
+  int cacheBytes;
+};
+
+/// A row of the table. A *unit* is what runs a workgroup: a CU, an SM, or on
+/// RDNA a WGP. Counts and speeds are those of the chip's largest product; they
+/// guide the choice of a schedule and never affect a result.
 struct Target {
   StringLiteral name;
   Feature features;
@@ -78,6 +110,7 @@ struct Target {
   /// Dies that take workgroups in turn and have an L2 cache each.
   int dies;
   int memoryBytesPerCycle;
+  Speeds speeds;
 
   static constexpr int kSimdsPerUnit = 4;
   static constexpr int kMaxThreads = 1024;

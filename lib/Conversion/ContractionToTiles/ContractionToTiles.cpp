@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Passes.h"
-#include "Workgroup.h"
+#include "Sums.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -22,58 +22,69 @@ using namespace mlir::ck::tile;
 static LogicalResult buildDirectKernel(ImplicitLocOpBuilder &b,
                                        const Contraction &contraction,
                                        Block &epilogue, const Target &target) {
-  ArrayRef<int64_t> tile = contraction.schedule.getTile();
-  if (tile[0] * tile[1] > DirectTiling::kMaxElements || tile[2] != 1)
+  ArrayRef<int> tile = contraction.schedule.tile;
+  if (int64_t(tile[0]) * tile[1] > DirectTiling::kMaxElements || tile[2] != 1)
     return b.emitError(
                "cannot meet the schedule: without k axes, a tile has at "
                "most ")
            << DirectTiling::kMaxElements << " elements and a k of 1";
-  DirectTiling tiling(contraction, target, {int(tile[0]), int(tile[1])});
-  return buildGrid(b, contraction, target, tiling.threads, /*accumulators=*/0,
-                   tiling.parts, [&](Workgroup &workgroup, Int part) {
-                     int slowSide = 1 - tiling.fastSide;
-                     Int &origin = workgroup.origin[slowSide];
-                     origin =
-                         origin + part * tiling.layout.getShape()[slowSide];
-                     Value sum = contraction.factors.empty()
-                                     ? Value()
-                                     : buildDirectSum(workgroup, tiling.layout);
-                     buildWriteBack(workgroup, sum, tiling.layout,
-                                    tiling.fastSide, epilogue);
-                   });
+  DirectTiling tiling(contraction, target, {tile[0], tile[1]});
+  KernelShape shape = {tiling.threads, tiling.parts,
+                       /*resident=*/target.wavesPerSimd / 2};
+  return Grid::build(b, contraction, target, shape, [&](Grid &grid) {
+    Workgroup &workgroup = grid.workgroup;
+    grid.forEachTile({}, [&] {
+      int slowSide = 1 - tiling.fastSide;
+      Int &origin = workgroup.origin[slowSide];
+      origin = origin + grid.part * tiling.layout.getShape()[slowSide];
+      Value sum = contraction.factors.empty()
+                      ? Value()
+                      : buildDirectSum(workgroup, tiling.layout);
+      buildWriteBack(workgroup, sum, tiling.layout, tiling.fastSide, epilogue);
+    });
+  });
 }
 
 static LogicalResult buildProductKernel(ImplicitLocOpBuilder &b,
                                         const Contraction &contraction,
                                         Block &epilogue, const Target &target) {
-  ArrayRef<int64_t> tile = contraction.schedule.getTile();
-  ArrayRef<int64_t> waves = contraction.schedule.getWaves();
-  std::optional<Multiplier> multiplier = Multiplier::select(
-      contraction, target, contraction.schedule.getInstruction(), tile[2]);
-  if (!multiplier || waves.empty())
+  const Schedule &schedule = contraction.schedule;
+  std::optional<Multiplier> multiplier =
+      Multiplier::select(contraction, target, schedule);
+  if (!multiplier || schedule.waves.empty())
     return b.emitError("cannot meet the schedule: 'ck-choose-schedule' has not "
                        "completed it for ")
            << target.name;
   std::optional<ProductTiling> tiling = ProductTiling::get(
-      contraction, target, *multiplier, AccessWidths(contraction),
-      {int(tile[0]), int(tile[1]), int(tile[2])},
-      {int(waves[0]), int(waves[1])}, [&](const Twine &why) {
+      contraction, target, *multiplier, ProductAccesses(contraction, target),
+      schedule, [&](const Twine &why) {
         b.emitError("cannot meet the schedule: ") << why;
       });
   if (!tiling)
     return failure();
-  return buildGrid(b, contraction, target, tiling->threads,
-                   tiling->usesAccumulators ? tiling->sumRegisters : 0,
-                   /*parts=*/1, [&](Workgroup &workgroup, Int) {
-                     Value sum = buildProduct(workgroup, *tiling, target);
-                     buildWriteBack(workgroup, sum, tiling->layouts.sum,
-                                    multiplier->fastSide, epilogue);
-                   });
+
+  Occupancy occupancy(*tiling, target);
+  KernelShape shape = {tiling->getAllThreads(),
+                       /*parts=*/1,
+                       occupancy.workgroups,
+                       tiling->usesAccumulators ? tiling->sumRegisters : 0,
+                       occupancy.initial,
+                       tiling->sharedBytes};
+  const Instruction &instruction = multiplier->instruction;
+  auto buildProducts =
+      instruction.readsShared() ? buildRingProducts : buildLockstepProducts;
+  return Grid::build(b, contraction, target, shape, [&](Grid &grid) {
+    buildProducts(grid, *tiling, [&](Value sum) {
+      buildWriteBack(grid.workgroup, sum, tiling->layouts.sum,
+                     multiplier->fastSide, epilogue,
+                     /*mayExchange=*/!instruction.isDealt());
+    });
+  });
 }
 
 static LogicalResult convert(ContractionOp op, const Target &target) {
   Contraction contraction(op);
-  if (!contraction.schedule || contraction.schedule.getTile().empty())
+  if (contraction.schedule.tile.empty())
     return op.emitOpError("has no tile yet; run 'ck-choose-schedule' first");
   if (contraction.hasUnmergedParts())
     return op.emitOpError(

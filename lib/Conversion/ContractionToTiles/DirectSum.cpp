@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "Workgroup.h"
+#include "Sums.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -17,12 +17,12 @@ using namespace mlir::ck::tile;
 /// One step's elements of a factor, in the type of the sum and less their zero
 /// point, whose tile `zeroPoint` is if it is no scalar.
 static Value loadFactor(Workgroup &workgroup, int position,
-                        const Layout &layout, const Step &step,
+                        const Layout &layout, const Step &step, Int enabled,
                         Value zeroPoint) {
   const Contraction &contraction = workgroup.contraction;
   const Access &factor = contraction.factors[position];
   Layout compact = getBroadcastLayout(contraction, factor, layout);
-  SmallVector<Value> tiles = {workgroup.load(factor, compact, step)};
+  SmallVector<Value> tiles = {workgroup.load(factor, compact, step, enabled)};
   bool isTile = zeroPoint && isa<TensorType>(zeroPoint.getType());
   if (isTile)
     tiles.push_back(zeroPoint);
@@ -65,16 +65,35 @@ Value tile::buildDirectSum(Workgroup &workgroup, const Layout &layout) {
     value = access.isBuffer() ? workgroup.loadBroadcast(access, layout)
                               : access.source;
 
-  SmallVector<Value> sum = {
-      workgroup.splat(layout, workgroup.b.getZeroAttr(contraction.sumType))};
+  Value sum =
+      workgroup.splat(layout, workgroup.b.getZeroAttr(contraction.sumType));
   Steps steps(workgroup);
   Step step = steps.getStep(steps.begin);
-  workgroup.loop(steps.count, sum, step, [&](Int) {
-    SmallVector<Value> tiles = sum;
-    for (auto [position, zeroPoint] : llvm::enumerate(zeroPoints))
-      tiles.push_back(loadFactor(workgroup, position, layout, step, zeroPoint));
-    sum.front() = workgroup.map(tiles, layout, accumulate);
-    step = steps.getNext(step);
-  });
-  return sum.front();
+  // Several steps' loads are in flight together. Those past the end give zeros,
+  // which zero points would turn into something.
+  int unrolled = contraction.schedule.prefetch.value_or(1);
+  bool isWhole = (steps.count % unrolled).is(0);
+  if (!isWhole && !contraction.zeroPoints.empty())
+    unrolled = 1;
+  auto addSteps = [&](Int number) {
+    SmallVector<SmallVector<Value, 3>> terms(unrolled);
+    for (auto [i, tiles] : llvm::enumerate(terms)) {
+      Int enabled = isWhole || i == 0 ? 1 : isLess(number + i, steps.count);
+      for (auto [position, zeroPoint] : llvm::enumerate(zeroPoints))
+        tiles.push_back(
+            loadFactor(workgroup, position, layout, step, enabled, zeroPoint));
+      steps.advance(step);
+    }
+    for (SmallVector<Value, 3> &tiles : terms) {
+      tiles.insert(tiles.begin(), sum);
+      sum = workgroup.map(tiles, layout, accumulate);
+    }
+  };
+  if (steps.count.is(unrolled))
+    addSteps(0);
+  else
+    workgroup.loop({0, steps.count, unrolled}, &sum,
+                   SmallVector<Int *>(llvm::make_pointer_range(step)),
+                   addSteps);
+  return sum;
 }

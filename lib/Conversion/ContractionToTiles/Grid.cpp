@@ -1,4 +1,4 @@
-//===- Grid.cpp - From workgroups to tiles --------------------------------===//
+//===- Grid.cpp - Which tiles a workgroup takes ---------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -9,7 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Workgroup.h"
+#include "Grid.h"
+
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -19,68 +20,104 @@ using namespace mlir::ck::tile;
 
 /// HIP counts the threads along an axis in 32 bits.
 constexpr int64_t kMaxGridX = (int64_t(1) << 31) / Target::kMaxThreads;
-/// Tiles are numbered down bands of this many rows, so that workgroups that run
-/// together share their operands in the L2 cache.
-constexpr int kBandHeight = 8;
 
 static Int getBlockId(Workgroup &workgroup, gpu::Dimension dimension) {
   return Int(workgroup.b, gpu::BlockIdOp::create(workgroup.b, dimension))
       .castTo(workgroup.indices.type);
 }
 
-/// Dies take workgroups in turn. Gives each die a range of consecutive tiles.
-static Int gatherByDie(Int id, Int tiles, int dies) {
+/// Dies take workgroups in turn. Gives each die a range of consecutive numbers.
+static Int gatherByDie(Int id, Int count, int dies) {
   if (dies == 1)
     return id;
-  Int share = tiles / dies, gathered = id % dies * share + id / dies;
-  return select(isEqual(tiles % dies, 0).is(1) ? 1 : isLess(id, share * dies),
+  Int share = count / dies, gathered = id % dies * share + id / dies;
+  return select(isEqual(count % dies, 0).is(1) ? 1 : isLess(id, share * dies),
                 gathered, id);
 }
 
-static void placeTile(Workgroup &workgroup, Int id,
-                      std::array<AffineExpr, 2> counts) {
+void Grid::placeTile(Int number) {
   const Contraction &contraction = workgroup.contraction;
   KernelIndices &indices = workgroup.indices;
+  AffineExpr rows = contraction.countTiles(AxisKind::M);
+  AffineExpr columns = contraction.countTiles(AxisKind::N);
   SmallVector<unsigned> batchAxes = contraction.getAxes(AxisKind::Batch);
   auto extents = llvm::map_to_vector(
       batchAxes, [&](unsigned axis) { return contraction.axes[axis].extent; });
-  extents.push_back(multiply(counts[0], counts[1]));
-  SmallVector<Int> digits = indices.split(id, extents);
+  extents.push_back(multiply(rows, columns));
+  SmallVector<Int> digits = indices.split(number, extents);
   for (auto [axis, digit] : llvm::zip(batchAxes, digits))
     workgroup.point[axis] = digit;
 
+  // Tiles are numbered down bands, so that workgroups that run together share
+  // their operands in the L2 cache.
+  int band = contraction.schedule.band.value_or(1);
   Int row, column;
-  if (counts[0] == 1) {
+  if (rows == 1) {
     column = digits.back();
-  } else if (getConstant(counts[1]).value_or(INT64_MAX) <= kBandHeight) {
-    std::tie(row, column) = indices.divide(digits.back(), counts[1]);
+  } else if (band == 1 || columns == 1) {
+    std::tie(row, column) = indices.divide(digits.back(), columns);
+  } else if (getConstant(rows).value_or(INT64_MAX) <= band) {
+    std::tie(column, row) = indices.divide(digits.back(), rows);
   } else {
-
-    auto [lines, rest] = indices.divide(digits.back(), counts[1]);
-    Int top = lines / kBandHeight * kBandHeight;
-    Int inBand = (lines - top) * indices.evaluate(counts[1]) + rest;
+    auto [lines, rest] = indices.divide(digits.back(), columns);
+    Int top = lines / band * band;
+    Int inBand = (lines - top) * indices.evaluate(columns) + rest;
     // `isMultipleOf` is wrong for a quotient.
-    Int height = counts[0].getLargestKnownDivisor() % kBandHeight == 0
-                     ? kBandHeight
-                     : min(indices.evaluate(counts[0]) - top, kBandHeight);
+    Int height = rows.getLargestKnownDivisor() % band == 0
+                     ? band
+                     : min(indices.evaluate(rows) - top, band);
     column = inBand / height;
     row = top + inBand % height;
   }
-  ArrayRef<int64_t> tile = contraction.schedule.getTile();
+  ArrayRef<int> tile = contraction.schedule.tile;
   workgroup.origin = {row * tile[0], column * tile[1]};
 }
 
-LogicalResult tile::buildGrid(ImplicitLocOpBuilder &host,
-                              const Contraction &contraction,
-                              const Target &target, int threads,
-                              int accumulators, int parts,
-                              function_ref<void(Workgroup &, Int)> buildBody) {
-  ArrayRef<int64_t> tile = contraction.schedule.getTile();
-  std::array counts = {contraction.getExtent(AxisKind::M).ceilDiv(tile[0]),
-                       contraction.getExtent(AxisKind::N).ceilDiv(tile[1])};
-  AffineExpr tileCount = multiply(contraction.getExtent(AxisKind::Batch),
-                                  multiply(counts[0], counts[1]));
-  Int tiles = contraction.evaluate(host, tileCount);
+/// The steps of all tiles are one range, of which each workgroup has `share`. A
+/// tile's parts belong to consecutive workgroups, and the last may be empty.
+void Grid::forEachShare(ArrayRef<Int *> carried,
+                        function_ref<void()> buildTile) {
+  const Contraction &contraction = workgroup.contraction;
+  Type narrow = workgroup.indices.type, wide = workgroup.b.getI64Type();
+  Int own = gatherByDie(id, size, workgroup.target.dies).castTo(wide);
+  Int tiles = workgroup.indices.evaluate(contraction.countTiles(), {}, wide);
+  Int parts = workgroup.indices.evaluate(contraction.getExtent(AxisKind::Split),
+                                         {}, wide);
+  Int first = ceilDiv(max(own + 1 - parts, 0) * share, steps);
+  Int end = min(ceilDiv((own + 1) * share, steps), tiles);
+  workgroup.loop(
+      {first.castTo(narrow), end.castTo(narrow)}, {}, carried, [&](Int number) {
+        placeTile(number);
+        Int start = number.castTo(wide) * steps;
+        for (unsigned axis : contraction.getAxes(AxisKind::Split))
+          workgroup.point[axis] = (own - start / share).castTo(narrow);
+        auto getEdge = [&](Int owner) {
+          return min(max(owner * share - start, 0), steps).castTo(narrow);
+        };
+        workgroup.steps = {getEdge(own), getEdge(own + 1)};
+        buildTile();
+      });
+}
+
+void Grid::forEachTile(ArrayRef<Int *> carried,
+                       function_ref<void()> buildTile) {
+  if (kind == GridKind::StreamK)
+    return forEachShare(carried, buildTile);
+  Int tiles = workgroup.indices.evaluate(workgroup.contraction.countTiles());
+  auto buildAt = [&](Int number) {
+    placeTile(gatherByDie(number, tiles, workgroup.target.dies));
+    buildTile();
+  };
+  if (kind == GridKind::Tiles)
+    return buildAt(id);
+  workgroup.loop({id, tiles, size}, {}, carried, buildAt);
+}
+
+LogicalResult Grid::build(ImplicitLocOpBuilder &host,
+                          const Contraction &contraction, const Target &target,
+                          const KernelShape &shape,
+                          function_ref<void(Grid &)> buildBody) {
+  Int tiles = contraction.evaluate(host, contraction.countTiles());
   Int isLaunched(host, contraction.condition);
   if (!contraction.isFar &&
       failed(addCheck(host, !(isLaunched && isLess(INT32_MAX, tiles)),
@@ -88,32 +125,60 @@ LogicalResult tile::buildGrid(ImplicitLocOpBuilder &host,
                       {INT32_MAX, tiles})))
     return failure();
 
-  Int layers = ceilDiv(tiles, kMaxGridX);
+  GridKind kind = contraction.schedule.grid.value_or(GridKind::Tiles);
   Int splits =
       contraction.evaluate(host, contraction.getExtent(AxisKind::Split));
-  Value gridX = min(tiles, kMaxGridX).getIndex(host);
-  Value gridY = (splits * parts).getIndex(host);
+  Int size = tiles, steps, share;
+  if (kind == GridKind::Persistent) {
+    Int units(host, plan::ComputeUnitsOp::create(host));
+    size = min(tiles,
+               max(units * shape.resident / max(splits * shape.parts, 1), 1));
+  } else if (kind == GridKind::StreamK) {
+    steps = max(contraction.evaluate(host, contraction.countSteps()), 1);
+    share = getStreamShare(tiles, steps,
+                           Int(host, plan::ComputeUnitsOp::create(host)));
+    size = min(tiles, 1) *
+           (max(tiles - 1, 0) * steps / share + std::exchange(splits, 1));
+  }
+  Int layers = kind == GridKind::Tiles ? ceilDiv(size, kMaxGridX) : 1;
+  Value gridX = min(size, kMaxGridX).getIndex(host);
+  Value gridY = (splits * shape.parts).getIndex(host);
   Value gridZ = layers.getIndex(host);
-  auto kernel = plan::KernelOp::create(host, contraction.condition, gridX,
-                                       gridY, gridZ, threads, accumulators);
+  auto kernel =
+      plan::KernelOp::create(host, contraction.condition, gridX, gridY, gridZ,
+                             shape.threads, shape.accumulators, shape.registers,
+                             target.has(Feature::Ptx) ? shape.sharedBytes : 0);
 
   ImplicitLocOpBuilder b(host);
   b.createBlock(&kernel.getBodyRegion());
-  Workgroup workgroup(b, contraction, kernel);
-  Int id = getBlockId(workgroup, gpu::Dimension::x);
-  tiles = workgroup.indices.evaluate(tileCount);
+  host.setInsertionPoint(kernel);
+  Workgroup workgroup(b, contraction, target, kernel);
+  Grid grid(workgroup, kind);
+  auto pass = [&](Int value, Type type) {
+    return Int(b, value.get(host, type));
+  };
+  grid.id = getBlockId(workgroup, gpu::Dimension::x);
+  if (kind != GridKind::Tiles)
+    grid.size = pass(size, workgroup.indices.type);
+  if (kind == GridKind::StreamK) {
+    grid.steps = pass(steps, b.getI64Type());
+    grid.share = pass(share, b.getI64Type());
+  }
   if (!layers.is(1)) {
-    id = id + getBlockId(workgroup, gpu::Dimension::z) * kMaxGridX;
-    auto guard = scf::IfOp::create(b, isLess(id, tiles).getBool(b),
-                                   /*withElseRegion=*/false);
+    grid.id = grid.id + getBlockId(workgroup, gpu::Dimension::z) * kMaxGridX;
+    Int exists =
+        isLess(grid.id, workgroup.indices.evaluate(contraction.countTiles()));
+    auto guard =
+        scf::IfOp::create(b, exists.getBool(b), /*withElseRegion=*/false);
     b.setInsertionPointToStart(guard.thenBlock());
   }
-  placeTile(workgroup, gatherByDie(id, tiles, target.dies), counts);
 
-  Int share =
-      splits.is(1) && parts == 1 ? 0 : getBlockId(workgroup, gpu::Dimension::y);
+  Int y = splits.is(1) && shape.parts == 1
+              ? 0
+              : getBlockId(workgroup, gpu::Dimension::y);
   for (unsigned axis : contraction.getAxes(AxisKind::Split))
-    workgroup.point[axis] = share / parts;
-  buildBody(workgroup, share % parts);
+    workgroup.point[axis] = y / shape.parts;
+  grid.part = y % shape.parts;
+  buildBody(grid);
   return success();
 }

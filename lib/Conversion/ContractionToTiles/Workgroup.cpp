@@ -8,6 +8,7 @@
 #include "Workgroup.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -16,21 +17,34 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
 Workgroup::Workgroup(ImplicitLocOpBuilder &b, const Contraction &contraction,
-                     plan::KernelOp kernel)
-    : b(b), contraction(contraction),
+                     const Target &target, plan::KernelOp kernel)
+    : b(b), contraction(contraction), target(target), kernel(kernel),
       indices(b, kernel, contraction.symbols,
               b.getIntegerType(contraction.isFar ? 64 : 32)),
       point(contraction.axes.size()) {}
 
+Int Workgroup::getThread() {
+  return Int(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x))
+      .castTo(b.getI32Type());
+}
+
+SmallVector<Int> Workgroup::getPoint(const Step &step) const {
+  SmallVector<Int> result = point;
+  for (auto [axis, digit] :
+       llvm::zip(contraction.getAxes(AxisKind::Step), step))
+    result[axis] = digit;
+  return result;
+}
+
 template <typename OpTy, typename... Args>
-OpTy Workgroup::createAccess(const Access &access, const Step &step,
-                             bool staysWithinK, Args... args) {
+OpTy Workgroup::createAccess(const Access &access, const Layout &layout,
+                             const Step &step, bool staysWithinK,
+                             Args... args) {
   SmallVector<Int> position;
-  const Int *digit = step.begin();
-  for (auto [axis, coordinate] : llvm::zip_equal(contraction.axes, point))
+  for (auto [axis, coordinate] :
+       llvm::zip_equal(contraction.axes, getPoint(step)))
     if (axis.isUniform())
-      position.push_back(
-          axis.kind == AxisKind::Step && !step.empty() ? *digit++ : coordinate);
+      position.push_back(coordinate);
 
   std::array<AxisKind, 2> sides = contraction.getSides(access);
   SmallVector<bool, 2> inBounds;
@@ -41,21 +55,32 @@ OpTy Workgroup::createAccess(const Access &access, const Step &step,
   }
 
   MLIRContext *context = b.getContext();
-  auto window = WindowAttr::get(context, sides[0], sides[1],
-                                AxesAttr::get(context, contraction.axes),
-                                ViewAttr::get(context, access.view));
+  auto window = WindowAttr::get(
+      context, sides[0], sides[1], AxesAttr::get(context, contraction.axes),
+      ViewAttr::get(context, access.view), contraction.getWidest(access));
+  int wanted = contraction.schedule.tile[getTileIndex(sides[0])];
   return OpTy::create(
       b, args..., window, contraction.symbols,
       llvm::map_to_vector(position,
                           [&](Int i) { return i.get(b, indices.type); }),
-      inBounds);
+      inBounds,
+      layout.getShape()[0] > wanted ? b.getI32IntegerAttr(wanted) : nullptr);
 }
 
 Value Workgroup::load(const Access &access, const Layout &layout,
                       const Step &step, Int enabled, bool staysWithinK) {
   Type type = layout.getType(getSignlessType(access.getElementType()));
-  return createAccess<LoadOp>(access, step, staysWithinK, type, access.source,
-                              enabled.getBool(b));
+  return createAccess<LoadOp>(access, layout, step, staysWithinK, type,
+                              access.source, enabled.getBool(b));
+}
+
+void Workgroup::copy(const Access &access, const Layout &layout,
+                     const Step &step, Int enabled, bool staysWithinK,
+                     Value shared, Value buffer) {
+  createAccess<CopyOp>(access, layout, step, staysWithinK, access.source,
+                       enabled.getBool(b), shared, buffer,
+                       layout.getType(getSignlessType(access.getElementType())),
+                       target.has(Feature::PackedCopy));
 }
 
 Layout tile::getBroadcastLayout(const Contraction &contraction,
@@ -73,12 +98,14 @@ Value Workgroup::loadBroadcast(const Access &access, Layout layout) {
 
 Value Workgroup::fill(Value tile, Value scalar, const Access &access,
                       const Step &step, bool staysWithinK) {
-  return createAccess<FillOp>(access, step, staysWithinK, tile, scalar);
+  return createAccess<FillOp>(access, Layout(tile.getType()), step,
+                              staysWithinK, tile, scalar);
 }
 
 void Workgroup::store(Value tile) {
-  createAccess<StoreOp>(contraction.output, {}, /*staysWithinK=*/false, tile,
-                        contraction.output.source, contraction.isAtomic);
+  createAccess<StoreOp>(contraction.output, Layout(tile.getType()), {},
+                        /*staysWithinK=*/false, tile, contraction.output.source,
+                        contraction.isAtomic);
 }
 
 Value Workgroup::map(ValueRange tiles, const Layout &layout,
@@ -100,30 +127,63 @@ Value Workgroup::splat(const Layout &layout, TypedAttr value) {
   });
 }
 
-void Workgroup::loop(Int count, SmallVectorImpl<Value> &carried, Step &step,
-                     function_ref<void(Int)> buildBody) {
+Operation *Workgroup::loop(Range range, ArrayRef<Value *> tiles,
+                           ArrayRef<Int *> counters,
+                           function_ref<void(Int)> buildBody) {
   auto pack = [&] {
-    SmallVector<Value> values(carried.begin(), carried.end());
-    for (Int digit : step)
-      values.push_back(digit.get(b, indices.type));
+    SmallVector<Value> values(llvm::make_pointee_range(tiles));
+    for (Int *counter : counters)
+      values.push_back(counter->get(b, indices.type));
     return values;
   };
   auto unpack = [&](ValueRange values) {
-    llvm::copy(values.take_front(carried.size()), carried.begin());
-    for (auto [digit, value] :
-         llvm::zip_equal(step, values.take_back(step.size())))
-      digit = Int(b, value);
+    for (auto [tile, value] : llvm::zip(tiles, values))
+      *tile = value;
+    for (auto [counter, value] :
+         llvm::zip_equal(counters, values.drop_front(tiles.size())))
+      *counter = Int(b, value);
   };
 
-  Value zero = Int(0).get(b, indices.type), one = Int(1).get(b, indices.type);
-  Value end = count.get(b, indices.type);
-  auto op = scf::ForOp::create(b, zero, end, one, pack());
+  Value begin = range.begin.get(b, indices.type),
+        end = range.end.get(b, indices.type);
+  Value stride = range.stride.get(b, indices.type);
+  auto op = scf::ForOp::create(b, begin, end, stride, pack(),
+                               [](OpBuilder &, Location, Value, ValueRange) {});
   b.setInsertionPointToEnd(op.getBody());
   unpack(op.getRegionIterArgs());
   buildBody(Int(b, op.getInductionVar()));
   scf::YieldOp::create(b, pack());
   b.setInsertionPointAfter(op);
   unpack(op.getResults());
+  return op;
+}
+
+void Workgroup::branch(Int condition, MutableArrayRef<Value> tiles,
+                       function_ref<void()> buildBody) {
+  if (condition.is(1))
+    return buildBody();
+  auto op =
+      scf::IfOp::create(b, ValueRange(tiles).getTypes(), condition.getBool(b),
+                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  b.setInsertionPointToEnd(op.elseBlock());
+  scf::YieldOp::create(b, tiles);
+  b.setInsertionPointToEnd(op.thenBlock());
+  buildBody();
+  scf::YieldOp::create(b, tiles);
+  b.setInsertionPointAfter(op);
+  llvm::copy(op.getResults(), tiles.begin());
+}
+
+void Workgroup::divideWaves(int threads, function_ref<void()> buildFirst,
+                            function_ref<void()> buildRest) {
+  Int leader(b, UniformOp::create(b, getThread().get(b, b.getI32Type())));
+  auto op = scf::IfOp::create(b, isLess(leader, threads).getBool(b),
+                              /*withElseRegion=*/true);
+  b.setInsertionPointToStart(op.thenBlock());
+  buildFirst();
+  b.setInsertionPointToStart(op.elseBlock());
+  buildRest();
+  b.setInsertionPointAfter(op);
 }
 
 //===----------------------------------------------------------------------===//
@@ -131,7 +191,7 @@ void Workgroup::loop(Int count, SmallVectorImpl<Value> &carried, Step &step,
 //===----------------------------------------------------------------------===//
 
 Steps::Steps(Workgroup &workgroup)
-    : workgroup(workgroup), tileK(workgroup.contraction.schedule.getTile()[2]) {
+    : workgroup(workgroup), tileK(workgroup.contraction.schedule.tile[2]) {
   const Contraction &contraction = workgroup.contraction;
   for (unsigned axis : contraction.getAxes(AxisKind::Step))
     extents.push_back(contraction.axes[axis].extent);
@@ -143,6 +203,11 @@ Steps::Steps(Workgroup &workgroup)
     total = total * (extent.isSymbolicOrConstant() ? value : max(value, 0));
   }
   count = total;
+  if (workgroup.steps) {
+    begin = min(workgroup.steps->begin, total);
+    count = min(workgroup.steps->end, total) - begin;
+    return;
+  }
   for (unsigned axis : contraction.getAxes(AxisKind::Split)) {
     // The first parts take one step more than the others.
     auto [share, rest] =
@@ -159,9 +224,11 @@ Step Steps::getStep(Int number) {
   return step;
 }
 
-Step Steps::getNext(Step step) {
-  if (step.size() == 1)
-    return {step.front() + tileK};
+void Steps::advance(Step &step) {
+  if (step.size() == 1) {
+    step.front() = step.front() + tileK;
+    return;
+  }
   Int carries = 1;
   for (size_t i : llvm::reverse(llvm::seq(step.size()))) {
     if (extents[i] == 1)
@@ -172,53 +239,4 @@ Step Steps::getNext(Step step) {
     carries = isAtMost(end, next);
     step[i] = select(carries, 0, next, workgroup.indices.type);
   }
-  return step;
-}
-
-//===----------------------------------------------------------------------===//
-// Write-back
-//===----------------------------------------------------------------------===//
-
-void tile::buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,
-                          int fastSide, Block &epilogue) {
-  // Inputs are loaded together so that their latencies overlap, but in slices
-  // where they would not fit beside the sums.
-  constexpr int kInputRegisters = 48;
-  const Contraction &contraction = workgroup.contraction;
-  int bytes = 0;
-  for (const Access &input : contraction.inputs)
-    bytes += getBroadcastLayout(contraction, input, layout).getRegisterCount() *
-             input.getElementBytes();
-  int slowSide = 1 - fastSide, slices = 1;
-  ArrayRef<Digit> digits = layout.sides[slowSide];
-  int most = !digits.empty() && digits.back().owner == Digit::Register
-                 ? digits.back().size
-                 : 1;
-  while (slices < most &&
-         (most % slices || bytes / 4 > slices * kInputRegisters))
-    ++slices;
-
-  Layout sliceLayout = layout.slice(slowSide, slices);
-  int extent = sliceLayout.getShape()[slowSide];
-  Int start = workgroup.origin[slowSide];
-  for (int slice : llvm::seq(slices)) {
-    Point offset = {0, 0};
-    offset[slowSide] = slice * extent;
-    workgroup.origin[slowSide] = start + offset[slowSide];
-
-    SmallVector<Value> tiles;
-    if (sum)
-      tiles.push_back(slices == 1 ? sum
-                                  : SliceOp::create(workgroup.b,
-                                                    sliceLayout.getType(
-                                                        contraction.sumType),
-                                                    sum, offset));
-    for (const Access &input : contraction.inputs)
-      tiles.push_back(workgroup.loadBroadcast(input, sliceLayout));
-    workgroup.store(workgroup.map(
-        tiles, sliceLayout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-          return inlineBody(b, epilogue, elements);
-        }));
-  }
-  workgroup.origin[slowSide] = start;
 }

@@ -4,11 +4,6 @@
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
-//
-// A kernel is composed of these: the grid gives each workgroup a tile, one of
-// the sums computes it, and the write-back runs the epilogue on it.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef CK_LIB_CONVERSION_CONTRACTIONTOTILES_WORKGROUP_H
 #define CK_LIB_CONVERSION_CONTRACTIONTOTILES_WORKGROUP_H
@@ -28,12 +23,15 @@ using Step = SmallVector<Int>;
 class Workgroup {
 public:
   Workgroup(ImplicitLocOpBuilder &b, const Contraction &contraction,
-            plan::KernelOp kernel);
+            const Target &target, plan::KernelOp kernel);
 
   /// Reads the tile of `access` that `layout` covers. Sides of kind k are
   /// masked unless `staysWithinK`.
   Value load(const Access &access, const Layout &layout, const Step &step = {},
              Int enabled = 1, bool staysWithinK = false);
+  /// Starts to copy it to a buffer of `shared` instead.
+  void copy(const Access &access, const Layout &layout, const Step &step,
+            Int enabled, bool staysWithinK, Value shared, Value buffer);
   /// Reads an operand that may be the same along a side into fewer registers.
   Value loadBroadcast(const Access &access, Layout layout);
   Value fill(Value tile, Value scalar, const Access &access, const Step &step,
@@ -43,22 +41,39 @@ public:
   Value map(ValueRange tiles, const Layout &layout, BodyBuilder buildBody);
   Value splat(const Layout &layout, TypedAttr value);
 
-  /// Emits `for (i = 0; i < count; ++i)`, which updates `carried` and `step`.
-  void loop(Int count, SmallVectorImpl<Value> &carried, Step &step,
-            function_ref<void(Int)> buildBody);
+  struct Range {
+    Int begin, end, stride = 1;
+  };
+  /// Emits a loop whose body may update `tiles` and `counters`.
+  Operation *loop(Range range, ArrayRef<Value *> tiles,
+                  ArrayRef<Int *> counters, function_ref<void(Int)> buildBody);
+  /// Emits code that runs if `condition` holds, and that may update `tiles`.
+  void branch(Int condition, MutableArrayRef<Value> tiles,
+              function_ref<void()> buildBody);
+  /// Emits different code for the first `threads` and for the rest.
+  void divideWaves(int threads, function_ref<void()> buildFirst,
+                   function_ref<void()> buildRest);
+
+  Int getThread();
+  /// `point` with the coordinates of `step`.
+  SmallVector<Int> getPoint(const Step &step) const;
 
   ImplicitLocOpBuilder &b;
   const Contraction &contraction;
+  const Target &target;
+  plan::KernelOp kernel;
   KernelIndices indices;
   /// The coordinate of each batch and split axis, by position; others are 0.
   SmallVector<Int> point;
   /// Where the tile starts along m and n.
   std::array<Int, 2> origin;
+  /// The steps of the tile's sum that fall to it, where the grid says so.
+  std::optional<Range> steps;
 
 private:
   template <typename OpTy, typename... Args>
-  OpTy createAccess(const Access &access, const Step &step, bool staysWithinK,
-                    Args... args);
+  OpTy createAccess(const Access &access, const Layout &layout,
+                    const Step &step, bool staysWithinK, Args... args);
 };
 
 /// The steps of the sum that fall to a workgroup, numbered from 0 for the whole
@@ -69,7 +84,7 @@ public:
 
   Step getStep(Int number);
   /// Counts like an odometer, and after the last step starts over.
-  Step getNext(Step step);
+  void advance(Step &step);
 
   Int total, begin, count;
 
@@ -83,24 +98,6 @@ private:
 /// `layout` with no registers for the sides that `access` is the same along.
 Layout getBroadcastLayout(const Contraction &contraction, const Access &access,
                           Layout layout);
-
-/// Emits the launch of `contraction`, in which `parts` workgroups share each
-/// tile and `buildBody` gets the number of its part.
-LogicalResult buildGrid(ImplicitLocOpBuilder &b, const Contraction &contraction,
-                        const Target &target, int threads, int accumulators,
-                        int parts,
-                        function_ref<void(Workgroup &, Int)> buildBody);
-
-/// The sum as a pipeline of tile products through shared memory.
-Value buildProduct(Workgroup &workgroup, const ProductTiling &tiling,
-                   const Target &target);
-
-/// The sum with each lane reading its own operands.
-Value buildDirectSum(Workgroup &workgroup, const Layout &layout);
-
-/// Runs `epilogue` on `sum`, which may be null, and stores the result.
-void buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,
-                    int fastSide, Block &epilogue);
 
 } // namespace mlir::ck::tile
 

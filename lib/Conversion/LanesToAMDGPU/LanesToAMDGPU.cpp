@@ -75,40 +75,19 @@ struct ConvertLanesToAMDGPU
     if (failed(id))
       return signalPassFailure();
     const Target &target = *id->target;
+    if (target.has(Feature::Ptx))
+      return;
     for (auto kernel : module.getOps<gpu::GPUFuncOp>())
       describeKernel(kernel, target);
 
-    MLIRContext *context = &getContext();
     TypeConverter types;
-    types.addConversion([](Type type) { return type; });
-    types.addConversion([&](plan::BufferType) {
-      return LLVM::LLVMPointerType::get(
-          context, ROCDL::ROCDLDialect::kGlobalMemoryAddressSpace);
-    });
-    types.addConversion([&](tile::SharedType) {
-      return LLVM::LLVMPointerType::get(
-          context, ROCDL::ROCDLDialect::kSharedMemoryAddressSpace);
-    });
-
-    RewritePatternSet patterns(context);
-    populateMemoryPatterns(types, target, patterns);
-    populateInstructionPatterns(target, patterns);
-    populateNarrowFloatPatterns(target, patterns);
-    populateFunctionOpInterfaceTypeConversionPattern<gpu::GPUFuncOp>(patterns,
-                                                                     types);
-    ConversionTarget legal(*context);
-    populateScalarMathPatterns(patterns, legal);
-    legal.addIllegalDialect<tile::TileDialect>();
-    legal.addDynamicallyLegalOp<gpu::GPUFuncOp>([&](gpu::GPUFuncOp kernel) {
-      return types.isSignatureLegal(kernel.getFunctionType());
-    });
-    legal.markUnknownOpDynamicallyLegal(
-        [](Operation *op) { return !needsF32(op); });
-    ConversionConfig config;
-    config.allowPatternRollback = false;
-    config.foldingMode = DialectConversionFoldingMode::Never;
-    if (failed(
-            applyPartialConversion(module, legal, std::move(patterns), config)))
+    addPointerConversions(types);
+    RewritePatternSet patterns(&getContext());
+    amd::populateMemoryPatterns(types, target, patterns);
+    amd::populateOrderingPatterns(types, target, patterns);
+    amd::populateInstructionPatterns(types, target, patterns);
+    ConversionTarget legal(getContext());
+    if (failed(convertLanes(module, target, types, std::move(patterns), legal)))
       signalPassFailure();
   }
 };

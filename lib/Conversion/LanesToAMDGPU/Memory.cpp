@@ -7,6 +7,7 @@
 
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
+#include "CK/Dialect/Tile/Utils/SharedLayout.h"
 #include "Patterns.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -18,30 +19,6 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
 constexpr unsigned kResourceAddressSpace = 8;
-
-static int getBytes(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.getNumElements() * vector.getElementTypeBitWidth() / 8
-                : type.getIntOrFloatBitWidth() / 8;
-}
-
-/// The integers that an access of `type` moves.
-static Type getRawType(Builder &b, Type type) {
-  int bytes = getBytes(type);
-  if (bytes <= 4)
-    return b.getIntegerType(8 * bytes);
-  return VectorType::get(bytes / 4, b.getI32Type());
-}
-
-static Value bitcast(ImplicitLocOpBuilder &b, Type type, Value value) {
-  return value.getType() == type ? value
-                                 : LLVM::BitcastOp::create(b, type, value);
-}
-
-static Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes) {
-  return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer,
-                             bytes);
-}
 
 /// A descriptor that spans every offset that is not negative, or nothing. The
 /// range check therefore does no more than masking, and no access straddles it.
@@ -75,167 +52,135 @@ static Value getZeros(ImplicitLocOpBuilder &b, Operation *op) {
   return LLVM::AddressOfOp::create(b, zeros);
 }
 
-namespace {
-template <typename OpTy>
-struct TargetPattern : OpConversionPattern<OpTy> {
-  TargetPattern(const TypeConverter &types, MLIRContext *context,
-                const Target &target)
-      : OpConversionPattern<OpTy>(types, context), target(target) {}
-
-  const Target &target;
-};
-
-struct ConvertLoad : TargetPattern<LaneLoadOp> {
-  using TargetPattern::TargetPattern;
-
-  LogicalResult
-  matchAndRewrite(LaneLoadOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    Value base = addBytes(b, adaptor.getBuffer(), adaptor.getBase());
-    Value offset = adaptor.getOffset();
-    Int enabled(b, adaptor.getEnabled());
-    Type raw = getRawType(b, op.getType());
-
-    Value loaded;
-    if (offset.getType().isInteger(32)) {
-      Value descriptor = createDescriptor(b, target, base, enabled);
-      Value zero = Int(0).get(b, b.getI32Type());
-      loaded = ROCDL::RawPtrBufferLoadOp::create(
-          b, raw, descriptor, offset, zero, zero, nullptr, nullptr, nullptr);
-    } else {
-      Int exists = enabled && isAtMost(0, Int(b, offset));
-      Value address = arith::SelectOp::create(
-          b, exists.getBool(b), addBytes(b, base, offset), getZeros(b, op));
-      loaded = LLVM::LoadOp::create(b, raw, address, /*alignment=*/1);
-    }
-    rewriter.replaceOp(op, bitcast(b, op.getType(), loaded));
-    return success();
+static Value lowerLoad(ImplicitLocOpBuilder &b, const Target &target,
+                       LaneLoadOp op, LaneLoadOp::Adaptor adaptor) {
+  Value base = addBytes(b, adaptor.getBuffer(), adaptor.getBase());
+  Value offset = adaptor.getOffset();
+  Int enabled(b, adaptor.getEnabled());
+  Type raw = getRawType(op.getType());
+  Value loaded;
+  if (offset.getType().isInteger(32)) {
+    Value descriptor = createDescriptor(b, target, base, enabled);
+    Value zero = Int(0).get(b, b.getI32Type());
+    loaded = ROCDL::RawPtrBufferLoadOp::create(b, raw, descriptor, offset, zero,
+                                               zero, nullptr, nullptr, nullptr);
+  } else {
+    Int exists = enabled && isAtMost(0, Int(b, offset));
+    Value address = arith::SelectOp::create(
+        b, exists.getBool(b), addBytes(b, base, offset), getZeros(b, op));
+    loaded = LLVM::LoadOp::create(b, raw, address, /*alignment=*/1);
   }
-};
+  return createBitcast(b, op.getType(), loaded);
+}
 
-struct ConvertStore : TargetPattern<LaneStoreOp> {
-  using TargetPattern::TargetPattern;
+/// LLVM picks the instruction, or a compare-and-swap loop where there is none.
+static void addAtomically(ImplicitLocOpBuilder &b, Value address, Value value) {
+  auto kind = value.getType().isInteger() ? LLVM::AtomicBinOp::add
+                                          : LLVM::AtomicBinOp::fadd;
+  auto add = LLVM::AtomicRMWOp::create(
+      b, kind, address, value, LLVM::AtomicOrdering::monotonic, "agent");
+  // The workspace is ordinary device memory.
+  auto *rocdl = b.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
+  rocdl->getNoFineGrainedMemoryAttrHelper().setAttr(add, b.getUnitAttr());
+  rocdl->getIgnoreDenormalModeAttrHelper().setAttr(add, b.getUnitAttr());
+}
 
-  LogicalResult
-  matchAndRewrite(LaneStoreOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    Value base = addBytes(b, adaptor.getBuffer(), adaptor.getBase());
-    Value offset = adaptor.getOffset(), value = adaptor.getValue();
-    if (!op.getAtomic())
-      value = bitcast(b, getRawType(b, value.getType()), value);
+static void lowerStore(ImplicitLocOpBuilder &b, const Target &target,
+                       LaneStoreOp op, LaneStoreOp::Adaptor adaptor) {
+  Value base = addBytes(b, adaptor.getBuffer(), adaptor.getBase());
+  Value offset = adaptor.getOffset(), value = adaptor.getValue();
+  if (!op.getAtomic())
+    value = createBitcast(b, getRawType(value.getType()), value);
 
-    if (offset.getType().isInteger(32) && !op.getAtomic()) {
-      Value descriptor = createDescriptor(b, target, base, /*enabled=*/1);
-      Value zero = Int(0).get(b, b.getI32Type());
-      ROCDL::RawPtrBufferStoreOp::create(b, value, descriptor, offset, zero,
-                                         zero, nullptr, nullptr, nullptr);
-    } else {
-      auto guard = scf::IfOp::create(b, isAtMost(0, Int(b, offset)).getBool(b),
-                                     /*withElseRegion=*/false);
-      b.setInsertionPointToStart(guard.thenBlock());
-      Value address = addBytes(b, base, offset);
-      if (op.getAtomic())
-        addAtomically(b, address, value);
-      else
-        LLVM::StoreOp::create(b, value, address, /*alignment=*/1);
-    }
-    rewriter.eraseOp(op);
-    return success();
+  if (offset.getType().isInteger(32) && !op.getAtomic()) {
+    Value descriptor = createDescriptor(b, target, base, /*enabled=*/1);
+    Value zero = Int(0).get(b, b.getI32Type());
+    ROCDL::RawPtrBufferStoreOp::create(b, value, descriptor, offset, zero, zero,
+                                       nullptr, nullptr, nullptr);
+    return;
   }
+  auto guard = scf::IfOp::create(b, isAtMost(0, Int(b, offset)).getBool(b),
+                                 /*withElseRegion=*/false);
+  b.setInsertionPointToStart(guard.thenBlock());
+  Value address = addBytes(b, base, offset);
+  if (op.getAtomic())
+    addAtomically(b, address, value);
+  else
+    LLVM::StoreOp::create(b, value, address, /*alignment=*/1);
+}
 
-  /// LLVM picks the instruction, or a compare-and-swap loop where there is
-  /// none.
-  static void addAtomically(ImplicitLocOpBuilder &b, Value address,
-                            Value value) {
-    auto kind = value.getType().isInteger() ? LLVM::AtomicBinOp::add
-                                            : LLVM::AtomicBinOp::fadd;
-    auto add = LLVM::AtomicRMWOp::create(
-        b, kind, address, value, LLVM::AtomicOrdering::monotonic, "agent");
-    // The workspace is ordinary device memory.
-    auto *rocdl = b.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
-    rocdl->getNoFineGrainedMemoryAttrHelper().setAttr(add, b.getUnitAttr());
-    rocdl->getIgnoreDenormalModeAttrHelper().setAttr(add, b.getUnitAttr());
-  }
-};
+/// Reads declare that they do not alias copies, or LLVM would wait for all of
+/// these before each. The kernel's own waits order them.
+static ArrayAttr getCopyScope(Builder &b) {
+  auto domain =
+      b.getAttr<LLVM::AliasScopeDomainAttr>(b.getStringAttr("ck"), nullptr);
+  return b.getArrayAttr(b.getAttr<LLVM::AliasScopeAttr>(
+      b.getStringAttr("ck.copies"), domain, nullptr));
+}
 
-struct ConvertAllocShared : OpConversionPattern<AllocSharedOp> {
-  using OpConversionPattern::OpConversionPattern;
+static void lowerCopy(ImplicitLocOpBuilder &b, const Target &target,
+                      LaneCopyOp op, LaneCopyOp::Adaptor adaptor) {
+  Type i32 = b.getI32Type();
+  Value descriptor = createDescriptor(
+      b, target, addBytes(b, adaptor.getBuffer(), adaptor.getBase()),
+      Int(b, adaptor.getEnabled()));
+  Int place = Int(b, adaptor.getPlace()) + Int(b, adaptor.getShift());
+  Value to = addBytes(b, adaptor.getShared(), place.get(b, i32));
+  Value size = Int(op.getBytes()).get(b, i32), zero = Int(0).get(b, i32);
+  ROCDL::RawPtrBufferLoadLdsOp::create(b, descriptor, to, size,
+                                       adaptor.getOffset(), zero, zero, zero,
+                                       getCopyScope(b), nullptr, nullptr);
+}
 
-  LogicalResult
-  matchAndRewrite(AllocSharedOp op, OpAdaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    // The swizzle assumes that a tile starts in the first bank.
-    constexpr int kAlignment = 256;
-    auto kernel = op->getParentOfType<gpu::GPUFuncOp>();
-    if (!kernel)
-      return failure();
-    SharedType type = op.getType();
-    int64_t bytes = int64_t(type.getRows()) * type.getColumns() *
-                    plan::getStorageBits(type.getElementType()) / 8;
+static Value lowerRead(ImplicitLocOpBuilder &b, const Target &target,
+                       LaneReadOp op, LaneReadOp::Adaptor adaptor) {
+  Value pointer = addBytes(b, adaptor.getShared(), adaptor.getOffset());
+  ArrayAttr unrelated =
+      target.has(Feature::PackedCopy) ? getCopyScope(b) : nullptr;
+  if (op.getKind() == ReadKind::TransposedQuads)
+    return createBitcast(
+        b, op.getType(),
+        ROCDL::ds_read_tr16_b64::create(b, VectorType::get(4, b.getI16Type()),
+                                        pointer, nullptr, unrelated, nullptr));
+  auto load = LLVM::LoadOp::create(b, op.getType(), pointer,
+                                   getPackedBytes(op.getType()));
+  load.setNoaliasScopesAttr(unrelated);
+  return load;
+}
 
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    b.setInsertionPoint(kernel);
-    auto global = LLVM::GlobalOp::create(
-        b, LLVM::LLVMArrayType::get(b.getI8Type(), bytes), /*isConstant=*/false,
-        LLVM::Linkage::Internal, "lds." + std::to_string(count++), Attribute(),
-        kAlignment, ROCDL::ROCDLDialect::kSharedMemoryAddressSpace);
-    rewriter.replaceOpWithNewOp<LLVM::AddressOfOp>(op, global);
-    return success();
-  }
+static Value lowerAlloc(ImplicitLocOpBuilder &b, AllocSharedOp op,
+                        unsigned number) {
+  // The swizzle assumes that a tile starts in the first bank.
+  constexpr int kAlignment = 256;
+  SharedLayout layout(op.getType());
+  OpBuilder outside(b);
+  outside.setInsertionPointToStart(
+      op->getParentOfType<gpu::GPUModuleOp>().getBody());
+  auto global = LLVM::GlobalOp::create(
+      outside, op.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI8Type(),
+                               int64_t(layout.getBytes()) * layout.buffers),
+      /*isConstant=*/false, LLVM::Linkage::Internal,
+      "lds." + std::to_string(number), Attribute(), kAlignment, kSharedSpace);
+  return LLVM::AddressOfOp::create(b, global);
+}
 
-  mutable unsigned count = 0;
-};
-
-struct ConvertRead : OpConversionPattern<LaneReadOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(LaneReadOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    rewriter.replaceOpWithNewOp<LLVM::LoadOp>(
-        op, op.getType(), addBytes(b, adaptor.getShared(), adaptor.getOffset()),
-        getBytes(op.getType()));
-    return success();
-  }
-};
-
-struct ConvertWrite : OpConversionPattern<LaneWriteOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(LaneWriteOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    rewriter.replaceOpWithNewOp<LLVM::StoreOp>(
-        op, adaptor.getValue(),
-        addBytes(b, adaptor.getShared(), adaptor.getOffset()),
-        getBytes(op.getValue().getType()));
-    return success();
-  }
-};
-
-struct ConvertBarrier : OpConversionPattern<BarrierOp> {
-  using OpConversionPattern::OpConversionPattern;
-
-  LogicalResult
-  matchAndRewrite(BarrierOp op, OpAdaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    ROCDL::SchedBarrier::create(rewriter, op.getLoc(), 0);
-    amdgpu::LDSBarrierOp::create(rewriter, op.getLoc());
-    rewriter.replaceOpWithNewOp<ROCDL::SchedBarrier>(op, 0);
-    return success();
-  }
-};
-} // namespace
-
-void ck::populateMemoryPatterns(const TypeConverter &types,
-                                const Target &target,
-                                RewritePatternSet &patterns) {
-  MLIRContext *context = patterns.getContext();
-  patterns.add<ConvertLoad, ConvertStore>(types, context, target);
-  patterns.add<ConvertAllocShared, ConvertRead, ConvertWrite, ConvertBarrier>(
-      types, context);
+void amd::populateMemoryPatterns(const TypeConverter &types,
+                                 const Target &target,
+                                 RewritePatternSet &patterns) {
+  auto forTarget = [&target](auto lower) {
+    return [&target, lower](auto &b, auto op, auto adaptor) {
+      return lower(b, target, op, adaptor);
+    };
+  };
+  addLowering<LaneLoadOp>(types, patterns, forTarget(lowerLoad));
+  addLowering<LaneStoreOp>(types, patterns, forTarget(lowerStore));
+  addLowering<LaneReadOp>(types, patterns, forTarget(lowerRead));
+  if (target.has(Feature::PackedCopy))
+    addLowering<LaneCopyOp>(types, patterns, forTarget(lowerCopy));
+  addLowering<AllocSharedOp>(
+      types, patterns,
+      [count = std::make_shared<unsigned>()](auto &b, auto op, auto) {
+        return lowerAlloc(b, op, (*count)++);
+      });
 }

@@ -58,10 +58,8 @@ static Value createInstruction(ImplicitLocOpBuilder &b,
   using enum Instruction::Family;
   if (instruction.family == Dot)
     return createDot(b, instruction, x, y, sum);
-  if (instruction.family == Fma && instruction.sumType.isInteger())
-    return arith::AddIOp::create(b, arith::MulIOp::create(b, x, y), sum);
   if (instruction.family == Fma)
-    return math::FmaOp::create(b, x, y, sum);
+    return createFma(b, x, y, sum);
 
   x = unpack(b, x, instruction.aType, instruction.getOperandItems());
   y = unpack(b, y, instruction.bType, instruction.getOperandItems());
@@ -78,34 +76,8 @@ static Value createInstruction(ImplicitLocOpBuilder &b,
                                 /*reducePrecision=*/instruction.aType.isTF32());
 }
 
-namespace {
-struct ConvertInstruction : OpConversionPattern<tile::InstructionOp> {
-  ConvertInstruction(MLIRContext *context, const Target &target)
-      : OpConversionPattern(context),
-        instructions(getInstructions(target, context)) {}
-
-  LogicalResult
-  matchAndRewrite(tile::InstructionOp op, OpAdaptor adaptor,
-                  ConversionPatternRewriter &rewriter) const override {
-    // LLVM aborts on an instruction that the chip lacks.
-    const Instruction *instruction =
-        llvm::find_if(instructions, [&](const Instruction &row) {
-          return row.name == op.getInstruction() &&
-                 row.aType == op.getAType() && row.bType == op.getBType();
-        });
-    if (instruction == instructions.end())
-      return op.emitOpError("names an instruction that the target lacks");
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    rewriter.replaceOp(op, createInstruction(b, *instruction, adaptor.getA(),
-                                             adaptor.getB(), adaptor.getSum()));
-    return success();
-  }
-
-  SmallVector<Instruction, 0> instructions;
-};
-} // namespace
-
-void ck::populateInstructionPatterns(const Target &target,
-                                     RewritePatternSet &patterns) {
-  patterns.add<ConvertInstruction>(patterns.getContext(), target);
+void amd::populateInstructionPatterns(const TypeConverter &types,
+                                      const Target &target,
+                                      RewritePatternSet &patterns) {
+  addInstructionLowering(types, target, patterns, createInstruction);
 }

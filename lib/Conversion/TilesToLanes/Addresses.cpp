@@ -14,11 +14,14 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
-ThreadPlace::ThreadPlace(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
-                         const Layout &layout) {
-  int threads = kernel.getThreads();
-  Int id = Int(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x))
-               .castTo(b.getI32Type());
+Int ThreadPlace::getId(ImplicitLocOpBuilder &b, const Layout &layout) {
+  return Int(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x))
+             .castTo(b.getI32Type()) -
+         layout.firstThread;
+}
+
+ThreadPlace::ThreadPlace(plan::KernelOp kernel, const Layout &layout, Int id) {
+  int threads = kernel.getThreads() - layout.firstThread;
   for (int side : {0, 1}) {
     int weight = 1;
     for (Digit digit : layout.sides[side]) {
@@ -35,14 +38,11 @@ ThreadPlace::ThreadPlace(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
   isOwner = owners < threads ? isLess(id, owners) : 1;
 }
 
-//===----------------------------------------------------------------------===//
-// WindowAddresses
-//===----------------------------------------------------------------------===//
-
 WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
                                  WindowAttr window, ValueRange symbols,
                                  ValueRange position, ArrayRef<bool> inBounds,
-                                 RankedTensorType tile)
+                                 std::optional<int> wantedRows,
+                                 RankedTensorType tile, Int threadId)
     : b(b), indices(b, op->getParentOfType<plan::KernelOp>(), symbols,
                     position.front().getType()),
       axes(window.getAxes().getAxes()), view(window.getView().getCoordinates()),
@@ -50,10 +50,10 @@ WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
           view, [](const Coordinate &c) { return bool(c.bound); })),
       kinds({window.getRows(), window.getColumns()}),
       sides({Side(axes, view, kinds[0]), Side(axes, view, kinds[1])}),
-      inBounds(inBounds), layout(tile),
-      elementBytes(plan::getStorageBits(tile.getElementType()) / 8),
-      isStore(isa<StoreOp>(op)),
-      thread(b, op->getParentOfType<plan::KernelOp>(), layout) {
+      inBounds(inBounds), wantedRows(wantedRows), layout(tile),
+      elementBytes(plan::getStorageBytes(tile.getElementType())),
+      widest(window.getWidth()), isStore(isa<StoreOp>(op)),
+      thread(op->getParentOfType<plan::KernelOp>(), layout, threadId) {
   auto next = position.begin();
   for (Axis axis : axes)
     point.push_back(axis.isUniform() ? Int(b, *next++) : 0);
@@ -63,7 +63,7 @@ WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
 
 SmallVector<SmallVector<int, 16>, 0>
 WindowAddresses::getAccesses(int limit) const {
-  limit = std::min(limit, Target::kAccessBytes / elementBytes);
+  limit = std::min({limit, widest, Target::kAccessBytes / elementBytes});
   std::array<int, 2> widths;
   for (int side : {0, 1})
     widths[side] = sides[side].getAccessWidth(
@@ -142,6 +142,10 @@ const WindowAddresses::Line &WindowAddresses::getLine(int side,
       extent = multiply(extent, part.extent);
     line.exists = isLess(local, indices.evaluate(extent) - origin[side]);
   }
+  if (side == 0 && wantedRows &&
+      registerIndex + layout.getPointOfThread(layout.getThreadCount() - 1)[0] >=
+          *wantedRows)
+    line.exists = line.exists && isLess(local, *wantedRows);
   if (sides[side].isBroadcast)
     return line;
 
@@ -249,53 +253,4 @@ Value WindowAddresses::getOffset(int number) {
   offset = select(always, offset, masked, indices.type);
   offset = offset | ((missingTaps >> tap) << signBit);
   return select(now, offset, masked, indices.type).get(b, indices.type);
-}
-
-//===----------------------------------------------------------------------===//
-// SharedAddresses
-//===----------------------------------------------------------------------===//
-
-SharedAddresses::SharedAddresses(ImplicitLocOpBuilder &b, Operation *op,
-                                 SharedType type, const Layout &layout,
-                                 int column)
-    : thread(b, op->getParentOfType<plan::KernelOp>(), layout), b(b),
-      type(type), layout(layout), column(column),
-      elementBytes(plan::getStorageBits(type.getElementType()) / 8) {
-  for (int number : llvm::seq(layout.getThreadCount()))
-    threadOffsets.push_back(getPlainOffset(layout.getPointOfThread(number)));
-}
-
-int SharedAddresses::getPlainOffset(Point point) const {
-  return (point[0] * type.getColumns() + point[1]) * elementBytes;
-}
-
-SmallVector<SmallVector<int, 16>, 0> SharedAddresses::getAccesses() const {
-  return layout.getVectors(1, getSharedWidth(layout, elementBytes));
-}
-
-Value SharedAddresses::getOffset(int number) {
-  ArrayRef<int> swizzle = type.getSwizzle();
-  int plain =
-      getPlainOffset(layout.getPointOfRegister(number)) + column * elementBytes;
-  for (auto [basePlain, address] : bases) {
-    auto getDistance = [&](int threadOffset) {
-      return applySwizzle(swizzle, threadOffset + plain) -
-             applySwizzle(swizzle, threadOffset + basePlain);
-    };
-    int distance = getDistance(0);
-    if (llvm::all_of(threadOffsets, [&](int offset) {
-          return getDistance(offset) == distance;
-        }))
-      return (address + distance).get(b, b.getI32Type());
-  }
-
-  Int offset =
-      (thread.point[0] * type.getColumns() + thread.point[1]) * elementBytes +
-      plain;
-  Int address = offset;
-  for (auto [bit, mask] : llvm::enumerate(swizzle))
-    if (mask != 0)
-      address = address ^ (offset >> bit & 1) * mask;
-  bases.emplace_back(plain, address);
-  return address.get(b, b.getI32Type());
 }

@@ -16,8 +16,10 @@ namespace mlir::ck::tile {
 /// The calling thread's place in a layout.
 class ThreadPlace {
 public:
-  ThreadPlace(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
-              const Layout &layout);
+  /// Of the thread whose number, from the layout's first, is `id`.
+  ThreadPlace(plan::KernelOp kernel, const Layout &layout, Int id);
+  /// The calling thread's number.
+  static Int getId(ImplicitLocOpBuilder &b, const Layout &layout);
 
   std::array<Int, 2> point;
   /// Whether this is the first thread to hold its elements.
@@ -34,9 +36,15 @@ class WindowAddresses {
 public:
   template <typename OpTy>
   WindowAddresses(ImplicitLocOpBuilder &b, OpTy op)
+      : WindowAddresses(b, op, op.getTile().getType(),
+                        ThreadPlace::getId(b, Layout(op.getTile().getType()))) {
+  }
+  template <typename OpTy>
+  WindowAddresses(ImplicitLocOpBuilder &b, OpTy op, RankedTensorType tile,
+                  Int threadId)
       : WindowAddresses(b, op, op.getWindow(), op.getSymbols(),
-                        op.getPosition(), op.getInBounds(),
-                        op.getTile().getType()) {}
+                        op.getPosition(), op.getInBounds(), op.getWanted(),
+                        tile, threadId) {}
 
   /// The registers of each access, which takes at most `limit` elements.
   SmallVector<SmallVector<int, 16>, 0> getAccesses(int limit = INT_MAX) const;
@@ -56,7 +64,8 @@ private:
 
   WindowAddresses(ImplicitLocOpBuilder &b, Operation *op, WindowAttr window,
                   ValueRange symbols, ValueRange position,
-                  ArrayRef<bool> inBounds, RankedTensorType tile);
+                  ArrayRef<bool> inBounds, std::optional<int> wantedRows,
+                  RankedTensorType tile, Int threadId);
 
   SmallVector<Int> getDigits(int side, Int index);
   const Line &getLine(int side, int registerIndex);
@@ -77,8 +86,9 @@ private:
   std::array<AxisKind, 2> kinds;
   std::array<Side, 2> sides;
   ArrayRef<bool> inBounds;
+  std::optional<int> wantedRows;
   Layout layout;
-  int elementBytes;
+  int elementBytes, widest;
   bool isStore;
   ThreadPlace thread;
 
@@ -91,31 +101,6 @@ private:
   /// all axes; empty if they do not fit one mask. And which of them this is.
   SmallVector<SmallVector<AffineExpr>> taps;
   Int tap;
-};
-
-/// The offsets of a lane's accesses to a shared tile.
-class SharedAddresses {
-public:
-  SharedAddresses(ImplicitLocOpBuilder &b, Operation *op, SharedType type,
-                  const Layout &layout, int column);
-
-  SmallVector<SmallVector<int, 16>, 0> getAccesses() const;
-  /// In bytes. Accesses share an address register wherever the swizzle lets
-  /// them differ by a constant.
-  Value getOffset(int number);
-
-  ThreadPlace thread;
-
-private:
-  int getPlainOffset(Point point) const;
-
-  ImplicitLocOpBuilder &b;
-  SharedType type;
-  const Layout &layout;
-  int column, elementBytes;
-  SmallVector<int, 0> threadOffsets;
-  /// Unswizzled register offsets, with the lane's address for each.
-  SmallVector<std::pair<int, Int>> bases;
 };
 
 } // namespace mlir::ck::tile

@@ -8,6 +8,7 @@
 #include "Addresses.h"
 #include "CK/Conversion/Passes.h"
 #include "Registers.h"
+#include "SharedAddresses.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -71,13 +72,40 @@ static Fragments unroll(ImplicitLocOpBuilder &b, FillOp op,
   return registers.getFragments();
 }
 
+static Fragments unroll(ImplicitLocOpBuilder &b, CopyOp op, Adaptor<CopyOp>) {
+  Layout layout(op.getTileType());
+  SharedAddresses to(b, op, op.getShared().getType(), layout, ReadKind::Own, 0);
+  Int id = ThreadPlace::getId(b, layout);
+  WindowAddresses from(b, op, op.getTileType(),
+                       op.getPacked() ? to.getPackedId(id) : id);
+  Value base = from.getBase();
+  Type i32 = b.getI32Type();
+  int bytes = layout.fragment * to.shared.elementBytes;
+  for (int number = 0; number < layout.getRegisterCount();
+       number += layout.fragment) {
+    Int place, shift;
+    if (op.getPacked()) {
+      place = Int(b, UniformOp::create(b, (id * bytes).get(b, i32)));
+      shift = to.shared.getPlainOffset(layout.getPointOfRegister(number));
+    } else {
+      std::tie(place, shift) = to.getParts(number);
+    }
+    Value offset = from.getOffset(number), own = place.get(b, i32);
+    shift = to.getBufferOffset(op.getNumber()) + shift;
+    LaneCopyOp::create(b, op.getBuffer(), base, offset, op.getEnabled(),
+                       op.getShared(), own, shift.get(b, i32), bytes);
+  }
+  return {};
+}
+
 static Fragments unroll(ImplicitLocOpBuilder &b, WriteSharedOp op,
                         Adaptor<WriteSharedOp> adaptor) {
   Registers source(b, op.getTile().getType(), adaptor.getTile());
-  SharedAddresses addresses(b, op, op.getShared().getType(), source.layout, 0);
+  SharedAddresses addresses(b, op, op.getShared().getType(), source.layout,
+                            ReadKind::Own, 0);
   SmallVector<std::pair<Value, Value>> writes;
-  for (ArrayRef<int> numbers : addresses.getAccesses()) {
-    Value offset = addresses.getOffset(numbers[0]);
+  for (ArrayRef<int> numbers : addresses.access.vectors) {
+    Value offset = addresses.getOffset(op.getNumber(), numbers[0]);
     writes.emplace_back(offset, source.gather(numbers));
   }
   if (!addresses.thread.isOwner.is(1)) {
@@ -94,12 +122,13 @@ static Fragments unroll(ImplicitLocOpBuilder &b, ReadSharedOp op,
                         Adaptor<ReadSharedOp>) {
   Registers result(b, op.getType());
   SharedAddresses addresses(b, op, op.getShared().getType(), result.layout,
-                            op.getColumn());
-  for (ArrayRef<int> numbers : addresses.getAccesses()) {
+                            op.getKind(), op.getColumn());
+  for (ArrayRef<int> numbers : addresses.access.vectors) {
     Type type = getPackedType(result.elementType, numbers.size());
-    result.scatter(numbers,
-                   LaneReadOp::create(b, type, op.getShared(),
-                                      addresses.getOffset(numbers[0])));
+    result.scatter(
+        numbers,
+        LaneReadOp::create(b, type, op.getKind(), op.getShared(),
+                           addresses.getOffset(op.getNumber(), numbers[0])));
   }
   return result.getFragments();
 }
@@ -160,29 +189,122 @@ static Fragments unroll(ImplicitLocOpBuilder &b, SliceOp op,
   return part.getFragments();
 }
 
+static Fragments unroll(ImplicitLocOpBuilder &b, ExchangeOp op,
+                        Adaptor<ExchangeOp> adaptor) {
+  constexpr int kWordBytes = 4, kShuffleWidth = 32;
+  Registers before(b, op.getTile().getType(), adaptor.getTile());
+  Registers after(b, op.getType());
+  // The traded bit has one weight among the registers in both layouts.
+  int weight =
+      before.layout.getRegister(after.layout.getPointOfThread(op.getLanes()));
+  auto lower = llvm::filter_to_vector(
+      llvm::seq(before.layout.getRegisterCount()),
+      [&](int number) { return number / weight % 2 == 0; });
+  Int isLower =
+      isEqual(ThreadPlace::getId(b, before.layout) & op.getLanes(), 0);
+  size_t perWord =
+      std::max(kWordBytes / plan::getStorageBytes(before.elementType), 1);
+  for (ArrayRef<int> left = lower; !left.empty();
+       left = left.drop_front(perWord)) {
+    ArrayRef<int> low = left.take_front(perWord);
+    auto high = llvm::map_to_vector(low, [&](int n) { return n + weight; });
+    Int x(b, before.gather(low)), y(b, before.gather(high));
+    Value sent = select(isLower, y, x)
+                     .get(b, getPackedType(before.elementType, perWord));
+    Int received(b, gpu::ShuffleOp::create(b, sent, op.getLanes(),
+                                           kShuffleWidth, gpu::ShuffleMode::XOR)
+                        .getShuffleResult());
+    after.scatter(low, select(isLower, x, received).get(b, sent.getType()));
+    after.scatter(high, select(isLower, received, y).get(b, sent.getType()));
+  }
+  return after.getFragments();
+}
+
 static Fragments unroll(ImplicitLocOpBuilder &b, MultiplyOp op,
                         Adaptor<MultiplyOp> adaptor) {
-  Layout aLayout(op.getA().getType()), bLayout(op.getB().getType());
+  std::array layouts = {Layout(op.getA().getType()),
+                        Layout(op.getB().getType())};
+  std::array fragments = {adaptor.getA(), adaptor.getB()};
   Layout sumLayout(op.getType());
   Fragments sums = adaptor.getSum();
-  // All sums at one k before the next, so that no instruction waits for the
-  // last.
-  int depths = getExtent(aLayout.sides[1], Digit::Register) / aLayout.fragment;
-  for (int depth : llvm::seq(depths)) {
-    for (auto [fragment, sum] : llvm::enumerate(sums)) {
-      Point point = sumLayout.getPointOfRegister(fragment * sumLayout.fragment);
-      auto pick = [&](ValueRange fragments, const Layout &layout, int side) {
-        return fragments[layout.getRegister({point[side], 0}) /
-                             layout.fragment +
-                         depth];
+
+  // The operand with more fragments is used up one after the other, which frees
+  // their registers early. In between, no instruction waits for the last.
+  int outer = fragments[1].size() >= fragments[0].size();
+  int depths = llvm::divideCeil(getExtent(layouts[0].sides[1], Digit::Register),
+                                layouts[0].fragment);
+  SmallVector<std::array<int, 4>, 0> order;
+  for (int sum : llvm::seq<int>(sums.size())) {
+    Point point = sumLayout.getPointOfRegister(sum * sumLayout.fragment);
+    auto pick = [&](int operand) {
+      const Layout &layout = layouts[operand];
+      return layout.getRegister({point[operand != op.getTransposed()], 0}) /
+             layout.fragment;
+    };
+    for (int depth : llvm::seq(depths))
+      order.push_back({pick(outer), depth, pick(1 - outer), sum});
+  }
+  llvm::sort(order);
+  for (auto [slow, depth, fast, sum] : order)
+    sums[sum] = InstructionOp::create(
+        b, op.getInstructionAttr(), op.getATypeAttr(), op.getBTypeAttr(),
+        fragments[0][(outer == 0 ? slow : fast) + depth],
+        fragments[1][(outer == 1 ? slow : fast) + depth], sums[sum]);
+  return sums;
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, MultiplySharedOp op,
+                        Adaptor<MultiplySharedOp> adaptor) {
+  // Every such instruction is this deep, and takes this many waves.
+  constexpr int kDepthBytes = 32, kGroupThreads = 128;
+  Layout layout(op.getType());
+  std::array shared = {SharedLayout(op.getA().getType()),
+                       SharedLayout(op.getB().getType())};
+  Type i32 = b.getI32Type();
+  Int group(
+      b, UniformOp::create(
+             b, (ThreadPlace::getId(b, layout) / kGroupThreads).get(b, i32)));
+  ThreadPlace corner(op->getParentOfType<plan::KernelOp>(), layout,
+                     group * kGroupThreads);
+  int aSide = op.getTransposed();
+
+  // One instruction takes the fragments that share their rows of `b`.
+  Fragments sums = adaptor.getSum();
+  llvm::SmallMapVector<int, SmallVector<int>, 4> byRow;
+  for (int number : llvm::seq<int>(sums.size()))
+    byRow[layout.getPointOfRegister(number * layout.fragment)[1 - aSide]]
+        .push_back(number);
+  int depth = kDepthBytes / shared[0].elementBytes;
+  for (int k = 0; k < shared[0].shape[1]; k += depth) {
+    for (auto &[row, numbers] : byRow) {
+      auto getOffset = [&](const SharedLayout &tile, Int first, int more) {
+        return (Int(b, op.getNumber()) * tile.getBytes() +
+                tile.getPlainOffset<Int>({first, 0}) +
+                tile.getPlainOffset<int>({more, k}))
+            .get(b, i32);
       };
-      sum = InstructionOp::create(
-          b, op.getInstructionAttr(), op.getATypeAttr(), op.getBTypeAttr(),
-          pick(adaptor.getA(), aLayout, op.getTransposed()),
-          pick(adaptor.getB(), bLayout, !op.getTransposed()), sum);
+      Value aOffset = getOffset(shared[0], corner.point[aSide], 0);
+      Value bOffset = getOffset(shared[1], corner.point[1 - aSide], row);
+      auto own = llvm::map_to_vector(numbers, [&](int n) { return sums[n]; });
+      auto instruction = SharedInstructionOp::create(
+          b, ValueRange(own).getTypes(), op.getInstruction(), op.getAType(),
+          op.getBType(), op.getA(), aOffset, op.getB(), bOffset, own,
+          /*first=*/k == 0 && row == byRow.front().first,
+          /*last=*/k + depth == shared[0].shape[1] &&
+              row == byRow.back().first);
+      for (auto [number, sum] :
+           llvm::zip_equal(numbers, instruction.getResults()))
+        sums[number] = sum;
     }
   }
   return sums;
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, AwaitMultipliesOp op,
+                        Adaptor<AwaitMultipliesOp> adaptor) {
+  ValueRange sums = adaptor.getSums().front();
+  return AwaitMultipliesOp::create(b, sums.getTypes(), op.getPending(), sums)
+      .getResults();
 }
 
 namespace {
@@ -234,9 +356,11 @@ struct ConvertTilesToLanes
     RewritePatternSet patterns(&getContext());
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    addUnrolling<LoadOp, StoreOp, FillOp, WriteSharedOp, ReadSharedOp,
-                 tile::MapOp, FlipSignOp, SliceOp, MultiplyOp>(types, patterns,
-                                                               target);
+    addUnrolling<LoadOp, StoreOp, FillOp, CopyOp, WriteSharedOp, ReadSharedOp,
+                 tile::MapOp, FlipSignOp, SliceOp, ExchangeOp, MultiplyOp,
+                 MultiplySharedOp, AwaitMultipliesOp>(types, patterns, target);
+    target.addDynamicallyLegalOp<AwaitMultipliesOp>(
+        [&](Operation *op) { return types.isLegal(op); });
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns,
                                                          target);
     ConversionConfig config;

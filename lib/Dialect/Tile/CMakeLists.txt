@@ -2,18 +2,27 @@ ck_add_mlir_library(CKTileDialect
   IR/TileAttrs.cpp
   IR/TileOps.cpp
   Utils/Contraction.cpp
+  Utils/EngineView.cpp
   Utils/Expressions.cpp
   Utils/KernelIndices.cpp
   Utils/Layout.cpp
+  Utils/ProductTiling.cpp
+  Utils/Schedule.cpp
+  Utils/SharedLayout.cpp
   Utils/Swizzle.cpp
   Utils/Tiling.cpp
   LINK CKPlanDialect CKTarget)
 
 ck_add_mlir_library(CKTileTransforms
   Transforms/Arrangement.cpp
+  Transforms/Candidates.cpp
   Transforms/ChooseSchedule.cpp
   Transforms/CostModel.cpp
+  Transforms/DirectCandidates.cpp
+  Transforms/Limits.cpp
+  Transforms/LoopBody.cpp
   Transforms/NearOffsets.cpp
+  Transforms/OverlapLoops.cpp
   Transforms/Specialize.cpp
   Transforms/SplitK.cpp
   LINK CKTileDialect)

@@ -5,15 +5,13 @@ find_file(CK_OCML_BITCODE ocml.bc REQUIRED
   PATH_SUFFIXES amdgcn/bitcode)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
   ${CK_OCML_BITCODE})
-file(READ ${CK_OCML_BITCODE} bytes HEX)
-string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
-file(CONFIGURE OUTPUT ocml.inc CONTENT "${bytes}")
+ck_embed_bytes(${CK_OCML_BITCODE} ocml.inc)
 
 # The archives alone: their targets would bring in the shared LLVM.
 ck_add_mlir_library(CKAMDGPU
   AMDGPU.cpp
-  Optimizer.cpp
   Toolchain.cpp
-  LINK CKLaunchPlan $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>
+  Workarounds.cpp
+  LINK CKLLVMBackend $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>
        ZLIB::ZLIB zstd::libzstd_shared)
 target_include_directories(CKAMDGPU PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -8,10 +8,8 @@
 #include "Toolchain.h"
 
 #include "lld/Common/Driver.h"
-#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Linker/Linker.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/TargetParser/TargetParser.h"
@@ -49,43 +47,11 @@ static void defineControls(llvm::Module &module, const Target &target) {
 }
 
 llvm::Error ck::linkDeviceLibraries(llvm::Module &module,
+                                    llvm::TargetMachine &machine,
                                     const Target &target) {
-  auto isMissing = [](const llvm::Function &function) {
-    return function.isDeclaration() && !function.isIntrinsic() &&
-           !function.use_empty();
-  };
-  if (llvm::none_of(module, isMissing))
-    return llvm::Error::success();
-
-  llvm::Expected<std::unique_ptr<llvm::Module>> library =
-      llvm::getLazyBitcodeModule(
-          {llvm::toStringRef(ArrayRef(kMathLibrary)), "ocml.bc"},
-          module.getContext());
-  if (!library)
-    return library.takeError();
-  (*library)->setDataLayout(module.getDataLayout());
-  (*library)->setTargetTriple(module.getTargetTriple());
-  if (llvm::Linker::linkModules(module, std::move(*library),
-                                llvm::Linker::LinkOnlyNeeded))
-    return llvm::createStringError("cannot link the device libraries");
+  if (llvm::Error error = linkLibrary(module, machine, kMathLibrary))
+    return error;
   defineControls(module, target);
-
-  for (llvm::Function &function : module) {
-    if (isMissing(function))
-      return llvm::createStringError("the device libraries lack " +
-                                     function.getName());
-    if (!function.isDeclaration() &&
-        function.getCallingConv() != llvm::CallingConv::AMDGPU_KERNEL) {
-      function.setLinkage(llvm::GlobalValue::InternalLinkage);
-      // A call would cost a kernel its register allocation. Unlike
-      // `alwaysinline`,
-      // these let a function be optimized once before it is copied.
-      function.removeFnAttr(llvm::Attribute::NoInline);
-      function.removeFnAttr(llvm::Attribute::AlwaysInline);
-      function.addFnAttr(llvm::Attribute::InlineHint);
-      function.addFnAttr("function-inline-cost", "0");
-    }
-  }
   return llvm::Error::success();
 }
 

@@ -8,13 +8,9 @@
 #ifndef CK_LIB_TARGET_AMDGPU_TOOLCHAIN_H
 #define CK_LIB_TARGET_AMDGPU_TOOLCHAIN_H
 
-#include "CK/Target/Targets.h"
-#include "llvm/Support/Error.h"
+#include "../LLVM/Backend.h"
 
-namespace llvm {
-class Module;
-class TargetMachine;
-} // namespace llvm
+#include "llvm/IR/Module.h"
 
 namespace mlir::ck {
 
@@ -23,9 +19,13 @@ constexpr int kCodeObjectVersion = 500;
 
 /// Links in the math functions that `module` calls, from ROCm's device
 /// libraries as they were when the compiler was built.
-llvm::Error linkDeviceLibraries(llvm::Module &module, const Target &target);
+llvm::Error linkDeviceLibraries(llvm::Module &module,
+                                llvm::TargetMachine &machine,
+                                const Target &target);
 
-void optimize(llvm::Module &module, llvm::TargetMachine &machine);
+/// Rewrites what the back end would select wrongly, or take too long for.
+void avoidBackendFaults(llvm::Function &function,
+                        llvm::FunctionAnalysisManager &analyses);
 
 /// Links an object file into a code object.
 llvm::Expected<SmallVector<char, 0>> linkCodeObject(ArrayRef<char> object);

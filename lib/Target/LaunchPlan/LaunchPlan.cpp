@@ -75,6 +75,7 @@ public:
 private:
   json::Array getAll(ValueRange range);
   FailureOr<json::Object> translatePointer(Value buffer);
+  FailureOr<json::Object> translateTensorMap(Value map);
   FailureOr<json::Object> translateLaunch(plan::LaunchOp op);
   FailureOr<json::Array> translateResults();
 
@@ -104,8 +105,12 @@ FailureOr<json::Object> FunctionTranslator::translatePointer(Value buffer) {
     pointer["kind"] = "workspace";
     pointer["offset"] = values.get(range.getOffset());
   } else if (auto constant = buffer.getDefiningOp<plan::ConstantOp>()) {
+    // No kernel's name has either sign, and PTX allows only the second.
+    std::string prefix = getTargetId(function)->target->has(Feature::Ptx)
+                             ? "ck$constant$"
+                             : "ck.constant.";
     auto [symbol, isNew] = symbols.try_emplace(
-        constant.getValue(), "ck.constant." + std::to_string(symbols.size()));
+        constant.getValue(), prefix + std::to_string(symbols.size()));
     if (isNew) {
       FailureOr<SmallVector<char, 0>> bytes = getBytes(constant);
       if (failed(bytes))
@@ -121,16 +126,38 @@ FailureOr<json::Object> FunctionTranslator::translatePointer(Value buffer) {
   return pointer;
 }
 
+FailureOr<json::Object> FunctionTranslator::translateTensorMap(Value map) {
+  auto op = map.getDefiningOp<plan::TensorMapOp>();
+  if (!op)
+    return emitError(map.getLoc(), "this tensor map has no description");
+  FailureOr<json::Object> pointer = translatePointer(op.getBuffer());
+  if (failed(pointer))
+    return failure();
+  return json::Object{
+      {"kind", "tensor_map"},
+      {"pointer", std::move(*pointer)},
+      {"element_bytes", op.getBuffer().getType().getElementBytes()},
+      {"extents", getAll(op.getExtents())},
+      {"strides", getAll(op.getStrides())},
+      {"box", json::Array(op.getBox())},
+      {"swizzle", op.getSwizzle()},
+      {"steps", json::Array(op.getSteps())},
+      {"lower", json::Array(op.getLower())},
+      {"upper", json::Array(op.getUpper())}};
+}
+
 FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
   json::Array arguments;
   int bytes = 0;
   for (Value argument : op.getArguments()) {
-    if (isa<plan::BufferType>(argument.getType())) {
-      FailureOr<json::Object> pointer = translatePointer(argument);
+    bool isMap = isa<plan::TensorMapType>(argument.getType());
+    if (isMap || isa<plan::BufferType>(argument.getType())) {
+      FailureOr<json::Object> pointer =
+          isMap ? translateTensorMap(argument) : translatePointer(argument);
       if (failed(pointer))
         return failure();
       arguments.push_back(std::move(*pointer));
-      bytes += 8;
+      bytes += isMap ? 128 : 8;
       continue;
     }
     int words = plan::getWordCount(argument.getType());
@@ -153,12 +180,15 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
     return op.emitError("a kernel takes at most ")
            << kMaxArgumentBytes << " bytes of arguments, but this needs "
            << bytes;
-  return json::Object{
+  json::Object launch{
       {"kernel", op.getKernel().getLeafReference().getValue()},
       {"when", values.get(op.getCondition())},
       {"grid", getAll({op.getGridX(), op.getGridY(), op.getGridZ()})},
       {"block", {op.getThreads(), 1, 1}},
       {"arguments", std::move(arguments)}};
+  if (op.getShared() != 0)
+    launch["shared"] = op.getShared();
+  return launch;
 }
 
 FailureOr<json::Array> FunctionTranslator::translateResults() {

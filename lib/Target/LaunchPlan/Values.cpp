@@ -61,6 +61,13 @@ std::optional<int64_t> PlanValues::translate(Value value) {
           return add({"result_stride", result.getIndex(), op.getAxis()});
         return std::nullopt;
       })
+      .Case([&](plan::AlignmentOp op) -> Result {
+        if (auto argument = op.getBuffer().getDefiningOp<plan::ArgumentOp>())
+          return add({"alignment", argument.getIndex()});
+        if (auto result = op.getBuffer().getDefiningOp<plan::ResultOp>())
+          return add({"result_alignment", result.getIndex()});
+        return std::nullopt;
+      })
       .Case([&](plan::ComputeUnitsOp) { return add({"compute_units"}); })
       .Case([&](plan::MagicOp op) {
         return add({value == op.getShift() ? "magic_shift" : "magic_multiplier",

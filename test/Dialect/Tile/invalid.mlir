@@ -11,12 +11,12 @@
 // -----
 
 // expected-error @+1 {{d0 must be one of the 2 axes, and unless it is a batch, linear in a view}}
-#window = #ck_tile.window<m by n, #ck_tile.axes<[m 4, n 4]>, #ck_tile.view<[d0 mod 2 stride 1]>>
+#window = #ck_tile.window<m by n, #ck_tile.axes<[m 4, n 4]>, #ck_tile.view<[d0 mod 2 stride 1]>, width 8>
 
 // -----
 
 // expected-error @+1 {{a window's view must not depend on axis 1, which is along neither side}}
-#window = #ck_tile.window<m by k, #ck_tile.axes<[m 4, n 4]>, #ck_tile.view<[d1 stride 1]>>
+#window = #ck_tile.window<m by k, #ck_tile.axes<[m 4, n 4]>, #ck_tile.view<[d1 stride 1]>, width 8>
 
 // -----
 
@@ -31,14 +31,14 @@
 // -----
 
 // expected-error @+1 {{swizzle entry 4 must be a multiple of 16 below its own bit, but is 16}}
-!shared = !ck_tile.shared<8 by 8, f32, swizzle [0, 0, 0, 0, 16]>
+!shared = !ck_tile.shared<8 by 8, f32, buffers 1, fast 1, panel 8, swizzle [0, 0, 0, 0, 16]>
 
 // -----
 
 !tile = tensor<8x4xf32, #ck_tile.layout<[thread 8:1], [register 4:1], fragment 4>>
-func.func @shared_shape(%shared: !ck_tile.shared<16 by 4, f32>) {
+func.func @shared_shape(%i: i32, %shared: !ck_tile.shared<4 by 4, f32, buffers 1, fast 1, panel 4>) {
   // expected-error @+1 {{must access one of the equal parts of}}
-  %0 = ck_tile.read_shared %shared[0] : !ck_tile.shared<16 by 4, f32> -> !tile
+  %0 = ck_tile.read_shared own %shared[%i, 0] : !ck_tile.shared<4 by 4, f32, buffers 1, fast 1, panel 4> -> !tile
   return
 }
 

@@ -150,28 +150,41 @@ static FailureOr<SmallVector<int64_t>> parseSizeList(AsmParser &parser) {
   return sizes;
 }
 
-LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                   ArrayRef<int64_t> tile,
-                                   ArrayRef<int64_t> waves,
-                                   std::optional<InstructionKind>,
-                                   std::optional<int64_t> splitK, bool) {
+LogicalResult ScheduleAttr::verify(
+    function_ref<InFlightDiagnostic()> emitError, ArrayRef<int64_t> tile,
+    ArrayRef<int64_t> waves, std::optional<InstructionKind>,
+    std::optional<int64_t> splitK, bool, std::optional<GridKind> grid,
+    std::optional<int64_t> band, std::optional<CopyKind>,
+    std::optional<int64_t> prefetch, std::optional<int64_t> buffers,
+    std::optional<bool>, std::optional<int64_t> loaders,
+    std::optional<OverlapKind>, std::optional<bool>) {
   // Far above what any chip holds, and low enough that no product overflows.
-  constexpr int64_t kLimit = 65535;
-  auto verifyField = [&](StringRef name, ArrayRef<int64_t> values,
-                         size_t count) -> LogicalResult {
+  constexpr int64_t kLimit = 65535, kMaxStages = 16, kMaxLoaders = 31;
+  auto verifyField = [&](StringRef name, ArrayRef<int64_t> values, size_t count,
+                         int64_t least, int64_t most) -> LogicalResult {
     if (!values.empty() && values.size() != count)
       return emitError() << "a schedule's '" << name << "' must have " << count
                          << " entries, but has " << values.size();
     for (int64_t value : values)
-      if (value < 1 || value > kLimit)
-        return emitError() << "a schedule's '" << name
-                           << "' must be between 1 and " << kLimit
-                           << ", but has " << value;
+      if (value < least || value > most)
+        return emitError() << "a schedule's '" << name << "' must be between "
+                           << least << " and " << most << ", but has " << value;
     return success();
   };
-  return success(succeeded(verifyField("tile", tile, 3)) &&
-                 succeeded(verifyField("waves", waves, 2)) &&
-                 succeeded(verifyField("split_k", splitK.value_or(1), 1)));
+  auto fits = [&](StringRef name, std::optional<int64_t> value, int64_t least,
+                  int64_t most) {
+    return !value || succeeded(verifyField(name, *value, 1, least, most));
+  };
+  if (grid == GridKind::StreamK && splitK)
+    return emitError() << "a schedule with 'grid = stream_k' splits the sum "
+                          "itself, and takes no 'split_k'";
+  return success(succeeded(verifyField("tile", tile, 3, 1, kLimit)) &&
+                 succeeded(verifyField("waves", waves, 2, 1, kLimit)) &&
+                 fits("split_k", splitK, 1, kLimit) &&
+                 fits("band", band, 1, kLimit) &&
+                 fits("prefetch", prefetch, 1, kMaxStages) &&
+                 fits("buffers", buffers, 1, kMaxStages) &&
+                 fits("loaders", loaders, 0, kMaxLoaders));
 }
 
 //===----------------------------------------------------------------------===//

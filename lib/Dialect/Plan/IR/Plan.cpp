@@ -21,7 +21,7 @@ void PlanDialect::initialize() {
 #define GET_OP_LIST
 #include "CK/Dialect/Plan/IR/PlanOps.cpp.inc"
       >();
-  addTypes<BufferType>();
+  addTypes<BufferType, TensorMapType>();
 }
 
 int ck::plan::getStorageBits(Type type) {
@@ -38,7 +38,7 @@ LogicalResult BufferType::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 int BufferType::getElementBytes() const {
-  return getStorageBits(getElementType()) / 8;
+  return getStorageBytes(getElementType());
 }
 
 /// Checks that `op`'s buffer fits the tensor at `index` of its function.
@@ -81,9 +81,10 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return emitOpError("names no kernel: ") << getKernel();
   unsigned count = 0;
   for (Type type : getArguments().getTypes()) {
-    if (!isa<BufferType>(type) && !type.isIntOrIndexOrFloat())
+    bool isPointer = isa<BufferType, TensorMapType>(type);
+    if (!isPointer && !type.isIntOrIndexOrFloat())
       return emitOpError("passes buffers and scalars, but not ") << type;
-    count += isa<BufferType>(type) ? 1 : getWordCount(type);
+    count += isPointer ? 1 : getWordCount(type);
   }
   if (count != kernel.getNumArguments())
     return emitOpError("passes ")

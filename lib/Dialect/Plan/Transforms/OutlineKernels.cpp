@@ -36,7 +36,7 @@ static bool belongsInKernel(Operation *op) {
 }
 
 /// Copies into `kernel` what belongs there, and returns what it still uses from
-/// outside, buffers first.
+/// outside, in the order of a launch's arguments.
 static SmallVector<Value> sinkAndCapture(KernelOp kernel) {
   Region &region = kernel.getBodyRegion();
   llvm::SetVector<Value> used, captured;
@@ -60,9 +60,13 @@ static SmallVector<Value> sinkAndCapture(KernelOp kernel) {
     if (Value copy = copies.lookupOrNull(value))
       replaceAllUsesInRegionWith(value, copy, region);
 
-  SmallVector<Value> arguments, scalars;
+  SmallVector<Value> arguments, buffers, scalars;
   for (Value value : captured)
-    (isa<BufferType>(value.getType()) ? arguments : scalars).push_back(value);
+    (isa<TensorMapType>(value.getType()) ? arguments
+     : isa<BufferType>(value.getType())  ? buffers
+                                         : scalars)
+        .push_back(value);
+  arguments.append(buffers);
   arguments.append(scalars);
   return arguments;
 }
@@ -94,7 +98,7 @@ static LogicalResult outline(KernelOp kernel, StringRef name,
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
   SmallVector<Type> types;
   for (Type type : ValueRange(arguments).getTypes()) {
-    if (isa<BufferType>(type))
+    if (isa<BufferType, TensorMapType>(type))
       types.push_back(type);
     else if (type.isIndex() || isSupportedElementType(type))
       types.append(getWordCount(type), b.getI32Type());
@@ -108,6 +112,8 @@ static LogicalResult outline(KernelOp kernel, StringRef name,
   if (kernel.getAccumulators() != 0)
     function->setAttr(KernelOp::kAccumulatorsAttrName,
                       kernel.getAccumulatorsAttr());
+  if (kernel.getRegisters() != 0)
+    function->setAttr(KernelOp::kRegistersAttrName, kernel.getRegistersAttr());
   StringAttr symbol = kernels.insert(function);
 
   Block &body = function.front();
@@ -115,10 +121,10 @@ static LogicalResult outline(KernelOp kernel, StringRef name,
   ValueRange parameters = body.getArguments();
   for (Value argument : arguments) {
     Type type = argument.getType();
-    unsigned count = isa<BufferType>(type) ? 1 : getWordCount(type);
-    Value inside = isa<BufferType>(type)
-                       ? parameters.front()
-                       : joinWords(b, parameters.take_front(count), type);
+    bool isPointer = isa<BufferType, TensorMapType>(type);
+    unsigned count = isPointer ? 1 : getWordCount(type);
+    Value inside = isPointer ? parameters.front()
+                             : joinWords(b, parameters.take_front(count), type);
     replaceAllUsesInRegionWith(argument, inside, kernel.getBodyRegion());
     parameters = parameters.drop_front(count);
   }
@@ -131,7 +137,7 @@ static LogicalResult outline(KernelOp kernel, StringRef name,
       SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
                          FlatSymbolRefAttr::get(symbol)),
       kernel.getCondition(), kernel.getGridX(), kernel.getGridY(),
-      kernel.getGridZ(), kernel.getThreads(), arguments);
+      kernel.getGridZ(), kernel.getThreads(), arguments, kernel.getShared());
   kernel.erase();
   return success();
 }

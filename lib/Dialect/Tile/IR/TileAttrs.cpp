@@ -181,7 +181,10 @@ LogicalResult ViewAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult WindowAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  AxisKind rows, AxisKind columns, AxesAttr axes,
-                                 ViewAttr view) {
+                                 ViewAttr view, int width) {
+  if (width < 1 || !llvm::isPowerOf2_32(width))
+    return emitError() << "a window's width must be a power of two, but is "
+                       << width;
   if (rows < AxisKind::M || columns <= rows)
     return emitError() << "a window must be m by n, m by k or n by k";
   for (auto [position, axis] : llvm::enumerate(axes.getAxes()))
@@ -205,14 +208,17 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
                    parser.parseInteger(digit.stride));
   };
   SmallVector<Digit> rows, columns;
-  int fragment = 0;
+  int fragment = 0, firstThread = 0;
   if (parser.parseLess() || parseList(parser, rows, parseDigit) ||
       parser.parseComma() || parseList(parser, columns, parseDigit) ||
       parser.parseComma() || parser.parseKeyword("fragment") ||
-      parser.parseInteger(fragment) || parser.parseGreater())
+      parser.parseInteger(fragment) ||
+      (succeeded(parser.parseOptionalKeyword("from")) &&
+       parser.parseInteger(firstThread)) ||
+      parser.parseGreater())
     return {};
   return ::getChecked<LayoutAttr>(parser, ArrayRef(rows), ArrayRef(columns),
-                                  fragment);
+                                  fragment, firstThread);
 }
 
 void LayoutAttr::print(AsmPrinter &printer) const {
@@ -224,12 +230,15 @@ void LayoutAttr::print(AsmPrinter &printer) const {
     });
     printer << ", ";
   }
-  printer << "fragment " << getFragment() << '>';
+  printer << "fragment " << getFragment();
+  if (getFirstThread() != 0)
+    printer << " from " << getFirstThread();
+  printer << '>';
 }
 
 LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  ArrayRef<Digit> rows, ArrayRef<Digit> columns,
-                                 int fragment) {
+                                 int fragment, int) {
   constexpr int64_t kMaxElements = 1 << 24;
   auto digits = llvm::to_vector(llvm::concat<const Digit>(rows, columns));
   llvm::sort(digits, [](Digit l, Digit r) { return l.stride < r.stride; });
@@ -269,10 +278,15 @@ bool tile::isTile(Type type) {
 
 LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
                                  int rows, int columns, Type elementType,
+                                 int buffers, int fast, int panel,
                                  ArrayRef<int> swizzle) {
   if (rows < 1 || columns < 1 || !isSupportedElementType(elementType))
     return emitError() << "a shared tile cannot be " << rows << " by "
                        << columns << " of " << elementType;
+  if (buffers < 1 || (fast != 0 && fast != 1) || panel < 1 ||
+      (fast ? columns : rows) % panel != 0)
+    return emitError() << "a shared tile needs a buffer, and a side 0 or 1 "
+                          "that its panels divide";
   for (auto [bit, mask] : llvm::enumerate(swizzle))
     if (bit > 30 || mask < 0 || mask >= (1 << bit) ||
         mask % Target::kAccessBytes != 0)

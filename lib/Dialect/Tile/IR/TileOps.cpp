@@ -132,41 +132,51 @@ LogicalResult ContractionOp::verifyRegions() {
 //===----------------------------------------------------------------------===//
 
 template <typename OpTy>
-static LogicalResult verifyWindowOp(OpTy op, Type elementType) {
+static LogicalResult verifyWindowOp(OpTy op, Type tile, Type elementType) {
   ArrayRef<Axis> axes = op.getWindow().getAxes().getAxes();
   size_t expected = llvm::count_if(axes, std::mem_fn(&Axis::isUniform)) + 2;
   if (op.getPosition().size() != expected ||
       !llvm::all_equal(op.getPosition().getTypes()))
     return op.emitOpError("must have a position of ")
            << expected << " values of one type";
-  if (op.getTile().getType().getElementType() != getSignlessType(elementType))
+  if (getElementTypeOrSelf(tile) != getSignlessType(elementType))
     return op.emitOpError("needs a tile of ") << getSignlessType(elementType);
   return verifySymbols(op, axes, op.getWindow().getView().getCoordinates(),
                        op.getSymbols().size());
 }
 
 LogicalResult LoadOp::verify() {
-  return verifyWindowOp(*this, getBuffer().getType().getElementType());
+  return verifyWindowOp(*this, getTile().getType(),
+                        getBuffer().getType().getElementType());
 }
 
 LogicalResult StoreOp::verify() {
-  return verifyWindowOp(*this, getBuffer().getType().getElementType());
+  return verifyWindowOp(*this, getTile().getType(),
+                        getBuffer().getType().getElementType());
 }
 
 LogicalResult FillOp::verify() {
-  return verifyWindowOp(*this, getValue().getType());
+  return verifyWindowOp(*this, getTile().getType(), getValue().getType());
 }
 
 static LogicalResult verifySharedAccess(Operation *op, RankedTensorType tile,
                                         SharedType shared, int64_t column) {
   if (tile.getElementType() != shared.getElementType() ||
-      tile.getDimSize(0) != shared.getRows() ||
+      tile.getDimSize(0) > shared.getRows() ||
       column % tile.getDimSize(1) != 0 ||
       shared.getColumns() % tile.getDimSize(1) != 0 ||
       column >= shared.getColumns())
     return op->emitOpError("must access one of the equal parts of ")
            << shared << ", but has " << tile << " at column " << column;
   return success();
+}
+
+LogicalResult CopyOp::verify() {
+  if (failed(
+          verifySharedAccess(*this, getTileType(), getShared().getType(), 0)))
+    return failure();
+  return verifyWindowOp(*this, getTileType(),
+                        getBuffer().getType().getElementType());
 }
 
 LogicalResult WriteSharedOp::verify() {
@@ -213,6 +223,16 @@ LogicalResult SliceOp::verify() {
   }
   if (!isValid)
     return emitOpError("must take an aligned part with the same threads");
+  return success();
+}
+
+LogicalResult ExchangeOp::verify() {
+  Layout before(getTile().getType()), after(getType());
+  if (before.getShape() != after.getShape() ||
+      before.getRegisterCount() != after.getRegisterCount() ||
+      !llvm::isPowerOf2_32(getLanes()) ||
+      before.getPointOfThread(getLanes()) == after.getPointOfThread(getLanes()))
+    return emitOpError("must move one bit of the thread's number");
   return success();
 }
 

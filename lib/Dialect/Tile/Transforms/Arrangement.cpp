@@ -148,13 +148,6 @@ static void sortAxesAs(Contraction &contraction, AxisKind kind,
 // Direct contractions
 //===----------------------------------------------------------------------===//
 
-bool tile::hasFixedTiling(const Contraction &contraction) {
-  ScheduleAttr schedule = contraction.schedule;
-  return schedule &&
-         (!schedule.getTile().empty() || !schedule.getWaves().empty() ||
-          schedule.getInstruction());
-}
-
 /// Whether `axis` is a batch axis that could as well run along a tile.
 static bool isPlainBatch(const Contraction &contraction, unsigned axis) {
   return contraction.axes[axis].kind == Batch &&
@@ -170,7 +163,7 @@ static bool isPlainBatch(const Contraction &contraction, unsigned axis) {
 /// Whether the products are a batch of vectors with nothing contiguous to sum
 /// along, as in depthwise convolution. Tiles of those would be all padding.
 static bool isDegenerate(const Contraction &contraction) {
-  if (hasFixedTiling(contraction))
+  if (contraction.schedule.fixesProduct())
     return false;
   constexpr double kLongRun = 8;
   auto sumsAlongMemory = [&](unsigned axis) {

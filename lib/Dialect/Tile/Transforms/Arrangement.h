@@ -17,9 +17,6 @@ namespace mlir::ck::tile {
 constexpr int kMaxChosenTile = 256;
 constexpr int kMaxDirectTile = 4096;
 
-/// Whether the user asked for a product of tiles, by fixing any part of it.
-bool hasFixedTiling(const Contraction &contraction);
-
 /// Drops unit axes and needless bounds, orders the axes from slow to fast,
 /// decides which of them tiles span, and merges what all views allow. With
 /// `forceDirect`, no axis remains of kind k.

@@ -1,4 +1,4 @@
-//===- CostModel.h - Estimated time of a schedule ---------------*- C++ -*-===//
+//===- CostModel.h - What a schedule would cost -----------------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -14,25 +14,54 @@ namespace mlir::ck::tile {
 
 /// A product's extents, with guesses for those that come at run time.
 struct ProblemSize {
-  double batch, m, n, steps, k;
-  /// The bytes of the factors and of the output in memory.
-  double bytes;
-  /// For each factor, 1 if it runs through memory along k.
-  std::array<int, 2> fastSides;
+  /// `dynamicSide` stands for an m or an n that is not known.
+  ProblemSize(const Contraction &contraction, double dynamicSide);
 
   double countTiles(int tileM, int tileN) const;
+  double countSteps(int tileK) const;
+
+  /// `steps` is the mean over the batch.
+  double batch, m, n, steps, k;
+  /// What each factor takes of memory, and what the epilogue reads and writes.
+  std::array<double, 2> factorBytes = {};
+  double resultBytes;
+  /// The vector instructions of the epilogue, for one element.
+  double epilogueInstructions = 0;
+  bool isStatic;
 };
 
 /// By what factor, if above 1, a kernel would pass the limits that keep it from
-/// spilling and from being slow to compile. A far kernel is rarely launched,
-/// and so has far tighter ones.
+/// spilling and from being slow to compile. A standby is rarely launched, and
+/// so may have tighter ones.
 double getExcess(const Contraction &contraction, const ProductTiling &tiling,
                  const Target &target);
 
-/// The cycles that the whole GPU takes. Only the order of two estimates means
-/// anything.
-double estimateCycles(const ProductTiling &tiling, const Target &target,
-                      const ProblemSize &size, int splits);
+/// Estimates the cycles that the whole GPU takes for a product.
+class CostModel {
+public:
+  CostModel(const Target &target, const ProblemSize &size,
+            const ProductAccesses &accesses)
+      : target(target), size(size), accesses(accesses) {}
+
+  /// The order of tiles that brings the least into the L2 caches.
+  int chooseBand(Point tile, int resident) const;
+
+  /// From no more than the tile and the waves, for finding those that are worth
+  /// a closer look.
+  double estimateRoughly(const Multiplier &multiplier, const Schedule &schedule,
+                         bool maySplit) const;
+  /// `schedule` is complete.
+  double estimate(const ProductTiling &tiling, const Occupancy &occupancy,
+                  const Schedule &schedule) const;
+
+private:
+  double getCacheFills(Point tile, int resident, int band) const;
+  double getMemoryCycles() const;
+
+  const Target &target;
+  const ProblemSize &size;
+  const ProductAccesses &accesses;
+};
 
 } // namespace mlir::ck::tile
 

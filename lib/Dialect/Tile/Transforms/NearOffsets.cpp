@@ -23,10 +23,9 @@ constexpr int64_t kLimit = int64_t(1) << 30;
 static int getLongestTile(const Contraction &contraction, AxisKind kind) {
   if (contraction.isDirect())
     return kMaxDirectTile;
-  ScheduleAttr schedule = contraction.schedule;
-  if (!schedule || schedule.getTile().empty())
-    return kMaxChosenTile;
-  return schedule.getTile()[getTileIndex(kind)];
+  // A standby may not keep its tile, and rows of padding are masked.
+  ArrayRef<int> tile = contraction.schedule.tile;
+  return std::max(kMaxChosenTile, tile.empty() ? 0 : tile[getTileIndex(kind)]);
 }
 
 /// Whether the offsets along one side of a tile stay below the limit. They
@@ -55,9 +54,9 @@ static Int isNear(const Contraction &contraction, ImplicitLocOpBuilder &b,
   for (const Access *access : contraction.getAccesses())
     fits = fits && isNear(contraction, b, access->view,
                           access->getElementBytes(), kind);
-  if (contraction.schedule && contraction.schedule.getSplitK() > 1)
+  if (contraction.schedule.mayBeSplit())
     fits = fits && isNear(contraction, b, getPartialSumsView(contraction),
-                          plan::getStorageBits(contraction.sumType) / 8, kind);
+                          plan::getStorageBytes(contraction.sumType), kind);
   return fits;
 }
 

@@ -30,6 +30,10 @@ static Int assumeWideAccesses(Contraction &contraction,
                               ImplicitLocOpBuilder &b) {
   Int holds = 1;
   llvm::SmallMapVector<AffineExpr, int, 4> multiples;
+  auto requireMultiple = [&](AffineExpr symbol, const Access &access) {
+    multiples[symbol] = std::max(
+        multiples[symbol], Target::kAccessBytes / access.getElementBytes());
+  };
   for (Access *access : contraction.getAccesses()) {
     if (access->view.empty())
       continue;
@@ -46,8 +50,16 @@ static Int assumeWideAccesses(Contraction &contraction,
     AffineExpr extent =
         dim ? contraction.axes[dim.getPosition()].extent : nullptr;
     if (isa_and_present<AffineSymbolExpr>(extent))
-      multiples[extent] = std::max(
-          multiples[extent], Target::kAccessBytes / access->getElementBytes());
+      requireMultiple(extent, *access);
+  }
+  // Where accesses must be aligned, so must every row.
+  if (contraction.alignment) {
+    for (Access *access : contraction.getAccesses())
+      for (const Coordinate &coordinate : access->view)
+        if (isa<AffineSymbolExpr>(coordinate.stride) &&
+            llvm::any_of(access->view,
+                         [](const Coordinate &c) { return c.stride == 1; }))
+          requireMultiple(coordinate.stride, *access);
   }
   for (auto [symbol, multiple] : multiples) {
     Int value = contraction.evaluate(b, symbol);
@@ -58,15 +70,29 @@ static Int assumeWideAccesses(Contraction &contraction,
   return holds;
 }
 
+/// Assumes that the caller's buffers allow the widest accesses, and returns
+/// whether that is so. Ours always do.
+static Int assumeAlignedBuffers(Contraction &contraction,
+                                ImplicitLocOpBuilder &b) {
+  Int holds = 1;
+  if (!contraction.alignment)
+    return holds;
+  contraction.alignment = Target::kAccessBytes;
+  for (const Access *access : contraction.getAccesses())
+    if (isa_and_present<plan::ArgumentOp, plan::ResultOp>(
+            access->source.getDefiningOp()))
+      holds = holds &&
+              isAtMost(Target::kAccessBytes,
+                       Int(b, plan::AlignmentOp::create(b, access->source)));
+  return holds;
+}
+
 /// For each side of each access, how many elements it can take at once.
 static SmallVector<int> getAccessWidths(const Contraction &contraction) {
   SmallVector<int> widths;
   for (const Access *access : contraction.getAccesses())
     for (AxisKind kind : contraction.getSides(*access))
-      widths.push_back(
-          contraction.getSide(*access, kind)
-              .getAccessWidth(Target::kAccessBytes / access->getElementBytes(),
-                              /*inBounds=*/false));
+      widths.push_back(contraction.getAccessWidth(*access, kind));
   return widths;
 }
 
@@ -91,10 +117,7 @@ static Int canPadWithZeroPoints(const Contraction &contraction,
 /// For a variant that only stands by for unusual calls, and that the user's
 /// tile was not meant for.
 static Contraction withoutFixedTiling(Contraction contraction) {
-  if (ScheduleAttr schedule = contraction.schedule)
-    contraction.schedule = ScheduleAttr::get(
-        contraction.context, {}, {}, schedule.getInstruction(),
-        schedule.getSplitK(), schedule.getAtomics());
+  contraction.schedule = contraction.schedule.withoutTiling();
   return contraction;
 }
 
@@ -121,9 +144,11 @@ private:
 };
 } // namespace
 
-static LogicalResult specialize(ContractionOp op) {
+static LogicalResult specialize(ContractionOp op, const Target &target) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  const Contraction original(op);
+  Contraction original(op);
+  if (target.has(Feature::AlignedAccesses))
+    original.alignment = 1;
   if (llvm::any_of(original.axes, [](Axis axis) {
         return llvm::is_contained({AxisKind::Batch, AxisKind::M, AxisKind::N},
                                   axis.kind) &&
@@ -137,7 +162,7 @@ static LogicalResult specialize(ContractionOp op) {
 
   // Lanes that compute their own results can subtract any zero point.
   if (Int canPad = canPadWithZeroPoints(arranged, b); !canPad.is(1)) {
-    if (canPad.is(0) && hasFixedTiling(original))
+    if (canPad.is(0) && original.schedule.fixesProduct())
       return emitError(
           op.getLoc(),
           "cannot meet the schedule: tiles can be padded only with one zero "
@@ -149,11 +174,14 @@ static LogicalResult specialize(ContractionOp op) {
   }
 
   Contraction wide = original;
-  if (Int isWide = assumeWideAccesses(wide, b); !isWide.is(1)) {
+  Int isWide = assumeAlignedBuffers(wide, b);
+  isWide = isWide && assumeWideAccesses(wide, b);
+  if (!isWide.is(1) || wide.alignment) {
     arrangeAxes(wide, /*forceDirect=*/false);
     if (getAccessWidths(wide) != getAccessWidths(arranged)) {
       Int isNear = fitNearOffsets(wide, b);
       variants.add(wide, isWide && isNear);
+      arranged.isStandby = !isNear.is(0);
     }
   }
 
@@ -167,11 +195,15 @@ static LogicalResult specialize(ContractionOp op) {
 namespace {
 struct Specialize : tile::impl::SpecializePassBase<Specialize> {
   void runOnOperation() override {
+    FailureOr<TargetId> id = getTargetId(getOperation());
+    if (failed(id))
+      return signalPassFailure();
     for (auto op :
          llvm::make_early_inc_range(getOperation().getOps<ContractionOp>())) {
-      if (op.getFar() || !Contraction(op).getAxes(AxisKind::Split).empty())
+      if (op.getFar() || op.getStandby() || op.getAlignment() ||
+          !Contraction(op).getAxes(AxisKind::Split).empty())
         continue;
-      if (failed(specialize(op)))
+      if (failed(specialize(op, *id->target)))
         return signalPassFailure();
       op.erase();
     }

@@ -36,15 +36,23 @@ static Contraction withoutSum(Contraction whole, bool addsParts) {
       }));
   for (unsigned axis : whole.getAxes(Split))
     whole.axes[axis].kind = Step;
-  ArrayRef<int64_t> tile = whole.schedule.getTile();
-  whole.schedule = ScheduleAttr::get(whole.context, {tile[0], tile[1], 1}, {},
-                                     std::nullopt, 1, false);
+  // The parts are independent, so several can be on their way.
+  constexpr int kPrefetch = 8;
+  Schedule schedule;
+  schedule.tile = {whole.schedule.tile[0], whole.schedule.tile[1], 1};
+  schedule.band = whole.schedule.band;
+  schedule.splitK = 1;
+  if (addsParts)
+    schedule.prefetch = std::clamp<int64_t>(
+        getConstant(whole.getExtent(Step)).value_or(kPrefetch / 2), 1,
+        kPrefetch);
+  whole.schedule = schedule;
   return whole;
 }
 
 static void splitSum(ContractionOp op, Contraction whole) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  bool isAtomic = whole.schedule.getAtomics();
+  bool isAtomic = whole.schedule.atomics;
   unsigned split = whole.getAxes(Split).front();
 
   // A run-time count of 0 says that this variant is not taken, and so keeps the
@@ -84,8 +92,7 @@ struct SplitK : tile::impl::SplitKPassBase<SplitK> {
     for (auto op :
          llvm::make_early_inc_range(getOperation().getOps<ContractionOp>())) {
       Contraction contraction(op);
-      if (contraction.hasUnmergedParts() && contraction.schedule &&
-          !contraction.schedule.getTile().empty())
+      if (contraction.hasUnmergedParts() && !contraction.schedule.tile.empty())
         splitSum(op, contraction);
     }
   }

@@ -8,7 +8,10 @@
 #include "CK/Dialect/Tile/Utils/Contraction.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Target/Targets.h"
 #include "mlir/IR/IRMapping.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -20,14 +23,14 @@ Type Access::getElementType() const {
 }
 
 int Access::getElementBytes() const {
-  return plan::getStorageBits(getElementType()) / 8;
+  return plan::getStorageBytes(getElementType());
 }
 
 Contraction::Contraction(ContractionOp op)
     : context(op.getContext()), condition(op.getCondition()),
       axes(op.getAxes().getAxes()), symbols(op.getSymbols()),
-      schedule(op.getScheduleAttr()), isFar(op.getFar()),
-      isAtomic(op.getAtomic()) {
+      schedule(op.getScheduleAttr()), alignment(op.getAlignment()),
+      isStandby(op.getStandby()), isFar(op.getFar()), isAtomic(op.getAtomic()) {
   auto toAccess = [](Value source) { return Access{source, {}}; };
   factors = llvm::map_to_vector<2>(op.getFactors(), toAccess);
   zeroPoints = llvm::map_to_vector<2>(op.getZeroPoints(), toAccess);
@@ -86,7 +89,9 @@ ContractionOp Contraction::create(
   auto op = ContractionOp::create(
       b, guard, compact.symbols, getSources(factors), getSources(zeroPoints),
       getSources(inputs), output.source, AxesAttr::get(context, compact.axes),
-      b.getArrayAttr(views), b.getTypeArrayAttr(types), schedule, isFar,
+      b.getArrayAttr(views), b.getTypeArrayAttr(types),
+      schedule.getAttr(context),
+      alignment ? b.getI32IntegerAttr(*alignment) : nullptr, isStandby, isFar,
       isAtomic);
 
   OpBuilder::InsertionGuard restore(b);
@@ -146,6 +151,30 @@ bool Contraction::hasUnmergedParts() const {
          llvm::any_of(getAxes(AxisKind::Split), [&](unsigned axis) {
            return !dependsOn(output.view, axis);
          });
+}
+
+int Contraction::getWidest(const Access &access) const {
+  int64_t widest = std::max(
+      alignment.value_or(Target::kAccessBytes) / access.getElementBytes(), 1);
+  if (!alignment)
+    return widest;
+  auto mustDivide = [&](AffineExpr expr) {
+    widest = std::gcd(widest, expr.getLargestKnownDivisor());
+  };
+  for (const Coordinate &coordinate : access.view)
+    mustDivide(
+        multiply(dropAxes(coordinate.index, axes,
+                          [](const Axis &axis) { return !axis.isUniform(); }),
+                 coordinate.stride));
+  // Only the run that the access lies in may have any stride.
+  bool hasRun = false;
+  for (AxisKind kind : {AxisKind::M, AxisKind::N, AxisKind::K}) {
+    Side side = getSide(access, kind);
+    bool isRun = side.isContiguous && !std::exchange(hasRun, true);
+    for (const Side::Part &part : ArrayRef(side.parts).drop_back(isRun))
+      mustDivide(part.stride);
+  }
+  return widest;
 }
 
 std::array<AxisKind, 2> Contraction::getSides(const Access &access) const {

@@ -18,13 +18,15 @@ Layout::Layout(Type tile) {
   llvm::append_range(sides[0], attr.getRows());
   llvm::append_range(sides[1], attr.getColumns());
   fragment = attr.getFragment();
+  firstThread = attr.getFirstThread();
 }
 
 RankedTensorType Layout::getType(Type elementType) const {
   auto [rows, columns] = getShape();
-  return RankedTensorType::get(
-      {rows, columns}, elementType,
-      LayoutAttr::get(elementType.getContext(), sides[0], sides[1], fragment));
+  return RankedTensorType::get({rows, columns}, elementType,
+                               LayoutAttr::get(elementType.getContext(),
+                                               sides[0], sides[1], fragment,
+                                               firstThread));
 }
 
 void Layout::append(int side, Digit digit) {
@@ -142,8 +144,36 @@ Layout Layout::broadcast(int side) const {
   return repeated;
 }
 
-Layout tile::getBlockedLayout(Point shape, int threads, int fastSide, int width,
-                              bool isDeep) {
+std::optional<Layout> Layout::exchange(int side, int l, int r) const {
+  Layout result = *this;
+  result.sides[side].clear();
+  SmallVector<size_t, 2> bits;
+  int weight = 1;
+  for (Digit digit : sides[side]) {
+    // Cut each of the bits out of the digit that has it.
+    for (int wanted : {std::min(l, r), std::max(l, r)}) {
+      if (wanted < weight || wanted >= weight * digit.size)
+        continue;
+      int below = wanted / weight;
+      if (wanted % weight != 0 || digit.size % (2 * below) != 0)
+        return std::nullopt;
+      result.append(side, {digit.owner, below, digit.stride});
+      bits.push_back(result.sides[side].size());
+      result.append(side, {digit.owner, 2, digit.stride * below});
+      digit = {digit.owner, digit.size / (2 * below), digit.stride * 2 * below};
+      weight = 2 * wanted;
+    }
+    result.append(side, digit);
+    weight *= digit.size;
+  }
+  if (bits.size() != 2)
+    return std::nullopt;
+  std::swap(result.sides[side][bits[0]], result.sides[side][bits[1]]);
+  return result;
+}
+
+Layout tile::getBlockedLayout(Point shape, int threads, int fastSide,
+                              int width) {
   int slowSide = 1 - fastSide;
   int fastThreads = std::gcd(threads, shape[fastSide] / width);
   int slowThreads = std::gcd(threads / fastThreads, shape[slowSide]);
@@ -154,11 +184,57 @@ Layout tile::getBlockedLayout(Point shape, int threads, int fastSide, int width,
   layout.append(fastSide, {Digit::Register, width, 1});
   layout.append(fastSide, {Digit::Thread, fastThreads, 1});
   layout.append(fastSide, {Digit::Register, fastShare / width, width});
-  Digit slowThread = {Digit::Thread, slowThreads, fastThreads};
-  Digit slowShare = {Digit::Register, shape[slowSide] / slowThreads, fastShare};
-  layout.append(slowSide, isDeep ? slowShare : slowThread);
-  layout.append(slowSide, isDeep ? slowThread : slowShare);
+  layout.append(slowSide, {Digit::Thread, slowThreads, fastThreads});
+  layout.append(slowSide,
+                {Digit::Register, shape[slowSide] / slowThreads, fastShare});
   return layout;
+}
+
+Layout tile::getDeepLayout(Point shape, int threads, int width,
+                           int elementBytes) {
+  // As many lanes as a row of banks has widest accesses.
+  constexpr int kNeighbours = 8;
+  int rowThreads = std::gcd(threads, shape[0] / width);
+  int columnThreads = std::gcd(threads / rowThreads, shape[1]);
+  int rowShare = shape[0] / rowThreads, columnShare = shape[1] / columnThreads;
+  int nearRows = std::gcd(rowThreads, kNeighbours);
+  int nearColumns = std::gcd(
+      columnThreads,
+      std::max(Target::kAccessBytes / (columnShare * elementBytes), 1));
+
+  Layout layout;
+  layout.fragment = width;
+  layout.append(0, {Digit::Register, width, 1});
+  layout.append(0, {Digit::Thread, nearRows, 1});
+  layout.append(0,
+                {Digit::Thread, rowThreads / nearRows, nearRows * nearColumns});
+  layout.append(0, {Digit::Register, rowShare / width, width});
+  layout.append(1, {Digit::Register, columnShare, rowShare});
+  layout.append(1, {Digit::Thread, nearColumns, nearRows});
+  layout.append(1, {Digit::Thread, columnThreads / nearColumns,
+                    rowThreads * nearColumns});
+  return layout;
+}
+
+std::optional<Layout> tile::getLinearLayout(Point shape, int threads,
+                                            int fastSide, int width,
+                                            int panel) {
+  Layout layout;
+  layout.fragment = width;
+  layout.append(fastSide, {Digit::Register, width, 1});
+  int placed = 1, registers = width;
+  for (auto [side, extent] : {std::pair(fastSide, panel / width),
+                              std::pair(1 - fastSide, shape[1 - fastSide]),
+                              std::pair(fastSide, shape[fastSide] / panel)}) {
+    int sharers = std::gcd(threads / placed, extent);
+    layout.append(side, {Digit::Thread, sharers, placed});
+    layout.append(side, {Digit::Register, extent / sharers, registers});
+    placed *= sharers;
+    registers *= extent / sharers;
+    if (placed != threads && sharers != extent)
+      return std::nullopt;
+  }
+  return placed == threads ? std::optional(layout) : std::nullopt;
 }
 
 /// The digit of `size` values that counts in steps of `weight` along the index
@@ -170,9 +246,12 @@ static Digit getSubdigit(ArrayRef<Digit> digits, int weight, int size) {
   return {digits.front().owner, size, digits.front().stride * weight};
 }
 
-MultiplyLayouts::MultiplyLayouts(const Instruction &instruction, int waveSize,
-                                 Point shape, Point waves, int depth,
-                                 int fastSide, int width) {
+MultiplyLayouts MultiplyLayouts::getDealt(const Instruction &instruction,
+                                          int waveSize, Point shape,
+                                          Point waves, int depth, int fastSide,
+                                          int width) {
+  MultiplyLayouts layouts;
+  Layout &sum = layouts.sum;
   const InstructionLayout &hardware = instruction.layout;
   // A lane's sums run along the instruction's rows, so those take the fast
   // side. The multiplication is transposed if that is the side of n.
@@ -185,7 +264,7 @@ MultiplyLayouts::MultiplyLayouts(const Instruction &instruction, int waveSize,
         side == fastSide ? hardware.aRow : hardware.bColumn;
 
     // Any order of k gives the same sum, so each lane takes consecutive values.
-    Layout &operand = operands[side];
+    Layout &operand = layouts.operands[side];
     int items = instruction.getOperandItems();
     int operandRegisters = items * (depth / instruction.getDepth());
     operand.fragment = items;
@@ -227,4 +306,36 @@ MultiplyLayouts::MultiplyLayouts(const Instruction &instruction, int waveSize,
     waveStride *= waves[side];
     appendRepeats(repeats / adjacent);
   }
+  return layouts;
+}
+
+MultiplyLayouts MultiplyLayouts::getInOrder(const Instruction &instruction,
+                                            int waveSize, Point shape,
+                                            Point waves, int fastSide) {
+  const InstructionLayout &hardware = instruction.layout;
+  MultiplyLayouts layouts;
+  int sumRegisters = layouts.sum.fragment = instruction.getSumItems();
+  int waveStride = waveSize * instruction.getWaves();
+  waves[1 - fastSide] /= instruction.getWaves();
+  for (int side : {fastSide, 1 - fastSide}) {
+    ArrayRef<Digit> sumDigits =
+        side == fastSide ? hardware.dRow : hardware.dColumn;
+    int repeats = shape[side] / waves[side] / getExtent(sumDigits);
+    Digit wave = {Digit::Thread, waves[side], waveStride};
+    llvm::append_range(layouts.sum.sides[side], sumDigits);
+    layouts.sum.append(side, {Digit::Register, repeats, sumRegisters});
+    layouts.sum.append(side, wave);
+    sumRegisters *= repeats;
+    waveStride *= waves[side];
+
+    Layout &operand = layouts.operands[side];
+    operand.fragment = instruction.getOperandItems();
+    llvm::append_range(operand.sides[0],
+                       side == fastSide ? hardware.aRow : hardware.bColumn);
+    operand.append(0, {Digit::Register, repeats, operand.fragment});
+    operand.append(0, wave);
+    for (Digit digit : hardware.k)
+      operand.append(1, digit);
+  }
+  return layouts;
 }

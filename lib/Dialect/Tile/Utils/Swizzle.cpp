@@ -5,21 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CK/Dialect/Tile/Utils/Tiling.h"
+#include "CK/Dialect/Tile/Utils/SharedLayout.h"
 
 #include <random>
 
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
-
-int tile::applySwizzle(ArrayRef<int> swizzle, int offset) {
-  int swizzled = offset;
-  for (auto [bit, mask] : llvm::enumerate(swizzle))
-    if (offset >> bit & 1)
-      swizzled ^= mask;
-  return swizzled;
-}
 
 namespace {
 /// The distinct addresses of lanes that shared memory serves together.
@@ -32,10 +24,9 @@ struct LaneGroup {
 /// Adds the groups of the first wave's first access. The swizzle is linear, so
 /// the other accesses conflict just as much.
 static void addGroups(SmallVectorImpl<LaneGroup> &groups, const Target &target,
-                      const Layout &layout, int columns, int elementBytes,
+                      const SharedLayout &shared, const SharedAccess &access,
                       bool isRead) {
-  int accessBytes =
-      std::max(getSharedWidth(layout, elementBytes) * elementBytes, 4);
+  int accessBytes = std::max(access.bytes, 4);
   int bankBytes = 4 * (isRead ? target.shared.banks : 32);
   SmallVector<uint64_t> masks;
   if (isRead && accessBytes == Target::kAccessBytes) {
@@ -51,8 +42,8 @@ static void addGroups(SmallVectorImpl<LaneGroup> &groups, const Target &target,
   for (uint64_t mask : masks) {
     LaneGroup group = {{}, bankBytes, accessBytes};
     for (int lane : llvm::seq(target.waveSize)) {
-      auto [row, column] = layout.getPointOfThread(lane);
-      int offset = (row * columns + column) * elementBytes & -accessBytes;
+      int offset =
+          shared.getPlainOffset(access.getPointOfThread(lane)) & -accessBytes;
       if ((mask >> lane & 1) && !llvm::is_contained(group.offsets, offset))
         group.offsets.push_back(offset);
     }
@@ -61,23 +52,25 @@ static void addGroups(SmallVectorImpl<LaneGroup> &groups, const Target &target,
 }
 
 /// The pairs of lanes that meet in a bank.
-static int countConflicts(ArrayRef<LaneGroup> groups, ArrayRef<int> swizzle) {
+static int countConflicts(ArrayRef<LaneGroup> groups,
+                          const SharedLayout &shared) {
   int conflicts = 0;
   for (const LaneGroup &group : groups) {
     std::array<int, 64> seen = {};
     for (int offset : group.offsets)
-      conflicts += seen[applySwizzle(swizzle, offset) % group.bankBytes /
+      conflicts += seen[shared.applySwizzle(offset) % group.bankBytes /
                         group.accessBytes]++;
   }
   return conflicts;
 }
 
-SmallVector<int> tile::findSwizzle(const Target &target, Point shape,
-                                   int elementBytes, const Layout &write,
-                                   const Layout &read) {
+void tile::findSwizzle(SharedLayout &shared, const Target &target,
+                       const SharedAccess &reads, const SharedAccess *writes,
+                       int period) {
   SmallVector<LaneGroup> groups;
-  addGroups(groups, target, write, shape[1], elementBytes, /*isRead=*/false);
-  addGroups(groups, target, read, shape[1], elementBytes, /*isRead=*/true);
+  if (writes)
+    addGroups(groups, target, shared, *writes, /*isRead=*/false);
+  addGroups(groups, target, shared, reads, /*isRead=*/true);
 
   // Only bits that differ within a group matter. Masks on others would cost
   // address registers.
@@ -86,29 +79,31 @@ SmallVector<int> tile::findSwizzle(const Target &target, Point shape,
     for (int offset : group.offsets)
       varying |= offset ^ group.offsets.front();
   // A mask must keep an offset within the tile.
-  int bytes = shape[0] * shape[1] * elementBytes;
+  int bytes = shared.getBytes();
   int span = std::min(4 * target.shared.banks, bytes & -bytes);
   SmallVector<int> bits;
   for (int bit = llvm::Log2_32(4 * 32); varying >> bit; ++bit)
-    if (varying >> bit & 1)
+    if ((varying >> bit & 1) && 1 << bit < period)
       bits.push_back(bit);
   if (bits.empty() || span <= Target::kAccessBytes)
-    return {};
+    return;
 
   // Improve one mask at a time, from no swizzle and then from random ones.
   constexpr int kStarts = 6;
   std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): repeatable
-  SmallVector<int> swizzle(bits.back() + 1), best = swizzle;
-  int fewest = countConflicts(groups, best);
+  SmallVector<int> &swizzle = shared.swizzle;
+  swizzle.assign(bits.back() + 1, 0);
+  SmallVector<int> best = swizzle;
+  int fewest = countConflicts(groups, shared);
   for (int start = 0; start < kStarts && fewest != 0; ++start) {
-    int conflicts = countConflicts(groups, swizzle);
+    int conflicts = countConflicts(groups, shared);
     for (int before = INT_MAX; conflicts != 0 && conflicts < before;) {
       before = conflicts;
       for (int bit : bits) {
         for (int mask = 0; mask < std::min(span, 1 << bit);
              mask += Target::kAccessBytes) {
           int previous = std::exchange(swizzle[bit], mask);
-          if (int count = countConflicts(groups, swizzle); count < conflicts)
+          if (int count = countConflicts(groups, shared); count < conflicts)
             conflicts = count;
           else
             swizzle[bit] = previous;
@@ -123,5 +118,13 @@ SmallVector<int> tile::findSwizzle(const Target &target, Point shape,
   }
   while (!best.empty() && best.back() == 0)
     best.pop_back();
-  return best;
+  swizzle = best;
+}
+
+void tile::setPanelSwizzle(SharedLayout &shared) {
+  // The number of each 128 bytes is XORed into that of the 16 within a row.
+  shared.swizzle.assign(llvm::Log2_32(4 * 32), 0);
+  for (int mask = Target::kAccessBytes; mask < shared.getPanelBytes();
+       mask *= 2)
+    shared.swizzle.push_back(mask);
 }

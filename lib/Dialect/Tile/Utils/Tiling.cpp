@@ -7,7 +7,8 @@
 
 #include "CK/Dialect/Tile/Utils/Tiling.h"
 
-#include "llvm/Support/FormatVariadic.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/Utils/EngineView.h"
 
 #include <numeric>
 
@@ -16,17 +17,12 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 using enum AxisKind;
 
-static int getBytes(Type type) { return plan::getStorageBits(type) / 8; }
-
-static int getWidest(const Access &access) {
-  return Target::kAccessBytes / access.getElementBytes();
-}
-
-std::optional<Multiplier>
-Multiplier::select(const Contraction &contraction, const Target &target,
-                   std::optional<InstructionKind> kind, int tileK) {
+std::optional<Multiplier> Multiplier::select(const Contraction &contraction,
+                                             const Target &target,
+                                             const Schedule &schedule) {
   int fastSide = contraction.getFastSide(contraction.output);
-  auto selectWith = [&](bool flips) -> std::optional<Multiplier> {
+  auto selectWith = [&](bool flips,
+                        bool readsShared) -> std::optional<Multiplier> {
     std::array<Type, 2> types;
     std::array<bool, 2> isFlipped;
     for (auto [factor, type] : llvm::enumerate(contraction.computeTypes)) {
@@ -34,162 +30,116 @@ Multiplier::select(const Contraction &contraction, const Target &target,
       types[factor] =
           isFlipped[factor] ? IntegerType::get(contraction.context, 8) : type;
     }
-    std::optional<Instruction> instruction =
-        selectInstruction(target, types[fastSide], types[1 - fastSide],
-                          contraction.sumType, kind, tileK);
+    std::optional<Instruction> instruction = selectInstruction(
+        target, types[fastSide], types[1 - fastSide], contraction.sumType,
+        schedule.instruction, schedule.tile.empty() ? 0 : schedule.tile[2],
+        readsShared);
     if (!instruction)
       return std::nullopt;
     return Multiplier{*instruction, fastSide, isFlipped};
   };
+  if (schedule.loaders > 0 && schedule.copy > CopyKind::Registers)
+    if (auto shared = selectWith(/*flips=*/false, /*readsShared=*/true))
+      return shared;
 
   // Flipping costs corrections, so it must gain a faster instruction.
-  std::optional<Multiplier> plain = selectWith(false);
+  auto plain = selectWith(/*flips=*/false, /*readsShared=*/false);
   if (!contraction.sumType.isInteger())
     return plain;
-  std::optional<Multiplier> flipped = selectWith(true);
+  auto flipped = selectWith(/*flips=*/true, /*readsShared=*/false);
   bool gains = flipped && (!plain || flipped->instruction.getRate() >
                                          plain->instruction.getRate());
   return gains ? flipped : plain;
 }
 
-AccessWidths::AccessWidths(const Contraction &contraction) {
+Type Multiplier::getHeldType(int factor) const {
+  Type type = getOperandType(factor);
+  return type.isTF32() ? Float32Type::get(type.getContext())
+                       : getSignlessType(type);
+}
+
+ProductAccesses::ProductAccesses(const Contraction &contraction,
+                                 const Target &target) {
   // Without steps, the one tile that may cross the end of k is loaded before
   // the loop.
   bool loopStaysWithinK = contraction.getAxes(Step).empty();
-  for (auto [i, factor] : llvm::enumerate(contraction.factors)) {
-    fastSides[i] = contraction.getFastSide(factor);
-    AxisKind kind = contraction.getSides(factor)[fastSides[i]];
-    loads[i] =
-        contraction.getSide(factor, kind)
-            .getAccessWidth(getWidest(factor), kind == K && loopStaysWithinK);
+  for (auto [factor, access] : llvm::zip_equal(factors, contraction.factors)) {
+    factor.fastSide = contraction.getFastSide(access);
+    AxisKind kind = contraction.getSides(access)[factor.fastSide];
+    factor.loadWidth =
+        contraction.getAccessWidth(access, kind, kind == K && loopStaysWithinK);
+    factor.copyWidth = contraction.getAccessWidth(access, kind);
+    factor.suitsEngine =
+        target.has(Feature::CopyEngine) && EngineView::get(contraction, access);
+    factor.tracksCoordinates = isBounded(access.view) ||
+                               contraction.getSide(access, K).parts.size() > 1;
   }
   const Access &output = contraction.output;
-  store = contraction.getSide(output, contraction.getFastSide(output) ? N : M)
-              .getAccessWidth(getWidest(output), /*inBounds=*/false);
+  storeWidth = contraction.getAccessWidth(
+      output, contraction.getFastSide(output) ? N : M);
 }
 
-static Layout getLoadLayout(Point shape, int threads, int fastSide, int width,
-                            int operandBytes) {
-  width = std::gcd(width, shape[fastSide]);
-  if (fastSide == 1)
-    return getBlockedLayout(shape, threads, fastSide, width);
-  // Threads transpose what they load. Narrower loads leave each with more of k,
-  // until it can write whole words.
-  while (true) {
-    Layout layout =
-        getBlockedLayout(shape, threads, fastSide, width, /*isDeep=*/true);
-    if (width * operandBytes <= 4 || layout.getRun(1) * operandBytes >= 4)
-      return layout;
-    width /= 2;
-  }
-}
-
-static int getWords(const Layout &layout, int elementBytes) {
-  return layout.getRegisterCount() / layout.fragment *
-         llvm::divideCeil(layout.fragment * elementBytes, 4);
-}
-
-/// Adds up shared memory and registers.
-static void countResources(ProductTiling &tiling,
-                           const Contraction &contraction) {
-  // Thread ids, addresses in shared memory and temporaries.
-  constexpr int kOverhead = 20;
-  const Multiplier &multiplier = tiling.multiplier;
-  int sumBytes = getBytes(contraction.sumType);
-  tiling.sumRegisters = getWords(tiling.layouts.sum, sumBytes);
-  tiling.otherRegisters = kOverhead;
-  for (auto [i, factor] : llvm::enumerate(contraction.factors)) {
-    int operandBytes = getBytes(multiplier.getOperandType(i));
-    tiling.sharedBytes += tiling.tile[i] * tiling.tile[2] * operandBytes;
-    if (!contraction.zeroPoints.empty() || multiplier.isFlipped[1 - i])
-      tiling.sumRegisters +=
-          getWords(tiling.layouts.sum.broadcast(1 - i), sumBytes);
-
-    const Layout &load = tiling.loads[i];
-    int loaded = getWords(load, factor.getElementBytes());
-    int perAccess = contraction.isFar ? 3 : 1;
-    if (isBounded(factor.view) ||
-        contraction.getSide(factor, K).parts.size() > 1)
-      perAccess += 2;
-    bool isRearranged = load.getRun(0) > 1 ||
-                        factor.getElementType() != multiplier.getOperandType(i);
-    tiling.otherRegisters +=
-        loaded + perAccess * load.getRegisterCount() / load.fragment +
-        (isRearranged ? std::min(loaded, 8) : 0) +
-        getWords(tiling.layouts.operands[i], operandBytes);
-  }
-}
-
-std::optional<ProductTiling>
-ProductTiling::get(const Contraction &contraction, const Target &target,
-                   const Multiplier &multiplier, const AccessWidths &widths,
-                   std::array<int, 3> tile, Point waves, Complaint complain) {
-  auto fail = [&](const char *format, auto... values) {
-    if (complain)
-      complain(llvm::formatv(format, values...));
-    return std::nullopt;
-  };
-  const Instruction &instruction = multiplier.instruction;
-  int64_t threads = int64_t(waves[0]) * waves[1] * target.waveSize;
-  if (threads > Target::kMaxThreads)
-    return fail("{} by {} waves are {} threads, but a workgroup has at most {}",
-                waves[0], waves[1], threads, Target::kMaxThreads);
-  int64_t sharedBytes = 0;
-  for (int side : {0, 1}) {
-    if (tile[side] % (waves[side] * multiplier.getExtent(side)) != 0)
-      return fail(
-          "the tile's {} of {} must be a multiple of {} waves times the "
-          "{} that {} covers",
-          "mn"[side], tile[side], waves[side], multiplier.getExtent(side),
-          instruction.name);
-    sharedBytes += int64_t(tile[side]) * tile[2] *
-                   getBytes(multiplier.getOperandType(side));
-  }
-  if (sharedBytes > target.shared.bytesPerWorkgroup)
-    return fail("it needs {} bytes of LDS, but {} has {}", sharedBytes,
-                target.name, target.shared.bytesPerWorkgroup);
-
+Occupancy::Occupancy(const ProductTiling &tiling, const Target &target) {
   const RegisterFile &file = target.registers;
-  int wavesPerSimd =
-      llvm::divideCeil(waves[0] * waves[1], Target::kSimdsPerUnit);
-  int available =
-      std::min(file.perSimd / wavesPerSimd, file.ordinary + file.accumulation);
-  int64_t sumWords =
-      int64_t(tile[0]) * tile[1] * getBytes(contraction.sumType) / 4 / threads;
-  int sumLimit = std::min(available, file.ordinary);
-  if (sumWords > sumLimit)
-    return fail("its sums take {} registers in each of {} threads, but {} has "
-                "{} for them",
-                sumWords, threads, target.name, sumLimit);
+  auto getWavesPerSimd = [&](int threads) {
+    return int(
+        llvm::divideCeil(threads / target.waveSize, Target::kSimdsPerUnit));
+  };
+  auto roundDown = [&](int count) {
+    return std::min(count, file.ordinary) / file.granule * file.granule;
+  };
+  int waves = getWavesPerSimd(tiling.getAllThreads());
+  int byMemory = std::max(target.shared.bytesPerUnit / tiling.sharedBytes, 1);
 
-  // A slice is as deep as one widest read of each lane.
-  int laneBytes = instruction.getOperandItems() * getBytes(instruction.aType);
-  int sliceDepth = instruction.getDepth() *
-                   std::gcd(std::max(Target::kAccessBytes / laneBytes, 1),
-                            tile[2] / instruction.getDepth());
-  ProductTiling tiling = {multiplier,
-                          tile,
-                          int(threads),
-                          sliceDepth,
-                          {instruction,
-                           target.waveSize,
-                           {tile[0], tile[1]},
-                           waves,
-                           sliceDepth,
-                           multiplier.fastSide,
-                           widths.store},
-                          {}};
-  for (int i : {0, 1})
-    tiling.loads[i] =
-        getLoadLayout({tile[i], tile[2]}, threads, widths.fastSides[i],
-                      widths.loads[i], getBytes(multiplier.getOperandType(i)));
-  countResources(tiling, contraction);
-  tiling.usesAccumulators =
-      instruction.getKind() == InstructionKind::Matrix &&
-      (!file.isUnified ||
-       (available > file.ordinary &&
-        tiling.sumRegisters + tiling.otherRegisters > file.ordinary));
-  return tiling;
+  // Whole groups of waves can trade registers.
+  if (tiling.multiplier.instruction.readsShared() &&
+      tiling.loaderThreads == Target::kSimdsPerUnit * target.waveSize) {
+    needed = llvm::alignTo(tiling.sumRegisters + tiling.multiplyRegisters,
+                           file.granule);
+    kept = llvm::alignTo(tiling.loadRegisters, file.granule);
+    // ptxas wants one instruction to fit the registers that a wave starts with.
+    constexpr int kBesideInstruction = 26;
+    int least = std::max(
+        kept, getExtent(tiling.layouts.sum.sides[tiling.multiplier.fastSide],
+                        Digit::Register) *
+                      2 +
+                  kBesideInstruction);
+    for (workgroups = std::min(byMemory, 4);; --workgroups) {
+      initial = roundDown(file.perSimd / workgroups / waves);
+      available =
+          std::max(initial, roundDown((initial * waves - kept) / (waves - 1)));
+      if ((needed <= available && least <= initial) || workgroups == 1)
+        break;
+    }
+    if (least > initial)
+      available = initial;
+    if (available == initial)
+      kept = 0;
+    return;
+  }
+
+  int other = tiling.multiplyRegisters;
+  int sums = tiling.sumRegisters;
+  if (tiling.loaderThreads == 0)
+    other += tiling.loadRegisters;
+  int ordinary = tiling.usesAccumulators ? other : other + sums;
+  if (tiling.loaderThreads != 0)
+    ordinary = std::max(ordinary, tiling.loadRegisters);
+  int total = !tiling.usesAccumulators ? ordinary
+              : file.isUnified         ? ordinary + sums
+                                       : std::max(ordinary, sums);
+  available = std::min(file.ordinary, file.perSimd / waves);
+  needed = ordinary;
+  if (tiling.usesAccumulators && file.isUnified)
+    available = std::min(available, file.perSimd / waves - sums);
+  int slots = std::min<int>(target.wavesPerSimd,
+                            file.perSimd / llvm::alignTo(total, file.granule));
+  int byRegisters =
+      slots * Target::kSimdsPerUnit * target.waveSize / tiling.getAllThreads();
+  workgroups = std::clamp(byRegisters, 1, byMemory);
+  if (tiling.multiplier.instruction.readsShared())
+    initial = roundDown(file.perSimd /
+                        getWavesPerSimd(workgroups * tiling.getAllThreads()));
 }
 
 std::pair<int, int> DirectTiling::getFastSide(const Contraction &contraction) {
@@ -198,8 +148,8 @@ std::pair<int, int> DirectTiling::getFastSide(const Contraction &contraction) {
                      : contraction.getFastSide(contraction.output);
   int width = 1;
   for (const Access *access : contraction.getAccesses())
-    width = std::max(width, contraction.getSide(*access, fastSide ? N : M)
-                                .getAccessWidth(getWidest(*access), false));
+    width =
+        std::max(width, contraction.getAccessWidth(*access, fastSide ? N : M));
   return {fastSide, width};
 }
 
@@ -208,7 +158,16 @@ DirectTiling::DirectTiling(const Contraction &contraction, const Target &target,
   int width = 0;
   std::tie(fastSide, width) = getFastSide(contraction);
   width = std::gcd(width, tile[fastSide]);
-  layout = getBlockedLayout(tile, kMaxThreads, fastSide, width);
+  // As many threads as divide the tile.
+  auto getSharers = [](int extent, int most) {
+    while (extent % most != 0)
+      --most;
+    return most;
+  };
+  int lanes = getSharers(tile[fastSide] / width, kMaxThreads);
+  layout = getBlockedLayout(
+      tile, lanes * getSharers(tile[1 - fastSide], kMaxThreads / lanes),
+      fastSide, width);
   threads = llvm::alignTo(layout.getThreadCount(), target.waveSize);
 
   int slowSide = 1 - fastSide;
@@ -217,4 +176,12 @@ DirectTiling::DirectTiling(const Contraction &contraction, const Target &target,
       std::max(kElementsPerThread * share / layout.getRegisterCount(), 1);
   parts = share / std::gcd(share, kept);
   layout = layout.slice(slowSide, parts);
+}
+
+Int tile::getStreamShare(Int tiles, Int steps, Int units) {
+  return max(ceilDiv(tiles * steps, units), 1);
+}
+
+Int tile::getStreamParts(Int steps, Int share) {
+  return ceilDiv(max(steps, 1) - 1, share) + 1;
 }

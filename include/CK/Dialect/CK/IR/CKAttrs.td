@@ -39,6 +39,28 @@ def CK_InstructionKind : CK_Enum<"InstructionKind", "kind of instruction", [
   I32EnumAttrCase<"Matrix", 0, "matrix">,
   I32EnumAttrCase<"Vector", 1, "vector">]>;
 
+def CK_CopyKind : CK_Enum<"CopyKind", "way to shared memory", [
+  I32EnumAttrCase<"Registers", 0, "registers">,
+  I32EnumAttrCase<"Direct", 1, "direct">,
+  I32EnumAttrCase<"Engine", 2, "engine">]>;
+
+def CK_OverlapKind : CK_Enum<"OverlapKind", "order within a step", [
+  I32EnumAttrCase<"None", 0, "none">,
+  I32EnumAttrCase<"Interleave", 1, "interleave">,
+  I32EnumAttrCase<"PingPong", 2, "ping_pong">]>;
+
+def CK_GridKind : CK_Enum<"GridKind", "share of a workgroup", [
+  I32EnumAttrCase<"Tiles", 0, "tiles">,
+  I32EnumAttrCase<"Persistent", 1, "persistent">,
+  I32EnumAttrCase<"StreamK", 2, "stream_k">]>;
+
+class CK_Optional<string type>
+    : OptionalParameter<"std::optional<" # type # ">">;
+
+def CK_FlagParameter : CK_Optional<"bool"> {
+  let printer = [{$_printer << (*$_self ? "true" : "false")}];
+}
+
 def CK_SizeListParameter : OptionalArrayRefParameter<"int64_t"> {
   let parser = "parseSizeList($_parser)";
   let printer = "$_printer << '[' << $_self << ']'";
@@ -53,10 +75,24 @@ def CK_ScheduleAttr : AttrDef<CK_Dialect, "Schedule"> {
 
     - `tile`: the m, n and k extents that a workgroup multiplies in one step.
     - `waves`: how many waves share the tile along m and n.
-    - `instruction`: `matrix` for MFMA and WMMA, `vector` for dot and FMA.
+    - `instruction`: `matrix` for the matrix units, `vector` for dot and FMA.
     - `split_k`: how many workgroups share the sum of one tile.
     - `atomics`: whether they add their parts atomically. That takes less
       workspace, but float results then differ from run to run.
+    - `grid`: whether a workgroup takes one of the `tiles`, stays `persistent`
+      for many, or takes an equal share of all tiles' steps (`stream_k`).
+    - `band`: tiles are numbered down bands of this many rows.
+    - `copy`: whether operands reach shared memory through `registers`, `direct`
+      from each lane's address, or by the tensor copy `engine`.
+    - `prefetch`: how many steps' loads are in flight.
+    - `buffers`: how many steps' operands shared memory has room for.
+    - `transposing_reads`: whether an operand that is not contiguous along k is
+      transposed as it leaves shared memory, rather than before it enters.
+    - `loaders`: how many further waves do all the loading, and nothing else.
+    - `overlap`: whether each wave's accesses `interleave` with its multiplies,
+      two halves of the waves take turns (`ping_pong`), or `none` is arranged.
+    - `read_ahead`: whether interleaving starts a step's reads of shared memory
+      during the step before.
 
     ```mlir
     #ck.schedule<tile = [256, 128, 64], waves = [2, 2], split_k = 1>
@@ -66,9 +102,24 @@ def CK_ScheduleAttr : AttrDef<CK_Dialect, "Schedule"> {
   let parameters = (ins
     CK_SizeListParameter:$tile,
     CK_SizeListParameter:$waves,
-    OptionalParameter<"std::optional<InstructionKind>">:$instruction,
-    OptionalParameter<"std::optional<int64_t>">:$split_k,
-    DefaultValuedParameter<"bool", "false">:$atomics);
+    CK_Optional<"InstructionKind">:$instruction,
+    CK_Optional<"int64_t">:$split_k,
+    DefaultValuedParameter<"bool", "false">:$atomics,
+    CK_Optional<"GridKind">:$grid,
+    CK_Optional<"int64_t">:$band,
+    CK_Optional<"CopyKind">:$copy,
+    CK_Optional<"int64_t">:$prefetch,
+    CK_Optional<"int64_t">:$buffers,
+    CK_FlagParameter:$transposing_reads,
+    CK_Optional<"int64_t">:$loaders,
+    CK_Optional<"OverlapKind">:$overlap,
+    CK_FlagParameter:$read_ahead);
+  let builders = [AttrBuilder<(ins "ArrayRef<int64_t>":$tile,
+      "ArrayRef<int64_t>":$waves, "std::optional<InstructionKind>":$instruction,
+      "std::optional<int64_t>":$split_k, "bool":$atomics), [{
+    return get($_ctxt, tile, waves, instruction, split_k, atomics, {}, {}, {},
+               {}, {}, {}, {}, {}, {});
+  }]>];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -21,6 +21,7 @@ namespace mlir::ck::plan {
 
 /// The bits that an integer, an index or a float takes in memory.
 int getStorageBits(Type type);
+inline int getStorageBytes(Type type) { return getStorageBits(type) / 8; }
 
 /// The 32-bit words that a kernel receives a scalar in.
 inline int getWordCount(Type type) { return (getStorageBits(type) + 31) / 32; }

@@ -39,6 +39,11 @@ def Plan_Buffer : TypeDef<Plan_Dialect, "Buffer"> {
   let extraClassDeclaration = "int getElementBytes() const;";
 }
 
+def Plan_TensorMap : TypeDef<Plan_Dialect, "TensorMap"> {
+  let mnemonic = "tensor_map";
+  let summary = "a tensor as a copy engine knows it";
+}
+
 class Plan_Op<string mnemonic, list<Trait> traits = []>
     : Op<Plan_Dialect, mnemonic, traits>;
 
@@ -80,6 +85,27 @@ def Plan_WorkspaceOp
   let arguments = (ins Index:$offset, Index:$size);
 }
 
+def Plan_TensorMapOp : Plan_Op<"tensor_map", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Describes a buffer to the copy engine";
+  let description = [{
+    Lists go from the fastest axis to the slowest. That axis is contiguous, and
+    `strides` has the others, in bytes. A copy takes a `box` of elements, or
+    with `steps` a run of pixels: `box` is then channels and pixels, and these
+    walk each axis between the first and the last from its `lower` corner to
+    its `upper` one, which counts from the end. `swizzle` is the length in
+    bytes of the rows in shared memory.
+  }];
+  let arguments = (ins Plan_Buffer:$buffer, Variadic<Index>:$extents,
+    Variadic<Index>:$strides, DenseI32ArrayAttr:$box, I32Attr:$swizzle,
+    DenseI32ArrayAttr:$steps, DenseI32ArrayAttr:$lower,
+    DenseI32ArrayAttr:$upper);
+  let results = (outs Plan_TensorMap:$map);
+  let assemblyFormat = [{
+    $buffer `[` $extents `]` `strides` `[` $strides `]` attr-dict `:`
+    type($buffer)
+  }];
+}
+
 def Plan_TensorOp : Plan_Op<"tensor", [Pure]> {
   let summary = "A result as the function returns it, with all its extents";
   let arguments = (ins Plan_Buffer:$buffer, Variadic<Index>:$extents);
@@ -99,6 +125,13 @@ def Plan_StrideOp : Plan_Op<"stride", [Pure]> {
   let arguments = (ins Plan_Buffer:$buffer, I32Attr:$axis);
   let results = (outs Index:$result);
   let assemblyFormat = "$buffer `[` $axis `]` attr-dict `:` type($buffer)";
+}
+
+def Plan_AlignmentOp : Plan_Op<"alignment", [Pure]> {
+  let summary = "The largest power of two up to 256 that divides an address";
+  let arguments = (ins Plan_Buffer:$buffer);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
 }
 
 def Plan_ComputeUnitsOp : Plan_Op<"compute_units", [Pure]> {
@@ -150,16 +183,21 @@ def Plan_KernelOp : Plan_Op<"kernel", [NoTerminator, SingleBlock,
   let description = [{
     The body runs in every thread and may use the values around it, which
     outlining turns into arguments. `accumulators` is the number of registers of
-    a lane that must hold sums outside the ordinary register file.
+    a lane that must hold sums outside the ordinary register file, `registers`
+    the most that a lane may have, and `shared` the bytes of workgroup memory
+    that the launch provides.
   }];
   let arguments = !con(kLaunchArguments,
-                       (ins DefaultValuedAttr<I32Attr, "0">:$accumulators));
+                       (ins DefaultValuedAttr<I32Attr, "0">:$accumulators,
+                            DefaultValuedAttr<I32Attr, "0">:$registers,
+                            DefaultValuedAttr<I32Attr, "0">:$shared));
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = kLaunchFormat # "attr-dict-with-keyword $bodyRegion";
   let extraClassDeclaration = [{
-    /// Where an outlined kernel keeps `accumulators`.
+    /// Where an outlined kernel keeps `accumulators` and `registers`.
     static constexpr StringLiteral kAccumulatorsAttrName =
         "ck_plan.accumulators";
+    static constexpr StringLiteral kRegistersAttrName = "ck_plan.registers";
   }];
 }
 
@@ -167,11 +205,12 @@ def Plan_LaunchOp : Plan_Op<"launch",
     [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Runs a kernel, if the condition holds and the grid is not empty";
   let description = [{
-    Buffers come first. The kernel receives each scalar as one or two 32-bit
-    words, the low one first.
+    Tensor maps come first, and then buffers. The kernel receives each scalar as
+    one or two 32-bit words, the low one first.
   }];
   let arguments = !con((ins SymbolRefAttr:$kernel), kLaunchArguments,
-                       (ins Variadic<AnyType>:$arguments));
+                       (ins Variadic<AnyType>:$arguments,
+                            DefaultValuedAttr<I32Attr, "0">:$shared));
   let assemblyFormat = !strconcat("$kernel", kLaunchFormat, [{
     `(` $arguments `:` type($arguments) `)` attr-dict
   }]);

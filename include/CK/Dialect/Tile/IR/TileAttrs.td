@@ -25,7 +25,12 @@ def Tile_Dialect : Dialect {
   let dependentDialects = ["ck::CKDialect", "plan::PlanDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
-  let extraClassDeclaration = "void registerAttributesAndTypes();";
+  let extraClassDeclaration = [{
+    /// On a loop, the schedule by which `ck-overlap-loops` is to order it.
+    static constexpr StringLiteral kScheduleAttrName = "ck_tile.schedule";
+
+    void registerAttributesAndTypes();
+  }];
 }
 
 def Tile_AxisKind : I32EnumAttr<"AxisKind", "how an axis is traversed", [
@@ -37,6 +42,18 @@ def Tile_AxisKind : I32EnumAttr<"AxisKind", "how an axis is traversed", [
     I32EnumAttrCase<"K", 5, "k">]> {
   let cppNamespace = Tile_Dialect.cppNamespace;
   let genSpecializedAttr = 0;
+}
+
+def Tile_ReadKind : I32EnumAttr<"ReadKind", "how lanes share a read", [
+    // Each lane receives what is at its own address.
+    I32EnumAttrCase<"Own", 0, "own">,
+    // Four blocks of 8 rows of 16 bytes, each dealt to the wave by rows or by
+    // columns.
+    I32EnumAttrCase<"Blocks", 1, "blocks">,
+    I32EnumAttrCase<"TransposedBlocks", 2, "transposed_blocks">,
+    // Each 16 lanes address 4 rows of 16 halves, and receive a column each.
+    I32EnumAttrCase<"TransposedQuads", 3, "transposed_quads">]> {
+  let cppNamespace = Tile_Dialect.cppNamespace;
 }
 
 class Tile_Attr<string name> : AttrDef<Tile_Dialect, name> {
@@ -84,11 +101,15 @@ def Tile_ViewAttr : Tile_Attr<"View"> {
 
 def Tile_WindowAttr : Tile_Attr<"Window"> {
   let summary = "A view as a matrix";
-  let description = "Names the kinds of axis along a tile's rows and columns.";
+  let description = [{
+    Names the kinds of axis along a tile's rows and columns. `width` is the most
+    elements that the addresses let one access take.
+  }];
   let parameters = (ins "AxisKind":$rows, "AxisKind":$columns,
-                        "AxesAttr":$axes, "ViewAttr":$view);
+                        "AxesAttr":$axes, "ViewAttr":$view, "int":$width);
   let assemblyFormat = [{
-    `<` $rows `by` $columns `,` qualified($axes) `,` qualified($view) `>`
+    `<` $rows `by` $columns `,` qualified($axes) `,` qualified($view) `,`
+    `width` $width `>`
   }];
 }
 
@@ -99,7 +120,8 @@ def Tile_LayoutAttr : Tile_Attr<"Layout"> {
     digits, fastest first, each with a size and its weight in the number of the
     register or the thread. Threads that differ only where no digit looks hold
     copies, and a register digit of weight 0 repeats the same values. A fragment
-    is a run of registers that stays together as one vector.
+    is a run of registers that stays together as one vector. Threads are numbered
+    from the one after `from`, if that is given.
 
     ```mlir
     #ck_tile.layout<[thread 32:8, register 4:8], [register 8:1, thread 8:1],
@@ -107,22 +129,26 @@ def Tile_LayoutAttr : Tile_Attr<"Layout"> {
     ```
   }];
   let parameters = (ins ArrayRefParameter<"Digit">:$rows,
-                        ArrayRefParameter<"Digit">:$columns, "int":$fragment);
+                        ArrayRefParameter<"Digit">:$columns, "int":$fragment,
+                        "int":$firstThread);
   let hasCustomAssemblyFormat = 1;
 }
 
 def Tile_Shared : TypeDef<Tile_Dialect, "Shared"> {
   let mnemonic = "shared";
-  let summary = "a row-major tile in workgroup memory";
+  let summary = "tiles in workgroup memory";
   let description = [{
-    For each set bit `i` of a byte offset, the offset is XORed with entry `i` of
+    Holds `buffers` tiles. Each is contiguous along the side `fast`, which is cut
+    into panels of `panel` elements that follow each other. Then, for each set
+    bit `i` of a byte offset in the tile, the offset is XORed with entry `i` of
     the swizzle. Entries change only lower bits, and none below 16 bytes.
   }];
   let parameters = (ins "int":$rows, "int":$columns, "Type":$elementType,
+                        "int":$buffers, "int":$fast, "int":$panel,
                         OptionalArrayRefParameter<"int">:$swizzle);
   let assemblyFormat = [{
-    `<` $rows `by` $columns `,` $elementType
-    (`,` `swizzle` ` ` `[` $swizzle^ `]`)? `>`
+    `<` $rows `by` $columns `,` $elementType `,` `buffers` $buffers `,`
+    `fast` $fast `,` `panel` $panel (`,` `swizzle` ` ` `[` $swizzle^ `]`)? `>`
   }];
   let genVerifyDecl = 1;
 }

@@ -19,6 +19,11 @@ class Tile_Op<string mnemonic, list<Trait> traits = []>
 
 def Tile_Buffer : Type<CPred<"isa<::mlir::ck::plan::BufferType>($_self)">,
                        "buffer", "::mlir::ck::plan::BufferType">;
+def Tile_TensorMap
+    : Type<CPred<"isa<::mlir::ck::plan::TensorMapType>($_self)">, "tensor map",
+           "::mlir::ck::plan::TensorMapType">,
+      BuildableType<"$_builder.getType<::mlir::ck::plan::TensorMapType>()">;
+
 def Tile_Schedule : Attr<CPred<"isa<::mlir::ck::ScheduleAttr>($_self)">,
                          "schedule"> {
   let storageType = "::mlir::ck::ScheduleAttr";
@@ -53,7 +58,9 @@ def Tile_ContractionOp
     reads what its own results need.
 
     Lanes compute offsets in 32 bits unless the op is `far`. An `atomic` op adds
-    to its output.
+    to its output. `alignment` is given on a target that needs aligned accesses,
+    and divides the address of every buffer. A `standby` is a variant for unusual
+    calls, which keeps to its schedule only where that suits it.
   }];
 
   let arguments = (ins
@@ -67,6 +74,8 @@ def Tile_ContractionOp
     TypedArrayAttrBase<Tile_ViewAttr, "views">:$views,
     TypeArrayAttr:$types,
     OptionalAttr<Tile_Schedule>:$schedule,
+    OptionalAttr<I32Attr>:$alignment,
+    UnitAttr:$standby,
     UnitAttr:$far,
     UnitAttr:$atomic);
   let regions = (region SizedRegion<1>:$bodyRegion);
@@ -95,20 +104,21 @@ def Tile_YieldOp : Tile_Op<"yield", [Pure, ReturnLike, Terminator,
 
 // `position` has the coordinate of each batch, split and step axis, and then
 // the tile's first row and column. `in_bounds` promises that all of the tile's
-// rows, or columns, exist.
+// rows, or columns, exist. Rows from `wanted` on count as missing.
 class Tile_WindowOp<string mnemonic, dag others, string format,
-                    list<Trait> traits>
+                    list<Trait> traits, string type = "type($tile)">
     : Tile_Op<mnemonic, traits> {
   let arguments = !con(others, (ins
     Tile_WindowAttr:$window,
     Variadic<Index>:$symbols,
     Variadic<Tile_Position>:$position,
-    ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$in_bounds));
+    ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$in_bounds,
+    OptionalAttr<I32Attr>:$wanted));
   let assemblyFormat = format # [{
     `through` qualified($window) `[` $symbols `]`
     `at` `(` $position `:` type($position) `)`
-    `in_bounds` $in_bounds attr-dict `:` type($tile)
-  }];
+    `in_bounds` $in_bounds attr-dict `:`
+  }] # type;
   let hasVerifier = 1;
 }
 
@@ -118,6 +128,21 @@ def Tile_LoadOp : Tile_WindowOp<"load",
     [AttrSizedOperandSegments]> {
   let summary = "Reads a tile, with zeros where no element is or if not enabled";
   let results = (outs Tile_Tile:$tile);
+}
+
+def Tile_CopyOp : Tile_WindowOp<"copy",
+    (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, I1:$enabled,
+         Arg<Tile_Shared, "", [MemWrite]>:$shared, I32:$number,
+         TypeAttrOf<Tile_Tile>:$tile_type, UnitAttr:$packed),
+    [{
+      $buffer `:` qualified(type($buffer)) `if` $enabled
+      `to` $shared `[` $number `]` `:` qualified(type($shared))
+    }], [AttrSizedOperandSegments], "$tile_type"> {
+  let summary = "Starts to load a tile into workgroup memory";
+  let description = [{
+    Threads share the work as in the layout of `tile_type`. If the op is
+    `packed`, they trade places so that a wave writes consecutive bytes.
+  }];
 }
 
 def Tile_StoreOp : Tile_WindowOp<"store",
@@ -143,31 +168,56 @@ def Tile_FillOp : Tile_WindowOp<"fill",
 
 def Tile_AllocSharedOp : Tile_Op<"alloc_shared"> {
   let summary = "Reserves workgroup memory for the whole kernel";
+  let description = "`offset` places it where the launch provides the memory.";
+  let arguments = (ins I32Attr:$offset);
   let results = (outs Res<Tile_Shared, "", [MemAlloc]>:$shared);
-  let assemblyFormat = "attr-dict `:` qualified(type($shared))";
+  let assemblyFormat = "`at` $offset attr-dict `:` qualified(type($shared))";
 }
 
 def Tile_WriteSharedOp : Tile_Op<"write_shared"> {
-  let summary = "Writes a whole tile to workgroup memory";
+  let summary = "Writes a whole tile to one of the buffers";
   let arguments = (ins Tile_Tile:$tile,
-                       Arg<Tile_Shared, "", [MemWrite]>:$shared);
+                       Arg<Tile_Shared, "", [MemWrite]>:$shared, I32:$number);
   let assemblyFormat = [{
-    $tile `,` $shared attr-dict `:` type($tile) `,` qualified(type($shared))
+    $tile `,` $shared `[` $number `]` attr-dict `:` type($tile) `,`
+    qualified(type($shared))
   }];
   let hasVerifier = 1;
 }
 
 def Tile_ReadSharedOp : Tile_Op<"read_shared"> {
-  let summary = "Reads all rows, from a column on, in another layout";
-  let arguments = (ins Arg<Tile_Shared, "", [MemRead]>:$shared,
+  let summary = "Reads a buffer's rows, from a column on, in another layout";
+  let arguments = (ins Tile_ReadKind:$kind,
+                       Arg<Tile_Shared, "", [MemRead]>:$shared, I32:$number,
                        ConfinedAttr<I32Attr, [IntNonNegative]>:$column);
   let results = (outs Tile_Tile:$tile);
   let assemblyFormat = [{
-    $shared `[` $column `]` attr-dict `:` qualified(type($shared)) `->`
-    type($tile)
+    $kind $shared `[` $number `,` $column `]` attr-dict `:`
+    qualified(type($shared)) `->` type($tile)
   }];
   let hasVerifier = 1;
 }
+
+def Tile_EngineCopyOp : Tile_Op<"engine_copy", [AttrSizedOperandSegments]> {
+  let summary = "Has the copy engine load a box into workgroup memory";
+  let description = [{
+    The box starts at `coordinates`, moved by `taps` if it is a run of pixels,
+    and goes to a byte offset of `shared`. The signal's round lasts until all of
+    its `bytes` have arrived.
+  }];
+  let arguments = (ins Tile_TensorMap:$map, Variadic<I32>:$coordinates,
+    Variadic<I16>:$taps, Tile_Shared:$shared, I32:$offset, I32Attr:$bytes,
+    Tile_Shared:$signals, I32:$number);
+  let assemblyFormat = [{
+    $map `[` $coordinates `]` (`taps` `[` $taps^ `]`)? `to` $shared
+    `[` $offset `]` `signal` $signals `[` $number `]` attr-dict `:`
+    qualified(type($shared)) `,` qualified(type($signals))
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Waiting and ordering
+//===----------------------------------------------------------------------===//
 
 def Tile_BarrierOp : Tile_Op<"barrier"> {
   let summary = "Waits for all waves, and for their use of workgroup memory";
@@ -176,6 +226,59 @@ def Tile_BarrierOp : Tile_Op<"barrier"> {
     a barrier, so barriers also delimit the stages of a pipeline.
   }];
   let assemblyFormat = "attr-dict";
+}
+
+def Tile_AwaitCopiesOp : Tile_Op<"await_copies"> {
+  let summary = "Ends a batch of a lane's copies, and waits for the older ones";
+  let description = "The last `batches`, of `size` each, may stay in flight.";
+  let arguments = (ins I32Attr:$batches, I32Attr:$size);
+  let assemblyFormat = "`leaving` $batches `of` $size attr-dict";
+}
+
+// A signal is an i64 in workgroup memory. It counts arrivals, and goes on to its
+// next round when all are there.
+class Tile_SignalOp<string mnemonic, dag others, string format>
+    : Tile_Op<mnemonic> {
+  let arguments = !con((ins Tile_Shared:$signals, I32:$number), others);
+  let assemblyFormat = "$signals `[` $number `]`" # format #
+                       " attr-dict `:` qualified(type($signals))";
+}
+
+def Tile_InitSignalOp
+    : Tile_SignalOp<"init_signal", (ins I32Attr:$arrivals), "`=` $arrivals"> {
+  let summary = "Says how many arrivals end each round";
+}
+
+def Tile_ArriveOp
+    : Tile_SignalOp<"arrive", (ins I1:$enabled, UnitAttr:$after_copies),
+                    "`if` $enabled"> {
+  let summary = "Arrives, now or when the lane's copies have landed";
+}
+
+def Tile_AwaitSignalOp
+    : Tile_SignalOp<"await_signal", (ins I32:$parity, UnitAttr:$after_copies),
+                    "`round` $parity"> {
+  let summary = "Waits until a round of that parity is the last to have ended";
+  let description = [{
+    `after_copies` lets shared multiplies see what lanes copied in that round.
+  }];
+}
+
+def Tile_FenceOp : Tile_Op<"fence"> {
+  let summary = "Keeps the back end from moving instructions across";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_PriorityOp : Tile_Op<"priority"> {
+  let summary = "Sets the wave's rank among those that share its SIMD";
+  let arguments = (ins I32Attr:$level);
+  let assemblyFormat = "$level attr-dict";
+}
+
+def Tile_SetRegistersOp : Tile_Op<"set_registers"> {
+  let summary = "Gives up registers to other waves, or takes theirs";
+  let arguments = (ins I32Attr:$count, UnitAttr:$takes);
+  let assemblyFormat = "$count attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -213,6 +316,20 @@ def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_ExchangeOp : Tile_Op<"exchange", [Pure]> {
+  let summary = "Changes the layout by trading elements between pairs of lanes";
+  let description = [{
+    The layouts differ in that the bit `lanes` of the thread's number and a bit
+    of the register's have changed places.
+  }];
+  let arguments = (ins Tile_Tile:$tile, I32Attr:$lanes);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $tile `across` $lanes attr-dict `:` type($tile) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 // An instruction is named by its row of the target's table.
 defvar kInstruction = (ins StrAttr:$instruction, TypeAttr:$a_type,
                            TypeAttr:$b_type);
@@ -233,6 +350,35 @@ def Tile_MultiplyOp
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = kInstructionFormat;
   let hasVerifier = 1;
+}
+
+def Tile_MultiplySharedOp
+    : Tile_Op<"multiply_shared", [AllTypesMatch<["sum", "result"]>]> {
+  let summary = "Starts to add a product of tiles that stay in workgroup memory";
+  let description = [{
+    Takes buffer `number` of both. Only this op and `await_multiplies` may use
+    the result.
+  }];
+  let arguments = !con(kInstruction, (ins Tile_Shared:$a, Tile_Shared:$b,
+    I32:$number, Tile_Tile:$sum, UnitAttr:$transposed));
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $instruction `(` $a_type `,` $b_type `)` $a `,` $b `[` $number `]` `,` $sum
+    attr-dict `:` qualified(type($a)) `,` qualified(type($b)) `,` type($sum)
+  }];
+}
+
+def Tile_AwaitMultipliesOp
+    : Tile_Op<"await_multiplies",
+              [RangedTypesMatchWith<"results are the sums", "sums", "results",
+                                    "$_self">]> {
+  let summary = "Waits for all but the last `pending` shared multiplies";
+  let description = "Hands on the sums, as tiles or as a lane's fragments.";
+  let arguments = (ins I32Attr:$pending, Variadic<AnyType>:$sums);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    `leaving` $pending (`(` $sums^ `:` type($sums) `)`)? attr-dict
+  }];
 }
 
 //===----------------------------------------------------------------------===//
@@ -262,12 +408,30 @@ def Tile_LaneStoreOp : Tile_LaneAccessOp<"lane_store", MemWrite,
   let summary = "Writes up to 16 bytes, or atomically adds one number";
 }
 
+def Tile_LaneCopyOp : Tile_Op<"lane_copy"> {
+  let summary = "Starts to copy up to 16 bytes, or zeros, to workgroup memory";
+  let description = [{
+    They go to `place + shift`, of which `shift` is the same in all lanes. If
+    each lane's bytes follow its neighbour's, `place` may be the first lane's.
+  }];
+  let arguments = (ins Arg<Tile_Buffer, "", [MemRead]>:$buffer, I64:$base,
+    Tile_Position:$offset, I1:$enabled,
+    Arg<Tile_Shared, "", [MemWrite]>:$shared, I32:$place, I32:$shift,
+    I32Attr:$bytes);
+  let assemblyFormat = [{
+    $bytes `from` $buffer `[` $base `+` $offset `]` `if` $enabled
+    `to` $shared `[` $place `+` $shift `]` attr-dict `:`
+    qualified(type($buffer)) `,` type($offset) `,` qualified(type($shared))
+  }];
+}
+
 def Tile_LaneReadOp : Tile_Op<"lane_read"> {
   let summary = "Reads up to 16 aligned bytes of workgroup memory";
-  let arguments = (ins Arg<Tile_Shared, "", [MemRead]>:$shared, I32:$offset);
+  let arguments = (ins Tile_ReadKind:$kind,
+                       Arg<Tile_Shared, "", [MemRead]>:$shared, I32:$offset);
   let results = (outs Tile_Packed:$value);
   let assemblyFormat = [{
-    $shared `[` $offset `]` attr-dict `:` qualified(type($shared)) `,`
+    $kind $shared `[` $offset `]` attr-dict `:` qualified(type($shared)) `,`
     type($value)
   }];
 }
@@ -289,6 +453,33 @@ def Tile_InstructionOp
                                           Tile_Packed:$sum));
   let results = (outs Tile_Packed:$result);
   let assemblyFormat = kInstructionFormat;
+}
+
+def Tile_SharedInstructionOp
+    : Tile_Op<"shared_instruction",
+              [RangedTypesMatchWith<"results are the sums", "sums", "results",
+                                    "$_self">]> {
+  let summary = "One multiply instruction on operands at byte offsets";
+  let description = [{
+    `a` has as many rows as the sums need. The instructions of one shared multiply
+    run from a `first` to a `last`.
+  }];
+  let arguments = !con(kInstruction, (ins Tile_Shared:$a, I32:$a_offset,
+    Tile_Shared:$b, I32:$b_offset, Variadic<Tile_Packed>:$sums, UnitAttr:$first,
+    UnitAttr:$last));
+  let results = (outs Variadic<Tile_Packed>:$results);
+  let assemblyFormat = [{
+    $instruction `(` $a_type `,` $b_type `)` $a `[` $a_offset `]` `,`
+    $b `[` $b_offset `]` `(` $sums `)` attr-dict `:` qualified(type($a)) `,`
+    qualified(type($b)) `,` type($sums)
+  }];
+}
+
+def Tile_UniformOp : Tile_Op<"uniform", [Pure]> {
+  let summary = "The first lane's value, in all lanes of the wave";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
 }
 
 #endif // CK_DIALECT_TILE_IR_TILEOPS_TD

@@ -37,4 +37,13 @@ def SplitKPass : Pass<"ck-split-k", "::mlir::func::FuncOp"> {
   }];
 }
 
+def OverlapLoopsPass : Pass<"ck-overlap-loops", "::mlir::func::FuncOp"> {
+  let summary = "Order each main loop's accesses among its multiplies";
+  let description = [{
+    Works on lanes, as the schedule's `overlap` and `read_ahead` say. Accesses
+    that are due early move to the end of the iteration before.
+  }];
+  let dependentDialects = ["::mlir::gpu::GPUDialect"];
+}
+
 #endif // CK_DIALECT_TILE_TRANSFORMS_PASSES_TD

@@ -10,6 +10,7 @@
 
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "CK/Dialect/Tile/Utils/Expressions.h"
+#include "CK/Dialect/Tile/Utils/Schedule.h"
 
 namespace mlir::ck::tile {
 
@@ -52,12 +53,31 @@ struct Contraction {
   bool isDirect() const { return getAxes(AxisKind::K).empty(); }
   /// Whether the schedule's tiles are known to end where m, n or k does.
   bool isWholeTiles(AxisKind kind) const {
-    return getExtent(kind).isMultipleOf(schedule.getTile()[getTileIndex(kind)]);
+    return getExtent(kind).isMultipleOf(schedule.tile[getTileIndex(kind)]);
+  }
+  /// How many tiles there are along m, n or k.
+  AffineExpr countTiles(AxisKind kind) const {
+    return getExtent(kind).ceilDiv(schedule.tile[getTileIndex(kind)]);
+  }
+  /// The tiles of the result, and the most steps of one.
+  AffineExpr countTiles() const {
+    return multiply(getExtent(AxisKind::Batch),
+                    multiply(countTiles(AxisKind::M), countTiles(AxisKind::N)));
+  }
+  AffineExpr countSteps() const {
+    return multiply(getExtent(AxisKind::Step), countTiles(AxisKind::K));
   }
   /// Whether the parts of a split sum would overwrite each other.
   bool hasUnmergedParts() const;
   Side getSide(const Access &access, AxisKind kind) const {
     return {axes, access.view, kind};
+  }
+  /// The most elements that one access can take for all that addresses care.
+  int getWidest(const Access &access) const;
+  /// The most that it can take along a side. See `Side::getAccessWidth`.
+  int getAccessWidth(const Access &access, AxisKind kind,
+                     bool inBounds = false) const {
+    return getSide(access, kind).getAccessWidth(getWidest(access), inBounds);
   }
   /// The kinds of axis along the rows and the columns of an operand's tiles.
   std::array<AxisKind, 2> getSides(const Access &access) const;
@@ -80,8 +100,9 @@ struct Contraction {
   Access output;
   Type sumType;
   SmallVector<Type, 2> computeTypes;
-  ScheduleAttr schedule;
-  bool isFar = false, isAtomic = false;
+  Schedule schedule;
+  std::optional<int> alignment;
+  bool isStandby = false, isFar = false, isAtomic = false;
 };
 
 /// Emits `expr`, given the values of its dimensions and symbols. `getLeaf` may

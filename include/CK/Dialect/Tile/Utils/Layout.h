@@ -9,6 +9,7 @@
 #define CK_DIALECT_TILE_UTILS_LAYOUT_H
 
 #include "CK/Dialect/Tile/IR/Tile.h"
+#include "CK/Target/Targets.h"
 
 namespace mlir::ck::tile {
 
@@ -49,24 +50,41 @@ struct Layout {
   Layout slice(int side, int count) const;
   /// The same threads, with registers repeated along `side` beyond a fragment.
   Layout broadcast(int side) const;
+  /// The layout in which the bits of weight `l` and `r` along `side` have
+  /// changed owners, if there are such bits.
+  std::optional<Layout> exchange(int side, int l, int r) const;
 
   std::array<SmallVector<Digit, 6>, 2> sides;
-  int fragment = 1;
+  int fragment = 1, firstThread = 0;
 };
 
 /// Spreads a tile over threads so that neighbouring threads hold neighbouring
-/// runs of `width` along `fastSide`. A thread's share of the other side is
-/// consecutive if `isDeep`, and otherwise interleaved with the other threads'.
-Layout getBlockedLayout(Point shape, int threads, int fastSide, int width,
-                        bool isDeep = false);
+/// runs of `width` along `fastSide`, and take turns along the other side.
+Layout getBlockedLayout(Point shape, int threads, int fastSide, int width);
+
+/// Likewise along side 0, but a thread's share of side 1 is consecutive, and a
+/// few neighbours together hold a widest access's worth of it.
+Layout getDeepLayout(Point shape, int threads, int width, int elementBytes);
+
+/// The layout in which each access of all threads covers a consecutive range of
+/// a tile that is stored in panels, if there is one.
+std::optional<Layout> getLinearLayout(Point shape, int threads, int fastSide,
+                                      int width, int panel);
 
 /// The layouts in which waves multiply with an instruction. Sides 0 and 1 of
-/// `sum` go with the rows of `operands[0]` and `operands[1]`.
+/// `sum` go with the rows of `operands[0]` and `operands[1]`, and the
+/// instruction's rows with `fastSide`.
 struct MultiplyLayouts {
-  /// A lane's sums are adjacent along `fastSide`, in runs of `width` if the
-  /// tile allows. The operands hold one slice of k, of `depth`.
-  MultiplyLayouts(const Instruction &instruction, int waveSize, Point shape,
-                  Point waves, int depth, int fastSide, int width);
+  /// Deals rows and k to instructions so that a lane's sums are adjacent, in
+  /// runs of `width` if the tile allows, and so are its operands. These hold
+  /// one slice of k, of `depth`.
+  static MultiplyLayouts getDealt(const Instruction &instruction, int waveSize,
+                                  Point shape, Point waves, int depth,
+                                  int fastSide, int width);
+  /// Keeps the hardware's order, with a block of the tile for each wave.
+  static MultiplyLayouts getInOrder(const Instruction &instruction,
+                                    int waveSize, Point shape, Point waves,
+                                    int fastSide);
 
   Layout sum;
   std::array<Layout, 2> operands;

@@ -9,7 +9,7 @@
 #define CK_DIALECT_TILE_UTILS_TILING_H
 
 #include "CK/Dialect/Tile/Utils/Contraction.h"
-#include "CK/Dialect/Tile/Utils/Layout.h"
+#include "CK/Dialect/Tile/Utils/SharedLayout.h"
 
 namespace mlir::ck::tile {
 
@@ -18,20 +18,22 @@ using Complaint = function_ref<void(const Twine &)>;
 
 /// The instruction of a product, and what it is given.
 struct Multiplier {
-  /// The fastest that the target has, of `kind` if that is given, and with a
-  /// depth that divides `tileK` unless that is 0.
+  /// The fastest that the target has and that `schedule` allows. One that reads
+  /// shared memory needs loaders that copy there.
   static std::optional<Multiplier> select(const Contraction &contraction,
                                           const Target &target,
-                                          std::optional<InstructionKind> kind,
-                                          int tileK);
+                                          const Schedule &schedule);
 
   /// The type that the instruction takes a factor in.
   Type getOperandType(int factor) const {
     return factor == fastSide ? instruction.aType : instruction.bType;
   }
-  /// What the instruction covers along m or n.
+  /// The type that registers and shared memory hold it in.
+  Type getHeldType(int factor) const;
+  /// What one wave of the instruction covers along m or n.
   int getExtent(int side) const {
-    return side == fastSide ? instruction.getRows() : instruction.getColumns();
+    return side == fastSide ? instruction.getRows()
+                            : instruction.getColumns() / instruction.getWaves();
   }
 
   Instruction instruction;
@@ -42,36 +44,82 @@ struct Multiplier {
 };
 
 /// How the views of a product allow it to be accessed, for any tile.
-struct AccessWidths {
-  explicit AccessWidths(const Contraction &contraction);
+struct ProductAccesses {
+  ProductAccesses(const Contraction &contraction, const Target &target);
 
-  /// For each factor, the side of its tile that runs through memory, and the
-  /// most elements that one load in the main loop takes along it.
-  std::array<int, 2> fastSides, loads;
-  int store;
+  struct Factor {
+    /// The side of its tile that runs through memory.
+    int fastSide;
+    /// The most elements that one load in the main loop takes along that side,
+    /// and one copy anywhere.
+    int loadWidth, copyWidth;
+    bool suitsEngine;
+    /// Whether a lane keeps more than an offset for each of its accesses.
+    bool tracksCoordinates;
+  };
+  std::array<Factor, 2> factors;
+  int storeWidth;
 };
 
 /// The layouts and the resources of a product with a complete schedule.
 struct ProductTiling {
+  /// Fields other than the tile and the waves default to the plainest choice.
   static std::optional<ProductTiling>
   get(const Contraction &contraction, const Target &target,
-      const Multiplier &multiplier, const AccessWidths &widths,
-      std::array<int, 3> tile, Point waves, Complaint complain);
+      const Multiplier &multiplier, const ProductAccesses &accesses,
+      const Schedule &schedule, Complaint complain);
+
+  /// The way of a factor from global memory to the instruction.
+  struct Operand {
+    CopyKind copy;
+    /// How threads share the loading, unless the engine does it. Like `shared`,
+    /// it may have more rows than the tile, so that all threads have a share.
+    Layout load;
+    /// Still without its swizzle.
+    SharedLayout shared;
+    ReadKind read;
+  };
+
+  bool copies() const { return operands[0].copy != CopyKind::Registers; }
+  bool hasLanesCopy() const {
+    return operands[0].copy == CopyKind::Direct ||
+           operands[1].copy == CopyKind::Direct;
+  }
+  int getAllThreads() const { return threads + loaderThreads; }
 
   Multiplier multiplier;
   std::array<int, 3> tile;
-  int threads;
+  /// Those that multiply, and those after them that only load.
+  int threads, loaderThreads;
+  int prefetch, buffers;
+  OverlapKind overlap;
+  bool readsAhead;
   /// The part of a step's k that is read from shared memory at a time.
   int sliceDepth;
   MultiplyLayouts layouts;
-  /// How threads share the loading of each factor.
-  std::array<Layout, 2> loads;
+  std::array<Operand, 2> operands = {};
 
+  /// Where the factors' buffers start in shared memory, and then the signals.
+  std::array<int, 3> sharedOffsets = {};
   int sharedBytes = 0;
-  /// Per lane: for the sums, and an estimate for all the rest of the main loop.
-  int sumRegisters = 0, otherRegisters = 0;
+  /// Per lane: for the sums, and estimates for the rest of multiplying and for
+  /// loading.
+  int sumRegisters = 0, multiplyRegisters = 0, loadRegisters = 0;
   /// Whether the sums live in accumulation registers.
   bool usesAccumulators = false;
+};
+
+/// How the workgroups of a product share a unit.
+struct Occupancy {
+  Occupancy(const ProductTiling &tiling, const Target &target);
+
+  /// The registers of a lane that multiplies: by estimate, and the most that it
+  /// can have.
+  int needed, available;
+  int workgroups;
+  /// Where loaders hand over registers, what each wave starts with and what a
+  /// loader keeps. Otherwise 0.
+  int initial = 0, kept = 0;
 };
 
 /// The layout of a contraction whose lanes read what they need themselves. A
@@ -95,19 +143,10 @@ struct DirectTiling {
   Layout layout;
 };
 
-/// The XOR masks of a `SharedType` that spare a tile's writes and reads from
-/// bank conflicts, or come closest to that.
-SmallVector<int> findSwizzle(const Target &target, Point shape,
-                             int elementBytes, const Layout &write,
-                             const Layout &read);
-
-/// The byte offset at which `swizzle` puts the byte `offset`.
-int applySwizzle(ArrayRef<int> swizzle, int offset);
-
-/// The elements that one access to shared memory takes along the columns.
-inline int getSharedWidth(const Layout &layout, int elementBytes) {
-  return std::min(layout.getRun(1), Target::kAccessBytes / elementBytes);
-}
+/// The steps of each workgroup when `units` of them share those of all tiles.
+Int getStreamShare(Int tiles, Int steps, Int units);
+/// The most workgroups that then take part in one tile.
+Int getStreamParts(Int steps, Int share);
 
 } // namespace mlir::ck::tile
 

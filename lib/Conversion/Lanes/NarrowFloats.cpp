@@ -13,7 +13,7 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
-#include "Patterns.h"
+#include "Lanes.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -7,7 +7,7 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
-#include "Patterns.h"
+#include "Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -96,6 +96,35 @@ static LogicalResult expandIsNormal(math::IsNormalOp op,
   return success();
 }
 
+/// LLVM goes by way of f32, and so rounds a long integer twice.
+static bool roundsTwice(Operation *op) {
+  return op->getResult(0).getType().isBF16() &&
+         op->getOperand(0).getType().getIntOrFloatBitWidth() >
+             APFloat::semanticsPrecision(APFloat::IEEEsingle());
+}
+
+template <typename OpTy>
+static LogicalResult roundOnce(OpTy op, PatternRewriter &rewriter) {
+  // An f64 lacks this many bits of an i64.
+  constexpr int64_t kLost = (1 << 11) - 1, kExact = int64_t(1) << 53;
+  if (!roundsTwice(op))
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type type = op.getIn().getType();
+  Int value(b, op.getIn());
+  if (type.isInteger(64)) {
+    // One bit can stand for them, since they are far below the result's last.
+    Int isExact = isa<arith::SIToFPOp>(*op)
+                      ? isBelow(value + kExact, 2 * kExact)
+                      : isBelow(value, kExact);
+    value =
+        select(isExact, value, (value | ((value & kLost) + kLost)) & ~kLost);
+  }
+  Value exact = OpTy::create(b, b.getF64Type(), value.get(b, type));
+  rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(), exact);
+  return success();
+}
+
 void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
                                     ConversionTarget &target) {
   // These come before any widening, which would make denormals normal.
@@ -103,7 +132,11 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
   patterns.add(splitSincos, kBenefit)
       .add(expandPower, kBenefit)
       .add(fitExponent, kBenefit)
-      .add(expandIsNormal, kBenefit);
+      .add(expandIsNormal, kBenefit)
+      .add(roundOnce<arith::SIToFPOp>, kBenefit)
+      .add(roundOnce<arith::UIToFPOp>, kBenefit);
+  target.addDynamicallyLegalOp<arith::SIToFPOp, arith::UIToFPOp>(
+      [](Operation *op) { return !roundsTwice(op) && !needsF32(op); });
   target.addIllegalOp<math::SincosOp, math::IPowIOp, math::IsNormalOp>();
   target.addDynamicallyLegalOp<math::FPowIOp>([](math::FPowIOp op) {
     return op.getRhs().getType().isInteger(32) && !needsF32(op);

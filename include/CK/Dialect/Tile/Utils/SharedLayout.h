@@ -1,0 +1,74 @@
+//===- SharedLayout.h - Tiles in shared memory ------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_TILE_UTILS_SHAREDLAYOUT_H
+#define CK_DIALECT_TILE_UTILS_SHAREDLAYOUT_H
+
+#include "CK/Dialect/Tile/Utils/Layout.h"
+
+namespace mlir::ck::tile {
+
+/// The contents of a `SharedType`.
+struct SharedLayout {
+  SharedLayout() = default;
+  explicit SharedLayout(SharedType type);
+  SharedType getType(Type elementType) const;
+
+  /// Of one buffer.
+  int getBytes() const { return shape[0] * shape[1] * elementBytes; }
+  int getPanelBytes() const { return panel * elementBytes; }
+  /// The byte offset of an element before the swizzle, for integers of any
+  /// kind.
+  template <typename T>
+  T getPlainOffset(std::array<T, 2> point) const {
+    T along = point[fastSide], offset = point[1 - fastSide] * panel;
+    if (panel < shape[fastSide])
+      along = along / panel * (shape[1 - fastSide] * panel) + along % panel;
+    return (offset + along) * elementBytes;
+  }
+  int applySwizzle(int offset) const;
+
+  Point shape = {};
+  int elementBytes = 0, buffers = 1, fastSide = 1, panel = 0;
+  SmallVector<int> swizzle;
+};
+
+/// The accesses by which threads move a layout to or from shared memory.
+struct SharedAccess {
+  SharedAccess(const SharedLayout &shared, const Layout &layout,
+               ReadKind kind = ReadKind::Own);
+
+  /// The element that a thread addresses in the access of register 0.
+  Point getPointOfThread(int number) const;
+
+  const Layout &layout;
+  /// The registers of each access.
+  SmallVector<SmallVector<int, 16>, 0> vectors;
+  /// What is taken at each address.
+  int bytes;
+  /// Where lanes address each other's elements, what each low bit of a lane's
+  /// number adds to its point. The layout accounts for the higher bits.
+  SmallVector<Point, 5> laneSteps;
+};
+
+/// The bytes that a lane moves in one access.
+int getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
+                         ReadKind kind = ReadKind::Own);
+
+/// Gives `shared` the swizzle that spares its reads, and its writes unless they
+/// are null, from bank conflicts, or that comes closest. It depends only on the
+/// bits of an offset below `period`.
+void findSwizzle(SharedLayout &shared, const Target &target,
+                 const SharedAccess &reads, const SharedAccess *writes,
+                 int period = INT_MAX);
+
+/// Gives `shared` the swizzle that hardware expects for its panels.
+void setPanelSwizzle(SharedLayout &shared);
+
+} // namespace mlir::ck::tile
+
+#endif // CK_DIALECT_TILE_UTILS_SHAREDLAYOUT_H

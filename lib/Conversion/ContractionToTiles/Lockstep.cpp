@@ -1,0 +1,259 @@
+//===- Lockstep.cpp - Products between barriers ---------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// While one step's tiles are multiplied from shared memory, those of the next
+// `prefetch` steps are on their way:
+//
+//     through registers                     copied directly
+//
+//     for each step i:                      for each step i:
+//       load(i + prefetch)                    copy(i + prefetch)
+//       multiply(i)                           multiply(i)
+//       barrier, if there is one buffer       wait for copy(i + 1)
+//       stage(i + 1)                          barrier
+//       barrier
+//
+// Loads past the last step are disabled and give zeros, so the loop needs no
+// second copy to drain it. Loaders run the same loop without the multiplies,
+// and the other waves without the loads. `ck-overlap-loops` refines the order.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Operands.h"
+#include "Sums.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+namespace {
+/// One tile's product, as waves that load, multiply or do both see it.
+class Lockstep {
+public:
+  Lockstep(Workgroup &workgroup, const ProductTiling &tiling,
+           Operands &operands, bool loads, bool multiplies)
+      : workgroup(workgroup), b(workgroup.b), tiling(tiling),
+        operands(operands), loads(loads), multiplies(multiplies),
+        steps(workgroup) {}
+
+  /// Returns the sums, if these waves have any.
+  Value build();
+
+private:
+  /// Starts to bring step `number` of the workgroup's, which is `fetching`.
+  void fetch(Int number, Int into, bool isFirst = false);
+  /// Makes the oldest step that was fetched ready to be read after a barrier.
+  void land(Int into, bool isFirst = false);
+  void advance(Step &step, bool isFirst);
+  void multiply(Tiles slices);
+  void buildStep(Int number, bool mayBeBeyond);
+  void buildLoop();
+
+  Workgroup &workgroup;
+  ImplicitLocOpBuilder &b;
+  const ProductTiling &tiling;
+  Operands &operands;
+  bool loads, multiplies;
+  Steps steps;
+  /// Without step axes only the last tile can cross the end of k. Taking it
+  /// first keeps its masks, and its narrow loads, out of the loop.
+  bool takesLastFirst = false;
+  int copiesPerStep = 0;
+
+  /// The products, and then the sums of the factors that need them.
+  SmallVector<Value> sums;
+  /// Loaded tiles, oldest first.
+  SmallVector<Tiles> queue;
+  Step fetching, landing;
+  /// The buffer that is being read, and the one before it.
+  Int buffer, previous;
+};
+} // namespace
+
+void Lockstep::advance(Step &step, bool isFirst) {
+  if (isFirst && takesLastFirst)
+    step = steps.getStep(steps.begin);
+  else
+    steps.advance(step);
+}
+
+void Lockstep::fetch(Int number, Int into, bool isFirst) {
+  if (!loads)
+    return;
+  Int enabled = isLess(number, steps.count);
+  bool staysWithinK = takesLastFirst && !isFirst;
+  if (tiling.copies())
+    copiesPerStep = operands.copy(fetching, enabled, staysWithinK, into);
+  else if (isFirst || !enabled.is(0))
+    queue.push_back(operands.load(fetching, enabled, staysWithinK));
+  advance(fetching, isFirst);
+}
+
+void Lockstep::land(Int into, bool isFirst) {
+  if (!loads)
+    return;
+  if (tiling.copies()) {
+    AwaitCopiesOp::create(b, tiling.prefetch - 1, copiesPerStep);
+    return;
+  }
+  operands.stage(queue.front(), landing, takesLastFirst && !isFirst, into);
+  queue.erase(queue.begin());
+  advance(landing, isFirst);
+}
+
+void Lockstep::multiply(Tiles slices) {
+  Value *sum = sums.begin();
+  auto accumulate = [&](Tiles tiles) {
+    const Instruction &instruction = tiling.multiplier.instruction;
+    int fastSide = tiling.multiplier.fastSide;
+    *sum = MultiplyOp::create(b, instruction.name, instruction.aType,
+                              instruction.bType, tiles[fastSide],
+                              tiles[1 - fastSide], *sum, fastSide == 1);
+    ++sum;
+  };
+  accumulate(slices);
+  for (int factor : {0, 1}) {
+    if (!operands.zeroPoints.needsSums(factor))
+      continue;
+    Tiles withOnes = slices;
+    withOnes[1 - factor] = workgroup.splat(
+        tiling.layouts.operands[1 - factor].broadcast(0),
+        b.getOneAttr(tiling.multiplier.getHeldType(1 - factor)));
+    accumulate(withOnes);
+  }
+}
+
+void Lockstep::buildStep(Int number, bool mayBeBeyond) {
+  bool isLast = isEqual(number + 1, steps.count).is(1);
+  if (!isLast) {
+    fetch(number + tiling.prefetch, previous);
+    if (loads)
+      FenceOp::create(b);
+  }
+
+  // The last slice is multiplied while the next step lands.
+  int slices = multiplies ? tiling.tile[2] / tiling.sliceDepth : 0;
+  std::optional<Tiles> deferred;
+  workgroup.branch(mayBeBeyond && multiplies ? isLess(number, steps.count) : 1,
+                   sums, [&] {
+                     for (int slice : llvm::seq(slices)) {
+                       Tiles tiles = operands.read(buffer, slice);
+                       if (slice + 1 < slices || mayBeBeyond || isLast)
+                         multiply(tiles);
+                       else
+                         deferred = tiles;
+                     }
+                   });
+  if (isLast)
+    return;
+
+  previous = buffer;
+  buffer = tiling.buffers == 1 ? 0
+           : tiling.buffers == 2
+               ? buffer ^ 1
+               : select(isEqual(buffer, tiling.buffers - 1), 0, buffer + 1);
+  if (tiling.buffers == 1)
+    BarrierOp::create(b);
+  if (!tiling.copies())
+    land(buffer);
+  if (deferred)
+    multiply(*deferred);
+  if (tiling.copies())
+    land(buffer);
+  BarrierOp::create(b);
+}
+
+void Lockstep::buildLoop() {
+  // Registers cannot move while loads are on their way to them, so each set has
+  // a step of its own in the body.
+  int unrolled = tiling.copies() ? 1 : tiling.prefetch;
+  SmallVector<Value *> tiles(llvm::make_pointer_range(sums));
+  for (Tiles &pair : queue)
+    llvm::append_range(tiles, llvm::make_pointer_range(pair));
+  SmallVector<Int *> counters;
+  for (Step *step : {&fetching, &landing})
+    llvm::append_range(counters, llvm::make_pointer_range(*step));
+  if (unrolled % tiling.buffers != 0)
+    counters.append({&buffer, &previous});
+
+  bool isWhole = (steps.count % unrolled).is(0);
+  Operation *loop = workgroup.loop(
+      {0, steps.count, unrolled}, tiles, counters, [&](Int number) {
+        for (int i : llvm::seq(unrolled))
+          buildStep(number + i, /*mayBeBeyond=*/i > 0 && !isWhole);
+      });
+  if (multiplies && tiling.overlap != OverlapKind::None) {
+    Schedule order;
+    order.waves = workgroup.contraction.schedule.waves;
+    order.overlap = tiling.overlap;
+    order.readAhead = tiling.readsAhead;
+    loop->setAttr(TileDialect::kScheduleAttrName,
+                  order.getAttr(b.getContext()));
+  }
+}
+
+Value Lockstep::build() {
+  const Contraction &contraction = workgroup.contraction;
+  if (multiplies) {
+    TypedAttr zero = b.getZeroAttr(contraction.sumType);
+    sums.push_back(workgroup.splat(tiling.layouts.sum, zero));
+    for (int factor : {0, 1})
+      if (operands.zeroPoints.needsSums(factor))
+        sums.push_back(
+            workgroup.splat(tiling.layouts.sum.broadcast(1 - factor), zero));
+  }
+
+  takesLastFirst = contraction.getAxes(AxisKind::Step).empty() &&
+                   !contraction.isWholeTiles(AxisKind::K);
+  fetching = landing = steps.getStep(
+      takesLastFirst ? max(steps.begin + steps.count - 1, 0) : steps.begin);
+  // The loop points into the queue.
+  queue.reserve(tiling.prefetch);
+  previous = tiling.buffers - 1;
+  for (int number : llvm::seq(tiling.prefetch)) {
+    fetch(number, number, /*isFirst=*/number == 0);
+    if (tiling.copies() || number + 1 == tiling.prefetch)
+      land(0, /*isFirst=*/true);
+  }
+  BarrierOp::create(b);
+
+  int64_t count = steps.count.getConstant().value_or(INT64_MAX);
+  if (count <= (tiling.copies() ? 1 : tiling.prefetch)) {
+    for (int number : llvm::seq<int>(count))
+      buildStep(number, /*mayBeBeyond=*/false);
+  } else {
+    buildLoop();
+  }
+  if (loads && tiling.copies())
+    AwaitCopiesOp::create(b, 0, copiesPerStep);
+  if (!multiplies)
+    return {};
+  return operands.zeroPoints.correct(sums.front(), ArrayRef(sums).drop_front(),
+                                     steps);
+}
+
+void tile::buildLockstepProducts(Grid &grid, const ProductTiling &tiling,
+                                 SumConsumer finish) {
+  Workgroup &workgroup = grid.workgroup;
+  Operands operands(workgroup, tiling);
+  auto build = [&](bool loads, bool multiplies) {
+    grid.forEachTile({}, [&] {
+      if (grid.mayTakeSeveral())
+        BarrierOp::create(workgroup.b);
+      if (Value sum =
+              Lockstep(workgroup, tiling, operands, loads, multiplies).build())
+        finish(sum);
+    });
+  };
+  if (tiling.loaderThreads == 0)
+    return build(/*loads=*/true, /*multiplies=*/true);
+  workgroup.divideWaves(
+      tiling.threads, [&] { build(/*loads=*/false, /*multiplies=*/true); },
+      [&] { build(/*loads=*/true, /*multiplies=*/false); });
+}

@@ -1,0 +1,101 @@
+//===- Operands.cpp - Factors in shared memory ----------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Operands.h"
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+Operands::Operands(Workgroup &workgroup, const ProductTiling &tiling)
+    : zeroPoints(workgroup, tiling), workgroup(workgroup), b(workgroup.b),
+      contraction(workgroup.contraction), tiling(tiling) {
+  const Target &target = workgroup.target;
+  for (auto [factor, operand] : llvm::enumerate(tiling.operands)) {
+    SharedLayout layout = operand.shared;
+    if (tiling.multiplier.instruction.readsShared()) {
+      setPanelSwizzle(layout);
+    } else {
+      SharedAccess reads(layout, tiling.layouts.operands[factor], operand.read);
+      SharedAccess writes(layout, operand.load);
+      // Threads trade places alike in each of their packed copies.
+      int pass = operand.load.getThreadCount() * Target::kAccessBytes;
+      bool isPacked = tiling.copies() && target.has(Feature::PackedCopy);
+      findSwizzle(layout, target, reads, isPacked ? nullptr : &writes,
+                  isPacked ? pass & -pass : INT_MAX);
+    }
+    shared[factor] = AllocSharedOp::create(
+        b, layout.getType(tiling.multiplier.getHeldType(factor)),
+        tiling.sharedOffsets[factor]);
+  }
+}
+
+Tiles Operands::load(const Step &step, Int enabled, bool staysWithinK) {
+  Tiles tiles;
+  for (auto [tile, factor, operand] :
+       llvm::zip_equal(tiles, contraction.factors, tiling.operands))
+    tile = workgroup.load(factor, operand.load, step, enabled, staysWithinK);
+  return tiles;
+}
+
+Value Operands::convert(int factor, Value tile) {
+  Type stored = contraction.factors[factor].getElementType();
+  Type rounded = contraction.computeTypes[factor];
+  Type operand = tiling.multiplier.getOperandType(factor);
+  if (tiling.multiplier.isFlipped[factor])
+    stored = rounded = b.getI8Type();
+  // A tf32 instruction truncates by itself.
+  if (operand.isTF32()) {
+    operand = b.getF32Type();
+    rounded = rounded.isTF32() ? operand : rounded;
+  }
+  if (stored == rounded && rounded == operand)
+    return tile;
+  return workgroup.map(tile, tiling.operands[factor].load,
+                       [&](ImplicitLocOpBuilder &b, ValueRange x) {
+                         return convertElement(
+                             b, convertElement(b, x[0], stored, rounded),
+                             rounded, operand);
+                       });
+}
+
+void Operands::stage(Tiles tiles, const Step &step, bool staysWithinK,
+                     Int buffer) {
+  for (int factor : {0, 1}) {
+    Value tile = zeroPoints.prepare(factor, tiles[factor], step, staysWithinK);
+    tile = convert(factor, tile);
+    WriteSharedOp::create(b, tile, shared[factor], getNumber(buffer));
+  }
+}
+
+int Operands::copy(const Step &step, Int enabled, bool staysWithinK,
+                   Int buffer) {
+  int count = 0;
+  for (auto [to, factor, operand] :
+       llvm::zip_equal(shared, contraction.factors, tiling.operands)) {
+    if (operand.copy != CopyKind::Direct)
+      continue;
+    workgroup.copy(factor, operand.load, step, enabled, staysWithinK, to,
+                   getNumber(buffer));
+    count += operand.load.getRegisterCount() / operand.load.fragment;
+  }
+  return count;
+}
+
+Tiles Operands::read(Int buffer, int slice) {
+  Tiles tiles;
+  for (int factor : {0, 1})
+    tiles[factor] =
+        ReadSharedOp::create(b,
+                             tiling.layouts.operands[factor].getType(
+                                 tiling.multiplier.getHeldType(factor)),
+                             tiling.operands[factor].read, shared[factor],
+                             getNumber(buffer), slice * tiling.sliceDepth);
+  return tiles;
+}

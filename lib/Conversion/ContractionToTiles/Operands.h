@@ -1,0 +1,48 @@
+//===- Operands.h - Factors in shared memory --------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_CONVERSION_CONTRACTIONTOTILES_OPERANDS_H
+#define CK_LIB_CONVERSION_CONTRACTIONTOTILES_OPERANDS_H
+
+#include "ZeroPoints.h"
+
+namespace mlir::ck::tile {
+
+using Tiles = std::array<Value, 2>;
+
+/// The buffers of a product's two factors, and the ways into and out of them.
+class Operands {
+public:
+  Operands(Workgroup &workgroup, const ProductTiling &tiling);
+
+  /// Through registers: starts a step's loads, and writes what they gave.
+  Tiles load(const Step &step, Int enabled, bool staysWithinK);
+  void stage(Tiles tiles, const Step &step, bool staysWithinK, Int buffer);
+
+  /// Starts the copies that lanes make, and says how many each does.
+  int copy(const Step &step, Int enabled, bool staysWithinK, Int buffer);
+  /// Starts those of the engine, which report to entry `buffer` of `signals`.
+  void copyByEngine(const Step &step, Int buffer, Value signals);
+
+  Tiles read(Int buffer, int slice);
+
+  ZeroPoints zeroPoints;
+  Tiles shared;
+
+private:
+  Value convert(int factor, Value tile);
+  Value getNumber(Int buffer) { return buffer.get(b, b.getI32Type()); }
+
+  Workgroup &workgroup;
+  ImplicitLocOpBuilder &b;
+  const Contraction &contraction;
+  const ProductTiling &tiling;
+};
+
+} // namespace mlir::ck::tile
+
+#endif // CK_LIB_CONVERSION_CONTRACTIONTOTILES_OPERANDS_H

@@ -1,0 +1,71 @@
+//===- Ordering.cpp - Barriers, waits and hints ---------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Patterns.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+static void createWait(ImplicitLocOpBuilder &b, IntegerAttr loads,
+                       IntegerAttr lds) {
+  amdgpu::MemoryCounterWaitOp::create(b, loads, /*store=*/nullptr, lds,
+                                      /*exp=*/nullptr, /*tensor=*/nullptr);
+}
+
+static void createBarrier(ImplicitLocOpBuilder &b, const Target &target) {
+  ROCDL::SchedBarrier::create(b, 0);
+  if (target.has(Feature::PackedCopy)) {
+    // Upstream's barrier would wait for every copy that is in flight.
+    auto keepOrder = [&] {
+      LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, "wavefront");
+    };
+    keepOrder();
+    createWait(b, /*loads=*/nullptr, b.getI32IntegerAttr(0));
+    ROCDL::SBarrierOp::create(b);
+    keepOrder();
+  } else {
+    amdgpu::LDSBarrierOp::create(b);
+  }
+  ROCDL::SchedBarrier::create(b, 0);
+}
+
+static void lowerAwait(ImplicitLocOpBuilder &b, AwaitCopiesOp op,
+                       AwaitCopiesOp::Adaptor) {
+  ROCDL::SchedBarrier::create(b, 0);
+  createWait(b, b.getI32IntegerAttr(op.getBatches() * op.getSize()),
+             /*lds=*/nullptr);
+  ROCDL::SchedBarrier::create(b, 0);
+}
+
+static void lowerFence(ImplicitLocOpBuilder &b, FenceOp, FenceOp::Adaptor) {
+  ROCDL::SchedBarrier::create(b, 0);
+}
+
+static void lowerPriority(ImplicitLocOpBuilder &b, PriorityOp op,
+                          PriorityOp::Adaptor) {
+  ROCDL::SetPrioOp::create(b, op.getLevel());
+}
+
+static Value lowerUniform(ImplicitLocOpBuilder &b, UniformOp op,
+                          UniformOp::Adaptor adaptor) {
+  return ROCDL::ReadfirstlaneOp::create(b, op.getType(), adaptor.getValue());
+}
+
+void amd::populateOrderingPatterns(const TypeConverter &types,
+                                   const Target &target,
+                                   RewritePatternSet &patterns) {
+  addLowering<BarrierOp>(
+      types, patterns, [&](auto &b, auto, auto) { createBarrier(b, target); });
+  addLowering(types, patterns, lowerAwait);
+  addLowering(types, patterns, lowerFence);
+  addLowering(types, patterns, lowerPriority);
+  addLowering(types, patterns, lowerUniform);
+}

@@ -1,0 +1,107 @@
+//===- Ordering.cpp - Barriers, signals and waits -------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Plan/Utils/Int.h"
+#include "Patterns.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::nvidia;
+using namespace mlir::ck::tile;
+
+/// Unlike `bar.sync`, this one lets warps meet from different places.
+static void lowerBarrier(ImplicitLocOpBuilder &b, BarrierOp,
+                         BarrierOp::Adaptor) {
+  Ptx(b).emit("barrier.sync 0;");
+}
+
+static void lowerAwaitCopies(ImplicitLocOpBuilder &b, AwaitCopiesOp op,
+                             AwaitCopiesOp::Adaptor) {
+  NVVM::CpAsyncCommitGroupOp::create(b);
+  NVVM::CpAsyncWaitGroupOp::create(b, op.getBatches());
+}
+
+static Value getSignal(ImplicitLocOpBuilder &b, auto adaptor) {
+  Int offset = Int(b, adaptor.getNumber()) * sizeof(uint64_t);
+  return getSharedAddress(b, adaptor.getSignals(),
+                          offset.get(b, b.getI32Type()));
+}
+
+/// Lets the copy engine and the matrix units see what lanes wrote.
+static void createProxyFence(ImplicitLocOpBuilder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+static void lowerInit(ImplicitLocOpBuilder &b, InitSignalOp op,
+                      InitSignalOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  ptx.emit(llvm::formatv("mbarrier.init.shared::cta.b64 [{}], {};",
+                         ptx.add(getSignal(b, adaptor)), op.getArrivals()));
+  // One fence serves a run of these.
+  if (llvm::none_of(
+          llvm::make_range(++op->getIterator(), op->getBlock()->end()),
+          llvm::IsaPred<InitSignalOp>))
+    createProxyFence(b);
+}
+
+static void lowerArrive(ImplicitLocOpBuilder &b, ArriveOp op,
+                        ArriveOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  std::string enabled = ptx.add(adaptor.getEnabled());
+  ptx.emit(llvm::formatv("@{} {} [{}];", enabled,
+                         op.getAfterCopies()
+                             ? "cp.async.mbarrier.arrive.noinc.shared::cta.b64"
+                             : "mbarrier.arrive.shared::cta.b64 _,",
+                         ptx.add(getSignal(b, adaptor))));
+}
+
+static void lowerAwaitSignal(ImplicitLocOpBuilder &b, AwaitSignalOp op,
+                             AwaitSignalOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  std::string signal = ptx.add(getSignal(b, adaptor));
+  ptx.emit("{ .reg .pred ended; again: "
+           "mbarrier.try_wait.parity.shared::cta.b64 ended, [" +
+           signal + "], " + ptx.add(adaptor.getParity()) +
+           "; @!ended bra again; }");
+  if (op.getAfterCopies())
+    createProxyFence(b);
+}
+
+static void lowerSetRegisters(ImplicitLocOpBuilder &b, SetRegistersOp op,
+                              SetRegistersOp::Adaptor) {
+  NVVM::SetMaxRegisterOp::create(b, op.getCount(),
+                                 op.getTakes()
+                                     ? NVVM::SetMaxRegisterAction::increase
+                                     : NVVM::SetMaxRegisterAction::decrease);
+}
+
+/// This is how ptxas learns that a value may live in a uniform register.
+static Value lowerUniform(ImplicitLocOpBuilder &b, UniformOp,
+                          UniformOp::Adaptor adaptor) {
+  return gpu::ShuffleOp::create(b, adaptor.getValue(), /*offset=*/0,
+                                /*width=*/32, gpu::ShuffleMode::IDX)
+      .getShuffleResult();
+}
+
+void nvidia::populateOrderingPatterns(const TypeConverter &types,
+                                      RewritePatternSet &patterns) {
+  addLowering(types, patterns, lowerBarrier);
+  addLowering(types, patterns, lowerAwaitCopies);
+  addLowering(types, patterns, lowerInit);
+  addLowering(types, patterns, lowerArrive);
+  addLowering(types, patterns, lowerAwaitSignal);
+  addLowering(types, patterns, lowerSetRegisters);
+  addLowering(types, patterns, lowerUniform);
+  // ptxas takes no hints.
+  addLowering<FenceOp>(types, patterns, [](auto &, auto, auto) {});
+}

@@ -1,0 +1,44 @@
+//===- Candidates.h - The schedules of a product ----------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_DIALECT_TILE_TRANSFORMS_CANDIDATES_H
+#define CK_LIB_DIALECT_TILE_TRANSFORMS_CANDIDATES_H
+
+#include "CostModel.h"
+
+namespace mlir::ck::tile {
+
+struct Candidate {
+  Schedule schedule;
+  /// What it is ranked by: first `getExcess`, and then its estimated cycles.
+  double excess, cycles;
+
+  bool operator<(const Candidate &other) const {
+    return std::tie(excess, cycles) < std::tie(other.excess, other.cycles);
+  }
+};
+
+/// Up to `limit` complete schedules that agree with `fixed`, best first. If
+/// there are none, `complaint` says why.
+SmallVector<Candidate, 0> findSchedules(const Contraction &contraction,
+                                        const Target &target,
+                                        const Schedule &fixed,
+                                        const ProblemSize &size, bool maySplit,
+                                        size_t limit, std::string &complaint);
+
+/// The same for a contraction without k axes, which always has one.
+SmallVector<Candidate, 0> findDirectSchedules(const Contraction &contraction,
+                                              const Target &target,
+                                              const Schedule &fixed,
+                                              const ProblemSize &size,
+                                              bool maySplit);
+
+constexpr int kMaxSplits = 256;
+
+} // namespace mlir::ck::tile
+
+#endif // CK_LIB_DIALECT_TILE_TRANSFORMS_CANDIDATES_H

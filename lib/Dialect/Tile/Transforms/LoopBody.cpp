@@ -1,0 +1,167 @@
+//===- LoopBody.cpp - A main loop, to be reordered ------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "LoopBody.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+static int getBytes(Value packed) {
+  auto vector = dyn_cast<VectorType>(packed.getType());
+  return (vector ? vector.getNumElements() : 1) *
+         plan::getStorageBytes(getElementTypeOrSelf(packed));
+}
+
+/// Visits the values from outside that `op` or its regions use.
+static void forEachInput(Operation *op, function_ref<void(Value)> visit) {
+  op->walk([&](Operation *inner) {
+    for (Value operand : inner->getOperands())
+      if (!op->isAncestor(operand.getParentBlock()->getParentOp()))
+        visit(operand);
+  });
+}
+
+static std::optional<Event> describe(Operation *op, int position) {
+  auto make = [&](Event::Kind kind, int bytes) {
+    return Event{op, kind, bytes, position};
+  };
+  return TypeSwitch<Operation *, std::optional<Event>>(op)
+      .Case([&](LaneReadOp read) { return make(Event::Read, getBytes(read)); })
+      .Case([&](LaneLoadOp load) { return make(Event::Load, getBytes(load)); })
+      .Case([&](LaneCopyOp copy) { return make(Event::Copy, copy.getBytes()); })
+      .Case([&](AwaitCopiesOp) { return make(Event::Await, 0); })
+      .Case([&](BarrierOp) { return make(Event::Barrier, 0); })
+      .Default([&](Operation *) -> std::optional<Event> {
+        // Writes may be under a condition.
+        int bytes = 0;
+        bool hasOthers = op->walk([&](Operation *inner) {
+                             if (auto write = dyn_cast<LaneWriteOp>(inner))
+                               bytes += getBytes(write.getValue());
+                             else if (!isa<scf::IfOp, scf::YieldOp>(inner))
+                               return WalkResult::interrupt();
+                             return WalkResult::advance();
+                           }).wasInterrupted();
+        return hasOthers ? std::nullopt
+                         : std::optional(make(Event::Write, bytes));
+      });
+}
+
+std::optional<LoopBody> LoopBody::get(scf::ForOp loop) {
+  LoopBody body;
+  body.loop = loop;
+  DenseMap<Operation *, size_t> eventNumbers;
+  SmallVector<FenceOp> fences;
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    int position = body.multiplies.size();
+    if (auto multiply = dyn_cast<InstructionOp>(op)) {
+      SmallVector<Value> pending = {multiply.getA(), multiply.getB()};
+      while (!pending.empty()) {
+        Operation *source = pending.pop_back_val().getDefiningOp();
+        if (auto found = eventNumbers.find(source);
+            found != eventNumbers.end()) {
+          int &firstUse = body.events[found->second].firstUse;
+          firstUse = std::min(firstUse, position);
+        } else if (source && source->getBlock() == loop.getBody()) {
+          llvm::append_range(pending, source->getOperands());
+        }
+      }
+      body.multiplies.push_back(multiply);
+    } else if (auto fence = dyn_cast<FenceOp>(op)) {
+      fences.push_back(fence);
+    } else if (op.getNumRegions() != 0 || !isMemoryEffectFree(&op)) {
+      std::optional<Event> event = describe(&op, position);
+      if (!event)
+        return std::nullopt;
+      eventNumbers[&op] = body.events.size();
+      body.events.push_back(*event);
+    }
+  }
+  if (body.multiplies.empty() || body.events.empty() ||
+      body.events.back().kind != Event::Barrier)
+    return std::nullopt;
+  for (FenceOp fence : fences)
+    fence.erase();
+  return body;
+}
+
+SmallVector<Operation *> LoopBody::getSources(Operation *write) const {
+  scf::ForOp op = loop;
+  SmallVector<Operation *> loads;
+  llvm::SetVector<Value> seen;
+  auto add = [&](Value value) { seen.insert(value); };
+  forEachInput(write, add);
+  for (size_t i = 0; i < seen.size(); ++i) {
+    Value value = seen[i];
+    if (value.getParentBlock() != op.getBody() || value == op.getInductionVar())
+      continue;
+    if (auto carried = dyn_cast<BlockArgument>(value))
+      add(op.getTiedLoopYieldedValue(carried)->get());
+    else if (value.getDefiningOp<LaneLoadOp>())
+      loads.push_back(value.getDefiningOp());
+    else
+      forEachInput(value.getDefiningOp(), add);
+  }
+  return loads;
+}
+
+/// Copies `op`, and the arithmetic of `body` that it needs and `mapping` lacks.
+static Operation *cloneWithInputs(OpBuilder &b, Operation *op, Block *body,
+                                  IRMapping &mapping) {
+  for (Value operand : op->getOperands())
+    if (operand.getParentBlock() == body && !mapping.contains(operand))
+      cloneWithInputs(b, operand.getDefiningOp(), body, mapping);
+  return b.clone(*op, mapping);
+}
+
+void LoopBody::rotate(Event &event) {
+  IRRewriter b(loop);
+  IRMapping first, next;
+  first.map(loop.getInductionVar(), loop.getLowerBound());
+  first.map(loop.getRegionIterArgs(), loop.getInitArgs());
+  Operation *early = cloneWithInputs(b, event.op, loop.getBody(), first);
+
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  Value following = arith::AddIOp::create(
+      b, loop.getLoc(), loop.getInductionVar(), loop.getStep());
+  next.map(loop.getInductionVar(), following);
+  next.map(loop.getRegionIterArgs(), loop.getYieldedValues());
+  Operation *late = cloneWithInputs(b, event.op, loop.getBody(), next);
+
+  if (late->getNumResults() != 0) {
+    loop = cast<scf::ForOp>(*loop.replaceWithAdditionalYields(
+        b, early->getResults(), /*replaceInitOperandUsesInLoop=*/false,
+        [&](OpBuilder &, Location, ArrayRef<BlockArgument>) {
+          return SmallVector<Value>(late->getResults());
+        }));
+    event.op->replaceAllUsesWith(loop.getRegionIterArgs().take_back());
+  }
+  std::exchange(event.op, late)->erase();
+}
+
+void LoopBody::append(Operation *op) {
+  if (!op || op->getBlock() != loop.getBody() || !appended.insert(op).second)
+    return;
+  forEachInput(op, [&](Value input) { append(input.getDefiningOp()); });
+  op->moveBefore(loop.getBody()->getTerminator());
+}
+
+void LoopBody::finish() {
+  for (Value value : llvm::to_vector(loop.getYieldedValues()))
+    append(value.getDefiningOp());
+  // What was not moved is not needed, and comes first.
+  SmallVector<Operation *> unused;
+  for (Operation &op : loop.getBody()->without_terminator())
+    if (!appended.contains(&op) && isMemoryEffectFree(&op))
+      unused.push_back(&op);
+  for (Operation *op : llvm::reverse(unused))
+    op->erase();
+}

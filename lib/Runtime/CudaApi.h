@@ -1,0 +1,68 @@
+//===- CudaApi.h - What we use of the CUDA driver ---------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Declared here so that building needs no toolkit.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNTIME_CUDAAPI_H
+#define CK_LIB_RUNTIME_CUDAAPI_H
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ckrt::cuda {
+
+using Handle = void *;
+
+/// X(name, parameters). All return an error code. Enumerations are ints, and
+/// handles and device addresses `void *`.
+#define CK_CUDA_FUNCTIONS(X)                                                   \
+  X(cuInit, (unsigned))                                                        \
+  X(cuGetErrorName, (int, const char **))                                      \
+  X(cuDeviceGetCount, (int *))                                                 \
+  X(cuDeviceGet, (int *, int))                                                 \
+  X(cuDeviceGetAttribute, (int *, int, int))                                   \
+  X(cuDevicePrimaryCtxRetain, (Handle *, int))                                 \
+  X(cuDevicePrimaryCtxRelease_v2, (int))                                       \
+  X(cuCtxGetCurrent, (Handle *))                                               \
+  X(cuCtxSetCurrent, (Handle))                                                 \
+  X(cuCtxSynchronize, ())                                                      \
+  X(cuModuleLoadDataEx, (Handle *, const void *, unsigned, int *, void **))    \
+  X(cuModuleUnload, (Handle))                                                  \
+  X(cuModuleGetFunction, (Handle *, Handle, const char *))                     \
+  X(cuModuleGetGlobal_v2, (void **, size_t *, Handle, const char *))           \
+  X(cuFuncSetAttribute, (Handle, int, int))                                    \
+  X(cuLaunchKernel, (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
+                     unsigned, unsigned, Handle, void **, void **))            \
+  X(cuTensorMapEncodeTiled,                                                    \
+    (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
+     const uint32_t *, const uint32_t *, int, int, int, int))                  \
+  X(cuTensorMapEncodeIm2col,                                                   \
+    (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
+     const int *, const int *, uint32_t, uint32_t, const uint32_t *, int, int, \
+     int, int))                                                                \
+  X(cuMemAlloc_v2, (void **, size_t))                                          \
+  X(cuMemFree_v2, (void *))                                                    \
+  X(cuMemcpy, (void *, const void *, size_t))                                  \
+  X(cuEventCreate, (Handle *, unsigned))                                       \
+  X(cuEventDestroy_v2, (Handle))                                               \
+  X(cuEventRecord, (Handle, Handle))                                           \
+  X(cuEventSynchronize, (Handle))                                              \
+  X(cuEventElapsedTime, (float *, Handle, Handle))
+
+constexpr int attributeMultiprocessorCount = 16;
+constexpr int attributeMajor = 75, attributeMinor = 76;
+constexpr int functionMaxDynamicShared = 8;
+constexpr int jitErrorLog = 5, jitErrorLogSize = 6;
+/// Tensor maps move bits, so these types serve for all of their size.
+constexpr int mapUint8 = 0, mapUint16 = 1, mapUint32 = 2;
+constexpr int mapPromote128 = 2;
+
+} // namespace ckrt::cuda
+
+#endif // CK_LIB_RUNTIME_CUDAAPI_H

@@ -1,0 +1,53 @@
+//===- Backend.h - What the vendors' back ends share ------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_TARGET_LLVM_BACKEND_H
+#define CK_LIB_TARGET_LLVM_BACKEND_H
+
+#include "CK/Target/AMDGPU.h"
+#include "CK/Target/LaunchPlan.h"
+#include "CK/Target/Targets.h"
+
+#include "llvm/IR/PassManager.h"
+#include "llvm/Target/TargetMachine.h"
+
+namespace mlir::ck {
+
+using CodeOrError = llvm::Expected<SmallVector<char, 0>>;
+
+/// Translates the kernels and the plan of `module`, and has `compile` finish
+/// them. LLVM's errors become diagnostics.
+FailureOr<SmallVector<char, 0>>
+translateKernels(ModuleOp module,
+                 function_ref<CodeOrError(llvm::Module &, const TargetId &,
+                                          const StoredPlan &)>
+                     compile);
+
+/// Links what `module` calls of a library, to be inlined, and has all of it
+/// compiled for `machine`.
+llvm::Error linkLibrary(llvm::Module &module, llvm::TargetMachine &machine,
+                        ArrayRef<unsigned char> bitcode);
+
+/// Runs LLVM's middle end, and then `finish` on each function.
+void optimize(
+    llvm::Module &module, llvm::TargetMachine &machine,
+    function_ref<void(llvm::Function &, llvm::FunctionAnalysisManager &)>
+        finish);
+
+/// Adds constant bytes.
+llvm::GlobalVariable *addData(llvm::Module &module, StringRef name,
+                              StringRef bytes, unsigned addressSpace,
+                              llvm::GlobalValue::LinkageTypes linkage);
+
+/// LLVM IR, assembly, or an object file that is still to be linked.
+SmallVector<char, 0> emitCode(llvm::Module &module,
+                              llvm::TargetMachine &machine,
+                              OutputFormat format);
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_TARGET_LLVM_BACKEND_H
