@@ -43,8 +43,9 @@ struct RecordingDevice final : Device {
     address = memory + 900000;
     return {};
   }
-  CKStatus launch(Handle, Extents extents, Extents, std::span<std::byte> bytes,
+  CKStatus launch(Handle, Extents extents, Extents, uint32_t, Arguments given,
                   Handle onStream) override {
+    std::span<std::byte> bytes = given.bytes;
     if (numLaunches++ == 0) {
       grid = extents;
       stream = onStream;
