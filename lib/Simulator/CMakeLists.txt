@@ -18,6 +18,7 @@ add_library(ckhipsim SHARED
   Checks/RegisterCount.cpp
   Checks/Waits.cpp
   HIP/Device.cpp
+  HIP/Driver.cpp
   HIP/Extensions.cpp
   HIP/Memory.cpp
   HIP/Module.cpp

@@ -151,7 +151,11 @@ int hipDeviceGetAttribute(int *value, int attribute, int ordinal) {
     for (const Property &property : getProperties(chip))
       if (property.attribute == attribute)
         return give(value, property.value);
-    return InvalidValue;
+    // Managed memory is the host's, which is always within reach.
+    enum { ConcurrentManagedAccess = 9, ManagedMemory = 24, MemoryPools = 88 };
+    if (attribute == ConcurrentManagedAccess || attribute == ManagedMemory)
+      return give(value, 1);
+    return attribute == MemoryPools ? give(value, 0) : InvalidValue;
   });
 }
 

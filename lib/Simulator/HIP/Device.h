@@ -28,6 +28,7 @@ namespace ck::sim {
   X(NoDevice, 100)                                                             \
   X(InvalidDevice, 101)                                                        \
   X(InvalidImage, 200)                                                         \
+  X(InvalidContext, 201)                                                       \
   X(NoBinaryForGpu, 209)                                                       \
   X(FileNotFound, 301)                                                         \
   X(InvalidHandle, 400)                                                        \
@@ -35,7 +36,8 @@ namespace ck::sim {
   X(LaunchOutOfResources, 701)                                                 \
   X(HostMemoryAlreadyRegistered, 712)                                          \
   X(HostMemoryNotRegistered, 713)                                              \
-  X(LaunchFailure, 719)
+  X(LaunchFailure, 719)                                                        \
+  X(NotSupported, 801)
 
 enum Status : int {
   Success = 0,
