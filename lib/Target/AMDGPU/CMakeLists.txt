@@ -10,8 +10,17 @@ ck_embed_bytes(${CK_OCML_BITCODE} ocml.inc)
 # The archives alone: their targets would bring in the shared LLVM.
 ck_add_mlir_library(CKAMDGPU
   AMDGPU.cpp
+  Linker.cpp
   Toolchain.cpp
   Workarounds.cpp
   LINK CKLLVMBackend $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>
        ZLIB::ZLIB zstd::libzstd_shared)
 target_include_directories(CKAMDGPU PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+# Linker.cpp says why lld must not call these.
+set(reset_options _ZN4llvm2cl25ResetAllOptionOccurrencesEv)
+set(create_output _ZN4llvm16FileOutputBuffer6createENS_9StringRefEmj)
+set_source_files_properties(Linker.cpp PROPERTIES COMPILE_DEFINITIONS
+  "CK_RESET_OPTIONS=\"${reset_options}\";CK_CREATE_OUTPUT=\"${create_output}\"")
+target_link_options(CKAMDGPU INTERFACE
+  LINKER:--wrap=${reset_options} LINKER:--wrap=${create_output})

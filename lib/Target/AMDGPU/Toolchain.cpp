@@ -7,16 +7,9 @@
 
 #include "Toolchain.h"
 
-#include "lld/Common/Driver.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/TargetParser/TargetParser.h"
-
-#include <mutex>
-
-LLD_HAS_DRIVER(elf)
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -53,44 +46,4 @@ llvm::Error ck::linkDeviceLibraries(llvm::Module &module,
     return error;
   defineControls(module, target);
   return llvm::Error::success();
-}
-
-llvm::Expected<SmallVector<char, 0>> ck::linkCodeObject(ArrayRef<char> object) {
-  // lld reads and writes files alone.
-  SmallString<128> input, output;
-  llvm::FileRemover inputRemover, outputRemover;
-  for (auto [path, remover] :
-       {std::tie(input, inputRemover), std::tie(output, outputRemover)}) {
-    if (std::error_code error =
-            llvm::sys::fs::createTemporaryFile("ck-mlir", "o", path))
-      return llvm::createStringError("cannot make a temporary file: " +
-                                     error.message());
-    remover.setFile(path);
-  }
-  if (llvm::Error error = llvm::writeToOutput(input, [&](raw_ostream &os) {
-        os << llvm::toStringRef(object);
-        return llvm::Error::success();
-      }))
-    return error;
-
-  std::string messages;
-  llvm::raw_string_ostream log(messages);
-  {
-    // lld keeps its state in globals.
-    static std::mutex mutex;
-    std::scoped_lock lock(mutex);
-    lld::Result result =
-        lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1",
-                      input.c_str(), "-o", output.c_str()},
-                     log, log, {{lld::Gnu, &lld::elf::link}});
-    if (result.retCode != 0)
-      return llvm::createStringError("cannot link the code object: " +
-                                     messages);
-  }
-
-  auto linked = llvm::MemoryBuffer::getFile(output);
-  if (!linked)
-    return llvm::errorCodeToError(linked.getError());
-  return SmallVector<char, 0>((*linked)->getBufferStart(),
-                              (*linked)->getBufferEnd());
 }
