@@ -8,6 +8,7 @@
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "SinkReshapes.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -256,6 +257,7 @@ struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
         products(&getContext());
     populateExpandElementwisePatterns(expansion);
     maps.add<FuseMaps, FoldPermutation>(&getContext());
+    populateSinkReshapePatterns(maps);
     products.add<FuseIntoProduct>(&getContext());
 
     // Folding could drop a cast pair or a check that the program asks for.

@@ -25,9 +25,9 @@ def FuseEpiloguesPass : Pass<"ck-fuse-epilogues"> {
   let description = [{
     A map that only one other map reads becomes part of it, and a map becomes
     the epilogue of a product that nothing else reads. A map that only permutes
-    axes becomes the layout of the products that read it. The scalar code is
-    copied as it is, so no rounding is removed. Other elementwise ops are
-    expanded to maps first.
+    axes becomes the layout of the products that read it. A reshape between a
+    product and a map moves below the map. The scalar code is copied as it is,
+    so no rounding is removed. Other elementwise ops are expanded to maps first.
   }];
   let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect"];
 }
