@@ -1,5 +1,8 @@
+add_subdirectory(CAPI)
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
+add_subdirectory(Conversion/CKToGPU)
+add_subdirectory(Conversion/LinalgToCK)
 add_subdirectory(Dialect/CK)
 add_subdirectory(Dialect/Plan)
 add_subdirectory(Dialect/Tile)

@@ -10,3 +10,4 @@ config.excludes = ["Inputs"]
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, config.environment["PATH"]])
 config.substitutions.append(("%examples", f"{config.test_source_root}/../examples"))
+config.substitutions.append(("%plugin", config.plugin))

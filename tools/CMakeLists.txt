@@ -1,3 +1,6 @@
+add_subdirectory(ck-iree)
+add_subdirectory(ck-lsp-server)
 add_subdirectory(ck-opt)
+add_subdirectory(ck-plugin)
 add_subdirectory(ck-run)
 add_subdirectory(ck-translate)

@@ -12,6 +12,11 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/LogicalResult.h"
 
+namespace llvm {
+class MemoryBufferRef;
+class SourceMgr;
+} // namespace llvm
+
 namespace mlir {
 class DialectRegistry;
 class ModuleOp;
@@ -28,8 +33,11 @@ void registerDialects(DialectRegistry &registry);
 /// Registers the passes and `--ck-pipeline` for the command line.
 void registerPasses();
 
-/// Adds the passes from `ck` ops to the LLVM dialect and a launch plan. An
-/// empty `target` means the module's own, or else the default.
+/// Adds a copy of a user's file, less any byte-order mark, for MLIR's parser.
+void addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file);
+
+/// Adds the passes from `ck`, linalg or TOSA ops to the LLVM dialect and a
+/// launch plan. An empty `target` means the module's own, or else the default.
 void buildPipeline(OpPassManager &passes, StringRef target);
 
 /// Lowers `module` in place and returns its code object. Errors are reported as

@@ -1,3 +1,4 @@
 ck_add_mlir_library(CKCompiler
   Compiler.cpp
-  LINK CKAMDGPU CKConversion CKNVPTX CKPlanTransforms CKTileTransforms)
+  LINK CKAMDGPU CKConversion CKLinalgToCK CKNVPTX CKPlanTransforms
+       CKTileTransforms CKToGPU)

@@ -7,6 +7,7 @@
 
 #include "CK/Compiler.h"
 
+#include "CK/Conversion/Embedding.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/Plan/Transforms/Passes.h"
@@ -16,13 +17,16 @@
 #include "CK/Target/NVPTX.h"
 #include "CK/Target/Targets.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -31,6 +35,9 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <mutex>
 
 using namespace mlir;
 
@@ -48,6 +55,9 @@ void ck::registerDialects(DialectRegistry &registry) {
                   linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
                   NVVM::NVVMDialect, ROCDL::ROCDLDialect, scf::SCFDialect,
                   tensor::TensorDialect, vector::VectorDialect>();
+  // What imported programs and host programs hold.
+  registry.insert<affine::AffineDialect, memref::MemRefDialect,
+                  tosa::TosaDialect>();
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
@@ -55,9 +65,11 @@ void ck::registerDialects(DialectRegistry &registry) {
   registerROCDLDialectTranslation(registry);
 }
 
-void ck::registerPasses() {
+static void registerPassesAndPipeline() {
+  using namespace ck;
   registerCKPasses();
   registerConversionPasses();
+  registerEmbeddingPasses();
   plan::registerPlanPasses();
   tile::registerTilePasses();
   registerTransformsPasses();
@@ -68,7 +80,22 @@ void ck::registerPasses() {
       });
 }
 
+void ck::registerPasses() {
+  // MLIR refuses a pipeline that it already has.
+  static std::once_flag once;
+  std::call_once(once, registerPassesAndPipeline);
+}
+
+void ck::addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file) {
+  StringRef text = file.getBuffer();
+  text.consume_front("\xEF\xBB\xBF");
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(text, file.getBufferIdentifier()),
+      SMLoc());
+}
+
 void ck::buildPipeline(OpPassManager &passes, StringRef target) {
+  buildImportPipeline(passes);
   passes.addPass(createSetTargetPass({target.str()}));
 
   OpPassManager &functions = passes.nest<func::FuncOp>();

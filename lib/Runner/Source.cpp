@@ -8,11 +8,13 @@
 #include "Source.h"
 
 #include "CK/Compiler.h"
+#include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Runtime/Program.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <random>
@@ -54,10 +56,7 @@ private:
 } // namespace
 
 Error ParsedSource::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
-  if (StringRef text = file->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
-    file =
-        llvm::MemoryBuffer::getMemBufferCopy(text, file->getBufferIdentifier());
-  sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  addSource(sources, *file);
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -94,7 +93,10 @@ Error ParsedSource::selectFunction(const char *name) {
   if (CKStatus status = ckrt::findFunction(names, name, index))
     return check(status);
   function = functions[index];
-  return Error::success();
+  // The CPU reference knows only ck programs.
+  PassManager passes(function->getName());
+  buildImportPipeline(passes);
+  return succeeded(passes.run(function)) ? Error::success() : takeError();
 }
 
 Expected<std::string> ParsedSource::compile(StringRef target) {

@@ -22,3 +22,4 @@ endfunction()
 
 add_subdirectory(NVPTX)
 add_subdirectory(AMDGPU)
+add_subdirectory(IREE)

@@ -10,6 +10,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "ScalarCode.h"
 #include "Storages.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
@@ -293,8 +294,19 @@ static LogicalResult convertFunction(func::FuncOp function) {
     b.setInsertionPoint(op);
     LogicalResult result =
         TypeSwitch<Operation *, LogicalResult>(op)
-            .Case<MapOp, ProductOpInterface>([&](auto kernel) {
-              return KernelConverter(b, storages).convert(kernel);
+            .Case([&](MapOp map) {
+              return storages.addSignCast(map)
+                         ? success()
+                         : KernelConverter(b, storages).convert(map);
+            })
+            .Case([&](ProductOpInterface product) {
+              return KernelConverter(b, storages).convert(product);
+            })
+            .Case([&](cf::AssertOp check) {
+              // In a plan's message, "{}" stands for a value.
+              return addCheck(
+                  b, Int(b, check.getArg()),
+                  llvm::join(llvm::split(check.getMsg(), "{}"), "{ }"), {});
             })
             .Case(
                 [&](tensor::DimOp dim) { return convertDim(dim, storages, b); })

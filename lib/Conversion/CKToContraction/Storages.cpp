@@ -322,6 +322,26 @@ LogicalResult Storages::addView(Operation *op) {
   return success();
 }
 
+bool Storages::addSignCast(MapOp op) {
+  Notation notation = op.getNotation();
+  Value input = op.getInputs().size() == 1 ? op.getInputs()[0] : Value();
+  auto type = input ? dyn_cast<RankedTensorType>(input.getType()) : nullptr;
+  if (!type || !type.getElementType().isInteger(8) || type == op.getType() ||
+      type.getShape() != op.getType().getShape() ||
+      notation.operands[0] != notation.result ||
+      op.getBody()->getTerminator()->getOperand(0) !=
+          op.getBody()->getArgument(0))
+    return false;
+  Storage storage = get(input);
+  Operation *buffer = storage.buffer.getDefiningOp();
+  if (!isa<plan::ArgumentOp, plan::ConstantOp>(buffer))
+    return false;
+  storage.buffer = b.clone(*buffer)->getResult(0);
+  storage.buffer.setType(getBufferType(op.getType()));
+  storages[op] = storage;
+  return true;
+}
+
 LogicalResult Storages::addReturn(func::ReturnOp op) {
   for (OpOperand &use : op->getOpOperands()) {
     if (failed(checkType(op.getLoc(), use.get().getType())))

@@ -22,6 +22,9 @@ public:
   LogicalResult addArgument(BlockArgument argument);
   /// Handles a constant, a cast or a reshape. Other ops are an error.
   LogicalResult addView(Operation *op);
+  /// Makes `op` a view, if it only reads an argument or a constant of i8 as ui8
+  /// or the reverse.
+  bool addSignCast(MapOp op);
   /// Finds room for what a kernel computes.
   FailureOr<Storage> addComputed(Value tensor, ArrayRef<Int> extents);
   /// Returns the caller's buffers, and copies to them what is not there yet.

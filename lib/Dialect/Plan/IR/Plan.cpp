@@ -52,7 +52,8 @@ static LogicalResult verifyCallerBuffer(Operation *op, unsigned index,
   auto tensor =
       index < types.size() ? dyn_cast<RankedTensorType>(types[index]) : nullptr;
   auto buffer = cast<BufferType>(op->getResult(0).getType());
-  if (!tensor || tensor.getElementType() != buffer.getElementType())
+  if (!tensor || ck::getSignlessType(tensor.getElementType()) !=
+                     ck::getSignlessType(buffer.getElementType()))
     return op->emitOpError("needs a tensor of ")
            << buffer.getElementType() << " at position " << index << " of ("
            << types << ")";

@@ -1,0 +1,167 @@
+//===- Compiler.cpp - The compiler's C API --------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK-c/Compiler.h"
+
+#include "CK/Compiler.h"
+#include "CK/Conversion/Embedding.h"
+#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Target/LaunchPlan.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/ScopedPrinter.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <csetjmp>
+#include <mutex>
+
+using namespace mlir;
+using namespace mlir::ck;
+
+struct CKCompilation {
+  std::string diagnostics, plan;
+  SmallVector<char, 0> code;
+};
+
+/// The part of a call that follows the import.
+using Job =
+    function_ref<CKCompileStatus(ModuleOp, StringRef target, CKCompilation &)>;
+
+/// Each call has a context of its own, so calls share nothing and keep nothing.
+static CKCompileStatus run(StringRef source, StringRef target, Job job,
+                           CKCompilation &compilation) {
+  llvm::SourceMgr sources;
+  addSource(sources, {source, "<source>"});
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::raw_string_ostream os(compilation.diagnostics);
+  SourceMgrDiagnosticHandler handler(sources, &context, os);
+
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(sources, &context);
+  if (!module)
+    return CKCompileInvalidSource;
+  PassManager passes(module.get()->getName());
+  buildImportPipeline(passes);
+  if (failed(passes.run(*module)))
+    return CKCompileUnsupported;
+  return job(*module, target, compilation);
+}
+
+namespace {
+/// Where this thread's call goes on if LLVM gives up, which would otherwise end
+/// the process. The handler is that of our private LLVM.
+struct Rescue {
+  std::jmp_buf landing;
+  CKCompilation *compilation;
+};
+} // namespace
+
+static thread_local Rescue rescue;
+
+static void handleFatalError(void *, const char *reason, bool) {
+  rescue.compilation->diagnostics += "error: " + std::string(reason) + '\n';
+  std::longjmp(rescue.landing, 1);
+}
+
+static CKCompileStatus call(const void *source, size_t size, const char *target,
+                            CKCompilation **compilation, Job job) {
+  if (!compilation)
+    return CKCompileInvalidCall;
+  rescue.compilation = *compilation = new CKCompilation;
+  if (!source) {
+    (*compilation)->diagnostics = "error: the source is null\n";
+    return CKCompileInvalidCall;
+  }
+  static std::once_flag once;
+  std::call_once(once,
+                 [] { llvm::install_fatal_error_handler(handleFatalError); });
+  if (setjmp(rescue.landing))
+    return CKCompileInternalError;
+  return run({static_cast<const char *>(source), size}, target ? target : "",
+             job, **compilation);
+}
+
+static LogicalResult setSchedules(ModuleOp module, const char *const *schedules,
+                                  size_t count) {
+  SmallVector<Operation *> products;
+  module.walk([&](ProductOpInterface op) { products.push_back(op); });
+  if (count != 0 && !schedules)
+    return emitError(module.getLoc(), "the list of schedules is null");
+  if (count > products.size())
+    return emitError(module.getLoc(), "there are ")
+           << count << " schedules for " << products.size() << " products";
+  for (auto [product, text] : llvm::zip(products, ArrayRef(schedules, count))) {
+    if (!text)
+      continue;
+    // The parser prints what is wrong, unless the text is in a module.
+    OwningOpRef<ModuleOp> holder = parseSourceString<ModuleOp>(
+        "module attributes {schedule.of = " + std::string(text) + "} {}",
+        module.getContext(), "<schedule>");
+    auto schedule =
+        holder ? holder.get()->getAttrOfType<ScheduleAttr>("schedule.of")
+               : nullptr;
+    if (!schedule)
+      return emitError(product->getLoc(),
+                       "expected a '#ck.schedule', but found '")
+             << text << "'";
+    product->setAttr("schedule", schedule);
+  }
+  return success();
+}
+
+const char *ckCompilerGetVersion() { return CK_VERSION; }
+
+CKCompileStatus ckCompile(const void *source, size_t size, const char *target,
+                          const char *const *schedules, size_t numSchedules,
+                          CKCompilation **compilation) {
+  return call(source, size, target, compilation,
+              [&](ModuleOp module, StringRef target, CKCompilation &result) {
+                if (failed(setSchedules(module, schedules, numSchedules)))
+                  return CKCompileInvalidCall;
+                FailureOr<SmallVector<char, 0>> code = compile(module, target);
+                if (failed(code))
+                  return CKCompileUnsupported;
+                result.code = std::move(*code);
+                result.plan = translateToLaunchPlan(module)->json;
+                return CKCompileSuccess;
+              });
+}
+
+CKCompileStatus ckCheckSupport(const void *source, size_t size,
+                               const char *target,
+                               CKCompilation **compilation) {
+  return call(source, size, target, compilation,
+              [](ModuleOp module, StringRef target, CKCompilation &) {
+                PassManager passes(module->getName());
+                buildPipeline(passes, target);
+                return succeeded(passes.run(module)) &&
+                               succeeded(translateToLaunchPlan(module))
+                           ? CKCompileSuccess
+                           : CKCompileUnsupported;
+              });
+}
+
+void ckCompilationDestroy(CKCompilation *compilation) { delete compilation; }
+
+const char *ckCompilationGetDiagnostics(const CKCompilation *compilation) {
+  return compilation ? compilation->diagnostics.c_str() : "";
+}
+
+const void *ckCompilationGetCode(const CKCompilation *compilation,
+                                 size_t *size) {
+  size_t count = compilation ? compilation->code.size() : 0;
+  if (size)
+    *size = count;
+  return count ? compilation->code.data() : nullptr;
+}
+
+const char *ckCompilationGetPlan(const CKCompilation *compilation) {
+  return compilation ? compilation->plan.c_str() : "";
+}

@@ -1,0 +1,3 @@
+ck_add_mlir_library(CKToGPU
+  CKToGPU.cpp
+  LINK CKAMDGPU)

@@ -1,0 +1,86 @@
+//===- Importer.h - From one linalg op to ck ops ----------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_CONVERSION_LINALGTOCK_IMPORTER_H
+#define CK_LIB_CONVERSION_LINALGTOCK_IMPORTER_H
+
+#include "CK/Dialect/CK/IR/CK.h"
+#include "Views.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::ck {
+
+/// One side of the multiplication in a body.
+struct Factor {
+  OpOperand *operand = nullptr;
+  /// What converts its element to the type of the sum, if anything does.
+  Operation *cast = nullptr;
+  /// What the body subtracts after that, if anything.
+  Value zeroPoint;
+};
+
+/// What a product op takes beside its layout and geometry.
+struct ProductOperands {
+  std::array<Value, 2> factors;
+  ArrayAttr compute;
+  SmallVector<Value, 2> zeroPoints;
+  Type sumType;
+};
+
+/// Builds what replaces an op, before it. A failure leaves only dead ops
+/// behind, and says why in `reason`.
+class Importer {
+public:
+  explicit Importer(linalg::LinalgOp op) : op(op), b(op.getLoc(), op) {}
+
+  /// Whether the op is one on tensors that ck ops can take, with one result.
+  LogicalResult checkTypes(bool takesF64);
+
+  /// These need an op that `checkTypes` accepts.
+  LogicalResult checkElementwise();
+  FailureOr<Value> importElementwise();
+  FailureOr<Value> importProduct();
+
+  std::string reason;
+
+private:
+  LogicalResult refuse(const Twine &why) {
+    reason = why.str();
+    return failure();
+  }
+  RankedTensorType getResultType() {
+    return cast<RankedTensorType>(op->getResult(0).getType());
+  }
+  AffineMap getResultMap() {
+    return op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  }
+
+  FailureOr<std::array<Factor, 2>> matchProductBody();
+  FailureOr<View> getView(const Factor &factor, ViewLimits limits);
+  /// `channels` are the loops along which the second zero point may vary.
+  FailureOr<ProductOperands> getOperands(ArrayRef<Factor> factors,
+                                         ArrayRef<View> views,
+                                         ArrayRef<unsigned> channels);
+  FailureOr<Value> getZeroPoint(const Factor &factor,
+                                ArrayRef<unsigned> channels);
+
+  /// These give the sums, in the result's shape.
+  FailureOr<Value> importGemm(std::array<Factor, 2> factors, ViewLimits limits);
+  FailureOr<Value> importConvolution(std::array<Factor, 2> factors,
+                                     ViewLimits limits);
+  Value addInitialValue(Value sums);
+
+  linalg::LinalgOp op;
+  ImplicitLocOpBuilder b;
+};
+
+/// Gives the bytes of `tensor` as `type`, where one is i8 and the other ui8.
+Value castSignedness(ImplicitLocOpBuilder &b, Value tensor, Type type);
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_CONVERSION_LINALGTOCK_IMPORTER_H

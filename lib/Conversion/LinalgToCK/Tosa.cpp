@@ -1,0 +1,80 @@
+//===- Tosa.cpp - TOSA, by way of linalg ----------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Conversion/Embedding.h"
+#include "mlir/Conversion/TosaToArith/TosaToArith.h"
+#include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
+#include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "mlir/Dialect/Tosa/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_LOWERTOSAPASS
+#include "CK/Conversion/Embedding.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+using namespace mlir::ck;
+
+static OpPassManager getLowering() {
+  OpPassManager passes(func::FuncOp::getOperationName());
+  passes.addPass(tosa::createTosaOptionalDecompositionsPass());
+  passes.addPass(createTosaToSCFPass());
+  passes.addPass(tosa::createTosaToLinalgNamed());
+  passes.addPass(tosa::createTosaToLinalg());
+  passes.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
+  passes.addPass(createTosaToTensorPass());
+  passes.addPass(createCSEPass());
+  return passes;
+}
+
+static bool hasTosa(func::FuncOp function) {
+  return function
+      .walk([](Operation *op) {
+        return isa_and_present<tosa::TosaDialect>(op->getDialect())
+                   ? WalkResult::interrupt()
+                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+namespace {
+struct LowerTosa : ck::impl::LowerTosaPassBase<LowerTosa> {
+  /// Only a context that has loaded TOSA pays for the dialects below it.
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.addExtension(+[](MLIRContext *context, tosa::TosaDialect *) {
+      DialectRegistry needed;
+      getLowering().getDependentDialects(needed);
+      for (StringRef name : needed.getDialectNames())
+        needed.getDialectAllocator(name)(context);
+    });
+  }
+
+  void runOnOperation() override {
+    WalkResult result =
+        getOperation()->walk([&](func::FuncOp function) -> WalkResult {
+          if (!hasTosa(function))
+            return success();
+          OpPassManager passes = getLowering();
+          return runPipeline(passes, function);
+        });
+    if (result.wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace
+
+void ck::buildImportPipeline(OpPassManager &passes) {
+  passes.addPass(createLowerTosaPass());
+  ConvertLinalgToCKPassOptions options;
+  options.complete = true;
+  passes.addPass(createConvertLinalgToCKPass(options));
+}

@@ -1,0 +1,76 @@
+"""What --convert-ck-to-gpu leaves, built with upstream's passes and run on the simulator."""
+
+import ctypes
+import json
+
+import numpy as np
+import oracle
+import pytest
+import upstream
+
+from tools import BUILD, execute
+
+TO_LLVM = "func.func(gpu-async-region)," + upstream.TO_LLVM.format("gpu-to-llvm")
+hip = ctypes.CDLL(str(BUILD / "lib/libckhipsim.so"))
+hip.cksimTakeCounters.restype = ctypes.c_char_p
+
+
+@pytest.fixture
+def run(tools):
+    """Arrays are lent to the device, and the last is the result. Returns the launches' count."""
+
+    def run(source, *arguments):
+        passes = "--ck-pipeline=target=gfx942", "--convert-ck-to-gpu"
+        host = execute(BUILD / "bin/ck-opt", tools.file(source), *passes).out
+        assert hip.cksimSetTarget(b"gfx942") == 0
+        wrappers = BUILD / "test/Embedding/libGpuWrappers.so"
+        library = upstream.build(host, TO_LLVM, tools.new_path(".so"), wrappers)
+        values, addresses = list(arguments), []
+        for i, x in enumerate(arguments):
+            if isinstance(x, np.ndarray):
+                low, high = np.lib.array_utils.byte_bounds(x)
+                addresses.append(ctypes.c_void_p())
+                span = ctypes.c_void_p(low), ctypes.c_size_t(high - low)
+                assert hip.cksimMapHostMemory(ctypes.byref(addresses[-1]), *span) == 0
+                values[i] = upstream.describe(x, addresses[-1].value)
+        hip.cksimTakeCounters()
+        library._mlir_ciface_f(*values)
+        for address in addresses:
+            hip.hipFree(address)
+        return len(json.loads(hip.cksimTakeCounters()))
+
+    return run
+
+
+def test_strides_scalars_constants_and_a_workspace(run, rng):
+    source = """
+    func.func @f(%a: tensor<?x?xi8> {ck.layout = strided<[?, 1]>}, %b: tensor<?x4xi8>, %s: f64)
+        -> (tensor<?x4xf64> {ck.layout = strided<[?, 1]>}) {
+      %bias = arith.constant dense<[1, -20, 300, -4000]> : tensor<4xi32>
+      %0 = ck.gemm "mk,kn->mn" %a, %b {schedule = #ck.schedule<split_k = 3>}
+         : tensor<?x?xi8>, tensor<?x4xi8> -> tensor<?x4xi32>
+      %1 = ck.bias %0, %bias axes [1] : tensor<?x4xi32>, tensor<4xi32>
+      %2 = ck.scale %1, %s : tensor<?x4xi32>, f64 -> tensor<?x4xf64>
+      return %2 : tensor<?x4xf64>
+    }"""
+    a, b = oracle.random(rng, (21, 300), "i8")[:, :203], oracle.random(rng, (203, 4), "i8")
+    room = np.zeros((21, 6))
+    assert run(source, a, b, ctypes.c_double(0.3), room[:, :4]) == 2
+    expected = (a.astype(np.int64) @ b + [1, -20, 300, -4000]) * 0.3
+    np.testing.assert_array_equal(room, np.pad(expected, [(0, 0), (0, 2)]))
+
+
+def test_divisors_known_only_at_run_time(run, rng):
+    source = """
+    func.func @f(%dy: tensor<?x?x8xi8>, %w: tensor<8x3x5xi8>, %size: index, %s: index, %d: index)
+        -> tensor<?x?x5xi32> {
+      %0 = ck.conv_bwd_data "nwk,kxc->nwc" %dy, %w strides [%s] dilations [%d] sizes [%size]
+         : tensor<?x?x8xi8>, tensor<8x3x5xi8> -> tensor<?x?x5xi32>
+      return %0 : tensor<?x?x5xi32>
+    }"""
+    layouts = "nwc,kxc,nwk"
+    problem = oracle.Conv("conv_bwd_data", layouts, 1, 3, 8, 5, (3,), (83,), (6,), (4,))
+    dy, w = (oracle.random(rng, shape, "i8") for shape in problem.shapes[:2])
+    dx = np.ones(problem.shapes[2], np.int32)
+    assert run(source, dy, w, *map(ctypes.c_int64, (83, 6, 4)), dx) >= 1
+    np.testing.assert_array_equal(dx, problem(dy, w))

@@ -1,0 +1,53 @@
+"""Modules that iree-turbine exports and torch-mlir's passes lower to linalg."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tools import execute
+
+pytestmark = pytest.mark.full
+TO_LINALG = (
+    "--pass-pipeline=builtin.module(torch-function-to-torch-backend-pipeline,"
+    "torch-backend-to-linalg-on-tensors-backend-pipeline)"
+)
+
+
+@pytest.mark.parametrize(
+    ("layer", "shape", "is_dynamic"),
+    [
+        ("Conv2d(4, 8, 3, stride=2, padding=1)", (2, 4, 13, 11), False),
+        ("Conv2d(4, 8, 3, stride=2, padding=1)", (2, 4, 13, 11), True),
+        ("Conv2d(8, 12, 3, padding=2, dilation=2, groups=4)", (2, 8, 9, 9), False),
+        ("Conv2d(8, 8, 3, padding=1, groups=8)", (2, 8, 9, 9), False),
+        ("Conv1d(4, 8, 5, padding=2)", (2, 4, 20), False),
+        ("Conv3d(2, 4, 2, padding=1)", (2, 2, 4, 5, 6), False),
+        ("Linear(20, 12)", (2, 3, 5, 20), False),
+    ],
+)
+def test_a_layer_with_bias_and_relu_is_one_kernel(tools, layer, shape, is_dynamic):
+    import torch
+    from iree.turbine import aot
+
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(eval(f"torch.nn.{layer}"), torch.nn.ReLU())
+    x = torch.randn(shape)
+    any_size = torch.export.Dim.AUTO
+    dynamic = ({0: any_size, 2: any_size},) if is_dynamic else None
+    program = torch.export.export(module, (x,), dynamic_shapes=dynamic)
+    # Weights stay constants, and do not become IREE's globals.
+    exported = aot.export(program)
+    lowered = execute(
+        Path(sys.executable).parent / "iree-opt",
+        TO_LINALG,
+        input=str(exported.mlir_module).encode(),
+    ).out
+    assert "linalg." in lowered
+
+    got = tools.run(lowered, [x.numpy()])
+    assert len(tools.report["launches"]) == 1
+    expected = module(x).detach().numpy()
+    assert 0.2 < (expected > 0).mean() < 0.8
+    np.testing.assert_allclose(got, expected, 1e-5, 1e-5, strict=True)

@@ -1,0 +1,16 @@
+//===- ck-lsp-server.cpp - The language server ----------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Compiler.h"
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  mlir::ck::registerDialects(registry);
+  return failed(mlir::MlirLspServerMain(argc, argv, registry));
+}
