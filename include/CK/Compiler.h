@@ -8,7 +8,7 @@
 #ifndef CK_COMPILER_H
 #define CK_COMPILER_H
 
-#include "mlir/Support/LLVM.h"
+#include "CK/Dialect/CK/IR/CK.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/LogicalResult.h"
 
@@ -40,9 +40,22 @@ void addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file);
 /// launch plan. An empty `target` means the module's own, or else the default.
 void buildPipeline(OpPassManager &passes, StringRef target);
 
+/// The same, with the schedules in a file that `ck-run --tune` wrote. An empty
+/// path stands for none.
+void buildPipeline(OpPassManager &passes, StringRef target,
+                   StringRef tuningDatabase);
+
 /// Lowers `module` in place and returns its code object. Errors are reported as
 /// diagnostics.
 FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target);
+FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target,
+                                        StringRef tuningDatabase);
+
+/// For each product of `module` in order, after any import: up to `limit`
+/// schedules that complete what it fixes, best first by estimate. A product
+/// that computes nothing has none. `module` stays as it is.
+FailureOr<SmallVector<SmallVector<ScheduleAttr>>>
+listSchedules(ModuleOp module, StringRef target, size_t limit = 1000);
 
 /// Compiles a module that the pipeline has lowered, for whichever vendor.
 FailureOr<SmallVector<char, 0>> translate(ModuleOp module, OutputFormat format);

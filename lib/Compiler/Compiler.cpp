@@ -16,6 +16,8 @@
 #include "CK/Dialect/Tile/Transforms/Schedules.h"
 #include "CK/Target/NVPTX.h"
 #include "CK/Target/Targets.h"
+#include "CK/Tuning/Passes.h"
+#include "Pipeline.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -45,6 +47,9 @@ namespace {
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> target{*this, "target",
                              llvm::cl::desc("The chip, such as gfx942")};
+  Option<std::string> tuningDatabase{
+      *this, "tuning-db",
+      llvm::cl::desc("A file of schedules that ck-run --tune wrote")};
 };
 } // namespace
 
@@ -70,13 +75,14 @@ static void registerPassesAndPipeline() {
   registerCKPasses();
   registerConversionPasses();
   registerEmbeddingPasses();
+  registerTuningPasses();
   plan::registerPlanPasses();
   tile::registerTilePasses();
   registerTransformsPasses();
   PassPipelineRegistration<PipelineOptions>(
       "ck-pipeline", "Lower ck programs to kernels and their launch plans",
       [](OpPassManager &passes, const PipelineOptions &options) {
-        buildPipeline(passes, options.target);
+        buildPipeline(passes, options.target, options.tuningDatabase);
       });
 }
 
@@ -94,14 +100,25 @@ void ck::addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file) {
       SMLoc());
 }
 
-void ck::buildPipeline(OpPassManager &passes, StringRef target) {
-  buildImportPipeline(passes);
-  passes.addPass(createSetTargetPass({target.str()}));
-
-  OpPassManager &functions = passes.nest<func::FuncOp>();
+void ck::addContractionPasses(OpPassManager &functions) {
   functions.addPass(createFuseEpiloguesPass());
   functions.addPass(createConvertCKToContractionPass());
   functions.addPass(tile::createSpecializePass());
+}
+
+void ck::buildPipeline(OpPassManager &passes, StringRef target) {
+  buildPipeline(passes, target, "");
+}
+
+void ck::buildPipeline(OpPassManager &passes, StringRef target,
+                       StringRef tuningDatabase) {
+  buildImportPipeline(passes);
+  passes.addPass(createSetTargetPass({target.str()}));
+  if (!tuningDatabase.empty())
+    passes.addPass(createApplyTuningPass({tuningDatabase.str()}));
+
+  OpPassManager &functions = passes.nest<func::FuncOp>();
+  addContractionPasses(functions);
   functions.addPass(tile::createChooseSchedulePass());
   functions.addPass(tile::createSplitKPass());
   functions.addPass(plan::createAssignWorkspacePass());
@@ -119,8 +136,13 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target) {
 }
 
 FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {
+  return compile(module, target, "");
+}
+
+FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target,
+                                            StringRef tuningDatabase) {
   PassManager passes(module->getName());
-  buildPipeline(passes, target);
+  buildPipeline(passes, target, tuningDatabase);
   if (failed(passes.run(module)))
     return failure();
   return translate(module, OutputFormat::Hsaco);

@@ -1,9 +1,12 @@
 ck_add_mlir_library(CKRunner
   Comparison.cpp
+  Execution.cpp
+  Explorer.cpp
   GpuMachine.cpp
   HostTensor.cpp
   Inputs.cpp
   JsonText.cpp
+  Machine.cpp
   Modelled.cpp
   Npy.cpp
   OutputFiles.cpp
@@ -11,4 +14,7 @@ ck_add_mlir_library(CKRunner
   Runner.cpp
   SimulatedMachine.cpp
   Source.cpp
+  Tool.cpp
+  Trials.cpp
+  Tuner.cpp
   LINK CKCompiler CKReference CKRuntimeCore)

@@ -8,6 +8,7 @@
 #ifndef CK_LIB_RUNNER_ERRORS_H
 #define CK_LIB_RUNNER_ERRORS_H
 
+#include "CK/Runner/Runner.h"
 #include "CK/Runtime/Value.h"
 #include "mlir/Support/LLVM.h"
 #include "llvm/Support/Error.h"
@@ -40,6 +41,16 @@ Error badInput(const char *format, Ts &&...values) {
 template <typename... Ts>
 Error fault(const char *format, Ts &&...values) {
   return llvm::make_error<FaultError>(llvm::formatv(format, values...).str());
+}
+
+/// Shows the errors that are not yet shown, and gives the exit status.
+RunStatus conclude(Error outcome, StringRef tool);
+
+/// Prints a line at once.
+template <typename... Ts>
+void say(const char *format, Ts &&...values) {
+  llvm::outs() << llvm::formatv(format, values...) << "\n";
+  llvm::outs().flush();
 }
 
 inline Error check(CKStatus status) {

@@ -171,6 +171,14 @@ void Input::randomize(MutableArrayRef<char> bytes) const {
       std::memcpy(&bytes[at], &bits, size);
     }
   };
+  if (isWhole)
+    return fill([&]() -> uint64_t {
+      int64_t number =
+          int64_t(low) + int64_t(random() % uint64_t(high - low + 1));
+      return ckrt::isFloat(layout.type)
+                 ? FloatFormat::get(layout.type).encode(number)
+                 : number;
+    });
   if (ckrt::isFloat(layout.type)) {
     const FloatFormat &format = FloatFormat::get(layout.type);
     double start = std::max(low, -format.largest);

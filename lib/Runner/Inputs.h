@@ -44,6 +44,8 @@ public:
   bool isRandom = false;
   /// Random floats are uniform in this range.
   double low = -1, high = 1;
+  /// Asks for whole numbers in that range, in any type.
+  bool isWhole = false;
 
 private:
   Error parse(StringRef text, const ckrt::Parameter &parameter);

@@ -24,6 +24,15 @@ enum class Access { Read, Write, ReadWrite };
 /// comparing memory afterwards, the second as it happens.
 class Machine {
 public:
+  /// The GPU that the options ask for, or for `auto` one of the vendor of
+  /// `wanted`, which may be empty. Null if there is none and none is needed.
+  static Expected<std::unique_ptr<Machine>> findGpu(const RunOptions &options,
+                                                    StringRef wanted);
+  /// What `findGpu` gave, unless it is null or `auto` found the wrong chip.
+  static Expected<std::unique_ptr<Machine>> choose(const RunOptions &options,
+                                                   std::unique_ptr<Machine> gpu,
+                                                   const std::string &target);
+
   static Expected<std::unique_ptr<Machine>> openGpu(const RunOptions &options,
                                                     CKDriver driver);
   static Expected<std::unique_ptr<Machine>>
@@ -33,10 +42,18 @@ public:
 
   ckrt::Device &getDevice() const { return *device; }
   virtual bool isSimulator() const = 0;
+  /// As --device names it.
+  StringRef getKind() const;
+  std::string getTitle() const;
 
-  /// Gives the device the tensor, for as long as the machine lasts, and returns
-  /// its address there.
+  /// Has the simulator run only that many tiles, or with 0 all. Returns the
+  /// earlier number.
+  virtual uint64_t sampleTiles(uint64_t count) { return 0; }
+
+  /// Gives the device the tensor, until `detachAll`, and returns its address
+  /// there.
   virtual Expected<void *> attach(const HostTensor &tensor, Access access) = 0;
+  void detachAll() { allocations.clear(); }
 
   /// Waits for the work whose submission gave `status`.
   virtual Error finish(CKStatus status) = 0;
@@ -58,7 +75,6 @@ public:
 
 protected:
   std::unique_ptr<ckrt::Device> device;
-  /// Released along with the machine.
   std::vector<std::shared_ptr<void>> allocations;
 
   void own(void *address) {

@@ -7,32 +7,17 @@
 
 #include "CK/Runner/Runner.h"
 
-#include "CK/Runtime/Call.h"
-#include "CK/Runtime/Module.h"
 #include "Comparison.h"
 #include "JsonText.h"
 #include "OutputFiles.h"
 #include "Resources.h"
-#include "Source.h"
+#include "Tuner.h"
 #include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/WithColor.h"
-
-#include <chrono>
-#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::ck;
 namespace json = llvm::json;
-
-template <typename... Ts>
-static void say(const char *format, Ts &&...values) {
-  llvm::outs() << llvm::formatv(format, values...) << "\n";
-  llvm::outs().flush();
-}
-
-static CKDriver getDriver(StringRef target) {
-  return target.starts_with("sm_") ? CKDriverCUDA : CKDriverHIP;
-}
 
 namespace {
 /// One run. Each step uses what the earlier ones have left.
@@ -45,18 +30,19 @@ public:
 private:
   Error checkOptions();
   Error readProgram();
+  Error findTarget();
   Error compileProgram();
-  Error openMachine();
+  Error listSchedules();
   Error describeArguments();
-  Error describeResults();
+  Error openMachine();
+  Error tuneProgram();
   Error answerQuery(Error reason);
-  Error createTensors();
   Error execute();
-  Error benchmark(const std::function<CKStatus()> &launch);
+  Error benchmark();
   Error showModel(Expected<ModelledCall> call);
-  Error timeOnly();
   Error verify();
   Error writeFiles(bool withResults);
+  Error callFunction();
 
   const char *getFunctionName() const {
     return options.function.empty() ? nullptr : options.function.c_str();
@@ -73,32 +59,16 @@ private:
       return "--time-only";
     return options.trace.empty() ? "" : "--trace";
   }
-  std::vector<CKValue> getArgumentLayouts() const {
-    std::vector<CKValue> layouts;
-    layouts.reserve(inputs.size());
-    for (const Input &input : inputs)
-      layouts.push_back(input.layout);
-    return layouts;
-  }
-  std::optional<uint32_t> getSharedArgument(size_t result) const {
-    return options.inPlace ? function->results[result].alias : std::nullopt;
-  }
 
   const RunOptions &options;
   std::unique_ptr<Source> source;
-  ckrt::Program program;
+  std::string target;
+  std::optional<ckrt::Program> program{std::in_place};
   const ckrt::Function *function = nullptr;
 
-  Placements placements;
-  std::vector<Input> inputs;
-  std::vector<CKValue> resultLayouts;
-  int64_t workspaceSize = 0;
-
-  std::vector<HostTensor> arguments, results;
-  HostTensor workspace;
-  std::vector<Selection> selections;
-  /// After the tensors, which it may have mapped.
+  Arguments arguments;
   std::unique_ptr<Machine> machine;
+  std::optional<Execution> execution;
 
   json::Object report;
   json::Array resultReports;
@@ -107,7 +77,12 @@ private:
 } // namespace
 
 Error Run::checkOptions() {
-
+  if (options.tune &&
+      (options.query || options.printPlan || options.listSchedules))
+    return badInput(
+        "--tune goes with none of --query, --print-plan and --list-schedules");
+  if (options.tune && options.tuneBudget == 0)
+    return badInput("--tune-budget must be at least 1");
   if (StringRef option = getSimulatorOption(); !option.empty() && needsGpu())
     return badInput("{0} needs the simulator", option);
   if (options.timeOnly &&
@@ -130,117 +105,96 @@ Error Run::readProgram() {
       !StringRef(options.file).ends_with(".hsaco")) {
     if (Error error = Source::parse(std::move(*file)).moveInto(source))
       return error;
-    return options.printPlan && !getFunctionName()
+    return options.printPlan && !options.listSchedules && !getFunctionName()
                ? Error::success()
                : source->selectFunction(getFunctionName());
   }
 
-  if (program.load(bytes))
+  if (program->load(bytes))
     return badInput("{0}: {1}", options.file, ckGetLastError());
-  if (options.verify)
-    return badInput("--verify needs the program's source, but '{0}' is a code "
-                    "object",
-                    options.file);
+  for (auto [name, isGiven] :
+       {std::pair("--verify", options.verify),
+        std::pair("--tune", options.tune),
+        std::pair("--tuning-db", !options.tuningDatabase.empty()),
+        std::pair("--list-schedules", options.listSchedules)})
+    if (isGiven)
+      return badInput(
+          "{0} needs the program's source, but '{1}' is a code object", name,
+          options.file);
   auto getChip = [](StringRef target) { return target.split(':').first; };
   if (!options.target.empty() &&
-      getChip(options.target) != getChip(program.plan.target))
+      getChip(options.target) != getChip(program->plan.target))
     return badInput("'{0}' is for {1}, but --target is {2}", options.file,
-                    program.plan.target, options.target);
+                    program->plan.target, options.target);
+  return Error::success();
+}
+
+Error Run::findTarget() {
+  target = !source                   ? program->plan.target
+           : !options.target.empty() ? options.target
+                                     : source->getTarget().str();
+  if (getSimulatorOption().empty())
+    if (Error error = Machine::findGpu(options, target).moveInto(machine))
+      return error;
+  if (target.empty() && machine)
+    target = machine->getDevice().getTarget();
   return Error::success();
 }
 
 Error Run::compileProgram() {
-  StringRef wanted = !source                   ? StringRef(program.plan.target)
-                     : !options.target.empty() ? StringRef(options.target)
-                                               : source->getTarget();
-  // Loading a driver's library takes a while, so `auto` first looks for a card.
-  bool mayHaveAmd =
-      !options.hipLibrary.empty() || llvm::sys::fs::exists("/dev/kfd");
-  bool mayHaveAny = llvm::sys::fs::exists("/dev/dxg");
-  bool mayHaveNvidia = llvm::sys::fs::exists("/dev/nvidiactl");
-  for (auto [driver, choice, mayHave] :
-       {std::tuple(CKDriverHIP, DeviceChoice::Hip, mayHaveAmd),
-        std::tuple(CKDriverCUDA, DeviceChoice::Cuda, mayHaveNvidia)}) {
-    bool fits = wanted.empty() || getDriver(wanted) == driver;
-    bool tries = options.device == choice ||
-                 (options.device == DeviceChoice::Auto && fits &&
-                  (mayHave || mayHaveAny) && getSimulatorOption().empty());
-    if (machine || !tries)
-      continue;
-    if (Error error = Machine::openGpu(options, driver).moveInto(machine)) {
-      if (needsGpu() || !options.hipLibrary.empty())
-        return error;
-      llvm::consumeError(std::move(error));
-    }
-  }
   if (!source)
     return Error::success();
-
-  StringRef target = options.target;
-  if (target.empty() && source->getTarget().empty() && machine)
-    target = machine->getDevice().getTarget();
-  Expected<std::string> object = source->compile(target);
-  return object ? check(program.load(*object)) : object.takeError();
+  // Tuning starts from the default, and its file need not exist yet.
+  Expected<std::string> object =
+      source->compile(target, options.tune ? "" : options.tuningDatabase);
+  return object ? check(program.emplace().load(*object)) : object.takeError();
 }
 
-Error Run::openMachine() {
-  const std::string &target = program.plan.target;
-  if (!machine || (options.device == DeviceChoice::Auto &&
-                   !machine->getDevice().runs(target))) {
-    if (getDriver(target) == CKDriverCUDA)
-      return badInput("{0} needs an NVIDIA GPU that runs it; the simulator has "
-                      "only AMD's chips",
-                      target);
-    if (Error error = Machine::openSimulator(options, target).moveInto(machine))
-      return error;
+Error Run::listSchedules() {
+  Expected<std::vector<Source::Product>> products =
+      source->listProducts(target);
+  if (!products)
+    return products.takeError();
+  for (const Source::Product &product : *products) {
+    say("// {0}", product.key);
+    for (StringRef schedule : product.schedules)
+      say("{0}", schedule);
   }
-  bool isCuda = getDriver(machine->getDevice().getTarget()) == CKDriverCUDA;
-  report["target"] = target;
-  report["device"] = machine->isSimulator() ? "sim" : isCuda ? "cuda" : "hip";
-  if (!options.query)
-    say("device: {0} ({1})",
-        machine->isSimulator() ? "simulator"
-        : isCuda               ? "CUDA"
-                               : "HIP",
-        machine->getDevice().getTarget());
   return Error::success();
 }
 
 Error Run::describeArguments() {
-  if (Error error = check(program.findFunction(getFunctionName(), function)))
+  if (Error error = check(program->findFunction(getFunctionName(), function)))
     return error;
   if (!options.outputs.empty() &&
       options.outputs.size() != function->results.size())
     return badInput("'{0}' has {1} results, but there are {2} --output options",
                     function->name, function->results.size(),
                     options.outputs.size());
-  if (options.inPlace &&
-      llvm::none_of(function->results, [](const ckrt::Parameter &result) {
-        return result.alias.has_value();
-      }))
-    return badInput("--in-place: no result of '{0}' has ck.alias",
-                    function->name);
-  if (Error error = Placements::parse(options, *function).moveInto(placements))
-    return error;
-  return Input::parse(options, *function, placements).moveInto(inputs);
+  return Arguments::parse(options, *function).moveInto(arguments);
 }
 
-Error Run::describeResults() {
-  std::vector<CKValue> layouts = getArgumentLayouts();
-  ckrt::Call call(*function, machine->getDevice().getComputeUnits(), layouts);
-  resultLayouts.resize(function->results.size());
-  if (Error error = check(call.query(resultLayouts)))
+Error Run::openMachine() {
+  target = program->plan.target;
+  if (Error error = Machine::choose(options, std::move(machine), target)
+                        .moveInto(machine))
     return error;
-  for (auto [i, layout] : llvm::enumerate(resultLayouts)) {
-    if (std::optional<uint32_t> shared = getSharedArgument(i))
-      llvm::copy(layouts[*shared].strides, layout.strides);
-    else
-      placements.results[i].applyTo(layout);
-  }
-  if (Error error = check(call.checkLayouts(resultLayouts)))
-    return error;
-  workspaceSize = call.getWorkspaceSize();
+  report["target"] = target;
+  report["device"] = machine->getKind();
+  if (!options.query)
+    say("device: {0}", machine->getTitle());
   return Error::success();
+}
+
+Error Run::tuneProgram() {
+  json::Array products;
+  Error outcome = tune(options, target, *machine, *source, arguments, products);
+  report["tuning"] = std::move(products);
+  if (outcome)
+    return outcome;
+  if (Error error = compileProgram())
+    return error;
+  return check(program->findFunction(getFunctionName(), function));
 }
 
 Error Run::answerQuery(Error reason) {
@@ -250,116 +204,29 @@ Error Run::answerQuery(Error reason) {
     return llvm::make_error<ShownError>(text);
   }
   say("yes");
-  for (auto [i, layout] : llvm::enumerate(resultLayouts))
+  for (auto [i, layout] : llvm::enumerate(execution->resultLayouts))
     say("result {0}: {1}", i, describe(layout));
-  say("workspace: {0} bytes", workspaceSize);
+  say("workspace: {0} bytes", execution->workspaceSize);
   return Error::success();
 }
 
-Error Run::createTensors() {
-  double written = workspaceSize;
-  for (const CKValue &layout : resultLayouts)
-    written += double(ckTypeGetSize(layout.type)) *
-               llvm::product_of(ckrt::getShape(layout), 1.0);
-  if (!options.sample &&
-      written > double(sysconf(_SC_PHYS_PAGES)) * getpagesize())
-    return badInput("results and workspace take {0:f0} bytes, more than the "
-                    "host's memory; --sample computes part of them",
-                    written);
-
-  for (const Input &input : inputs)
-    if (Error error = input.materialize().moveInto(arguments.emplace_back()))
-      return error;
-  if (options.verify)
-    if (Error error = source->calibrateScales(inputs, arguments))
-      return error;
-
-  // In place, kernels work on a second copy, and the reference keeps the first.
-  for (auto [i, layout] : llvm::enumerate(resultLayouts)) {
-    std::optional<uint32_t> shared = getSharedArgument(i);
-    Expected<HostTensor> result =
-        shared ? inputs[*shared].materialize()
-               : HostTensor::create(layout, placements.results[i].offset);
-    if (!result)
-      return result.takeError();
-    result->value.type = layout.type;
-    results.push_back(std::move(*result));
-  }
-  return HostTensor::create(ckTensor(CKTypeI8, 1, &workspaceSize, nullptr))
-      .moveInto(workspace);
-}
-
 Error Run::execute() {
-  auto getAccess = [&](size_t result) {
-    return getSharedArgument(result) ? Access::ReadWrite : Access::Write;
-  };
-  auto attach = [&](const HostTensor &tensor, Access access, CKValue &value) {
-    value = tensor.value;
-    return ckrt::isScalar(value)
-               ? Error::success()
-               : machine->attach(tensor, access).moveInto(value.data);
-  };
-  std::vector<CKValue> deviceArguments(arguments.size());
-  std::vector<CKValue> deviceResults(results.size());
-  CKValue deviceWorkspace;
-  for (auto [tensor, value] : llvm::zip(arguments, deviceArguments))
-    if (Error error = attach(tensor, Access::Read, value))
-      return error;
-  std::vector<CKValue> boundArguments = deviceArguments;
-  for (auto [i, tensor, value] : llvm::enumerate(results, deviceResults)) {
-    if (Error error = attach(tensor, getAccess(i), value))
-      return error;
-    if (std::optional<uint32_t> shared = getSharedArgument(i))
-      boundArguments[*shared].data = value.data;
-  }
-  if (Error error = attach(workspace, Access::Write, deviceWorkspace))
+  if (Error error = options.sample ? Error::success() : execution->checkSize())
     return error;
-
-  ckrt::Module module(machine->getDevice(), program);
-  if (Error error = machine->finish(module.load()))
+  if (Error error =
+          arguments.materialize(options.verify ? source.get() : nullptr))
     return error;
-  auto launch = [&] {
-    return module.launch(*function, boundArguments, deviceResults,
-                         deviceWorkspace.data, workspaceSize, nullptr);
-  };
-  auto start = std::chrono::steady_clock::now();
-  Error outcome = machine->finish(launch());
-  std::chrono::duration<double> elapsed =
-      std::chrono::steady_clock::now() - start;
-  if (std::string counters = machine->takeCounters(); !counters.empty())
-    report["launches"] = llvm::cantFail(json::parse(counters));
+  if (Error error = execution->load())
+    return error;
+  Error outcome = execution->run();
+  if (!execution->counters.empty())
+    report["launches"] = llvm::cantFail(json::parse(execution->counters));
   if (outcome)
     return outcome;
-
-  for (auto [i, tensor, value] : llvm::enumerate(results, deviceResults)) {
-    std::string name = "result " + std::to_string(i);
-    if (Error error = machine->collect(tensor, getAccess(i), value.data, name)
-                          .moveInto(selections.emplace_back()))
+  if (options.benchmark || !options.trace.empty())
+    if (Error error = benchmark())
       return error;
-  }
-  // The simulator has watched the rest already.
-  if (!machine->isSimulator()) {
-    for (auto [i, tensor, value] : llvm::enumerate(arguments, deviceArguments))
-      if (!ckrt::isScalar(value))
-        if (Error error = machine
-                              ->collect(tensor, Access::Read, value.data,
-                                        "argument " + std::to_string(i))
-                              .takeError())
-          return error;
-    if (Error error = machine
-                          ->collect(workspace, Access::Write,
-                                    deviceWorkspace.data, "the workspace")
-                          .takeError())
-      return error;
-  }
-  if (!options.benchmark && options.trace.empty())
-    return Error::success();
-  if (!machine->isSimulator())
-    return benchmark(launch);
-  say("simulating took {0:f3} s, which says nothing of a GPU's time",
-      elapsed.count());
-  report["simulation_seconds"] = elapsed.count();
-  return showModel(machine->model(launch, !options.trace.empty()));
+  return verify();
 }
 
 Error Run::showModel(Expected<ModelledCall> call) {
@@ -374,42 +241,33 @@ Error Run::showModel(Expected<ModelledCall> call) {
   return Error::success();
 }
 
-Error Run::timeOnly() {
-  return showModel(modelCall(*machine, program, *function, getArgumentLayouts(),
-                             resultLayouts, !options.trace.empty()));
-}
-
-Error Run::benchmark(const std::function<CKStatus()> &launch) {
-  // The shorter rounds warm the device up for the last.
-  int64_t calls = 1;
-  double seconds = 0;
-  auto launchAll = [&] {
-    CKStatus status = CKStatusSuccess;
-    for (int64_t i = 0; i < calls && !status; ++i)
-      status = launch();
-    return status;
-  };
-  for (;; calls *= 2) {
-    if (Error error =
-            machine->finish(machine->getDevice().time(launchAll, seconds)))
-      return error;
-    if (seconds > 0.2 || calls > 10000)
-      break;
+Error Run::benchmark() {
+  if (machine->isSimulator()) {
+    say("simulating took {0:f3} s, which says nothing of a GPU's time",
+        execution->hostSeconds);
+    report["simulation_seconds"] = execution->hostSeconds;
+    return showModel(machine->model([&] { return execution->launch(); },
+                                    !options.trace.empty()));
   }
-  say("time: {0:f2} us per call, the mean of {1}", seconds / calls * 1e6,
-      calls);
-  report["seconds_per_call"] = seconds / calls;
+  int64_t calls = 0;
+  Expected<double> seconds = execution->timeFor(0.2, calls);
+  if (!seconds)
+    return seconds.takeError();
+  say("time: {0:f2} us per call, the mean of {1}", *seconds * 1e6, calls);
+  report["seconds_per_call"] = *seconds;
   return Error::success();
 }
 
 Error Run::verify() {
   std::optional<Reference> reference;
   if (options.verify)
-    if (Error error = source->createReference(arguments).moveInto(reference))
+    if (Error error =
+            source->createReference(arguments.tensors).moveInto(reference))
       return error;
 
   std::string mistakes;
-  for (auto [i, result, selection] : llvm::enumerate(results, selections)) {
+  for (auto [i, result, selection] :
+       llvm::enumerate(execution->results, execution->selections)) {
     say("result {0}: {1}", i, describe(result.value));
     resultReports.push_back(json::Object{{"type", describe(result.value)}});
     json::Object &entry = *resultReports.back().getAsObject();
@@ -451,7 +309,7 @@ Error Run::verify() {
 Error Run::writeFiles(bool withResults) {
   OutputFiles files;
   if (withResults)
-    for (auto [path, result] : llvm::zip(options.outputs, results))
+    for (auto [path, result] : llvm::zip(options.outputs, execution->results))
       if (Error error =
               files.add(path, [&](raw_ostream &os) { writeNpy(result, os); }))
         return error;
@@ -460,12 +318,12 @@ Error Run::writeFiles(bool withResults) {
             files.add(options.trace, [&](raw_ostream &os) { os << *trace; }))
       return error;
   if (!options.report.empty()) {
-    Expected<json::Object> kernels = readKernelResources(program.image);
+    Expected<json::Object> kernels = readKernelResources(program->image);
     if (!kernels)
       return kernels.takeError();
     report["version"] = 1;
     report["function"] = function->name;
-    report["workspace_bytes"] = workspaceSize;
+    report["workspace_bytes"] = execution->workspaceSize;
     report["kernels"] = std::move(*kernels);
     report["results"] = std::move(resultReports);
     if (Error error = files.add(options.report, [&](raw_ostream &os) {
@@ -476,50 +334,63 @@ Error Run::writeFiles(bool withResults) {
   return files.commit();
 }
 
+Error Run::callFunction() {
+  if (options.timeOnly)
+    return showModel(execution->model(!options.trace.empty()));
+  // Tuning has run the function enough, unless more is asked for.
+  if (options.tune && !options.verify && !options.benchmark &&
+      options.outputs.empty() && getSimulatorOption().empty())
+    return Error::success();
+  return execute();
+}
+
 Error Run::perform() {
-  for (auto step : {&Run::checkOptions, &Run::readProgram})
+  for (auto step : {&Run::checkOptions, &Run::readProgram, &Run::findTarget})
     if (Error error = (this->*step)())
       return error;
+  if (options.listSchedules)
+    return listSchedules();
   if (Error error = compileProgram())
     return options.query && error.isA<ShownError>()
                ? answerQuery(std::move(error))
                : std::move(error);
   if (options.printPlan) {
-    printJson(program.planText, llvm::outs());
+    printJson(program->planText, llvm::outs());
     return Error::success();
   }
 
   for (auto step : {&Run::describeArguments, &Run::openMachine})
     if (Error error = (this->*step)())
       return error;
-  if (options.query)
-    return answerQuery(describeResults());
-  if (Error error = describeResults())
+  if (Error error = options.tune ? tuneProgram() : Error::success())
     return error;
-  if (!options.timeOnly)
-    if (Error error = createTensors())
-      return error;
+  execution.emplace(*machine, *program, *function, arguments);
+  if (options.query)
+    return answerQuery(execution->describe());
+  if (Error error = execution->describe())
+    return error;
 
   // A run that went wrong still has a report, but leaves no results.
-  Error outcome = options.timeOnly ? timeOnly() : execute();
-  if (!outcome)
-    outcome = verify();
+  Error outcome = callFunction();
   if (outcome && !outcome.isA<FaultError>())
     return outcome;
   bool succeeded = !outcome;
   return llvm::joinErrors(std::move(outcome), writeFiles(succeeded));
 }
 
-RunStatus ck::run(const RunOptions &options) {
+RunStatus ck::conclude(Error outcome, StringRef tool) {
   RunStatus status = RunStatus::Success;
-  llvm::handleAllErrors(Run(options).perform(),
-                        [&](const llvm::ErrorInfoBase &error) {
-                          if (!error.isA<ShownError>())
-                            llvm::WithColor::error(llvm::errs(), "ck-run")
-                                << error.message() << "\n";
-                          status = std::max(status, error.isA<FaultError>()
-                                                        ? RunStatus::Fault
-                                                        : RunStatus::BadInput);
-                        });
+  llvm::handleAllErrors(
+      std::move(outcome), [&](const llvm::ErrorInfoBase &error) {
+        if (!error.isA<ShownError>())
+          llvm::WithColor::error(llvm::errs(), tool) << error.message() << "\n";
+        status =
+            std::max(status, error.isA<FaultError>() ? RunStatus::Fault
+                                                     : RunStatus::BadInput);
+      });
   return status;
+}
+
+RunStatus ck::run(const RunOptions &options) {
+  return conclude(Run(options).perform(), "ck-run");
 }

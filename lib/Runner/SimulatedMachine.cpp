@@ -36,6 +36,10 @@ public:
   Error open(const RunOptions &options, const std::string &target);
 
   bool isSimulator() const override { return true; }
+  uint64_t sampleTiles(uint64_t count) override {
+    cksimSetOption(CKSimOptionSampleSize, count);
+    return std::exchange(sampleSize, count);
+  }
   Expected<void *> attach(const HostTensor &tensor, Access access) override;
   Error finish(CKStatus status) override;
   Expected<Selection> collect(HostTensor &tensor, Access access, void *address,
@@ -45,7 +49,7 @@ public:
                                bool withTrace) override;
 
 private:
-  bool isSampling = false;
+  uint64_t sampleSize = 0;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): this is a declarator.
 #define CK_DECLARE(name) decltype(&::name) name = nullptr;
   CK_SIMULATOR_FUNCTIONS(CK_DECLARE)
@@ -71,9 +75,8 @@ Error SimulatedMachine::open(const RunOptions &options,
     return badInput("the simulator does not know the target '{0}'", target);
   cksimSetOption(CKSimOptionPrintFindings, false);
   cksimSetOption(CKSimOptionChecks, options.checks);
-  cksimSetOption(CKSimOptionSampleSize, options.sample);
   cksimSetOption(CKSimOptionSampleSeed, options.seed);
-  isSampling = options.sample;
+  sampleTiles(options.sample);
   return check(ckrt::openHipDevice(path, 0, device));
 }
 
@@ -139,14 +142,14 @@ Expected<Selection> SimulatedMachine::collect(HostTensor &tensor, Access access,
         return fault("a kernel wrote at byte {0} of {1}, which is a gap", at,
                      name);
       ++numWritten;
-      if (isSampling)
+      if (sampleSize)
         positions.push_back(*position);
     }
   }
 
   if (numWritten == tensor.getNumElements())
     return std::nullopt;
-  if (!isSampling)
+  if (!sampleSize)
     return fault("kernels wrote only {0} of the {1} elements of {2}",
                  numWritten, tensor.getNumElements(), name);
   if (numWritten == 0)

@@ -10,11 +10,13 @@
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
-#include "CK/Runtime/Program.h"
+#include "CK/Tuning/Database.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <random>
@@ -25,6 +27,7 @@ using namespace mlir::ck;
 namespace {
 class ParsedSource final : public Source {
 public:
+  explicit ParsedSource(bool isQuiet) : isQuiet(isQuiet) {}
   Error parse(std::unique_ptr<llvm::MemoryBuffer> file);
 
   Error selectFunction(const char *name) override;
@@ -33,7 +36,12 @@ public:
         module.get()->getAttrOfType<StringAttr>(CKDialect::kTargetAttrName);
     return target ? target.getValue() : "";
   }
-  Expected<std::string> compile(StringRef target) override;
+  Expected<std::string> compile(StringRef target,
+                                StringRef tuningDatabase) override;
+  Expected<std::vector<Product>> listProducts(StringRef target) override;
+  Error setSchedule(size_t product, StringRef schedule) override;
+  Error compileWith(size_t product, StringRef schedule, StringRef target,
+                    ckrt::Program &program) override;
   Expected<Reference> createReference(ArrayRef<HostTensor> arguments) override {
     return createReference(function.front().getTerminator()->getOperands(),
                            arguments);
@@ -42,14 +50,23 @@ public:
                         MutableArrayRef<HostTensor> arguments) override;
 
 private:
+  /// Leaves out the functions that the chosen one does not need.
+  OwningOpRef<ModuleOp> copyModule();
+  ProductOpInterface getProduct(size_t index) {
+    return *std::next(function.getOps<ProductOpInterface>().begin(), index);
+  }
   Expected<Reference> createReference(ValueRange values,
                                       ArrayRef<HostTensor> arguments);
-  Error takeError() { return llvm::make_error<ShownError>(lastError); }
+  Error takeError() {
+    return isQuiet ? badInput("{0}", lastError)
+                   : llvm::make_error<ShownError>(lastError);
+  }
 
   llvm::SourceMgr sources;
   MLIRContext context;
   std::optional<SourceMgrDiagnosticHandler> printer;
   std::string lastError;
+  bool isQuiet;
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
 };
@@ -66,15 +83,15 @@ Error ParsedSource::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
   context.getDiagEngine().registerHandler([&](Diagnostic &diagnostic) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
       lastError = diagnostic.str();
-    return failure();
+    return success(isQuiet);
   });
   module = parseSourceFile<ModuleOp>(sources, &context);
   return module ? Error::success() : takeError();
 }
 
 Expected<std::unique_ptr<Source>>
-Source::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
-  auto source = std::make_unique<ParsedSource>();
+Source::parse(std::unique_ptr<llvm::MemoryBuffer> file, bool isQuiet) {
+  auto source = std::make_unique<ParsedSource>(isQuiet);
   if (Error error = source->parse(std::move(file)))
     return error;
   return source;
@@ -99,16 +116,60 @@ Error ParsedSource::selectFunction(const char *name) {
   return succeeded(passes.run(function)) ? Error::success() : takeError();
 }
 
-Expected<std::string> ParsedSource::compile(StringRef target) {
+OwningOpRef<ModuleOp> ParsedSource::copyModule() {
   OwningOpRef<ModuleOp> copy = module->clone();
   for (auto other : llvm::make_early_inc_range(copy->getOps<func::FuncOp>()))
     if (function && other.getName() != function.getName() &&
         SymbolTable::symbolKnownUseEmpty(other.getNameAttr(), function))
       other.erase();
-  FailureOr<SmallVector<char, 0>> object = ck::compile(*copy, target);
+  return copy;
+}
+
+Expected<std::string> ParsedSource::compile(StringRef target,
+                                            StringRef tuningDatabase) {
+  FailureOr<SmallVector<char, 0>> object =
+      ck::compile(*copyModule(), target, tuningDatabase);
   if (failed(object))
     return takeError();
   return std::string(object->begin(), object->end());
+}
+
+Expected<std::vector<Source::Product>>
+ParsedSource::listProducts(StringRef target) {
+  auto lists = listSchedules(*copyModule(), target);
+  if (failed(lists))
+    return takeError();
+  std::vector<Product> products;
+  for (auto [op, list] :
+       llvm::zip(function.getOps<ProductOpInterface>(), *lists)) {
+    Product &product = products.emplace_back();
+    product.key = getTuningKey(op);
+    ScheduleAttr fixed = op.getScheduleAttr();
+    product.fixed = fixed ? llvm::to_string(fixed) : "#ck.schedule<>";
+    for (ScheduleAttr schedule : list)
+      product.schedules.push_back(llvm::to_string(schedule));
+  }
+  return products;
+}
+
+Error ParsedSource::setSchedule(size_t product, StringRef schedule) {
+  std::string error;
+  ScheduleAttr attribute = parseSchedule(schedule, &context, error);
+  if (!attribute)
+    return badInput("{0}", error);
+  ck::setSchedule(getProduct(product), attribute);
+  return Error::success();
+}
+
+Error ParsedSource::compileWith(size_t product, StringRef schedule,
+                                StringRef target, ckrt::Program &program) {
+  llvm::SaveAndRestore quiet(isQuiet, true);
+  ScheduleAttr earlier = getProduct(product).getScheduleAttr();
+  if (Error error = setSchedule(product, schedule))
+    return error;
+  Expected<std::string> object = compile(target, "");
+  ck::setSchedule(getProduct(product), earlier);
+  return object ? check(program.load(*object)) : object.takeError();
 }
 
 Expected<Reference>

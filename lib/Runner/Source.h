@@ -9,15 +9,17 @@
 #define CK_LIB_RUNNER_SOURCE_H
 
 #include "CK/Reference/Reference.h"
+#include "CK/Runtime/Program.h"
 #include "Inputs.h"
 
 namespace mlir::ck {
 
 class Source {
 public:
-  /// Takes text or bytecode. Diagnostics go to standard error.
+  /// Takes text or bytecode. Diagnostics go to standard error, or with
+  /// `isQuiet` only into the errors that are returned.
   static Expected<std::unique_ptr<Source>>
-  parse(std::unique_ptr<llvm::MemoryBuffer> file);
+  parse(std::unique_ptr<llvm::MemoryBuffer> file, bool isQuiet = false);
 
   virtual ~Source() = default;
 
@@ -29,7 +31,24 @@ public:
   virtual StringRef getTarget() const = 0;
 
   /// Compiles the chosen function, or else all.
-  virtual Expected<std::string> compile(StringRef target) = 0;
+  virtual Expected<std::string> compile(StringRef target,
+                                        StringRef tuningDatabase) = 0;
+
+  /// Schedules are `#ck.schedule` texts.
+  struct Product {
+    /// What a tuning database knows it by.
+    std::string key;
+    /// What the program fixes, and the ways to complete that, best first.
+    std::string fixed;
+    std::vector<std::string> schedules;
+  };
+  virtual Expected<std::vector<Product>> listProducts(StringRef target) = 0;
+
+  virtual Error setSchedule(size_t product, StringRef schedule) = 0;
+
+  /// Compiles with another schedule for one product, and shows no diagnostics.
+  virtual Error compileWith(size_t product, StringRef schedule,
+                            StringRef target, ckrt::Program &program) = 0;
 
   virtual Expected<Reference>
   createReference(ArrayRef<HostTensor> arguments) = 0;

@@ -38,7 +38,7 @@ GATED = ROOT / "examples/gated.mlir"
         ([*INPUTS, "--time-only", "--output=a"], "--time-only computes no results"),
         ([*INPUTS, "--time-only", "--device=hip"], "--time-only needs the simulator"),
         ([*INPUTS, "--trace=t.json", "--device=hip"], "--trace needs the simulator"),
-        ([*INPUTS, "--device=cuda"], "no NVIDIA targets"),
+        ([*INPUTS, "--device=cuda"], "CUDA"),
         ([*INPUTS, "--device=hip", "--hip-library=./absent.so"], "cannot load HIP"),
         ([*INPUTS, "--frobnicate"], "Unknown command line argument"),
     ],

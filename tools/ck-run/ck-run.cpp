@@ -5,50 +5,18 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CK/Runner/Runner.h"
-#include "llvm/ADT/SmallString.h"
-#include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/Path.h"
-
-#include <csignal>
+#include "CK/Runner/Tool.h"
 
 using namespace llvm;
 using namespace mlir::ck;
 
-static std::string findSimulator(const char *argv0) {
-  SmallString<128> path(
-      sys::fs::getMainExecutable(argv0, reinterpret_cast<void *>(run)));
-  sys::path::remove_filename(path);
-  sys::path::append(path, "..", "lib", "libckhipsim.so");
-  return std::string(path);
-}
-
 int main(int argc, char **argv) {
-  InitLLVM init(argc, argv, /*InstallPipeSignalExitHandler=*/false);
-  // A closed pipe or a file size limit is then an error like any other.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-
-  cl::OptionCategory category("Options");
-  cl::cat ours(category);
+  Tool tool(argc, argv);
+  cl::cat ours(tool.category);
   cl::opt<std::string> file(cl::Positional, cl::Required, ours,
                             cl::desc("<program.mlir or object.hsaco>"));
   cl::opt<std::string> function("function", ours, cl::value_desc("name"),
                                 cl::desc("The function, if there are several"));
-  cl::opt<std::string> target(
-      "target", ours, cl::value_desc("chip"),
-      cl::desc("What to compile for: by default the GPU found, else gfx942"));
-  cl::opt<DeviceChoice> device(
-      "device", ours, cl::desc("Where to run"),
-      cl::values(clEnumValN(DeviceChoice::Auto, "auto",
-                            "A GPU that fits the target, else the simulator"),
-                 clEnumValN(DeviceChoice::Hip, "hip", "An AMD GPU"),
-                 clEnumValN(DeviceChoice::Cuda, "cuda", "An NVIDIA GPU"),
-                 clEnumValN(DeviceChoice::Simulator, "sim", "The simulator")));
-  cl::opt<std::string> hipLibrary("hip-library", ours, cl::value_desc("path"),
-                                  cl::desc("The HIP runtime to load"));
   cl::list<std::string> inputs(
       "input", ours, cl::value_desc("value"),
       cl::desc("The next argument: a .npy file, a scalar, a shape such as 8x64 "
@@ -87,36 +55,43 @@ int main(int argc, char **argv) {
   cl::opt<bool> query(
       "query", ours,
       cl::desc("Only say whether the function takes the inputs, or why not"));
-  cl::HideUnrelatedOptions(category);
-  cl::ParseCommandLineOptions(argc, argv,
-                              "Runs a ck program on a GPU or the simulator\n");
+  cl::opt<bool> listSchedules(
+      "list-schedules", ours,
+      cl::desc("Only list each product's schedules, best first"));
+  cl::opt<bool> tune("tune", ours,
+                     cl::desc("Search for faster schedules, and keep them"));
+  cl::opt<uint64_t> tuneBudget(
+      "tune-budget", ours, cl::value_desc("n"), cl::init(24),
+      cl::desc("How many schedules to try for each product: by default 24"));
+  cl::opt<std::string> tuningDatabase(
+      "tuning-db", ours, cl::value_desc("file.json"),
+      cl::desc("Compile with the schedules in this file, or with --tune add to "
+               "it instead of ck-tuning.json"));
 
-  RunStatus status = run({.file = file,
-                          .function = function,
-                          .target = target,
-                          .device = device,
-                          .hipLibrary = hipLibrary,
-                          .simulatorLibrary = findSimulator(argv[0]),
-                          .checks = !noChecks,
-                          .sample = sample == 1 ? 2 : sample.getValue(),
-                          .inputs = inputs,
-                          .outputs = outputs,
-                          .strides = strides,
-                          .offsets = offsets,
-                          .inPlace = inPlace,
-                          .seed = seed,
-                          .printPlan = printPlan,
-                          .query = query,
-                          .verify = verify,
-                          .benchmark = benchmark,
-                          .timeOnly = timeOnly,
-                          .report = report,
-                          .trace = trace});
-  outs().flush();
-  if (std::error_code error = outs().error()) {
-    outs().clear_error();
-    errs() << "ck-run: error: cannot print: " << error.message() << "\n";
-    status = std::max(status, RunStatus::BadInput);
-  }
-  return int(status);
+  RunOptions options =
+      tool.parse("Runs a ck program on a GPU or the simulator\n");
+  options.checks = !noChecks;
+  options.sample = sample == 1 ? 2 : sample.getValue();
+  options.file = file;
+  options.function = function;
+  options.inputs = inputs;
+  options.outputs = outputs;
+  options.strides = strides;
+  options.offsets = offsets;
+  options.inPlace = inPlace;
+  options.seed = seed;
+  options.printPlan = printPlan;
+  options.query = query;
+  options.verify = verify;
+  options.benchmark = benchmark;
+  options.timeOnly = timeOnly;
+  options.report = report;
+  options.trace = trace;
+  options.listSchedules = listSchedules;
+  options.tune = tune;
+  options.tuneBudget = tuneBudget;
+  options.tuningDatabase = tune && tuningDatabase.empty()
+                               ? "ck-tuning.json"
+                               : tuningDatabase.getValue();
+  return tool.finish(run(options));
 }

@@ -35,6 +35,10 @@ struct RunOptions {
   bool printPlan = false, query = false, verify = false, benchmark = false;
   bool timeOnly = false;
   std::string report, trace;
+
+  bool listSchedules = false, tune = false;
+  uint64_t tuneBudget = 0;
+  std::string tuningDatabase;
 };
 
 enum class RunStatus { Success = 0, BadInput = 1, Fault = 2 };

@@ -1,0 +1,187 @@
+//===- Execution.cpp - One call of a function on a machine ----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Execution.h"
+
+#include "CK/Runtime/Call.h"
+
+#include <chrono>
+#include <unistd.h>
+
+using namespace mlir;
+using namespace mlir::ck;
+
+Expected<Arguments> Arguments::parse(const RunOptions &options,
+                                     const ckrt::Function &function) {
+  Arguments parsed;
+  parsed.inPlace = options.inPlace;
+  if (options.inPlace &&
+      llvm::none_of(function.results, [](const ckrt::Parameter &result) {
+        return result.alias.has_value();
+      }))
+    return badInput("--in-place: no result of '{0}' has ck.alias",
+                    function.name);
+  if (Error error =
+          Placements::parse(options, function).moveInto(parsed.placements))
+    return error;
+  if (Error error = Input::parse(options, function, parsed.placements)
+                        .moveInto(parsed.inputs))
+    return error;
+  return parsed;
+}
+
+std::vector<CKValue> Arguments::getLayouts() const {
+  std::vector<CKValue> layouts;
+  layouts.reserve(inputs.size());
+  for (const Input &input : inputs)
+    layouts.push_back(input.layout);
+  return layouts;
+}
+
+Error Arguments::materialize(Source *source) {
+  if (!tensors.empty())
+    return Error::success();
+  for (const Input &input : inputs)
+    if (Error error = input.materialize().moveInto(tensors.emplace_back()))
+      return error;
+  return source ? source->calibrateScales(inputs, tensors) : Error::success();
+}
+
+Error Execution::describe() {
+  std::vector<CKValue> layouts = arguments.getLayouts();
+  ckrt::Call call(function, machine.getDevice().getComputeUnits(), layouts);
+  resultLayouts.resize(function.results.size());
+  if (Error error = check(call.query(resultLayouts)))
+    return error;
+  for (auto [i, layout] : llvm::enumerate(resultLayouts)) {
+    if (std::optional<uint32_t> shared = getSharedArgument(i))
+      llvm::copy(layouts[*shared].strides, layout.strides);
+    else
+      arguments.placements.results[i].applyTo(layout);
+  }
+  if (Error error = check(call.checkLayouts(resultLayouts)))
+    return error;
+  workspaceSize = call.getWorkspaceSize();
+  return Error::success();
+}
+
+Error Execution::checkSize() const {
+  double written = workspaceSize;
+  for (const CKValue &layout : resultLayouts)
+    written += double(ckTypeGetSize(layout.type)) *
+               llvm::product_of(ckrt::getShape(layout), 1.0);
+  if (written > double(sysconf(_SC_PHYS_PAGES)) * getpagesize())
+    return badInput("results and workspace take {0:f0} bytes, more than the "
+                    "host's memory; --sample computes part of them",
+                    written);
+  return Error::success();
+}
+
+Expected<ModelledCall> Execution::model(bool withTrace) {
+  return modelCall(machine, program, function, arguments.getLayouts(),
+                   resultLayouts, withTrace);
+}
+
+Error Execution::load() {
+  // In place, kernels work on a second copy, and the reference keeps the first.
+  for (auto [i, layout] : llvm::enumerate(resultLayouts)) {
+    std::optional<uint32_t> shared = getSharedArgument(i);
+    Expected<HostTensor> result =
+        shared ? arguments.inputs[*shared].materialize()
+               : HostTensor::create(layout,
+                                    arguments.placements.results[i].offset);
+    if (!result)
+      return result.takeError();
+    result->value.type = layout.type;
+    results.push_back(std::move(*result));
+  }
+  if (Error error =
+          HostTensor::create(ckTensor(CKTypeI8, 1, &workspaceSize, nullptr))
+              .moveInto(workspace))
+    return error;
+
+  auto attach = [&](const HostTensor &tensor, Access access, CKValue &value) {
+    value = tensor.value;
+    return ckrt::isScalar(value)
+               ? Error::success()
+               : machine.attach(tensor, access).moveInto(value.data);
+  };
+  for (const HostTensor &tensor : arguments.tensors)
+    if (Error error =
+            attach(tensor, Access::Read, deviceArguments.emplace_back()))
+      return error;
+  boundArguments = deviceArguments;
+  for (auto [i, tensor] : llvm::enumerate(results)) {
+    CKValue &value = deviceResults.emplace_back();
+    if (Error error = attach(tensor, getAccess(i), value))
+      return error;
+    if (std::optional<uint32_t> shared = getSharedArgument(i))
+      boundArguments[*shared].data = value.data;
+  }
+  if (Error error = attach(workspace, Access::Write, deviceWorkspace))
+    return error;
+  return machine.finish(module.load());
+}
+
+CKStatus Execution::launch() {
+  return module.launch(function, boundArguments, deviceResults,
+                       deviceWorkspace.data, workspaceSize, nullptr);
+}
+
+Error Execution::run() {
+  auto start = std::chrono::steady_clock::now();
+  Error outcome = machine.finish(launch());
+  std::chrono::duration<double> elapsed =
+      std::chrono::steady_clock::now() - start;
+  hostSeconds = elapsed.count();
+  counters = machine.takeCounters();
+  if (outcome)
+    return outcome;
+
+  for (auto [i, tensor, value] : llvm::enumerate(results, deviceResults)) {
+    std::string name = "result " + std::to_string(i);
+    if (Error error = machine.collect(tensor, getAccess(i), value.data, name)
+                          .moveInto(selections.emplace_back()))
+      return error;
+  }
+  // The simulator has watched the rest already.
+  if (machine.isSimulator())
+    return Error::success();
+  for (auto [i, tensor, value] :
+       llvm::enumerate(arguments.tensors, deviceArguments))
+    if (!ckrt::isScalar(value))
+      if (Error error = machine
+                            .collect(tensor, Access::Read, value.data,
+                                     "argument " + std::to_string(i))
+                            .takeError())
+        return error;
+  return machine
+      .collect(workspace, Access::Write, deviceWorkspace.data, "the workspace")
+      .takeError();
+}
+
+Expected<double> Execution::time(int64_t calls) {
+  auto launchAll = [&] {
+    CKStatus status = CKStatusSuccess;
+    for (int64_t i = 0; i < calls && !status; ++i)
+      status = launch();
+    return status;
+  };
+  double seconds = 0;
+  if (Error error =
+          machine.finish(machine.getDevice().time(launchAll, seconds)))
+    return error;
+  return seconds / calls;
+}
+
+Expected<double> Execution::timeFor(double least, int64_t &calls) {
+  for (calls = 1;; calls *= 2) {
+    Expected<double> seconds = time(calls);
+    if (!seconds || *seconds * calls > least || calls > 10000)
+      return seconds;
+  }
+}

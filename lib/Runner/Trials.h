@@ -1,0 +1,50 @@
+//===- Trials.h - Verify and time versions of one function ------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_RUNNER_TRIALS_H
+#define CK_LIB_RUNNER_TRIALS_H
+
+#include "Execution.h"
+
+namespace mlir::ck {
+
+/// Runs compilations of a source's function on the same arguments.
+class Trials {
+public:
+  Trials(Machine &machine, Source &source, Arguments &arguments)
+      : machine(machine), source(source), arguments(arguments) {}
+
+  /// Runs the function, and compares its results with the CPU reference.
+  /// `inspect` sees them afterwards.
+  Error verify(const ckrt::Program &program,
+               function_ref<void(const Execution &)> inspect = nullptr);
+
+  /// Seconds per call: measured on a GPU, and modelled on the simulator.
+  Expected<double> time(const ckrt::Program &program);
+
+  /// Whether to simulate only some tiles, and compare only some elements.
+  bool samples = true;
+  /// With `calls`, a GPU is timed over that many, and otherwise for a while.
+  int64_t warmUps = 0, calls = 0;
+  /// The function's name.
+  const char *name = nullptr;
+  /// How many elements `verify` last compared.
+  int64_t compared = 0;
+
+private:
+  Error verify(const ckrt::Program &program, uint64_t tiles,
+               function_ref<void(const Execution &)> inspect);
+
+  Machine &machine;
+  Source &source;
+  Arguments &arguments;
+  std::optional<Reference> reference;
+};
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_RUNNER_TRIALS_H
