@@ -33,7 +33,9 @@ def check_harness(peer: Peer, machine: Machine, target: str, element: str) -> No
             sys.exit(f"error: {peer.name} gives a wrong result for {case}")
 
 
-def measure(row: Row, peers: Sequence[Peer], machine: Machine, build: Path | None) -> None:
+def measure(
+    row: Row, peers: Sequence[Peer], machine: Machine, build: Path | None, budget: int
+) -> None:
     def note(who: str, failure: Failure) -> None:
         row.failures[who] = str(failure).partition("\n")[0]
         print(f"note: {row.name}: {who}: {row.failures[who]}", file=sys.stderr)
@@ -41,6 +43,7 @@ def measure(row: Row, peers: Sequence[Peer], machine: Machine, build: Path | Non
     if build:
         try:
             row.figures[OURS], row.efforts[OURS] = ours.measure(row.case, build)
+            row.tuning = ours.tune(row.case, build, budget) if budget else None
         except Failure as failure:
             note(OURS, failure)
     for peer in peers:
@@ -70,6 +73,7 @@ def parse_options() -> argparse.Namespace:
     add("--rows", type=re.compile, default="", metavar="REGEX", help="of names, 'gemm' or 'conv'")
     add("--every", type=int, default=1, metavar="N", help="takes one of N rows")
     add("--compile-samples", type=int, default=4, metavar="N", help="for Triton's compile time")
+    add("--tune", type=int, nargs="?", const=24, default=0, metavar="BUDGET", help="also tunes")
     only = parser.add_mutually_exclusive_group().add_argument
     only("--only-ours", action="store_true", help="leaves the peers out")
     only("--only-peers", action="store_true", help="fills the cache")
@@ -105,7 +109,9 @@ def main() -> None:
         print(f"\n## {target} {element}\n\n{report.format_header()}")
         suite = [Row(name, Case(problem, target, element)) for name, problem in problems]
         for row in suite:
-            measure(row, peers, machine, None if options.only_peers else options.build)
+            measure(
+                row, peers, machine, None if options.only_peers else options.build, options.tune
+            )
             print(report.format_row(row), flush=True)
         for peer in peers:
             if isinstance(peer, Triton):

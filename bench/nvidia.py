@@ -7,9 +7,11 @@ python bench/nvidia.py time build/gpu
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +23,19 @@ from silicon.folder import Folder
 from silicon.rows import list_rows
 
 
+def list_varied(source: str, options: argparse.Namespace) -> list[str]:
+    """The chooser's best for each tile, then the second best for each, and so on."""
+    command = [options.build / "bin/ck-run", "-", "--list-schedules", f"--target={options.target}"]
+    listed = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True)
+    by_tile: dict[str, list[str]] = {}
+    for schedule in re.findall(r"^#ck\.schedule<(.*)>$", listed.stdout, re.M):
+        by_tile.setdefault(",".join(schedule.split(",")[:2]), []).append(schedule)
+    # A third of the choices are variations.
+    tiles = list(by_tile.values())[: -(-2 * options.listed // 3)]
+    turns = itertools.chain.from_iterable(itertools.zip_longest(*tiles))
+    return list(filter(None, turns))[: options.listed]
+
+
 def prepare(folder: Folder, options: argparse.Namespace) -> bool:
     entries = list_checked(options.random, options.filter)
     given = json.loads(options.schedules.read_text()) if options.schedules else {}
@@ -28,6 +43,8 @@ def prepare(folder: Folder, options: argparse.Namespace) -> bool:
         # The tiny rows come only when asked for.
         if options.filter.search(name) and (options.filter.pattern or "tiny/" not in name):
             schedules = [s for rows, some in given.items() if re.search(rows, name) for s in some]
+            if options.listed:
+                schedules += list_varied(row.to_entry().source, options)
             entries += map(row.to_entry, dict.fromkeys(["", *schedules]))
     if not entries:
         sys.exit(f"error: no program matches '{options.filter.pattern}'")
@@ -64,6 +81,7 @@ def parse_options() -> argparse.Namespace:
             add("--target", default="sm_90a")
             add("--random", type=int, default=400, metavar="N", help="random programs")
             add("--schedules", type=Path, help="JSON: for a regex of rows, a list of schedules")
+            add("--listed", type=int, default=0, metavar="N", help="more schedules for each row")
             continue
         add("--output", type=Path, help="where results go; by default results/ in the folder")
         add("--limit", type=float, default=500, metavar="SECONDS", help="then reports what it has")

@@ -28,6 +28,14 @@ class Effort:
     peak_mib: float
 
 
+@dataclass(frozen=True)
+class Tuning:
+    """The default schedule's time over that of the best that `--tune` found."""
+
+    gain: float
+    schedule: str
+
+
 def write_program(case: Case) -> str:
     problem, shapes = case.problem, case.problem.shapes
     if isinstance(problem, Gemm):
@@ -82,3 +90,14 @@ def measure(case: Case, build: Path) -> tuple[Figures, Effort]:
         Figures(configuration, figures["modelled"]["launches"], launches, spills),
         Effort(sum(e.cpu_seconds for e in efforts), max(e.peak_mib for e in efforts)),
     )
+
+
+def tune(case: Case, build: Path, budget: int) -> Tuning:
+    with tempfile.TemporaryDirectory() as folder:
+        source, report = Path(folder) / "source.mlir", Path(folder) / "report.json"
+        source.write_text(write_program(case))
+        options = f"--target={case.target}", "--device=sim", f"--report={report}"
+        search = "--tune", f"--tune-budget={budget}", f"--tuning-db={folder}/winners.json"
+        run(build / "bin/ck-run", source, *options, *search)
+        [product] = json.loads(report.read_text())["tuning"]
+    return Tuning(product["default_seconds"] / product["seconds"], product["schedule"])

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from .machine import Figures
-from .ours import Effort
+from .ours import Effort, Tuning
 from .problems import LARGE, Case
 
 OURS = "ours"
@@ -24,6 +24,7 @@ class Row:
     figures: dict[str, Figures] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     efforts: dict[str, Effort] = field(default_factory=dict)
+    tuning: Tuning | None = None
 
     @property
     def suite(self) -> str:
@@ -57,6 +58,9 @@ class Row:
                 "configuration": figures.configuration,
             }
             record |= {f"{who}_{key}": value for key, value in columns.items()}
+        if self.tuning:
+            record["modelled_default_over_tuned"] = round(self.tuning.gain, 3)
+            record["tuned_schedule"] = self.tuning.schedule
         for who, effort in self.efforts.items():
             record[f"{who}_compile_cpu_s"] = round(effort.cpu_seconds, 2)
             record[f"{who}_compile_mib"] = round(effort.peak_mib)
@@ -69,6 +73,7 @@ COLUMNS = {
     "*Triton, us*": "triton_modelled_us",
     "*IREE, us*": "iree_modelled_us",
     "*Speed*": "modelled_speed",
+    "*Default over tuned*": "modelled_default_over_tuned",
     "*Matrix busy*": "ours_modelled_matrix_busy",
     "*Memory*": "ours_modelled_memory_bytes",
     "*Beyond L2*": "ours_modelled_beyond_l2_bytes",
@@ -125,6 +130,10 @@ def summarize(suite: Sequence[Row]) -> dict[str, object]:
         summary[f"*Speed on {title}, geometric mean*"] = mean
     summary["*Worst speed*"] = describe_extreme(speeds, is_least=True)
     summary["*Rows under 0.9*"] = sum(speed < 0.9 for speed in speeds.values()) if speeds else ""
+    if gains := {row.name: row.tuning.gain for row in rows if row.tuning}:
+        mean = f"{statistics.geometric_mean(gains.values()):.3f}"
+        summary["*Default over tuned, geometric mean*"] = mean
+        summary["*Most gained by tuning*"] = describe_extreme(gains)
     for title, reads in (("memory", "read_from_memory"), ("beyond L2", "read_beyond_l2")):
         traffic = {row.name: row.get_traffic(reads) for row in ours if row.case.is_memory_bound}
         summary[f"*Most bytes over the fewest, {title}*"] = describe_extreme(traffic)
@@ -150,8 +159,8 @@ def group_by_suite(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 def format_summary(rows: Sequence[Row]) -> str:
     summaries = {name: summarize(suite) for name, suite in group_by_suite(rows).items()}
-    titles = next(iter(summaries.values()))
-    lines = [format_line([title, *(s[title] for s in summaries.values())]) for title in titles]
+    titles = dict.fromkeys(title for summary in summaries.values() for title in summary)
+    lines = [format_line([title, *(s.get(title) for s in summaries.values())]) for title in titles]
     return "\n".join([format_header(["", *summaries]), *lines])
 
 

@@ -35,6 +35,21 @@ def test_ours_alone(build_dir, tmp_path):
 
 
 @pytest.mark.full
+def test_the_tuned_column(build_dir, tmp_path):
+    for row in compare(build_dir, tmp_path, "--only-ours", "--tune=3"):
+        assert float(row["modelled_default_over_tuned"]) >= 1
+    assert "Default over tuned, geometric mean" in (tmp_path / "comparison.md").read_text()
+
+
+def test_tiles_are_compared_with_published_winners(build_dir):
+    command = [sys.executable, ROOT / "bench/tiles.py", "--build", build_dir, "--every=200"]
+    last = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split("\n")[
+        -2
+    ]
+    assert last.startswith("| All | 10 |")
+
+
+@pytest.mark.full
 def test_with_the_peers(build_dir, tmp_path):
     for row in compare(build_dir, tmp_path):
         ours, *peers = (float(row[f"{who}_modelled_us"]) for who in ("ours", "triton", "iree"))
