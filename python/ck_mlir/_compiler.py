@@ -3,7 +3,10 @@
 import dataclasses
 import functools
 import hashlib
+import os
 import re
+import warnings
+from pathlib import Path
 
 from . import _cache, _devices, _tools
 from ._module import Module
@@ -29,14 +32,24 @@ class Compilation:
 
     source: str
     target: str
+    tuning_db: str | None = None
 
     def _lower(self, *options: str) -> tuple[bytes, str]:
         pipeline = f"--ck-pipeline=target={self.target}"
+        if self.tuning_db:
+            quote = "'" if '"' in self.tuning_db else '"'
+            pipeline += f" tuning-db={quote}{self.tuning_db}{quote}"
         text = self.source.removeprefix("\ufeff").encode()
         return _tools.run("ck-opt", pipeline, "--emit-bytecode", *options, stdin=text)
 
     def _translate(self, form: str) -> bytes:
-        return _tools.run("ck-translate", f"--mlir-to-{form}", stdin=self._lower()[0])[0]
+        lowered, messages = self._lower()
+        for warning in re.findall(r"warning: (.* is passed over: .*)", messages):
+            warnings.warn(warning, stacklevel=4)
+        return _tools.run("ck-translate", f"--mlir-to-{form}", stdin=lowered)[0]
+
+    def _is_ptx(self) -> bool:
+        return self.target.startswith("sm_")
 
     def ir(self) -> list[tuple[str, str]]:
         """Each pass that changed the program, and the IR after it. Both are internal."""
@@ -62,10 +75,10 @@ class Compilation:
         return self._translate("llvmir").decode()
 
     def assembly(self) -> str:
-        return self._translate("asm").decode()
+        return self._translate("ptx" if self._is_ptx() else "asm").decode()
 
     def resources(self) -> dict[str, dict[str, int]]:
-        """Each kernel's registers, LDS and scratch memory."""
+        """Each kernel's registers, LDS and scratch memory. PTX has none of them yet."""
         kernels = {}
         for entry in self.assembly().partition("amdhsa.kernels:")[2].split("\n  - ")[1:]:
             fields = dict(re.findall(r"^(?: {4})?\.(\w+): +(.*)$", entry, flags=re.M))
@@ -85,16 +98,26 @@ def _compiler_version() -> bytes:
 
 
 @functools.lru_cache(maxsize=1024)
-def _compile(source: str, target: str) -> Module:
-    compilation = Compilation(source, target)
-    key = hashlib.sha256(_compiler_version() + f"{target}\0{source}".encode()).hexdigest()
+def _compile(source: str, target: str, tuning_db: str | None, winners: bytes) -> Module:
+    """`winners` is the database's digest, so that a change of it counts."""
+    compilation = Compilation(source, target, tuning_db)
+    key = hashlib.sha256(_compiler_version() + winners + f"{target}\0{source}".encode()).hexdigest()
     image = _cache.read(key)
     if image is None:
-        image = compilation._translate("hsaco")
+        image = compilation._translate("ptx" if compilation._is_ptx() else "hsaco")
         _cache.write(key, image)
     return Module(image, compilation)
 
 
-def compile(source: str, target: str | None = None) -> Module:
-    """Compiles MLIR text for `target`: by default the GPU found, else gfx942."""
-    return _compile(source, target or _devices.default_target())
+def compile(
+    source: str, target: str | None = None, *, tuning_db: str | os.PathLike[str] | None = None
+) -> Module:
+    """Compiles MLIR text for `target`: by default the GPU found, else gfx942.
+
+    `tuning_db` is a file of schedules that `ck-run --tune` wrote.
+    """
+    target = target or _devices.default_target()
+    if tuning_db is None:
+        return _compile(source, target, None, b"")
+    path = Path(tuning_db).absolute()
+    return _compile(source, target, str(path), hashlib.sha256(path.read_bytes()).digest())

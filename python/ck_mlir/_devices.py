@@ -1,7 +1,9 @@
 """Finds the GPUs and the simulator."""
 
+import contextlib
 import functools
 import os
+import sys
 from pathlib import Path
 
 from . import _native
@@ -12,32 +14,43 @@ DEFAULT_TARGET = "gfx942"
 
 
 @functools.cache
-def gpu(ordinal: int) -> _native.Device:
+def _open(is_cuda: bool, ordinal: int) -> _native.Device:
+    if is_cuda:
+        return _native.Device.cuda(ordinal)
     return _native.Device(os.environ.get("CK_HIP_LIBRARY"), ordinal, None)
 
 
+def gpu(ordinal: int) -> _native.Device:
+    """One that torch has tensors on. A build of torch serves one vendor."""
+    return _open(not sys.modules["torch"].version.hip, ordinal)
+
+
 @functools.cache
-def host_gpu() -> _native.Device | None:
-    """The GPU that tensors on the host are sent to."""
+def host_gpus() -> list[_native.Device]:
+    """Those that tensors on the host may be sent to: each vendor's first."""
     if "CK_HIP_LIBRARY" in os.environ:
-        return gpu(0)
-    # Loading HIP takes a while, so first look for a driver.
-    if not (Path("/dev/kfd").exists() or Path("/dev/dxg").exists()):
-        return None
-    try:
-        return gpu(0)
-    except DeviceError:
-        return None
+        return [_open(False, 0)]
+    devices = []
+    # Loading a driver's library takes a while, so first look for a card.
+    for is_cuda, node in ((False, "/dev/kfd"), (True, "/dev/nvidiactl")):
+        if Path(node).exists() or Path("/dev/dxg").exists():
+            with contextlib.suppress(DeviceError):
+                devices.append(_open(is_cuda, 0))
+    return devices
 
 
 def default_target(ordinal: int = -1) -> str:
-    device = gpu(ordinal) if ordinal >= 0 else host_gpu()
-    return device.target if device else DEFAULT_TARGET
+    devices = [gpu(ordinal)] if ordinal >= 0 else host_gpus()
+    return devices[0].target if devices else DEFAULT_TARGET
 
 
 def choose(target: str, ordinal: int) -> _native.Device:
     """For tensors on that GPU, or with -1 on the host."""
     if ordinal >= 0:
         return gpu(ordinal)
-    device = host_gpu()
-    return device if device and device.runs(target) else _native.Device(str(SIMULATOR), 0, target)
+    for device in host_gpus():
+        if device.runs(target):
+            return device
+    if target.startswith("sm_"):
+        raise DeviceError(f"{target} needs an NVIDIA GPU that runs it, and has no simulator")
+    return _native.Device(str(SIMULATOR), 0, target)

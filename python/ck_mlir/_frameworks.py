@@ -39,10 +39,12 @@ class Framework:
 class Torch(Framework):
     def __init__(self, device: Any) -> None:
         self.torch, self.device = sys.modules["torch"], device
-        if device.type == "cuda" and self.torch.version.hip:
+        if device.type == "cuda":
             self.gpu = device.index
         elif device.type != "cpu":
-            raise DeviceError(f"tensors must be on the host or an AMD GPU, not on {device}")
+            raise DeviceError(
+                f"tensors must be on the host or an AMD or NVIDIA GPU, not on {device}"
+            )
         self.dtypes = [getattr(self.torch, dtype.name) for dtype in BY_CODE]
 
     def allocate(self, code: int, shape: Shape, strides: Shape | None) -> Tensor:

@@ -39,8 +39,9 @@ static nb::handle getDtypes() {
 static constexpr uint8_t dlpackCodes[] = {2,  2, 2, 4, 11, 13, 10,
                                           12, 6, 0, 1, 0,  0,  0};
 
-Values::Values(const ckrt::Function &function, bool areResults, int gpu)
-    : function(function), areResults(areResults), gpu(gpu) {
+Values::Values(const ckrt::Function &function, bool areResults, int gpu,
+               bool isCuda)
+    : function(function), areResults(areResults), gpu(gpu), isCuda(isCuda) {
   size_t count = (areResults ? function.results : function.arguments).size();
   values.reserve(count);
   // A view may point into itself, so it must not move.
@@ -124,10 +125,12 @@ CKValue Values::readDLPack(nb::handle object) {
   bool isOnHost = type == nb::device::cpu::value ||
                   type == nb::device::cuda_host::value ||
                   type == nb::device::rocm_host::value;
-  if (gpu < 0 ? !isOnHost
-              : type != nb::device::rocm::value || array.device_id() != gpu)
-    refuse(gpu < 0 ? "must be on the host, like the other tensors"
-                   : "must be on AMD GPU " + std::to_string(gpu));
+  int wanted = isCuda ? nb::device::cuda::value : nb::device::rocm::value;
+  if (gpu < 0 ? !isOnHost : type != wanted || array.device_id() != gpu)
+    refuse(gpu < 0
+               ? "must be on the host, like the other tensors"
+               : (isCuda ? "must be on NVIDIA GPU " : "must be on AMD GPU ") +
+                     std::to_string(gpu));
 
   size_t code = 0;
   while (code < std::size(dlpackCodes) &&

@@ -28,7 +28,7 @@ void check(CKStatus status);
 class Values {
 public:
   /// `gpu` is the device that tensors must be on, or -1 for the host.
-  Values(const ckrt::Function &function, bool areResults, int gpu);
+  Values(const ckrt::Function &function, bool areResults, int gpu, bool isCuda);
   Values(const Values &) = delete;
   ~Values();
 
@@ -46,6 +46,7 @@ private:
   const ckrt::Function &function;
   bool areResults;
   int gpu;
+  bool isCuda;
   std::vector<Py_buffer> buffers;
   std::vector<nb::ndarray<nb::ro>> arrays;
 };

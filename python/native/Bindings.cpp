@@ -93,7 +93,7 @@ CKStatus Module::launchFromHost(const ckrt::Function &function,
 nb::list Module::call(size_t index, const nb::tuple &objects, nb::handle out,
                       nb::handle allocate, int gpu, uintptr_t stream) const {
   const ckrt::Function &function = program.plan.functions.at(index);
-  Values arguments(function, /*areResults=*/false, gpu);
+  Values arguments(function, /*areResults=*/false, gpu, device.isCuda);
   for (nb::handle object : objects)
     arguments.append(object);
 
@@ -115,7 +115,7 @@ nb::list Module::call(size_t index, const nb::tuple &objects, nb::handle out,
                      ? nb::none()
                      : nb::object(toTuple(ckrt::getStrides(layout)))));
   }
-  Values results(function, /*areResults=*/true, gpu);
+  Values results(function, /*areResults=*/true, gpu, device.isCuda);
   for (nb::handle object : returned)
     results.append(object);
 
@@ -161,6 +161,12 @@ NB_MODULE(_native, m) {
              return device;
            }),
            "library"_a.none(), "ordinal"_a, "simulated_target"_a.none())
+      .def_static("cuda",
+                  [](int ordinal) {
+                    Device device;
+                    check(device.openCuda(ordinal));
+                    return device;
+                  })
       .def_prop_ro("target",
                    [](const Device &self) { return self.device->getTarget(); })
       .def("runs", [](const Device &self, const std::string &target) {

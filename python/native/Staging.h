@@ -19,8 +19,13 @@ namespace ckpy {
 struct Device {
   /// With a `simulatedTarget`, `library` is the simulator.
   CKStatus open(const char *library, int ordinal, const char *simulatedTarget);
+  CKStatus openCuda(int ordinal) {
+    isCuda = true;
+    return ckrt::openCudaDevice(nullptr, ordinal, device);
+  }
 
   std::unique_ptr<ckrt::Device> device;
+  bool isCuda = false;
   /// Null unless it is simulated.
   decltype(&cksimSetTarget) setTarget = nullptr;
   decltype(&cksimMapHostMemory) mapHostMemory = nullptr;

@@ -11,7 +11,7 @@ import numpy as np
 import oracle
 import pytest
 
-from tools import BUILD, execute
+from tools import BUILD, ROOT, execute
 
 SOURCE = """
 func.func @both(%x: tensor<?x3xi32> {ck.layout = strided<[?, 1]>}, %s: bf16, %b: i8)
@@ -127,3 +127,28 @@ def test_the_runtime_half_works_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("CK_HIP_LIBRARY", str(BUILD / "lib/libckhipsim.so"))
     python(code)
     assert "has only the runtime" in python("ck.compile('')", status=1).err
+
+
+def test_a_tuning_database_is_read_as_it_now_is(tmp_path):
+    sample = ROOT / "test/Inputs/tuning/version-1.json"
+    text = sample.with_suffix(".mlir").read_text()
+    source, database = text[text.index("func.func @gemm") :], tmp_path / "with a space.json"
+    images = {bytes(ck.compile(source, "gfx942"))}
+    for tile in ("[96, 16, 64]", "[32, 16, 64]"):
+        database.write_text(sample.read_text().replace("[96, 16, 64]", tile))
+        module = ck.compile(source, "gfx942", tuning_db=database)
+        assert tile in module.compilation.schedules()[0]
+        images.add(bytes(module))
+    assert len(images) == 3
+    database.write_text(sample.read_text().replace("[96, 16, 64]", "[96, 17, 64]"))
+    with pytest.warns(UserWarning, match="is passed over"):
+        assert bytes(ck.compile(source, "gfx942", tuning_db=database)) in images
+
+
+def test_nvidia_targets_give_ptx(monkeypatch):
+    module = ck.compile(SOURCE, "sm_90a")
+    assert ck.load(bytes(module)).target == "sm_90a"
+    assert ".entry" in module.compilation.assembly()
+    monkeypatch.setattr(ck._devices, "host_gpus", list)
+    with pytest.raises(ck.DeviceError, match="needs an NVIDIA GPU"):
+        module.both(np.zeros((4, 3), np.int32), 0.5, 1)
