@@ -6,7 +6,9 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ck_mlir
   native/Arguments.cpp
   native/Bindings.cpp
-  native/Staging.cpp)
+  native/Staging.cpp
+  native/Summary.cpp
+  native/Tensors.cpp)
 target_link_libraries(_native PRIVATE CKRuntimeCore)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 

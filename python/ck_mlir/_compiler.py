@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 from . import _cache, _devices, _tools
+from ._errors import ArgumentError
 from ._module import Module
 from ._picture import Picture, draw
 
@@ -39,7 +40,7 @@ class Compilation:
         if self.tuning_db:
             quote = "'" if '"' in self.tuning_db else '"'
             pipeline += f" tuning-db={quote}{self.tuning_db}{quote}"
-        text = self.source.removeprefix("\ufeff").encode()
+        text = self.source.removeprefix("\ufeff").encode(errors="surrogateescape")
         return _tools.run("ck-opt", pipeline, "--emit-bytecode", *options, stdin=text)
 
     def _translate(self, form: str) -> bytes:
@@ -93,7 +94,9 @@ def _compiler_version() -> bytes:
     """Changes with every build, and not only with every release."""
     digest = hashlib.sha256()
     for name in ("ck-opt", "ck-translate"):
-        digest.update(_tools.find(name).read_bytes())
+        # The first page has the build id, which is a hash of the whole program.
+        with _tools.find(name).open("rb") as program:
+            digest.update(program.read(4096))
     return digest.digest()
 
 
@@ -101,7 +104,8 @@ def _compiler_version() -> bytes:
 def _compile(source: str, target: str, tuning_db: str | None, winners: bytes) -> Module:
     """`winners` is the database's digest, so that a change of it counts."""
     compilation = Compilation(source, target, tuning_db)
-    key = hashlib.sha256(_compiler_version() + winners + f"{target}\0{source}".encode()).hexdigest()
+    request = f"{target}\0{source}".encode(errors="surrogateescape")
+    key = hashlib.sha256(_compiler_version() + winners + request).hexdigest()
     image = _cache.read(key)
     if image is None:
         image = compilation._translate("ptx" if compilation._is_ptx() else "hsaco")
@@ -110,12 +114,21 @@ def _compile(source: str, target: str, tuning_db: str | None, winners: bytes) ->
 
 
 def compile(
-    source: str, target: str | None = None, *, tuning_db: str | os.PathLike[str] | None = None
+    source: str | bytes | bytearray | memoryview,
+    target: str | None = None,
+    *,
+    tuning_db: str | os.PathLike[str] | None = None,
 ) -> Module:
-    """Compiles MLIR text for `target`: by default the GPU found, else gfx942.
+    """Compiles MLIR text or bytecode for `target`: by default the GPU found, else gfx942.
 
     `tuning_db` is a file of schedules that `ck-run --tune` wrote.
     """
+    if isinstance(source, bytes | bytearray | memoryview):
+        source = bytes(source).decode(errors="surrogateescape")
+    if not isinstance(source, str):
+        raise ArgumentError(f"the source must be text or bytes, not a {type(source).__name__}")
+    if not isinstance(target, str | None):
+        raise ArgumentError(f"the target must be a name such as 'gfx942', not {target!r}")
     target = target or _devices.default_target()
     if tuning_db is None:
         return _compile(source, target, None, b"")

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import sys
 from pathlib import Path
 
 from . import _native
@@ -14,40 +13,35 @@ DEFAULT_TARGET = "gfx942"
 
 
 @functools.cache
-def _open(is_cuda: bool, ordinal: int) -> _native.Device:
+def gpu(ordinal: int, is_cuda: bool) -> _native.Device:
     if is_cuda:
         return _native.Device.cuda(ordinal)
     return _native.Device(os.environ.get("CK_HIP_LIBRARY"), ordinal, None)
-
-
-def gpu(ordinal: int) -> _native.Device:
-    """One that torch has tensors on. A build of torch serves one vendor."""
-    return _open(not sys.modules["torch"].version.hip, ordinal)
 
 
 @functools.cache
 def host_gpus() -> list[_native.Device]:
     """Those that tensors on the host may be sent to: each vendor's first."""
     if "CK_HIP_LIBRARY" in os.environ:
-        return [_open(False, 0)]
+        return [gpu(0, False)]
     devices = []
     # Loading a driver's library takes a while, so first look for a card.
     for is_cuda, node in ((False, "/dev/kfd"), (True, "/dev/nvidiactl")):
         if Path(node).exists() or Path("/dev/dxg").exists():
             with contextlib.suppress(DeviceError):
-                devices.append(_open(is_cuda, 0))
+                devices.append(gpu(0, is_cuda))
     return devices
 
 
-def default_target(ordinal: int = -1) -> str:
-    devices = [gpu(ordinal)] if ordinal >= 0 else host_gpus()
+def default_target(ordinal: int = -1, is_cuda: bool = False) -> str:
+    devices = [gpu(ordinal, is_cuda)] if ordinal >= 0 else host_gpus()
     return devices[0].target if devices else DEFAULT_TARGET
 
 
-def choose(target: str, ordinal: int) -> _native.Device:
+def choose(target: str, ordinal: int, is_cuda: bool) -> _native.Device:
     """For tensors on that GPU, or with -1 on the host."""
     if ordinal >= 0:
-        return gpu(ordinal)
+        return gpu(ordinal, is_cuda)
     for device in host_gpus():
         if device.runs(target):
             return device

@@ -9,22 +9,36 @@ from typing import Any, Literal, TypedDict
 
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
-from ._source import Source, Value
+from ._source import Layout, Source, Value
 from ._tracing import trace
 from ._types import is_float, size_of, type_name
 
 Activation = Literal["relu", "relu6", "tanh", "sigmoid", "gelu", "fast_gelu", "silu", "hard_swish"]
+Rounding = Literal["nearest_even", "toward_zero"]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, init=False)
 class Requant:
     """`clamp(round(x * scale) + zero_point)`. The scale is a number, or one per channel."""
 
     scale: float | Tensor
-    rounding: Literal["nearest_even", "toward_zero"] = "nearest_even"
+    rounding: Rounding = "nearest_even"
     zero_point: int | Tensor | None = None
     dtype: Any = "i8"
     clamp: tuple[int, int] | None = None
+
+    # A frozen dataclass's own takes a tenth of a cached call's time.
+    def __init__(
+        self,
+        scale: float | Tensor,
+        rounding: Rounding = "nearest_even",
+        zero_point: int | Tensor | None = None,
+        dtype: Any = "i8",
+        clamp: tuple[int, int] | None = None,
+    ) -> None:
+        fields = self.__dict__
+        fields["scale"], fields["rounding"], fields["zero_point"] = scale, rounding, zero_point
+        fields["dtype"], fields["clamp"] = dtype, clamp
 
 
 class Options(TypedDict, total=False):
@@ -47,10 +61,12 @@ class Options(TypedDict, total=False):
 
 @dataclasses.dataclass
 class Epilogue:
-    """Applies the options to `value`. `take` gives the function's next argument."""
+    """Applies the options to `value`. `take` gives the next input, and needs a scalar's type."""
 
     source: Source
     take: Callable[[str], Value]
+    # Likewise, for what must be a scalar even if it is given as a tensor without axes.
+    take_integer: Callable[[], Value]
     value: Value
     # The result's axes along which there is one value per channel.
     channel_axes: list[int]
@@ -72,6 +88,9 @@ class Epilogue:
         if not operand.shape:
             return operand, ""
         channels = tuple(self.shape[axis] for axis in self.channel_axes)
+        if operand.shape != channels and set(operand.shape) == {1}:
+            text = f"tensor.collapse_shape {operand} [] : {operand.type} into $"
+            return self.source.emit(text, operand.dtype, ()), ""
         if len(channels) > 1 and operand.shape == (math.prod(channels),):
             groups = f"[{list(range(len(channels)))}] output_shape {list(channels)}"
             text = f"tensor.expand_shape {operand} {groups} : {operand.type} into $"
@@ -81,9 +100,14 @@ class Epilogue:
         return operand, f" axes {self.channel_axes}"
 
     def add(self, operand: Value, axes: str) -> None:
+        # NumPy's default types are wider than any sum but that of f64.
+        if size_of(operand.dtype) >= 4 or operand.dtype in ("i1", "i16"):
+            operand = self.source.cast(operand, self.value.dtype)
         self.apply(f"ck.bias {self.value}, {operand}{axes} : $, {operand.type}")
 
     def multiply(self, head: str, scale: Value, clauses: str, dtype: str) -> None:
+        if not is_float(scale.dtype):
+            scale = self.source.cast(scale, self.real)
         types = f"{self.value.type}, {scale.type} -> $"
         self.apply(f"{head} {self.value}, {scale}{clauses} : {types}", dtype)
 
@@ -113,7 +137,9 @@ class Epilogue:
     def requantize(self, requant: Requant) -> None:
         scale, clauses = self.per_channel("the scale of requant", self.real)
         if requant.zero_point is not None:
-            clauses += f" zero_point {self.take('i32')}"
+            if (zero := self.take_integer()).shape is not None:
+                raise ArgumentError("the zero point of requant must be one integer")
+            clauses += f" zero_point {zero}"
         if requant.clamp is not None:
             clauses += f" clamp {[int(end) for end in requant.clamp]}"
         self.multiply(f"ck.requant {requant.rounding}", scale, clauses, type_name(requant.dtype))
@@ -132,7 +158,7 @@ class Epilogue:
             raise ArgumentError(f"the result is {source.dtype}; making it {dtype} takes requant")
 
     def build(self, options: Options, operand_types: list[str]) -> Value:
-        """Takes the arguments in the order of `data_of`."""
+        """Takes the inputs in the order of `_native.Summary`."""
         if options.get("bias") is not None:
             self.add(*self.per_channel("bias", self.value.dtype))
         if options.get("scale") is not None:
@@ -153,19 +179,9 @@ class Epilogue:
 
         dtype = options.get("dtype")
         if dtype is None and options.get("out") is not None:
-            dtype = options["out"].dtype  # type: ignore[union-attr]
+            dtype = Layout.of(options["out"]).dtype
         floats = {name for name in operand_types if is_float(name) and size_of(name) > 1}
         if dtype is None and not requant and len(floats) == 1:
             dtype = floats.pop()
         self.convert(self.value.dtype if dtype is None else type_name(dtype))
         return self.value
-
-
-def data_of(options: Options) -> list[Any]:
-    """The tensors and numbers among the options, which become the function's arguments."""
-    get: Callable[..., Any] = options.get
-    data = [*(get("zero_points") or ()), get("bias"), get("scale"), get("residual")]
-    data += get("epilogue_inputs") or ()
-    if requant := get("requant"):
-        data += requant.scale, requant.zero_point
-    return [x for x in data if x is not None]

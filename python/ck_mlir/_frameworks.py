@@ -2,17 +2,19 @@
 
 import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from . import _devices
 from ._errors import ArgumentError, DeviceError
 from ._types import BY_CODE
 
-# A NumPy array, a torch tensor, or any other object on the host that speaks DLPack.
+# A NumPy array, a torch tensor, or any other object that speaks DLPack.
 Tensor: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
+DLPACK_CUDA, DLPACK_ROCM = 2, 10
 
 
 class Framework:
@@ -20,6 +22,7 @@ class Framework:
 
     # The GPU that the tensors are on, or -1 for the host.
     gpu = -1
+    is_cuda = False
 
     def allocate(self, code: int, shape: Shape, strides: Shape | None) -> Tensor:
         dtype = BY_CODE[code]
@@ -29,18 +32,46 @@ class Framework:
         steps = [step * dtype.itemsize for step in strides]
         return np.ndarray(shape, dtype, np.zeros(span, dtype).view(np.uint8), 0, steps)
 
-    def export(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        return arguments
+    def allocator(self, code: int, shape: Shape) -> Callable[[], Tensor]:
+        """The quickest way to make many packed tensors alike."""
+        return functools.partial(np.empty, shape, BY_CODE[code])
 
     def stream(self) -> int:
         return 0
+
+    def adopt(self, result: Tensor) -> Tensor:
+        """Gives a fresh result on a GPU the framework's own type."""
+        return result
+
+    def wait(self) -> None:
+        """Waits for a GPU, unless the framework's later work follows ours anyway."""
+
+
+class Foreign(Framework):
+    """Any other tensors on a GPU. DLPack has them ready for the default stream."""
+
+    def __init__(self, gpu: int, is_cuda: bool, namespace: Any) -> None:
+        self.gpu, self.is_cuda, self.namespace = gpu, is_cuda, namespace
+        self.device = _devices.gpu(gpu, is_cuda)
+
+    def allocate(self, code: int, shape: Shape, strides: Shape | None) -> Tensor:
+        return self.device.allocate(self.gpu, code, shape, strides)
+
+    def allocator(self, code: int, shape: Shape) -> Callable[[], Tensor]:
+        return functools.partial(self.allocate, code, shape, None)
+
+    def adopt(self, result: Tensor) -> Tensor:
+        return self.namespace.from_dlpack(result) if self.namespace else result
+
+    def wait(self) -> None:
+        self.device.synchronize()
 
 
 class Torch(Framework):
     def __init__(self, device: Any) -> None:
         self.torch, self.device = sys.modules["torch"], device
         if device.type == "cuda":
-            self.gpu = device.index
+            self.gpu, self.is_cuda = device.index, not self.torch.version.hip
         elif device.type != "cpu":
             raise DeviceError(
                 f"tensors must be on the host or an AMD or NVIDIA GPU, not on {device}"
@@ -48,14 +79,14 @@ class Torch(Framework):
         self.dtypes = [getattr(self.torch, dtype.name) for dtype in BY_CODE]
 
     def allocate(self, code: int, shape: Shape, strides: Shape | None) -> Tensor:
-        options = {"dtype": self.dtypes[code], "device": self.device}
         if strides is None:
-            return self.torch.empty(shape, **options)
-        return self.torch.empty_strided(shape, strides, **options)
+            return self.torch.empty(size=shape, dtype=self.dtypes[code], device=self.device)
+        return self.torch.empty_strided(shape, strides, dtype=self.dtypes[code], device=self.device)
 
-    def export(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        """DLPack takes no tensor that requires a gradient."""
-        return tuple(x.detach() if getattr(x, "requires_grad", False) else x for x in arguments)
+    def allocator(self, code: int, shape: Shape) -> Callable[[], Tensor]:
+        # The pattern takes the room of one element.
+        pattern = self.allocate(code, (), None).expand(shape)
+        return functools.partial(self.torch.empty_like, pattern)
 
     def stream(self) -> int:
         return 0 if self.gpu < 0 else int(self.torch.cuda.current_stream(self.device).cuda_stream)
@@ -70,19 +101,10 @@ def _is_torch(x: Any) -> bool:
     return torch is not None and isinstance(x, torch.Tensor)
 
 
-def resolve_negations(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A torch view may have a negation pending, which DLPack drops."""
-    if "torch" not in sys.modules:
-        return arguments
-    return tuple([x.resolve_neg() if _is_torch(x) else x for x in arguments])
-
-
 def prepare_writing(results: Iterable[Any]) -> None:
     """Autograd must notice that a tensor it saved has changed."""
     for x in filter(_is_torch, results):
         torch = sys.modules["torch"]
-        if x.is_neg():
-            raise ArgumentError("out must not be a negated view")
         if x.requires_grad and torch.is_grad_enabled():
             raise ArgumentError("out requires a gradient, which only ck_mlir.torch records")
         torch.autograd.graph.increment_version(x)
@@ -98,4 +120,10 @@ def framework_of(arguments: Iterable[Any]) -> Framework:
             fallback = _torch_on(argument.device)
             if argument.ndim or argument.is_cuda:
                 break
+        elif hasattr(argument, "__dlpack_device__"):
+            kind, ordinal = argument.__dlpack_device__()
+            if kind in (DLPACK_CUDA, DLPACK_ROCM):
+                has_namespace = hasattr(argument, "__array_namespace__")
+                namespace = argument.__array_namespace__() if has_namespace else None
+                return Foreign(ordinal, kind == DLPACK_CUDA, namespace)
     return fallback

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import _devices, _native
 from ._errors import CodeObjectError, Error
 from ._files import write_atomically
-from ._frameworks import Framework, Tensor, framework_of, prepare_writing, resolve_negations
+from ._frameworks import Framework, Tensor, framework_of, prepare_writing
 
 if TYPE_CHECKING:
     from ._compiler import Compilation
@@ -18,30 +18,33 @@ class Function:
     """Called with tensors and scalars, it returns its result, or a tuple of several.
 
     `out` gives the tensors to write instead. Tensors on a GPU are used where they are, and the
-    kernels go to the current stream. With tensors on the host, the call waits for the results.
+    kernels go to torch's current stream. With any other tensors, the call waits for the results.
     """
 
     def __init__(self, module: "Module", index: int, name: str) -> None:
         self._module, self._index, self.name = module, index, name
 
     def __call__(self, *arguments: Any, out: Tensor | tuple[Tensor, ...] | None = None) -> Any:
-        return self._call(framework_of(arguments), resolve_negations(arguments), out)
-
-    def _call(self, framework: Framework, arguments: tuple[Any, ...], out: Any) -> Any:
-        gpu = framework.gpu
-        loaded = self._module._loaded.get(gpu) or self._module._load(gpu)
         if out is not None:
             out = out if isinstance(out, tuple | list) else (out,)
             prepare_writing(out)
-        results = loaded.call(
-            self._index,
-            framework.export(arguments),
-            out,
-            framework.allocate,
-            gpu,
-            framework.stream(),
-        )
+        framework = framework_of(arguments)
+        results = self._launch(framework, arguments, out)
+        if out is None and framework.gpu >= 0:
+            results = [*map(framework.adopt, results)]
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _launch(
+        self, framework: Framework, arguments: tuple[Any, ...] | _native.Summary, out: Any
+    ) -> list[Tensor]:
+        gpu = framework.gpu
+        loaded = self._module._loaded.get(gpu) or self._module._load(gpu, framework.is_cuda)
+        if gpu < 0:
+            return loaded.call(self._index, arguments, out, framework.allocate, gpu, 0)
+        stream = framework.stream()
+        results = loaded.call(self._index, arguments, out, framework.allocate, gpu, stream)
+        framework.wait()
+        return results
 
     def __repr__(self) -> str:
         return f"<ck_mlir.Function {self.name!r} for {self._module.target}>"
@@ -61,8 +64,8 @@ class Module:
             for index, entry in enumerate(self.plan["functions"])
         }
 
-    def _load(self, gpu: int) -> _native.Module:
-        loaded = _native.Module(_devices.choose(self.target, gpu), self._program)
+    def _load(self, gpu: int, is_cuda: bool) -> _native.Module:
+        loaded = _native.Module(_devices.choose(self.target, gpu, is_cuda), self._program)
         return self._loaded.setdefault(gpu, loaded)
 
     def __getitem__(self, name: str) -> Function:

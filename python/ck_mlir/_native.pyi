@@ -1,5 +1,34 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
+
+def inspect(tensor: Any, /) -> tuple[int, tuple[int, ...], tuple[int, ...], int, bool] | None:
+    """Its type's code, shape, strides, GPU, and whether a kernel can address it; if we read it."""
+
+class Summary:
+    """An operator call, read once.
+
+    Its inputs are `a`, `b` and the tensors and numbers among the options, in the order in which
+    those apply. `normalize` is given each one that no kernel can take as it is.
+    """
+
+    def __init__(
+        self,
+        structure: tuple[Any, ...],
+        a: Any,
+        b: Any,
+        options: Mapping[str, Any],
+        normalize: Callable[[Any], Any],
+        /,
+    ) -> None: ...
+    @property
+    def key(self) -> Hashable:
+        """All that the kernel depends on, but for the epilogue."""
+    @property
+    def arguments(self) -> list[Any]:
+        """The inputs, with `out` at most once."""
+    @property
+    def shared(self) -> list[int]:
+        """Which inputs are `out`."""
 
 class Program:
     def __init__(self, image: bytes, /) -> None: ...
@@ -12,6 +41,10 @@ class Device:
     def cuda(ordinal: int, /) -> Device: ...
     @property
     def target(self) -> str: ...
+    def allocate(
+        self, ordinal: int, code: int, shape: Sequence[int], strides: Sequence[int] | None
+    ) -> Any: ...
+    def synchronize(self) -> None: ...
     def runs(self, target: str, /) -> bool: ...
 
 class Module:
@@ -19,7 +52,7 @@ class Module:
     def call(
         self,
         function: int,
-        arguments: tuple[Any, ...],
+        arguments: tuple[Any, ...] | Summary,
         out: Sequence[Any] | None,
         allocate: Callable[[int, tuple[int, ...], tuple[int, ...] | None], Any],
         gpu: int,

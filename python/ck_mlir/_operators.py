@@ -1,126 +1,127 @@
 """The operator functions. Each compiles one kernel for its shapes, types and strides."""
 
-import dataclasses
 import json
 import numbers
 import threading
-from collections.abc import Mapping
-from typing import Any, Unpack
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
-from . import _devices, _products
+from . import _devices, _native, _products
 from ._compiler import compile
-from ._epilogue import Epilogue, Options, Requant, data_of
+from ._epilogue import Epilogue, Options, Requant
 from ._errors import ArgumentError
-from ._frameworks import Tensor, framework_of
+from ._frameworks import Framework, Tensor, framework_of, prepare_writing
 from ._module import Function, Module
 from ._products import Padding, PerAxis
-from ._source import Signature, Source, Value, layout_of
-from ._types import is_float, type_name
+from ._purity import state_of
+from ._source import Layout, Source, Value
+from ._types import DTYPES, is_float, type_name
+
+# With the framework of its tensors, and what makes a result.
+Kernel: TypeAlias = tuple[Function, Framework, Callable[[], Tensor]]
 
 MAX_REMEMBERED = 4096
-_functions: dict[tuple[Any, ...], Function] = {}
+_kernels: dict[Hashable, Kernel] = {}
 _latest = threading.local()
 
 
-def _signature(x: Any) -> Signature:
-    if isinstance(x, np.ndarray):
-        return x.dtype, x.shape, x.strides, x.itemsize, x.flags.aligned
-    if isinstance(x, float | int | np.generic | numbers.Number):
-        return float
-    return x.dtype, tuple(x.shape), x.stride(), 1, not x.is_neg()
-
-
-def _address(x: Tensor) -> int:
-    return int(x.ctypes.data if isinstance(x, np.ndarray) else x.data_ptr())
-
-
-def _aliases(data: list[Any], out: Tensor) -> list[int]:
-    """The epilogue's inputs that are `out`. Slicing twice gives two objects for one view."""
-    signature = _signature(out)
-    return [
-        i
-        for i, x in enumerate(data[2:], 2)
-        if x is out or (_signature(x) == signature and _address(x) == _address(out))
-    ]
-
-
 def _normalize(x: Any) -> Any:
-    """Makes a NumPy array of other tensors on the host, and copies what kernels cannot address."""
-    if isinstance(x, np.generic | numbers.Number):
-        return x
-    if hasattr(x, "stride"):
-        return x.resolve_neg()
-    if not isinstance(x, np.ndarray):
-        x = np.from_dlpack(x) if hasattr(x, "__dlpack__") else np.asarray(x)
-    if x.dtype.isnative and x.flags.aligned and min(x.strides, default=0) >= 0:
-        return x
-    return x.astype(x.dtype.newbyteorder("="), order="C")
+    """Makes a tensor that kernels can address of one that they cannot, or of a list."""
+    if isinstance(x, numbers.Real):
+        return float(x)
+    if hasattr(x, "resolve_neg"):
+        type_name(x.dtype)
+        x = x.resolve_neg()
+    else:
+        found = None if isinstance(x, np.ndarray) else _native.inspect(x)
+        if found and found[3] != -1:
+            raise ArgumentError("a tensor on a GPU must be aligned, and not reversed")
+        if not isinstance(x, np.ndarray):
+            x = np.from_dlpack(x) if hasattr(x, "__dlpack__") else np.asarray(x)
+        x = x.astype(x.dtype if x.dtype.isnative else x.dtype.newbyteorder("="), order="C")
+    if _native.inspect(x) is None:
+        type_name(x.dtype)
+        raise ArgumentError("a tensor must be dense, have its own data and at most 16 axes")
+    return x
 
 
-def _normalize_out(out: Any) -> Tensor:
-    if not isinstance(out, np.ndarray) and not hasattr(out, "stride"):
-        if not hasattr(out, "__dlpack__"):
-            raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
-        out = np.from_dlpack(out)
-    if _normalize(out) is not out:
-        raise ArgumentError("out must be aligned, in native byte order, not reversed or negated")
-    return out
-
-
-def _normalize_zero_point(zero: Any) -> Any:
-    """Kernels take i32, but models keep zero points in their operand's type."""
-    zero = _normalize(0 if zero is None else zero)
-    if _signature(zero) is float or is_float(name := type_name(zero.dtype)):
-        return zero
-    if not zero.shape:
-        return int(zero)
-    if name not in ("i8", "ui8"):
-        return zero
-    return zero.astype(np.int32) if isinstance(zero, np.ndarray) else zero.int()
-
-
-def _normalize_options(op: str, options: Options) -> Options:
+def _check(op: str, options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
-    options = options.copy()
-    if (zeros := options.get("zero_points")) is not None:
-        if not isinstance(zeros, tuple | list) or len(zeros) != 2:
-            raise ArgumentError(f"zero_points must be a pair, but is {zeros!r}")
-        options["zero_points"] = _normalize_zero_point(zeros[0]), _normalize_zero_point(zeros[1])
+    zeros = options.get("zero_points")
+    if zeros is not None and (not isinstance(zeros, tuple | list) or len(zeros) != 2):
+        raise ArgumentError(f"zero_points must be a pair, but is {zeros!r}")
     if (inputs := options.get("epilogue_inputs")) is not None:
         if not isinstance(inputs, tuple | list) or any(x is None for x in inputs):
             raise ArgumentError("epilogue_inputs must be a list of tensors and numbers")
         if inputs and not options.get("epilogue"):
             raise ArgumentError("epilogue_inputs needs an epilogue")
-    if (requant := options.get("requant")) is not None:
-        if not isinstance(requant, Requant) or requant.scale is None:
-            raise ArgumentError(f"requant must be a Requant with a scale, but is {requant!r}")
-        if requant.zero_point is not None:
-            zero = _normalize_zero_point(requant.zero_point)
-            if _signature(zero) is not float:
-                raise ArgumentError("the zero point of requant must be one integer")
-            options["requant"] = dataclasses.replace(requant, zero_point=zero)
-    if options.get("out") is not None:
-        options["out"] = _normalize_out(options["out"])
-    return options
+    requant = options.get("requant")
+    if requant is not None and (not isinstance(requant, Requant) or requant.scale is None):
+        raise ArgumentError(f"requant must be a Requant with a scale, but is {requant!r}")
+    if (out := options.get("out")) is not None:
+        if not hasattr(out, "__dlpack__"):
+            raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
+        if not (found := _native.inspect(out)) or not found[4]:
+            raise ArgumentError(
+                "out must be of a supported type, aligned, in native byte order, "
+                "not reversed or negated"
+            )
+
+
+def _format_field(value: Any) -> str:
+    def plain(x: Any) -> Any:
+        if not hasattr(x, "tolist"):
+            raise ArgumentError(f"a schedule holds names, integers and lists, but has {x!r}")
+        return x.tolist()
+
+    return value if isinstance(value, str) else json.dumps(value, default=plain)
 
 
 def _format_schedule(schedule: Mapping[str, Any] | None) -> str:
+    if not isinstance(schedule, Mapping | None):
+        raise ArgumentError(f"schedule must be a dict of fields, but is {schedule!r}")
     if not schedule:
         return ""
-    fields = (f"{k} = {v if isinstance(v, str) else json.dumps(v)}" for k, v in schedule.items())
+    fields = (f"{name} = {_format_field(value)}" for name, value in schedule.items())
     return f" {{schedule = #ck.schedule<{', '.join(fields)}>}}"
 
 
-def _write(op: str, geometry: tuple[Any, ...], data: list[Any], options: Options) -> str:
-    source, remaining = Source(), iter(data)
+class _Inputs:
+    """Declares the arguments that a summary found, as their inputs are asked for."""
 
-    def take(scalar_type: str) -> Value:
-        return source.argument(_signature(next(remaining)), scalar_type)
+    def __init__(self, summary: _native.Summary) -> None:
+        self.source, self.arguments, self.shared = Source(), iter(summary.arguments), summary.shared
+        self.values: list[Value] = []
 
-    a, b = take(""), take("")
+    def take(self, scalar_type: str, needs_axes: bool = False) -> Value:
+        if len(self.values) in self.shared[1:]:
+            value = self.values[self.shared[0]]
+        elif isinstance(x := next(self.arguments), int | float | np.generic):
+            value = self.source.argument(scalar_type)
+        else:
+            layout = Layout.of(x)
+            value = self.source.argument(layout if layout.shape or not needs_axes else scalar_type)
+        self.values.append(value)
+        return value
+
+    def take_integer(self) -> Value:
+        return self.take("i32", needs_axes=True)
+
+    def take_zero_point(self, given: Any) -> Value:
+        """Kernels take i32, but models keep zero points in their operand's type."""
+        if given is None:
+            return self.source.emit("arith.constant 0 : $", "i32", None)
+        return self.source.cast(self.take_integer(), "i32")
+
+
+def _write(
+    op: str, geometry: tuple[Any, ...], inputs: _Inputs, options: Options
+) -> tuple[str, Value]:
+    source = inputs.source
+    a, b = inputs.take(""), inputs.take("")
     if a.shape is None or b.shape is None:
         raise ArgumentError("both operands must be tensors")
     if op == "gemm":
@@ -133,7 +134,7 @@ def _write(op: str, geometry: tuple[Any, ...], data: list[Any], options: Options
         computed = compute if isinstance(compute, tuple) else [compute]
         clauses += f" compute({', '.join(t if t == 'tf32' else type_name(t) for t in computed)})"
     if zero_points := options.get("zero_points"):
-        zeros = [take("i32") for _ in zero_points]
+        zeros = [*map(inputs.take_zero_point, zero_points)]
         names, zero_types = ", ".join(map(str, zeros)), ", ".join(z.type for z in zeros)
         clauses += f" zero_points({names} : {zero_types})"
     clauses += _format_schedule(options.get("schedule"))
@@ -143,66 +144,58 @@ def _write(op: str, geometry: tuple[Any, ...], data: list[Any], options: Options
         "f64" if "f64" in types else "f32" if is_real else "i32",
         product.shape,
     )
-    result = Epilogue(source, take, sums, product.channel_axes).build(options, types)
+    epilogue = Epilogue(source, inputs.take, inputs.take_integer, sums, product.channel_axes)
+    result = epilogue.build(options, types)
 
-    out, attributes = options.get("out"), ""
-    if out is not None:
-        if tuple(out.shape) != product.shape:
-            raise ArgumentError(f"out must have the shape {product.shape}, not {tuple(out.shape)}")
-        attributes = layout_of(_signature(out))
-        if shared := _aliases(data, out):
-            alias = f"ck.alias = {shared[0]}}}"
-            attributes = f"{attributes[:-1]}, {alias}" if attributes else f" {{{alias}"
-    return source.finish(op, result, attributes)
+    attributes = []
+    if options.get("out") is not None:
+        out = Layout.of(options["out"])
+        if out.shape != product.shape:
+            raise ArgumentError(f"out must have the shape {product.shape}, not {out.shape}")
+        attributes = out.attributes + [f"ck.alias = {index}" for index in inputs.shared[:1]]
+    return source.finish(op, result, attributes), result
 
 
-def _key(data: list[Any], options: Options) -> tuple[Any, ...]:
-    """All that the source depends on, but for the op and its geometry."""
-    key: list[Any] = [*map(_signature, data)]
-    value: Any
-    for name, value in options.items():
-        if value is None or name in ("activation", "dtype", "compute", "target"):
-            key += name, value
-        elif name == "requant":
-            key += name, value.rounding, value.dtype, value.clamp, value.zero_point is None
-        elif name == "schedule":
-            key += name, _format_schedule(value)
-        elif name == "out":
-            key += name, _signature(value), *_aliases(data, value)
-        else:
-            key.append(name)
-    return tuple(key)
+def _build(
+    op: str, geometry: tuple[Any, ...], summary: _native.Summary, options: Options
+) -> Kernel:
+    _check(op, options)
+    framework = framework_of(summary.arguments)
+    target = options.get("target") or _devices.default_target(framework.gpu, framework.is_cuda)
+    source, result = _write(op, geometry, _Inputs(summary), options)
+    function = compile(source, target)[op]
+    return (
+        function,
+        framework,
+        framework.allocator([*DTYPES].index(result.dtype), result.shape or ()),
+    )
 
 
 def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Options) -> Tensor:
-    data, out = [a, b], options.get("out")
-    key: tuple[Any, ...] | None
+    epilogue = options.get("epilogue")
+    state = () if epilogue is None else state_of(epilogue)
+    summary = _native.Summary((op, geometry, state), a, b, options, _normalize)
     try:
-        if options:
-            data += data_of(options)
-        framework = framework_of(data)
-        key = (op, geometry, framework.gpu, _key(data, options))
-        function = _functions.get(key)
-    except (AttributeError, TypeError, ValueError):
-        # A foreign tensor, a list or a mistake. These take the slower way, through their source.
-        key = function = None
+        kernel = _kernels.get(summary.key)
+    except TypeError:
+        # An option that has no hash, such as an array.
+        kernel = state = None
+    if kernel is None:
+        if a is None or b is None:
+            raise ArgumentError("both operands must be tensors")
+        kernel = _build(op, geometry, summary, options)
+        if len(_kernels) >= MAX_REMEMBERED:
+            _kernels.clear()
+        if state is not None:
+            _kernels[summary.key] = kernel
 
-    if function is None:
-        options = _normalize_options(op, options)
-        normalized = [*map(_normalize, [a, b, *data_of(options)])]
-        framework = framework_of(normalized)
-        target = options.get("target") or _devices.default_target(framework.gpu)
-        function = compile(_write(op, geometry, normalized, options), target)[op]
-        # A Python epilogue may depend on more than its arguments, so it is traced every time.
-        is_unchanged = [*map(id, data)] == [*map(id, normalized)]
-        if key and is_unchanged and not options.get("epilogue"):
-            if len(_functions) >= MAX_REMEMBERED:
-                _functions.clear()
-            _functions[key] = function
-        data = normalized
+    function, framework, allocate = kernel
     _latest.function = function
-    result = function._call(framework, tuple(data), options.get("out"))
-    return result if out is None else out
+    if (out := options.get("out")) is not None:
+        prepare_writing((out,))
+        return function._launch(framework, summary, (out,))[0]
+    [result] = function._launch(framework, summary, (allocate(),))
+    return result if framework.gpu < 0 else framework.adopt(result)
 
 
 def last_module() -> Module | None:

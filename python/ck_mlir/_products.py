@@ -54,6 +54,7 @@ def contraction(layout: str | None, shapes: list[Shape]) -> Product:
 
 
 def _per_axis(name: str, value: object, rank: int) -> list[object]:
+    value = value.tolist() if hasattr(value, "tolist") else value
     values = list(value) if isinstance(value, Sequence) else [value] * rank
     if len(values) != rank:
         raise ArgumentError(f"{name} must have {rank} entries, but is {value}")

@@ -2,14 +2,12 @@
 
 import dataclasses
 import math
-from typing import TypeAlias
+import string
 
-from ._frameworks import Shape
-from ._types import type_name
-
-# A tensor's dtype, shape, strides, the stride of one element and whether a kernel can read
-# it as it is; or for any scalar, `float`.
-Signature: TypeAlias = tuple[object, Shape, Shape, int, bool] | type
+from . import _native
+from ._errors import ArgumentError
+from ._frameworks import Shape, Tensor
+from ._types import DTYPES, is_float, size_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,14 +28,30 @@ class Value:
         return f"tensor<{'x'.join([*map(str, self.shape), self.dtype])}>"
 
 
-def layout_of(signature: Signature) -> str:
-    """The attribute of a tensor that is not packed."""
-    if isinstance(signature, type):
-        return ""
-    _, shape, strides, unit, _ = signature
-    packed = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    steps = [s // unit if n > 1 else p for n, s, p in zip(shape, strides, packed, strict=True)]
-    return "" if steps == packed or 0 in shape else f" {{ck.layout = strided<{steps}>}}"
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    dtype: str
+    shape: Shape
+    strides: Shape
+
+    @staticmethod
+    def of(x: Tensor) -> "Layout":
+        found = _native.inspect(x)
+        if found is None:
+            raise ArgumentError("a tensor may have at most 16 axes")
+        return Layout([*DTYPES][found[0]], *found[1:3])
+
+    @property
+    def attributes(self) -> list[str]:
+        """Those of a tensor that is not packed."""
+        packed = [math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        axes = zip(self.shape, self.strides, packed, strict=True)
+        steps = [stride if extent > 1 else usual for extent, stride, usual in axes]
+        return [] if steps == packed or 0 in self.shape else [f"ck.layout = strided<{steps}>"]
+
+
+def _format(attributes: list[str]) -> str:
+    return f" {{{', '.join(attributes)}}}" if attributes else ""
 
 
 class Source:
@@ -45,13 +59,14 @@ class Source:
         self.arguments: list[str] = []
         self.body: list[str] = []
 
-    def argument(self, signature: Signature, scalar_type: str = "") -> Value:
+    def argument(self, kind: Layout | str) -> Value:
+        """A tensor, or a scalar of that type."""
         name = f"%arg{len(self.arguments)}"
-        if isinstance(signature, type):
-            value = Value(name, scalar_type)
+        if isinstance(kind, str):
+            value, attributes = Value(name, kind), []
         else:
-            value = Value(name, type_name(signature[0]), tuple(signature[1]))
-        self.arguments.append(f"{value}: {value.type}{layout_of(signature)}")
+            value, attributes = Value(name, kind.dtype, kind.shape), kind.attributes
+        self.arguments.append(f"{value}: {value.type}{_format(attributes)}")
         return value
 
     def emit(self, text: str, dtype: str, shape: Shape | None) -> Value:
@@ -60,6 +75,21 @@ class Source:
         self.body.append(f"{result} = {text.replace('$', result.type)}")
         return result
 
-    def finish(self, name: str, result: Value, attributes: str) -> str:
-        head = f"func.func @{name}({', '.join(self.arguments)}) -> ({result.type}{attributes}) {{"
+    def cast(self, x: Value, dtype: str) -> Value:
+        """Floats round and integers wrap. A float is not made an integer."""
+        if x.dtype == dtype or x.shape is None or (is_float(x.dtype) and not is_float(dtype)):
+            return x
+        is_wider, sign = size_of(x.dtype) < size_of(dtype), "su"[x.dtype in ("i1", "ui8")]
+        if is_float(x.dtype):
+            op = "extf" if is_wider else "truncf"
+        else:
+            op = f"{sign}itofp" if is_float(dtype) else f"ext{sign}i" if is_wider else "trunci"
+        term, element = string.ascii_lowercase[: len(x.shape)], x.dtype.removeprefix("u")
+        body = f"^bb0(%x: {element}): %y = arith.{op} %x : {element} to {dtype}"
+        head = f'ck.map "{term}->{term}" {x} : {x.type} -> $'
+        return self.emit(f"{head} {{ {body} ck.yield %y : {dtype} }}", dtype, x.shape)
+
+    def finish(self, name: str, result: Value, attributes: list[str]) -> str:
+        returned = f"{result.type}{_format(attributes)}"
+        head = f"func.func @{name}({', '.join(self.arguments)}) -> ({returned}) {{"
         return "\n  ".join([head, *self.body, f"return {result} : {result.type}"]) + "\n}\n"

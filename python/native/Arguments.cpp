@@ -25,32 +25,10 @@ void ckpy::check(CKStatus status) {
           ckGetLastError());
 }
 
-/// NumPy's dtypes, indexed by CKType.
-static nb::handle getDtypes() {
-  static PyObject *dtypes = nullptr;
-  if (!dtypes)
-    dtypes = nb::object(nb::module_::import_("ck_mlir._types").attr("BY_CODE"))
-                 .release()
-                 .ptr();
-  return dtypes;
-}
-
-/// DLPack's codes, indexed by CKType.
-static constexpr uint8_t dlpackCodes[] = {2,  2, 2, 4, 11, 13, 10,
-                                          12, 6, 0, 1, 0,  0,  0};
-
 Values::Values(const ckrt::Function &function, bool areResults, int gpu,
                bool isCuda)
     : function(function), areResults(areResults), gpu(gpu), isCuda(isCuda) {
-  size_t count = (areResults ? function.results : function.arguments).size();
-  values.reserve(count);
-  // A view may point into itself, so it must not move.
-  buffers.reserve(count);
-}
-
-Values::~Values() {
-  for (Py_buffer &buffer : buffers)
-    PyBuffer_Release(&buffer);
+  values.reserve((areResults ? function.results : function.arguments).size());
 }
 
 void Values::refuse(const std::string &reason) const {
@@ -82,87 +60,31 @@ CKValue Values::readScalar(nb::handle object, CKType type) {
   return ckScalar(type, nb::bytes(number.attr("tobytes")()).data());
 }
 
-CKValue Values::readBuffer(nb::handle object) {
-  // The format is not asked for, because NumPy has none for ml_dtypes' types.
-  Py_buffer &view = buffers.emplace_back();
-  if (PyObject_GetBuffer(object.ptr(), &view,
-                         PyBUF_STRIDES | (areResults ? PyBUF_WRITABLE : 0))) {
-    buffers.pop_back();
-    refuse(areResults ? "must be writable" : "cannot be read");
-  }
-  nb::object dtype = object.attr("dtype");
-  // Comparing dtypes is slow, and nearly all are one of ours by identity.
-  PyObject *dtypes = getDtypes().ptr();
-  Py_ssize_t code = 0;
-  while (code <= CKTypeI64 && PyTuple_GET_ITEM(dtypes, code) != dtype.ptr())
-    ++code;
-  if (code > CKTypeI64)
-    code = PySequence_Index(dtypes, dtype.ptr());
-  if (code < 0) {
-    PyErr_Clear();
-    refuse(std::string("has the unsupported type ") + nb::str(dtype).c_str());
-  }
-
-  CKValue tensor = {CKType(code), view.ndim, view.buf, 0, {}, {}};
-  for (int axis = 0; axis < std::min<int>(view.ndim, CKMaxRank); ++axis) {
-    if (view.strides[axis] % view.itemsize && view.shape[axis] > 1)
-      refuse("has a stride that is no multiple of its element size");
-    tensor.shape[axis] = view.shape[axis];
-    tensor.strides[axis] = view.strides[axis] / view.itemsize;
-  }
+const Tensor &Values::readTensor(nb::handle object) {
+  Tensor &tensor = tensors.emplace_front();
+  std::string problem = tensor.read(object, /*isWritten=*/areResults);
+  if (tensor.isNegated && areResults)
+    refuse("must not be a negated view");
+  if (tensor.isNegated)
+    problem = tensor.read(copies.emplace_back(object.attr("resolve_neg")()),
+                          /*isWritten=*/false);
+  if (!problem.empty())
+    refuse(problem);
   return tensor;
 }
 
-CKValue Values::readDLPack(nb::handle object) {
-  nb::ndarray<nb::ro> &array = arrays.emplace_back();
-  nb::ndarray<> writable;
-  if (areResults && nb::try_cast(object, writable, /*convert=*/false))
-    array = nb::ndarray<nb::ro>(writable);
-  else if (areResults || !nb::try_cast(object, array, /*convert=*/false))
-    refuse(areResults ? "must be a writable tensor" : "must be a tensor");
-
-  int type = array.device_type();
-  bool isOnHost = type == nb::device::cpu::value ||
-                  type == nb::device::cuda_host::value ||
-                  type == nb::device::rocm_host::value;
-  int wanted = isCuda ? nb::device::cuda::value : nb::device::rocm::value;
-  if (gpu < 0 ? !isOnHost : type != wanted || array.device_id() != gpu)
-    refuse(gpu < 0
-               ? "must be on the host, like the other tensors"
-               : (isCuda ? "must be on NVIDIA GPU " : "must be on AMD GPU ") +
-                     std::to_string(gpu));
-
-  size_t code = 0;
-  while (code < std::size(dlpackCodes) &&
-         (array.dtype().code != dlpackCodes[code] ||
-          array.dtype().bits != 8 * ckTypeGetSize(CKType(code))))
-    ++code;
-  if (code == std::size(dlpackCodes) || array.dtype().lanes != 1)
-    refuse("has an unsupported element type");
-
-  CKValue tensor = {CKType(code),
-                    int32_t(array.ndim()),
-                    const_cast<void *>(array.data()),
-                    0,
-                    {},
-                    {}};
-  for (int axis = 0; axis < std::min<int>(tensor.rank, CKMaxRank); ++axis) {
-    tensor.shape[axis] = array.shape(axis);
-    tensor.strides[axis] = array.stride(axis);
-  }
-  return tensor;
-}
-
-void Values::append(nb::handle object) {
+void Values::append(nb::handle object, const Tensor *tensor) {
   const auto &parameters = areResults ? function.results : function.arguments;
   if (values.size() == parameters.size())
     refuse("is one too many");
   const CKValue &declared = parameters[values.size()].type;
   if (ckrt::isScalar(declared))
-    values.push_back(readScalar(object, declared.type));
-  else if (gpu < 0 && PyObject_CheckBuffer(object.ptr()) &&
-           nb::hasattr(object, "dtype"))
-    values.push_back(readBuffer(object));
-  else
-    values.push_back(readDLPack(object));
+    return values.push_back(readScalar(object, declared.type));
+  tensor = tensor ? tensor : &readTensor(object);
+  if (tensor->gpu != gpu || (gpu >= 0 && tensor->isCuda != isCuda))
+    refuse(gpu < 0
+               ? "must be on the host, like the other tensors"
+               : (isCuda ? "must be on NVIDIA GPU " : "must be on AMD GPU ") +
+                     std::to_string(gpu));
+  values.push_back(tensor->value);
 }

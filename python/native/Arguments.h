@@ -9,13 +9,11 @@
 #define CK_PYTHON_NATIVE_ARGUMENTS_H
 
 #include "CK/Runtime/Plan.h"
+#include "Tensors.h"
 
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
+#include <forward_list>
 
 namespace ckpy {
-
-namespace nb = nanobind;
 
 /// Raises the exception of that name from ck_mlir._errors.
 [[noreturn]] void raise(const char *name, const std::string &message);
@@ -29,26 +27,24 @@ class Values {
 public:
   /// `gpu` is the device that tensors must be on, or -1 for the host.
   Values(const ckrt::Function &function, bool areResults, int gpu, bool isCuda);
-  Values(const Values &) = delete;
-  ~Values();
 
   /// Takes a number, or a tensor through the buffer protocol or DLPack.
-  void append(nb::handle object);
+  /// `tensor` is `object` as it was read before, if it was.
+  void append(nb::handle object, const Tensor *tensor = nullptr);
 
   std::vector<CKValue> values;
 
 private:
   CKValue readScalar(nb::handle object, CKType type);
-  CKValue readBuffer(nb::handle object);
-  CKValue readDLPack(nb::handle object);
+  const Tensor &readTensor(nb::handle object);
   [[noreturn]] void refuse(const std::string &reason) const;
 
   const ckrt::Function &function;
   bool areResults;
   int gpu;
   bool isCuda;
-  std::vector<Py_buffer> buffers;
-  std::vector<nb::ndarray<nb::ro>> arrays;
+  std::forward_list<Tensor> tensors;
+  std::vector<nb::object> copies;
 };
 
 } // namespace ckpy

@@ -11,6 +11,7 @@
 
 #include "Arguments.h"
 #include "Staging.h"
+#include "Summary.h"
 
 #include "CK/Runtime/Call.h"
 #include "CK/Runtime/Module.h"
@@ -18,16 +19,61 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
 
 using namespace ckpy;
 using namespace nb::literals;
 using OptionalText = const std::optional<std::string> &;
 
 static nb::tuple toTuple(std::span<const int64_t> numbers) {
-  nb::list list;
-  for (int64_t number : numbers)
-    list.append(number);
-  return nb::tuple(list);
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(numbers.size()));
+  for (size_t i = 0; i < numbers.size(); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(numbers[i]).release().ptr());
+  return tuple;
+}
+
+static nb::object inspect(nb::handle object) {
+  Tensor tensor;
+  if (!tensor.read(object, /*isWritten=*/false).empty() ||
+      tensor.value.rank > CKMaxRank)
+    return nb::none();
+  return nb::make_tuple(int(tensor.value.type),
+                        toTuple(ckrt::getShape(tensor.value)),
+                        toTuple(ckrt::getStrides(tensor.value)), tensor.gpu,
+                        tensor.isAddressable());
+}
+
+/// A DLPack tensor that owns its memory on the device.
+static nb::ndarray<nb::array_api>
+allocate(nb::handle device, int ordinal, int type,
+         const std::vector<int64_t> &shape,
+         const std::optional<std::vector<int64_t>> &strides) {
+  struct Memory {
+    nb::object device;
+    void *address = nullptr;
+  };
+  CKValue layout = ckTensor(CKType(type), shape.size(), shape.data(), nullptr);
+  if (strides)
+    std::ranges::copy(*strides, layout.strides);
+  auto memory = std::make_unique<Memory>(Memory{nb::borrow(device)});
+  check(nb::cast<Device &>(device).device->allocate(
+      std::max<int64_t>(ckrt::getSpan(layout).value_or(INT64_MAX), 1),
+      memory->address));
+  void *address = memory->address;
+  nb::capsule owner(memory.release(), [](void *pointer) noexcept {
+    std::unique_ptr<Memory> memory(static_cast<Memory *>(pointer));
+    nb::inst_ptr<Device>(memory->device)->device->release(memory->address);
+  });
+  std::vector<size_t> extents(shape.begin(), shape.end());
+  return {address,
+          extents.size(),
+          extents.data(),
+          owner,
+          layout.strides,
+          getDLPackType(layout.type),
+          nb::cast<Device &>(device).isCuda ? nb::device::cuda::value
+                                            : nb::device::rocm::value,
+          ordinal};
 }
 
 namespace {
@@ -42,7 +88,7 @@ public:
     check(status);
   }
 
-  nb::list call(size_t index, const nb::tuple &objects, nb::handle out,
+  nb::list call(size_t index, nb::handle objects, nb::handle out,
                 nb::handle allocate, int gpu, uintptr_t stream) const;
 
 private:
@@ -90,17 +136,23 @@ CKStatus Module::launchFromHost(const ckrt::Function &function,
   return status ? status : staging.finish();
 }
 
-nb::list Module::call(size_t index, const nb::tuple &objects, nb::handle out,
+nb::list Module::call(size_t index, nb::handle objects, nb::handle out,
                       nb::handle allocate, int gpu, uintptr_t stream) const {
   const ckrt::Function &function = program.plan.functions.at(index);
   Values arguments(function, /*areResults=*/false, gpu, device.isCuda);
-  for (nb::handle object : objects)
-    arguments.append(object);
+  if (nb::isinstance<nb::tuple>(objects))
+    for (nb::handle object : nb::borrow<nb::tuple>(objects))
+      arguments.append(object);
+  else
+    for (const auto &[object, tensor] :
+         nb::cast<const Summary &>(objects).arguments)
+      arguments.append(object, tensor.get());
 
   // On the host, only fresh results need the query.
-  std::vector<CKValue> layouts(function.results.size());
+  std::vector<CKValue> layouts;
   int64_t workspaceSize = 0;
   if (out.is_none() || gpu >= 0) {
+    layouts.resize(function.results.size());
     ckrt::Call call(function, device.device->getComputeUnits(),
                     arguments.values);
     check(call.query(layouts));
@@ -145,6 +197,22 @@ NB_MODULE(_native, m) {
   // Modules stay loaded until the process ends.
   nb::set_leak_warnings(false);
 
+  m.def("inspect", inspect, nb::arg().none());
+
+  nb::class_<Summary>(m, "Summary")
+      .def(nb::init<nb::handle, nb::handle, nb::handle, const nb::dict &,
+                    nb::handle>(),
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg())
+      .def_prop_ro("key", [](const Summary &self) { return self.key.get(); })
+      .def_prop_ro("arguments",
+                   [](const Summary &self) {
+                     nb::list objects;
+                     for (const Summary::Argument &argument : self.arguments)
+                       objects.append(argument.object);
+                     return objects;
+                   })
+      .def_ro("shared", &Summary::shared);
+
   nb::class_<ckrt::Program>(m, "Program")
       .def(nb::new_([](const nb::bytes &image) {
         auto program = std::make_unique<ckrt::Program>();
@@ -169,6 +237,17 @@ NB_MODULE(_native, m) {
                   })
       .def_prop_ro("target",
                    [](const Device &self) { return self.device->getTarget(); })
+      .def("allocate", allocate, "ordinal"_a, "code"_a, "shape"_a,
+           "strides"_a.none())
+      .def("synchronize",
+           [](const Device &self) {
+             CKStatus status;
+             {
+               nb::gil_scoped_release release;
+               status = self.device->synchronize();
+             }
+             check(status);
+           })
       .def("runs", [](const Device &self, const std::string &target) {
         return self.device->runs(target);
       });

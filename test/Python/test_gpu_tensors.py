@@ -1,13 +1,13 @@
-"""Tensors that are already on a GPU. The simulator stands in for one, and NumPy for PyTorch."""
+"""Tensors that are already on a GPU. The simulator stands in for one, and NumPy for a framework."""
 
 import ctypes
-import math
+import types
 
 import ck_mlir as ck
 import numpy as np
 import oracle
 import pytest
-from ck_mlir import _devices, _frameworks, _native, _types
+from ck_mlir import _devices, _native
 from programs import single_product
 
 DLPACK_ROCM = 10
@@ -16,6 +16,12 @@ hip = ctypes.CDLL(str(_devices.SIMULATOR))
 
 class DLTensor(ctypes.Structure):
     _fields_ = (("data", ctypes.c_void_p), ("device", ctypes.c_int32 * 2))
+
+
+def describe(capsule):
+    get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    return DLTensor.from_address(address)
 
 
 class GpuTensor:
@@ -31,41 +37,54 @@ class GpuTensor:
 
     def __dlpack__(self, **options):
         capsule = self.array.__dlpack__()
-        get_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        address = get_pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        tensor = DLTensor.from_address(address)
+        tensor = describe(capsule)
         tensor.data, tensor.device = self.address, (DLPACK_ROCM, self.ordinal)
         return capsule
 
-
-class GpuFramework(_frameworks.Framework):
-    gpu = 0
-
-    def __init__(self):
-        self.allocated = []
-
-    def allocate(self, code, shape, strides):
-        """Aligned to 256 bytes, as by a framework's own allocator."""
-        dtype = _types.BY_CODE[code]
-        room = np.empty(math.prod(shape) * dtype.itemsize + 256, np.uint8)
-        self.allocated.append(GpuTensor(np.ndarray(shape, dtype, room, -room.ctypes.data % 256)))
-        return self.allocated[-1]
+    def __dlpack_device__(self):
+        return DLPACK_ROCM, self.ordinal
 
 
-def test_they_are_used_where_they_are(rng, monkeypatch):
+def read(tensor, dtype, shape):
+    """Copies a packed DLPack tensor from the device."""
+    capsule, array = tensor.__dlpack__(), np.empty(shape, dtype)
+    described = describe(capsule)
+    assert tuple(described.device) == (DLPACK_ROCM, 0)
+    ends = ctypes.c_void_p(array.ctypes.data), ctypes.c_void_p(described.data)
+    assert hip.hipMemcpy(*ends, ctypes.c_size_t(array.nbytes), 0) == 0
+    return array
+
+
+@pytest.fixture(autouse=True)
+def device(monkeypatch):
     device = _native.Device(str(_devices.SIMULATOR), 0, "gfx942")
-    monkeypatch.setattr(_devices, "gpu", lambda ordinal: device)
+    monkeypatch.setattr(_devices, "gpu", lambda ordinal, is_cuda: device)
+
+
+def test_they_are_used_where_they_are(rng):
     problem = oracle.Gemm("mk,kn->mn", {"m": 20, "n": 12, "k": 500})
     function = ck.compile(str(single_product(problem, "i8", "i8", "i32", schedule="split_k = 2"))).f
     a, b = (oracle.random(rng, shape, "i8") for shape in problem.shapes[:2])
-
-    framework = GpuFramework()
-    result = function._call(framework, (GpuTensor(a), GpuTensor(b)), None)
-    np.testing.assert_array_equal(result.array, problem(a, b))
-    assert len(framework.allocated) == 2, "the workspace is the framework's too"
+    result = function(GpuTensor(a), GpuTensor(b))
+    np.testing.assert_array_equal(read(result, np.int32, (20, 12)), problem(a, b))
 
     for stray in (b, GpuTensor(b, ordinal=1)):
         with pytest.raises(ck.ArgumentError, match="argument 1 of 'f' must be on AMD GPU 0"):
-            function._call(framework, (GpuTensor(a), stray), None)
+            function(GpuTensor(a), stray)
     with pytest.raises(ck.ArgumentError, match="argument 1 of 'f' must be on the host"):
         function(a, GpuTensor(b))
+
+
+def test_operators_give_the_frameworks_own_type(rng):
+    class Array(GpuTensor):
+        def __array_namespace__(self):
+            return types.SimpleNamespace(from_dlpack=lambda x: read(x, np.int32, (7, 5)))
+
+    a, b = oracle.random(rng, (7, 9), "ui8"), oracle.random(rng, (5, 9), "i8").T
+    zeros, bias = oracle.random(rng, 5, "i8"), oracle.random(rng, 5, "i64")
+    expected = (a.astype(int) - 3) @ (b.astype(int) - zeros) + bias
+    options = {"zero_points": (3, Array(zeros)), "bias": Array(bias)}
+    np.testing.assert_array_equal(ck.gemm(Array(a), Array(b), **options), expected)
+    out = Array(np.zeros((7, 5), np.int32))
+    assert ck.gemm(Array(a), Array(b), out=out, **options) is out
+    np.testing.assert_array_equal(out.array, expected)

@@ -68,6 +68,12 @@ def test_wrong_arguments(arguments, complaint):
         ck.compile(SOURCE).both(*arguments)
 
 
+def test_the_source_may_be_bytes_or_bytecode():
+    bytecode = execute(BUILD / "bin/ck-opt", "--emit-bytecode", input=SOURCE.encode()).stdout
+    for source in (SOURCE.encode("utf-8-sig"), bytecode):
+        assert ck.compile(source).plan == ck.compile(SOURCE).plan
+
+
 def test_other_errors(tmp_path):
     with pytest.raises(ck.CompileError, match=r":4:8: error: .*ck\.bios"):
         ck.compile(SOURCE.replace("ck.bias", "ck.bios"))

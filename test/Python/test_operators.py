@@ -1,6 +1,8 @@
 """The operator functions against NumPy."""
 
+import functools
 import re
+import types
 from xml.etree import ElementTree
 
 import ck_mlir as ck
@@ -100,7 +102,7 @@ def test_a_python_epilogue(rng):
         c *= gate
         return np.where((c > 0) & (gate < 0.5), np.clip(c, 0.25, 3), slope * np.tanh(c))
 
-    # The function is traced anew, so it sees that the slope has changed.
+    # The function sees that the slope has changed.
     for slope in (0.1, -2):  # noqa: B007
         inputs = row, gate, np.float32(1e-4)
         got = ck.gemm(a, b, epilogue=epilogue, epilogue_inputs=inputs)
@@ -156,6 +158,75 @@ def test_out_as_a_second_view_or_through_dlpack(rng):
     np.testing.assert_array_equal(y[0], product)
 
 
+def test_numpys_default_types_and_a_scale_of_one_element(rng):
+    a, b = oracle.random(rng, (5, 6), "i8"), oracle.random(rng, (6, 7), "i8")
+    sums, bias = a.astype(int) @ b, rng.integers(-999, 999, 7)
+    ck.take_counters()
+    got = ck.gemm(a, b, bias=bias, requant=ck.Requant(np.array([2.0**-8])))
+    np.testing.assert_array_equal(got, np.clip(np.rint((sums + bias) / 256), -128, 127))
+    for same in (bias, bias / 4, list(bias / 8)):
+        got = ck.gemm(a.astype(np.float32), b.astype(np.float32), bias=same, scale=np.array([2]))
+        np.testing.assert_array_equal(got, ((sums + same) * 2).astype(np.float32), strict=True)
+    assert len(ck.take_counters()) == 4
+
+
+def test_one_tensor_as_out_residual_and_epilogue_input(rng):
+    a, b = oracle.random(rng, (5, 6), "f32"), oracle.random(rng, (6, 7), "f32")
+    y, gate = oracle.random(rng, (5, 7), "f32"), oracle.random(rng, 7, "f32")
+    for _ in range(2):
+        expected = (a @ b + y) * y + gate
+        options = {"epilogue": lambda c, y, gate: c * y + gate, "epilogue_inputs": [y[:], gate]}
+        ck.gemm(a, b, residual=y, out=y, **options)
+        np.testing.assert_allclose(y, expected, atol=1e-5)
+
+
+def test_a_second_call_writes_no_source(rng, monkeypatch):
+    a, zeros = oracle.random(rng, (6, 6), "i8"), oracle.random(rng, 6, "i8")
+
+    def call_all():
+        return [
+            ck.gemm(a[::-1], Foreign(a), bias=[1, 2, 3, 4, 5, 6], zero_points=(None, zeros)),
+            ck.conv(a[None], a[None], layout="nwc,kxc->nwk", padding=[1], schedule={"split_k": 1}),
+            ck.gemm(a, a, epilogue=lambda c: np.maximum(c, abs(-OFFSET))),
+        ]
+
+    first = call_all()
+    monkeypatch.setattr(ck._operators, "_write", None)
+    np.testing.assert_equal(call_all(), first)
+
+
+OFFSET = 1.0
+
+
+def test_an_epilogue_follows_all_that_it_reads(monkeypatch):
+    zeros, settings, values = np.zeros((2, 2), np.float32), types.SimpleNamespace(), [0]
+
+    def helper(c):
+        return c + OFFSET
+
+    def through_a_default(c, offset=0):
+        return c + offset
+
+    for value in (2.0, 3.0):
+        monkeypatch.setitem(globals(), "OFFSET", value)
+        settings.offset = values[0] = value
+        through_a_default.__defaults__ = (value,)
+        for epilogue in (
+            lambda c: helper(c),
+            lambda c: c + settings.offset,
+            lambda c: c + values[0],
+            through_a_default,
+            functools.partial(through_a_default, offset=np.float32(value)),
+        ):
+            assert ck.gemm(zeros, zeros, epilogue=epilogue)[0, 0] == value
+
+
+def test_a_schedule_may_hold_numpy_values():
+    schedule = {"tile": np.array([32, 16, 16]), "split_k": np.int64(1)}
+    np.testing.assert_array_equal(ck.gemm(A, A, schedule=schedule), A @ A)
+    assert "tile = [32, 16, 16], split_k = 1" in ck.last_module().compilation.source
+
+
 def test_a_look_inside(rng):
     a = oracle.random(rng, (64, 64), "f16")
     schedule = {"tile": (32, 64, 32), "instruction": "matrix"}
@@ -203,6 +274,10 @@ A = np.ones((4, 4), np.float32)
         (lambda: ck.gemm(A, A, epilogue=max, epilogue_inputs=[None]), ck.ArgumentError, "a list"),
         (lambda: ck.gemm(A, A, epilogue=max, epilogue_inputs=[A[:2]]), ck.ArgumentError, "(2, 4)"),
         (lambda: ck.gemm(A, A, epilogue=lambda c: np.exp(c, out=c)), ck.ArgumentError, "like this"),
+        (lambda: ck.gemm(A, A, schedule=[1]), ck.ArgumentError, "must be a dict"),
+        (lambda: ck.gemm(A, A, schedule={"tile": {1}}), ck.ArgumentError, "but has {1}"),
+        (lambda: ck.gemm(A, None), ck.ArgumentError, "must be tensors"),
+        (lambda: ck.compile(None), ck.ArgumentError, "must be text or bytes"),
         (lambda: ck.gemm(A, A, bais=1), TypeError, "'bais'"),
         (lambda: ck.gemm(A, A, target="gfx9000"), ck.CompileError, "gfx9000"),
         (lambda: ck.gemm(A, A, epilogue=lambda c: max(c, 0)), ck.ArgumentError, "cannot branch"),
