@@ -22,26 +22,45 @@ foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
+# All tools as one program with its own LLVM: a fraction of the shared libraries.
+set(tools ck-iree ck-lsp-server ck-opt ck-profiler ck-run ck-translate)
+add_executable(ck-tools EXCLUDE_FROM_ALL native/ck-tools.cpp)
+set(table "")
+foreach(tool ${tools})
+  string(MAKE_C_IDENTIFIER ${tool} main)
+  string(APPEND table "CK_TOOL(\"${tool}\", ${main})\n")
+  get_target_property(libraries ${tool} LINK_LIBRARIES)
+  list(REMOVE_ITEM libraries MLIR LLVM)
+  add_library(${main} OBJECT EXCLUDE_FROM_ALL
+    ${PROJECT_SOURCE_DIR}/tools/${tool}/${tool}.cpp)
+  target_compile_definitions(${main} PRIVATE main=${main})
+  target_link_libraries(${main} PUBLIC ${libraries})
+  target_link_libraries(ck-tools PRIVATE ${main})
+endforeach()
+file(CONFIGURE OUTPUT Tools.def CONTENT "${table}")
+target_include_directories(ck-tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+ck_link_private_llvm(ck-tools HOST)
+# The cache of kernels tells builds apart by their ids.
+foreach(tool ck-tools ck-opt ck-translate)
+  target_link_options(${tool} PRIVATE LINKER:--build-id=sha1)
+endforeach()
+
 if(NOT SKBUILD)
   return()
 endif()
 
 # A wheel may leave out the simulator, or the compiler, by its components.
-set(tools ck-opt ck-run ck-translate)
 install(TARGETS _native DESTINATION ck_mlir COMPONENT runtime)
 install(TARGETS ckhipsim DESTINATION ck_mlir/lib COMPONENT simulator)
-install(TARGETS ${tools} DESTINATION ck_mlir/bin COMPONENT compiler)
-# Unlike a RUNPATH, an RPATH also serves what our libraries need in turn.
-set_target_properties(${tools} PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-foreach(tool ${tools})
-  target_link_options(${tool} PRIVATE LINKER:--disable-new-dtags)
-endforeach()
+install(TARGETS ck-tools DESTINATION ck_mlir/bin COMPONENT compiler)
+set_target_properties(ck-tools PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+include(Licenses.cmake)
 
-# The tools bring LLVM, MLIR and all that those need but the C and C++ runtimes.
+# The tools bring all that they load but the C and C++ runtimes.
 # A wheel holds no links, so each file gets the name that it is loaded by.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES
-    EXECUTABLES $<TARGET_FILE:ck-run>
+    EXECUTABLES $<TARGET_FILE:ck-tools>
     PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so"
     RESOLVED_DEPENDENCIES_VAR libraries
     CONFLICTING_DEPENDENCIES_PREFIX ambiguous)

@@ -14,14 +14,16 @@ FOLDER = Path(__file__).parent / "bin"
 
 
 def find(name: str) -> Path:
-    if not (FOLDER / name).exists():
-        raise CompileError("this installation of ck_mlir has only the runtime, and cannot compile")
-    return FOLDER / name
+    """A wheel has one program for all, which acts as the tool that it is called as."""
+    for path in (FOLDER / name, FOLDER / "ck-tools"):
+        if path.exists():
+            return path
+    raise CompileError("this installation of ck_mlir has only the runtime, and cannot compile")
 
 
 def run(name: str, *options: str, stdin: bytes) -> tuple[bytes, str]:
     """Returns the tool's standard output and standard error."""
-    done = subprocess.run([find(name), *options], input=stdin, capture_output=True)
+    done = subprocess.run([name, *options], executable=find(name), input=stdin, capture_output=True)
     messages = done.stderr.decode(errors="replace")
     if done.returncode:
         raise CompileError(messages.rstrip() or f"{name} ended with status {done.returncode}")
@@ -30,5 +32,5 @@ def run(name: str, *options: str, stdin: bytes) -> tuple[bytes, str]:
 
 def main() -> None:
     """Becomes the tool that this script is named after."""
-    tool = find(Path(sys.argv[0]).name)
-    os.execv(tool, [str(tool), *sys.argv[1:]])
+    name = Path(sys.argv[0]).name
+    os.execv(find(name), [str(FOLDER / name), *sys.argv[1:]])

@@ -26,6 +26,10 @@ def test_wheel(tmp_path):
     assert "663552 elements exactly" in run("ck-run", "conv.mlir", "--verify")
     assert "llvm.func" in run("ck-opt", "--ck-pipeline", "conv.mlir")
     assert "--mlir-to-hsaco" in run("ck-translate", "--help")
+    shutil.copy(ROOT / "test/Embedding/Inputs/quantized.mlir", tmp_path)
+    assert "flow.dispatch" in run("ck-iree", "quantized.mlir")
+    assert "--lit-test" in run("ck-lsp-server", "--help")
+    assert "ck-profiler" in run("ck-profiler", "--help")
     manual = (ROOT / "docs/python.md").read_text()
     run("python", "-c", manual.split("```python\n")[1].split("```")[0])
 
@@ -34,3 +38,10 @@ def test_wheel(tmp_path):
         for path in re.findall(r"=> (\S+)", execute("ldd", binary).out):
             is_basic = re.search(r"/lib(c|m|gcc_s|stdc\+\+)\.so", path)
             assert is_basic or path.startswith(str(package)), (binary, path)
+
+    notices = {path.stem: path.read_text() for path in package.glob("licenses/*")}
+    assert "LLVM Exceptions" in notices["LLVM"]
+    bundled = {"nanobind", "robin-map", "nlohmann-json", "ROCm-Device-Libs", "zlib", "zstd"}
+    assert all("copyright" in notices[name].lower() for name in bundled | {"Apache-2.0"})
+    libraries = {path.name.partition(".")[0] for path in package.glob("lib/*")}
+    assert libraries <= {"libckhipsim", "libz", "libzstd"}, "the others have no notice"
