@@ -14,15 +14,56 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
+/// Loads all steps of a factor at once if, like a depthwise filter, it is the
+/// same in all rows and has each column's steps next to each other. Column `c`
+/// of step `s` is then column `c * steps + s`.
+static Value loadInterleaved(Workgroup &workgroup, const Access &factor,
+                             const Layout &layout, int steps) {
+  const Contraction &contraction = workgroup.contraction;
+  Side columns = contraction.getSide(factor, AxisKind::N);
+  Side taps = contraction.getSide(factor, AxisKind::Step);
+  if (isBounded(factor.view) ||
+      !contraction.getSide(factor, AxisKind::M).isBroadcast ||
+      !contraction.getAxes(AxisKind::Split).empty() ||
+      columns.parts.size() != 1 || taps.parts.size() != 1 ||
+      !taps.isContiguous || taps.parts[0].extent != steps ||
+      columns.parts[0].stride != steps || layout.getRun(1) == 1 ||
+      layout.getRun(0) > 1 ||
+      llvm::any_of(
+          contraction.getAxes(AxisKind::Batch),
+          [&](unsigned axis) { return dependsOn(factor.view, axis); }) ||
+      factor.view.size() != contraction.getAxes(AxisKind::Step).size() + 1 ||
+      contraction.getAxes(AxisKind::N).size() != 1)
+    return {};
+
+  Contraction flat = contraction;
+  unsigned axis = columns.parts[0].axis;
+  flat.axes[axis].extent =
+      multiply(columns.parts[0].extent, taps.parts[0].extent);
+  flat.schedule.tile[1] *= steps;
+  Access all = {factor.source,
+                {{workgroup.b.getAffineDimExpr(axis),
+                  {},
+                  columns.parts[0].stride.floorDiv(steps)}}};
+  Workgroup loader(workgroup.b, flat, workgroup.target, workgroup.kernel);
+  loader.point = workgroup.point;
+  loader.origin = {workgroup.origin[0], workgroup.origin[1] * steps};
+  Layout stretched = layout.broadcast(0);
+  for (Digit &digit : stretched.sides[1])
+    if (digit.owner == Digit::Register)
+      (digit.stride == 1 ? digit.size : digit.stride) *= steps;
+  return loader.load(all, stretched);
+}
+
 /// One step's elements of a factor, in the type of the sum and less their zero
 /// point, whose tile `zeroPoint` is if it is no scalar.
-static Value loadFactor(Workgroup &workgroup, int position,
-                        const Layout &layout, const Step &step, Int enabled,
-                        Value zeroPoint) {
+static Value prepareFactor(Workgroup &workgroup, int position,
+                           const Layout &layout, Value loaded, const Step &step,
+                           Value zeroPoint) {
   const Contraction &contraction = workgroup.contraction;
   const Access &factor = contraction.factors[position];
-  Layout compact = getBroadcastLayout(contraction, factor, layout);
-  SmallVector<Value> tiles = {workgroup.load(factor, compact, step, enabled)};
+  Layout compact(loaded.getType());
+  SmallVector<Value> tiles = {loaded};
   bool isTile = zeroPoint && isa<TensorType>(zeroPoint.getType());
   if (isTile)
     tiles.push_back(zeroPoint);
@@ -75,13 +116,26 @@ Value tile::buildDirectSum(Workgroup &workgroup, const Layout &layout) {
   bool isWhole = (steps.count % unrolled).is(0);
   if (!isWhole && !contraction.zeroPoints.empty())
     unrolled = 1;
+  SmallVector<Value> interleaved;
+  for (const Access &factor : contraction.factors)
+    interleaved.push_back(
+        unrolled > 1 ? loadInterleaved(workgroup, factor, layout, unrolled)
+                     : Value());
   auto addSteps = [&](Int number) {
     SmallVector<SmallVector<Value, 3>> terms(unrolled);
     for (auto [i, tiles] : llvm::enumerate(terms)) {
       Int enabled = isWhole || i == 0 ? 1 : isLess(number + i, steps.count);
-      for (auto [position, zeroPoint] : llvm::enumerate(zeroPoints))
-        tiles.push_back(
-            loadFactor(workgroup, position, layout, step, enabled, zeroPoint));
+      for (auto [position, factor] : llvm::enumerate(contraction.factors)) {
+        Layout compact = getBroadcastLayout(contraction, factor, layout);
+        Value all = interleaved[position];
+        Value loaded =
+            all ? SliceOp::create(workgroup.b,
+                                  compact.getType(getElementTypeOrSelf(all)),
+                                  all, {0, int(i)}, unrolled)
+                : workgroup.load(factor, compact, step, enabled);
+        tiles.push_back(prepareFactor(workgroup, position, layout, loaded, step,
+                                      zeroPoints[position]));
+      }
       steps.advance(step);
     }
     for (SmallVector<Value, 3> &tiles : terms) {

@@ -35,31 +35,61 @@ static Int gatherByDie(Int id, Int count, int dies) {
                 gathered, id);
 }
 
+/// Whether a batch axis moves tiles by less than a row, as the stride phases of
+/// backward data do.
+static bool isPhase(const Contraction &contraction, unsigned axis) {
+  return llvm::any_of(contraction.getAccesses(), [&](const Access *access) {
+    return llvm::any_of(access->view, [&](const Coordinate &coordinate) {
+      return coordinate.index.isFunctionOfDim(axis) &&
+             llvm::any_of(contraction.getAxes(AxisKind::M), [&](unsigned row) {
+               return coordinate.index.isFunctionOfDim(row);
+             });
+    });
+  });
+}
+
 void Grid::placeTile(Int number) {
   const Contraction &contraction = workgroup.contraction;
   KernelIndices &indices = workgroup.indices;
   AffineExpr rows = contraction.countTiles(AxisKind::M);
   AffineExpr columns = contraction.countTiles(AxisKind::N);
-  SmallVector<unsigned> batchAxes = contraction.getAxes(AxisKind::Batch);
-  auto extents = llvm::map_to_vector(
-      batchAxes, [&](unsigned axis) { return contraction.axes[axis].extent; });
-  extents.push_back(multiply(rows, columns));
-  SmallVector<Int> digits = indices.split(number, extents);
-  for (auto [axis, digit] : llvm::zip(batchAxes, digits))
-    workgroup.point[axis] = digit;
+  SmallVector<unsigned> batchAxes, phaseAxes;
+  for (unsigned axis : contraction.getAxes(AxisKind::Batch))
+    (isPhase(contraction, axis) ? phaseAxes : batchAxes).push_back(axis);
+  auto place = [&](ArrayRef<unsigned> axes, Int position, AffineExpr last) {
+    auto extents = llvm::map_to_vector(
+        axes, [&](unsigned axis) { return contraction.axes[axis].extent; });
+    extents.push_back(last);
+    SmallVector<Int> digits = indices.split(position, extents);
+    for (auto [axis, digit] : llvm::zip(axes, digits))
+      workgroup.point[axis] = digit;
+    return digits.back();
+  };
+
+  // A tile's phases share their data, and so run together. They differ in
+  // length, and so take turns at being first.
+  if (!phaseAxes.empty()) {
+    AffineExpr one = workgroup.b.getAffineConstantExpr(1), phases = one;
+    for (unsigned axis : phaseAxes)
+      phases = multiply(phases, contraction.axes[axis].extent);
+    auto [tile, phase] = indices.divide(number, phases);
+    place(phaseAxes, indices.divide(tile + phase, phases).second, one);
+    number = tile;
+  }
+  number = place(batchAxes, number, multiply(rows, columns));
 
   // Tiles are numbered down bands, so that workgroups that run together share
   // their operands in the L2 cache.
   int band = contraction.schedule.band.value_or(1);
   Int row, column;
   if (rows == 1) {
-    column = digits.back();
+    column = number;
   } else if (band == 1 || columns == 1) {
-    std::tie(row, column) = indices.divide(digits.back(), columns);
+    std::tie(row, column) = indices.divide(number, columns);
   } else if (getConstant(rows).value_or(INT64_MAX) <= band) {
-    std::tie(column, row) = indices.divide(digits.back(), rows);
+    std::tie(column, row) = indices.divide(number, rows);
   } else {
-    auto [lines, rest] = indices.divide(digits.back(), columns);
+    auto [lines, rest] = indices.divide(number, columns);
     Int top = lines / band * band;
     Int inBand = (lines - top) * indices.evaluate(columns) + rest;
     // `isMultipleOf` is wrong for a quotient.

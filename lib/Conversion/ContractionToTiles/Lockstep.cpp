@@ -182,11 +182,13 @@ void Lockstep::buildLoop() {
   if (unrolled % tiling.buffers != 0)
     counters.append({&buffer, &previous});
 
-  bool isWhole = (steps.count % unrolled).is(0);
+  // Steps past the end multiply zeros, unless zero points have changed those.
+  bool isHarmless =
+      (steps.count % unrolled).is(0) || !operands.zeroPoints.hasOffsets();
   Operation *loop = workgroup.loop(
       {0, steps.count, unrolled}, tiles, counters, [&](Int number) {
         for (int i : llvm::seq(unrolled))
-          buildStep(number + i, /*mayBeBeyond=*/i > 0 && !isWhole);
+          buildStep(number + i, /*mayBeBeyond=*/i > 0 && !isHarmless);
       });
   if (multiplies && tiling.overlap != OverlapKind::None) {
     Schedule order;
@@ -195,6 +197,10 @@ void Lockstep::buildLoop() {
     order.readAhead = tiling.readsAhead;
     loop->setAttr(TileDialect::kScheduleAttrName,
                   order.getAttr(b.getContext()));
+    loop->setAttr(
+        TileDialect::kRegistersAttrName,
+        b.getI32IntegerAttr(tiling.readRegisters +
+                            Occupancy(tiling, workgroup.target).spare));
   }
 }
 

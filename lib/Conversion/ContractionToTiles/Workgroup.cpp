@@ -213,8 +213,12 @@ Steps::Steps(Workgroup &workgroup)
     auto [share, rest] =
         workgroup.indices.divide(total, contraction.axes[axis].extent);
     Int part = workgroup.point[axis];
-    begin = part * share + min(part, rest);
-    count = share + select(isLess(part, rest), 1, 0, workgroup.indices.type);
+    begin = part * share;
+    count = share;
+    if (rest.is(0))
+      continue;
+    begin = begin + min(part, rest);
+    count = count + select(isLess(part, rest), 1, 0, workgroup.indices.type);
   }
 }
 

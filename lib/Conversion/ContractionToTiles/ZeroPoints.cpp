@@ -39,7 +39,7 @@ Value ZeroPoints::prepare(int factor, Value tile, const Step &step,
 
 Value ZeroPoints::correct(Value products, ValueRange factorSums,
                           const Steps &steps) {
-  if (!hasOffset(0) && !hasOffset(1))
+  if (!hasOffsets())
     return products;
   ImplicitLocOpBuilder &b = workgroup.b;
   const Contraction &contraction = workgroup.contraction;

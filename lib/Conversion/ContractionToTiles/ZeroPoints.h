@@ -23,6 +23,7 @@ public:
   ZeroPoints(Workgroup &workgroup, const ProductTiling &tiling)
       : workgroup(workgroup), tiling(tiling) {}
 
+  bool hasOffsets() const { return hasOffset(0) || hasOffset(1); }
   /// Whether the correction needs the sums along k of `factor`.
   bool needsSums(int factor) const { return hasOffset(1 - factor); }
 

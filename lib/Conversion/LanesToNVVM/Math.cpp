@@ -11,12 +11,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Plan/Utils/Int.h"
 #include "Patterns.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
+
+#include <numbers>
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -41,6 +45,39 @@ static Value createPolynomial(ImplicitLocOpBuilder &b, Value x,
   return sum;
 }
 
+/// The hardware's `ex2` or `rcp`, which are good to 2 units in the last place.
+static Value createApproximation(ImplicitLocOpBuilder &b, StringRef name,
+                                 Value x) {
+  Ptx ptx(b);
+  ptx.addResults(x.getType(), 1);
+  return ptx
+      .emit(name + ".approx.ftz.f32 $0, " + ptx.add(x) + ";",
+            /*hasSideEffects=*/false)
+      .front();
+}
+
+/// Splits x log2(e) into an exponent and a rest that is small and nearly exact.
+static Value createExp(ImplicitLocOpBuilder &b, Value x) {
+  constexpr float kHigh = std::numbers::log2e,
+                  kLow = std::numbers::log2e - kHigh;
+  // Adding this leaves a biased exponent in the lowest bits.
+  constexpr double kRounder = (3 << 22) + 127;
+  auto constant = [&](double value) {
+    return createFloat(b, x.getType(), value);
+  };
+  Value rounded =
+      math::FmaOp::create(b, x, constant(kHigh), constant(kRounder));
+  rounded = arith::MaxNumFOp::create(b, rounded, constant(kRounder - 126));
+  rounded = arith::MinNumFOp::create(b, rounded, constant(kRounder + 127));
+  Value rest = arith::SubFOp::create(b, constant(kRounder), rounded);
+  for (float part : {kHigh, kLow})
+    rest = math::FmaOp::create(b, x, constant(part), rest);
+  Int bits(b, arith::BitcastOp::create(b, b.getI32Type(), rounded));
+  Value scale = arith::BitcastOp::create(b, x.getType(),
+                                         (bits << 23).get(b, b.getI32Type()));
+  return arith::MulFOp::create(b, createApproximation(b, "ex2", rest), scale);
+}
+
 /// GELU makes this one matter, and the library's has five branches and a
 /// division. The polynomials are minimax fits, to erf(x) / x in x^2 and to
 /// log2(erfc(x)). The error is below 3 units in the last place.
@@ -59,16 +96,49 @@ static Value createErf(ImplicitLocOpBuilder &b, Value x) {
   Value size = math::AbsFOp::create(b, x);
   Value exponent = createPolynomial(
       b, arith::MinNumFOp::create(b, size, constant(kSaturated)), kFar);
-  Ptx ptx(b);
-  ptx.addResults(x.getType(), 1);
-  Value rest = ptx.emit("ex2.approx.ftz.f32 $0, " + ptx.add(exponent) + ";",
-                        /*hasSideEffects=*/false)
-                   .front();
-  Value far = arith::SubFOp::create(b, constant(1), rest);
+  Value far = arith::SubFOp::create(b, constant(1),
+                                    createApproximation(b, "ex2", exponent));
   far = math::CopySignOp::create(b, far, x);
   Value isFar = arith::CmpFOp::create(b, arith::CmpFPredicate::OGE, size,
                                       constant(kSmall));
   return arith::SelectOp::create(b, isFar, far, near);
+}
+
+/// Whether `op` is the f32 division of a sigmoid, by 1 + exp(x).
+static bool dividesByAtLeastOne(arith::DivFOp op) {
+  return op.getType().isF32() &&
+         matchPattern(op.getRhs(),
+                      m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat()));
+}
+
+/// Rounds correctly, as `div.rn` does. That one branches to handle any divisor,
+/// and a branch for each element of an epilogue makes it several times slower.
+static LogicalResult divideWithoutBranch(arith::DivFOp op,
+                                         PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value x = op.getLhs(), divisor = op.getRhs();
+  auto times = [&](Value l, Value r) -> Value {
+    return arith::MulFOp::create(b, l, r);
+  };
+  auto negate = [&](Value value) -> Value {
+    return arith::NegFOp::create(b, value);
+  };
+  // The hardware flushes the reciprocals of the largest numbers.
+  Value quarter = createFloat(b, x.getType(), 0.25);
+  Value guess =
+      times(createApproximation(b, "rcp", times(divisor, quarter)), quarter);
+  Value error = math::FmaOp::create(b, negate(divisor), guess,
+                                    createFloat(b, x.getType(), 1));
+  Value reciprocal = math::FmaOp::create(b, error, guess, guess);
+  Value quotient = times(x, reciprocal);
+  Value excess = math::FmaOp::create(b, divisor, quotient, negate(x));
+  quotient = math::FmaOp::create(b, negate(excess), reciprocal, quotient);
+  // An infinity spoils the corrections, and needs none.
+  Value isSpoiled =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, quotient, quotient);
+  rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isSpoiled, times(x, guess),
+                                               quotient);
+  return success();
 }
 
 static std::string getMangledName(Operation *op) {
@@ -97,8 +167,9 @@ struct CallLibrary : ConversionPattern {
       return failure();
     ImplicitLocOpBuilder b(op->getLoc(), rewriter);
     Type type = op->getResult(0).getType();
-    if (isa<math::ErfOp>(op) && type.isF32()) {
-      rewriter.replaceOp(op, createErf(b, operands[0]));
+    if (isa<math::ErfOp, math::ExpOp>(op) && type.isF32()) {
+      auto create = isa<math::ErfOp>(op) ? createErf : createExp;
+      rewriter.replaceOp(op, create(b, operands[0]));
       return success();
     }
     // Only a remainder can still have 16 bits, and it is exact in f32.
@@ -128,6 +199,9 @@ struct CallLibrary : ConversionPattern {
 
 void nvidia::populateMathPatterns(RewritePatternSet &patterns,
                                   ConversionTarget &legal) {
+  patterns.add(divideWithoutBranch);
+  legal.addDynamicallyLegalOp<arith::DivFOp>(
+      [](arith::DivFOp op) { return !dividesByAtLeastOne(op); });
   for (StringRef name : kLibraryOps) {
     patterns.add<CallLibrary>(name, patterns.getContext());
     legal.addIllegalOp(OperationName(name, patterns.getContext()));

@@ -184,7 +184,8 @@ static Fragments unroll(ImplicitLocOpBuilder &b, SliceOp op,
     auto [row, column] = part.layout.getPointOfRegister(number);
     part.assign(number, whole,
                 whole.layout.getRegister(
-                    {row + op.getOrigin()[0], column + op.getOrigin()[1]}));
+                    {row + op.getOrigin()[0],
+                     column * int(op.getEvery()) + op.getOrigin()[1]}));
   }
   return part.getFragments();
 }

@@ -23,6 +23,7 @@ ck_add_mlir_library(CKTileTransforms
   Transforms/LoopBody.cpp
   Transforms/NearOffsets.cpp
   Transforms/OverlapLoops.cpp
+  Transforms/Repack.cpp
   Transforms/Specialize.cpp
   Transforms/SplitK.cpp
   LINK CKTileDialect)

@@ -214,12 +214,15 @@ LogicalResult FlipSignOp::verify() {
 
 LogicalResult SliceOp::verify() {
   Layout whole(getTile().getType()), part(getType());
-  bool isValid = whole.sharesThreads(part) &&
-                 getType().getElementType() == getElementTypeOrSelf(getTile());
+  bool isValid = getType().getElementType() == getElementTypeOrSelf(getTile());
   for (int side : {0, 1}) {
-    int origin = getOrigin()[side], extent = part.getShape()[side];
-    isValid &= origin >= 0 && origin % extent == 0 &&
-               origin <= whole.getShape()[side] - extent;
+    int every = side == 1 ? getEvery() : 1;
+    int origin = getOrigin()[side], extent = part.getShape()[side] * every;
+    isValid &= origin >= 0 && origin % extent < every &&
+               origin / extent * extent <= whole.getShape()[side] - extent;
+    for (int thread : llvm::seq(whole.getThreadCount()))
+      isValid &= whole.getPointOfThread(thread)[side] ==
+                 part.getPointOfThread(thread)[side] * every;
   }
   if (!isValid)
     return emitOpError("must take an aligned part with the same threads");

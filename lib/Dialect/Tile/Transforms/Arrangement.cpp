@@ -74,24 +74,30 @@ static void dropUnitAxes(Contraction &contraction) {
   }
 }
 
-static bool staysWithinBound(const Contraction &contraction,
-                             const Coordinate &coordinate) {
-  std::optional<int64_t> bound = getConstant(coordinate.bound);
-  std::optional<int64_t> start = getConstant(dropAxes(
-      coordinate.index, contraction.axes, [](const Axis &) { return true; }));
-  if (!bound || !start)
-    return false;
+std::optional<std::pair<double, double>>
+tile::getRange(const Contraction &contraction, AffineExpr index) {
+  std::optional<int64_t> start = getConstant(
+      dropAxes(index, contraction.axes, [](const Axis &) { return true; }));
+  if (!start)
+    return std::nullopt;
   double low = *start, high = *start;
   for (auto [position, axis] : llvm::enumerate(contraction.axes)) {
-    AffineExpr coefficient = getCoefficient(coordinate.index, position);
+    AffineExpr coefficient = getCoefficient(index, position);
     if (coefficient && coefficient == 0)
       continue;
     if (!coefficient || !getConstant(coefficient) || !getConstant(axis.extent))
-      return false;
+      return std::nullopt;
     double reach = estimate(coefficient) * (estimate(axis.extent) - 1);
     (reach < 0 ? low : high) += reach;
   }
-  return low >= 0 && high < *bound;
+  return std::pair(low, high);
+}
+
+static bool staysWithinBound(const Contraction &contraction,
+                             const Coordinate &coordinate) {
+  std::optional<int64_t> bound = getConstant(coordinate.bound);
+  auto range = getRange(contraction, coordinate.index);
+  return bound && range && range->first >= 0 && range->second < *bound;
 }
 
 static void dropNeedlessBounds(Contraction &contraction) {

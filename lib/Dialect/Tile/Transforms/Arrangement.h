@@ -22,6 +22,15 @@ constexpr int kMaxDirectTile = 4096;
 /// `forceDirect`, no axis remains of kind k.
 void arrangeAxes(Contraction &contraction, bool forceDirect);
 
+/// If it pays, makes `product` read copies of its factors that have more
+/// channels, and returns the contractions that make those.
+SmallVector<Contraction, 2> padChannels(Contraction &product,
+                                        ImplicitLocOpBuilder &b);
+
+/// The least and the greatest value of `index`, if they are known.
+std::optional<std::pair<double, double>>
+getRange(const Contraction &contraction, AffineExpr index);
+
 /// Whether 32 bits hold all coordinates, and the offsets within any tile. Where
 /// static sizes say no, first makes slow axes uniform, since a workgroup's own
 /// offset has 64 bits.

@@ -24,7 +24,7 @@ using namespace mlir::ck::tile;
 
 constexpr int kMinStepsPerSplit = 2;
 /// How many pairs of a tile's m and n and its waves get a closer look.
-constexpr size_t kShapes = 28;
+constexpr size_t kShapes = 20;
 
 /// What `fixed` says, or else `choices`.
 template <typename T>
@@ -77,7 +77,7 @@ SmallVector<Point> Search::getWaves(const Multiplier &multiplier) const {
   SmallVector<Point> choices;
   int group = multiplier.instruction.getWaves();
   int most = fixed.tile.empty() ? 8 : Target::kMaxThreads / target.waveSize;
-  for (int fast = 1; fast <= most; fast *= 2)
+  for (int fast = 1; fast <= (group > 1 ? 2 : most); fast *= 2)
     for (int slow = group; fast * slow <= most; slow *= 2)
       choices.push_back(multiplier.fastSide == 0 ? Point{fast, slow}
                                                  : Point{slow, fast});
@@ -135,18 +135,24 @@ void Search::tryShapes(Schedule schedule, const Multiplier &multiplier) {
   schedule.instruction = multiplier.instruction.getKind();
   // More sums than this spill, or take long to compile.
   constexpr int kMaxSums = 128;
-  SmallVector<std::tuple<double, Point, Point>, 0> shapes;
+  struct Shape {
+    Point tile, waves;
+    /// Whole, and with the sum split.
+    std::array<double, 2> cycles;
+    bool isTried = false;
+  };
+  SmallVector<Shape, 0> shapes;
   for (Point waves : getWaves(multiplier)) {
-    schedule.waves.assign(waves.begin(), waves.end());
+    SmallVector<int> columns = getSizes(1, waves[1], multiplier);
     for (int m : getSizes(0, waves[0], multiplier)) {
-      for (int n : getSizes(1, waves[1], multiplier)) {
-        schedule.tile = {m, n, 0};
+      for (int n : columns) {
         double sums = double(m) * n / waves[0] / waves[1] / target.waveSize;
         if (sums <= kMaxSums || !fixed.tile.empty())
           shapes.push_back(
-              {model.estimateRoughly(multiplier, schedule, maySplit),
-               {m, n},
-               waves});
+              {{m, n},
+               waves,
+               {model.estimateRoughly(multiplier, {m, n}, waves, false),
+                model.estimateRoughly(multiplier, {m, n}, waves, maySplit)}});
       }
     }
   }
@@ -154,18 +160,25 @@ void Search::tryShapes(Schedule schedule, const Multiplier &multiplier) {
     complaint = llvm::formatv("its waves need a tile that is more than {} long",
                               kMaxChosenTile);
 
-  // Powers of two are always tried, since the rough rank knows no limits.
-  llvm::sort(shapes);
-  size_t tried = 0, plain = 0;
-  for (auto [cycles, tile, waves] : shapes) {
-    bool isPlain = llvm::isPowerOf2_32(tile[0]) && llvm::isPowerOf2_32(tile[1]);
-    bool hasFit =
-        llvm::any_of(best, [](Candidate &c) { return c.excess == 1; });
-    if (++tried > kShapes && !(isPlain && (++plain <= kShapes / 2 || !hasFit)))
-      continue;
-    schedule.waves.assign(waves.begin(), waves.end());
-    schedule.tile = {tile[0], tile[1], 0};
-    tryDepths(schedule, multiplier);
+  for (int ranking : {0, 1}) {
+    std::ranges::sort(shapes, {}, [&](const Shape &shape) {
+      return std::tuple(shape.cycles[ranking], shape.tile, shape.waves);
+    });
+    size_t seen = 0, plain = 0;
+    for (Shape &shape : shapes) {
+      // Powers of two go on until one fits, since the rough rank knows no
+      // limits.
+      bool isPlain = llvm::all_of(shape.tile, llvm::isPowerOf2_32);
+      bool hasFit =
+          llvm::any_of(best, [](Candidate &c) { return c.excess == 1; });
+      if ((++seen > kShapes &&
+           !(isPlain && (++plain <= kShapes / 2 || !hasFit))) ||
+          std::exchange(shape.isTried, true))
+        continue;
+      schedule.waves.assign(shape.waves.begin(), shape.waves.end());
+      schedule.tile = {shape.tile[0], shape.tile[1], 0};
+      tryDepths(schedule, multiplier);
+    }
   }
 }
 
@@ -206,7 +219,7 @@ void Search::tryPipelines(Schedule schedule, const Multiplier &multiplier) {
   for (OverlapKind overlap : getChoices(fixed.overlap, overlaps)) {
     schedule.overlap = overlap;
     schedule.readAhead = fixed.readAhead.value_or(overlap == Interleave);
-    SmallVector<int, 8> depths = {1, 2, 4};
+    SmallVector<int, 8> depths = {1, 2, 3, 4};
     if (copies)
       depths = instruction.readsShared() ? SmallVector<int, 8>{1, 2, 3, 4, 5, 7}
                                          : SmallVector<int, 8>{1, 2, 3};

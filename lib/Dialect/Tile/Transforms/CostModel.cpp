@@ -20,6 +20,38 @@ using namespace mlir::ck::tile;
 
 constexpr double kLineBytes = 128;
 
+namespace {
+/// What the hardware's rates leave open. Each family's were fitted to the times
+/// of a varied thousand of kernels; see docs/performance.md.
+struct Weights {
+  /// Factors on what a step takes of shared memory, of the cache, and of a
+  /// wave's time for other instructions, and on a load's latency.
+  double shared, cache, vector, issue, latency;
+  /// For a step with and without overlap: how sharply its parts blend, and what
+  /// each barrier adds.
+  double overlapped, overlappedBarrier, plain, plainBarrier;
+  /// Before a tile's first step, and factors on its epilogue and its stores.
+  double start, epilogue, store;
+  /// How sharply workgroups that share a unit blend, and the units with memory.
+  double sharing, memorySharing;
+  /// Factors on the time of memory, of filling the caches, and on a split sum's
+  /// second launch and its bytes.
+  double memory, fills, launch, partialSums;
+};
+} // namespace
+
+// clang-format off
+constexpr Weights kWeights[] = {
+  {1, 1.1, 0.63, 1.4, 1.1, 9, 96, 1.3, 94, 1174, 1, 1, 3.2, 4, 1, 1, 0.56, 1.2}, // CDNA
+  {1, 1, 1, 1, 1, 5, 60, 1.3, 100, 1400, 1, 1, 3, 4, 1, 1, 1, 1}, // RDNA
+  {1.1, 0.66, 1, 2, 2.1, 17, 46, 2.4, 84, 2500, 1.3, 0.5, 4.3, 3, 0.62, 1.4, 0.84, 0.79}, // NVIDIA
+};
+// clang-format on
+
+static const Weights &getWeights(const Target &target) {
+  return kWeights[target.has(Feature::Ptx) ? 2 : target.waveSize == 32];
+}
+
 /// A maximum to which the others still add a little. The higher `sharpness`,
 /// the less.
 static double blend(double sharpness, std::initializer_list<double> times) {
@@ -64,10 +96,8 @@ int CostModel::chooseBand(Point tile, int resident) const {
   });
 }
 
-double CostModel::estimateRoughly(const Multiplier &multiplier,
-                                  const Schedule &schedule,
-                                  bool maySplit) const {
-  ArrayRef<int> tile = schedule.tile, waves = schedule.waves;
+double CostModel::estimateRoughly(const Multiplier &multiplier, Point tile,
+                                  Point waves, bool maySplit) const {
   double tiles = size.countTiles(tile[0], tile[1]);
   double rounds = std::ceil(tiles / target.units);
   if (maySplit && 2 * tiles <= target.units)
@@ -110,14 +140,13 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
     const ProductAccesses::Factor &access = accesses.factors[i];
     int bytes = operand.shared.elementBytes;
     if (instruction.readsShared()) {
-      bool isA = int(i) == tiling.multiplier.fastSide;
-      double repeats =
-          isA ? double(tiling.tile[1 - i]) / instruction.getColumns()
-              : double(tiling.tile[1 - i]) / 2 /
-                    getExtent(tiling.layouts.sum.sides[1 - i],
-                              Digit::Register) /
-                    2;
-      shared += repeats * tiling.tile[i] * tileK * bytes / speeds.sharedReads;
+      // Each instruction reads all of both its operands.
+      int fast = tiling.multiplier.fastSide;
+      double columns = instruction.getColumns();
+      double rows =
+          4.0 * getExtent(tiling.layouts.sum.sides[fast], Digit::Register);
+      shared += double(tileM) * tileN * tileK * bytes /
+                (int(i) == fast ? columns : rows) / speeds.sharedReads;
     } else {
       const Layout &layout = tiling.layouts.operands[i];
       double laneBytes =
@@ -171,14 +200,18 @@ double CostModel::estimate(const ProductTiling &tiling,
                            const Occupancy &occupancy,
                            const Schedule &schedule) const {
   const Speeds &speeds = target.speeds;
+  const Weights &weights = getWeights(target);
   auto [tileM, tileN, tileK] = tiling.tile;
   bool isRing = tiling.multiplier.instruction.readsShared();
   double waves = double(tiling.threads) / target.waveSize;
-  double pass = target.waveSize == 64 ? 4 : 1;
   StepCost step(tiling, target, size, accesses);
+  double shared = weights.shared * step.shared,
+         cache = weights.cache * step.cache;
+  double work = step.multiply + weights.vector * step.vector;
 
   // A workgroup's share.
-  double tiles = size.countTiles(tileM, tileN), parts = *schedule.splitK;
+  double tiles = size.countTiles(tileM, tileN),
+         parts = schedule.splitK.value_or(1);
   double steps = std::ceil(size.countSteps(tileK) / parts);
   double perUnit = std::ceil(tiles * parts / target.units), stores = 1;
   if (schedule.grid == GridKind::StreamK) {
@@ -187,66 +220,67 @@ double CostModel::estimate(const ProductTiling &tiling,
     stores = std::ceil(tiles * parts / target.units);
     perUnit = 1;
   }
+  if (!tiling.copies() && steps > tiling.prefetch)
+    steps = std::ceil(steps / tiling.prefetch) * tiling.prefetch;
 
-  double cached = std::min(
-      1.0,
-      getCacheFills({tileM, tileN}, occupancy.workgroups, *schedule.band) /
-          (tiles * size.countSteps(tileK) * step.cache * speeds.cacheReads));
-  double latency = std::lerp<double>(speeds.cacheLatency, speeds.memoryLatency,
-                                     std::sqrt(cached));
-  double simd =
-      std::ceil(waves / Target::kSimdsPerUnit) * (step.multiply + step.vector);
-  double barriers = tiling.buffers == 1 ? 2 : 1, alone = 0;
-  if (isRing)
-    alone = blend(8, {simd, step.shared, step.cache}) + 20;
-  else if (tiling.overlap == OverlapKind::Interleave)
-    alone = blend(5, {simd, step.shared, step.cache,
-                      step.multiply + step.vector + step.issue}) +
-            barriers * 30 + (tiling.readsAhead ? 0 : 150);
-  else if (tiling.overlap == OverlapKind::PingPong)
-    alone = blend(4, {simd, step.shared + step.cache / 2}) + 250;
-  else
-    alone = blend(1.3, {simd, step.shared, step.cache / 2}) + barriers * 100;
-  alone = blend(4, {alone, (latency + step.cache) / tiling.prefetch});
+  // One step of a workgroup that has the unit to itself.
+  double fills =
+      getCacheFills({tileM, tileN}, occupancy.workgroups, *schedule.band);
+  double misses = std::min(1.0, fills / (tiles * size.countSteps(tileK) *
+                                         step.cache * speeds.cacheReads));
+  double latency = weights.latency * std::lerp<double>(speeds.cacheLatency,
+                                                       speeds.memoryLatency,
+                                                       std::sqrt(misses));
+  double simd = std::ceil(waves / Target::kSimdsPerUnit) * work;
+  double wave = work + weights.issue * step.issue;
+  double barriers = tiling.buffers == 1 ? 2 : 1;
+  double alone =
+      isRing || tiling.overlap == OverlapKind::Interleave
+          ? blend(weights.overlapped, {std::max(simd, wave), shared, cache}) +
+                barriers * weights.overlappedBarrier
+          : blend(weights.plain, {std::max(simd, wave), shared, cache}) +
+                barriers * weights.plainBarrier;
+  alone = blend(4, {alone, (latency + cache) / tiling.prefetch});
 
+  // Persistent loaders have the next tile's first steps ready.
+  double start =
+      weights.start +
+      cache * std::min<double>(steps, tiling.copies() ? 1 : tiling.prefetch) +
+      shared / 2;
+  bool hidesStart = isRing && schedule.grid == GridKind::Persistent;
   double elementBytes =
       parts > 1 ? 4 : size.resultBytes / (size.batch * size.m * size.n);
-  double compute = pass * tiling.sumRegisters *
-                   (parts > 1 ? 1 : 1.5 + size.epilogueInstructions);
-  double store = std::min<double>(tileM, size.m) *
+  double epilogue = weights.epilogue * (target.waveSize == 64 ? 4 : 1) *
+                    tiling.sumRegisters *
+                    (parts > 1 ? 1 : 1.5 + size.epilogueInstructions);
+  double store = weights.store * std::min<double>(tileM, size.m) *
                  std::min<double>(tileN, size.n) * elementBytes /
                  (speeds.cacheReads / 2.0);
-  double edges =
-      stores * (std::ceil(waves / Target::kSimdsPerUnit) * compute + store);
-  // Persistent loaders have the next tile's first steps ready.
-  double start = speeds.memoryLatency + step.cache + 500;
-  bool hidesStart = isRing && schedule.grid == GridKind::Persistent;
+  double end = std::ceil(waves / Target::kSimdsPerUnit) * epilogue + store;
   auto getRound = [&](double resident) {
-    if (resident == 0)
-      return 0.0;
-    double own = steps * alone + edges + (hidesStart ? 0 : stores * start);
+    double own = steps * alone + stores * (end + (hidesStart ? 0 : start));
+    if (resident <= 1)
+      return resident * own;
     double simds = std::ceil(resident * waves / Target::kSimdsPerUnit);
-    double busy =
-        blend(5, {simds * (steps * (step.multiply + step.vector) + compute),
-                  resident * steps * step.shared,
-                  resident * (steps * step.cache + store)});
-    return resident == 1 ? own : blend(3, {own, busy});
+    return blend(weights.sharing, {own, simds * (steps * work + epilogue),
+                                   resident * steps * shared,
+                                   resident * (steps * cache + store)});
   };
   double resident = std::min<double>(occupancy.workgroups, perUnit);
   double cycles = std::floor(perUnit / resident) * getRound(resident) +
                   getRound(std::fmod(perUnit, resident)) +
-                  (hidesStart ? start + 100 : 0);
+                  (hidesStart ? start : 0);
 
-  double partial = parts > 1 ? parts * size.batch * size.m * size.n * 4 : 0;
-  double fills =
-      getCacheFills({tileM, tileN}, occupancy.workgroups, *schedule.band);
-  double fillRate =
-      target.dies > 1 ? target.dies * 1024 : target.memoryBytesPerCycle;
-  cycles = blend(
-      4, {cycles, getMemoryCycles() + partial / target.memoryBytesPerCycle / 2,
-          fills / fillRate});
+  double partialSums = parts > 1
+                           ? weights.partialSums * parts * size.batch * size.m *
+                                 size.n * 2 / target.memoryBytesPerCycle
+                           : 0;
+  cycles =
+      blend(weights.memorySharing,
+            {cycles, weights.memory * getMemoryCycles() + partialSums,
+             weights.fills * fills / (target.units * speeds.cacheReads / 2.0)});
   if (parts == 1)
     return cycles;
-  return cycles + speeds.launch + partial / target.memoryBytesPerCycle / 2 +
+  return cycles + weights.launch * speeds.launch + partialSums +
          parts * speeds.memoryLatency / 8;
 }

@@ -48,7 +48,7 @@ public:
 
   /// From no more than the tile and the waves, for finding those that are worth
   /// a closer look.
-  double estimateRoughly(const Multiplier &multiplier, const Schedule &schedule,
+  double estimateRoughly(const Multiplier &multiplier, Point tile, Point waves,
                          bool maySplit) const;
   /// `schedule` is complete.
   double estimate(const ProductTiling &tiling, const Occupancy &occupancy,

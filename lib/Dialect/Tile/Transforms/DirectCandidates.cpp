@@ -13,12 +13,12 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
-/// The tile in which each thread has `share` elements.
+/// The tile in which up to `threads` have `share` elements each.
 static Point getTile(const Contraction &contraction, const ProblemSize &size,
-                     int share) {
+                     int threads, int share) {
   auto [fastSide, width] = DirectTiling::getFastSide(contraction);
   std::array extents = {size.m, size.n};
-  int threads = DirectTiling::kMaxThreads;
+
   auto cover = [](double extent, int most) {
     return int(llvm::PowerOf2Ceil(std::min<double>(extent, most)));
   };
@@ -32,7 +32,12 @@ static Point getTile(const Contraction &contraction, const ProblemSize &size,
   }
   // Whole rows waste no lane. Those of unknown length may be short.
   int lanes = isKnown ? std::ceil(extents[fastSide] / width) : 16;
-  lanes = llvm::divideCeil(lanes, llvm::divideCeil(lanes, threads / 4));
+  // Rows share a filter, so with one a cache line is long enough.
+  constexpr int kLine = 8, kLongest = 64;
+  int most = contraction.factors.size() < 2 ? kLongest
+             : lanes % kLine == 0           ? kLine
+                                            : 3 * kLine;
+  lanes = llvm::divideCeil(lanes, llvm::divideCeil(lanes, most));
   tile[fastSide] = lanes * width;
   int rows = std::min<double>(threads / lanes, extents[1 - fastSide]);
   tile[1 - fastSide] = rows * cover(std::ceil(extents[1 - fastSide] / rows),
@@ -50,9 +55,15 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
   constexpr int kMaxLoads = 28;
   int width = DirectTiling::getFastSide(contraction).second;
   SmallVector<Candidate, 0> candidates;
-  for (int share = std::min(4 * width, DirectTiling::kElementsPerThread);
-       share >= width; share /= 2) {
-    Point tile = getTile(contraction, size, share);
+  // The elements of a tile fall by halves: first a thread's, and then the
+  // threads.
+  constexpr int kMinThreads = 64;
+  int mostShare = std::min(4 * width, DirectTiling::kElementsPerThread);
+  for (int elements = DirectTiling::kMaxThreads * mostShare;
+       elements >= kMinThreads * width; elements /= 2) {
+    int threads = std::min(elements / width, DirectTiling::kMaxThreads),
+        share = elements / threads;
+    Point tile = getTile(contraction, size, threads, share);
     DirectTiling tiling(contraction, target, tile);
     double tiles = size.countTiles(tile[0], tile[1]);
     Schedule schedule = fixed;
@@ -86,7 +97,8 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
     // do.
     double rounds = tiles * *schedule.splitK / target.units;
     candidates.push_back(
-        {schedule, 1, std::max(rounds, 4.0) * (share + width / 2.0)});
+        {schedule, 1,
+         std::max(rounds, 3.0) * (elements + kMinThreads * width / 2.0)});
   }
   llvm::sort(candidates);
   return candidates;

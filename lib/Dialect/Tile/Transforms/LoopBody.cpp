@@ -68,8 +68,9 @@ std::optional<LoopBody> LoopBody::get(scf::ForOp loop) {
         Operation *source = pending.pop_back_val().getDefiningOp();
         if (auto found = eventNumbers.find(source);
             found != eventNumbers.end()) {
-          int &firstUse = body.events[found->second].firstUse;
-          firstUse = std::min(firstUse, position);
+          Event &read = body.events[found->second];
+          read.firstUse = std::min(read.firstUse, position);
+          read.lastUse = position;
         } else if (source && source->getBlock() == loop.getBody()) {
           llvm::append_range(pending, source->getOperands());
         }

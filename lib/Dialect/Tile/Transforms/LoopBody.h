@@ -24,8 +24,8 @@ struct Event {
   int bytes;
   /// How many multiplies come before it in the loop as it was written.
   int position;
-  /// The first multiply that needs a read.
-  int firstUse = INT_MAX;
+  /// The first and the last multiply that need a read.
+  int firstUse = INT_MAX, lastUse = 0;
   /// In cycles from the first multiply. A negative time is in the iteration
   /// before.
   double time = 0;

@@ -40,7 +40,8 @@ public:
         round(double(cycles) * llvm::divideCeil(waves, Target::kSimdsPerUnit)),
         period(round * body.multiplies.size()) {}
 
-  void place(bool readsAhead);
+  /// Reads may hold up to `registers` at a time.
+  void place(bool readsAhead, int registers);
 
   /// How many multiplies come before an event.
   size_t getSlot(const Event &event) const {
@@ -57,6 +58,7 @@ public:
 private:
   double getCost(const Event &event) const;
   double placeShared(double scale, double lead);
+  int countReadRegisters(bool readsAhead) const;
   void placeLoads();
   void placeCopies(double lead);
   /// The runs of consecutive events of `kind`.
@@ -77,7 +79,10 @@ double Timeline::getCost(const Event &event) const {
 /// durations times `scale`. Returns the time of the earliest read, or NaN if
 /// anything else would leave the iteration.
 double Timeline::placeShared(double scale, double lead) {
-  constexpr double kLatency = 100;
+  // Latency is the last thing to be assumed away. Writes leave room for reads
+  // that run beside them.
+  constexpr double kLatency = 160, kWriteSpacing = 2.2;
+  double latency = kLatency * std::min(3 * scale, 1.0);
   bool writesBesideReads =
       llvm::any_of(llvm::zip(events, events.drop_front()), [](auto pair) {
         return std::get<0>(pair).kind == Event::Read &&
@@ -88,14 +93,14 @@ double Timeline::placeShared(double scale, double lead) {
     double cost = getCost(event) * scale;
     if (event.kind == Event::Barrier) {
       event.time = std::min(reads, writes);
-      reads = writes = event.time - kLatency * scale;
+      reads = writes = event.time - latency;
     } else if (event.kind == Event::Await) {
       event.time = (&event + 1)->time;
     } else if (event.kind == Event::Write) {
-      event.time = writes -= writesBesideReads ? 2.5 * cost : cost;
+      event.time = writes -= writesBesideReads ? kWriteSpacing * cost : cost;
     } else if (event.kind == Event::Read) {
       event.time = reads =
-          std::min(reads, event.firstUse * round - kLatency * scale) - cost;
+          std::min(reads, event.firstUse * round - latency) - cost;
     }
     if (event.kind != Event::Read && event.time < 0)
       return NAN;
@@ -153,15 +158,37 @@ void Timeline::placeCopies(double lead) {
   }
 }
 
-void Timeline::place(bool readsAhead) {
-  // Where shared memory is too slow to be hidden, pretend that it is faster.
+int Timeline::countReadRegisters(bool readsAhead) const {
+  auto reads = llvm::make_filter_range(
+      events, [](const Event &event) { return event.kind == Event::Read; });
+  int most = 0;
+  for (const Event &latest : reads) {
+    double now = latest.time >= 0 ? latest.time
+                 : readsAhead     ? latest.time + period
+                                  : 0;
+    int bytes = 0;
+    for (const Event &read : reads)
+      for (double start : {0.0, period})
+        if (start + read.time <= now &&
+            now <= start + (read.lastUse + 1) * round &&
+            (readsAhead || start == 0))
+          bytes += read.bytes;
+    most = std::max(most, bytes / 4);
+  }
+  return most;
+}
+
+void Timeline::place(bool readsAhead, int registers) {
+  // Where shared memory is too slow to be hidden, or that takes too many
+  // registers, pretend that it is faster.
   double lead = 0;
   for (double scale = 1;; scale = scale > 0.05 ? 0.85 * scale : 0) {
     lead = 0;
     double first = placeShared(scale, lead);
     for (int tries = 0; readsAhead && tries < 4 && -first > lead; ++tries)
       first = placeShared(scale, lead = -first);
-    if (scale == 0 || (readsAhead ? -first <= lead : !std::isnan(first)))
+    bool closes = readsAhead ? -first <= lead : !std::isnan(first);
+    if (scale == 0 || (closes && countReadRegisters(readsAhead) <= registers))
       break;
     for (Event &event : events)
       event.time = 0;
@@ -186,14 +213,14 @@ void Timeline::place(bool readsAhead) {
 }
 
 static void interleave(LoopBody &body, const Target &target, int waves,
-                       bool readsAhead) {
+                       bool readsAhead, int registers) {
   InstructionOp sample = body.multiplies.front();
   auto instructions = getInstructions(target, sample.getContext());
   const Instruction *instruction =
       findInstruction(instructions, sample.getInstruction(), sample.getAType(),
                       sample.getBType());
   Timeline timeline(body, target, waves, instruction ? instruction->cycles : 1);
-  timeline.place(readsAhead);
+  timeline.place(readsAhead, registers);
 
   SmallVector<Event *, 0> order(llvm::make_pointer_range(body.events));
   llvm::sort(order, [&](Event *l, Event *r) {
@@ -288,20 +315,22 @@ struct OverlapLoops : tile::impl::OverlapLoopsPassBase<OverlapLoops> {
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    SmallVector<std::pair<scf::ForOp, Schedule>> loops;
-    getOperation().walk([&](scf::ForOp loop) {
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
+    for (scf::ForOp loop : loops) {
       Schedule schedule = dyn_cast_if_present<ScheduleAttr>(
           loop->removeAttr(TileDialect::kScheduleAttrName));
-      if (!schedule.waves.empty())
-        loops.emplace_back(loop, schedule);
-    });
-    for (auto &[loop, schedule] : loops) {
-      std::optional<LoopBody> body = LoopBody::get(loop);
+      auto registers = dyn_cast_if_present<IntegerAttr>(
+          loop->removeAttr(TileDialect::kRegistersAttrName));
+      std::optional<LoopBody> body;
+      if (schedule.waves.empty() || !registers || !(body = LoopBody::get(loop)))
+        continue;
       int waves = schedule.waves[0] * schedule.waves[1];
-      if (body && schedule.overlap == OverlapKind::PingPong)
+      if (schedule.overlap == OverlapKind::PingPong)
         alternate(*body, *id->target, waves);
-      else if (body)
-        interleave(*body, *id->target, waves, schedule.readAhead == true);
+      else
+        interleave(*body, *id->target, waves, schedule.readAhead == true,
+                   registers.getInt());
     }
   }
 };

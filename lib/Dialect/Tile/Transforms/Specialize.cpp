@@ -147,14 +147,25 @@ private:
 static LogicalResult specialize(ContractionOp op, const Target &target) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Contraction original(op);
-  if (target.has(Feature::AlignedAccesses))
-    original.alignment = 1;
   if (llvm::any_of(original.axes, [](Axis axis) {
         return llvm::is_contained({AxisKind::Batch, AxisKind::M, AxisKind::N},
                                   axis.kind) &&
                axis.extent == 0;
       }))
     return success();
+
+  // Where wide accesses may be misaligned, lanes' own loads cost less than
+  // copies.
+  if (target.has(Feature::AlignedAccesses)) {
+    for (const Contraction &copy : padChannels(original, b)) {
+      ContractionOp copyOp = copy.create(
+          b, [](auto &, ValueRange elements) { return elements.front(); });
+      if (failed(specialize(copyOp, target)))
+        return failure();
+      copyOp.erase();
+    }
+    original.alignment = 1;
+  }
 
   Variants variants(op, b);
   Contraction arranged = original;

@@ -323,9 +323,10 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
     tiling.loadRegisters +=
         loaded * tiling.prefetch + (isRearranged ? std::min(loaded, 8) : 0);
   }
-  tiling.multiplyRegisters =
-      overhead + slice +
+  tiling.readRegisters =
+      slice +
       (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);
+  tiling.multiplyRegisters = overhead + tiling.readRegisters;
   if (tiling.loaderThreads != 0)
     tiling.loadRegisters += overhead;
 

@@ -17,12 +17,28 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 using enum AxisKind;
 
+/// Whether the four waves of a group lie along the output's fast side. That
+/// costs wide stores, but a skinny product would not fill them otherwise.
+static bool turnsGroups(const Contraction &contraction,
+                        const Schedule &schedule, int fastSide) {
+  constexpr int kGroup = 4, kSkinny = 32;
+  if (!schedule.waves.empty())
+    return schedule.waves[1 - fastSide] % kGroup != 0 &&
+           schedule.waves[fastSide] % kGroup == 0;
+  if (!schedule.tile.empty())
+    return schedule.tile[1 - fastSide] <= kSkinny;
+  return getConstant(contraction.getExtent(fastSide ? M : N))
+             .value_or(INT64_MAX) <= kSkinny;
+}
+
 std::optional<Multiplier> Multiplier::select(const Contraction &contraction,
                                              const Target &target,
                                              const Schedule &schedule) {
-  int fastSide = contraction.getFastSide(contraction.output);
   auto selectWith = [&](bool flips,
                         bool readsShared) -> std::optional<Multiplier> {
+    int fastSide = contraction.getFastSide(contraction.output);
+    if (readsShared && turnsGroups(contraction, schedule, fastSide))
+      fastSide = 1 - fastSide;
     std::array<Type, 2> types;
     std::array<bool, 2> isFlipped;
     for (auto [factor, type] : llvm::enumerate(contraction.computeTypes)) {
@@ -137,6 +153,10 @@ Occupancy::Occupancy(const ProductTiling &tiling, const Target &target) {
   int byRegisters =
       slots * Target::kSimdsPerUnit * target.waveSize / tiling.getAllThreads();
   workgroups = std::clamp(byRegisters, 1, byMemory);
+  int room = file.perSimd /
+             getWavesPerSimd(workgroups * tiling.getAllThreads()) /
+             file.granule * file.granule;
+  spare = std::max(std::min(available - needed, room - total) / 2, 0);
   if (tiling.multiplier.instruction.readsShared())
     initial = roundDown(file.perSimd /
                         getWavesPerSimd(workgroups * tiling.getAllThreads()));

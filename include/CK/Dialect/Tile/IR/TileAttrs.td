@@ -26,8 +26,10 @@ def Tile_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
-    /// On a loop, the schedule by which `ck-overlap-loops` is to order it.
+    /// On a loop, the schedule by which `ck-overlap-loops` is to order it, and
+    /// the registers that operands from workgroup memory may then take.
     static constexpr StringLiteral kScheduleAttrName = "ck_tile.schedule";
+    static constexpr StringLiteral kRegistersAttrName = "ck_tile.registers";
 
     void registerAttributesAndTypes();
   }];

@@ -307,8 +307,10 @@ def Tile_FlipSignOp
 
 def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
   let summary = "A part of a tile that each thread already holds its share of";
+  let description = "Takes one column in `every`.";
   let arguments = (ins Tile_Tile:$tile,
-    ConfinedAttr<DenseI32ArrayAttr, [DenseArrayCount<2>]>:$origin);
+    ConfinedAttr<DenseI32ArrayAttr, [DenseArrayCount<2>]>:$origin,
+    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$every);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $tile `` $origin attr-dict `:` type($tile) `->` type($result)

@@ -105,6 +105,8 @@ struct ProductTiling {
   /// Per lane: for the sums, and estimates for the rest of multiplying and for
   /// loading.
   int sumRegisters = 0, multiplyRegisters = 0, loadRegisters = 0;
+  /// Of those for multiplying, the ones that hold operands.
+  int readRegisters = 0;
   /// Whether the sums live in accumulation registers.
   bool usesAccumulators = false;
 };
@@ -117,6 +119,8 @@ struct Occupancy {
   /// can have.
   int needed, available;
   int workgroups;
+  /// How many more it could use, with as many workgroups and little risk.
+  int spare = 0;
   /// Where loaders hand over registers, what each wave starts with and what a
   /// loader keeps. Otherwise 0.
   int initial = 0, kept = 0;
