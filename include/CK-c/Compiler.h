@@ -43,7 +43,7 @@ typedef struct CKCompilation CKCompilation;
 /// The release, such as "0.1.0".
 const char *ckCompilerGetVersion(void);
 
-// In these three, `source` is a ck, linalg or TOSA program, as text or
+// In these four, `source` is a ck, linalg or TOSA program, as text or
 // bytecode. A null `target` stands for the module's own, or else gfx942.
 // Whatever the status, the caller destroys `*compilation`.
 
@@ -53,6 +53,17 @@ const char *ckCompilerGetVersion(void);
 CKCompileStatus ckCompile(const void *source, size_t size, const char *target,
                           const char *const *schedules, size_t numSchedules,
                           CKCompilation **compilation);
+
+/// Likewise, with the schedules in a file that `ck-run --tune` wrote.
+CKCompileStatus ckCompileTuned(const void *source, size_t size,
+                               const char *target, const char *tuningDatabase,
+                               CKCompilation **compilation);
+
+/// Finds up to `limit` schedules for each product, which complete what the
+/// source fixes. They come best first, by the compiler's estimate.
+CKCompileStatus ckListSchedules(const void *source, size_t size,
+                                const char *target, size_t limit,
+                                CKCompilation **compilation);
 
 /// Asks whether ckCompile would take the source, without running LLVM. The
 /// diagnostics say why not.
@@ -65,13 +76,22 @@ void ckCompilationDestroy(CKCompilation *compilation);
 /// Errors as the tools print them, or an empty text.
 const char *ckCompilationGetDiagnostics(const CKCompilation *compilation);
 
-/// The code object of a ckCompile that succeeded, for ckProgramCreate or a
+/// The code object of a compilation that succeeded, for ckProgramCreate or a
 /// file. Otherwise null, with a size of 0.
 const void *ckCompilationGetCode(const CKCompilation *compilation,
                                  size_t *size);
 
 /// Its launch plan as JSON, or an empty text.
 const char *ckCompilationGetPlan(const CKCompilation *compilation);
+
+/// What ckListSchedules found: the products in the order of the source, and for
+/// each a text `#ck.schedule<...>` that ckCompile takes. Past the end they give
+/// 0 or null.
+size_t ckCompilationGetNumProducts(const CKCompilation *compilation);
+size_t ckCompilationGetNumSchedules(const CKCompilation *compilation,
+                                    size_t product);
+const char *ckCompilationGetSchedule(const CKCompilation *compilation,
+                                     size_t product, size_t index);
 
 #pragma GCC visibility pop
 

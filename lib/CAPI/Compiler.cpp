@@ -11,7 +11,7 @@
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Target/LaunchPlan.h"
-#include "mlir/AsmParser/AsmParser.h"
+#include "CK/Tuning/Database.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/ScopedPrinter.h"
@@ -26,6 +26,7 @@ using namespace mlir::ck;
 struct CKCompilation {
   std::string diagnostics, plan;
   SmallVector<char, 0> code;
+  std::vector<std::vector<std::string>> schedules;
 };
 
 /// The part of a call that follows the import.
@@ -90,7 +91,7 @@ static CKCompileStatus call(const void *source, size_t size, const char *target,
 
 static LogicalResult setSchedules(ModuleOp module, const char *const *schedules,
                                   size_t count) {
-  SmallVector<Operation *> products;
+  SmallVector<ProductOpInterface> products;
   module.walk([&](ProductOpInterface op) { products.push_back(op); });
   if (count != 0 && !schedules)
     return emitError(module.getLoc(), "the list of schedules is null");
@@ -100,20 +101,26 @@ static LogicalResult setSchedules(ModuleOp module, const char *const *schedules,
   for (auto [product, text] : llvm::zip(products, ArrayRef(schedules, count))) {
     if (!text)
       continue;
-    // The parser prints what is wrong, unless the text is in a module.
-    OwningOpRef<ModuleOp> holder = parseSourceString<ModuleOp>(
-        "module attributes {schedule.of = " + std::string(text) + "} {}",
-        module.getContext(), "<schedule>");
-    auto schedule =
-        holder ? holder.get()->getAttrOfType<ScheduleAttr>("schedule.of")
-               : nullptr;
+    std::string error;
+    ScheduleAttr schedule = parseSchedule(text, module.getContext(), error);
     if (!schedule)
-      return emitError(product->getLoc(),
+      return emitError(product.getLoc(),
                        "expected a '#ck.schedule', but found '")
-             << text << "'";
-    product->setAttr("schedule", schedule);
+             << text << "': " << error;
+    setSchedule(product, schedule);
   }
   return success();
+}
+
+static CKCompileStatus compileInto(CKCompilation &result, ModuleOp module,
+                                   StringRef target, StringRef tuningDatabase) {
+  FailureOr<SmallVector<char, 0>> code =
+      compile(module, target, tuningDatabase);
+  if (failed(code))
+    return CKCompileUnsupported;
+  result.code = std::move(*code);
+  result.plan = translateToLaunchPlan(module)->json;
+  return CKCompileSuccess;
 }
 
 const char *ckCompilerGetVersion() { return CK_VERSION; }
@@ -125,11 +132,32 @@ CKCompileStatus ckCompile(const void *source, size_t size, const char *target,
               [&](ModuleOp module, StringRef target, CKCompilation &result) {
                 if (failed(setSchedules(module, schedules, numSchedules)))
                   return CKCompileInvalidCall;
-                FailureOr<SmallVector<char, 0>> code = compile(module, target);
-                if (failed(code))
+                return compileInto(result, module, target, "");
+              });
+}
+
+CKCompileStatus ckCompileTuned(const void *source, size_t size,
+                               const char *target, const char *tuningDatabase,
+                               CKCompilation **compilation) {
+  return call(source, size, target, compilation,
+              [&](ModuleOp module, StringRef target, CKCompilation &result) {
+                return compileInto(result, module, target,
+                                   tuningDatabase ? tuningDatabase : "");
+              });
+}
+
+CKCompileStatus ckListSchedules(const void *source, size_t size,
+                                const char *target, size_t limit,
+                                CKCompilation **compilation) {
+  return call(source, size, target, compilation,
+              [&](ModuleOp module, StringRef target, CKCompilation &result) {
+                auto lists = listSchedules(module, target, limit);
+                if (failed(lists))
                   return CKCompileUnsupported;
-                result.code = std::move(*code);
-                result.plan = translateToLaunchPlan(module)->json;
+                for (ArrayRef<ScheduleAttr> list : *lists)
+                  llvm::transform(
+                      list, std::back_inserter(result.schedules.emplace_back()),
+                      llvm::to_string<Attribute>);
                 return CKCompileSuccess;
               });
 }
@@ -164,4 +192,22 @@ const void *ckCompilationGetCode(const CKCompilation *compilation,
 
 const char *ckCompilationGetPlan(const CKCompilation *compilation) {
   return compilation ? compilation->plan.c_str() : "";
+}
+
+size_t ckCompilationGetNumProducts(const CKCompilation *compilation) {
+  return compilation ? compilation->schedules.size() : 0;
+}
+
+size_t ckCompilationGetNumSchedules(const CKCompilation *compilation,
+                                    size_t product) {
+  return product < ckCompilationGetNumProducts(compilation)
+             ? compilation->schedules[product].size()
+             : 0;
+}
+
+const char *ckCompilationGetSchedule(const CKCompilation *compilation,
+                                     size_t product, size_t index) {
+  return index < ckCompilationGetNumSchedules(compilation, product)
+             ? compilation->schedules[product][index].c_str()
+             : nullptr;
 }

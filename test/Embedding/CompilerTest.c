@@ -133,6 +133,48 @@ static void testSchedules(void) {
   ckCompilationDestroy(written);
 }
 
+static void testListing(void) {
+  CKCompilation *list = NULL;
+  CHECK(!ckListSchedules(tosa, strlen(tosa), "gfx942", 3, &list));
+  CHECK(ckCompilationGetNumProducts(list) == 1);
+  CHECK(ckCompilationGetNumSchedules(list, 0) == 3);
+  CHECK(!ckCompilationGetSchedule(list, 0, 3) &&
+        !ckCompilationGetSchedule(list, 1, 0));
+  // The first is the compiler's own choice.
+  CKCompilation *chosen = compile(tosa, "gfx942", NULL, CKCompileSuccess);
+  for (size_t i = 0; i < 3; ++i) {
+    CKCompilation *result = compile(
+        tosa, "gfx942", ckCompilationGetSchedule(list, 0, i), CKCompileSuccess);
+    CHECK(haveSameCode(result, chosen) == (i == 0));
+    ckCompilationDestroy(result);
+  }
+  ckCompilationDestroy(chosen);
+  ckCompilationDestroy(list);
+
+  CHECK(!ckListSchedules(tosa, strlen(tosa), "gfx942", 0, &list));
+  CHECK(ckCompilationGetNumSchedules(list, 0) == 0);
+  ckCompilationDestroy(list);
+  CHECK(ckListSchedules(tosa, strlen(tosa), "gfx1", 3, &list) ==
+        CKCompileUnsupported);
+  expectMessage(list, "gfx1");
+}
+
+static void testTuning(void) {
+  char source[4096] = "";
+  FILE *file = fopen(TUNING_SAMPLE ".mlir", "r");
+  CHECK(file && fread(source, 1, sizeof source - 1, file) && !fclose(file));
+  CKCompilation *plain = compile(source, "gfx942", NULL, CKCompileSuccess);
+  CKCompilation *tuned = NULL;
+  CHECK(!ckCompileTuned(source, strlen(source), "gfx942", TUNING_SAMPLE ".json",
+                        &tuned));
+  CHECK(!haveSameCode(plain, tuned));
+  ckCompilationDestroy(plain);
+  ckCompilationDestroy(tuned);
+  CHECK(ckCompileTuned(source, strlen(source), NULL, TUNING_SAMPLE ".none",
+                       &tuned) == CKCompileUnsupported);
+  expectMessage(tuned, ".none");
+}
+
 static void testSignalsAreUntouched(void) {
   for (int number = 1; number < 32; ++number) {
     struct sigaction action;
@@ -193,6 +235,8 @@ int main(int argc, char **argv) {
     testErrors();
     testSupport();
     testSchedules();
+    testListing();
+    testTuning();
     testSignalsAreUntouched();
     return 0;
   }

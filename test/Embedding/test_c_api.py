@@ -29,7 +29,7 @@ def test_threads_give_the_same_bytes_and_keep_no_memory(count):
     figures = re.findall(r"heap (\d+) resident (\d+)", execute(CLIENT, count).out)
     (heap, resident), (later_heap, later_resident) = (map(int, pair) for pair in figures)
     print(f"heap {heap} -> {later_heap}, resident {resident} -> {later_resident}")
-    # The allocator's caches move both by this much. A leak of 100 bytes a call is more.
+    # This allows for the allocator's caches, but in the long run not for 100 bytes a call.
     assert later_heap - heap < 64 << 10
     assert later_resident - resident < 16 << 20
 
