@@ -56,7 +56,9 @@ ck_add_component(simulator TARGETS ckhipsim simulator HEADERS CK-c/Simulator.h)
 ck_add_component(compiler TARGETS ckcompiler compiler HEADERS CK-c/Compiler.h)
 ck_add_component(tools TARGETS
   ck-iree ck-iree ck-lsp-server ck-lsp-server ck-opt ck-opt ck-run ck-run
-  ck-translate ck-translate ckplugin plugin)
+  ck-profiler ck-profiler ck-translate ck-translate ckplugin plugin)
+ck_add_component(bundle TARGETS ck-bundle ck-bundle
+  SETUP ${PROJECT_SOURCE_DIR}/cmake/package/bundle.cmake)
 
 # Two archives stand for the many of the build, whose names are internal.
 set(parts CKDialectCAPI)

@@ -1,3 +1,4 @@
+add_subdirectory(ck-bundle)
 add_subdirectory(ck-iree)
 add_subdirectory(ck-lsp-server)
 add_subdirectory(ck-opt)

@@ -61,7 +61,7 @@ def test_nothing_internal_is_installed(prefix):
         ("", None),
         ("0.1 COMPONENTS runtime OPTIONAL_COMPONENTS mlir nothing", None),
         ("COMPONENTS runtime mlir", "'mlir' needs MLIR and LLD 22"),
-        ("COMPONENTS runtime nothing", "'nothing' is not among those installed: compiler,"),
+        ("COMPONENTS runtime nothing", "'nothing' is not among those installed: bundle, compiler,"),
         ("99", 'compatible with requested version "99"'),
     ],
 )
