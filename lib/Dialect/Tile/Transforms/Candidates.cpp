@@ -66,6 +66,7 @@ private:
   std::string &complaint;
   ProductAccesses accesses;
   CostModel model;
+  size_t count = 0;
   /// A heap, with the worst on top.
   SmallVector<Candidate, 0> best;
 };
@@ -113,6 +114,9 @@ void Search::tryWays(Schedule schedule) {
   SmallVector<std::pair<CopyKind, int>> ways = {{Registers, 0}};
   if (target.has(Feature::ScatteredCopy | Feature::PackedCopy))
     ways.emplace_back(Direct, 0);
+  // A SIMD that takes four cycles to issue needs a second wave to keep up.
+  if (target.waveSize == 64 && target.registers.accumulation != 0)
+    ways.emplace_back(Registers, 4);
   // One wave can run the engine, but four are needed to hand over registers.
   if (target.has(Feature::CopyEngine))
     ways.append({{Engine, 4}, {Engine, 1}});
@@ -134,7 +138,7 @@ void Search::tryWays(Schedule schedule) {
 void Search::tryShapes(Schedule schedule, const Multiplier &multiplier) {
   schedule.instruction = multiplier.instruction.getKind();
   // More sums than this spill, or take long to compile.
-  constexpr int kMaxSums = 128;
+  int mostSums = multiplier.instruction.readsShared() ? 192 : 128;
   struct Shape {
     Point tile, waves;
     /// Whole, and with the sum split.
@@ -143,11 +147,15 @@ void Search::tryShapes(Schedule schedule, const Multiplier &multiplier) {
   };
   SmallVector<Shape, 0> shapes;
   for (Point waves : getWaves(multiplier)) {
+    if (schedule.loaders > 0 && !fixed.loaders &&
+        !multiplier.instruction.readsShared() &&
+        waves[0] * waves[1] != Target::kSimdsPerUnit)
+      continue;
     SmallVector<int> columns = getSizes(1, waves[1], multiplier);
     for (int m : getSizes(0, waves[0], multiplier)) {
       for (int n : columns) {
         double sums = double(m) * n / waves[0] / waves[1] / target.waveSize;
-        if (sums <= kMaxSums || !fixed.tile.empty())
+        if (sums <= mostSums || !fixed.tile.empty())
           shapes.push_back(
               {{m, n},
                waves,
@@ -212,6 +220,9 @@ void Search::tryPipelines(Schedule schedule, const Multiplier &multiplier) {
   if (instruction.getKind() == InstructionKind::Matrix &&
       !instruction.readsShared() && steps > 2)
     overlaps.push_back(Interleave);
+  if (overlaps.size() > 1 && target.waveSize == 64 &&
+      schedule.waves[0] * schedule.waves[1] == 2 * Target::kSimdsPerUnit)
+    overlaps.push_back(PingPong);
   if (fixed.readAhead == true)
     overlaps = {Interleave};
 
@@ -262,7 +273,8 @@ bool Search::tryGrids(Schedule schedule, const Multiplier &multiplier) {
     schedule.grid = grid;
     schedule.splitK = splits;
     // The excess takes longer to find, and is at least 1.
-    Candidate candidate = {{}, 1, model.estimate(*tiling, occupancy, schedule)};
+    Candidate candidate = {
+        {}, 1, model.estimate(*tiling, occupancy, schedule), ++count};
     auto isGood = [&] {
       return best.size() < limit || candidate < best.front();
     };
@@ -301,7 +313,11 @@ bool Search::tryGrids(Schedule schedule, const Multiplier &multiplier) {
     if (splits > last)
       consider(grid, last = splits);
   }
-  if (!fixed.grid && tiles < 2 * target.units && steps >= 8 * kMinStepsPerSplit)
+  // Its loop over tiles keeps more values alive.
+  constexpr int kStreamRegisters = 32;
+  if (!fixed.grid && tiles < 2 * target.units &&
+      occupancy.needed + kStreamRegisters <= occupancy.available &&
+      steps >= 8 * kMinStepsPerSplit)
     consider(GridKind::StreamK, 1);
   return true;
 }

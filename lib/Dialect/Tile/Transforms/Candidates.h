@@ -16,9 +16,12 @@ struct Candidate {
   Schedule schedule;
   /// What it is ranked by: first `getExcess`, and then its estimated cycles.
   double excess, cycles;
+  /// Among equals, the first that was found wins.
+  size_t number = 0;
 
   bool operator<(const Candidate &other) const {
-    return std::tie(excess, cycles) < std::tie(other.excess, other.cycles);
+    return std::tie(excess, cycles, number) <
+           std::tie(other.excess, other.cycles, other.number);
   }
 };
 

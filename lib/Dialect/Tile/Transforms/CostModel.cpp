@@ -42,9 +42,9 @@ struct Weights {
 
 // clang-format off
 constexpr Weights kWeights[] = {
-  {1, 1.1, 0.63, 1.4, 1.1, 9, 96, 1.3, 94, 1174, 1, 1, 3.2, 4, 1, 1, 0.56, 1.2}, // CDNA
-  {1, 1, 1, 1, 1, 5, 60, 1.3, 100, 1400, 1, 1, 3, 4, 1, 1, 1, 1}, // RDNA
-  {1.1, 0.66, 1, 2, 2.1, 17, 46, 2.4, 84, 2500, 1.3, 0.5, 4.3, 3, 0.62, 1.4, 0.84, 0.79}, // NVIDIA
+  {1,    1.1,  1.4, 1.2, 1.2, 10, 115, 1.4, 100, 1170, 0.9, 0.62, 3.4, 3.8, 1.1, 1,   0.56, 1.2}, // CDNA
+  {0.5,  0.62, 1.7, 1.1, 1.8, 6,  31,  1.3, 142, 1400, 1.1, 0.94, 2.7, 4.2, 1,   1,   0.84, 0.94}, // RDNA
+  {1.1,  0.45, 1,   6,   2.5, 20, 55,  1.5, 84,  800,  1.1, 0.9,  2.5, 4.5, 0.6, 1.5, 0.9,  1.6}, // NVIDIA
 };
 // clang-format on
 
@@ -160,6 +160,8 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
     // A cache line that a tile takes only part of is fetched again later.
     double rows = std::min<double>(tiling.tile[i], i == 0 ? size.m : size.n);
     double run = access.fastSide == 1 ? tileK : rows;
+    if (operand.copy == CopyKind::Engine)
+      run = operand.shared.panel;
     double whole = access.fastSide == 1 ? size.k : i == 0 ? size.m : size.n;
     double waste = std::max(std::min(kLineBytes / bytes, whole) / run, 1.0);
     double fetch = rows * std::min<double>(tileK, size.k) * bytes * waste /

@@ -98,7 +98,8 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
     double rounds = tiles * *schedule.splitK / target.units;
     candidates.push_back(
         {schedule, 1,
-         std::max(rounds, 3.0) * (elements + kMinThreads * width / 2.0)});
+         std::max(rounds, 3.0) * (elements + kMinThreads * width / 2.0),
+         candidates.size()});
   }
   llvm::sort(candidates);
   return candidates;

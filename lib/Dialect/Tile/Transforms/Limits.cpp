@@ -100,11 +100,19 @@ double tile::getExcess(const Contraction &contraction,
 
   const Layout &sum = tiling.layouts.sum;
   int unrolled = tiling.copies() ? 1 : tiling.prefetch;
+  // The registers by which the estimate has been seen to fall short.
+  int doubt =
+      10 * (unrolled - 1) +
+      (target.waveSize == 32 && target.has(Feature::RangeCheckModes) ? 16 : 0);
   int loads = 0, conversions = 0, firstLoads = 0;
   for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
     if (operand.copy == CopyKind::Engine)
       continue;
     const Layout &load = operand.load;
+    // LLVM moves multiplies past a branch around writes, and their operands
+    // pile up.
+    if (load.getThreadCount() < tiling.threads && tiling.loaderThreads == 0)
+      doubt += (unrolled - 1) * tiling.readRegisters;
     loads += unrolled * load.getRegisterCount() / load.fragment;
     firstLoads += countAccesses(contraction, contraction.factors[i], load);
     // A cast to or from an 8-bit float may take dozens of instructions.
@@ -125,18 +133,21 @@ double tile::getExcess(const Contraction &contraction,
   // These keep the hardware's short runs, and ptxas copes with many accesses.
   if (!instruction.isDealt())
     lastAccesses /= 4;
-  if (instruction.readsShared())
+  int sums = sum.getRegisterCount();
+  if (instruction.readsShared()) {
     multiplies = 0;
+    sums = sums * 2 / 3;
+  }
 
-  double size = std::max(
-      {multiplies / kMaxMultiplies, loads / kMaxLoads,
-       conversions / kMaxConversions, sum.getRegisterCount() / kMaxSums,
-       std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
+  double size =
+      std::max({multiplies / kMaxMultiplies, loads / kMaxLoads,
+                conversions / kMaxConversions, sums / kMaxSums,
+                std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
   bool isRare = contraction.isFar || contraction.alignment == 1;
   Occupancy occupancy(tiling, target);
-  return std::max({1.0,
-                   double(occupancy.needed) / std::max(occupancy.available, 1),
-                   size * (contraction.isFar ? 8
-                           : isRare          ? 2
-                                             : 1)});
+  return std::max(
+      {1.0, double(occupancy.needed + doubt) / std::max(occupancy.available, 1),
+       size * (contraction.isFar ? 8
+               : isRare          ? 2
+                                 : 1)});
 }

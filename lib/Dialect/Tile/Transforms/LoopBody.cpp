@@ -7,6 +7,7 @@
 
 #include "LoopBody.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -112,6 +113,40 @@ SmallVector<Operation *> LoopBody::getSources(Operation *write) const {
       forEachInput(value.getDefiningOp(), add);
   }
   return loads;
+}
+
+SmallVector<Operation *, 0> LoopBody::getScalarCode() const {
+  scf::ForOp op = loop;
+  // Whatever a lane's number or memory enters. Carried values take a few
+  // rounds.
+  DenseSet<Value> perLane;
+  auto isPerLane = [&](Value value) { return perLane.contains(value); };
+  for (size_t known = -1; known != perLane.size();) {
+    known = perLane.size();
+    op->getParentOfType<plan::KernelOp>().walk([&](Operation *inner) {
+      if (!isa<UniformOp>(inner) &&
+          (isa<gpu::ThreadIdOp, LaneLoadOp, LaneReadOp>(inner) ||
+           llvm::any_of(inner->getOperands(), isPerLane)))
+        perLane.insert_range(inner->getResults());
+    });
+    for (auto [carried, next] :
+         llvm::zip_equal(op.getRegionIterArgs(), op.getYieldedValues()))
+      if (isPerLane(next))
+        perLane.insert(carried);
+  }
+
+  SmallVector<Operation *, 0> code;
+  DenseSet<Value> changing(llvm::from_range, op.getBody()->getArguments());
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (!isa<arith::ArithDialect>(inner.getDialect()) ||
+        isPerLane(inner.getResult(0)) ||
+        llvm::none_of(inner.getOperands(),
+                      [&](Value value) { return changing.contains(value); }))
+      continue;
+    changing.insert_range(inner.getResults());
+    code.push_back(&inner);
+  }
+  return code;
 }
 
 /// Copies `op`, and the arithmetic of `body` that it needs and `mapping` lacks.

@@ -41,6 +41,10 @@ public:
   /// The loads whose values `write` takes, be it in a later iteration.
   SmallVector<Operation *> getSources(Operation *write) const;
 
+  /// The arithmetic that changes from one iteration to the next but is the same
+  /// in all lanes, in order.
+  SmallVector<Operation *, 0> getScalarCode() const;
+
   /// Has each iteration do `event` for the next one, and does it for the first
   /// before the loop.
   void rotate(Event &event);
@@ -49,6 +53,7 @@ public:
   /// moved.
   void append(Operation *op);
   OpBuilder atEnd() { return OpBuilder(loop.getBody()->getTerminator()); }
+  bool isAppended(Operation *op) const { return appended.contains(op); }
   /// Moves what is left of the arithmetic.
   void finish();
 

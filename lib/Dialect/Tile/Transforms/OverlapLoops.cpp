@@ -235,13 +235,27 @@ static void interleave(LoopBody &body, const Target &target, int waves,
     OpBuilder b = body.atEnd();
     FenceOp::create(b, body.loop.getLoc());
   };
+  // Counters and bases would come in one burst, which no multiply hides. They
+  // go between the first multiplies instead.
+  SmallVector<Operation *, 0> allScalarCode = body.getScalarCode();
+  ArrayRef<Operation *> scalarCode = allScalarCode;
+  size_t perMultiply =
+      llvm::divideCeil(2 * scalarCode.size(), body.multiplies.size());
   size_t done = 0;
   auto multiplyUpTo = [&](size_t slot) {
     if (done >= slot)
       return;
     fence();
-    for (; done < slot; ++done)
+    for (; done < slot; ++done) {
       body.append(body.multiplies[done]);
+      scalarCode = scalarCode.drop_while(
+          [&](Operation *op) { return body.isAppended(op); });
+      if (scalarCode.empty() || done + 1 == slot)
+        continue;
+      for (Operation *op : scalarCode.take_front(perMultiply))
+        body.append(op);
+      fence();
+    }
     fence();
   };
   for (Event *event : order) {
@@ -323,7 +337,9 @@ struct OverlapLoops : tile::impl::OverlapLoopsPassBase<OverlapLoops> {
       auto registers = dyn_cast_if_present<IntegerAttr>(
           loop->removeAttr(TileDialect::kRegistersAttrName));
       std::optional<LoopBody> body;
-      if (schedule.waves.empty() || !registers || !(body = LoopBody::get(loop)))
+      if (schedule.waves.empty() || !registers ||
+          !loop->getParentOfType<plan::KernelOp>() ||
+          !(body = LoopBody::get(loop)))
         continue;
       int waves = schedule.waves[0] * schedule.waves[1];
       if (schedule.overlap == OverlapKind::PingPong)

@@ -210,7 +210,12 @@ LogicalResult Tiler::placeOperand(ProductTiling &tiling, int factor,
                 "registers, and so cannot be copied",
                 name);
 
-  // An instruction that reads shared memory starts at a panel.
+  // An instruction that reads shared memory starts at a panel, but may end in
+  // one. Short panels are slow to copy.
+  if (int line = kLineBytes / shared.elementBytes;
+      instruction.readsShared() && shared.fastSide == 0 &&
+      schedule.waves[factor] == 1 && rows > line / 2)
+    shared.shape[0] = rows = llvm::alignTo(rows, line);
   int run =
       shared.fastSide == 1 ? depth
       : instruction.readsShared()
@@ -247,14 +252,13 @@ LogicalResult Tiler::placeOperand(ProductTiling &tiling, int factor,
 
   // More rows can give every thread a share, and whole lines to each wave.
   int unit = shared.fastSide == 0 ? shared.panel : std::max(width, 8);
-  int most = !mayPad  ? rows
-             : copies ? rows + threads
-                      : int(llvm::PowerOf2Ceil(rows));
+  int whole = llvm::PowerOf2Ceil(rows);
+  int most = !mayPad ? rows : copies ? rows + threads : 2 * whole;
   std::optional<Layout> layout;
   for (int padded = rows; !layout && padded <= most; padded += unit) {
     layout = getLayout(padded);
     if (layout && (layout->getThreadCount() != threads ||
-                   (access.fastSide == 0 && !copies && padded < most &&
+                   (access.fastSide == 0 && !copies && padded < whole &&
                     padded * shared.elementBytes % kLineBytes != 0)))
       layout.reset();
   }
@@ -326,7 +330,13 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
   tiling.readRegisters =
       slice +
       (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);
-  tiling.multiplyRegisters = overhead + tiling.readRegisters;
+  // The swizzle gives each slice addresses of its own, to which a buffer's
+  // offset may be added.
+  int addresses = instruction.readsShared()
+                      ? 0
+                      : 2 * (tiling.tile[2] / tiling.sliceDepth - 1) *
+                            std::min(tiling.buffers, 2);
+  tiling.multiplyRegisters = overhead + tiling.readRegisters + addresses;
   if (tiling.loaderThreads != 0)
     tiling.loadRegisters += overhead;
 
