@@ -105,6 +105,9 @@ def name_layout(layout: str) -> str:
 def list_examples() -> Iterator[Entry]:
     for path in sorted((ROOT / "examples").rglob("*.mlir")):
         source = path.read_text()
+        # The reference knows only the ck dialect.
+        if "linalg." in source:
+            continue
         if "?" not in source or path.stem in DYNAMIC_EXAMPLES:
             inputs = DYNAMIC_EXAMPLES[path.stem] if "?" in source else []
             yield Entry(f"examples/{path.stem}", source, inputs)

@@ -19,7 +19,7 @@
 //       CHECK:     scf.yield
 //       CHECK:   ck_tile.store
 func.func @pipeline(%a: tensor<256x1001xf16>, %b: tensor<256x1001xf16>) -> tensor<256x256xf16> {
-  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [64, 64, 64], waves = [2, 2], split_k = 1, prefetch = 1, buffers = 1>}
+  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [64, 64, 64], waves = [2, 2], split_k = 1, prefetch = 1, buffers = 1, loaders = 0>}
        : tensor<256x1001xf16>, tensor<256x1001xf16> -> tensor<256x256xf16>
   return %0 : tensor<256x256xf16>
 }
@@ -50,7 +50,7 @@ func.func @loaders(%a: tensor<256x1024xf16>) -> tensor<256x256xf16> {
 //       CHECK: ck_tile.flip_sign
 // CHECK-COUNT-2: ck_tile.multiply "mfma_i32_16x16x32_i8"(i8, i8)
 func.func @unsigned_keeps_the_8_bit_instruction(%a: tensor<16x32xui8>, %b: tensor<16x32xi8>) -> tensor<16x16xi32> {
-  %0 = ck.gemm "mk,nk->mn" %a, %b : tensor<16x32xui8>, tensor<16x32xi8> -> tensor<16x16xi32>
+  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<loaders = 0>} : tensor<16x32xui8>, tensor<16x32xi8> -> tensor<16x16xi32>
   return %0 : tensor<16x16xi32>
 }
 

@@ -21,12 +21,26 @@ def test_loop_is_lean(name, most_vector, target):
     assert kernel.vector_per_1000_cycles(target) <= most_vector
 
 
+@pytest.mark.parametrize(
+    ("name", "most_vector"), [("f16 GEMM 4096^3", 1), ("CK's f16 convolution", 8)]
+)
+def test_loop_is_leanest_on_gfx942(name, most_vector):
+    assert main_kernel(name).vector_per_1000_cycles("gfx942") <= most_vector
+
+
 def test_a_long_epilogue_does_not_spill():
     assert main_kernel("the same with GELU").scratch_bytes == 0
 
 
 def test_dynamic_sizes_cost_the_loop_little():
-    static, dynamic = main_kernel("f16 GEMM 4096^3"), main_kernel("the same of any size")
+    # Without a fixed tile, the static one would fit its own to the chip.
+    fixed = "%b {schedule = #ck.schedule<tile = [256, 256, 64], waves = [2, 4]>} :"
+    static, dynamic = (
+        codegen.get_main_kernel(
+            codegen.get_kernels(codegen.PROGRAMS[name].replace("%b :", fixed), "gfx942")
+        )
+        for name in ("f16 GEMM 4096^3", "the same of any size")
+    )
     assert dynamic.matrix_cycles("gfx942") == static.matrix_cycles("gfx942")
     assert dynamic.loop.total() <= 1.1 * static.loop.total()
 

@@ -115,3 +115,16 @@ def test_a_product_rounded_to_f16_keeps_the_sign_of_zero(tools, target):
     expected = (x * s).astype(np.float16)
     program = function("%r0 = ck.scale %x, %s : $x, f32 -> $r0", {"x": x, "s": s}, [expected])
     assert tools.run(program, [x, s], f"--target={target}").tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("where", ["gfx1030", "gfx942", "gfx950"])
+def test_a_long_integer_is_rounded_to_bf16_once(tools, where):
+    # Each lies just beyond a tie, by less than an f32 can tell.
+    narrow, wide = 2**30 + 2**22 + 1, 2**62 + 2**54 + 1
+    inputs = {"x": np.int32([narrow, -narrow, 7]), "y": np.int64([wide, -wide, -7])}
+    body = """%r0 = arith.sitofp %x : $x to $r0
+              %r1 = arith.sitofp %y : $y to $r1
+              %r2 = arith.uitofp %y : $y to $r2"""
+    low, high = 2**30 + 2**23, 2**62 + 2**55
+    expected = [low, -low, 7], [high, -high, -7], [high, 3 * 2**62, 2**64]
+    expect(tools, where, body, inputs, *(tensor("bf16", list(map(float, x))) for x in expected))

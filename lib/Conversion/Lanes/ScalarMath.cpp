@@ -105,22 +105,23 @@ static bool roundsTwice(Operation *op) {
 
 template <typename OpTy>
 static LogicalResult roundOnce(OpTy op, PatternRewriter &rewriter) {
-  // An f64 lacks this many bits of an i64.
-  constexpr int64_t kLost = (1 << 11) - 1, kExact = int64_t(1) << 53;
+  constexpr int kF32Bits = 24, kBf16Bits = 8;
   if (!roundsTwice(op))
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Type type = op.getIn().getType();
-  Int value(b, op.getIn());
-  if (type.isInteger(64)) {
-    // One bit can stand for them, since they are far below the result's last.
-    Int isExact = isa<arith::SIToFPOp>(*op)
-                      ? isBelow(value + kExact, 2 * kExact)
-                      : isBelow(value, kExact);
-    value =
-        select(isExact, value, (value | ((value & kLost) + kLost)) & ~kLost);
+  // One bit stands for all that lie below the result's last two. The rest fits
+  // an f32, up to the next size.
+  Int given(b, op.getIn()), value = given;
+  for (int size = kF32Bits; size < int(type.getIntOrFloatBitWidth());
+       size += kF32Bits - kBf16Bits - 1) {
+    int64_t limit = int64_t(1) << size, lost = (limit >> (kBf16Bits + 1)) - 1;
+    Int isSmaller = isa<arith::SIToFPOp>(*op)
+                        ? isAtMost(-limit, given) && isLess(given, limit)
+                        : isBelow(given, limit);
+    value = select(isSmaller, value, (given | ((given & lost) + lost)) & ~lost);
   }
-  Value exact = OpTy::create(b, b.getF64Type(), value.get(b, type));
+  Value exact = OpTy::create(b, b.getF32Type(), value.get(b, type));
   rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(), exact);
   return success();
 }

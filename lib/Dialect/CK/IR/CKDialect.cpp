@@ -159,7 +159,7 @@ LogicalResult ScheduleAttr::verify(
     std::optional<bool>, std::optional<int64_t> loaders,
     std::optional<OverlapKind>, std::optional<bool>) {
   // Far above what any chip holds, and low enough that no product overflows.
-  constexpr int64_t kLimit = 65535, kMaxStages = 16, kMaxLoaders = 31;
+  constexpr int64_t kLimit = 65535, kMaxStages = 64, kMaxLoaders = 31;
   auto verifyField = [&](StringRef name, ArrayRef<int64_t> values, size_t count,
                          int64_t least, int64_t most) -> LogicalResult {
     if (!values.empty() && values.size() != count)

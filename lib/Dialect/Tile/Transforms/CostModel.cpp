@@ -22,7 +22,7 @@ constexpr double kLineBytes = 128;
 
 namespace {
 /// What the hardware's rates leave open. Each family's were fitted to the times
-/// of a varied thousand of kernels; see docs/performance.md.
+/// of several hundred kernels: modelled ones for AMD, and an H200's.
 struct Weights {
   /// Factors on what a step takes of shared memory, of the cache, and of a
   /// wave's time for other instructions, and on a load's latency.
@@ -281,6 +281,10 @@ double CostModel::estimate(const ProductTiling &tiling,
       blend(weights.memorySharing,
             {cycles, weights.memory * getMemoryCycles() + partialSums,
              weights.fills * fills / (target.units * speeds.cacheReads / 2.0)});
+  // More copies of the loop must gain enough to pay for compiling and fetching
+  // them.
+  if (!tiling.copies())
+    cycles *= 1 + 0.004 * (tiling.prefetch - 1);
   if (parts == 1)
     return cycles;
   return cycles + weights.launch * speeds.launch + partialSums +

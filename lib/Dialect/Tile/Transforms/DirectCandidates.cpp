@@ -51,8 +51,9 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
                           bool maySplit) {
   // A step here is a single load, so parts must be far longer to pay.
   constexpr int kMinSteps = 64;
-  // The loads that a lane may have in flight.
-  constexpr int kMaxLoads = 28;
+  // The registers that a lane's loads may be on their way to, and how many
+  // steps that are not the whole sum repay their code.
+  constexpr int kMaxWords = 112, kMaxSteps = 49, kMaxPartial = 9;
   int width = DirectTiling::getFastSide(contraction).second;
   SmallVector<Candidate, 0> candidates;
   // The elements of a tile fall by halves: first a thread's, and then the
@@ -76,20 +77,25 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
           kMaxSplits);
 
     // The most steps at a time that leave no remainder.
-    int loads = 0;
-    for (const Access &factor : contraction.factors)
-      loads += contraction.getSide(factor, AxisKind::M).isBroadcast
-                   ? 1
-                   : share / width;
+    int words = 0;
+    for (const Access &factor : contraction.factors) {
+      Layout layout = contraction.getSide(factor, AxisKind::M).isBroadcast
+                          ? tiling.layout.broadcast(0)
+                          : tiling.layout;
+      words += layout.getRegisterCount() / layout.fragment *
+               llvm::divideCeil(layout.fragment * factor.getElementBytes(), 4);
+    }
     std::optional<int64_t> steps =
         getConstant(contraction.getExtent(AxisKind::Step));
-    int prefetch = loads == 0 || contraction.isFar || contraction.alignment == 1
+    int prefetch = words == 0 || contraction.isFar || contraction.alignment == 1
                        ? 1
-                       : std::clamp(kMaxLoads / loads, 1, 9);
+                       : std::clamp(kMaxWords / words, 1, kMaxSteps);
+    if (steps > prefetch)
+      prefetch = std::min(prefetch, kMaxPartial);
     if (!steps || schedule.splitK > 1)
       prefetch = std::min(prefetch, 4);
     else
-      while (*steps % prefetch != 0)
+      while (std::max<int64_t>(*steps, 1) % prefetch != 0)
         --prefetch;
     schedule.prefetch = fixed.prefetch.value_or(prefetch);
 

@@ -101,9 +101,8 @@ double tile::getExcess(const Contraction &contraction,
   const Layout &sum = tiling.layouts.sum;
   int unrolled = tiling.copies() ? 1 : tiling.prefetch;
   // The registers by which the estimate has been seen to fall short.
-  int doubt =
-      10 * (unrolled - 1) +
-      (target.waveSize == 32 && target.has(Feature::RangeCheckModes) ? 16 : 0);
+  int doubt = (unrolled > 1 ? 10 * unrolled : 0) +
+              (target.waveSize == 32 && tiling.readRegisters != 0 ? 16 : 0);
   int loads = 0, conversions = 0, firstLoads = 0;
   for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
     if (operand.copy == CopyKind::Engine)
@@ -145,9 +144,9 @@ double tile::getExcess(const Contraction &contraction,
                 std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
   bool isRare = contraction.isFar || contraction.alignment == 1;
   Occupancy occupancy(tiling, target);
-  return std::max(
-      {1.0, double(occupancy.needed + doubt) / std::max(occupancy.available, 1),
-       size * (contraction.isFar ? 8
-               : isRare          ? 2
-                                 : 1)});
+  double registers =
+      double(occupancy.needed + doubt) / std::max(occupancy.available, 1);
+  return std::max(1.0, registers) * std::max(1.0, size * (contraction.isFar ? 8
+                                                          : isRare ? 2
+                                                                   : 1));
 }

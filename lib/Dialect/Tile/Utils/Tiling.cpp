@@ -178,6 +178,9 @@ DirectTiling::DirectTiling(const Contraction &contraction, const Target &target,
   int width = 0;
   std::tie(fastSide, width) = getFastSide(contraction);
   width = std::gcd(width, tile[fastSide]);
+  // A small tile is done sooner by many threads than by wide accesses.
+  while (width > 2 && tile[0] * tile[1] <= kMaxThreads * width / 2)
+    width /= 2;
   // As many threads as divide the tile.
   auto getSharers = [](int extent, int most) {
     while (extent % most != 0)

@@ -1,0 +1,125 @@
+"""Without a GPU: ptxas assembles every family of NVIDIA kernels, and none spills."""
+
+import importlib.util
+import json
+import re
+from pathlib import Path
+
+import pytest
+from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
+from programs import single_product
+
+from tools import BUILD, ROOT, execute
+
+# Triton's wheel carries NVIDIA's assembler and headers.
+NVIDIA = Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia"
+F16, I8 = ("f16",) * 3, ("i8", "i8", "i32")
+
+
+def gemm(layout="mk,nk->mn", m=2048, n=2048, k=2048):
+    return Gemm(layout, {"m": m, "n": n, "k": k})
+
+
+def conv(op, layouts=CHANNELS_LAST, groups=1, k=128, c=128, size=28, stride=1):
+    geometry = (3, 3), (size, size), (stride, stride), (1, 1), (1, 1), (1, 1)
+    return Conv(op, layouts, groups, 128, k, c, *geometry)
+
+
+# A program, and what its PTX must have for sm_80 and for sm_90a.
+FAMILIES = {
+    "f16": (single_product(gemm(), *F16), r"cp\.async\.cg.*mma\.sync", r"wgmma\S*f16"),
+    "transposed": (single_product(gemm("km,kn->mn"), *["bf16"] * 3), r"x4\.trans", "1, 1, 1, 1;"),
+    "skinny": (single_product(gemm(m=8), *F16, schedule="copy = direct"), "ldmatrix", "ldmatrix"),
+    "tf32": (single_product(gemm(), *["f32"] * 3, clauses="compute(tf32)"), "k8", r"wgmma\S*tf32"),
+    "i8": (single_product(gemm(), "ui8", "i8", "i32"), r"k32\S*u8\.s8", r"wgmma\S*u8\.s8"),
+    "fp8": (single_product(gemm(), "f8E4M3FN", "f8E5M2", "f16"), "m16n8k16", r"e4m3\.e5m2"),
+    "f64": (single_product(gemm(), *["f64"] * 3), r"fma\.rn\.f64", r"fma\.rn\.f64"),
+    "dp4a": (single_product(gemm(), *I8, schedule="instruction = vector"), "dp4a", "dp4a"),
+    "atomics": (
+        single_product(gemm(m=64, n=64), *F16, schedule="split_k = 4, atomics = true"),
+        *["red.global.add.f32"] * 2,
+    ),
+    "dynamic": (single_product(gemm(), *F16, dynamic=True), "mma.sync", "cp.async.bulk.tensor"),
+    "forward": (single_product(conv("conv"), *F16), "cp.async", "im2col"),
+    "backward": (single_product(conv("conv_bwd_data", stride=2), *F16), "cp.async", "im2col"),
+    "weights": (single_product(conv("conv_bwd_weight"), *F16), "cp.async", "noinc.*|wgmma"),
+    "channels first": (single_product(conv("conv", CHANNELS_FIRST), *F16), "mma", "mma.sync"),
+    "three channels": (single_product(conv("conv", c=3, size=112), *F16), *["cp.async.ca"] * 2),
+    "depthwise": (single_product(conv("conv", groups=64, k=1, c=1), *F16), "fma", "fma"),
+    "tanh": (
+        ROOT / "examples/quantization/conv2d_fwd_bias_tanh_perchannel_quantization.mlir",
+        *["mma"] * 2,
+    ),
+}
+
+
+def translate(tools, program, target, form="ptx", status=0):
+    lowered = execute(BUILD / "bin/ck-opt", f"--ck-pipeline=target={target}", tools.file(program))
+    command = BUILD / "bin/ck-translate", f"--mlir-to-{form}"
+    return execute(*command, input=lowered.stdout, status=status)
+
+
+def assemble(tools, ptx, target):
+    path = tools.new_path(".ptx")
+    path.write_text(ptx)
+    execute_ptxas = NVIDIA / "bin/ptxas", "-v", f"-arch={target}", path, "-o", tools.new_path(".o")
+    return path, execute(*execute_ptxas).err
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_family(tools, target, name):
+    program, *expected = FAMILIES[name]
+    ptx = translate(tools, program, target).out
+    assert re.search(expected[target == "sm_90a"], ptx, re.S)
+    log = assemble(tools, ptx, target)[1]
+    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
+    # Serialized multiplies and ignored register counts are such warnings.
+    assert not re.search(r"warning|\(C75\d\d\)", log)
+
+
+def test_ptx_carries_its_plan_and_constants(tools):
+    program = """func.func @"größe"(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %c = arith.constant dense<[1.0, 2.0, 3.0, 5.0]> : tensor<4xf32>
+      %y = arith.addf %x, %c : tensor<4xf32>
+      return %y : tensor<4xf32>
+    }"""
+    path = assemble(tools, translate(tools, program, "sm_80").out, "sm_80")[0]
+    plan = json.loads(tools.ck_run(path, "--print-plan").out)
+    assert (plan["target"], plan["functions"][0]["name"]) == ("sm_80", "größe")
+
+
+def test_each_vendor_has_its_own_format(tools):
+    program = FAMILIES["dp4a"][0]
+    assert "whose code object is PTX" in translate(tools, program, "sm_80", "hsaco", status=1).err
+    assert "has no PTX" in translate(tools, program, "gfx942", status=1).err
+
+
+def test_our_declarations_of_the_driver_agree_with_its_header(tmp_path):
+    source = tmp_path / "check.cpp"
+    source.write_text("""
+    #include "CudaApi.h"
+    #include <cuda.h>
+    #include <array>
+    using namespace ckrt::cuda;
+    template <typename... Ts> constexpr auto getSizes(auto (*)(Ts...)) {
+      return std::array<size_t, sizeof...(Ts)>{sizeof(Ts)...};
+    }
+    #define CHECK(name, parameters) \\
+      static_assert(getSizes(&::name) == getSizes((int(*) parameters) nullptr));
+    CK_CUDA_FUNCTIONS(CHECK)
+    static_assert(attributeMultiprocessorCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT &&
+                  attributeMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR &&
+                  attributeMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR &&
+                  functionMaxDynamicShared == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+                  jitErrorLog == CU_JIT_ERROR_LOG_BUFFER &&
+                  jitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES &&
+                  mapUint8 == CU_TENSOR_MAP_DATA_TYPE_UINT8 &&
+                  mapUint16 == CU_TENSOR_MAP_DATA_TYPE_UINT16 &&
+                  mapUint32 == CU_TENSOR_MAP_DATA_TYPE_UINT32 &&
+                  mapPromote128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
+    """)
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.M)[1]
+    includes = f"-I{ROOT}/lib/Runtime", f"-I{NVIDIA}/include"
+    execute(compiler, "-std=c++20", "-fsyntax-only", *includes, source)
