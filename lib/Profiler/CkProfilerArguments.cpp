@@ -230,7 +230,7 @@ Error Parser::setRunning() {
   else if (isSplit)
     problem.splits = {1, 2, 4, 8, 12, 16, 19, 20, 32, 38};
   else if (command.style == Style::SplitConv &&
-           !(split == -1 && command.op == Kind::BackwardWeight))
+           (split != -1 || command.op != Kind::BackwardWeight))
     problem.splits = {1, 2, 4, 8, 16, 32, 64, 128};
   return Error::success();
 }

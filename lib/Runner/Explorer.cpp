@@ -26,7 +26,10 @@ Explorer::Explorer(ArrayRef<std::string> ranked, size_t budget)
     StringRef list = StringRef(text).split('<').second.drop_back();
     for (StringRef item : llvm::split(list, ", ")) {
       auto [head, value] = item.split(" = ");
-      name = value.empty() ? name + "'" : head.str();
+      if (!value.empty())
+        name = head;
+      else
+        name += '\'';
       unsigned field = fields.try_emplace(name, fields.size()).first->second;
       option.values.resize(fields.size());
       option.values[field] =

@@ -28,8 +28,9 @@ Expected<std::unique_ptr<Machine>> Machine::findGpu(const RunOptions &options,
         std::tuple(CKDriverCUDA, DeviceChoice::Cuda, mayHaveNvidia)}) {
     bool fits = wanted.empty() || getDriver(wanted) == driver;
     bool isAsked = options.device == choice;
-    if (!isAsked && !(options.device == DeviceChoice::Auto && fits &&
-                      (mayHave || mayHaveAny)))
+    bool isLikely =
+        options.device == DeviceChoice::Auto && fits && (mayHave || mayHaveAny);
+    if (!isAsked && !isLikely)
       continue;
     Expected<std::unique_ptr<Machine>> gpu = openGpu(options, driver);
     if (gpu || isAsked || !options.hipLibrary.empty())

@@ -49,11 +49,14 @@ Problem::Problem(const Code *codes, const std::string &operation,
       operation(operation + " " +
                 getTypeName(tensors.front().second.type, precision)),
       tensors(std::move(tensors)), scalars(std::move(scalars)) {
-  for (const auto &[letters, tensor] : this->tensors)
-    if (tensor.lengths.size() != letters.size() ||
-        tensor.strides.size() != letters.size())
-      throw Error(operation + " needs a tensor with the axes '" + letters +
-                  "', but it has " + std::to_string(tensor.lengths.size()));
+  auto misfit = std::ranges::find_if(this->tensors, [](const auto &described) {
+    return described.second.lengths.size() != described.first.size() ||
+           described.second.strides.size() != described.first.size();
+  });
+  if (misfit != this->tensors.end())
+    throw Error(operation + " needs a tensor with the axes '" + misfit->first +
+                "', but it has " +
+                std::to_string(misfit->second.lengths.size()));
 }
 
 static std::vector<std::string> split(const std::string &text, char separator) {

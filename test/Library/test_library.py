@@ -112,7 +112,8 @@ def test_the_clients(library, tmp_path):
     source, build = shutil.copytree(ROOT / "examples/client", tmp_path / "source"), tmp_path / "b"
     shutil.copy(ROOT / "test/Library/Families.cpp", source)
     with (source / "CMakeLists.txt").open("a") as file:
-        names = [f"device_{f}_operations" for f in "contraction conv gemm other reduction".split()]
+        families = "contraction", "conv", "gemm", "other", "reduction"
+        names = [f"device_{family}_operations" for family in families]
         file.write(f"find_package(ck_mlir REQUIRED COMPONENTS {' '.join(names)})\n")
         file.write(f"add_client(families Families ck_mlir::{' ck_mlir::'.join(names)})\n")
     configure(source, build, library, f"-DGPU_TARGETS={';'.join(TARGETS)}")

@@ -58,7 +58,7 @@ def test_every_code_verifies(operation):
 
 
 def test_words_are_where_cks_scripts_take_them():
-    lines = profile(*"gemm 3 1 1 1 0 1 64 48 32 40 -1 -1".split(), instances=3).out.splitlines()
+    lines = profile("gemm 3 1 1 1 0 1 64 48 32 40 -1 -1", instances=3).out.splitlines()
     words = lines[-1].split()
     assert [words[i] for i in (5, 8, 11, 14, 17, 20, 23, 26, 29)] == [
         *("int8", "RowMajor", "ColumnMajor", "64", "48", "32", "40", "32", "48")
@@ -69,7 +69,7 @@ def test_words_are_where_cks_scripts_take_them():
     times = [float(line.split()[1]) for line in lines if re.match(r"Perf: .{10} ms, ", line)]
     assert len(times) == 3 and min(times) == float(words[31])
 
-    words = profile(*"gemm_splitk 1 0 0 1 0 1 64 48 256 -1 -1 -1 4".split()).out.split("Best")[1]
+    words = profile("gemm_splitk 1 0 0 1 0 1 64 48 256 -1 -1 -1 4").out.split("Best")[1]
     assert ("Best" + words).split()[30:38:7] == ["KBatch", "TFlops,"]
     output = profile("batched_gemm", 1, 0, *OPERATIONS["batched_gemm"][2].split()).out
     assert output.splitlines()[-1].split()[5] == "TFlops,"
@@ -78,13 +78,15 @@ def test_words_are_where_cks_scripts_take_them():
 
 
 def test_a_gpus_time_is_not_marked_as_modelled():
-    output = profile(*AS_GPU, *"gemm 1 1 1 1 0 1 32 32 32 -1 -1 -1 0 1".split()).out
+    output = profile(*AS_GPU, "gemm 1 1 1 1 0 1 32 32 32 -1 -1 -1 0 1").out
     assert "Best Perf" in output and "modelled" not in output
 
 
 def test_splits_are_swept():
-    output = profile(*"gemm_splitk 1 1 0 1 0 1 32 32 4096 -1 -1 -1 0".split()).out
-    assert re.findall(r"KBatch (\d+)", output) == "1 2 4 8 12 16 19 20 32 38".split()
+    output = profile("gemm_splitk 1 1 0 1 0 1 32 32 4096 -1 -1 -1 0").out
+    assert re.findall(r"KBatch (\d+)", output) == list(
+        map(str, [1, 2, 4, 8, 12, 16, 19, 20, 32, 38])
+    )
 
 
 def test_logged_tensors_are_the_convolution_that_was_asked_for():

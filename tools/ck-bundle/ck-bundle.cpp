@@ -32,6 +32,7 @@ static constexpr const char *kTypes[] = {
 
 static constexpr const char *kHeaderStart = R"(// Written by ck-bundle.
 #pragma once
+// NOLINTBEGIN: the names come from the programs.
 
 #include <CK-c/Runtime.h>
 #include <stdbool.h>
@@ -309,7 +310,7 @@ static Error bundle(StringRef name, StringRef headerPath, StringRef sourcePath,
     }
   }
   source << formatv(kCreate, name, units.size(), lists);
-  header << "\n#ifdef __cplusplus\n}\n#endif\n";
+  header << "\n#ifdef __cplusplus\n}\n#endif\n// NOLINTEND\n";
 
   for (auto [path, text] :
        {std::pair(headerPath, &headerText), std::pair(sourcePath, &sourceText)})
