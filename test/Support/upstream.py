@@ -64,7 +64,7 @@ def call(library, name, inputs, like):
 
 def argument_types(source, name, dynamic_shapes=()):
     """The shape and element type of each argument. Those with a `?` take the next given shape."""
-    signature = re.search(rf"func\.func @{name}\((.*?)\) ->", source)[1]
+    signature = re.search(rf"func\.func @{name}\((.*?)\)\s+->", source)[1]
     given, types = iter(dynamic_shapes), []
     for extents, dtype in re.findall(r"tensor<((?:[\d?]+x)*)(\w+)>", signature):
         extents = next(given) if "?" in extents else extents
