@@ -71,6 +71,18 @@ def test_grids(tools, rng, grid, band):
     assert len(rest) == (grid == "stream_k")
 
 
+def test_reading_ahead_ends_before_loaders_start_the_next_tile(tools, rng):
+    schedule = """tile = [128, 128, 64], waves = [1, 4], grid = stream_k, prefetch = 2, buffers = 2,
+                  loaders = 4, overlap = interleave, read_ahead = true"""
+    check(tools, rng, Gemm("mk,kn->mn", {"m": 512, "n": 384, "k": 3584}), schedule, "gfx942")
+
+
+def test_one_wave_copies_long_rows_without_bank_conflicts(tools, rng):
+    schedule = "tile = [16, 16, 256], waves = [1, 1], copy = direct"
+    check(tools, rng, Gemm("mk,nk->mn", {"m": 20, "n": 30, "k": 1024}), schedule, "gfx950")
+    assert tools.report["launches"][0]["lds"]["bank_conflict_cycles"] == 0
+
+
 @pytest.mark.parametrize("schedule", ["grid = stream_k", "prefetch = 3, split_k = 2"])
 def test_steps_past_the_end_spare_zero_points(tools, rng, schedule):
     program = Program()

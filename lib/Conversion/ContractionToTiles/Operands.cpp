@@ -24,11 +24,8 @@ Operands::Operands(Workgroup &workgroup, const ProductTiling &tiling)
     } else {
       SharedAccess reads(layout, tiling.layouts.operands[factor], operand.read);
       SharedAccess writes(layout, operand.load);
-      // Threads trade places alike in each of their packed copies.
-      int pass = operand.load.getThreadCount() * Target::kAccessBytes;
       bool isPacked = tiling.copies() && target.has(Feature::PackedCopy);
-      findSwizzle(layout, target, reads, isPacked ? nullptr : &writes,
-                  isPacked ? pass & -pass : INT_MAX);
+      findSwizzle(layout, target, reads, isPacked ? nullptr : &writes);
     }
     shared[factor] = AllocSharedOp::create(
         b, layout.getType(tiling.multiplier.getHeldType(factor)),

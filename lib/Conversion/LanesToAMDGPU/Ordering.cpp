@@ -22,13 +22,15 @@ static void createWait(ImplicitLocOpBuilder &b, IntegerAttr loads,
 
 static void createBarrier(ImplicitLocOpBuilder &b, const Target &target) {
   ROCDL::SchedBarrier::create(b, 0);
+  // LLVM 22 can drop the wait that a fence implies, if what is pending comes
+  // round a loop.
+  createWait(b, /*loads=*/nullptr, b.getI32IntegerAttr(0));
   if (target.has(Feature::PackedCopy)) {
     // Upstream's barrier would wait for every copy that is in flight.
     auto keepOrder = [&] {
       LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, "wavefront");
     };
     keepOrder();
-    createWait(b, /*loads=*/nullptr, b.getI32IntegerAttr(0));
     ROCDL::SBarrierOp::create(b);
     keepOrder();
   } else {

@@ -15,6 +15,8 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 
+#include <map>
+
 namespace mlir::ck {
 #define GEN_PASS_DEF_CONVERTTILESTOLANESPASS
 #include "CK/Conversion/Passes.h.inc"
@@ -76,22 +78,29 @@ static Fragments unroll(ImplicitLocOpBuilder &b, CopyOp op, Adaptor<CopyOp>) {
   Layout layout(op.getTileType());
   SharedAddresses to(b, op, op.getShared().getType(), layout, ReadKind::Own, 0);
   Int id = ThreadPlace::getId(b, layout);
-  WindowAddresses from(b, op, op.getTileType(),
-                       op.getPacked() ? to.getPackedId(id) : id);
-  Value base = from.getBase();
+  // How threads trade places repeats with the swizzle.
+  int period = op.getPacked() ? 1 << to.shared.swizzle.size() : 1;
+  std::map<int, WindowAddresses> sources;
   Type i32 = b.getI32Type();
   int bytes = layout.fragment * to.shared.elementBytes;
   for (int number = 0; number < layout.getRegisterCount();
        number += layout.fragment) {
-    Int place, shift;
-    if (op.getPacked()) {
-      place = Int(b, UniformOp::create(b, (id * bytes).get(b, i32)));
-      shift = to.shared.getPlainOffset(layout.getPointOfRegister(number));
-    } else {
-      std::tie(place, shift) = to.getParts(number);
-    }
+    auto [place, start] =
+        op.getPacked()
+            ? std::pair(
+                  Int(b, UniformOp::create(b, (id * bytes).get(b, i32))),
+                  to.shared.getPlainOffset(layout.getPointOfRegister(number)))
+            : to.getParts(number);
+    int before = start % period / bytes;
+    WindowAddresses &from =
+        sources
+            .try_emplace(before, b, op, op.getTileType(),
+                         op.getPacked() ? to.getPackedId(id + before) - before
+                                        : id)
+            .first->second;
+    Value base = from.getBase();
     Value offset = from.getOffset(number), own = place.get(b, i32);
-    shift = to.getBufferOffset(op.getNumber()) + shift;
+    Int shift = to.getBufferOffset(op.getNumber()) + start;
     LaneCopyOp::create(b, op.getBuffer(), base, offset, op.getEnabled(),
                        op.getShared(), own, shift.get(b, i32), bytes);
   }

@@ -32,6 +32,8 @@ struct Weights {
   double overlapped, overlappedBarrier, plain, plainBarrier;
   /// Before a tile's first step, and factors on its epilogue and its stores.
   double start, epilogue, store;
+  /// How much slower an epilogue is for a wave that has its SIMD to itself.
+  double loneWave;
   /// How sharply workgroups that share a unit blend, and the units with memory.
   double sharing, memorySharing;
   /// Factors on the time of memory, of filling the caches, and on a split sum's
@@ -42,9 +44,9 @@ struct Weights {
 
 // clang-format off
 constexpr Weights kWeights[] = {
-  {1,    1.1,  1.4, 1.2, 1.2, 10, 115, 1.4, 100, 1170, 0.9, 0.62, 3.4, 3.8, 1.1, 1,   0.56, 1.2}, // CDNA
-  {0.5,  0.62, 1.7, 1.1, 1.8, 6,  31,  1.3, 142, 1400, 1.1, 0.94, 2.7, 4.2, 1,   1,   0.84, 0.94}, // RDNA
-  {1.1,  0.45, 1,   6,   2.5, 20, 55,  1.5, 84,  800,  1.1, 0.9,  2.5, 4.5, 0.6, 1.5, 0.9,  1.6}, // NVIDIA
+  {1,    1.1,  1.4, 1.2, 1.2, 10, 115, 1.4, 100, 1170, 0.9, 0.62, 1,   3.4, 3.8, 1.1, 1,   0.56, 1.2}, // CDNA
+  {0.5,  0.62, 1.7, 1.1, 1.8, 6,  31,  1.3, 142, 1400, 1.1, 0.94, 1,   2.7, 4.2, 1,   1,   0.84, 0.94}, // RDNA
+  {1.1,  0.65, 1,   15,  1.9, 20, 45,  3,   55,  700,  0.8, 0.8,  1.8, 3.4, 1.9, 0.4, 0.6, 0.57, 1.3}, // NVIDIA
 };
 // clang-format on
 
@@ -147,6 +149,7 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
           4.0 * getExtent(tiling.layouts.sum.sides[fast], Digit::Register);
       shared += double(tileM) * tileN * tileK * bytes /
                 (int(i) == fast ? columns : rows) / speeds.sharedReads;
+      issue = double(tileK) / instruction.getDepth();
     } else {
       const Layout &layout = tiling.layouts.operands[i];
       double laneBytes =
@@ -158,7 +161,10 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
     }
 
     // A cache line that a tile takes only part of is fetched again later.
-    double rows = std::min<double>(tiling.tile[i], i == 0 ? size.m : size.n);
+    double rows = std::min<double>(operand.copy == CopyKind::Engine
+                                       ? operand.shared.shape[0]
+                                       : tiling.tile[i],
+                                   i == 0 ? size.m : size.n);
     double run = access.fastSide == 1 ? tileK : rows;
     if (operand.copy == CopyKind::Engine)
       run = operand.shared.panel;
@@ -258,7 +264,10 @@ double CostModel::estimate(const ProductTiling &tiling,
   double store = weights.store * std::min<double>(tileM, size.m) *
                  std::min<double>(tileN, size.n) * elementBytes /
                  (speeds.cacheReads / 2.0);
-  double end = std::ceil(waves / Target::kSimdsPerUnit) * epilogue + store;
+  double end =
+      std::max(weights.loneWave, std::ceil(waves / Target::kSimdsPerUnit)) *
+          epilogue +
+      store;
   auto getRound = [&](double resident) {
     double own = steps * alone + stores * (end + (hidesStart ? 0 : start));
     if (resident <= 1)

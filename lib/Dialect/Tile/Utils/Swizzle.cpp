@@ -65,8 +65,7 @@ static int countConflicts(ArrayRef<LaneGroup> groups,
 }
 
 void tile::findSwizzle(SharedLayout &shared, const Target &target,
-                       const SharedAccess &reads, const SharedAccess *writes,
-                       int period) {
+                       const SharedAccess &reads, const SharedAccess *writes) {
   SmallVector<LaneGroup> groups;
   if (writes)
     addGroups(groups, target, shared, *writes, /*isRead=*/false);
@@ -83,7 +82,7 @@ void tile::findSwizzle(SharedLayout &shared, const Target &target,
   int span = std::min(4 * target.shared.banks, bytes & -bytes);
   SmallVector<int> bits;
   for (int bit = llvm::Log2_32(4 * 32); varying >> bit; ++bit)
-    if ((varying >> bit & 1) && 1 << bit < period)
+    if (varying >> bit & 1)
       bits.push_back(bit);
   if (bits.empty() || span <= Target::kAccessBytes)
     return;

@@ -156,7 +156,9 @@ Occupancy::Occupancy(const ProductTiling &tiling, const Target &target) {
   int room = file.perSimd /
              getWavesPerSimd(workgroups * tiling.getAllThreads()) /
              file.granule * file.granule;
-  spare = std::max(std::min(available - needed, room - total) / 2, 0);
+  // Operands of wave32 come in long tuples, which leave gaps.
+  int gaps = target.waveSize == 32 ? 24 : 0;
+  spare = std::max(std::min(available - needed - gaps, room - total) / 2, 0);
   if (tiling.multiplier.instruction.readsShared())
     initial = roundDown(file.perSimd /
                         getWavesPerSimd(workgroups * tiling.getAllThreads()));

@@ -60,11 +60,9 @@ int getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
                          ReadKind kind = ReadKind::Own);
 
 /// Gives `shared` the swizzle that spares its reads, and its writes unless they
-/// are null, from bank conflicts, or that comes closest. It depends only on the
-/// bits of an offset below `period`.
+/// are null, from bank conflicts, or that comes closest.
 void findSwizzle(SharedLayout &shared, const Target &target,
-                 const SharedAccess &reads, const SharedAccess *writes,
-                 int period = INT_MAX);
+                 const SharedAccess &reads, const SharedAccess *writes);
 
 /// Gives `shared` the swizzle that hardware expects for its panels.
 void setPanelSwizzle(SharedLayout &shared);
