@@ -25,8 +25,6 @@ class OpPassManager;
 
 namespace mlir::ck {
 
-enum class OutputFormat;
-
 /// Adds every dialect that a program or one of its lowerings may hold.
 void registerDialects(DialectRegistry &registry);
 
@@ -56,9 +54,6 @@ FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target,
 /// that computes nothing has none. `module` stays as it is.
 FailureOr<SmallVector<SmallVector<ScheduleAttr>>>
 listSchedules(ModuleOp module, StringRef target, size_t limit = 1000);
-
-/// Compiles a module that the pipeline has lowered, for whichever vendor.
-FailureOr<SmallVector<char, 0>> translate(ModuleOp module, OutputFormat format);
 
 } // namespace mlir::ck
 

@@ -14,8 +14,7 @@
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "CK/Dialect/Tile/Transforms/Schedules.h"
-#include "CK/Target/NVPTX.h"
-#include "CK/Target/Targets.h"
+#include "CK/Target/Translation.h"
 #include "CK/Tuning/Passes.h"
 #include "Pipeline.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -146,13 +145,4 @@ FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target,
   if (failed(passes.run(module)))
     return failure();
   return translate(module, OutputFormat::Hsaco);
-}
-
-FailureOr<SmallVector<char, 0>> ck::translate(ModuleOp module,
-                                              OutputFormat format) {
-  FailureOr<TargetId> id = getTargetId(module);
-  if (failed(id))
-    return failure();
-  return id->target->has(Feature::Ptx) ? translateToNVPTX(module, format)
-                                       : translateToAMDGPU(module, format);
 }
