@@ -69,7 +69,7 @@ function(ck_mlir_add_library name)
   if(NOT ARG_GPU_TARGETS)
     set(ARG_GPU_TARGETS "${GPU_TARGETS}")
   endif()
-  _ck_mlir_select_targets(targets "${ARG_GPU_TARGETS}" sm_80 sm_90a)
+  _ck_mlir_select_targets(targets "${ARG_GPU_TARGETS}" sm_80 sm_86 sm_90a)
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.generated")
   file(MAKE_DIRECTORY "${folder}")

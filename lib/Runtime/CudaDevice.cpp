@@ -31,7 +31,8 @@ public:
 
   /// The driver compiles plain PTX for any later chip.
   bool runs(std::string_view codeTarget) const override {
-    return codeTarget == target || codeTarget == "sm_80";
+    return codeTarget == target || codeTarget == "sm_80" ||
+           (codeTarget == "sm_86" && target != "sm_80");
   }
 
   CKStatus load(const std::string &image, Handle &module) override;
@@ -165,7 +166,10 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
     return fail(CKStatusNoDevice,
                 "device %d has compute capability %d.%d, but 8.0 is the least",
                 ordinal, major, minor);
-  target = major == 9 && minor == 0 ? "sm_90a" : "sm_80";
+  // Every later chip runs the code of sm_86, and has its shared memory.
+  target = major == 9 && minor == 0   ? "sm_90a"
+           : major == 8 && minor == 0 ? "sm_80"
+                                      : "sm_86";
   return CK_CALL(cuDevicePrimaryCtxRetain, &context, device);
 }
 

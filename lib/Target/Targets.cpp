@@ -33,6 +33,7 @@ constexpr SharedMemory kRdna4Lds = {128 << 10, 64 << 10, 32, kOctets};
 
 // A kilobyte of each unit is reserved for each workgroup.
 constexpr SharedMemory kAmpereShared = {162 << 10, 163 << 10, 32, kOctets};
+constexpr SharedMemory kGeForceShared = {98 << 10, 99 << 10, 32, kOctets};
 constexpr SharedMemory kHopperShared = {226 << 10, 227 << 10, 32, kOctets};
 
 constexpr RegisterFile kVegaFile = {256, 256, 0, 4, true};
@@ -90,6 +91,7 @@ constexpr Target kTargets[] = {
   {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100, kRdnaSpeeds},
   {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215, kRdnaSpeeds},
   {"sm_80",   kAmpere, 32,  16, kPtxFile,   kAmpereShared, 108, 1, 1300, kAmpereSpeeds},
+  {"sm_86",   kAmpere, 32,  12, kPtxFile,  kGeForceShared,  84, 1,  540, kAmpereSpeeds},
   {"sm_90a",  kHopper, 32,  16, kPtxFile,   kHopperShared, 132, 1, 1700, kHopperSpeeds},
 };
 // clang-format on

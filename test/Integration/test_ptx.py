@@ -123,3 +123,15 @@ def test_our_declarations_of_the_driver_agree_with_its_header(tmp_path):
     compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.M)[1]
     includes = f"-I{ROOT}/lib/Runtime", f"-I{NVIDIA}/include"
     execute(compiler, "-std=c++20", "-fsyntax-only", *includes, source)
+
+
+@pytest.mark.parametrize("fixed", ["[256, 256, 64]", "[192, 256, 64], waves = [12, 1]"])
+def test_fixed_tile_that_wgmma_cannot_hold(tools, fixed):
+    program = single_product(gemm(), *F16, schedule=f"tile = {fixed}")
+    assemble(tools, translate(tools, program, "sm_90a").out, "sm_90a")
+
+
+def test_sm_86_keeps_to_its_shared_memory(tools):
+    ptx = translate(tools, single_product(gemm(), *F16), "sm_86").out
+    assemble(tools, ptx, "sm_86")
+    assert 0 < max(map(int, re.findall(r'"shared[a-z_]*":\s*(\d+)', ptx))) <= 99 << 10

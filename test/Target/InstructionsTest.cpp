@@ -62,6 +62,8 @@ TEST(Instructions, MatchAMDsLayoutsAndCycles) {
   MLIRContext context;
   int compared = 0;
   for (const Target &target : getAllTargets()) {
+    if (target.has(Feature::Ptx))
+      continue;
     // Siblings have the instructions of the chip that the tables list.
     StringRef chip = target.has(Feature::WmmaRepeated) ? "gfx1100"
                      : target.has(Feature::WmmaHalved) ? "gfx1201"

@@ -31,7 +31,9 @@ static Point getTile(const Contraction &contraction, const ProblemSize &size,
     return tile;
   }
   // Whole rows waste no lane. Those of unknown length may be short.
-  int lanes = isKnown ? std::ceil(extents[fastSide] / width) : 16;
+  int lanes =
+      isKnown ? std::min<double>(std::ceil(extents[fastSide] / width), 1 << 30)
+              : 16;
   // Rows share a filter, so with one a cache line is long enough.
   constexpr int kLine = 8, kLongest = 64;
   int most = contraction.factors.size() < 2 ? kLongest

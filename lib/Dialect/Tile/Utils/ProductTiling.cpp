@@ -123,6 +123,13 @@ LogicalResult Tiler::checkTile() const {
                   "multiple of {} up to {} for each wave",
                   instruction.name, instruction.getWaves(), "nm"[fast],
                   "mn"[fast], kShortest, kLongest);
+    int needed = run / 2 + ProductTiling::kBesideSharedInstruction;
+    int initial = llvm::alignDown(
+        target.registers.perSimd / llvm::divideCeil(all, Target::kSimdsPerUnit),
+        target.registers.granule);
+    if (needed > initial)
+      return fail("one {} needs {} registers, but {} waves start with {} each",
+                  instruction.name, needed, all, initial);
   }
 
   const RegisterFile &file = target.registers;

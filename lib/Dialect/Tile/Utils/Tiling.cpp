@@ -113,13 +113,11 @@ Occupancy::Occupancy(const ProductTiling &tiling, const Target &target) {
     needed = llvm::alignTo(tiling.sumRegisters + tiling.multiplyRegisters,
                            file.granule);
     kept = llvm::alignTo(tiling.loadRegisters, file.granule);
-    // ptxas wants one instruction to fit the registers that a wave starts with.
-    constexpr int kBesideInstruction = 26;
     int least = std::max(
         kept, getExtent(tiling.layouts.sum.sides[tiling.multiplier.fastSide],
                         Digit::Register) *
                       2 +
-                  kBesideInstruction);
+                  ProductTiling::kBesideSharedInstruction);
     for (workgroups = std::min(byMemory, 4);; --workgroups) {
       initial = roundDown(file.perSimd / workgroups / waves);
       available =

@@ -80,6 +80,10 @@ struct ProductTiling {
     ReadKind read;
   };
 
+  /// ptxas wants the sums of one instruction that reads shared memory, and this
+  /// many registers more, to fit those that a wave starts with.
+  static constexpr int kBesideSharedInstruction = 26;
+
   bool copies() const { return operands[0].copy != CopyKind::Registers; }
   bool hasLanesCopy() const {
     return operands[0].copy == CopyKind::Direct ||
