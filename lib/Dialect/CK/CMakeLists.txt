@@ -1,9 +1,13 @@
 ck_add_mlir_library(CKDialect
+  IR/AttentionOp.cpp
   IR/CKDialect.cpp
   IR/ElementwiseOps.cpp
   IR/Notation.cpp
   IR/ProductOps.cpp
+  IR/NamedReductions.cpp
+  IR/Reductions.cpp
   IR/Verification.cpp
+  IR/Windows.cpp
   Utils/Epilogues.cpp
   Utils/ScalarTypes.cpp)
 

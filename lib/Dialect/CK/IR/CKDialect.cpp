@@ -7,6 +7,8 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 
+#include "CK/Dialect/CK/IR/Reductions.h"
+#include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -22,6 +24,10 @@ void CKDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "CK/Dialect/CK/IR/CKOps.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "CK/Dialect/CK/IR/Reductions.cpp.inc"
       >();
   addAttributes<
 #define GET_ATTRDEF_LIST
@@ -215,25 +221,48 @@ static void printNumbers(OpAsmPrinter &printer, Operation *,
   printer.printStrippedAttrOrType(attr);
 }
 
-template <typename OpTy>
-static ConvGeometry getConvClauses(OpTy op) {
-  auto mix = [&](std::optional<ArrayRef<int64_t>> numbers, ValueRange values) {
-    SmallVector<OpFoldResult, 3> mixed;
-    for (int64_t number : numbers.value_or(ArrayRef<int64_t>())) {
-      if (ShapedType::isStatic(number) || values.empty()) {
-        mixed.push_back(getAsIndexOpFoldResult(op.getContext(), number));
-        continue;
-      }
-      mixed.push_back(values.front());
-      values = values.drop_front();
+static ParseResult
+parseGemmClauses(OpAsmParser &parser, ArrayAttr &compute, StringAttr &groups,
+                 SmallVectorImpl<OpAsmParser::UnresolvedOperand> &values,
+                 SmallVectorImpl<Type> &types) {
+  SmallVector<StringRef, 2> seen;
+  StringRef clause;
+  while (succeeded(parser.parseOptionalKeyword(
+      &clause, {"compute", "zero_points", "groups"}))) {
+    if (llvm::is_contained(seen, clause))
+      return parser.emitError(parser.getNameLoc())
+             << "`" << clause << "` clause can appear at most once";
+    seen.push_back(clause);
+    if (clause == "compute") {
+      if (parseTypeTuple(parser, compute))
+        return failure();
+      continue;
     }
-    return mixed;
-  };
-  return {mix(op.getStaticStrides(), op.getStrides()),
-          mix(op.getStaticDilations(), op.getDilations()),
-          mix(op.getStaticPadBegin(), op.getPadBegin()),
-          mix(op.getStaticPadEnd(), op.getPadEnd()),
-          mix(op.getStaticSizes(), op.getSizes())};
+    if (!types.empty())
+      return parser.emitError(parser.getNameLoc(),
+                              "takes 'groups' or 'zero_points', but not both");
+    if (parser.parseLParen() ||
+        (clause == "groups" &&
+         (parser.parseAttribute(groups, parser.getBuilder().getNoneType()) ||
+          parser.parseComma())) ||
+        parser.parseOperandList(values) || parser.parseColonTypeList(types) ||
+        parser.parseRParen())
+      return failure();
+  }
+  return success();
+}
+
+static void printGemmClauses(OpAsmPrinter &printer, Operation *op,
+                             ArrayAttr compute, StringAttr groups,
+                             OperandRange values, TypeRange types) {
+  if (compute)
+    printTypeTuple(printer << " compute", op, compute);
+  if (groups)
+    printer << " groups(" << groups << ", ";
+  else if (!values.empty())
+    printer << " zero_points(";
+  if (!values.empty())
+    printer << values << " : " << types << ')';
 }
 
 #include "CK/Dialect/CK/IR/CKEnums.cpp.inc"

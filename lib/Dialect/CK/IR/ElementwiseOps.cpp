@@ -32,7 +32,14 @@ Notation MapOp::getNotation() { return *Notation::parse(getLayout()); }
 LogicalResult MapOp::verifyRegions() {
   SmallVector<Type> types(getOperandTypes());
   types.push_back(getType());
-  return verifyMap(*this, getLayout(), types, *getBody());
+  if (failed(verifyMap(*this, getLayout(), types, *getBody())))
+    return failure();
+  Type type = getType().getElementType();
+  if (isStorageOnly(type) &&
+      (getInputs().size() != 1 || !getBody()->without_terminator().empty()))
+    return emitOpError("may transpose a tensor of ")
+           << type << ", but not compute one";
+  return success();
 }
 
 /// Checks an op from a tensor to one of the same shape, whose second operand,
@@ -105,4 +112,38 @@ LogicalResult RequantOp::verify() {
              << "]";
   }
   return verifyBroadcast(*this, "scale", getAxes());
+}
+
+LogicalResult DequantOp::verify() {
+  RankedTensorType type = getInput().getType();
+  if (failed(verifyCompatibleShape(type, getType())))
+    return emitOpError("must keep the shape, but maps ")
+           << type << " to " << getType();
+  if (std::ssize(getBlock()) != type.getRank())
+    return emitOpError("'block' must have an entry per axis, but has ")
+           << getBlock().size() << " for " << type;
+  if (type.getRank() +
+          llvm::count_if(getBlock(), [](int64_t size) { return size > 1; }) >
+      kMaxRank)
+    return emitOpError("takes at most ")
+           << kMaxRank << " axes, of which those with a block count twice";
+  SmallVector<int64_t> blocks;
+  for (auto [size, given, stated] :
+       llvm::zip_equal(getBlock(), type.getShape(), getType().getShape())) {
+    int64_t extent = ShapedType::isStatic(given) ? given : stated;
+    if (size < 1 || (ShapedType::isStatic(extent) && extent % size != 0))
+      return emitOpError("'block' must divide the extents of ")
+             << type << ", but has " << size;
+    blocks.push_back(ShapedType::isStatic(extent) ? extent / size : extent);
+  }
+  for (Type given : llvm::drop_begin(getOperandTypes())) {
+    if (failed(verifyCompatibleShape(getShapeOrEmpty(given), blocks)))
+      return emitOpError(
+                 "scale and zero point must have a value per block, as ")
+             << cast<TensorType>(given).clone(blocks) << " has, but one is "
+             << given;
+    for (auto [count, extent] : llvm::zip_equal(blocks, getShapeOrEmpty(given)))
+      count = ShapedType::isStatic(count) ? count : extent;
+  }
+  return success();
 }

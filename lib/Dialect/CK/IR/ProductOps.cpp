@@ -8,10 +8,9 @@
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "Verification.h"
+#include "Windows.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/DynamicAPInt.h"
-#include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -72,7 +71,8 @@ static LogicalResult verifyCompute(ProductOpInterface op) {
     return op.emitOpError("'compute' must have 1 or 2 types, but has ")
            << types.size();
   for (Type type : types.getAsValueRange<TypeAttr>())
-    if (!type.isTF32() && !(type.isFloat() && isSupportedElementType(type)))
+    if (!type.isTF32() && (!type.isFloat() || !isSupportedElementType(type) ||
+                           isStorageOnly(type)))
       return op.emitOpError("'compute' must name tf32 or a float type that "
                             "operands may have, but names ")
              << type;
@@ -164,16 +164,67 @@ std::string GemmOp::getChannelLetters() {
   return letters;
 }
 
+/// Whether the rows of the groups follow each other, as in "mk,gnk->mn".
+static bool isStacked(GemmOp op, const Notation &notation) {
+  return op.getGroupLetters() && !notation.getTerm(2).contains('g');
+}
+
+static LogicalResult verifyGroups(GemmOp op, const Notation &notation) {
+  StringRef named = *op.getGroupLetters();
+  auto getTermsWith = [&](char letter) {
+    return llvm::filter_to_vector(llvm::seq(3u), [&](unsigned position) {
+      return notation.getTerm(position).contains(letter);
+    });
+  };
+  if (named.empty() || getDistinctLetters(named) != named)
+    return op.emitOpError("'groups' must name letters, each once, but has '")
+           << named << "'";
+  for (char letter : named) {
+    auto isAlike = [&](char other) {
+      return other != 'g' && getTermsWith(other) == getTermsWith(letter);
+    };
+    if (letter == 'g' || getTermsWith(letter).size() != 2 ||
+        llvm::count_if(op.getLayout(), isAlike) != 2)
+      return op.emitOpError(
+                 "'groups' must name the only m, n or k letter of \"")
+             << op.getLayout() << "\", but names '" << Twine(letter) << "'";
+  }
+  SmallVector<unsigned> grouped = getTermsWith('g');
+  bool fitsStack = grouped.size() == 1 && named.size() == 1 &&
+                   !llvm::is_contained(getTermsWith(named[0]), grouped[0]);
+  if (grouped.empty() ||
+      (isStacked(op, notation) ? !fitsStack : grouped.size() < 2))
+    return op.emitOpError(
+               "with 'groups', 'g' must be in the result and an operand, "
+               "or else in the one operand that lacks the one named letter, "
+               "but the layout is \"")
+           << op.getLayout() << "\"";
+
+  Value sizes = op.getGroupSizes();
+  SmallVector<int64_t> shape = {getExtent(op, grouped[0], 'g')};
+  if (named.size() > 1 ||
+      (sizes && getShapeOrEmpty(sizes.getType()).size() == 2))
+    shape.push_back(named.size());
+  if (op.getClauseValues().size() != 1 ||
+      failed(verifyCompatibleShape(getShapeOrEmpty(sizes.getType()), shape)))
+    return op.emitOpError("'groups' must have a size per group and letter, as ")
+           << RankedTensorType::get(shape, Builder(op).getI32Type())
+           << " has, but has " << op.getClauseValues().getTypes();
+  return success();
+}
+
 LogicalResult GemmOp::verifyRegions() {
   std::array<Type, 3> types = getTensorTypes(*this);
   FailureOr<Notation> notation = verifyNotation(*this, getLayout(), types);
   if (failed(notation))
     return failure();
   for (char letter : getLayout())
-    if (llvm::isAlpha(letter) && getLayout().count(letter) < 2)
+    if (llvm::isAlpha(letter) && getLayout().count(letter) < 2 &&
+        (letter != 'g' || !isStacked(*this, *notation)))
       return emitOpError("each letter must be in at least two terms, but '")
              << Twine(letter) << "' is in one of \"" << getLayout() << "\"";
-  if (failed(verifyExtents(*this, *notation, types)))
+  if (failed(verifyExtents(*this, *notation, types)) ||
+      (getGroupLetters() && failed(verifyGroups(*this, *notation))))
     return failure();
   return verifyProduct(*this);
 }
@@ -208,16 +259,8 @@ StringRef ConvOpInterface::getFilterLetters() {
 }
 
 ConvGeometry ConvOpInterface::getGeometry() {
-  ConvGeometry geometry = getClauses();
-  auto fill = [&](SmallVectorImpl<OpFoldResult> &clause, int64_t value) {
-    clause.resize(getImageLetters().size(),
-                  getAsIndexOpFoldResult(getOperation()->getContext(), value));
-  };
-  fill(geometry.strides, 1);
-  fill(geometry.dilations, 1);
-  fill(geometry.padBegin, 0);
-  fill(geometry.padEnd, 0);
-  return geometry;
+  return fillDefaults(getClauses(), getImageLetters().size(),
+                      getOperation()->getContext());
 }
 
 static LogicalResult verifyConvLetters(ConvOpInterface op,
@@ -237,34 +280,6 @@ static LogicalResult verifyConvLetters(ConvOpInterface op,
   return success();
 }
 
-/// The value of a clause's entry, unless it is an SSA value: one that folds
-/// later must not turn a valid op into an invalid one.
-static std::optional<int64_t> getLiteral(OpFoldResult entry) {
-  return isa<Attribute>(entry) ? getConstantIntValue(entry) : std::nullopt;
-}
-
-static LogicalResult verifyConvClauses(ConvOpInterface op) {
-  ConvGeometry clauses = op.getClauses();
-  size_t rank = op.getImageLetters().size();
-  const std::tuple<StringRef, ArrayRef<OpFoldResult>, int64_t> rules[] = {
-      {"strides", clauses.strides, 1},
-      {"dilations", clauses.dilations, 1},
-      {"pad_begin", clauses.padBegin, 0},
-      {"pad_end", clauses.padEnd, 0},
-      {"sizes", clauses.sizes, 0}};
-  for (auto [name, entries, least] : rules) {
-    if (!entries.empty() && entries.size() != rank)
-      return op.emitOpError("'")
-             << name << "' must have an entry per spatial axis, but has "
-             << entries.size() << " for " << rank;
-    for (OpFoldResult entry : entries)
-      if (getLiteral(entry).value_or(least) < least)
-        return op.emitOpError("'") << name << "' must be at least " << least
-                                   << ", but has " << *getLiteral(entry);
-  }
-  return success();
-}
-
 static LogicalResult verifyConvAxis(ConvOpInterface op,
                                     const ConvGeometry &geometry,
                                     unsigned axis) {
@@ -276,47 +291,14 @@ static LogicalResult verifyConvAxis(ConvOpInterface op,
   for (auto [position, role] : llvm::enumerate(op.getRoles()))
     extents[position] = getExtent(op, position, getLetter(role));
 
-  Twine resultLetter(getLetter(op.getRoles()[2]));
-  int64_t &resultExtent = extents[2];
-  if (geometry.sizes.empty()) {
-    if (ShapedType::isDynamic(resultExtent) &&
-        op.getRoles()[2] != ConvRole::Output)
-      return op.emitOpError("needs 'sizes', as the result's extent of '")
-             << resultLetter << "' is dynamic";
-  } else if (std::optional<int64_t> size = getLiteral(geometry.sizes[axis])) {
-    if (ShapedType::isStatic(resultExtent) && *size != resultExtent)
-      return op.emitOpError("'sizes' must match the result, but gives ")
-             << *size << " for '" << resultLetter << "', which is "
-             << resultExtent;
-    resultExtent = *size;
-  }
-
-  int64_t input = extents[op.getPosition(ConvRole::Input)];
-  int64_t filter = extents[op.getPosition(ConvRole::Filter)];
-  int64_t output = extents[op.getPosition(ConvRole::Output)];
-  std::optional<int64_t> stride = getLiteral(geometry.strides[axis]);
-  std::optional<int64_t> dilation = getLiteral(geometry.dilations[axis]);
-  std::optional<int64_t> begin = getLiteral(geometry.padBegin[axis]);
-  std::optional<int64_t> end = getLiteral(geometry.padEnd[axis]);
-  if (ShapedType::isDynamic(input) || ShapedType::isDynamic(filter) ||
-      !stride || !dilation || !begin || !end)
-    return success();
-
-  using llvm::DynamicAPInt;
-  DynamicAPInt slack = DynamicAPInt(input) + *begin + *end -
-                       DynamicAPInt(*dilation) * (filter - 1) - 1;
-  DynamicAPInt expected = floorDiv(slack, DynamicAPInt(*stride)) + 1;
-  if (ShapedType::isDynamic(output) ? expected >= 0 : expected == output)
-    return success();
-  InFlightDiagnostic error =
-      op.emitOpError("along '")
-      << Twine(getLetter(ConvRole::Input)) << "', an input of " << input
-      << " padded by " << *begin << " and " << *end << ", a filter of "
-      << filter << ", stride " << *stride << " and dilation " << *dilation;
-  if (expected < 0)
-    return error << " leave no room for a window";
-  return error << " give an output of " << llvm::to_string(expected)
-               << ", but it is " << output;
+  if (failed(verifyResultExtent(op, geometry, axis, getLetter(op.getRoles()[2]),
+                                op.getRoles()[2] == ConvRole::Output,
+                                extents[2])))
+    return failure();
+  return verifyWindowCount(op, geometry, axis, getLetter(ConvRole::Input),
+                           "filter", extents[op.getPosition(ConvRole::Input)],
+                           extents[op.getPosition(ConvRole::Filter)],
+                           extents[op.getPosition(ConvRole::Output)]);
 }
 
 static LogicalResult verifyConv(ConvOpInterface op) {
@@ -324,7 +306,7 @@ static LogicalResult verifyConv(ConvOpInterface op) {
   FailureOr<Notation> notation = verifyNotation(op, op.getLayout(), types);
   if (failed(notation) || failed(verifyConvLetters(op, *notation)) ||
       failed(verifyExtents(op, *notation, types, op.getImageLetters())) ||
-      failed(verifyConvClauses(op)))
+      failed(verifyClauses(op, op.getClauses(), op.getImageLetters().size())))
     return failure();
   ConvGeometry geometry = op.getGeometry();
   for (unsigned axis : llvm::seq(op.getImageLetters().size()))

@@ -7,6 +7,7 @@
 
 #include "Verification.h"
 
+#include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -16,6 +17,12 @@ using namespace mlir::ck;
 ArrayRef<int64_t> ck::getShapeOrEmpty(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor ? tensor.getShape() : ArrayRef<int64_t>();
+}
+
+static SmallVector<std::string> getAllTerms(const Notation &notation) {
+  SmallVector<std::string> terms = llvm::to_vector(notation.operands);
+  terms.push_back(notation.result);
+  return terms;
 }
 
 FailureOr<Notation> ck::verifyNotation(Operation *op, StringRef layout,
@@ -28,8 +35,14 @@ FailureOr<Notation> ck::verifyNotation(Operation *op, StringRef layout,
     return op->emitOpError("layout \"")
            << layout << "\" must have a term per operand, but has "
            << notation->operands.size() << " for " << types.size() - 1;
-  for (auto [position, type] : llvm::enumerate(types)) {
-    StringRef term = notation->getTerm(position);
+  if (failed(verifyRanks(op, getAllTerms(*notation), types)))
+    return failure();
+  return notation;
+}
+
+LogicalResult ck::verifyRanks(Operation *op, ArrayRef<std::string> terms,
+                              TypeRange types) {
+  for (auto [term, type] : llvm::zip_equal(terms, types)) {
     size_t rank = getShapeOrEmpty(type).size();
     if (rank > kMaxRank)
       return op->emitOpError("takes tensors of at most ")
@@ -39,14 +52,18 @@ FailureOr<Notation> ck::verifyNotation(Operation *op, StringRef layout,
              << term << "' must have a letter per axis, but has " << term.size()
              << " for " << type;
   }
-  return notation;
+  return success();
 }
 
 LogicalResult ck::verifyExtents(Operation *op, const Notation &notation,
                                 TypeRange types, StringRef exempt) {
+  return verifyExtents(op, getAllTerms(notation), types, exempt);
+}
+
+LogicalResult ck::verifyExtents(Operation *op, ArrayRef<std::string> terms,
+                                TypeRange types, StringRef exempt) {
   llvm::SmallDenseMap<char, std::pair<int64_t, StringRef>> seen;
-  for (auto [position, type] : llvm::enumerate(types)) {
-    StringRef term = notation.getTerm(position);
+  for (auto [term, type] : llvm::zip_equal(terms, types)) {
     for (auto [letter, extent] : llvm::zip_equal(term, getShapeOrEmpty(type))) {
       if (ShapedType::isDynamic(extent) || exempt.contains(letter))
         continue;
@@ -61,12 +78,12 @@ LogicalResult ck::verifyExtents(Operation *op, const Notation &notation,
   return success();
 }
 
-static LogicalResult verifyScalarBody(Operation *op, TypeRange types,
-                                      Block &body) {
+LogicalResult ck::verifyScalarBody(Operation *op, TypeRange inputs,
+                                   TypeRange results, Block &body) {
   auto getScalarType = [](Type type) {
     return getSignlessType(getElementTypeOrSelf(type));
   };
-  auto expected = llvm::map_to_vector(types.drop_back(), getScalarType);
+  auto expected = llvm::map_to_vector(inputs, getScalarType);
   if (!llvm::equal(body.getArgumentTypes(), expected))
     return op->emitOpError("body must take (")
            << expected << "), but takes (" << body.getArgumentTypes() << ")";
@@ -74,13 +91,16 @@ static LogicalResult verifyScalarBody(Operation *op, TypeRange types,
   auto yield = body.empty() ? YieldOp() : dyn_cast<YieldOp>(body.back());
   if (!yield)
     return op->emitOpError("body must end with 'ck.yield'");
-  if (yield.getValue().getType() != getScalarType(types.back()))
+  expected = llvm::map_to_vector(results, getScalarType);
+  if (!llvm::equal(yield.getOperandTypes(), expected))
     return yield.emitOpError("must yield ")
-           << getScalarType(types.back()) << " for " << types.back()
-           << ", but yields " << yield.getValue().getType();
+           << expected << " for " << results << ", but yields "
+           << yield.getOperandTypes();
 
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   for (Operation &inner : body.without_terminator()) {
+    if (isa<ReduceOp>(op) && isa<FoldOp, IndexOp>(inner))
+      continue;
     if (!llvm::is_contained({"arith", "math"},
                             inner.getName().getDialectNamespace()) ||
         !llvm::all_of(inner.getOperandTypes(), isScalar) ||
@@ -108,5 +128,5 @@ LogicalResult ck::verifyMap(Operation *op, StringRef layout, TypeRange types,
              << Twine(letter) << "' must be static, as no operand has it";
   if (failed(verifyExtents(op, *notation, types)))
     return failure();
-  return verifyScalarBody(op, types, body);
+  return verifyScalarBody(op, types.drop_back(), types.take_back(), body);
 }

@@ -16,7 +16,14 @@ static const llvm::fltSemantics &getSemantics(Type type) {
   return cast<FloatType>(type).getFloatSemantics();
 }
 
+bool ck::isStorageOnly(Type type) {
+  return type.isSignlessInteger(4) || type.isUnsignedInteger(4) ||
+         isa<Float4E2M1FNType, Float8E8M0FNUType>(type);
+}
+
 bool ck::isSupportedElementType(Type type) {
+  if (isStorageOnly(type))
+    return true;
   if (type.isSignlessInteger())
     return llvm::is_contained({1u, 8u, 16u, 32u, 64u},
                               type.getIntOrFloatBitWidth());

@@ -21,6 +21,8 @@
 
 namespace mlir::ck {
 
+class ReduceOp;
+
 /// The most axes that a tensor may have.
 constexpr int64_t kMaxRank = 16;
 

@@ -35,6 +35,31 @@ def CK_Rounding : CK_Enum<"Rounding", "rounding to an integer", [
   I32EnumAttrCase<"NearestEven", 1, "nearest_even">]>;
 def CK_RoundingAttr : EnumAttr<CK_Dialect, CK_Rounding, "rounding">;
 
+def CK_FoldKind : CK_Enum<"FoldKind", "way to combine values", [
+  I32EnumAttrCase<"Sum", 0, "sum">,
+  I32EnumAttrCase<"Max", 1, "max">,
+  I32EnumAttrCase<"Min", 2, "min">,
+  I32EnumAttrCase<"Moments", 3, "moments">,
+  I32EnumAttrCase<"ArgMax", 4, "argmax">,
+  I32EnumAttrCase<"ArgMin", 5, "argmin">]>;
+def CK_FoldKindAttr : EnumAttr<CK_Dialect, CK_FoldKind, "fold">;
+
+def CK_AggregateKind : CK_Enum<"AggregateKind", "reduction by name", [
+  I32EnumAttrCase<"Sum", 0, "sum">,
+  I32EnumAttrCase<"Mean", 1, "mean">,
+  I32EnumAttrCase<"Max", 2, "max">,
+  I32EnumAttrCase<"Min", 3, "min">,
+  I32EnumAttrCase<"AMax", 4, "amax">,
+  I32EnumAttrCase<"ArgMax", 5, "argmax">,
+  I32EnumAttrCase<"ArgMin", 6, "argmin">]>;
+def CK_AggregateKindAttr : EnumAttr<CK_Dialect, CK_AggregateKind, "aggregate">;
+
+def CK_PoolKind : CK_Enum<"PoolKind", "kind of pooling", [
+  I32EnumAttrCase<"Max", 0, "max">,
+  I32EnumAttrCase<"Average", 1, "average">,
+  I32EnumAttrCase<"AverageInside", 2, "average_inside">]>;
+def CK_PoolKindAttr : EnumAttr<CK_Dialect, CK_PoolKind, "pool">;
+
 def CK_InstructionKind : CK_Enum<"InstructionKind", "kind of instruction", [
   I32EnumAttrCase<"Matrix", 0, "matrix">,
   I32EnumAttrCase<"Vector", 1, "vector">]>;

@@ -14,7 +14,7 @@ include "mlir/IR/OpBase.td"
 def CK_Dialect : Dialect {
   let name = "ck";
   let cppNamespace = "::mlir::ck";
-  let summary = "Matrix products and convolutions with fused epilogues";
+  let summary = "Products, convolutions and reductions with fused scalar code";
   let description = [{
     A program is a `func.func` on tensors. One notation names every layout: a
     letter per axis, operands then result, as in `"mk,kn->mn"`. Letters do not
@@ -52,12 +52,17 @@ def CK_Number : AnyTypeOf<[I8, UI8, I32, CK_Float],
 def CK_Element : AnyTypeOf<[I1, I16, I64, CK_Number],
     !strconcat("i1, i16, i64, ", CK_Number.summary)>;
 
+// What weights are stored as. Kernels read these, and never write them.
+def CK_StorageOnly : AnyTypeOf<[I<4>, UI<4>, F4E2M1FN, F8E8M0FNU],
+    "i4, ui4, f4E2M1FN or f8E8M0FNU">;
+
 def CK_Tensor : RankedTensorOf<[CK_Number]>;
 
 class CK_ScalarOrTensorOf<Type element>
     : AnyTypeOf<[element, RankedTensorOf<[element]>],
                 "a scalar or ranked tensor of " # element.summary>;
 
-def CK_MapInput : AnyTypeOf<[CK_ScalarOrTensorOf<CK_Element>, Index]>;
+def CK_MapInput : AnyTypeOf<[CK_ScalarOrTensorOf<CK_Element>, Index,
+                             RankedTensorOf<[CK_StorageOnly]>]>;
 
 #endif // CK_DIALECT_CK_IR_CKBASE_TD

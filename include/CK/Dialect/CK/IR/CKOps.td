@@ -18,24 +18,20 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 // Products
 //===----------------------------------------------------------------------===//
 
-class CK_ProductOp<string mnemonic, dag clauses = (ins),
-                   string clauseFormat = "", list<Trait> traits = []>
+class CK_ProductOp<string mnemonic, dag clauses, string clauseFormat,
+                   list<Trait> traits = []>
     : CK_Op<mnemonic, [Pure, AttrSizedOperandSegments,
                        CK_ProductOpInterface] # traits> {
   let arguments = !con(
     (ins StrAttr:$layout, CK_Tensor:$lhs, CK_Tensor:$rhs),
     clauses,
-    (ins OptionalAttr<TypeArrayAttr>:$compute,
-         Variadic<CK_ScalarOrTensorOf<I32>>:$zero_points,
-         OptionalAttr<CK_ScheduleAttr>:$schedule,
+    (ins OptionalAttr<CK_ScheduleAttr>:$schedule,
          OptionalAttr<StrAttr>:$epilogue_layout,
          Variadic<CK_MapInput>:$epilogue_inputs));
   let results = (outs RankedTensorOf<[CK_Element]>:$result);
   let regions = (region MaxSizedRegion<1>:$epilogue);
 
-  let assemblyFormat = "$layout $lhs `,` $rhs oilist(" # clauseFormat # [{
-      `compute` `` custom<TypeTuple>($compute)
-    | `zero_points` `(` $zero_points `:` type($zero_points) `)`)
+  let assemblyFormat = "$layout $lhs `,` $rhs " # clauseFormat # [{
     attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)
     (`epilogue` $epilogue_layout^
       ($epilogue_inputs^ `:` type($epilogue_inputs))? $epilogue)?
@@ -43,7 +39,14 @@ class CK_ProductOp<string mnemonic, dag clauses = (ins),
   let hasRegionVerifier = 1;
 }
 
-def CK_GemmOp : CK_ProductOp<"gemm"> {
+// Zero points and groups exclude each other, and share a segment of operands:
+// one more would make stored IR in the generic form unreadable.
+def CK_GemmOp : CK_ProductOp<"gemm", (ins
+      OptionalAttr<TypeArrayAttr>:$compute,
+      OptionalAttr<StrAttr>:$group_letters,
+      Variadic<CK_ScalarOrTensorOf<I32>>:$clause_values), [{
+    `` custom<GemmClauses>($compute, $group_letters, $clause_values,
+                           type($clause_values))}]> {
   let summary = "Matrix product, batched GEMM or tensor contraction";
   let description = [{
     Sums over the letters that the result lacks. Each letter is in at least two
@@ -67,13 +70,42 @@ def CK_GemmOp : CK_ProductOp<"gemm"> {
       channel, either flat or with an axis for each channel letter: the n axes
       of a `gemm`, `g` and `k` of a `conv`, `g` and `c` of its gradients.
 
+    `groups("mnk", %sizes : tensor<?x3xi32>)` makes a `gemm` a list of problems
+    of differing sizes, numbered by the letter `g`. Group `g` uses the first
+    `sizes[g]` of each named letter, and its other results are empty sums. In
+    `"mk,gnk->mn"` with `groups("m", ...)`, the groups' rows follow each other.
+    Sizes are clamped to what the tensors have.
+
     A `#ck.schedule` in the attribute `schedule` fixes the tiling.
 
     `epilogue`, after the types, holds a fused `ck.map` whose first operand is
     the product. `ck-fuse-epilogues` writes it.
   }];
 
-  let extraClassDeclaration = "std::string getChannelLetters();";
+  // An op without groups.
+  let builders = !foreach(text, ["::llvm::StringRef", "::mlir::StringAttr"],
+    OpBuilder<!con((ins "::mlir::Type":$result), !dag(ins, [text], ["layout"]),
+      (ins "::mlir::Value":$lhs, "::mlir::Value":$rhs,
+           "::mlir::ArrayAttr":$compute, "::mlir::ValueRange":$zeroPoints,
+           "ScheduleAttr":$schedule, "::mlir::StringAttr":$epilogueLayout,
+           "::mlir::ValueRange":$epilogueInputs)), [{
+      build($_builder, $_state, result, layout, lhs, rhs, compute, {},
+            zeroPoints, schedule, epilogueLayout, epilogueInputs);
+    }]>);
+  let extraClassDeclaration = [{
+    std::string getChannelLetters();
+    OperandRange getZeroPoints() {
+      return getClauseValues().drop_front(getGroupSizes() ? 1 : 0);
+    }
+    MutableOperandRange getZeroPointsMutable() {
+      return getClauseValuesMutable();
+    }
+    /// Null without `groups`.
+    Value getGroupSizes() {
+      ValueRange values = getClauseValues();
+      return getGroupLetters() && !values.empty() ? values.front() : Value();
+    }
+  }];
 }
 
 class CK_ConvOp<string mnemonic, string roles, string channel>
@@ -87,13 +119,17 @@ class CK_ConvOp<string mnemonic, string roles, string channel>
         Variadic<Index>:$pad_end,
         OptionalAttr<DenseI64ArrayAttr>:$static_pad_end,
         Variadic<Index>:$sizes,
-        OptionalAttr<DenseI64ArrayAttr>:$static_sizes), [{
+        OptionalAttr<DenseI64ArrayAttr>:$static_sizes,
+        OptionalAttr<TypeArrayAttr>:$compute,
+        Variadic<CK_ScalarOrTensorOf<I32>>:$zero_points), [{oilist(
           `strides` custom<DynamicIndexList>($strides, $static_strides)
         | `dilations` custom<DynamicIndexList>($dilations, $static_dilations)
         | `pad_begin` custom<DynamicIndexList>($pad_begin, $static_pad_begin)
         | `pad_end` custom<DynamicIndexList>($pad_end, $static_pad_end)
         | `sizes` custom<DynamicIndexList>($sizes, $static_sizes)
-        | }], [CK_ConvOpInterface]> {
+        | `compute` `` custom<TypeTuple>($compute)
+        | `zero_points` `(` $zero_points `:` type($zero_points) `)`)
+      }], [CK_ConvOpInterface]> {
   let extraClassDeclaration = [{
     std::array<ConvRole, 3> getRoles() {
       using enum ConvRole;
@@ -174,7 +210,8 @@ def CK_MapOp : CK_Op<"map", [Pure, SingleBlock]> {
   let description = [{
     The body holds scalar `arith` and `math` ops. The result has every letter,
     and a scalar's term is empty. Inside the body a `ui8` is an `i8`, and each
-    op says how to read it.
+    op says how to read it. Operands may also hold i4, ui4, f4E2M1FN and
+    f8E8M0FNU, but a result only as a transpose of one.
 
     ```mlir
     %y = ck.map "mn,n->mn" %x, %b
@@ -187,7 +224,7 @@ def CK_MapOp : CK_Op<"map", [Pure, SingleBlock]> {
   }];
 
   let arguments = (ins StrAttr:$layout, Variadic<CK_MapInput>:$inputs);
-  let results = (outs RankedTensorOf<[CK_Element]>:$result);
+  let results = (outs RankedTensorOf<[CK_Element, CK_StorageOnly]>:$result);
   let regions = (region SizedRegion<1>:$bodyRegion);
 
   let builders = [OpBuilder<(ins "::mlir::Type":$resultType,
@@ -206,10 +243,15 @@ def CK_MapOp : CK_Op<"map", [Pure, SingleBlock]> {
 
 def CK_YieldOp : CK_Op<"yield", [Pure, ReturnLike, Terminator,
     ParentOneOf<["MapOp", "GemmOp", "ForwardConvOp", "ConvBwdDataOp",
-                 "ConvBwdWeightOp"]>]> {
-  let summary = "The element that a map or an epilogue computes";
-  let arguments = (ins AnyType:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+                 "ConvBwdWeightOp", "ReduceOp"]>]> {
+  let summary = "The element of each result that a region computes";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let extraClassDeclaration = [{
+    /// The one value of a map or an epilogue.
+    Value getValue() { return getValues().front(); }
+    OpOperand &getValueMutable() { return getOperation()->getOpOperand(0); }
+  }];
 }
 
 def CK_BiasOp : CK_Op<"bias", [Pure, AllTypesMatch<["input", "result"]>]> {
@@ -303,6 +345,34 @@ def CK_RequantOp : CK_Op<"requant", [Pure]> {
     oilist(`axes` $axes | `zero_point` $zero_point
            | `clamp` custom<Numbers>($clamp))
     attr-dict `:` type($input) `,` type($scale) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def CK_DequantOp : CK_Op<"dequant", [Pure]> {
+  let summary = "Widens weights that have a scale for each block";
+  let description = [{
+    Computes `(float(x) - float(z)) * s` in f32, or in f64 if any type is f64.
+    `block` has an extent per axis, which divides that of `x`. The scale and the
+    optional zero point have one element for each block. Before a product, the
+    result never reaches memory.
+
+    ```mlir
+    %w = ck.dequant %q, %s zero_point %z block [1, 128]
+       : tensor<64x512xui4>, tensor<64x4xf16>, tensor<64x4xui4>
+       -> tensor<64x512xf16>
+    ```
+  }];
+
+  defvar quantized = RankedTensorOf<[I8, UI8, I<4>, UI<4>, F4E2M1FN, CK_Float]>;
+  let arguments = (ins quantized:$input,
+                       RankedTensorOf<[CK_Float, F8E8M0FNU]>:$scale,
+                       Optional<quantized>:$zero_point,
+                       DenseI64ArrayAttr:$block);
+  let results = (outs RankedTensorOf<[CK_Float]>:$result);
+  let assemblyFormat = [{
+    $input `,` $scale (`zero_point` $zero_point^)? `block` $block attr-dict `:`
+    type($input) `,` type($scale) (`,` type($zero_point)^)? `->` type($result)
   }];
   let hasVerifier = 1;
 }

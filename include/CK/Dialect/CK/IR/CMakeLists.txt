@@ -7,3 +7,5 @@ ck_tablegen(CKAttrs.td
 ck_tablegen(CKInterfaces.td
   CKInterfaces.h.inc gen-op-interface-decls
   CKInterfaces.cpp.inc gen-op-interface-defs)
+ck_tablegen(Reductions.td
+  Reductions.h.inc gen-op-decls Reductions.cpp.inc gen-op-defs)

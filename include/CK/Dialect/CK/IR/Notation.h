@@ -36,6 +36,24 @@ struct Notation {
   std::string str() const;
 };
 
+/// The terms of a layout with several results, such as "mn,n->mn,m".
+struct Terms {
+  SmallVector<std::string> operands, results;
+
+  /// Reports what is wrong through `emitError`, which may be null.
+  static FailureOr<Terms>
+  parse(StringRef text, function_ref<InFlightDiagnostic()> emitError = {});
+
+  std::string str() const;
+};
+
+/// The letters of `term` that `others` has too, or lacks.
+std::string getCommonLetters(StringRef term, StringRef others);
+std::string getOtherLetters(StringRef term, StringRef others);
+
+/// Each letter of `letters` once, in the order of its first appearance.
+std::string getDistinctLetters(StringRef letters);
+
 /// Replaces each letter of `term` by the letter of `to` that stands where it
 /// stands in `from`.
 std::string renameLetters(StringRef term, StringRef from, StringRef to);

@@ -11,13 +11,15 @@
 include "mlir/Pass/PassBase.td"
 
 def ExpandElementwisePass : Pass<"ck-expand-elementwise"> {
-  let summary = "Spell every elementwise op as ck.map";
+  let summary = "Spell every shorthand as ck.map or ck.reduce";
   let description = [{
     Rewrites `ck.bias`, `ck.scale`, `ck.activation`, `ck.requant`,
-    `linalg.transpose` and elementwise `arith` and `math` ops on tensors into
-    `ck.map`. The scalar code that this pass writes is what those ops mean.
+    `ck.dequant`, `linalg.transpose` and elementwise `arith` and `math` ops on
+    tensors into `ck.map`, and the reductions that have a name into `ck.reduce`.
+    The scalar code that this pass writes is what those ops mean.
   }];
-  let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect"];
+  let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect",
+                           "::mlir::tensor::TensorDialect"];
 }
 
 def FuseEpiloguesPass : Pass<"ck-fuse-epilogues"> {
@@ -27,9 +29,11 @@ def FuseEpiloguesPass : Pass<"ck-fuse-epilogues"> {
     the epilogue of a product that nothing else reads. A map that only permutes
     axes becomes the layout of the products that read it. A reshape between a
     product and a map moves below the map. The scalar code is copied as it is,
-    so no rounding is removed. Other elementwise ops are expanded to maps first.
+    so no rounding is removed. Maps before and after a `ck.reduce` become part
+    of its region. Shorthands are expanded first.
   }];
-  let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect"];
+  let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect",
+                           "::mlir::tensor::TensorDialect"];
 }
 
 def SetTargetPass : Pass<"ck-set-target", "::mlir::ModuleOp"> {

@@ -16,10 +16,16 @@ namespace mlir::ck {
 /// Whether a tensor may have elements of `type`.
 bool isSupportedElementType(Type type);
 
+/// Whether `type` is one that kernels read but never write: i4, ui4 and
+/// f4E2M1FN, which lie two to a byte, and f8E8M0FNU.
+bool isStorageOnly(Type type);
+
 /// The type that `arith` ops see for an element of `type`: i8 for ui8.
 Type getSignlessType(Type type);
 
-inline bool isFloat8(Type type) { return type.isFloat(8); }
+inline bool isFloat8(Type type) {
+  return type.isFloat(8) && !isa<Float8E8M0FNUType>(type);
+}
 
 /// The range of an integer type, where signless means signed.
 std::pair<int64_t, int64_t> getIntegerRange(Type type);
