@@ -10,6 +10,7 @@
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Support/InputFiles.h"
 #include "CK/Target/LaunchPlan.h"
 #include "CK/Tuning/Database.h"
 #include "mlir/Parser/Parser.h"
@@ -36,8 +37,13 @@ using Job =
 /// Each call has a context of its own, so calls share nothing and keep nothing.
 static CKCompileStatus run(StringRef source, StringRef target, Job job,
                            CKCompilation &compilation) {
+  auto file = prepareSource({source, "<source>"});
+  if (!file) {
+    compilation.diagnostics = "error: " + toString(file.takeError()) + '\n';
+    return CKCompileInvalidSource;
+  }
   llvm::SourceMgr sources;
-  addSource(sources, {source, "<source>"});
+  sources.AddNewSourceBuffer(std::move(*file), SMLoc());
   DialectRegistry registry;
   registerDialects(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);

@@ -3,4 +3,4 @@ ck_add_mlir_library(CKCompiler
   Schedules.cpp
   TuningDatabase.cpp
   LINK CKAMDGPU CKConversion CKLinalgToCK CKNVPTX CKPlanTransforms
-       CKTileTransforms CKToGPU)
+       CKSupport CKTileTransforms CKToGPU)

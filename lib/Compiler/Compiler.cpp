@@ -14,6 +14,7 @@
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "CK/Dialect/Tile/Transforms/Schedules.h"
+#include "CK/Support/InputFiles.h"
 #include "CK/Target/Translation.h"
 #include "CK/Tuning/Passes.h"
 #include "Pipeline.h"
@@ -92,11 +93,7 @@ void ck::registerPasses() {
 }
 
 void ck::addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file) {
-  StringRef text = file.getBuffer();
-  text.consume_front("\xEF\xBB\xBF");
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(text, file.getBufferIdentifier()),
-      SMLoc());
+  sources.AddNewSourceBuffer(decodeText(file), SMLoc());
 }
 
 void ck::addContractionPasses(OpPassManager &functions) {

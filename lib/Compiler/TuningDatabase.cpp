@@ -8,6 +8,7 @@
 #include "CK/Tuning/Database.h"
 
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Support/InputFiles.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -79,6 +80,10 @@ std::string ck::getTuningKey(ProductOpInterface op) {
 
 ScheduleAttr ck::parseSchedule(StringRef text, MLIRContext *context,
                                std::string &error) {
+  if (llvm::Error excess = checkNesting(text)) {
+    error = toString(std::move(excess));
+    return nullptr;
+  }
   error = "it is not a '#ck.schedule'";
   ScopedDiagnosticHandler handler(
       context, [&, thread = llvm::get_threadid()](Diagnostic &diagnostic) {
@@ -110,7 +115,8 @@ static TuningDatabase::Winner getWinner(const json::Object &entry) {
 }
 
 llvm::Error TuningDatabase::parse(StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
+  if (llvm::Error error = checkNesting(text))
+    return error;
   if (text.trim().empty())
     return llvm::Error::success();
   llvm::Expected<json::Value> document = json::parse(text);
@@ -148,7 +154,7 @@ llvm::Error TuningDatabase::parse(StringRef text) {
 llvm::Expected<TuningDatabase> TuningDatabase::read(StringRef path) {
   TuningDatabase database;
   auto file = llvm::MemoryBuffer::getFile(path);
-  if (llvm::Error error = file ? database.parse((*file)->getBuffer())
+  if (llvm::Error error = file ? database.parse(decodeText(**file)->getBuffer())
                                : llvm::errorCodeToError(file.getError()))
     return llvm::createStringError("cannot read the tuning database '" + path +
                                    "': " + toString(std::move(error)));

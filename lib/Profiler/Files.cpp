@@ -7,8 +7,8 @@
 
 #include "Table.h"
 
+#include "CK/Support/InputFiles.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -67,13 +67,8 @@ static Expected<SmallVector<std::string>> readLines(StringRef path) {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
   if (!file)
     return badInput("cannot read '{0}': {1}", path, file.getError().message());
-  std::string converted;
-  StringRef text = (*file)->getBuffer();
-  if (ArrayRef<char> bytes(text.data(), text.size());
-      llvm::hasUTF16ByteOrderMark(bytes) &&
-      llvm::convertUTF16ToUTF8String(bytes, converted))
-    text = converted;
-  text.consume_front("\xEF\xBB\xBF");
+  std::unique_ptr<llvm::MemoryBuffer> decoded = decodeText(**file);
+  StringRef text = decoded->getBuffer();
 
   SmallVector<std::string> lines(1);
   while (!text.empty()) {

@@ -9,7 +9,6 @@ ck_add_mlir_library(CKRunner
   Machine.cpp
   Modelled.cpp
   Npy.cpp
-  OutputFiles.cpp
   Resources.cpp
   Runner.cpp
   SimulatedMachine.cpp

@@ -7,7 +7,7 @@
 
 #include "Resources.h"
 
-#include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "CK/Support/Metadata.h"
 #include "llvm/Object/ELF.h"
 
 using namespace mlir;
@@ -40,7 +40,7 @@ static msgpack::DocNode *find(msgpack::DocNode &node, StringRef key,
 
 static void addKernels(StringRef metadata, json::Object &kernels) {
   msgpack::Document document;
-  if (!document.readFromBlob(metadata, /*Multi=*/false))
+  if (!readMetadata(metadata, document))
     return;
   msgpack::DocNode *list =
       find(document.getRoot(), "amdhsa.kernels", msgpack::Type::Array);
@@ -75,7 +75,7 @@ Expected<json::Object> ck::readKernelResources(StringRef codeObject) {
     Error error = Error::success();
     for (const auto &note : file->notes(section, error))
       if (note.getType() == llvm::ELF::NT_AMDGPU_METADATA)
-        addKernels(note.getDescAsStringRef(section.sh_addralign), kernels);
+        addKernels(note.getDescAsStringRef(4), kernels);
     if (error)
       return error;
   }

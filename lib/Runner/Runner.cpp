@@ -7,9 +7,9 @@
 
 #include "CK/Runner/Runner.h"
 
+#include "CK/Support/OutputFiles.h"
 #include "Comparison.h"
 #include "JsonText.h"
-#include "OutputFiles.h"
 #include "Resources.h"
 #include "Tuner.h"
 #include "llvm/Support/ScopedPrinter.h"

@@ -10,6 +10,7 @@
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Support/InputFiles.h"
 #include "CK/Tuning/Database.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -73,7 +74,9 @@ private:
 } // namespace
 
 Error ParsedSource::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
-  addSource(sources, *file);
+  if (Error error = prepareSource(*file).moveInto(file))
+    return error;
+  sources.AddNewSourceBuffer(std::move(file), SMLoc());
 
   DialectRegistry registry;
   registerDialects(registry);

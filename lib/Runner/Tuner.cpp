@@ -7,10 +7,11 @@
 
 #include "Tuner.h"
 
+#include "CK/Support/OutputFiles.h"
 #include "CK/Tuning/Database.h"
 #include "Explorer.h"
-#include "OutputFiles.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 #include <fcntl.h>

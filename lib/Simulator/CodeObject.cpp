@@ -7,7 +7,7 @@
 
 #include "CodeObject.h"
 
-#include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "CK/Support/Metadata.h"
 #include "llvm/Object/ELF.h"
 
 using namespace ck::sim;
@@ -42,34 +42,6 @@ static std::vector<DocNode> lookupList(DocNode map, StringRef key) {
   if (node.isEmpty())
     return {};
   return {node.getArray().begin(), node.getArray().end()};
-}
-
-/// Whether the keys of all maps are strings. LLVM's reader takes them on trust.
-static bool hasOnlyTextKeys(StringRef blob) {
-  using llvm::msgpack::Type;
-  struct Level {
-    bool isMap;
-    uint64_t itemsLeft;
-  };
-  llvm::msgpack::Reader reader(blob);
-  SmallVector<Level> levels = {{false, 1}};
-  while (!levels.empty()) {
-    Level &level = levels.back();
-    if (!level.itemsLeft) {
-      levels.pop_back();
-      continue;
-    }
-    bool isKey = level.itemsLeft-- % 2 == 0 && level.isMap;
-    llvm::msgpack::Object item;
-    if (!llvm::expectedToOptional(reader.read(item)).value_or(false) ||
-        (isKey && item.Kind != Type::String))
-      return false;
-    if (item.Kind == Type::Map)
-      levels.push_back({true, 2 * item.Length});
-    else if (item.Kind == Type::Array)
-      levels.push_back({false, item.Length});
-  }
-  return true;
 }
 
 class CodeObject::Loader {
@@ -224,8 +196,7 @@ Error CodeObject::Loader::readNotes() {
       return noteError;
     for (StringRef blob : blobs) {
       llvm::msgpack::Document document;
-      if (!hasOnlyTextKeys(blob) ||
-          !document.readFromBlob(blob, /*Multi=*/false))
+      if (!mlir::ck::readMetadata(blob, document))
         return createStringError("its metadata is damaged");
       for (DocNode kernel : lookupList(document.getRoot(), "amdhsa.kernels"))
         if (Error error = addKernel(kernel))

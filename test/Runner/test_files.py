@@ -2,6 +2,7 @@
 
 import io
 import resource
+from struct import pack, unpack_from
 
 import numpy as np
 import oracle
@@ -110,3 +111,16 @@ def test_an_output_may_replace_an_input_through_a_link(tools, code_object):
     tools.ck_run(code_object, "--input", link, "--input=1", "--output", link)
     assert link.is_symlink()
     np.testing.assert_array_equal(np.load(path), MATRIX - 1)
+
+
+def test_damaged_metadata_does_not_stop_the_report(tools, code_object):
+    """The simulator would refuse this, so only the copy that the report reads is damaged."""
+    image = code_object.read_bytes()
+    start = image.index(b"AMDGPU\0\0") - 12
+    size = 20 + -(-unpack_from("I", image, start + 4)[0] // 4) * 4
+    # Two keys become maps, which LLVM cannot compare.
+    note = image[start : start + size].replace(b"\xaeamdhsa.kernels", b"\x80\0\x80" + bytes(12))
+    header = image.rindex(pack("QQ", start, size))
+    damaged = image[:header] + pack("Q", len(image)) + image[header + 8 :] + note
+    tools.reported_run(write(tools, damaged, "a.hsaco"), "--input=3x5", "--input=1")
+    assert tools.report["kernels"] == {}

@@ -5,7 +5,7 @@
 // RUN: not ck-iree --target=sm_90a %s 2>&1 | FileCheck %s --check-prefix=VENDOR
 // VENDOR: error: dispatches for IREE need an AMD target, but this is sm_90a
 // RUN: not ck-iree %t.missing 2>&1 | FileCheck %s --check-prefix=MISSING
-// MISSING: ck-iree: error: cannot open input file
+// MISSING: ck-iree: error: cannot read
 
 // CHECK: "hal.executable.source"
 // CHECK: #hal.pipeline.layout<constants = 0, bindings = [#hal.pipeline.binding<storage_buffer, ReadOnly>, #hal.pipeline.binding<storage_buffer>]>, ordinal = 0 : index, sym_name = "ck_gemm_0_0"

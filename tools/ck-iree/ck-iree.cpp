@@ -6,20 +6,31 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Support/Filter.h"
 #include "CK/Target/IREE.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/Error.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace llvm;
 
-static int fail(const Twine &message) {
-  WithColor::error(errs(), "ck-iree") << message << '\n';
-  return 1;
+static LogicalResult translate(std::unique_ptr<MemoryBuffer> source,
+                               raw_ostream &os, StringRef target,
+                               bool remarks) {
+  SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(source), SMLoc());
+  mlir::DialectRegistry registry;
+  mlir::ck::registerDialects(registry);
+  mlir::MLIRContext context(registry);
+  context.allowUnregisteredDialects();
+  context.printOpOnDiagnostic(false);
+  mlir::SourceMgrDiagnosticHandler handler(sources, &context);
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  if (!module || failed(mlir::ck::translateToIREE(*module, target, remarks)))
+    return failure();
+  module->print(os);
+  return success();
 }
 
 int main(int argc, char **argv) {
@@ -41,25 +52,8 @@ int main(int argc, char **argv) {
       argc, argv,
       "Replaces a linalg or TOSA model's products by ck-mlir's kernels\n");
 
-  std::string message;
-  std::unique_ptr<MemoryBuffer> file = mlir::openInputFile(input, &message);
-  if (!file)
-    return fail(message);
-  SourceMgr sources;
-  mlir::ck::addSource(sources, file->getMemBufferRef());
-
-  mlir::DialectRegistry registry;
-  mlir::ck::registerDialects(registry);
-  mlir::MLIRContext context(registry);
-  context.allowUnregisteredDialects();
-  context.printOpOnDiagnostic(false);
-  mlir::SourceMgrDiagnosticHandler handler(sources, &context);
-  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
-  if (!module || failed(mlir::ck::translateToIREE(*module, target, remarks)))
-    return 1;
-  Error error = writeToOutput(output, [&](raw_ostream &os) {
-    module->print(os);
-    return Error::success();
-  });
-  return error ? fail(toString(std::move(error))) : 0;
+  return mlir::ck::runFilter(
+      "ck-iree", input, output, [&](auto source, raw_ostream &os) {
+        return translate(std::move(source), os, target, remarks);
+      });
 }

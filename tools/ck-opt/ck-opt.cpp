@@ -6,13 +6,26 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Support/Filter.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
+
+using namespace mlir;
 
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  mlir::ck::registerDialects(registry);
-  mlir::ck::registerPasses();
-  return mlir::asMainReturnCode(
-      mlir::MlirOptMain(argc, argv, "ck-mlir optimizer driver\n", registry));
+  DialectRegistry registry;
+  ck::registerDialects(registry);
+  ck::registerPasses();
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "ck-mlir optimizer driver\n", registry);
+  auto config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+
+  llvm::InitLLVM init(argc, argv);
+  return ck::runFilter(
+      "ck-opt", input, output, [&](auto source, raw_ostream &os) {
+        return MlirOptMain(os, std::move(source), registry, config);
+      });
 }

@@ -6,11 +6,17 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Support/Filter.h"
 #include "CK/Target/Translation.h"
-#include "mlir/Tools/mlir-translate/MlirTranslateMain.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/Support/Timing.h"
+#include "mlir/Support/ToolUtilities.h"
 #include "mlir/Tools/mlir-translate/Translation.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
+namespace cl = llvm::cl;
 
 static void registerFormat(StringRef name, StringRef description,
                            decltype(ck::translate) *translate,
@@ -26,7 +32,66 @@ static void registerFormat(StringRef name, StringRef description,
       ck::registerDialects);
 }
 
+namespace {
+/// Takes mlir-translate's options. Its main would empty the output file before
+/// it knows that there is anything to write.
+struct Translator {
+  using Level = SourceMgrDiagnosticVerifierHandler::Level;
+
+  LogicalResult translate(std::unique_ptr<llvm::MemoryBuffer> source,
+                          raw_ostream &os);
+
+  cl::opt<std::string> input{cl::Positional, cl::init("-"),
+                             cl::desc("<lowered.mlir>")};
+  cl::opt<std::string> output{"o", cl::init("-"), cl::value_desc("file"),
+                              cl::desc("Where to write the result")};
+  cl::opt<const Translation *, false, TranslationParser> translation{
+      "", cl::Required, cl::desc("What to write")};
+  cl::opt<bool> allowsUnregistered{"allow-unregistered-dialect",
+                                   cl::desc("Allow ops of unknown dialects")};
+  cl::opt<bool> showsOnlyErrors{"error-diagnostics-only",
+                                cl::desc("Show no warnings and remarks")};
+  cl::opt<std::string> inputMarker{
+      "split-input-file", cl::ValueOptional,
+      cl::desc("Translate the parts between these markers separately")};
+  cl::opt<std::string> outputMarker{
+      "output-split-marker", cl::desc("What to write between their results")};
+  cl::opt<Level> verifies{
+      "verify-diagnostics", cl::ValueOptional, cl::init(Level::None),
+      cl::desc("Check the diagnostics against expected-* comments"),
+      cl::values(clEnumValN(Level::All, "", "All of them"),
+                 clEnumValN(Level::All, "all", "The same"),
+                 clEnumValN(Level::OnlyExpected, "only-expected",
+                            "Only those that are expected"))};
+};
+} // namespace
+
+LogicalResult Translator::translate(std::unique_ptr<llvm::MemoryBuffer> source,
+                                    raw_ostream &os) {
+  DefaultTimingManager timing;
+  applyDefaultTimingManagerCLOptions(timing);
+  TimingScope scope = timing.getRootScope();
+
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(source), SMLoc());
+  MLIRContext context;
+  context.allowUnregisteredDialects(allowsUnregistered);
+  context.printOpOnDiagnostic(false);
+  if (verifies != Level::None) {
+    SourceMgrDiagnosticVerifierHandler handler(*sources, &context, verifies);
+    (void)(*translation)(sources, os, &context);
+    return handler.verify();
+  }
+  SourceMgrDiagnosticHandler handler(*sources, &context);
+  context.getDiagEngine().registerHandler([&](Diagnostic &diagnostic) {
+    return success(showsOnlyErrors &&
+                   diagnostic.getSeverity() != DiagnosticSeverity::Error);
+  });
+  return (*translation)(sources, os, &context);
+}
+
 int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
   registerFormat("mlir-to-hsaco", "An AMD code object with its launch plan",
                  ck::translateToAMDGPU, ck::OutputFormat::Hsaco);
   registerFormat("mlir-to-ptx", "PTX for NVIDIA with its launch plan",
@@ -35,5 +100,24 @@ int main(int argc, char **argv) {
                  ck::OutputFormat::Assembly);
   registerFormat("mlir-to-llvmir", "Its optimized LLVM IR", ck::translate,
                  ck::OutputFormat::LLVMIR);
-  return failed(mlirTranslateMain(argc, argv, "ck-mlir translator\n"));
+  Translator translator;
+  registerAsmPrinterCLOptions();
+  registerMLIRContextCLOptions();
+  registerTranslationCLOptions();
+  registerDefaultTimingManagerCLOptions();
+  cl::ParseCommandLineOptions(argc, argv, "ck-mlir translator\n");
+  if (translator.inputMarker.getNumOccurrences() &&
+      translator.inputMarker.empty())
+    translator.inputMarker = kDefaultSplitMarker;
+
+  return ck::runFilter(
+      "ck-translate", translator.input, translator.output,
+      [&](auto source, raw_ostream &os) {
+        return splitAndProcessBuffer(
+            std::move(source),
+            [&](std::unique_ptr<llvm::MemoryBuffer> part, raw_ostream &os) {
+              return translator.translate(std::move(part), os);
+            },
+            os, translator.inputMarker, translator.outputMarker);
+      });
 }

@@ -12,7 +12,7 @@
 #ifndef CK_TUNING_DATABASE_H
 #define CK_TUNING_DATABASE_H
 
-#include "mlir/Support/LLVM.h"
+#include "mlir/IR/MLIRContext.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/JSON.h"
 

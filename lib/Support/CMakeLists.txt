@@ -1,0 +1,7 @@
+# Without the precompiled header, which would make ck-bundle need MLIR.
+add_library(CKSupport STATIC
+  Filter.cpp
+  InputFiles.cpp
+  OutputFiles.cpp)
+target_compile_options(CKSupport PRIVATE -fno-exceptions)
+target_link_libraries(CKSupport PUBLIC CKLLVMHeaders)

@@ -1,0 +1,39 @@
+//===- Filter.cpp - Tools that turn one file into another -----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Support/Filter.h"
+
+#include "CK/Support/InputFiles.h"
+#include "CK/Support/OutputFiles.h"
+#include "llvm/Support/WithColor.h"
+
+#include <csignal>
+
+using namespace mlir;
+
+int ck::runFilter(StringRef tool, StringRef input, StringRef output,
+                  Filter filter) {
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  auto fail = [&](llvm::Error error) {
+    llvm::WithColor::error(llvm::errs(), tool)
+        << toString(std::move(error)) << "\n";
+    return EXIT_FAILURE;
+  };
+  auto source = readSource(input);
+  if (!source)
+    return fail(source.takeError());
+
+  std::string bytes;
+  llvm::raw_string_ostream os(bytes);
+  bool isDone = succeeded(filter(std::move(*source), os));
+  // With --split-input-file, the parts that went well are still shown.
+  if (isDone || output == "-")
+    if (llvm::Error error = writeOutput(output, bytes))
+      return fail(std::move(error));
+  return isDone ? EXIT_SUCCESS : EXIT_FAILURE;
+}
