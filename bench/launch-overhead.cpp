@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../test/Runtime/IdleDevice.h"
 #include "CK/Runtime/Module.h"
 
 #include <cstdio>
@@ -19,33 +20,10 @@
 
 using namespace ckrt;
 
-namespace {
-struct IdleDevice final : Device {
-  IdleDevice() { computeUnits = 304; }
-
-  bool runs(std::string_view) const override { return true; }
-  CKStatus load(const std::string &, Handle &) override { return {}; }
-  void unload(Handle) override {}
-  CKStatus getKernel(Handle, const char *, Handle &) override { return {}; }
-  CKStatus getGlobal(Handle, const char *, void *&) override { return {}; }
-  CKStatus launch(Handle, Extents, Extents, std::span<std::byte>,
-                  Handle) override {
-    return {};
-  }
-  CKStatus allocate(size_t, void *&) override { return {}; }
-  void release(void *) override {}
-  CKStatus copy(void *, const void *, size_t) override { return {}; }
-  CKStatus synchronize() override { return {}; }
-  CKStatus time(const std::function<CKStatus()> &, double &) override {
-    return {};
-  }
-};
-} // namespace
-
 static CKStatus measure(const char *path) {
   std::ostringstream bytes;
   bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  IdleDevice device;
+  test::IdleDevice device;
   Program program;
   Module module(device, program);
   const Function *function = nullptr;

@@ -5,7 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Declared here so that building needs no toolkit.
+// Declared here so that building needs no toolkit. A test holds all of it to
+// the driver's header.
 //
 //===----------------------------------------------------------------------===//
 
@@ -46,6 +47,7 @@ using Handle = void *;
     (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
      const int *, const int *, uint32_t, uint32_t, const uint32_t *, int, int, \
      int, int))                                                                \
+  X(cuPointerGetAttribute, (void *, int, void *))                              \
   X(cuMemAlloc_v2, (void **, size_t))                                          \
   X(cuMemFree_v2, (void *))                                                    \
   X(cuMemcpy, (void *, const void *, size_t))                                  \
@@ -55,8 +57,11 @@ using Handle = void *;
   X(cuEventSynchronize, (Handle))                                              \
   X(cuEventElapsedTime, (float *, Handle, Handle))
 
+constexpr int errorInvalidValue = 1;
 constexpr int attributeMultiprocessorCount = 16;
 constexpr int attributeMajor = 75, attributeMinor = 76;
+constexpr int attributePageableMemoryAccess = 88;
+constexpr int pointerOnDevice = 3;
 constexpr int functionMaxDynamicShared = 8;
 constexpr int jitErrorLog = 5, jitErrorLogSize = 6;
 /// Tensor maps move bits, so these types serve for all of their size.

@@ -35,6 +35,17 @@ public:
            (codeTarget == "sm_86" && target != "sm_80");
   }
 
+  bool reaches(void *address) const override {
+    int error = 0;
+    if (!reachesAllHostMemory)
+      onDevice([&] {
+        void *unused = nullptr;
+        error = cuPointerGetAttribute(&unused, cuda::pointerOnDevice, address);
+        return CKStatusSuccess;
+      });
+    return error != cuda::errorInvalidValue;
+  }
+
   CKStatus load(const std::string &image, Handle &module) override;
 
   void unload(Handle module) override {
@@ -124,7 +135,7 @@ private:
     return status;
   }
 
-  int device = 0;
+  int device = 0, reachesAllHostMemory = 0;
   /// The primary one, which CUDA's runtime and PyTorch use too.
   Handle context = nullptr;
 
@@ -158,6 +169,7 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
   for (auto [value, attribute] :
        {std::pair(&major, cuda::attributeMajor),
         std::pair(&minor, cuda::attributeMinor),
+        std::pair(&reachesAllHostMemory, cuda::attributePageableMemoryAccess),
         std::pair(&computeUnits, cuda::attributeMultiprocessorCount)})
     if (CKStatus status =
             CK_CALL(cuDeviceGetAttribute, value, attribute, device))

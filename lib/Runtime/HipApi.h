@@ -26,6 +26,8 @@ using Handle = void *;
   X(hipGetDevice, int, (int *))                                                \
   X(hipSetDevice, int, (int))                                                  \
   X(hipDeviceGetAttribute, int, (int *, int, int))                             \
+  X(hipDeviceCanAccessPeer, int, (int *, int, int))                            \
+  X(hipPointerGetAttribute, int, (void *, int, void *))                        \
   X(hipDeviceSynchronize, int, ())                                             \
   X(hipGetErrorName, const char *, (int))                                      \
   X(hipModuleLoadData, int, (Handle *, const void *))                          \
@@ -44,7 +46,10 @@ using Handle = void *;
   X(hipEventSynchronize, int, (Handle))                                        \
   X(hipEventElapsedTime, int, (float *, Handle, Handle))
 
+constexpr int errorInvalidValue = 1;
 constexpr int attributeMultiprocessorCount = 63;
+constexpr int attributePageableMemoryAccess = 65;
+constexpr int pointerOnDevice = 3, pointerOnHost = 4, pointerOwner = 9;
 constexpr int memcpyDefault = 4;
 
 /// The markers in the `extra` array of hipModuleLaunchKernel.

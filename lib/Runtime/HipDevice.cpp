@@ -27,6 +27,8 @@ public:
     return hip::isCompatible(codeTarget, target);
   }
 
+  bool reaches(void *address) const override;
+
   CKStatus load(const std::string &image, Handle &module) override {
     return onDevice(
         [&] { return CK_CALL(hipModuleLoadData, &module, image.data()); });
@@ -114,7 +116,7 @@ private:
     return status;
   }
 
-  int ordinal = 0;
+  int ordinal = 0, count = 0, reachesAllHostMemory = 0;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator.
 #define CK_DECLARE(name, result, parameters) result(*name) parameters = nullptr;
   CK_HIP_FUNCTIONS(CK_DECLARE)
@@ -133,7 +135,6 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
     return fail(CKStatusNoDevice, "the HIP library lacks %s", missing);
 
   // Which error a machine without a GPU gets depends on the release.
-  int count = 0;
   if (int error = hipGetDeviceCount(&count); error || count == 0)
     return fail(CKStatusNoDevice, "HIP finds no GPU (%s)",
                 hipGetErrorName(error));
@@ -157,8 +158,30 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
   }
   if (!target.starts_with("gfx"))
     return fail(CKStatusNoDevice, "HIP's device %d is not an AMD GPU", ordinal);
+  if (CKStatus status = CK_CALL(hipDeviceGetAttribute, &reachesAllHostMemory,
+                                hip::attributePageableMemoryAccess, ordinal))
+    return status;
   return CK_CALL(hipDeviceGetAttribute, &computeUnits,
                  hip::attributeMultiprocessorCount, ordinal);
+}
+
+bool HipDevice::reaches(void *address) const {
+  if (reachesAllHostMemory)
+    return true;
+  void *onDevice = nullptr, *onHost = nullptr;
+  if (hipPointerGetAttribute(&onDevice, hip::pointerOnDevice, address) ==
+      hip::errorInvalidValue)
+    return false;
+  int owner = ordinal, isPeer = 1;
+  if (count > 1)
+    hipPointerGetAttribute(&owner, hip::pointerOwner, address);
+  if (owner != ordinal)
+    hipDeviceCanAccessPeer(&isPeer, ordinal, owner);
+  if (isPeer)
+    return true;
+  // Pinned and managed memory serve every device.
+  hipPointerGetAttribute(&onHost, hip::pointerOnHost, address);
+  return onHost;
 }
 
 bool hip::isCompatible(std::string_view codeTarget, std::string_view target) {

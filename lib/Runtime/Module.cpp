@@ -46,6 +46,17 @@ CKStatus Module::load() {
   return CKStatusSuccess;
 }
 
+static CKStatus checkReach(const Device &device, const Function &function,
+                           const char *role, std::span<const CKValue> values) {
+  for (size_t i = 0; i < values.size(); ++i)
+    if (!isScalar(values[i]) && !isEmpty(values[i]) &&
+        !device.reaches(values[i].data))
+      return fail(CKStatusUnsupported,
+                  "%s %zu of '%s' is not in memory that the device can reach",
+                  role, i, function.name.c_str());
+  return CKStatusSuccess;
+}
+
 CKStatus Module::launch(const Function &function,
                         std::span<const CKValue> arguments,
                         std::span<const CKValue> results, void *workspace,
@@ -60,6 +71,15 @@ CKStatus Module::launch(const Function &function,
   Call call(function, device.getComputeUnits(), arguments);
   if (CKStatus status = call.bind(results, workspace, workspaceSize))
     return status;
+  if (CKStatus status = checkReach(device, function, "argument", arguments))
+    return status;
+  if (CKStatus status = checkReach(device, function, "result", results))
+    return status;
+  if (call.getWorkspaceSize() && !device.reaches(workspace))
+    return fail(
+        CKStatusUnsupported,
+        "the workspace of '%s' is not in memory that the device can reach",
+        function.name.c_str());
 
   auto getContent = [&](const KernelArgument &argument) -> uint64_t {
     auto offset = [&](const void *base) {

@@ -6,7 +6,17 @@ target_link_libraries(RuntimeTests PRIVATE CKRuntimeCore)
 target_include_directories(RuntimeTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
 target_include_directories(RuntimeTests SYSTEM PRIVATE ${CK_HIP_INCLUDE_DIR})
 target_compile_definitions(RuntimeTests PRIVATE
-  __HIP_PLATFORM_AMD__ __HIP_DISABLE_CPP_FUNCTIONS__)
+  __HIP_PLATFORM_AMD__ __HIP_DISABLE_CPP_FUNCTIONS__
+  SIMULATOR="$<TARGET_FILE:ckhipsim>" TWO_GPU_HIP="$<TARGET_FILE:TwoGpuHip>")
+add_dependencies(RuntimeTests TwoGpuHip)
+
+add_library(TwoGpuHip MODULE TwoGpuHip.c)
+target_link_libraries(TwoGpuHip PRIVATE ckhipsim)
+target_link_options(TwoGpuHip PRIVATE LINKER:--no-as-needed)
+target_include_directories(TwoGpuHip SYSTEM PRIVATE ${CK_HIP_INCLUDE_DIR})
+target_compile_definitions(TwoGpuHip PRIVATE __HIP_PLATFORM_AMD__)
+set_target_properties(TwoGpuHip PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(gemm-client ${PROJECT_SOURCE_DIR}/examples/runtime/gemm.c)
 target_link_libraries(gemm-client PRIVATE ckruntime ckhipsim)

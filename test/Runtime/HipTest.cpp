@@ -7,32 +7,16 @@
 
 #include "HipApi.h"
 
+#include "Erased.h"
 #include "Fixtures.h"
 
 #include <hip/hip_runtime_api.h>
 
+#include <bit>
 #include <filesystem>
-#include <type_traits>
 
 using namespace ckrt;
 using namespace ckrt::test;
-
-namespace {
-/// What is left of a type in the calling convention and in our declarations.
-template <typename T>
-struct Erased : std::conditional<std::is_enum_v<T>, int, T> {};
-template <typename T>
-struct Erased<T *> {
-  using type =
-      std::conditional_t<std::is_class_v<T>, void, typename Erased<T>::type> *;
-};
-
-template <typename Result, typename... Parameters>
-struct Erased<Result(Parameters...)> {
-  using type =
-      typename Erased<Result>::type(typename Erased<Parameters>::type...);
-};
-} // namespace
 
 namespace ckrt::hip {
 #define CK_CHECK(name, result, parameters)                                     \
@@ -45,6 +29,12 @@ CK_HIP_FUNCTIONS(CK_CHECK)
 TEST(Hip, ConstantsAgreeWithTheHeaders) {
   EXPECT_EQ(hip::attributeMultiprocessorCount,
             hipDeviceAttributeMultiprocessorCount);
+  EXPECT_EQ(hip::attributePageableMemoryAccess,
+            hipDeviceAttributePageableMemoryAccess);
+  EXPECT_EQ(hip::errorInvalidValue, hipErrorInvalidValue);
+  EXPECT_EQ(hip::pointerOnDevice, HIP_POINTER_ATTRIBUTE_DEVICE_POINTER);
+  EXPECT_EQ(hip::pointerOnHost, HIP_POINTER_ATTRIBUTE_HOST_POINTER);
+  EXPECT_EQ(hip::pointerOwner, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
   EXPECT_EQ(hip::memcpyDefault, hipMemcpyDefault);
   EXPECT_EQ(hip::BufferPointer, uintptr_t(HIP_LAUNCH_PARAM_BUFFER_POINTER));
   EXPECT_EQ(hip::BufferSize, uintptr_t(HIP_LAUNCH_PARAM_BUFFER_SIZE));
@@ -70,6 +60,29 @@ TEST(Hip, TheRealLibraryAnswers) {
   EXPECT_TRUE(fails(openHipDevice(nullptr, hasGpu ? 1 << 20 : 0, device),
                     CKStatusNoDevice, "HIP finds"));
   EXPECT_EQ(device, nullptr);
+}
+
+TEST(Hip, PlainHostMemoryIsOutOfReach) {
+  std::unique_ptr<Device> device;
+  ASSERT_EQ(openHipDevice(SIMULATOR, 0, device), CKStatusSuccess);
+  void *address = nullptr;
+  ASSERT_EQ(device->allocate(64, address), CKStatusSuccess);
+  EXPECT_TRUE(device->reaches(static_cast<char *>(address) + 63));
+  EXPECT_FALSE(device->reaches(&address));
+  device->release(address);
+  EXPECT_FALSE(device->reaches(address));
+}
+
+TEST(Hip, AnotherGpusMemoryIsOutOfReach) {
+  std::unique_ptr<Device> device;
+  ASSERT_EQ(openHipDevice(TWO_GPU_HIP, 0, device), CKStatusSuccess);
+  auto reaches = [&](uintptr_t address) {
+    return device->reaches(std::bit_cast<void *>(address));
+  };
+  EXPECT_TRUE(reaches(0x1000));
+  EXPECT_FALSE(reaches(0x2000));
+  EXPECT_TRUE(reaches(0x3000));
+  EXPECT_FALSE(reaches(0x4000));
 }
 
 TEST(Hip, OtherLibrariesAreRefused) {

@@ -8,6 +8,7 @@
 #include "CK/Runtime/Call.h"
 
 #include "Fixtures.h"
+#include "IdleDevice.h"
 
 #include <cstdlib>
 
@@ -28,16 +29,10 @@ alignas(256) static char memory[1 << 20];
 
 namespace {
 /// Remembers the first launch, and counts all.
-struct RecordingDevice final : Device {
+struct RecordingDevice final : IdleDevice {
   bool runs(std::string_view code) const override { return code == "gfx942"; }
-  CKStatus load(const std::string &, Handle &) override { return {}; }
-  void unload(Handle) override {}
-  CKStatus getKernel(Handle, const char *, uint32_t, Handle &) override {
-    return {};
-  }
-  CKStatus encode(const TensorMap &, void *, const uint64_t *, const uint64_t *,
-                  std::byte *) override {
-    return {};
+  bool reaches(void *address) const override {
+    return uintptr_t(address) - uintptr_t(memory) < sizeof(memory);
   }
   CKStatus getGlobal(Handle, const char *, void *&address) override {
     address = memory + 900000;
@@ -53,13 +48,6 @@ struct RecordingDevice final : Device {
       std::memcpy(&packed, bytes.data(), sizeof(packed));
     }
     return {};
-  }
-  CKStatus allocate(size_t, void *&) override { std::abort(); }
-  void release(void *) override { std::abort(); }
-  CKStatus copy(void *, const void *, size_t) override { std::abort(); }
-  CKStatus synchronize() override { std::abort(); }
-  CKStatus time(const std::function<CKStatus()> &, double &) override {
-    std::abort();
   }
 
   int numLaunches = 0;
@@ -188,6 +176,16 @@ TEST_F(Launching, RefusesWrongWorkspaces) {
   EXPECT_TRUE(isRefused("aligned to 256"));
   workspace = memory + 256;
   EXPECT_TRUE(isRefused("argument 0 of 'axpy' overlaps the workspace"));
+}
+
+TEST_F(Launching, RefusesMemoryThatTheDeviceCannotReach) {
+  alignas(256) static char elsewhere[1 << 14];
+  arguments[1].data = elsewhere;
+  EXPECT_TRUE(isRefused("argument 1 of 'axpy' is not in memory that"));
+  result.data = elsewhere;
+  EXPECT_TRUE(isRefused("result 0 of 'axpy' is not in memory that"));
+  workspace = elsewhere;
+  EXPECT_TRUE(isRefused("the workspace of 'axpy' is not in memory that"));
 }
 
 TEST_F(Launching, RefusesOverlaps) {

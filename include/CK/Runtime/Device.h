@@ -38,6 +38,8 @@ public:
 
   /// Whether code compiled for the target id `codeTarget` runs here.
   virtual bool runs(std::string_view codeTarget) const = 0;
+  /// False only if the driver is sure that no kernel here can use `address`.
+  virtual bool reaches(void *address) const = 0;
 
   /// `image` must outlast the module.
   virtual CKStatus load(const std::string &image, Handle &module) = 0;

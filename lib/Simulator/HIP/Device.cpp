@@ -152,10 +152,13 @@ int hipDeviceGetAttribute(int *value, int attribute, int ordinal) {
       if (property.attribute == attribute)
         return give(value, property.value);
     // Managed memory is the host's, which is always within reach.
-    enum { ConcurrentManagedAccess = 9, ManagedMemory = 24, MemoryPools = 88 };
+    enum { ConcurrentManagedAccess = 9, ManagedMemory = 24 };
+    enum { PageableMemoryAccess = 65, MemoryPools = 88 };
     if (attribute == ConcurrentManagedAccess || attribute == ManagedMemory)
       return give(value, 1);
-    return attribute == MemoryPools ? give(value, 0) : InvalidValue;
+    if (attribute == PageableMemoryAccess || attribute == MemoryPools)
+      return give(value, 0);
+    return InvalidValue;
   });
 }
 

@@ -150,6 +150,20 @@ int hipHostGetDevicePointer(void **pointer, void *host, unsigned flags) {
   });
 }
 
+int hipPointerGetAttribute(void *data, int attribute, void *pointer) {
+  enum { DevicePointer = 3, HostPointer = 4, DeviceOrdinal = 9 };
+  return withChip([&](Device &device) {
+    auto address = uintptr_t(pointer);
+    if (!device.memory.find(address))
+      return InvalidValue;
+    if (attribute == DevicePointer ||
+        (attribute == HostPointer && !AddressSpace::isDeviceOnly(address)))
+      return give(static_cast<void **>(data), pointer);
+    return attribute == DeviceOrdinal ? give(static_cast<int *>(data), 0)
+                                      : InvalidValue;
+  });
+}
+
 int hipMemGetAddressRange(void **base, size_t *size, void *pointer) {
   return withChip([&](Device &device) {
     Allocation *allocation = device.memory.find(uintptr_t(pointer));
