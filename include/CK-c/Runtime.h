@@ -67,9 +67,15 @@ typedef enum CKType {
   CKTypeI64 = 13,
   /// Takes eight bytes.
   CKTypeIndex = 14,
+  /// These three take half a byte, and are never results. Shapes and strides
+  /// count elements, and one at an even offset is in the low half of its byte.
+  CKTypeI4 = 15,
+  CKTypeUI4 = 16,
+  CKTypeF4E2M1FN = 17,
+  CKTypeF8E8M0FNU = 18,
 } CKType;
 
-/// The size of one element in bytes, or 0 if `type` is unknown.
+/// The size of one element in bytes, rounded up, or 0 if `type` is unknown.
 size_t ckTypeGetSize(CKType type);
 
 enum {

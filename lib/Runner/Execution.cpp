@@ -106,14 +106,19 @@ Error Execution::load() {
 
   auto attach = [&](const HostTensor &tensor, Access access, CKValue &value) {
     value = tensor.value;
-    return ckrt::isScalar(value)
-               ? Error::success()
-               : machine.attach(tensor, access).moveInto(value.data);
+    return machine.attach(tensor, access).moveInto(value.data);
   };
-  for (const HostTensor &tensor : arguments.tensors)
+  for (auto [i, tensor] : llvm::enumerate(arguments.tensors)) {
+    CKValue &value = deviceArguments.emplace_back(tensor.value);
+    if (ckrt::isScalar(value))
+      continue;
+    if (ckrt::isHalfByte(value.type))
+      if (Error error = tensor.pack().moveInto(packedArguments[i]))
+        return error;
     if (Error error =
-            attach(tensor, Access::Read, deviceArguments.emplace_back()))
+            machine.attach(getUploaded(i), Access::Read).moveInto(value.data))
       return error;
+  }
   boundArguments = deviceArguments;
   for (auto [i, tensor] : llvm::enumerate(results)) {
     CKValue &value = deviceResults.emplace_back();
@@ -151,11 +156,10 @@ Error Execution::run() {
   // The simulator has watched the rest already.
   if (machine.isSimulator())
     return Error::success();
-  for (auto [i, tensor, value] :
-       llvm::enumerate(arguments.tensors, deviceArguments))
+  for (auto [i, value] : llvm::enumerate(deviceArguments))
     if (!ckrt::isScalar(value))
       if (Error error = machine
-                            .collect(tensor, Access::Read, value.data,
+                            .collect(getUploaded(i), Access::Read, value.data,
                                      "argument " + std::to_string(i))
                             .takeError())
         return error;

@@ -12,6 +12,8 @@
 #include "Machine.h"
 #include "Source.h"
 
+#include <map>
+
 namespace mlir::ck {
 
 /// What a function is called with. It suits every compilation of the function.
@@ -72,6 +74,11 @@ private:
   Access getAccess(size_t result) const {
     return getSharedArgument(result) ? Access::ReadWrite : Access::Write;
   }
+  HostTensor &getUploaded(size_t argument) {
+    auto found = packedArguments.find(argument);
+    return found == packedArguments.end() ? arguments.tensors[argument]
+                                          : found->second;
+  }
 
   Machine &machine;
   const ckrt::Program &program;
@@ -80,6 +87,7 @@ private:
   ckrt::Module module;
 
   HostTensor workspace;
+  std::map<size_t, HostTensor> packedArguments;
   std::vector<CKValue> deviceArguments, boundArguments, deviceResults;
   CKValue deviceWorkspace = {};
 };

@@ -8,6 +8,7 @@
 #include "HostTensor.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <cstring>
 #include <sys/mman.h>
@@ -53,7 +54,7 @@ Expected<HostTensor> HostTensor::create(const CKValue &layout, int64_t offset,
   if (ckrt::isScalar(layout))
     return tensor;
 
-  int64_t span = *ckrt::getSpan(layout);
+  int64_t span = *ckrt::getElementSpan(layout) * tensor.getElementSize();
   if (span > maxTensorGiB << 30)
     return badInput("{0} spans {1} bytes, above ck-run's limit of {2} GiB",
                     describe(layout), span, maxTensorGiB);
@@ -80,6 +81,16 @@ Expected<HostTensor> HostTensor::create(const CKValue &layout, int64_t offset,
     return layout.strides[lhs] > layout.strides[rhs];
   });
   return tensor;
+}
+
+Expected<HostTensor> HostTensor::pack() const {
+  int64_t size = *ckrt::getSpan(value);
+  Expected<HostTensor> bytes = create(ckTensor(CKTypeUI8, 1, &size, nullptr),
+                                      uintptr_t(value.data) % getpagesize());
+  if (bytes)
+    ckrt::packHalfBytes({getData(), size_t(*ckrt::getElementSpan(value))},
+                        bytes->getData());
+  return bytes;
 }
 
 int64_t HostTensor::getNumElements() const {

@@ -13,7 +13,8 @@
 
 namespace mlir::ck {
 
-/// A tensor and the guard bytes around it, or a scalar.
+/// A tensor and the guard bytes around it, or a scalar. A 4-bit element has
+/// a byte here, whose high half is 0.
 ///
 /// The memory costs little until it is written, whatever its size: one filled
 /// stretch is mapped again and again. Its length is an odd prime number of
@@ -28,6 +29,9 @@ public:
   /// `layout` is valid. The first element is `offset` elements past a page.
   static Expected<HostTensor> create(const CKValue &layout, int64_t offset = 0,
                                      Filler fill = poison);
+
+  /// The bytes of a 4-bit tensor as a device holds them.
+  Expected<HostTensor> pack() const;
 
   /// With the guards and the gaps.
   MutableArrayRef<char> getBuffer() const {

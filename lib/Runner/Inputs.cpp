@@ -130,9 +130,11 @@ Error Input::parse(StringRef text, const ckrt::Parameter &parameter) {
     }
   }
   if (layout.rank != parameter.type.rank)
-    return badInput("expected {0}, but '{1}' has {2} axes",
-                    ckrt::describe(parameter.type, /*signature=*/true).get(),
-                    text, layout.rank);
+    return badInput(
+        "expected {0}, but '{1}' is {2}",
+        ckrt::describe(parameter.type, /*signature=*/true).get(), text,
+        layout.rank > CKMaxRank || layout.rank < 0 ? "of too many axes"
+                                                   : describe(layout));
   llvm::copy(parameter.type.strides, layout.strides);
   ckrt::completeStrides(layout);
   return Error::success();
@@ -171,6 +173,11 @@ void Input::randomize(MutableArrayRef<char> bytes) const {
       std::memcpy(&bytes[at], &bits, size);
     }
   };
+  if (ckrt::isHalfByte(layout.type))
+    return fill([&] { return random() & 0xF; });
+  // The powers of two from 1/4 to 4.
+  if (layout.type == CKTypeF8E8M0FNU)
+    return fill([&] { return 125 + random() % 5; });
   if (isWhole)
     return fill([&]() -> uint64_t {
       int64_t number =

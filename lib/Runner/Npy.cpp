@@ -16,10 +16,11 @@ using namespace mlir::ck;
 static constexpr StringLiteral magic = "\x93NUMPY";
 
 /// NumPy's code for a type, without the byte order. It has none for bf16 and
-/// the 8-bit floats, which ml_dtypes saves as raw bytes.
+/// the narrower types, which ml_dtypes saves as raw bytes.
 static std::string getTypeCode(CKType type) {
   char kind = ckrt::isFloat(type) ? 'f' : 'i';
-  if (type == CKTypeBF16 || (kind == 'f' && ckTypeGetSize(type) == 1))
+  if (type == CKTypeBF16 || ckrt::isHalfByte(type) ||
+      (kind == 'f' && ckTypeGetSize(type) == 1))
     kind = 'V';
   else if (type == CKTypeUI8)
     kind = 'u';
@@ -138,7 +139,9 @@ Expected<NpyFile> NpyFile::parse(std::unique_ptr<llvm::MemoryBuffer> file,
   size_t size = ckTypeGetSize(type);
   bool isRaw = (size == 1 && (code == "V1" || code == "f1")) ||
                (size == 2 && code == "V2");
-  if (!isRaw && code != getTypeCode(type))
+  bool hasPairs =
+      ckrt::isHalfByte(type) && code == "u1" && !header.shape->empty();
+  if (!isRaw && !hasPairs && code != getTypeCode(type))
     return badInput("'{0}' holds {1}, but {2} is expected", path,
                     getDtypeName(code), ckrt::getTypeName(type));
   if (header.shape->size() > CKMaxRank)
@@ -156,18 +159,33 @@ Expected<NpyFile> NpyFile::parse(std::unique_ptr<llvm::MemoryBuffer> file,
   if (needed > rest.size())
     return badInput("'{0}' is truncated: {1} does not fit in {2} bytes", path,
                     describe(array.layout), rest.size());
+  if (hasPairs) {
+    array.hasPairs = true;
+    if (llvm::MulOverflow<int64_t>(header.shape->back(), 2,
+                                   header.shape->back()))
+      return badInput("'{0}' has too long an axis", path);
+    array.layout = ckTensor(type, header.shape->size(), header.shape->data(),
+                            array.layout.data);
+  }
   array.file = std::move(file);
   return array;
 }
 
 uint64_t NpyFile::getBits(int64_t position) const {
+  int shift = hasPairs ? position % 2 * 4 : 0;
+  position >>= hasPairs;
   int64_t offset = isFortranOrder ? 0 : position;
-  for (int axis = layout.rank; isFortranOrder && axis--;
-       position /= layout.shape[axis])
-    offset = offset * layout.shape[axis] + position % layout.shape[axis];
+  for (int axis = layout.rank; isFortranOrder && axis--;) {
+    int64_t extent =
+        layout.shape[axis] >> (hasPairs && axis + 1 == layout.rank);
+    offset = offset * extent + position % extent;
+    position /= extent;
+  }
   size_t size = ckTypeGetSize(layout.type);
   uint64_t bits = 0;
   std::memcpy(&bits, static_cast<char *>(layout.data) + offset * size, size);
+  if (ckrt::isHalfByte(layout.type))
+    return bits >> shift & 0xF;
   return isBigEndian ? llvm::byteswap(bits) >> (64 - 8 * size) : bits;
 }
 

@@ -16,7 +16,8 @@ namespace mlir::ck {
 /// An array in format version 1, 2 or 3, of either order and endianness.
 class NpyFile {
 public:
-  /// The elements must be of type `type`: nothing is ever cast.
+  /// The elements must be of type `type`: nothing is ever cast. For a 4-bit
+  /// type they may also be uint8, with two along the last axis in each.
   static Expected<NpyFile> open(StringRef path, CKType type);
   static Expected<NpyFile> parse(std::unique_ptr<llvm::MemoryBuffer> file,
                                  CKType type);
@@ -34,7 +35,7 @@ private:
   std::unique_ptr<llvm::MemoryBuffer> file;
   /// Its data is in `file`.
   CKValue layout = {};
-  bool isFortranOrder = false, isBigEndian = false;
+  bool isFortranOrder = false, isBigEndian = false, hasPairs = false;
 };
 
 void writeNpy(const HostTensor &tensor, raw_ostream &os);

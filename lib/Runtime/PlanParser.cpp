@@ -217,6 +217,8 @@ static uint32_t readReference(const Node &node,
 static Parameter readResult(const Node &node, const Function &function,
                             size_t numValues) {
   Parameter result = readParameter(node);
+  if (isHalfByte(result.type.type))
+    node["type"].reject("must take whole bytes");
   for (const Node &extent : node["shape"].getItems())
     result.extents.push_back(extent.getIndex(numValues));
   if (!node["alias"].isNull())

@@ -34,7 +34,9 @@ static constexpr TypeInfo types[] = {
     {"i1", 1, Kind::Unsigned},      {"i8", 8, Kind::Signed},
     {"ui8", 8, Kind::Unsigned},     {"i16", 16, Kind::Signed},
     {"i32", 32, Kind::Signed},      {"i64", 64, Kind::Signed},
-    {"index", 64, Kind::Signed},
+    {"index", 64, Kind::Signed},    {"i4", 4, Kind::Signed},
+    {"ui4", 4, Kind::Unsigned},     {"f4E2M1FN", 4, Kind::Float},
+    {"f8E8M0FNU", 8, Kind::Float},
 };
 
 static const TypeInfo &getInfo(CKType type) {
@@ -45,6 +47,7 @@ static const TypeInfo &getInfo(CKType type) {
 size_t ckTypeGetSize(CKType type) { return (getInfo(type).bits + 7) / 8; }
 const char *ckrt::getTypeName(CKType type) { return getInfo(type).name; }
 bool ckrt::isFloat(CKType type) { return getInfo(type).kind == Kind::Float; }
+unsigned ckrt::getBitWidth(CKType type) { return getInfo(type).bits; }
 
 std::optional<CKType> ckrt::parseType(std::string_view name) {
   for (const TypeInfo &info : types)
@@ -116,7 +119,7 @@ bool ckrt::completeStrides(CKValue &tensor) {
   return !overflow;
 }
 
-std::optional<int64_t> ckrt::getSpan(const CKValue &tensor) {
+std::optional<int64_t> ckrt::getElementSpan(const CKValue &tensor) {
   if (isEmpty(tensor))
     return 0;
   int64_t span = 1;
@@ -127,9 +130,21 @@ std::optional<int64_t> ckrt::getSpan(const CKValue &tensor) {
         __builtin_add_overflow(span, reach, &span))
       return std::nullopt;
   }
-  if (__builtin_mul_overflow(span, int64_t(ckTypeGetSize(tensor.type)), &span))
-    return std::nullopt;
   return span;
+}
+
+std::optional<int64_t> ckrt::getSpan(const CKValue &tensor) {
+  std::optional<int64_t> span = getElementSpan(tensor);
+  if (!span ||
+      __builtin_mul_overflow(*span, ckTypeGetSize(tensor.type), &*span))
+    return std::nullopt;
+  return isHalfByte(tensor.type) ? *span - *span / 2 : *span;
+}
+
+void ckrt::packHalfBytes(std::span<const char> elements, char *bytes) {
+  for (size_t i = 0; i < elements.size(); i += 2)
+    bytes[i / 2] = (elements[i] & 0xF) |
+                   (i + 1 < elements.size() ? (elements[i + 1] & 0xF) << 4 : 0);
 }
 
 bool ckrt::mayOverlapItself(const CKValue &tensor) {
@@ -164,6 +179,8 @@ bool ckrt::mayOverlap(const CKValue &lhs, const CKValue &rhs) {
   uint64_t distance = uintptr_t(rhs.data) - uintptr_t(lhs.data);
   if (distance >= uint64_t(*getSpan(lhs)))
     return false;
+  if (isHalfByte(lhs.type) || isHalfByte(rhs.type))
+    return true;
 
   // Slices of one larger tensor are apart if they take different columns of it.
   for (int axis = 0; axis < lhs.rank; ++axis) {

@@ -76,7 +76,7 @@ class Torch(Framework):
             raise DeviceError(
                 f"tensors must be on the host or an AMD or NVIDIA GPU, not on {device}"
             )
-        self.dtypes = [getattr(self.torch, dtype.name) for dtype in BY_CODE]
+        self.dtypes = [getattr(self.torch, dtype.name, None) for dtype in BY_CODE]
 
     def allocate(self, code: int, shape: Shape, strides: Shape | None) -> Tensor:
         if strides is None:

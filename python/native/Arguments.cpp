@@ -73,6 +73,34 @@ const Tensor &Values::readTensor(nb::handle object) {
   return tensor;
 }
 
+/// NumPy gives each 4-bit element a byte. A tensor of ui8 has two in each,
+/// along its last axis.
+void Values::takeHalfBytes(CKValue &value, CKType type) {
+  if (value.rank > CKMaxRank)
+    return;
+  if (value.type == type) {
+    // The runtime refuses the strides that this cannot follow.
+    std::optional<int64_t> span = ckrt::getElementSpan(value);
+    if (span <= 0)
+      return;
+    for (int axis = 0; axis < value.rank; ++axis)
+      if (value.shape[axis] > 1 && value.strides[axis] < 0)
+        return;
+    std::vector<char> &bytes = packed.emplace_front(*ckrt::getSpan(value));
+    ckrt::packHalfBytes({static_cast<char *>(value.data), size_t(*span)},
+                        bytes.data());
+    value.data = bytes.data();
+  } else if (int last = value.rank - 1; value.type == CKTypeUI8 && last >= 0) {
+    if (value.shape[last] > 1 && value.strides[last] != 1)
+      refuse("holds pairs of elements, so its last axis must be contiguous");
+    value.type = type;
+    value.shape[last] *= 2;
+    for (int axis = 0; axis < last; ++axis)
+      value.strides[axis] *= value.shape[axis] > 1 ? 2 : 1;
+    value.strides[last] = 1;
+  }
+}
+
 void Values::append(nb::handle object, const Tensor *tensor) {
   const auto &parameters = areResults ? function.results : function.arguments;
   if (values.size() == parameters.size())
@@ -86,5 +114,8 @@ void Values::append(nb::handle object, const Tensor *tensor) {
                ? "must be on the host, like the other tensors"
                : (isCuda ? "must be on NVIDIA GPU " : "must be on AMD GPU ") +
                      std::to_string(gpu));
-  values.push_back(tensor->value);
+  CKValue value = tensor->value;
+  if (ckrt::isHalfByte(declared.type))
+    takeHalfBytes(value, declared.type);
+  values.push_back(value);
 }

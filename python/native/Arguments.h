@@ -37,6 +37,7 @@ public:
 private:
   CKValue readScalar(nb::handle object, CKType type);
   const Tensor &readTensor(nb::handle object);
+  void takeHalfBytes(CKValue &value, CKType type);
   [[noreturn]] void refuse(const std::string &reason) const;
 
   const ckrt::Function &function;
@@ -45,6 +46,7 @@ private:
   bool isCuda;
   std::forward_list<Tensor> tensors;
   std::vector<nb::object> copies;
+  std::forward_list<std::vector<char>> packed;
 };
 
 } // namespace ckpy

@@ -42,7 +42,8 @@ bool ckpy::isNumber(nb::handle object) {
 }
 
 nb::dlpack::dtype ckpy::getDLPackType(CKType type) {
-  constexpr uint8_t codes[] = {2, 2, 2, 4, 11, 13, 10, 12, 6, 0, 1, 0, 0, 0, 0};
+  constexpr uint8_t codes[] = {2, 2, 2, 4, 11, 13, 10, 12, 6, 0,
+                               1, 0, 0, 0, 0,  0,  1,  17, 14};
   return {codes[type], uint8_t(8 * ckTypeGetSize(type)), 1};
 }
 
@@ -138,9 +139,12 @@ std::string Tensor::describe(const nb::dlpack::dltensor &tensor) {
     gpu = kOtherDevice;
   }
   int code = 0;
-  while (code <= CKTypeI64 && tensor.dtype != getDLPackType(CKType(code)))
+  // Frameworks differ on how 4-bit tensors lie in memory, so those come as ui8.
+  while (code <= CKTypeF8E8M0FNU &&
+         (ckrt::isHalfByte(CKType(code)) ||
+          tensor.dtype != getDLPackType(CKType(code))))
     ++code;
-  if (code > CKTypeI64)
+  if (code > CKTypeF8E8M0FNU)
     return "has an unsupported element type";
 
   value.type = CKType(code);

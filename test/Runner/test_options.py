@@ -19,7 +19,10 @@ GATED = ROOT / "examples/gated.mlir"
     [
         ([], "argument 0 of 'subtract': tensor<?x?xi32> needs a .npy file or a shape"),
         (["--input=3x5"], "has 2 arguments, but there are 1 --input"),
-        (["--input=3x5x2", "--input=1"], "expected tensor<?x?xi32>, but '3x5x2' has 3 axes"),
+        (
+            ["--input=3x5x2", "--input=1"],
+            "expected tensor<?x?xi32>, but '3x5x2' is tensor<3x5x2xi32>",
+        ),
         (["--input=absent.npy", "--input=1"], "cannot read 'absent.npy'"),
         (["--input=3x5", "--input=1.5"], "argument 1 of 'subtract': '1.5' is not a value"),
         (["--input=3x5", "--input=2147483648"], "is not a value of type i32"),

@@ -44,6 +44,8 @@ TEST(Plan, MistakesAreLocated) {
       {R"("ceildiv", 0, 1)", R"("ceildiv", 0, 4)", "values[4][2]"},
       {R"("ceildiv", 0, 1)", R"("ceildiv", 0)", "must have 2 operands"},
       {"ceildiv", "power", "values[4][0] is 'power'"},
+      {R"("f16", "shape": [0)", R"("i4", "shape": [0)",
+       "must take whole bytes"},
       {R"("alias": 1)", R"("alias": 4)", "results[0].alias"},
       {R"("workspace": 7)", R"("workspace": 12)", "workspace must be"},
       {"[256, 1, 1]", "[0, 1, 1]", "block[0]"},

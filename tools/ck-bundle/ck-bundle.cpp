@@ -13,6 +13,7 @@
 
 #include "CK/Runtime/Program.h"
 #include "CK/Runtime/Value.h"
+#include "CK/Support/OutputFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Error.h"
@@ -28,7 +29,8 @@ using namespace llvm;
 static constexpr const char *kTypes[] = {
     "double",       "float",      "CKF16",    "CKBF16",  "CKF8E4M3FNUZ",
     "CKF8E5M2FNUZ", "CKF8E4M3FN", "CKF8E5M2", "bool",    "int8_t",
-    "uint8_t",      "int16_t",    "int32_t",  "int64_t", "int64_t"};
+    "uint8_t",      "int16_t",    "int32_t",  "int64_t", "int64_t",
+    "uint8_t",      "uint8_t",    "uint8_t",  "uint8_t"};
 
 static constexpr const char *kHeaderStart = R"(// Written by ck-bundle.
 #pragma once
@@ -312,14 +314,14 @@ static Error bundle(StringRef name, StringRef headerPath, StringRef sourcePath,
   source << formatv(kCreate, name, units.size(), lists);
   header << "\n#ifdef __cplusplus\n}\n#endif\n// NOLINTEND\n";
 
-  for (auto [path, text] :
-       {std::pair(headerPath, &headerText), std::pair(sourcePath, &sourceText)})
-    if (Error error = writeToOutput(path, [&](raw_ostream &os) {
-          os << *text;
-          return Error::success();
-        }))
-      return error;
-  return Error::success();
+  mlir::ck::OutputFiles files;
+  if (Error error =
+          files.add(headerPath, [&](raw_ostream &os) { os << headerText; }))
+    return error;
+  if (Error error =
+          files.add(sourcePath, [&](raw_ostream &os) { os << sourceText; }))
+    return error;
+  return files.commit();
 }
 
 int main(int argc, char **argv) {

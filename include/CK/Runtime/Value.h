@@ -24,6 +24,9 @@ constexpr int64_t dynamic = -1;
 const char *getTypeName(CKType type);
 std::optional<CKType> parseType(std::string_view name);
 bool isFloat(CKType type);
+unsigned getBitWidth(CKType type);
+/// Whether a device holds two elements in a byte.
+inline bool isHalfByte(CKType type) { return getBitWidth(type) == 4; }
 
 inline bool isScalar(const CKValue &value) {
   return value.rank == CKScalarRank;
@@ -52,6 +55,11 @@ bool completeStrides(CKValue &tensor);
 /// on overflow. The functions below need that to exist, and strides that are
 /// not negative.
 std::optional<int64_t> getSpan(const CKValue &tensor);
+/// The same in elements.
+std::optional<int64_t> getElementSpan(const CKValue &tensor);
+
+/// Takes the low half of each of `elements`, and writes two to each of `bytes`.
+void packHalfBytes(std::span<const char> elements, char *bytes);
 
 /// These two may answer yes for tensors whose axes interleave in unusual ways.
 bool mayOverlapItself(const CKValue &tensor);

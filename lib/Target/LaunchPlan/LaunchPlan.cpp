@@ -45,7 +45,10 @@ static json::Object describe(Type type, Attribute layout) {
 /// The elements of a constant as memory holds them.
 static FailureOr<SmallVector<char, 0>> getBytes(plan::ConstantOp op) {
   ElementsAttr value = op.getValue();
-  size_t size = value.getNumElements() * op.getType().getElementBytes();
+  unsigned width = value.getElementType().isIndex()
+                       ? 64
+                       : value.getElementType().getIntOrFloatBitWidth();
+  size_t size = value.getNumElements() * llvm::divideCeil(width, 8);
   ArrayRef<char> raw;
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(value)) {
     if (AsmResourceBlob *blob = resource.getRawHandle().getBlob())
@@ -56,11 +59,20 @@ static FailureOr<SmallVector<char, 0>> getBytes(plan::ConstantOp op) {
       return SmallVector<char, 0>(dense.getValues<bool>());
     raw = dense.getRawData();
   }
+  // MLIR gives a 4-bit element a byte, but a resource may come packed.
+  if (width == 4 && isa<DenseResourceElementsAttr>(value) &&
+      raw.size() == llvm::divideCeil(size, 2))
+    return SmallVector<char, 0>(raw);
   if (raw.size() != size)
     return op.emitError("a constant of ")
            << value.getType() << " must be dense or a resource of " << size
            << " bytes, but has " << raw.size();
-  return SmallVector<char, 0>(raw);
+  if (width != 4)
+    return SmallVector<char, 0>(raw);
+  SmallVector<char, 0> packed(llvm::divideCeil(size, 2));
+  for (auto [i, element] : llvm::enumerate(raw))
+    packed[i / 2] |= (element & 0xF) << (i % 2 * 4);
+  return packed;
 }
 
 namespace {
