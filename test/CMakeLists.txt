@@ -1,6 +1,7 @@
 include(CKTesting)
 
 add_subdirectory(Embedding)
+add_subdirectory(Fuzz)
 add_subdirectory(Library)
 add_subdirectory(Runtime)
 add_subdirectory(Reference)

@@ -1,0 +1,95 @@
+"""Runs libFuzzer on our parsers. A corpus grows in the build folder from run to run."""
+
+import argparse
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from tools import BUILD, ROOT, execute
+
+FOLDER = BUILD / "test/Fuzz"
+
+
+def compiled(example, target, *options):
+    lowered = execute(BUILD / "bin/ck-opt", f"--ck-pipeline=target={target}", ROOT / example)
+    return execute(BUILD / "bin/ck-translate", *options, input=lowered.stdout).stdout
+
+
+def code_objects():
+    for target in ("gfx942", "gfx1100"):
+        yield compiled("test/Inputs/code-objects/small.mlir", target, "--mlir-to-hsaco")
+    yield b'// ck.plan: {"version": 1, "target": "sm_80", "functions": []}\n'
+
+
+def layouts():
+    yield from (b"gemm bmk,bnk->bmn", b"map mn,n->mn", b"conv nhwgc,gkyxc->nhwgk")
+    yield from (b"conv_bwd_data nwk,kxc->nwc", b"conv_bwd_weight ndhwk,ndhwc->kzyxc")
+
+
+def arrays():
+    for version in (1, 2, 3):
+        for shape, dtype in [((), "f8"), ((2, 3), ">i4"), ((0, 2), "V2"), ((2, 1, 2), "u1")]:
+            stream = io.BytesIO()
+            np.lib.format.write_array(stream, np.zeros(shape, dtype, "F"), (version, 0))
+            yield stream.getvalue()
+
+
+def plans():
+    yield re.search(rb"```json\n(.*?)```", (ROOT / "docs/launch-plan.md").read_bytes(), re.S)[1]
+    for example in ("test/Inputs/code-objects/small.mlir", "examples/gated.mlir"):
+        text = compiled(example, "sm_90a", "--mlir-to-ptx").splitlines()[0]
+        yield text.removeprefix(b"// ck.plan: ")
+
+
+def problems():
+    for table in sorted((ROOT / "workloads").glob("[cmr]*/*.csv")):
+        yield b"\n".join(table.read_bytes().splitlines()[:2])
+    yield b"ckProfiler gemm_splitk 1 1 1 1 0 1 64 64 64 -1 -1 -1 all\n"
+    yield b"batched_gemm 1 0 1 1 0 1 8 8 8 8 8 8 -1 64 64 2"
+    yield b"grouped_conv_bwd_weight 1 2 1 1 0 1 2 1 2 8 8 3 3 9 9 1 1 1 1 1 1 1 1 -1"
+    yield b"MIOpen(HIP): ./bin/MIOpenDriver convfp16 -n 2 -c 8 -m trans -u 2 -Y 1 \\\n -I NHWC"
+    yield b"conv --spatial_dim 3 --pad_mode same -g 1 -F 1 -b 1"
+
+
+def databases():
+    database = json.loads((ROOT / "test/Inputs/tuning/version-1.json").read_text())
+    yield json.dumps(database).encode()
+    for entry in database["entries"]:
+        yield json.dumps(database | {"entries": [entry | {"product": "p"}]}).encode()
+
+
+SEEDS = {
+    "code-object": code_objects,
+    "layout": layouts,
+    "npy": arrays,
+    "plan": plans,
+    "profiler": problems,
+    "tuning": databases,
+}
+
+
+def fuzz(name, *options, folder=FOLDER):
+    """Returns the fuzzer's exit status. An input that fails is left in `folder`."""
+    corpus = Path(folder) / f"{name}-corpus"
+    corpus.mkdir(exist_ok=True)
+    for number, seed in enumerate(SEEDS[name]()):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    command = [FOLDER / f"fuzz-{name}", corpus, f"-artifact_prefix={folder}/{name}-", *options]
+    # LLVM's allocators poison memory in their headers, but its libraries never undo that.
+    environment = os.environ | {"ASAN_OPTIONS": "allow_user_poisoning=0"}
+    return subprocess.call([*command, "-timeout=20", "-print_final_stats=1"], env=environment)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="scripts/fuzz", description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600, help="for each; by default 600")
+    parser.add_argument("--only", choices=SEEDS, action="append")
+    arguments = parser.parse_args()
+    limit = f"-max_total_time={arguments.seconds}"
+    sys.exit(any(fuzz(name, limit) for name in arguments.only or SEEDS))
