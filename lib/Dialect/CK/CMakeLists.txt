@@ -12,8 +12,15 @@ ck_add_mlir_library(CKDialect
   Utils/ScalarTypes.cpp)
 
 ck_add_mlir_library(CKTransforms
+  Transforms/AttentionLayouts.cpp
+  Transforms/ExpandAttention.cpp
+  Transforms/ExpandDequant.cpp
   Transforms/ExpandElementwise.cpp
+  Transforms/ExpandReductions.cpp
   Transforms/FuseEpilogues.cpp
+  Transforms/FuseReductions.cpp
+  Transforms/Fusion.cpp
   Transforms/SetTarget.cpp
   Transforms/SinkReshapes.cpp
+  Transforms/SplitLetters.cpp
   LINK CKDialect CKTarget)

@@ -8,6 +8,7 @@
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "Verification.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::ck;

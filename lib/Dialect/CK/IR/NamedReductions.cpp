@@ -9,6 +9,7 @@
 #include "Verification.h"
 #include "Windows.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::ck;

@@ -10,6 +10,7 @@
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::ck;

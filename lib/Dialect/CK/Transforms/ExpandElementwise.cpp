@@ -8,9 +8,11 @@
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "Expansion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
@@ -28,8 +30,7 @@ using namespace mlir::ck;
 // Scalar code
 //===----------------------------------------------------------------------===//
 
-/// The float type that `op` computes in.
-static Type getRealType(Operation *op) {
+Type ck::getRealType(Operation *op) {
   auto isF64 = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
   Builder b(op);
   bool needsF64 = llvm::any_of(op->getOperandTypes(), isF64) ||
@@ -237,7 +238,7 @@ struct ExpandTensorArithmetic : OpTraitRewritePattern<OpTrait::Scalarizable> {
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
     if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-        !fitsMap(op))
+        !fitsMap(op) || isStorageOnly(getElementTypeOrSelf(op->getResult(0))))
       return failure();
     SmallVector<Value> maps;
     for (OpResult result : op->getResults()) {
@@ -289,4 +290,6 @@ void ck::populateExpandElementwisePatterns(RewritePatternSet &patterns) {
   patterns.add<ExpandShorthand<BiasOp>, ExpandShorthand<ScaleOp>,
                ExpandShorthand<ActivationOp>, ExpandShorthand<RequantOp>,
                ExpandTensorArithmetic, ExpandTranspose>(patterns.getContext());
+  populateExpandDequantPatterns(patterns);
+  populateExpandReductionPatterns(patterns);
 }

@@ -8,8 +8,8 @@
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "SinkReshapes.h"
-#include "mlir/IR/IRMapping.h"
+#include "Fusion.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -20,59 +20,6 @@ namespace mlir::ck {
 
 using namespace mlir;
 using namespace mlir::ck;
-
-namespace {
-/// Collects the scalar code of several maps in one block, with one argument for
-/// each distinct pair of operand and term.
-class FusedBody {
-public:
-  explicit FusedBody(Block *block, RewriterBase &rewriter)
-      : block(block), rewriter(rewriter) {}
-
-  /// The element of `input` that `term` selects.
-  Value getElement(Value input, StringRef term, Type type) {
-    for (unsigned i : llvm::seq(inputs.size()))
-      if (inputs[i] == input && terms[i] == term)
-        return block->getArgument(i);
-    inputs.push_back(input);
-    terms.push_back(term.str());
-    return block->addArgument(type, input.getLoc());
-  }
-
-  /// Copies `body` for the given arguments, and returns what it yields.
-  Value append(Block &body, ValueRange arguments) {
-    IRMapping mapping;
-    mapping.map(body.getArguments(), arguments);
-    rewriter.setInsertionPointToEnd(block);
-    for (Operation &op : body.without_terminator())
-      rewriter.clone(op, mapping);
-    return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
-  }
-
-  /// Copies the body of `map`, whose result's letters become `letters`.
-  /// `getFused` gives the element of an operand that is computed here, or null.
-  Value append(MapOp map, StringRef letters,
-               function_ref<Value(Value, StringRef)> getFused = {}) {
-    Notation notation = map.getNotation();
-    SmallVector<Value> arguments;
-    for (auto [input, term, type] :
-         llvm::zip_equal(map.getInputs(), notation.operands,
-                         map.getBody()->getArgumentTypes())) {
-      std::string renamed = renameLetters(term, notation.result, letters);
-      Value fused = getFused ? getFused(input, renamed) : Value();
-      arguments.push_back(fused ? fused : getElement(input, renamed, type));
-    }
-    return append(*map.getBody(), arguments);
-  }
-
-  SmallVector<Value> inputs;
-  SmallVector<std::string, 4> terms;
-
-private:
-  Block *block;
-  RewriterBase &rewriter;
-};
-} // namespace
 
 /// The one term through which `map` reads `input`, if it is the only reader.
 static std::optional<std::string> getOnlyUse(Value input, MapOp map) {
@@ -87,35 +34,6 @@ static std::optional<std::string> getOnlyUse(Value input, MapOp map) {
     term = used;
   }
   return term;
-}
-
-/// Whether each extent that is static in `from`, with axes `fromTerm`, is the
-/// same in `to`. Otherwise only `from` states it, and must stay to be checked.
-static bool keepsExtents(Value from, StringRef fromTerm, Value to,
-                         StringRef toTerm) {
-  auto getShape = [](Value value) {
-    return cast<RankedTensorType>(value.getType()).getShape();
-  };
-  return llvm::all_of(llvm::zip_equal(fromTerm, getShape(from)),
-                      [&](auto axis) {
-                        auto [letter, extent] = axis;
-                        return ShapedType::isDynamic(extent) ||
-                               getShape(to)[toTerm.find(letter)] == extent;
-                      });
-}
-
-/// Whether `map` returns its one operand with the axes in some order.
-static bool isPermutation(MapOp map) {
-  Notation notation = map.getNotation();
-  return map.getInputs().size() == 1 &&
-         isa<TensorType>(map.getInputs()[0].getType()) &&
-         notation.operands[0].size() == notation.result.size() &&
-         getElementTypeOrSelf(map.getInputs()[0]) ==
-             map.getType().getElementType() &&
-         map.getBody()->getTerminator()->getOperand(0) ==
-             map.getBody()->getArgument(0) &&
-         keepsExtents(map, notation.result, map.getInputs()[0],
-                      notation.operands[0]);
 }
 
 namespace {
@@ -196,7 +114,7 @@ struct FuseIntoProduct : OpRewritePattern<MapOp> {
       for (auto [input, term, type] : llvm::zip_equal(
                inputs, notation.operands, epilogue.getArgumentTypes()))
         arguments.push_back(body.getElement(input, term, type));
-      element = body.append(epilogue.front(), arguments);
+      element = body.append(epilogue.front(), arguments).front();
     }
     element = body.append(map, letters, [&](Value input, StringRef) {
       return input == product.getResult() ? element : Value();
@@ -254,16 +172,22 @@ struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
     // Maps are merged first: one that has become an epilogue takes in no more
     // of those that compute its other operands.
     RewritePatternSet expansion(&getContext()), maps(&getContext()),
-        products(&getContext());
+        products(&getContext()), reductions(&getContext());
     populateExpandElementwisePatterns(expansion);
     maps.add<FuseMaps, FoldPermutation>(&getContext());
     populateSinkReshapePatterns(maps);
+    populateSplitLetterPatterns(maps);
+    populateAttentionLayoutPatterns(maps);
     products.add<FuseIntoProduct>(&getContext());
+    // A map between a product and a reduction goes with the product, whose
+    // sums it usually narrows.
+    populateFuseReductionPatterns(reductions);
 
     // Folding could drop a cast pair or a check that the program asks for.
     GreedyRewriteConfig config;
     config.enableFolding(false).enableConstantCSE(false);
-    for (RewritePatternSet *patterns : {&expansion, &maps, &products})
+    for (RewritePatternSet *patterns :
+         {&expansion, &maps, &products, &reductions})
       if (failed(applyPatternsGreedily(getOperation(), std::move(*patterns),
                                        config)))
         return signalPassFailure();

@@ -5,10 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "SinkReshapes.h"
-
-#include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
+#include "Fusion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -26,7 +24,8 @@ static bool hasOneReader(Value value) {
   return llvm::all_equal(value.getUsers());
 }
 
-/// Whether `value` could be the result of a product's epilogue.
+/// Whether `value` could be the result of a product's or a reduction's
+/// epilogue.
 static bool followsProduct(Value value) {
   Operation *op = value.getDefiningOp();
   if (!op || !hasOneReader(value))
@@ -34,7 +33,7 @@ static bool followsProduct(Value value) {
   if (isReshape(op))
     return followsProduct(op->getOperand(0));
   if (!isa<MapOp>(op))
-    return isa<ProductOpInterface>(op);
+    return isa<ProductOpInterface, ReduceOp>(op);
   return llvm::any_of(
       SetVector<Value>(llvm::from_range, op->getOperands()), [&](Value input) {
         return getShapeOf(input).size() == getShapeOf(value).size() &&

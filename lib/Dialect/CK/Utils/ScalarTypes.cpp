@@ -133,7 +133,9 @@ Value ck::convertElement(ImplicitLocOpBuilder &b, Value value, Type from,
 
   // Pass through a type that does not round first. An i32 that f32 rounds is
   // beyond the range of all the narrow types but bf16.
-  bool needsF64 = from.isF64() || (from.isInteger(32) && to.isBF16());
+  bool needsF64 =
+      from.isF64() ||
+      (from.isInteger() && from.getIntOrFloatBitWidth() >= 32 && to.isBF16());
   value = convertToWideFloat(b, value, from,
                              needsF64 ? b.getF64Type() : b.getF32Type());
   if (isExact && to.isBF16()) {

@@ -1,0 +1,61 @@
+//===- AttentionLayouts.cpp - Transposes around attention -----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+static LogicalResult readThroughTranspose(AttentionOp op,
+                                          PatternRewriter &rewriter) {
+  Notation notation = op.getNotation();
+  std::string bias = op.getBiasLayout().str(),
+              queries = op.getLetters().queries;
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto map = operand.get().getDefiningOp<MapOp>();
+    if (!map || !isPermutation(map))
+      continue;
+    unsigned number = operand.getOperandNumber();
+    std::string &term = number < 3 ? notation.operands[number] : bias;
+    std::string renamed = renameLetters(map.getNotation().operands[0],
+                                        map.getNotation().result, term);
+    // The mask follows the query's last letter.
+    if (number == 0 && op.getCausal() &&
+        getCommonLetters(renamed, queries).back() != queries.back())
+      continue;
+    term = renamed;
+    rewriter.modifyOpInPlace(op, [&] {
+      op.setLayout(notation.str());
+      op.setBiasLayout(bias);
+      operand.set(map.getInputs()[0]);
+    });
+    return success();
+  }
+  return failure();
+}
+
+static LogicalResult writeThroughTranspose(AttentionOp op,
+                                           PatternRewriter &rewriter) {
+  auto map = op->hasOneUse() ? dyn_cast<MapOp>(*op->user_begin()) : MapOp();
+  if (!map || !isPermutation(map))
+    return failure();
+  Notation notation = op.getNotation(), permutation = map.getNotation();
+  if (!keepsExtents(op, permutation.operands[0], map, permutation.result))
+    return failure();
+  notation.result = renameLetters(permutation.result, permutation.operands[0],
+                                  notation.result);
+  rewriter.modifyOpInPlace(op, [&] {
+    op.setLayout(notation.str());
+    op.getResult().setType(map.getType());
+  });
+  rewriter.replaceOp(map, op);
+  return success();
+}
+
+void ck::populateAttentionLayoutPatterns(RewritePatternSet &patterns) {
+  patterns.add(readThroughTranspose).add(writeThroughTranspose);
+}

@@ -1,0 +1,118 @@
+//===- ExpandDequant.cpp - ck.dequant to a map of blocks ------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "Expansion.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+
+static Value dequantize(ImplicitLocOpBuilder &b, DequantOp op,
+                        ValueRange elements) {
+  auto types = llvm::map_to_vector(op.getOperands(), [](Value operand) {
+    return getElementTypeOrSelf(operand);
+  });
+  Type result = op.getType().getElementType();
+  // Small integers and their differences are f16 exactly, and f32 holds the
+  // product of two f16, so this rounds as f32 would: once.
+  bool staysHalf = result.isF16() && types[1].isF16() && types[0].isInteger() &&
+                   (!op.getZeroPoint() || types[2].isInteger());
+  Type real = staysHalf ? result : getRealType(op);
+  auto get = [&](unsigned operand) -> Real {
+    Value element = elements[operand];
+    if (!types[operand].isInteger())
+      return {b, convertElement(b, element, types[operand], real)};
+    if (types[operand].isUnsignedInteger())
+      return {b, arith::UIToFPOp::create(b, real, element)};
+    return {b, arith::SIToFPOp::create(b, real, element)};
+  };
+  Real x = get(0);
+  Real shifted = op.getZeroPoint() ? x - get(2) : x;
+  return convertElement(b, (shifted * get(1)).value, real, result);
+}
+
+/// Drops the axes of `tensor` that `isDropped` marks, whose extents are 1.
+static Value dropAxes(ImplicitLocOpBuilder &b, Value tensor,
+                      ArrayRef<bool> isDropped) {
+  if (!llvm::is_contained(isDropped, true))
+    return tensor;
+  SmallVector<ReassociationIndices> groups;
+  ReassociationIndices waiting;
+  for (auto [axis, drops] : llvm::enumerate(isDropped)) {
+    waiting.push_back(axis);
+    if (!drops)
+      groups.push_back(std::exchange(waiting, {}));
+  }
+  if (!groups.empty())
+    groups.back().append(waiting);
+  return tensor::CollapseShapeOp::create(b, tensor, groups);
+}
+
+static LogicalResult expandDequant(DequantOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  RankedTensorType type = op.getInput().getType();
+  ValueRange parameters = op.getOperands().drop_front();
+
+  // An axis splits into the blocks and the elements of one, unless there is
+  // just one of either.
+  SmallVector<int64_t> shape;
+  SmallVector<OpFoldResult> extents;
+  SmallVector<ReassociationIndices> groups(type.getRank());
+  SmallVector<bool> isOneBlock;
+  std::string blocks;
+  for (auto [axis, extent, size] :
+       llvm::enumerate(type.getShape(), op.getBlock())) {
+    auto addAxis = [&](int64_t part) {
+      groups[axis].push_back(shape.size());
+      shape.push_back(part);
+      if (ShapedType::isStatic(part))
+        extents.push_back(b.getIndexAttr(part));
+      else
+        extents.push_back(
+            tensor::DimOp::create(b, op.getScale(), axis).getResult());
+    };
+    isOneBlock.push_back(size > 1 && extent == size &&
+                         llvm::none_of(parameters.getTypes(), [&](Type given) {
+                           return cast<ShapedType>(given).isDynamicDim(axis);
+                         }));
+    if (!isOneBlock.back()) {
+      addAxis(ShapedType::isStatic(extent) ? extent / size : extent);
+      blocks += Notation::getAlphabet(shape.size()).back();
+    }
+    if (size > 1)
+      addAxis(size);
+  }
+
+  bool isSplit = shape.size() > groups.size();
+  SmallVector<Value> inputs = {op.getInput()};
+  if (isSplit)
+    inputs[0] = tensor::ExpandShapeOp::create(b, type.clone(shape), inputs[0],
+                                              groups, extents);
+  std::string term = Notation::getAlphabet(shape.size());
+  Notation notation = {{term}, term};
+  for (Value parameter : parameters) {
+    inputs.push_back(dropAxes(b, parameter, isOneBlock));
+    notation.operands.push_back(blocks);
+  }
+  Value result =
+      MapOp::create(b, op.getType().clone(shape), notation, inputs,
+                    [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+                      return dequantize(inner, op, elements);
+                    });
+  if (isSplit)
+    result = tensor::CollapseShapeOp::create(b, result, groups);
+  if (result.getType() != op.getType())
+    result = tensor::CastOp::create(b, op.getType(), result);
+  rewriter.replaceOp(op, result);
+  return success();
+}
+
+void ck::populateExpandDequantPatterns(RewritePatternSet &patterns) {
+  patterns.add(expandDequant);
+}

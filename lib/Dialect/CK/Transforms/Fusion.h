@@ -1,0 +1,67 @@
+//===- Fusion.h - The parts of ck-fuse-epilogues ----------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_DIALECT_CK_TRANSFORMS_FUSION_H
+#define CK_LIB_DIALECT_CK_TRANSFORMS_FUSION_H
+
+#include "CK/Dialect/CK/IR/Reductions.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::ck {
+
+/// Collects the scalar code of several ops in one block, with one argument for
+/// each distinct pair of operand and term.
+class FusedBody {
+public:
+  explicit FusedBody(Block *block, RewriterBase &rewriter)
+      : block(block), rewriter(rewriter) {}
+
+  /// The element of `input` that `term` selects.
+  Value getElement(Value input, StringRef term, Type type);
+
+  /// Copies `body` for the given arguments, and returns what it yields. The
+  /// letters `from` of its indices, if any are given, become `to`.
+  SmallVector<Value> append(Block &body, ValueRange arguments,
+                            StringRef from = "", StringRef to = "");
+
+  /// Copies the body of `map`, whose result's letters become `letters`.
+  /// `getFused` gives the element of an operand that is computed here, or null.
+  Value append(MapOp map, StringRef letters,
+               function_ref<Value(Value, StringRef)> getFused = {});
+
+  SmallVector<Value> inputs;
+  SmallVector<std::string, 4> terms;
+
+private:
+  Block *block;
+  RewriterBase &rewriter;
+};
+
+/// Whether each extent that is static in `from`, with axes `fromTerm`, is the
+/// same in `to`. Otherwise only `from` states it, and must stay to be checked.
+bool keepsExtents(Value from, StringRef fromTerm, Value to, StringRef toTerm);
+
+/// Whether `map` returns its one operand with the axes in some order.
+bool isPermutation(MapOp map);
+
+/// Moves a reshape or a cast of a product's or a reduction's result below the
+/// map that reads it, by reshaping the map's other operands instead.
+void populateSinkReshapePatterns(RewritePatternSet &patterns);
+
+/// Lets a gemm read a map through a `tensor.collapse_shape`, by splitting the
+/// gemm's letters instead.
+void populateSplitLetterPatterns(RewritePatternSet &patterns);
+
+/// Makes the transposes around an attention part of its layout.
+void populateAttentionLayoutPatterns(RewritePatternSet &patterns);
+
+/// Merges reductions with the maps around them, and with each other.
+void populateFuseReductionPatterns(RewritePatternSet &patterns);
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_DIALECT_CK_TRANSFORMS_FUSION_H
