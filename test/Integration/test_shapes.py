@@ -135,9 +135,10 @@ def test_backward_data_multiplies_no_inserted_zeros(tools):
     forward = Conv(
         "conv", CHANNELS_LAST, 1, 8, 64, 64, (3, 3), (32, 32), (2, 2), (), (1, 1), (1, 1)
     )
-    cycles = []
+    # Steps are not rounded up to a depth of prefetch.
+    cycles, schedule = [], "split_k = 1, prefetch = 1"
     for problem in (forward, dataclasses.replace(forward, op="conv_bwd_data")):
-        program = single_product(problem, "f16", "f16", "f16", schedule="split_k = 1")
+        program = single_product(problem, "f16", "f16", "f16", schedule=schedule)
         [launch] = tools.verify(program)["launches"]
         cycles.append(launch["matrix_cycles"])
     assert 0 < cycles[1] <= 1.25 * cycles[0]

@@ -1,6 +1,7 @@
 """Deleting any one wait or barrier of our main loops is reported, or is shown not to matter."""
 
 import dataclasses
+import json
 import re
 
 import numpy as np
@@ -11,23 +12,19 @@ from toolchain import disassemble, erase
 
 from tools import Tools
 
-# The op, its schedule, and the types of its operands and result.
+GEMM = 'gemm "mk,nk->mn" %a, %b'
+GEMM_TYPES = "128x1024xf16", "128x1024xf16", "128x128xf16"
+# The op, its schedule, and the types of its operands and result. Each is one tile.
 PROGRAMS = {
-    "gemm": (
-        'gemm "mk,nk->mn" %a, %b',
-        "waves = [2, 2],",
-        "128x1024xf16",
-        "128x1024xf16",
-        "128x128xf16",
-    ),
-    "gemm-large-tile": (
+    "gemm": (GEMM, "tile = [128, 128, 32], waves = [2, 2], loaders = 0,", *GEMM_TYPES),
+    "gemm-transposed": (
         'gemm "km,kn->mn" %a, %b',
         "tile = [128, 128, 32], waves = [2, 2],",
         *("256x128xf16", "256x128xf16", "128x128xf32"),
     ),
     "conv": (
         'conv "nhwc,kyxc->nhwk" %a, %b pad_begin [1, 1] pad_end [1, 1]',
-        "waves = [2, 2],",
+        "tile = [128, 64, 64], waves = [2, 2],",
         *("1x9x9x128xi8", "64x3x3x128xi8", "1x9x9x64xi32"),
     ),
 }
@@ -64,7 +61,9 @@ def test_main_loop(sim, tmp_path, target, name):
     (launch,) = tools.report["launches"]
     code, rng = path.read_bytes(), np.random.default_rng(9)
     a, b, c = (random_tensor(rng, tensor) for tensor in PROGRAMS[name][2:])
-    arguments = [Buffer(a, READ_ONLY), Buffer(b, READ_ONLY), Buffer(c, WRITE_FIRST)]
+    buffers = [Buffer(a, READ_ONLY), Buffer(b, READ_ONLY), Buffer(c, WRITE_FIRST)]
+    (planned,) = json.loads(tools.ck_run(path, "--print-plan").out)["functions"][0]["launches"]
+    arguments = [buffers[x["index"] + 2 * (x["kind"] == "result")] for x in planned["arguments"]]
 
     def run(*deleted):
         shape = {"block": launch["workgroup_size"], "name": launch["kernel"]}
