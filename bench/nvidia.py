@@ -4,6 +4,7 @@ python bench/nvidia.py prepare build/gpu --target sm_90a    # needs the compiler
 python bench/nvidia.py check build/gpu                      # these need only the GPU and PyTorch
 python bench/nvidia.py sanitize build/gpu
 python bench/nvidia.py time build/gpu
+python bench/nvidia.py operators build/gpu
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 from host import BUILD
 from silicon.cases import list_checked
 from silicon.folder import Folder
+from silicon.operators import list_operators
 from silicon.rows import list_rows
 
 
@@ -46,6 +48,7 @@ def prepare(folder: Folder, options: argparse.Namespace) -> bool:
             if options.listed:
                 schedules += list_varied(row.to_entry().source, options)
             entries += map(row.to_entry, dict.fromkeys(["", *schedules]))
+    entries += [op.to_entry() for op in list_operators() if options.filter.search(op.name)]
     if not entries:
         sys.exit(f"error: no program matches '{options.filter.pattern}'")
     entries = folder.prepare(entries[:: options.every], options.build, options.target, options.jobs)
@@ -69,7 +72,7 @@ def parse_options() -> argparse.Namespace:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     cores = min(len(os.sched_getaffinity(0)), 16)
-    for command in ("prepare", "check", "sanitize", "time"):
+    for command in ("prepare", "check", "sanitize", "time", "operators"):
         add = commands.add_parser(command).add_argument
         add("folder", type=Path, help="of the compiled programs")
         add("--filter", type=re.compile, default="", metavar="REGEX", help="of 'group/name'")
@@ -85,15 +88,17 @@ def parse_options() -> argparse.Namespace:
             continue
         add("--output", type=Path, help="where results go; by default results/ in the folder")
         add("--limit", type=float, default=500, metavar="SECONDS", help="then reports what it has")
-        if command != "sanitize":
+        if command in ("check", "time"):
             add("--simulator", type=Path, metavar="LIBRARY", help="libckhipsim.so, for no GPU")
+        if command != "sanitize":
             add("--seed", type=int, default=0)
         if command == "check":
             add("--repeat", type=positive, default=2, help="runs of each program, to catch races")
             add("--first", type=int, default=0, help=argparse.SUPPRESS)
             add("--sanitized", action="store_true", help=argparse.SUPPRESS)
-        if command == "time":
+        if command in ("time", "operators"):
             add("--rounds", type=positive, default=15, help="replays of each graph")
+        if command == "time":
             add("--peers", choices=["all", "eager", "none"], default="all")
             add("--schedules", action="store_true", help="also times the prepared schedules")
     return parser.parse_args()
@@ -116,9 +121,10 @@ def main() -> None:
         os.environ["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1"
 
     # Preparing needs no PyTorch.
-    from silicon import check, timing
+    from silicon import check, operator_runs, timing
 
     run = {"check": check.check, "sanitize": check.sanitize, "time": timing.time_all}
+    run["operators"] = operator_runs.run_operators
     passed = run[options.command](folder, options)
     outcome = "passed" if passed else "failed"
     print(f"\n{options.command} {outcome} in {time.monotonic() - began:.0f} s")

@@ -105,8 +105,8 @@ def name_layout(layout: str) -> str:
 def list_examples() -> Iterator[Entry]:
     for path in sorted((ROOT / "examples").rglob("*.mlir")):
         source = path.read_text()
-        # The reference knows only the ck dialect.
-        if "linalg." in source:
+        # The reference knows only products and elementwise ops, in one function.
+        if "linalg." in source or path.parent.name == "catalogue":
             continue
         if "?" not in source or path.stem in DYNAMIC_EXAMPLES:
             inputs = DYNAMIC_EXAMPLES[path.stem] if "?" in source else []
