@@ -1,15 +1,24 @@
 ck_add_mlir_library(CKConversion
+  CKToContraction/Attention.cpp
   CKToContraction/CKToContraction.cpp
   CKToContraction/Convolutions.cpp
+  CKToContraction/Followers.cpp
+  CKToContraction/KernelConverter.cpp
   CKToContraction/Letters.cpp
+  CKToContraction/Neighbours.cpp
+  CKToContraction/Products.cpp
+  CKToContraction/Reductions.cpp
   CKToContraction/ScalarCode.cpp
   CKToContraction/Storages.cpp
+  ContractionToTiles/Attention.cpp
   ContractionToTiles/ContractionToTiles.cpp
   ContractionToTiles/DirectSum.cpp
   ContractionToTiles/EngineCopies.cpp
   ContractionToTiles/Grid.cpp
+  ContractionToTiles/Groups.cpp
   ContractionToTiles/Lockstep.cpp
   ContractionToTiles/Operands.cpp
+  ContractionToTiles/Reduction.cpp
   ContractionToTiles/Ring.cpp
   ContractionToTiles/Workgroup.cpp
   ContractionToTiles/WriteBack.cpp
@@ -30,6 +39,7 @@ ck_add_mlir_library(CKConversion
   LanesToNVVM/Ordering.cpp
   LanesToNVVM/Ptx.cpp
   TilesToLanes/Addresses.cpp
+  TilesToLanes/Folds.cpp
   TilesToLanes/Registers.cpp
   TilesToLanes/SharedAddresses.cpp
   TilesToLanes/TilesToLanes.cpp

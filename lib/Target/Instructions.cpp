@@ -61,12 +61,10 @@ constexpr InstructionLayout kMma = {
     kDigits<lane(8, 4), item(2, Items)>, kDigits<lane(8, 4), item(2, Items)>,
     kDigits<item(Items), lane(4), item(2, 2 * Items)>,
     kDigits<item(2), lane(4), item(2, 4)>, kDigits<lane(8, 4), item(2, 2)>};
-template <int Depth>
+template <int Items>
 constexpr InstructionLayout kGroupMma = {
-    {},
-    {},
-    kDigits<item(Depth)>,
-    kDigits<item(2), lane(4)>,
+    kMma<Items>.aRow, kDigits<lane(8, 4), item(2, Items), lane(4, 32)>,
+    kMma<Items>.k, kDigits<item(2), lane(4)>,
     kDigits<lane(8, 4), item(2, 2), lane(4, 32)>};
 
 /// Lanes as a grid of 8 rows. `getInstructions` adds the columns.
@@ -133,13 +131,13 @@ constexpr Row kRows[] = {
   {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, U8,   U8,   I32, kWmmaRepeated, 32},
   {"wmma_f32_16x16x16_f16",     WmmaRepeated,  Wmma, F16,  F16,  F32, kWmmaRepeated, 32},
   {"wmma_f32_16x16x16_bf16",    WmmaRepeated,  Wmma, Bf16, Bf16, F32, kWmmaRepeated, 32},
-  {"wgmma_k32",                 GroupMma,      Group,I8,   I8,   I32, kGroupMma<32>, 4},
-  {"wgmma_k32",                 GroupMma,      Group,I8,   U8,   I32, kGroupMma<32>, 4},
-  {"wgmma_k32",                 GroupMma,      Group,U8,   I8,   I32, kGroupMma<32>, 4},
-  {"wgmma_k32",                 GroupMma,      Group,U8,   U8,   I32, kGroupMma<32>, 4},
-  {"wgmma_k16",                 GroupMma,      Group,F16,  F16,  F32, kGroupMma<16>, 4},
-  {"wgmma_k16",                 GroupMma,      Group,Bf16, Bf16, F32, kGroupMma<16>, 4},
-  {"wgmma_k8",                  GroupMma,      Group,Tf32, Tf32, F32, kGroupMma<8>,  4},
+  {"wgmma_k32",                 GroupMma,      Group,I8,   I8,   I32, kGroupMma<4>,  4},
+  {"wgmma_k32",                 GroupMma,      Group,I8,   U8,   I32, kGroupMma<4>,  4},
+  {"wgmma_k32",                 GroupMma,      Group,U8,   I8,   I32, kGroupMma<4>,  4},
+  {"wgmma_k32",                 GroupMma,      Group,U8,   U8,   I32, kGroupMma<4>,  4},
+  {"wgmma_k16",                 GroupMma,      Group,F16,  F16,  F32, kGroupMma<2>,  4},
+  {"wgmma_k16",                 GroupMma,      Group,Bf16, Bf16, F32, kGroupMma<2>,  4},
+  {"wgmma_k8",                  GroupMma,      Group,Tf32, Tf32, F32, kGroupMma<1>,  4},
   {"mma_m16n8k32",              Mma,           Warp, I8,   I8,   I32, kMma<4>,       16},
   {"mma_m16n8k32",              Mma,           Warp, I8,   U8,   I32, kMma<4>,       16},
   {"mma_m16n8k32",              Mma,           Warp, U8,   I8,   I32, kMma<4>,       16},

@@ -24,6 +24,17 @@ DTYPES = {
     "i64": np.int64,
 }
 FLOAT8 = [name for name in DTYPES if name.startswith("f8")]
+# Kernels read these, and never write them.
+STORAGE_ONLY = {
+    "i4": ml_dtypes.int4,
+    "ui4": ml_dtypes.uint4,
+    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
+}
+
+
+def dtype_of(name):
+    return (DTYPES | STORAGE_ONLY)[name]
 
 
 def is_integer(dtype):
@@ -31,7 +42,7 @@ def is_integer(dtype):
 
 
 def name_of(array):
-    return next(name for name, dtype in DTYPES.items() if array.dtype == dtype)
+    return next(name for name, dtype in (DTYPES | STORAGE_ONLY).items() if array.dtype == dtype)
 
 
 def convert(values, dtype):
@@ -50,6 +61,9 @@ def convert(values, dtype):
 
 def random(rng, shape, dtype):
     """Uses the type's whole range or precision, but no denormals, which hardware may flush."""
+    if dtype in STORAGE_ONLY:
+        codes = (124, 130) if dtype == "f8E8M0FNU" else (0, 16)
+        return rng.integers(*codes, shape, np.uint8).view(STORAGE_ONLY[dtype])
     if is_integer(dtype):
         info = np.iinfo(DTYPES[dtype])
         return rng.integers(max(info.min, -30000), min(info.max, 30000) + 1, shape, DTYPES[dtype])

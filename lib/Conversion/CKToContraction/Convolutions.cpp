@@ -135,6 +135,56 @@ static void addPhases(Letters &letters, const SpatialAxis &axis) {
   letters.setIndex(axis.filter, tap * period + firstTap, /*isBounded=*/false);
 }
 
+static SpatialAxis getAxis(ImplicitLocOpBuilder &b, char input, char filter,
+                           char output, const ConvGeometry &geometry,
+                           unsigned i) {
+  return {input,
+          filter,
+          output,
+          getEntry(b, geometry.strides[i]),
+          getEntry(b, geometry.dilations[i]),
+          getEntry(b, geometry.padBegin[i]),
+          getEntry(b, geometry.padEnd[i])};
+}
+
+static LogicalResult bindAxis(Letters &letters, const SpatialAxis &axis,
+                              const ConvGeometry &geometry, unsigned i,
+                              ConvRole resultRole) {
+  ImplicitLocOpBuilder &b = letters.b;
+  if (failed(checkClauses(b, axis)))
+    return failure();
+  if (!geometry.sizes.empty()) {
+    Int size = getEntry(b, geometry.sizes[i]);
+    if (failed(addCheck(b, isAtMost(0, size),
+                        "'sizes' must be at least 0, but has {}", size)) ||
+        failed(letters.bind(axis.getLetter(resultRole), size, "in 'sizes'")))
+      return failure();
+  }
+  return bindOutput(letters, axis);
+}
+
+LogicalResult ck::addWindowAxes(Letters &letters, StringRef names,
+                                OpFoldResult taps, const ConvGeometry &geometry,
+                                unsigned number, bool isGradient,
+                                tile::AxisKind tapKind) {
+  ImplicitLocOpBuilder &b = letters.b;
+  SpatialAxis axis = getAxis(b, names[0], names[2], names[1], geometry, number);
+  Int count = getEntry(b, taps);
+  if (failed(addCheck(b, isAtMost(1, count) && isAtMost(count, kMaxClause),
+                      "the window along '" + Twine(axis.output) +
+                          "' must be between 1 and {}, but is {}",
+                      {kMaxClause, count})) ||
+      failed(letters.bind(axis.filter, count, "in 'window'")) ||
+      failed(bindAxis(letters, axis, geometry, number,
+                      isGradient ? ConvRole::Input : ConvRole::Output)))
+    return failure();
+  if (isGradient)
+    addPhases(letters, axis);
+  else
+    addWindow(letters, axis, M, tapKind);
+  return success();
+}
+
 LogicalResult ck::addConvolutionAxes(ConvOpInterface op, Letters &letters) {
   ImplicitLocOpBuilder &b = letters.b;
   ConvRole resultRole = op.getRoles()[2];
@@ -146,25 +196,10 @@ LogicalResult ck::addConvolutionAxes(ConvOpInterface op, Letters &letters) {
   ConvGeometry geometry = op.getGeometry();
   for (auto [i, image, filter] :
        llvm::enumerate(op.getImageLetters(), op.getFilterLetters())) {
-    SpatialAxis axis = {llvm::toUpper(image),
-                        filter,
-                        image,
-                        getEntry(b, geometry.strides[i]),
-                        getEntry(b, geometry.dilations[i]),
-                        getEntry(b, geometry.padBegin[i]),
-                        getEntry(b, geometry.padEnd[i])};
-    if (failed(checkClauses(b, axis)))
+    SpatialAxis axis =
+        getAxis(b, llvm::toUpper(image), filter, image, geometry, i);
+    if (failed(bindAxis(letters, axis, geometry, i, resultRole)))
       return failure();
-    if (!geometry.sizes.empty()) {
-      Int size = getEntry(b, geometry.sizes[i]);
-      if (failed(addCheck(b, isAtMost(0, size),
-                          "'sizes' must be at least 0, but has {}", size)) ||
-          failed(letters.bind(axis.getLetter(resultRole), size, "in 'sizes'")))
-        return failure();
-    }
-    if (failed(bindOutput(letters, axis)))
-      return failure();
-
     if (resultRole == ConvRole::Input)
       addPhases(letters, axis);
     else if (isFilterGradient)

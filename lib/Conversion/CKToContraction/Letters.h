@@ -68,6 +68,14 @@ Notation getDistinctNotation(ConvOpInterface op);
 /// and gives every letter its index.
 LogicalResult addConvolutionAxes(ConvOpInterface op, Letters &letters);
 
+/// The same for spatial axis `number` of a reduction, whose image, output and
+/// taps have the letters `names`. Forward, the taps become an axis of
+/// `tapKind`.
+LogicalResult addWindowAxes(Letters &letters, StringRef names,
+                            OpFoldResult taps, const ConvGeometry &geometry,
+                            unsigned number, bool isGradient,
+                            tile::AxisKind tapKind);
+
 } // namespace mlir::ck
 
 #endif // CK_LIB_CONVERSION_CKTOCONTRACTION_LETTERS_H

@@ -51,6 +51,15 @@ static LogicalResult checkType(Location loc, Type type) {
   return success();
 }
 
+/// Two threads would share a byte.
+static LogicalResult checkWritable(ImplicitLocOpBuilder &b, Type type) {
+  if (plan::isNibble(getElementTypeOrSelf(type)))
+    return b.emitError("a tensor of ")
+           << getElementTypeOrSelf(type)
+           << " can only be read, but this needs a copy of one";
+  return success();
+}
+
 static Int getProduct(ArrayRef<Int> extents) {
   return llvm::accumulate(extents, Int(1), std::multiplies<>());
 }
@@ -119,6 +128,8 @@ LogicalResult Storages::addArgument(BlockArgument argument) {
 
 FailureOr<Storage> Storages::getResultStorage(unsigned index,
                                               ArrayRef<Int> extents) {
+  if (failed(checkWritable(b, function.getResultTypes()[index])))
+    return failure();
   return getCallerStorage(
       plan::ResultOp::create(b, getBufferType(function.getResultTypes()[index]),
                              index),
@@ -128,7 +139,7 @@ FailureOr<Storage> Storages::getResultStorage(unsigned index,
 
 FailureOr<Storage> Storages::allocate(Type elementType, ArrayRef<Int> extents) {
   Storage storage = {{}, SmallVector<Int>(extents), std::nullopt};
-  if (failed(checkSize(b, storage)))
+  if (failed(checkSize(b, storage)) || failed(checkWritable(b, elementType)))
     return failure();
   storage.buffer = plan::AllocOp::create(b, getBufferType(elementType),
                                          getProduct(extents).getIndex(b));
@@ -152,10 +163,11 @@ void Storages::copy(const Storage &from, const Storage &to) {
   for (char letter : term)
     letters.addAxis(letter, tile::AxisKind::M);
   letters.contraction.inputs = {letters.getAccess(from, term)};
-  letters.contraction.output = letters.getAccess(to, term);
-  letters.contraction.create(
-      b,
-      [](ImplicitLocOpBuilder &, ValueRange elements) { return elements[0]; });
+  letters.contraction.outputs = {letters.getAccess(to, term)};
+  letters.contraction.create(b,
+                             [](ImplicitLocOpBuilder &, ValueRange elements) {
+                               return tile::Elements(elements);
+                             });
 }
 
 /// The one stride that walks all the given axes, if that is known to exist.
@@ -326,7 +338,7 @@ bool Storages::addSignCast(MapOp op) {
   Notation notation = op.getNotation();
   Value input = op.getInputs().size() == 1 ? op.getInputs()[0] : Value();
   auto type = input ? dyn_cast<RankedTensorType>(input.getType()) : nullptr;
-  if (!type || !type.getElementType().isInteger(8) || type == op.getType() ||
+  if (!type || !type.getElementType().isInteger() || type == op.getType() ||
       type.getShape() != op.getType().getShape() ||
       notation.operands[0] != notation.result ||
       op.getBody()->getTerminator()->getOperand(0) !=
@@ -339,6 +351,25 @@ bool Storages::addSignCast(MapOp op) {
   storage.buffer = b.clone(*buffer)->getResult(0);
   storage.buffer.setType(getBufferType(op.getType()));
   storages[op] = storage;
+  return true;
+}
+
+bool Storages::addTranspose(MapOp op) {
+  Notation notation = op.getNotation();
+  Value input = op.getInputs().size() == 1 ? op.getInputs()[0] : Value();
+  if (!isStorageOnly(op.getType().getElementType()) || !input ||
+      getElementTypeOrSelf(input) != op.getType().getElementType() ||
+      notation.operands[0].size() != notation.result.size())
+    return false;
+  Storage source = get(input), view = {source.buffer, {}, SmallVector<Int>()};
+  if (!source.strides)
+    appendStrides(source.strides.emplace(), source.extents, 1);
+  for (char letter : notation.result) {
+    size_t axis = notation.operands[0].find(letter);
+    view.extents.push_back(source.extents[axis]);
+    view.strides->push_back((*source.strides)[axis]);
+  }
+  storages[op] = view;
   return true;
 }
 

@@ -25,6 +25,8 @@ public:
   /// Makes `op` a view, if it only reads an argument or a constant of i8 as ui8
   /// or the reverse.
   bool addSignCast(MapOp op);
+  /// Makes `op` a view, if it transposes a type that kernels do not write.
+  bool addTranspose(MapOp op);
   /// Finds room for what a kernel computes.
   FailureOr<Storage> addComputed(Value tensor, ArrayRef<Int> extents);
   /// Returns the caller's buffers, and copies to them what is not there yet.

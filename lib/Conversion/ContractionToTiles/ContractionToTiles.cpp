@@ -37,6 +37,10 @@ static LogicalResult buildDirectKernel(ImplicitLocOpBuilder &b,
       int slowSide = 1 - tiling.fastSide;
       Int &origin = workgroup.origin[slowSide];
       origin = origin + grid.part * tiling.layout.getShape()[slowSide];
+      if (contraction.hasFolds ||
+          (contraction.factors.empty() &&
+           !contraction.getAxes(AxisKind::Step).empty()))
+        return buildReduction(workgroup, tiling.layout, epilogue);
       Value sum = contraction.factors.empty()
                       ? Value()
                       : buildDirectSum(workgroup, tiling.layout);
@@ -82,6 +86,54 @@ static LogicalResult buildProductKernel(ImplicitLocOpBuilder &b,
   });
 }
 
+static LogicalResult buildReductionKernel(ImplicitLocOpBuilder &b,
+                                          const Contraction &contraction,
+                                          Block &body, const Target &target) {
+  const Schedule &schedule = contraction.schedule;
+  int threads =
+      schedule.waves.empty()
+          ? 0
+          : std::min(schedule.waves[0], Target::kMaxThreads) * target.waveSize;
+  std::optional<Layout> layout = ReductionTiling::getLayout(
+      contraction, {schedule.tile[0], schedule.tile[2]}, threads);
+  if (!layout || schedule.grid)
+    return b.emitError("cannot meet the schedule: a reduction has no grid, and "
+                       "powers of two of threads along m and k");
+  return Grid::build(b, contraction, target, {threads}, [&](Grid &grid) {
+    grid.forEachTile({},
+                     [&] { buildReduction(grid.workgroup, *layout, body); });
+  });
+}
+
+static LogicalResult buildAttentionKernel(ImplicitLocOpBuilder &b,
+                                          const Contraction &contraction,
+                                          Block &epilogue,
+                                          const Target &target) {
+  std::optional<AttentionTiling> tiling =
+      AttentionTiling::get(contraction, target, contraction.schedule);
+  if (!tiling || contraction.schedule.grid)
+    return b.emitError("cannot meet the schedule: 'ck-choose-schedule' has not "
+                       "made it for ")
+           << target.name;
+  const ProductTiling &values = tiling->tilings[1];
+  KernelShape shape = {values.getAllThreads()};
+  shape.sharedBytes = tiling->sharedBytes;
+  if (tiling->tradesRegisters())
+    shape.registers =
+        llvm::alignDown(target.registers.perSimd * Target::kSimdsPerUnit *
+                            target.waveSize / shape.threads,
+                        target.registers.granule);
+  return Grid::build(b, contraction, target, shape, [&](Grid &grid) {
+    grid.forEachTile({}, [&] {
+      buildAttention(grid.workgroup, *tiling, [&](Value sum) {
+        buildWriteBack(
+            grid.workgroup, sum, values.layouts.sum, /*fastSide=*/1, epilogue,
+            /*mayExchange=*/!values.multiplier.instruction.isDealt());
+      });
+    });
+  });
+}
+
 static LogicalResult convert(ContractionOp op, const Target &target) {
   Contraction contraction(op);
   if (contraction.schedule.tile.empty())
@@ -90,7 +142,10 @@ static LogicalResult convert(ContractionOp op, const Target &target) {
     return op.emitOpError(
         "has parts that nothing adds; run 'ck-split-k' first");
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  auto build = contraction.isDirect() ? buildDirectKernel : buildProductKernel;
+  auto build = contraction.isDirect()      ? buildDirectKernel
+               : contraction.isReduction() ? buildReductionKernel
+               : contraction.isAttention() ? buildAttentionKernel
+                                           : buildProductKernel;
   if (failed(build(b, contraction, *op.getBody(), target)))
     return failure();
   op.erase();

@@ -45,9 +45,8 @@ static Value loadInterleaved(Workgroup &workgroup, const Access &factor,
                 {{workgroup.b.getAffineDimExpr(axis),
                   {},
                   columns.parts[0].stride.floorDiv(steps)}}};
-  Workgroup loader(workgroup.b, flat, workgroup.target, workgroup.kernel);
-  loader.point = workgroup.point;
-  loader.origin = {workgroup.origin[0], workgroup.origin[1] * steps};
+  Workgroup loader(workgroup, flat);
+  loader.origin[1] = workgroup.origin[1] * steps;
   Layout stretched = layout.broadcast(0);
   for (Digit &digit : stretched.sides[1])
     if (digit.owner == Digit::Register)
@@ -62,8 +61,18 @@ static Value prepareFactor(Workgroup &workgroup, int position,
                            Value zeroPoint) {
   const Contraction &contraction = workgroup.contraction;
   const Access &factor = contraction.factors[position];
-  Layout compact(loaded.getType());
   SmallVector<Value> tiles = {loaded};
+  Type stored = factor.getElementType(),
+       rounded = contraction.computeTypes[position];
+  if (const Prologue &prologue = contraction.prologues[position];
+      prologue.body) {
+    for (const Access &input : prologue.inputs)
+      tiles.push_back(workgroup.loadCompact(input, layout, step));
+    tiles = {workgroup.applyPrologue(position, tiles, layout, step,
+                                     /*staysWithinK=*/true)};
+    stored = rounded;
+  }
+  Layout compact(tiles.front().getType());
   bool isTile = zeroPoint && isa<TensorType>(zeroPoint.getType());
   if (isTile)
     tiles.push_back(zeroPoint);
@@ -71,9 +80,7 @@ static Value prepareFactor(Workgroup &workgroup, int position,
   Value tile = workgroup.map(
       tiles, isTile ? layout : compact,
       [&](ImplicitLocOpBuilder &b, ValueRange elements) -> Value {
-        Type rounded = contraction.computeTypes[position];
-        Value x =
-            convertElement(b, elements[0], factor.getElementType(), rounded);
+        Value x = convertElement(b, elements[0], stored, rounded);
         x = convertElement(b, x, rounded, contraction.sumType);
         if (!zeroPoint)
           return x;
@@ -103,7 +110,7 @@ Value tile::buildDirectSum(Workgroup &workgroup, const Layout &layout) {
   const Contraction &contraction = workgroup.contraction;
   SmallVector<Value> zeroPoints(contraction.factors.size());
   for (auto [value, access] : llvm::zip(zeroPoints, contraction.zeroPoints))
-    value = access.isBuffer() ? workgroup.loadBroadcast(access, layout)
+    value = access.isBuffer() ? workgroup.loadCompact(access, layout)
                               : access.source;
 
   Value sum =
@@ -111,10 +118,11 @@ Value tile::buildDirectSum(Workgroup &workgroup, const Layout &layout) {
   Steps steps(workgroup);
   Step step = steps.getStep(steps.begin);
   // Several steps' loads are in flight together. Those past the end give zeros,
-  // which zero points would turn into something.
+  // which zero points and prologues would turn into something.
   int unrolled = contraction.schedule.prefetch.value_or(1);
   bool isWhole = (steps.count % unrolled).is(0);
-  if (!isWhole && !contraction.zeroPoints.empty())
+  if (!isWhole &&
+      (!contraction.zeroPoints.empty() || contraction.hasPrologue()))
     unrolled = 1;
   SmallVector<Value> interleaved;
   for (const Access &factor : contraction.factors)
@@ -126,7 +134,7 @@ Value tile::buildDirectSum(Workgroup &workgroup, const Layout &layout) {
     for (auto [i, tiles] : llvm::enumerate(terms)) {
       Int enabled = isWhole || i == 0 ? 1 : isLess(number + i, steps.count);
       for (auto [position, factor] : llvm::enumerate(contraction.factors)) {
-        Layout compact = getBroadcastLayout(contraction, factor, layout);
+        Layout compact = getCompactLayout(contraction, factor, layout);
         Value all = interleaved[position];
         Value loaded =
             all ? SliceOp::create(workgroup.b,

@@ -11,6 +11,7 @@
 
 #include "Grid.h"
 
+#include "Groups.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -55,7 +56,8 @@ void Grid::placeTile(Int number) {
   AffineExpr columns = contraction.countTiles(AxisKind::N);
   SmallVector<unsigned> batchAxes, phaseAxes;
   for (unsigned axis : contraction.getAxes(AxisKind::Batch))
-    (isPhase(contraction, axis) ? phaseAxes : batchAxes).push_back(axis);
+    if (axis != contraction.getStackAxis())
+      (isPhase(contraction, axis) ? phaseAxes : batchAxes).push_back(axis);
   auto place = [&](ArrayRef<unsigned> axes, Int position, AffineExpr last) {
     auto extents = llvm::map_to_vector(
         axes, [&](unsigned axis) { return contraction.axes[axis].extent; });
@@ -101,6 +103,8 @@ void Grid::placeTile(Int number) {
   }
   ArrayRef<int> tile = contraction.schedule.tile;
   workgroup.origin = {row * tile[0], column * tile[1]};
+  if (contraction.hasGroups())
+    findGroup(workgroup);
 }
 
 /// The steps of all tiles are one range, of which each workgroup has `share`. A

@@ -69,7 +69,7 @@ private:
   /// The products, and then the sums of the factors that need them.
   SmallVector<Value> sums;
   /// Loaded tiles, oldest first.
-  SmallVector<Tiles> queue;
+  SmallVector<LoadedStep> queue;
   Step fetching, landing;
   /// The buffer that is being read, and the one before it.
   Int buffer, previous;
@@ -174,17 +174,18 @@ void Lockstep::buildLoop() {
   // a step of its own in the body.
   int unrolled = tiling.copies() ? 1 : tiling.prefetch;
   SmallVector<Value *> tiles(llvm::make_pointer_range(sums));
-  for (Tiles &pair : queue)
-    llvm::append_range(tiles, llvm::make_pointer_range(pair));
+  for (LoadedStep &loaded : queue)
+    llvm::append_range(tiles, llvm::make_pointer_range(loaded));
   SmallVector<Int *> counters;
   for (Step *step : {&fetching, &landing})
     llvm::append_range(counters, llvm::make_pointer_range(*step));
   if (unrolled % tiling.buffers != 0)
     counters.append({&buffer, &previous});
 
-  // Steps past the end multiply zeros, unless zero points have changed those.
+  // Steps past the end multiply zeros, unless something has changed those.
   bool isHarmless =
-      (steps.count % unrolled).is(0) || !operands.zeroPoints.hasOffsets();
+      (steps.count % unrolled).is(0) || (!operands.zeroPoints.hasOffsets() &&
+                                         !workgroup.contraction.hasPrologue());
   Operation *loop = workgroup.loop(
       {0, steps.count, unrolled}, tiles, counters, [&](Int number) {
         for (int i : llvm::seq(unrolled))

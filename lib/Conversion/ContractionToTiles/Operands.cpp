@@ -17,7 +17,8 @@ Operands::Operands(Workgroup &workgroup, const ProductTiling &tiling)
     : zeroPoints(workgroup, tiling), workgroup(workgroup), b(workgroup.b),
       contraction(workgroup.contraction), tiling(tiling) {
   const Target &target = workgroup.target;
-  for (auto [factor, operand] : llvm::enumerate(tiling.operands)) {
+  for (int factor : getFactors()) {
+    const ProductTiling::Operand &operand = tiling.operands[factor];
     SharedLayout layout = operand.shared;
     if (tiling.multiplier.instruction.readsShared()) {
       setPanelSwizzle(layout);
@@ -33,11 +34,16 @@ Operands::Operands(Workgroup &workgroup, const ProductTiling &tiling)
   }
 }
 
-Tiles Operands::load(const Step &step, Int enabled, bool staysWithinK) {
-  Tiles tiles;
-  for (auto [tile, factor, operand] :
-       llvm::zip_equal(tiles, contraction.factors, tiling.operands))
-    tile = workgroup.load(factor, operand.load, step, enabled, staysWithinK);
+LoadedStep Operands::load(const Step &step, Int enabled, bool staysWithinK) {
+  LoadedStep tiles;
+  for (int factor : getFactors()) {
+    const Layout &layout = tiling.operands[factor].load;
+    tiles.push_back(workgroup.load(contraction.factors[factor], layout, step,
+                                   enabled, staysWithinK));
+    for (const Access &input : contraction.prologues[factor].inputs)
+      tiles.push_back(
+          workgroup.loadCompact(input, layout, step, enabled, staysWithinK));
+  }
   return tiles;
 }
 
@@ -45,6 +51,8 @@ Value Operands::convert(int factor, Value tile) {
   Type stored = contraction.factors[factor].getElementType();
   Type rounded = contraction.computeTypes[factor];
   Type operand = tiling.multiplier.getOperandType(factor);
+  if (contraction.prologues[factor].body)
+    stored = rounded.isTF32() ? b.getF32Type() : rounded;
   if (tiling.multiplier.isFlipped[factor])
     stored = rounded = b.getI8Type();
   // A tf32 instruction truncates by itself.
@@ -62,10 +70,18 @@ Value Operands::convert(int factor, Value tile) {
                        });
 }
 
-void Operands::stage(Tiles tiles, const Step &step, bool staysWithinK,
+void Operands::stage(ArrayRef<Value> tiles, const Step &step, bool staysWithinK,
                      Int buffer) {
-  for (int factor : {0, 1}) {
-    Value tile = zeroPoints.prepare(factor, tiles[factor], step, staysWithinK);
+  for (int factor : getFactors()) {
+    const Prologue &prologue = contraction.prologues[factor];
+    ArrayRef<Value> own = tiles.take_front(1 + prologue.inputs.size());
+    tiles = tiles.drop_front(own.size());
+    Value tile =
+        prologue.body
+            ? workgroup.applyPrologue(factor, own, tiling.operands[factor].load,
+                                      step, staysWithinK)
+            : own.front();
+    tile = zeroPoints.prepare(factor, tile, step, staysWithinK);
     tile = convert(factor, tile);
     WriteSharedOp::create(b, tile, shared[factor], getNumber(buffer));
   }
@@ -87,7 +103,7 @@ int Operands::copy(const Step &step, Int enabled, bool staysWithinK,
 
 Tiles Operands::read(Int buffer, int slice) {
   Tiles tiles;
-  for (int factor : {0, 1})
+  for (int factor : getFactors())
     tiles[factor] =
         ReadSharedOp::create(b,
                              tiling.layouts.operands[factor].getType(

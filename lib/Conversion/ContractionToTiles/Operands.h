@@ -13,6 +13,8 @@
 namespace mlir::ck::tile {
 
 using Tiles = std::array<Value, 2>;
+/// For each factor that is loaded, its tile and those of its prologue's inputs.
+using LoadedStep = SmallVector<Value, 2>;
 
 /// The buffers of a product's two factors, and the ways into and out of them.
 class Operands {
@@ -20,8 +22,9 @@ public:
   Operands(Workgroup &workgroup, const ProductTiling &tiling);
 
   /// Through registers: starts a step's loads, and writes what they gave.
-  Tiles load(const Step &step, Int enabled, bool staysWithinK);
-  void stage(Tiles tiles, const Step &step, bool staysWithinK, Int buffer);
+  LoadedStep load(const Step &step, Int enabled, bool staysWithinK);
+  void stage(ArrayRef<Value> tiles, const Step &step, bool staysWithinK,
+             Int buffer);
 
   /// Starts the copies that lanes make, and says how many each does.
   int copy(const Step &step, Int enabled, bool staysWithinK, Int buffer);
@@ -34,6 +37,10 @@ public:
   Tiles shared;
 
 private:
+  /// Those that pass through shared memory.
+  auto getFactors() const {
+    return llvm::seq<int>(contraction.holdsFirstFactor, 2);
+  }
   Value convert(int factor, Value tile);
   Value getNumber(Int buffer) { return buffer.get(b, b.getI32Type()); }
 

@@ -11,6 +11,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Ring.h"
+
 #include "Operands.h"
 #include "Sums.h"
 
@@ -18,50 +20,37 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
-namespace {
-class Ring {
-public:
-  Ring(Grid &grid, const ProductTiling &tiling);
-
-  void buildMultipliers(SumConsumer finish);
-  void buildLoaders();
-
-private:
-  Value get(Int value) { return value.get(b, b.getI32Type()); }
-  Value getEmpty(Int number) { return get(number + tiling.buffers); }
-  void advance();
-  void loadTiles();
-
-  Grid &grid;
-  Workgroup &workgroup;
-  ImplicitLocOpBuilder &b;
-  const ProductTiling &tiling;
-  Operands operands;
-  Occupancy occupancy;
-  /// Those that say full, and then those that say empty.
-  Value signals;
-  /// The next buffer, and the parity of the round that it is in.
-  Int buffer, parity;
-};
-} // namespace
-
-Ring::Ring(Grid &grid, const ProductTiling &tiling)
-    : grid(grid), workgroup(grid.workgroup), b(workgroup.b), tiling(tiling),
-      operands(workgroup, tiling), occupancy(tiling, workgroup.target) {
+Ring::Ring(Workgroup &workgroup, const ProductTiling &tiling, int offset)
+    : workgroup(workgroup), b(workgroup.b), tiling(tiling),
+      // One thread can run the engine, but it takes a wave to find a group.
+      loaders(tiling.hasLanesCopy()               ? tiling.loaderThreads
+              : workgroup.contraction.hasGroups() ? workgroup.target.waveSize
+                                                  : 1) {
   signals = AllocSharedOp::create(
       b,
       SharedType::get(b.getContext(), 2 * tiling.buffers, 1, b.getI64Type(),
                       /*buffers=*/1, /*fast=*/1, /*panel=*/1, {}),
-      tiling.sharedOffsets[2]);
+      offset);
   workgroup.branch(isEqual(workgroup.getThread(), 0), {}, [&] {
     for (int number : llvm::seq(tiling.buffers)) {
-      InitSignalOp::create(b, signals, get(number),
-                           tiling.hasLanesCopy() ? tiling.loaderThreads : 1);
-      InitSignalOp::create(b, signals, getEmpty(number),
+      InitSignalOp::create(b, signals, get(number), loaders);
+      InitSignalOp::create(b, signals, get(number + tiling.buffers),
                            tiling.threads / workgroup.target.waveSize);
     }
   });
   BarrierOp::create(b);
+}
+
+void Ring::awaitFull() {
+  Value own = get(buffer);
+  AwaitSignalOp::create(b, signals, own, get(parity), tiling.hasLanesCopy());
+}
+
+void Ring::giveBack(Int number, Int enabled) {
+  Value speaks =
+      (isEqual(workgroup.getThread() % workgroup.target.waveSize, 0) && enabled)
+          .getBool(b);
+  ArriveOp::create(b, signals, get(number + tiling.buffers), speaks);
 }
 
 void Ring::advance() {
@@ -70,82 +59,95 @@ void Ring::advance() {
   buffer = select(wraps, 0, buffer + 1);
 }
 
-void Ring::buildMultipliers(SumConsumer finish) {
-  if (occupancy.kept != 0)
-    SetRegistersOp::create(b, occupancy.available, /*takes=*/true);
+void Ring::buildLoaders(function_ref<void()> buildLoads) {
+  buffer = parity = 0;
+  if (!tiling.hasLanesCopy())
+    return workgroup.branch(
+        isLess(workgroup.getThread(), tiling.threads + loaders), {},
+        buildLoads);
+  buildLoads();
+  AwaitCopiesOp::create(b, 0, 0);
+}
+
+void Ring::fill(function_ref<void()> copyByEngine,
+                function_ref<void()> copyByLanes) {
+  // The round before the first counts as ended.
+  Value empty = get(buffer + tiling.buffers);
+  AwaitSignalOp::create(b, signals, empty, get(parity ^ 1));
+  workgroup.branch(
+      loaders == 1 ? 1 : isEqual(workgroup.getThread(), tiling.threads), {},
+      copyByEngine);
+  if (copyByLanes)
+    copyByLanes();
+  Value full = get(buffer);
+  ArriveOp::create(b, signals, full, Int(1).getBool(b), tiling.hasLanesCopy());
+  advance();
+}
+
+static Value multiplyTile(Workgroup &workgroup, const ProductTiling &tiling,
+                          Operands &operands, Ring &ring) {
+  ImplicitLocOpBuilder &b = workgroup.b;
   const Instruction &instruction = tiling.multiplier.instruction;
   int fastSide = tiling.multiplier.fastSide;
-  Int speaks = isEqual(workgroup.getThread() % workgroup.target.waveSize, 0);
-  buffer = parity = 0;
-  grid.forEachTile({&buffer, &parity}, [&] {
-    Value sum = workgroup.splat(tiling.layouts.sum,
-                                b.getZeroAttr(workgroup.contraction.sumType));
-    // A buffer is given back while the next one's multiplies keep the unit
-    // busy.
-    Int previous = 0;
-    auto giveBack = [&](Int stepsDone) {
-      Value enabled = (speaks && isLess(0, stepsDone)).getBool(b);
-      ArriveOp::create(b, signals, getEmpty(previous), enabled);
-    };
-    Int count = Steps(workgroup).count;
-    workgroup.loop(
-        {0, count}, &sum, {&buffer, &parity, &previous}, [&](Int number) {
-          Value own = get(buffer);
-          AwaitSignalOp::create(b, signals, own, get(parity),
-                                tiling.hasLanesCopy());
-          sum = MultiplySharedOp::create(
-              b, instruction.name, instruction.aType, instruction.bType,
-              operands.shared[fastSide], operands.shared[1 - fastSide], own,
-              sum, fastSide == 1);
-          AwaitMultipliesOp::create(b, TypeRange(), 1, ValueRange());
-          giveBack(number);
-          previous = buffer;
-          advance();
-        });
-    sum = AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
-    giveBack(count);
-    finish(sum);
-  });
+  Value sum = workgroup.splat(tiling.layouts.sum,
+                              b.getZeroAttr(workgroup.contraction.sumType));
+  // A buffer is given back while the next one's multiplies keep the unit busy.
+  Int previous = 0, count = Steps(workgroup).count;
+  workgroup.loop({0, count}, &sum, {&ring.buffer, &ring.parity, &previous},
+                 [&](Int number) {
+                   ring.awaitFull();
+                   sum = MultiplySharedOp::create(
+                       b, instruction.name, instruction.aType,
+                       instruction.bType, operands.shared[fastSide],
+                       operands.shared[1 - fastSide],
+                       ring.buffer.get(b, b.getI32Type()), sum, fastSide == 1);
+                   AwaitMultipliesOp::create(b, TypeRange(), 1, ValueRange());
+                   ring.giveBack(previous, isLess(0, number));
+                   previous = ring.buffer;
+                   ring.advance();
+                 });
+  sum = AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
+  ring.giveBack(previous, isLess(0, count));
+  return sum;
 }
 
-void Ring::loadTiles() {
-  Int isFirst = isEqual(workgroup.getThread(), tiling.threads);
-  bool lanesCopy = tiling.hasLanesCopy();
-  buffer = parity = 0;
-  grid.forEachTile({&buffer, &parity}, [&] {
-    Steps steps(workgroup);
-    Step step = steps.getStep(steps.begin);
-    SmallVector<Int *> counters = {&buffer, &parity};
-    llvm::append_range(counters, llvm::make_pointer_range(step));
-    workgroup.loop({0, steps.count}, {}, counters, [&](Int) {
-      // The round before the first counts as ended.
-      Value empty = getEmpty(buffer);
-      AwaitSignalOp::create(b, signals, empty, get(parity ^ 1));
-      workgroup.branch(lanesCopy ? isFirst : 1, {},
-                       [&] { operands.copyByEngine(step, buffer, signals); });
-      operands.copy(step, /*enabled=*/1, /*staysWithinK=*/false, buffer);
-      Value full = get(buffer);
-      ArriveOp::create(b, signals, full, Int(1).getBool(b), lanesCopy);
-      steps.advance(step);
-      advance();
-    });
+static void loadTile(Workgroup &workgroup, Operands &operands, Ring &ring) {
+  Steps steps(workgroup);
+  Step step = steps.getStep(steps.begin);
+  SmallVector<Int *> counters = {&ring.buffer, &ring.parity};
+  llvm::append_range(counters, llvm::make_pointer_range(step));
+  workgroup.loop({0, steps.count}, {}, counters, [&](Int) {
+    ring.fill([&] { operands.copyByEngine(step, ring.buffer, ring.signals); },
+              [&] {
+                operands.copy(step, /*enabled=*/1, /*staysWithinK=*/false,
+                              ring.buffer);
+              });
+    steps.advance(step);
   });
-}
-
-void Ring::buildLoaders() {
-  if (occupancy.kept != 0)
-    SetRegistersOp::create(b, occupancy.kept, /*takes=*/false);
-  if (!tiling.hasLanesCopy())
-    return workgroup.branch(isEqual(workgroup.getThread(), tiling.threads), {},
-                            [&] { loadTiles(); });
-  loadTiles();
-  AwaitCopiesOp::create(b, 0, 0);
 }
 
 void tile::buildRingProducts(Grid &grid, const ProductTiling &tiling,
                              SumConsumer finish) {
-  Ring ring(grid, tiling);
-  grid.workgroup.divideWaves(
-      tiling.threads, [&] { ring.buildMultipliers(finish); },
-      [&] { ring.buildLoaders(); });
+  Workgroup &workgroup = grid.workgroup;
+  Operands operands(workgroup, tiling);
+  Occupancy occupancy(tiling, workgroup.target);
+  Ring ring(workgroup, tiling, tiling.sharedOffsets[2]);
+  std::array place = {&ring.buffer, &ring.parity};
+  workgroup.divideWaves(
+      tiling.threads,
+      [&] {
+        if (occupancy.kept != 0)
+          SetRegistersOp::create(workgroup.b, occupancy.available,
+                                 /*takes=*/true);
+        grid.forEachTile(place, [&] {
+          finish(multiplyTile(workgroup, tiling, operands, ring));
+        });
+      },
+      [&] {
+        if (occupancy.kept != 0)
+          SetRegistersOp::create(workgroup.b, occupancy.kept, /*takes=*/false);
+        ring.buildLoaders([&] {
+          grid.forEachTile(place, [&] { loadTile(workgroup, operands, ring); });
+        });
+      });
 }

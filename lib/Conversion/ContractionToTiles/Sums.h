@@ -31,6 +31,14 @@ void buildRingProducts(Grid &grid, const ProductTiling &tiling,
 /// One tile's sum, with each lane reading its own operands.
 Value buildDirectSum(Workgroup &workgroup, const Layout &layout);
 
+/// One tile of attention's results, before their epilogue.
+void buildAttention(Workgroup &workgroup, const AttentionTiling &tiling,
+                    SumConsumer finish);
+
+/// All that a tile of a contraction without factors does, if it has folds or
+/// axes for them.
+void buildReduction(Workgroup &workgroup, const Layout &layout, Block &body);
+
 /// Runs `epilogue` on `sum`, which may be null, and stores the result. If it
 /// `mayExchange`, lanes trade results until their stores are wide.
 void buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,

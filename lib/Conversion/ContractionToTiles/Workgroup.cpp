@@ -11,6 +11,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -21,7 +22,13 @@ Workgroup::Workgroup(ImplicitLocOpBuilder &b, const Contraction &contraction,
     : b(b), contraction(contraction), target(target), kernel(kernel),
       indices(b, kernel, contraction.symbols,
               b.getIntegerType(contraction.isFar ? 64 : 32)),
-      point(contraction.axes.size()) {}
+      point(contraction.axes.size()), keepsToGroup(contraction.isStacked) {}
+
+Workgroup::Workgroup(const Workgroup &other, const Contraction &contraction)
+    : Workgroup(other.b, contraction, other.target, other.kernel) {
+  point = other.point;
+  origin = other.origin;
+}
 
 Int Workgroup::getThread() {
   return Int(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x))
@@ -48,10 +55,15 @@ OpTy Workgroup::createAccess(const Access &access, const Layout &layout,
 
   std::array<AxisKind, 2> sides = contraction.getSides(access);
   SmallVector<bool, 2> inBounds;
+  SmallVector<Value, 2> cuts;
   for (AxisKind kind : sides) {
     bool isK = kind == AxisKind::K;
     position.push_back(isK ? step.back() : origin[kind == AxisKind::N]);
-    inBounds.push_back(contraction.isWholeTiles(kind) || (isK && staysWithinK));
+    const std::optional<Int> &end = ends[getTileIndex(kind)];
+    bool isCut = end && (isK ? !staysWithinK : keepsToGroup);
+    cuts.push_back(isCut ? end->get(b, indices.type) : Value());
+    inBounds.push_back(
+        !isCut && (contraction.isWholeTiles(kind) || (isK && staysWithinK)));
   }
 
   MLIRContext *context = b.getContext();
@@ -63,13 +75,15 @@ OpTy Workgroup::createAccess(const Access &access, const Layout &layout,
       b, args..., window, contraction.symbols,
       llvm::map_to_vector(position,
                           [&](Int i) { return i.get(b, indices.type); }),
-      inBounds,
+      cuts[0], cuts[1], inBounds,
       layout.getShape()[0] > wanted ? b.getI32IntegerAttr(wanted) : nullptr);
 }
 
 Value Workgroup::load(const Access &access, const Layout &layout,
                       const Step &step, Int enabled, bool staysWithinK) {
   Type type = layout.getType(getSignlessType(access.getElementType()));
+  if (access.isCounting())
+    return createAccess<OffsetsOp>(access, layout, step, staysWithinK, type);
   return createAccess<LoadOp>(access, layout, step, staysWithinK, type,
                               access.source, enabled.getBool(b));
 }
@@ -83,17 +97,10 @@ void Workgroup::copy(const Access &access, const Layout &layout,
                        target.has(Feature::PackedCopy));
 }
 
-Layout tile::getBroadcastLayout(const Contraction &contraction,
-                                const Access &access, Layout layout) {
-  for (auto [side, kind] : llvm::enumerate(contraction.getSides(access)))
-    if (contraction.getSide(access, kind).isBroadcast)
-      layout = layout.broadcast(side);
-  return layout;
-}
-
-Value Workgroup::loadBroadcast(const Access &access, Layout layout) {
-  return load(access,
-              getBroadcastLayout(contraction, access, std::move(layout)));
+Value Workgroup::loadCompact(const Access &access, const Layout &layout,
+                             const Step &step, Int enabled, bool staysWithinK) {
+  return load(access, getCompactLayout(contraction, access, layout), step,
+              enabled, staysWithinK);
 }
 
 Value Workgroup::fill(Value tile, Value scalar, const Access &access,
@@ -102,10 +109,20 @@ Value Workgroup::fill(Value tile, Value scalar, const Access &access,
                               staysWithinK, tile, scalar);
 }
 
-void Workgroup::store(Value tile) {
-  createAccess<StoreOp>(contraction.output, Layout(tile.getType()), {},
-                        /*staysWithinK=*/false, tile, contraction.output.source,
-                        contraction.isAtomic);
+void Workgroup::store(Value tile, const Access &output, const Step &step,
+                      std::optional<FoldKind> atomic) {
+  createAccess<StoreOp>(output, Layout(tile.getType()), step,
+                        /*staysWithinK=*/false, tile, output.source,
+                        atomic ? b.getAttr<FoldKindAttr>(*atomic) : nullptr);
+}
+
+Value Workgroup::clearOutsideGroup(Value sum) {
+  if (contraction.isStacked || (!ends[0] && !ends[1]))
+    return sum;
+  llvm::SaveAndRestore masked(keepsToGroup, true);
+  return fill(sum,
+              arith::ConstantOp::create(b, b.getZeroAttr(contraction.sumType)),
+              contraction.getOutput(), {});
 }
 
 Value Workgroup::map(ValueRange tiles, const Layout &layout,
@@ -119,6 +136,33 @@ Value Workgroup::map(ValueRange tiles, const Layout &layout,
   tile::YieldOp::create(b, element);
   op.getResult().setType(layout.getType(element.getType()));
   return op;
+}
+
+Value Workgroup::mapSlice(Block &body, Value wanted, ValueRange sources,
+                          ValueRange tiles, const Layout &layout) {
+  return map(tiles, layout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    IRMapping mapping;
+    mapping.map(sources, elements);
+    return inlineSlice(b, body, wanted, mapping).front();
+  });
+}
+
+Value Workgroup::applyPrologue(int factor, ValueRange tiles,
+                               const Layout &layout, const Step &step,
+                               bool staysWithinK) {
+  Value tile =
+      map(tiles, layout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+        return inlineBody(b, *contraction.prologues[factor].body, elements)
+            .front();
+      });
+  const Access &access = contraction.factors[factor];
+  if (!isBounded(access.view) &&
+      (staysWithinK || contraction.isWholeTiles(AxisKind::K)))
+    return tile;
+  return fill(
+      tile,
+      arith::ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(tile))),
+      access, step, staysWithinK);
 }
 
 Value Workgroup::splat(const Layout &layout, TypedAttr value) {
@@ -202,7 +246,9 @@ Steps::Steps(Workgroup &workgroup)
     Int value = workgroup.indices.evaluate(extent, workgroup.point);
     total = total * (extent.isSymbolicOrConstant() ? value : max(value, 0));
   }
-  count = total;
+  if (workgroup.ends[2])
+    total = ceilDiv(*workgroup.ends[2], tileK);
+  count = total = select(workgroup.isEmpty, 0, total, workgroup.indices.type);
   if (workgroup.steps) {
     begin = min(workgroup.steps->begin, total);
     count = min(workgroup.steps->end, total) - begin;

@@ -25,6 +25,9 @@ public:
   Workgroup(ImplicitLocOpBuilder &b, const Contraction &contraction,
             const Target &target, plan::KernelOp kernel);
 
+  /// At the same place as `other`, in a contraction with the same axes.
+  Workgroup(const Workgroup &other, const Contraction &contraction);
+
   /// Reads the tile of `access` that `layout` covers. Sides of kind k are
   /// masked unless `staysWithinK`.
   Value load(const Access &access, const Layout &layout, const Step &step = {},
@@ -32,13 +35,25 @@ public:
   /// Starts to copy it to a buffer of `shared` instead.
   void copy(const Access &access, const Layout &layout, const Step &step,
             Int enabled, bool staysWithinK, Value shared, Value buffer);
-  /// Reads an operand that may be the same along a side into fewer registers.
-  Value loadBroadcast(const Access &access, Layout layout);
+  /// Reads an operand that repeats its elements into fewer registers.
+  Value loadCompact(const Access &access, const Layout &layout,
+                    const Step &step = {}, Int enabled = 1,
+                    bool staysWithinK = false);
   Value fill(Value tile, Value scalar, const Access &access, const Step &step,
              bool staysWithinK = false);
-  void store(Value tile);
+  void store(Value tile, const Access &output, const Step &step = {},
+             std::optional<FoldKind> atomic = {});
+  /// Makes the sums outside of a padded group empty.
+  Value clearOutsideGroup(Value sum);
 
   Value map(ValueRange tiles, const Layout &layout, BodyBuilder buildBody);
+  /// The tile of `wanted`, a value of `body`, from `tiles` of its `sources`.
+  Value mapSlice(Block &body, Value wanted, ValueRange sources,
+                 ValueRange tiles, const Layout &layout);
+  /// What a factor's prologue makes of the tiles of its operands, the factor's
+  /// being first.
+  Value applyPrologue(int factor, ValueRange tiles, const Layout &layout,
+                      const Step &step, bool staysWithinK);
   Value splat(const Layout &layout, TypedAttr value);
 
   struct Range {
@@ -69,11 +84,16 @@ public:
   std::array<Int, 2> origin;
   /// The steps of the tile's sum that fall to it, where the grid says so.
   std::optional<Range> steps;
+  /// Where its group ends along m, n and k, and whether the tile has no sum.
+  std::array<std::optional<Int>, 3> ends;
+  Int isEmpty;
 
 private:
   template <typename OpTy, typename... Args>
   OpTy createAccess(const Access &access, const Layout &layout,
                     const Step &step, bool staysWithinK, Args... args);
+  /// Whether accesses stop at the ends of m and n although memory goes on.
+  bool keepsToGroup;
 };
 
 /// The steps of the sum that fall to a workgroup, numbered from 0 for the whole
@@ -94,10 +114,6 @@ private:
   /// Of the step axes, and then the number of tiles along k.
   SmallVector<AffineExpr> extents;
 };
-
-/// `layout` with no registers for the sides that `access` is the same along.
-Layout getBroadcastLayout(const Contraction &contraction, const Access &access,
-                          Layout layout);
 
 } // namespace mlir::ck::tile
 

@@ -44,6 +44,39 @@ static int countSlices(const Layout &layout, int side, int least) {
   return std::gcd(digits.back().size, extent / std::gcd(extent, least));
 }
 
+/// Merges the elements of `tile` that exist into each lane's `maximum`, which
+/// starts as null.
+static void raise(Workgroup &workgroup, Value &maximum, Value tile) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  Type i32 = b.getI32Type();
+  tile = workgroup.fill(tile, Int(INT32_MIN).get(b, i32),
+                        workgroup.contraction.getOutput(), {});
+  maximum =
+      FoldTilesOp::create(
+          b, Layout(tile.getType()).collapse(0).collapse(1).getType(i32),
+          FoldKind::Max, tile, maximum ? ValueRange(maximum) : ValueRange(),
+          ValueRange(), {true, true})
+          .getResult(0);
+}
+
+/// The first lane of each wave speaks for all, wherever it is in the tile.
+static void storeMaximum(Workgroup &workgroup, Value maximum,
+                         const Access &output) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  maximum = FoldTilesOp::create(b, maximum.getType(), FoldKind::Max, maximum,
+                                ValueRange(), ValueRange(), {true, true},
+                                /*lanes=*/true)
+                .getResult(0);
+  Contraction endless(b.getContext());
+  for (AxisKind kind : {AxisKind::M, AxisKind::N})
+    endless.addAxis(kind, b.getAffineConstantExpr(INT32_MAX));
+  endless.schedule = workgroup.contraction.schedule;
+  Workgroup writer(b, endless, workgroup.target, workgroup.kernel);
+  workgroup.branch(
+      isEqual(workgroup.getThread() % workgroup.target.waveSize, 0), {},
+      [&] { writer.store(maximum, output, {}, FoldKind::Max); });
+}
+
 void tile::buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,
                           int fastSide, Block &epilogue, bool mayExchange) {
   // Inputs are loaded together so that their latencies overlap, but in slices
@@ -52,10 +85,10 @@ void tile::buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,
   // Memory takes no less from a store.
   constexpr int kSectorBytes = 32, kLanesPerRow = 4;
   const Contraction &contraction = workgroup.contraction;
-  const Access &output = contraction.output;
+  const Access &output = contraction.getOutput();
   int bytes = 0;
   for (const Access &input : contraction.inputs)
-    bytes += getBroadcastLayout(contraction, input, layout).getRegisterCount() *
+    bytes += getCompactLayout(contraction, input, layout).getRegisterCount() *
              input.getElementBytes();
   int width =
       contraction.getAccessWidth(output, fastSide ? AxisKind::N : AxisKind::M);
@@ -76,6 +109,9 @@ void tile::buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,
   Layout sliceLayout = layout.slice(side, slices);
   int extent = sliceLayout.getShape()[side];
   Int start = workgroup.origin[side];
+  Elements maxima(contraction.maxima);
+  if (sum)
+    sum = workgroup.clearOutsideGroup(sum);
   for (int slice : llvm::seq(slices)) {
     Point offset = {0, 0};
     offset[side] = slice * extent;
@@ -88,13 +124,24 @@ void tile::buildWriteBack(Workgroup &workgroup, Value sum, const Layout &layout,
                                                         contraction.sumType),
                                                     sum, offset));
     for (const Access &input : contraction.inputs)
-      tiles.push_back(workgroup.loadBroadcast(input, sliceLayout));
-    Value result = workgroup.map(
-        tiles, sliceLayout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-          return inlineBody(b, epilogue, elements);
+      tiles.push_back(workgroup.loadCompact(input, sliceLayout));
+    auto results = llvm::map_to_vector(
+        epilogue.getTerminator()->getOperands(), [&](Value wanted) {
+          return workgroup.mapSlice(epilogue, wanted, epilogue.getArguments(),
+                                    tiles, sliceLayout);
         });
-    workgroup.store(exchanges ? widenRuns(workgroup.b, result, fastSide, width)
-                              : result);
+    for (auto [result, to] : llvm::zip(
+             ArrayRef(results).drop_back(maxima.size()), contraction.outputs))
+      workgroup.store(
+          exchanges ? widenRuns(workgroup.b, result, fastSide, width) : result,
+          to, {},
+          contraction.isAtomic ? std::optional(FoldKind::Sum) : std::nullopt);
+    for (auto [result, maximum] :
+         llvm::zip_equal(ArrayRef(results).take_back(maxima.size()), maxima))
+      raise(workgroup, maximum, result);
   }
   workgroup.origin[side] = start;
+  for (auto [maximum, to] : llvm::zip_equal(
+           maxima, ArrayRef(contraction.outputs).take_back(maxima.size())))
+    storeMaximum(workgroup, maximum, to);
 }

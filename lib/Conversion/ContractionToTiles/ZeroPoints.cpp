@@ -66,7 +66,7 @@ Value ZeroPoints::correct(Value products, ValueRange factorSums,
   llvm::append_range(tiles, factorSums);
   for (const Access &zeroPoint : contraction.zeroPoints)
     if (zeroPoint.isBuffer())
-      tiles.push_back(workgroup.loadBroadcast(zeroPoint, layout));
+      tiles.push_back(workgroup.loadCompact(zeroPoint, layout));
 
   return workgroup.map(
       tiles, layout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {

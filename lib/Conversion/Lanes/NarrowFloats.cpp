@@ -119,8 +119,26 @@ static Value truncateInSoftware(ImplicitLocOpBuilder &b, Value value,
   return fromBits(b, type, select(overflows, beyond, bits) | sign);
 }
 
+/// The exponent alone, whose lowest value is an f32's denormal.
+static Value extendScale(ImplicitLocOpBuilder &b, Value value) {
+  Int bits = getBits(b, value).castTo(b.getI32Type()) & 0xFF;
+  Int isEdge = isEqual((bits + 1) & 0xFE, 0);
+  return fromBits(b, b.getF32Type(),
+                  bits << 23 | select(isEdge, 1 << 22, 0, b.getI32Type()));
+}
+
+/// E2M1 is an f16 of 2^-14 times its value, if its bits are spread out.
+static Value extendNibble(ImplicitLocOpBuilder &b, Value value) {
+  Int bits = getBits(b, value).castTo(b.getI32Type());
+  Value half = fromBits(b, b.getF16Type(), bits << 9 & 0x8E00);
+  return timesPowerOfTwo(b, arith::ExtFOp::create(b, b.getF32Type(), half), 14);
+}
+
 static Value extendToF32(ImplicitLocOpBuilder &b, const Target &target,
                          Value value) {
+  if (isStorageOnly(value.getType()))
+    return plan::isNibble(value.getType()) ? extendNibble(b, value)
+                                           : extendScale(b, value);
   if (!isFloat8(value.getType()))
     return arith::ExtFOp::create(b, b.getF32Type(), value);
   if (isNative(target, value.getType()))
@@ -145,8 +163,9 @@ static Value truncate(ImplicitLocOpBuilder &b, const Target &target,
 /// Whether `op` must take or give `type` as an f32. Some releases of the device
 /// libraries get f16 functions wrong, and none has any for bf16.
 static bool isWidened(Operation *op, Type type) {
-  return isFloat8(type) || (type.isFloat(16) && !isa<math::FmaOp>(op) &&
-                            isa<math::MathDialect>(op->getDialect()));
+  return isFloat8(type) || (type.isFloat() && isStorageOnly(type)) ||
+         (type.isFloat(16) && !isa<math::FmaOp>(op) &&
+          isa<math::MathDialect>(op->getDialect()));
 }
 
 bool ck::needsF32(Operation *op) {

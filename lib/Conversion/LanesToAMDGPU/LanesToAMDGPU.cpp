@@ -86,6 +86,10 @@ struct ConvertLanesToAMDGPU
     amd::populateMemoryPatterns(types, target, patterns);
     amd::populateOrderingPatterns(types, target, patterns);
     amd::populateInstructionPatterns(types, target, patterns);
+    addLowering<tile::FastExp2Op>(
+        types, patterns, [](auto &b, auto op, auto adaptor) -> Value {
+          return ROCDL::ROCDLExp2::create(b, op.getType(), adaptor.getValue());
+        });
     ConversionTarget legal(getContext());
     if (failed(convertLanes(module, target, types, std::move(patterns), legal)))
       signalPassFailure();

@@ -74,9 +74,11 @@ static Value lowerLoad(ImplicitLocOpBuilder &b, const Target &target,
 }
 
 /// LLVM picks the instruction, or a compare-and-swap loop where there is none.
-static void addAtomically(ImplicitLocOpBuilder &b, Value address, Value value) {
-  auto kind = value.getType().isInteger() ? LLVM::AtomicBinOp::add
-                                          : LLVM::AtomicBinOp::fadd;
+static void mergeAtomically(ImplicitLocOpBuilder &b, FoldKind merge,
+                            Value address, Value value) {
+  auto kind = merge == FoldKind::Max        ? LLVM::AtomicBinOp::max
+              : value.getType().isInteger() ? LLVM::AtomicBinOp::add
+                                            : LLVM::AtomicBinOp::fadd;
   auto add = LLVM::AtomicRMWOp::create(
       b, kind, address, value, LLVM::AtomicOrdering::monotonic, "agent");
   // The workspace is ordinary device memory.
@@ -104,7 +106,7 @@ static void lowerStore(ImplicitLocOpBuilder &b, const Target &target,
   b.setInsertionPointToStart(guard.thenBlock());
   Value address = addBytes(b, base, offset);
   if (op.getAtomic())
-    addAtomically(b, address, value);
+    mergeAtomically(b, *op.getAtomic(), address, value);
   else
     LLVM::StoreOp::create(b, value, address, /*alignment=*/1);
 }

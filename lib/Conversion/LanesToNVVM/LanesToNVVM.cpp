@@ -54,6 +54,7 @@ static LogicalResult selectInstructions(gpu::GPUModuleOp module,
   nvidia::populateMemoryPatterns(types, patterns);
   nvidia::populateOrderingPatterns(types, patterns);
   nvidia::populateInstructionPatterns(types, target, patterns);
+  addLowering(types, patterns, nvidia::lowerFastExp2);
   ConversionTarget legal(*module.getContext());
   if (failed(convertLanes(module, target, types, std::move(patterns), legal)))
     return failure();

@@ -197,6 +197,11 @@ struct CallLibrary : ConversionPattern {
 };
 } // namespace
 
+Value nvidia::lowerFastExp2(ImplicitLocOpBuilder &b, tile::FastExp2Op,
+                            tile::FastExp2Op::Adaptor adaptor) {
+  return createApproximation(b, "ex2", adaptor.getValue());
+}
+
 void nvidia::populateMathPatterns(RewritePatternSet &patterns,
                                   ConversionTarget &legal) {
   patterns.add(divideWithoutBranch);

@@ -74,9 +74,11 @@ static void lowerStore(ImplicitLocOpBuilder &b, LaneStoreOp op,
   Ptx ptx(b);
   std::string exists = ptx.add(address.exists), to = ptx.add(address.pointer);
   if (op.getAtomic()) {
-    ptx.emit(llvm::formatv("@{} red.global.add.{}{} [{}], {};", exists,
-                           type.isFloat() ? "f" : "u", 8 * getPackedBytes(type),
-                           to, ptx.add(value)));
+    ptx.emit(llvm::formatv("@{} red.global.{}{} [{}], {};", exists,
+                           op.getAtomic() == FoldKind::Max ? "max.s"
+                           : type.isFloat()                ? "add.f"
+                                                           : "add.u",
+                           8 * getPackedBytes(type), to, ptx.add(value)));
     return;
   }
   auto [suffix, word] = describe(type);

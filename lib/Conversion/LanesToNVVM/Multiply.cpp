@@ -112,26 +112,31 @@ static SmallVector<Value> joinAll(ImplicitLocOpBuilder &b, TypeRange types,
 static SmallVector<Value> lowerShared(ImplicitLocOpBuilder &b,
                                       SharedInstructionOp op,
                                       SharedInstructionOp::Adaptor adaptor) {
-  SharedType x = op.getA().getType(), y = op.getB().getType();
+  SharedType x = op.getA().getType();
+  auto y = dyn_cast<SharedType>(op.getB().getType());
   SmallVector<Value> sums = splitAll(b, adaptor.getSums());
   Ptx ptx(b);
-  std::string d = ptx.addUpdated(sums);
+  std::string d = op.getOverwrites()
+                      ? ptx.addResults(sums.front().getType(), sums.size())
+                      : ptx.addUpdated(sums);
   std::string left =
-      ptx.add(createDescriptor(b, y, adaptor.getB(), adaptor.getBOffset()));
+      y ? ptx.add(createDescriptor(b, y, adaptor.getB(), adaptor.getBOffset()))
+        : ptx.addList(split(b, adaptor.getB()));
   std::string right =
       ptx.add(createDescriptor(b, x, adaptor.getA(), adaptor.getAOffset()));
   // Floats can be negated, and 16-bit ones transposed.
   std::string modes = op.getAType().isInteger() ? "" : ", 1, 1";
-  if (op.getAType().isFloat(16))
-    modes += llvm::formatv(", {}, {}", 1 - y.getFast(), 1 - x.getFast());
+  for (SharedType type : {y, x})
+    if (type && op.getAType().isFloat(16))
+      modes += llvm::formatv(", {}", 1 - type.getFast());
 
   if (op.getFirst())
     NVVM::WgmmaFenceAlignedOp::create(b);
   sums = ptx.emit(llvm::formatv(
-      "wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, 1{};",
+      "wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}{};",
       2 * sums.size(), 32 / plan::getStorageBytes(x.getElementType()),
       getName(sums.front().getType()), getName(op.getBType()),
-      getName(op.getAType()), d, left, right, modes));
+      getName(op.getAType()), d, left, right, int(!op.getOverwrites()), modes));
   if (op.getLast())
     NVVM::WgmmaGroupSyncAlignedOp::create(b);
   return joinAll(b, op.getResultTypes(), sums);

@@ -28,6 +28,9 @@ void populateInstructionPatterns(const TypeConverter &types,
 /// `math` ops that are no single instruction, which become illegal.
 void populateMathPatterns(RewritePatternSet &patterns, ConversionTarget &legal);
 
+Value lowerFastExp2(ImplicitLocOpBuilder &b, tile::FastExp2Op op,
+                    tile::FastExp2Op::Adaptor adaptor);
+
 /// Inline PTX, for predicated instructions and those that NVVM lacks. Operands
 /// are numbered as they are added, results first.
 class Ptx {

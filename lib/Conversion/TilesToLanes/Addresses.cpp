@@ -40,7 +40,8 @@ ThreadPlace::ThreadPlace(plan::KernelOp kernel, const Layout &layout, Int id) {
 
 WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
                                  WindowAttr window, ValueRange symbols,
-                                 ValueRange position, ArrayRef<bool> inBounds,
+                                 ValueRange position, std::array<Value, 2> ends,
+                                 ArrayRef<bool> inBounds,
                                  std::optional<int> wantedRows,
                                  RankedTensorType tile, Int threadId)
     : b(b), indices(b, op->getParentOfType<plan::KernelOp>(), symbols,
@@ -50,9 +51,12 @@ WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
           view, [](const Coordinate &c) { return bool(c.bound); })),
       kinds({window.getRows(), window.getColumns()}),
       sides({Side(axes, view, kinds[0]), Side(axes, view, kinds[1])}),
-      inBounds(inBounds), wantedRows(wantedRows), layout(tile),
-      elementBytes(plan::getStorageBytes(tile.getElementType())),
+      ends(ends), inBounds(inBounds), wantedRows(wantedRows), layout(tile),
+      elementBytes(isa<FillOp, OffsetsOp>(op)
+                       ? 1
+                       : plan::getStorageBytes(tile.getElementType())),
       widest(window.getWidth()), isStore(isa<StoreOp>(op)),
+      isFill(isa<FillOp>(op)),
       thread(op->getParentOfType<plan::KernelOp>(), layout, threadId) {
   auto next = position.begin();
   for (Axis axis : axes)
@@ -66,8 +70,10 @@ WindowAddresses::getAccesses(int limit) const {
   limit = std::min({limit, widest, Target::kAccessBytes / elementBytes});
   std::array<int, 2> widths;
   for (int side : {0, 1})
-    widths[side] = sides[side].getAccessWidth(
-        std::min(limit, layout.getRun(side)), inBounds[side]);
+    widths[side] =
+        ends[side] ? 1
+                   : sides[side].getAccessWidth(
+                         std::min(limit, layout.getRun(side)), inBounds[side]);
   int side = widths[1] >= widths[0];
   return layout.getVectors(side, widths[side]);
 }
@@ -135,8 +141,10 @@ const WindowAddresses::Line &WindowAddresses::getLine(int side,
   Int threadIndex = thread.point[side].castTo(indices.type);
   Int local = threadIndex + registerIndex;
   // A row beyond the result may hold anything, but a column beyond k may not.
-  if (!inBounds[side] &&
-      (!sides[side].isBroadcast || isStore || kinds[side] == AxisKind::K)) {
+  if (ends[side]) {
+    line.exists = isLess(local, Int(b, ends[side]) - origin[side]);
+  } else if (!inBounds[side] && (!sides[side].isBroadcast || isStore ||
+                                 isFill || kinds[side] == AxisKind::K)) {
     AffineExpr extent = b.getAffineConstantExpr(1);
     for (Side::Part part : parts)
       extent = multiply(extent, part.extent);

@@ -43,13 +43,15 @@ public:
   WindowAddresses(ImplicitLocOpBuilder &b, OpTy op, RankedTensorType tile,
                   Int threadId)
       : WindowAddresses(b, op, op.getWindow(), op.getSymbols(),
-                        op.getPosition(), op.getInBounds(), op.getWanted(),
-                        tile, threadId) {}
+                        op.getPosition(), {op.getRowEnd(), op.getColumnEnd()},
+                        op.getInBounds(), op.getWanted(), tile, threadId) {}
 
   /// The registers of each access, which takes at most `limit` elements.
   SmallVector<SmallVector<int, 16>, 0> getAccesses(int limit = INT_MAX) const;
 
-  /// In bytes, as an i64.
+  /// In bytes, as an i64. Where elements are in no memory or share bytes, this
+  /// and
+  /// the offsets count elements.
   Value getBase();
   /// In bytes from the base, or negative if the element of register `number`
   /// does not exist.
@@ -64,8 +66,9 @@ private:
 
   WindowAddresses(ImplicitLocOpBuilder &b, Operation *op, WindowAttr window,
                   ValueRange symbols, ValueRange position,
-                  ArrayRef<bool> inBounds, std::optional<int> wantedRows,
-                  RankedTensorType tile, Int threadId);
+                  std::array<Value, 2> ends, ArrayRef<bool> inBounds,
+                  std::optional<int> wantedRows, RankedTensorType tile,
+                  Int threadId);
 
   SmallVector<Int> getDigits(int side, Int index);
   const Line &getLine(int side, int registerIndex);
@@ -85,11 +88,13 @@ private:
   SmallVector<Coordinate, 3> bounded;
   std::array<AxisKind, 2> kinds;
   std::array<Side, 2> sides;
+  /// Null where a side ends with its axes.
+  std::array<Value, 2> ends;
   ArrayRef<bool> inBounds;
   std::optional<int> wantedRows;
   Layout layout;
   int elementBytes, widest;
-  bool isStore;
+  bool isStore, isFill;
   ThreadPlace thread;
 
   /// The coordinates of the uniform axes by position, and the tile's corner.

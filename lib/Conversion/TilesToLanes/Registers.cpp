@@ -18,8 +18,12 @@ using namespace mlir::ck::tile;
 
 constexpr int kWordBits = 32;
 
+static int getPackedBits(Type type) {
+  return plan::isNibble(type) ? 4 : plan::getStorageBits(type);
+}
+
 Type tile::getPackedType(Type elementType, int count) {
-  int bits = plan::getStorageBits(elementType);
+  int bits = getPackedBits(elementType);
   if (bits >= kWordBits)
     return count == 1 ? elementType : VectorType::get(count, elementType);
   Type word = IntegerType::get(elementType.getContext(),
@@ -59,7 +63,7 @@ static Value createWord(ImplicitLocOpBuilder &b, ValueRange parts) {
 Value tile::createPackedSplat(ImplicitLocOpBuilder &b, Value element,
                               int count) {
   int perWord =
-      std::clamp(kWordBits / plan::getStorageBits(element.getType()), 1, count);
+      std::clamp(kWordBits / getPackedBits(element.getType()), 1, count);
   Value word =
       createWord(b, SmallVector<Value>(perWord, packElement(b, element)));
   return createVector(b, SmallVector<Value>(count / perWord, word));
@@ -67,8 +71,7 @@ Value tile::createPackedSplat(ImplicitLocOpBuilder &b, Value element,
 
 Registers::Registers(ImplicitLocOpBuilder &b, Type tile)
     : layout(tile), elementType(getElementTypeOrSelf(tile)), b(b),
-      bits(plan::getStorageBits(elementType)),
-      slots(layout.getRegisterCount()) {}
+      bits(getPackedBits(elementType)), slots(layout.getRegisterCount()) {}
 
 Registers::Registers(ImplicitLocOpBuilder &b, Type tile, ValueRange fragments)
     : Registers(b, tile) {

@@ -7,6 +7,7 @@
 
 #include "Addresses.h"
 #include "CK/Conversion/Passes.h"
+#include "Folds.h"
 #include "Registers.h"
 #include "SharedAddresses.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -33,15 +34,51 @@ using Fragments = SmallVector<Value>;
 template <typename OpTy>
 using Adaptor = typename OpConversionPattern<OpTy>::OneToNOpAdaptor;
 
+/// Loads `count` elements that lie two to a byte. Several start with a byte.
+static Value loadNibbles(ImplicitLocOpBuilder &b, LoadOp op, Value base,
+                         Value offset, int count) {
+  Type narrow = offset.getType(), i8 = b.getI8Type();
+  // A masked offset stays negative.
+  auto halve = [&](Int value, Type type) -> Value {
+    return arith::ShRSIOp::create(b, value.get(b, type), Int(1).get(b, type));
+  };
+  Int own =
+      Int(b, offset) + (count == 1 ? (Int(b, base) & 1).castTo(narrow) : 0);
+  Value loaded = LaneLoadOp::create(
+      b, getPackedType(i8, llvm::divideCeil(count, 2)), op.getBuffer(),
+      halve(Int(b, base), base.getType()), halve(own, narrow), op.getEnabled());
+  if (count > 1)
+    return loaded;
+  return (Int(b, loaded) >> (own & 1).castTo(i8) * 4).get(b, b.getI4Type());
+}
+
 static Fragments unroll(ImplicitLocOpBuilder &b, LoadOp op, Adaptor<LoadOp>) {
   WindowAddresses addresses(b, op);
   Registers result(b, op.getType());
   Value base = addresses.getBase();
   for (ArrayRef<int> numbers : addresses.getAccesses()) {
     Type type = getPackedType(result.elementType, numbers.size());
-    result.scatter(numbers, LaneLoadOp::create(b, type, op.getBuffer(), base,
-                                               addresses.getOffset(numbers[0]),
-                                               op.getEnabled()));
+    Value offset = addresses.getOffset(numbers[0]);
+    result.scatter(numbers,
+                   plan::isNibble(result.elementType)
+                       ? loadNibbles(b, op, base, offset, numbers.size())
+                       : LaneLoadOp::create(b, type, op.getBuffer(), base,
+                                            offset, op.getEnabled()));
+  }
+  return result.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, OffsetsOp op,
+                        Adaptor<OffsetsOp>) {
+  WindowAddresses addresses(b, op);
+  Registers result(b, op.getType());
+  Int base(b, addresses.getBase());
+  for (ArrayRef<int> numbers : addresses.getAccesses()) {
+    Int first =
+        base +
+        Int(b, addresses.getOffset(numbers[0])).castTo(result.elementType);
+    for (auto [i, number] : llvm::enumerate(numbers))
+      result.set(number, (first + i).get(b, result.elementType));
   }
   return result.getFragments();
 }
@@ -55,7 +92,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, StoreOp op,
        addresses.getAccesses(op.getAtomic() ? 1 : INT_MAX)) {
     Value offset = addresses.getOffset(numbers[0]);
     LaneStoreOp::create(b, op.getBuffer(), base, offset, source.gather(numbers),
-                        op.getAtomic());
+                        op.getAtomicAttr());
   }
   return {};
 }
@@ -199,6 +236,24 @@ static Fragments unroll(ImplicitLocOpBuilder &b, SliceOp op,
   return part.getFragments();
 }
 
+static Fragments unroll(ImplicitLocOpBuilder &b, SpreadOp op,
+                        Adaptor<SpreadOp> adaptor) {
+  Registers from(b, op.getTile().getType(), adaptor.getTile()),
+      to(b, op.getType());
+  for (int number : llvm::seq(to.layout.getRegisterCount()))
+    to.assign(
+        number, from,
+        from.layout.getRegister({to.layout.getPointOfRegister(number)[0], 0}));
+  return to.getFragments();
+}
+
+static SmallVector<Fragments> unroll(ImplicitLocOpBuilder &b, FoldTilesOp op,
+                                     Adaptor<FoldTilesOp> adaptor) {
+  return unrollFold(b, op, llvm::to_vector(adaptor.getStates()),
+                    llvm::to_vector(adaptor.getOnto()),
+                    getTargetId(op)->target->waveSize);
+}
+
 static Fragments unroll(ImplicitLocOpBuilder &b, ExchangeOp op,
                         Adaptor<ExchangeOp> adaptor) {
   constexpr int kWordBytes = 4, kShuffleWidth = 32;
@@ -268,8 +323,8 @@ static Fragments unroll(ImplicitLocOpBuilder &b, MultiplySharedOp op,
   // Every such instruction is this deep, and takes this many waves.
   constexpr int kDepthBytes = 32, kGroupThreads = 128;
   Layout layout(op.getType());
-  std::array shared = {SharedLayout(op.getA().getType()),
-                       SharedLayout(op.getB().getType())};
+  SharedLayout a(op.getA().getType());
+  auto sharedB = dyn_cast<SharedType>(op.getB().front().getType());
   Type i32 = b.getI32Type();
   Int group(
       b, UniformOp::create(
@@ -284,8 +339,8 @@ static Fragments unroll(ImplicitLocOpBuilder &b, MultiplySharedOp op,
   for (int number : llvm::seq<int>(sums.size()))
     byRow[layout.getPointOfRegister(number * layout.fragment)[1 - aSide]]
         .push_back(number);
-  int depth = kDepthBytes / shared[0].elementBytes;
-  for (int k = 0; k < shared[0].shape[1]; k += depth) {
+  int depth = kDepthBytes / a.elementBytes;
+  for (int k = 0; k < a.shape[1]; k += depth) {
     for (auto &[row, numbers] : byRow) {
       auto getOffset = [&](const SharedLayout &tile, Int first, int more) {
         return (Int(b, op.getNumber()) * tile.getBytes() +
@@ -293,15 +348,23 @@ static Fragments unroll(ImplicitLocOpBuilder &b, MultiplySharedOp op,
                 tile.getPlainOffset<int>({more, k}))
             .get(b, i32);
       };
-      Value aOffset = getOffset(shared[0], corner.point[aSide], 0);
-      Value bOffset = getOffset(shared[1], corner.point[1 - aSide], row);
+      Value aOffset = getOffset(a, corner.point[aSide], 0);
+      Value source = op.getB().front(), bOffset = Int(0).get(b, i32);
+      if (sharedB) {
+        bOffset =
+            getOffset(SharedLayout(sharedB), corner.point[1 - aSide], row);
+      } else {
+        Layout slice(source.getType());
+        source = adaptor.getB()[k / depth]
+                               [slice.getRegister({row, 0}) / slice.fragment];
+      }
       auto own = llvm::map_to_vector(numbers, [&](int n) { return sums[n]; });
       auto instruction = SharedInstructionOp::create(
           b, ValueRange(own).getTypes(), op.getInstruction(), op.getAType(),
-          op.getBType(), op.getA(), aOffset, op.getB(), bOffset, own,
+          op.getBType(), op.getA(), aOffset, source, bOffset, own,
           /*first=*/k == 0 && row == byRow.front().first,
-          /*last=*/k + depth == shared[0].shape[1] &&
-              row == byRow.back().first);
+          /*last=*/k + depth == a.shape[1] && row == byRow.back().first,
+          op.getOverwrites() && k == 0);
       for (auto [number, sum] :
            llvm::zip_equal(numbers, instruction.getResults()))
         sums[number] = sum;
@@ -328,11 +391,9 @@ struct Unroll : OpConversionPattern<OpTy> {
     if (!op->template getParentOfType<plan::KernelOp>())
       return rewriter.notifyMatchFailure(op, "is not in a kernel");
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    Fragments fragments = unroll(b, op, adaptor);
-    if (op->getNumResults() == 0)
-      rewriter.eraseOp(op);
-    else
-      rewriter.replaceOpWithMultiple(op, {fragments});
+    SmallVector<Fragments> results = {unroll(b, op, adaptor)};
+    results.truncate(op->getNumResults());
+    rewriter.replaceOpWithMultiple(op, std::move(results));
     return success();
   }
 };
@@ -351,6 +412,8 @@ namespace {
 struct ConvertTilesToLanes
     : ck::impl::ConvertTilesToLanesPassBase<ConvertTilesToLanes> {
   void runOnOperation() override {
+    if (failed(getTargetId(getOperation())))
+      return signalPassFailure();
     TypeConverter types;
     types.addConversion([](Type type, SmallVectorImpl<Type> &parts) {
       if (!isTile(type)) {
@@ -366,9 +429,10 @@ struct ConvertTilesToLanes
     RewritePatternSet patterns(&getContext());
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    addUnrolling<LoadOp, StoreOp, FillOp, CopyOp, WriteSharedOp, ReadSharedOp,
-                 tile::MapOp, FlipSignOp, SliceOp, ExchangeOp, MultiplyOp,
-                 MultiplySharedOp, AwaitMultipliesOp>(types, patterns, target);
+    addUnrolling<LoadOp, OffsetsOp, SpreadOp, FoldTilesOp, StoreOp, FillOp,
+                 CopyOp, WriteSharedOp, ReadSharedOp, tile::MapOp, FlipSignOp,
+                 SliceOp, ExchangeOp, MultiplyOp, MultiplySharedOp,
+                 AwaitMultipliesOp>(types, patterns, target);
     target.addDynamicallyLegalOp<AwaitMultipliesOp>(
         [&](Operation *op) { return types.isLegal(op); });
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns,

@@ -1,20 +1,24 @@
 ck_add_mlir_library(CKTileDialect
   IR/TileAttrs.cpp
   IR/TileOps.cpp
+  Utils/AttentionTiling.cpp
   Utils/Contraction.cpp
   Utils/EngineView.cpp
   Utils/Expressions.cpp
+  Utils/Folds.cpp
   Utils/KernelIndices.cpp
   Utils/Layout.cpp
   Utils/ProductTiling.cpp
   Utils/Schedule.cpp
   Utils/SharedLayout.cpp
+  Utils/Shuffles.cpp
   Utils/Swizzle.cpp
   Utils/Tiling.cpp
   LINK CKPlanDialect CKTarget)
 
 ck_add_mlir_library(CKTileTransforms
   Transforms/Arrangement.cpp
+  Transforms/AttentionSchedules.cpp
   Transforms/Candidates.cpp
   Transforms/ChooseSchedule.cpp
   Transforms/CostModel.cpp
@@ -23,7 +27,9 @@ ck_add_mlir_library(CKTileTransforms
   Transforms/LoopBody.cpp
   Transforms/NearOffsets.cpp
   Transforms/OverlapLoops.cpp
+  Transforms/ReductionSchedules.cpp
   Transforms/Repack.cpp
   Transforms/Specialize.cpp
+  Transforms/SplitFolds.cpp
   Transforms/SplitK.cpp
   LINK CKTileDialect)

@@ -58,10 +58,11 @@ func.func @map_across_threads(%tile: !tile) {
 // -----
 
 !buffer = !ck_plan.buffer<f32>
-func.func @output_along_a_step(%on: i1, %y: !buffer, %x: f32) {
+func.func @output_along_a_step(%on: i1, %y: !buffer) {
   // expected-error @+1 {{the output must not depend on the step axis 0}}
-  ck_tile.contraction #ck_tile.axes<[step 4]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] attributes {types = []} {
-    ck_tile.yield %x : f32
+  ck_tile.contraction #ck_tile.axes<[step 4]> when %on factors(%y : !buffer) output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>, #ck_tile.view<[d0 stride 1]>] attributes {types = [f32, f32]} {
+  ^bb0(%sum: f32):
+    ck_tile.yield %sum : f32
   }
   return
 }

@@ -8,6 +8,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Dialect/Tile/Utils/Contraction.h"
+#include "CK/Dialect/Tile/Utils/Folds.h"
 #include "CK/Dialect/Tile/Utils/Layout.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -30,12 +31,12 @@ void TileDialect::initialize() {
 
 /// Checks that `body` is scalar code from `arguments` to `result`.
 static LogicalResult verifyBody(Operation *op, Block &body, TypeRange arguments,
-                                Type result) {
+                                TypeRange results) {
   auto yield = body.empty() ? nullptr : dyn_cast<tile::YieldOp>(body.back());
   if (!yield || !llvm::equal(body.getArgumentTypes(), arguments) ||
-      yield.getValue().getType() != result)
+      !llvm::equal(yield.getOperandTypes(), results))
     return op->emitOpError("body must take (")
-           << arguments << ") and yield " << result;
+           << arguments << ") and yield " << results;
   return success();
 }
 
@@ -82,49 +83,120 @@ static LogicalResult verifyViews(ContractionOp op, Contraction &contraction) {
     return success();
   };
 
-  for (auto [position, factor] : llvm::enumerate(contraction.factors)) {
-    AxisKind other = contraction.isDirect() ? K : position == 0 ? N : M;
-    if (failed(verify(factor, "a factor", other)))
+  SmallVector<AxisKind> summed = {Step, K};
+  if (contraction.factors.empty())
+    summed.clear();
+  std::array<SmallVector<AxisKind>, 3> foreign = {{{N}, {M}, {M, K}}};
+  if (contraction.isDirect())
+    foreign = {};
+  for (auto [factor, others] : llvm::zip(contraction.factors, foreign))
+    if (failed(verify(factor, "a factor", others)))
       return failure();
-  }
+  if (contraction.isAttention())
+    foreign[0].push_back(K);
+  for (auto [prologue, others] : llvm::zip(contraction.prologues, foreign))
+    for (Access &input : prologue.inputs)
+      if (failed(verify(input, "a prologue's input", others)))
+        return failure();
+  for (Access &size : contraction.sizes)
+    if (failed(verify(size, "a size", {Step, M, N, K})))
+      return failure();
   for (Access &input :
        llvm::concat<Access>(contraction.zeroPoints, contraction.inputs))
-    if (failed(verify(input, "an input", {Step, K})))
+    if (failed(verify(input, "an input", summed)))
       return failure();
-  return verify(contraction.output, "the output", {Step, K});
+  for (Access &output : contraction.outputs)
+    if (failed(verify(output, "the output", summed)))
+      return failure();
+  return success();
+}
+
+/// Checks what a `Contraction` relies on to take the op apart.
+static LogicalResult verifyCounts(ContractionOp op) {
+  size_t factors = op.getFactors().size();
+  size_t buffers =
+      llvm::count_if(op.getOperandTypes(), llvm::IsaPred<plan::BufferType>);
+  if (op.getViews().size() != buffers)
+    return op.emitOpError("must have a view per buffer, but has ")
+           << op.getViews().size() << " for " << buffers;
+  if (op.getTypes().size() != (factors ? factors + 1 : 0))
+    return op.emitOpError("must have the types of the sum and of ")
+           << factors << " factors, but has " << op.getTypes();
+  if (factors > 3 ||
+      (!op.getZeroPoints().empty() && op.getZeroPoints().size() != factors))
+    return op.emitOpError(
+        "must have at most 3 factors, and a zero point for each or none");
+  ArrayRef<int> ragged = op.getRagged().value_or(ArrayRef<int>());
+  if (ragged.size() != op.getSizes().size() ||
+      !std::ranges::includes(std::array{0, 1, 2}, ragged) ||
+      !llvm::is_sorted(ragged) || (op.getStacked() && ragged != ArrayRef{0}))
+    return op.emitOpError("must list a side for each of its sizes in order, "
+                          "and only m if they are stacked");
+  if (op.getOutputs().size() <= op.getMaxima().value_or(0))
+    return op.emitOpError("must have an output that is no maximum");
+  return success();
+}
+
+static LogicalResult verifyKinds(ContractionOp op, Contraction &contraction) {
+  using enum AxisKind;
+  size_t factors = contraction.factors.size();
+  if (!contraction.isDirect() && factors == 1)
+    return op.emitOpError("must have 2 factors for its k axes, but has ")
+           << factors;
+  if (contraction.getAxes(Split).size() > 1)
+    return op.emitOpError("must have at most one split axis");
+  if (contraction.isAttention() &&
+      (contraction.getAxes(Step).size() != 1 || contraction.isDirect() ||
+       !contraction.prologues[0].body))
+    return op.emitOpError(
+        "needs a step axis, a k axis and a prologue for 3 factors");
+  if (contraction.hasGroups() && (factors != 2 || contraction.isDirect()))
+    return op.emitOpError("needs 2 factors and a k axis for its sizes");
+  if (factors != 0 && contraction.hasFolds)
+    return op.emitOpError("cannot have both factors and folds");
+  return success();
+}
+
+static SmallVector<Type> getElementTypes(ArrayRef<Access> accesses,
+                                         Type first = {}) {
+  SmallVector<Type> types(first ? 1 : 0, first);
+  for (const Access &access : accesses)
+    types.push_back(getSignlessType(access.getElementType()));
+  return types;
 }
 
 LogicalResult ContractionOp::verifyRegions() {
-  size_t factors = getFactors().size();
-  size_t buffers =
-      llvm::count_if(getOperandTypes(), llvm::IsaPred<plan::BufferType>);
-  if (getViews().size() != buffers)
-    return emitOpError("must have a view per buffer, but has ")
-           << getViews().size() << " for " << buffers;
-  if (getTypes().size() != (factors ? factors + 1 : 0))
-    return emitOpError("must have the types of the sum and of ")
-           << factors << " factors, but has " << getTypes();
-  if (factors > 2 ||
-      (!getZeroPoints().empty() && getZeroPoints().size() != factors))
-    return emitOpError("must have at most 2 factors, and a zero point for each "
-                       "or none");
-
+  if (failed(verifyCounts(*this)))
+    return failure();
   Contraction contraction(*this);
-  if (!contraction.isDirect() && factors != 2)
-    return emitOpError("must have 2 factors for its k axes, but has ")
-           << factors;
-  if (contraction.getAxes(AxisKind::Split).size() > 1)
-    return emitOpError("must have at most one split axis");
-  if (failed(verifyViews(*this, contraction)))
+  if (failed(verifyKinds(*this, contraction)) ||
+      failed(verifyViews(*this, contraction)))
     return failure();
 
-  SmallVector<Type> arguments;
-  if (factors)
-    arguments.push_back(contraction.sumType);
-  for (const Access &input : contraction.inputs)
-    arguments.push_back(getSignlessType(input.getElementType()));
-  return verifyBody(*this, *getBody(), arguments,
-                    getSignlessType(contraction.output.getElementType()));
+  for (auto [position, prologue] : llvm::enumerate(contraction.prologues)) {
+    if (!prologue.body && prologue.inputs.empty())
+      continue;
+    if (!prologue.body || position >= contraction.factors.size())
+      return emitOpError("needs a factor and a region for each prologue");
+    Type taken =
+        getSignlessType(contraction.factors[position].getElementType());
+    Type made = getSignlessType(contraction.computeTypes[position]);
+    if (contraction.isAttention())
+      taken = made = contraction.sumType;
+    if (failed(verifyBody(
+            *this, *prologue.body, getElementTypes(prologue.inputs, taken),
+            made.isTF32() ? Float32Type::get(getContext()) : made)))
+      return failure();
+  }
+  return verifyBody(*this, *getBody(),
+                    getElementTypes(contraction.inputs, contraction.sumType),
+                    getElementTypes(contraction.outputs));
+}
+
+LogicalResult tile::FoldOp::verify() {
+  if (!isState(getKind(), getStates().getTypes()))
+    return emitOpError("cannot merge (") << getStates().getTypes() << ")";
+  return success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -148,6 +220,11 @@ static LogicalResult verifyWindowOp(OpTy op, Type tile, Type elementType) {
 LogicalResult LoadOp::verify() {
   return verifyWindowOp(*this, getTile().getType(),
                         getBuffer().getType().getElementType());
+}
+
+LogicalResult OffsetsOp::verify() {
+  return verifyWindowOp(*this, getTile().getType(),
+                        IntegerType::get(getContext(), 64));
 }
 
 LogicalResult StoreOp::verify() {
@@ -226,6 +303,55 @@ LogicalResult SliceOp::verify() {
   }
   if (!isValid)
     return emitOpError("must take an aligned part with the same threads");
+  return success();
+}
+
+LogicalResult SpreadOp::verify() {
+  Layout from(getTile().getType()), to(getType());
+  if (getType().getElementType() != getElementTypeOrSelf(getTile()) ||
+      from.getShape()[0] != to.getShape()[0] ||
+      llvm::any_of(llvm::seq(to.getThreadCount()), [&](int thread) {
+        return from.getPointOfThread(thread)[0] !=
+               to.getPointOfThread(thread)[0];
+      }))
+    return emitOpError("must leave each row with its threads");
+  return success();
+}
+
+LogicalResult FoldTilesOp::verify() {
+  auto types = llvm::map_to_vector(
+      getStates(), [](Value tile) { return getElementTypeOrSelf(tile); });
+  if (!isState(getKind(), types))
+    return emitOpError("cannot merge (") << types << ")";
+  Layout layout(getStates().front().getType()), merged = layout;
+  for (int side : {0, 1})
+    if (getSides()[side])
+      merged = merged.collapse(side);
+  auto areIn = [&](TypeRange tiles, const Layout &wanted) {
+    return llvm::equal(tiles, llvm::map_range(types, [&](Type type) -> Type {
+                         return wanted.getType(type);
+                       }));
+  };
+  if (!areIn(getStates().getTypes(), layout) ||
+      !areIn(getResultTypes(), merged) ||
+      (!getOnto().empty() && !areIn(getOnto().getTypes(), merged)))
+    return emitOpError(
+        "needs states of one layout, and results without its merged registers");
+  if (!getShared().empty() &&
+      (getShared().size() != types.size() || getSides()[0] || !getLanes()))
+    return emitOpError(
+        "needs memory for each state, and lanes and columns to merge");
+  return success();
+}
+
+LogicalResult MultiplySharedOp::verify() {
+  if (getB().size() == 1 && isa<SharedType>(getB().front().getType()))
+    return success();
+  if (getB().empty() || !llvm::all_equal(getB().getTypes()) ||
+      !isTile(getB().front().getType()) ||
+      Layout(getB().front().getType()).getShape()[1] * int(getB().size()) !=
+          getA().getType().getColumns())
+    return emitOpError("needs shared memory, or a tile for each slice of k");
   return success();
 }
 

@@ -169,7 +169,7 @@ static bool isPlainBatch(const Contraction &contraction, unsigned axis) {
 /// Whether the products are a batch of vectors with nothing contiguous to sum
 /// along, as in depthwise convolution. Tiles of those would be all padding.
 static bool isDegenerate(const Contraction &contraction) {
-  if (contraction.schedule.fixesProduct())
+  if (contraction.schedule.fixesProduct() || contraction.hasGroups())
     return false;
   constexpr double kLongRun = 8;
   auto sumsAlongMemory = [&](unsigned axis) {
@@ -195,11 +195,32 @@ static void arrangeDirect(Contraction &contraction) {
       axis.kind = M;
   }
   sortAxesAs(contraction, M,
-             contraction.factors.empty() ? contraction.output
+             contraction.factors.empty() ? contraction.getOutput()
                                          : getGatheredFactor(contraction));
   mergeAxes(contraction, M);
   if (SmallVector<unsigned> axes = contraction.getAxes(M); !axes.empty())
     contraction.axes[axes.back()].kind = N;
+  // An input that runs along another axis has that next.
+  if (!contraction.factors.empty() || contraction.hasFolds)
+    return;
+  for (const Access &input : contraction.inputs)
+    if (!input.isCounting() && isFastest(contraction, input, M) &&
+        !contraction.getSide(input, N).isBroadcast)
+      return sortAxesAs(contraction, M, input);
+}
+
+/// An axis of each of `kinds` must remain, if only of extent 1.
+static void keepKinds(Contraction &contraction, ArrayRef<AxisKind> kinds) {
+  for (AxisKind kind : kinds)
+    if (contraction.getAxes(kind).empty())
+      contraction.addAxis(kind, getAffineConstantExpr(1, contraction.context));
+}
+
+static void arrangeReduction(Contraction &contraction) {
+  for (AxisKind kind : {M, K}) {
+    sortAxesAs(contraction, kind, contraction.getLeader());
+    mergeAxes(contraction, kind);
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -240,9 +261,12 @@ static void arrangeSum(Contraction &contraction) {
 
   // Slower axes become steps, unless the fastest alone is too short for a tile.
   SmallVector<unsigned> axes = contraction.getAxes(K);
-  if (axes.empty())
-    contraction.addAxis(K, getAffineConstantExpr(1, contraction.context));
-  else if (fillsTiles(contraction, axes.back()))
+  keepKinds(contraction, K);
+  // Blocks that only a prologue tells apart are no reason for steps.
+  bool isFlat = llvm::all_of(contraction.factors, [&](const Access &factor) {
+    return contraction.getSide(factor, K).parts.size() == 1;
+  });
+  if (!isFlat && fillsTiles(contraction, axes.back()))
     for (unsigned axis : llvm::drop_end(axes))
       contraction.axes[axis].kind = Step;
 }
@@ -251,21 +275,28 @@ void tile::arrangeAxes(Contraction &contraction, bool forceDirect) {
   bool isDirect = forceDirect || contraction.isDirect();
   dropUnitAxes(contraction);
   dropNeedlessBounds(contraction);
-  if (isDirect || isDegenerate(contraction))
+  if (contraction.isReduction())
+    return arrangeReduction(contraction);
+  if (contraction.isAttention()) {
+    sortAxesAs(contraction, M, contraction.factors[0]);
+    mergeAxes(contraction, M);
+    return keepKinds(contraction, {Step, K});
+  }
+  if (isDirect || contraction.factors.empty() || isDegenerate(contraction))
     return arrangeDirect(contraction);
 
   for (auto [factor, kind] :
        llvm::zip_equal(contraction.factors, std::array{M, N})) {
     sortAxesAs(contraction, kind,
                isFastest(contraction, factor, kind) ? factor
-                                                    : contraction.output);
+                                                    : contraction.getOutput());
     mergeAxes(contraction, kind);
   }
   arrangeSum(contraction);
 }
 
 View tile::getPartialSumsView(const Contraction &contraction) {
-  bool isRowMajor = contraction.getFastSide(contraction.output) == 1;
+  bool isRowMajor = contraction.getFastSide(contraction.getOutput()) == 1;
   View view;
   AffineExpr stride = getAffineConstantExpr(1, contraction.context);
   for (AxisKind kind : {isRowMajor ? N : M, isRowMajor ? M : N, Batch, Split}) {

@@ -16,6 +16,8 @@ namespace mlir::ck::tile {
 /// a direct contraction.
 constexpr int kMaxChosenTile = 256;
 constexpr int kMaxDirectTile = 4096;
+/// The same along the k of a reduction.
+constexpr int kMaxReductionTile = 1 << 15;
 
 /// Drops unit axes and needless bounds, orders the axes from slow to fast,
 /// decides which of them tiles span, and merges what all views allow. With
@@ -39,6 +41,9 @@ Int fitNearOffsets(Contraction &contraction, ImplicitLocOpBuilder &b);
 /// `contraction` with 64-bit offsets, and with a single axis along each side of
 /// its tiles so that no lane has to divide in 64 bits.
 Contraction makeFar(Contraction contraction);
+
+/// Replaces a reduction with a split axis by the kernels of its stages.
+void splitFolds(ContractionOp op, const Target &target);
 
 /// A packed view with an element for each point of the batch, m and n axes and
 /// of a split axis, and with the same fast side as the output.

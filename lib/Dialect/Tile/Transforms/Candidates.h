@@ -40,6 +40,18 @@ SmallVector<Candidate, 0> findDirectSchedules(const Contraction &contraction,
                                               const ProblemSize &size,
                                               bool maySplit);
 
+/// The tile of a reduction whose k has that `length`. If it `mustCover` k, it
+/// does so unless the registers are too few.
+Schedule chooseReductionTile(const Contraction &contraction,
+                             const Target &target,
+                             std::optional<int64_t> length, bool mustCover);
+
+/// Replaces a reduction by its scheduled variants.
+void scheduleReduction(ContractionOp op, const Target &target);
+
+std::optional<Schedule> chooseAttentionSchedule(const Contraction &attention,
+                                                const Target &target);
+
 constexpr int kMaxSplits = 256;
 
 } // namespace mlir::ck::tile

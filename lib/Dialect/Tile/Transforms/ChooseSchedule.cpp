@@ -46,7 +46,7 @@ static bool mayChooseSplit(const Contraction &contraction) {
   const Schedule &fixed = contraction.schedule;
   return !fixed.splitK && fixed.grid != GridKind::StreamK &&
          !contraction.factors.empty() && !contraction.isFar &&
-         contraction.alignment != 1;
+         !contraction.hasGroups() && contraction.alignment != 1;
 }
 
 /// Reports an error if there is none.
@@ -137,6 +137,25 @@ static Int countSplitsAtRunTime(ImplicitLocOpBuilder &b,
 
 static LogicalResult chooseSchedule(ContractionOp op, const Target &target) {
   Contraction contraction(op);
+  if (contraction.isReduction()) {
+    if (contraction.schedule.tile.empty())
+      scheduleReduction(op, target);
+    return success();
+  }
+  if (contraction.isAttention()) {
+    std::optional<Schedule> schedule =
+        chooseAttentionSchedule(contraction, target);
+    if (!schedule)
+      return op.emitOpError("is attention that fits no kernel of ")
+             << target.name;
+    op.setScheduleAttr(schedule->getAttr(op.getContext()));
+    return success();
+  }
+  if (contraction.hasGroups() && contraction.schedule.mayBeSplit())
+    return emitError(
+        op.getLoc(),
+        "cannot meet the schedule: the sums of groups cannot be split");
+
   ImplicitLocOpBuilder b(op.getLoc(), op);
   bool maySplit = mayChooseSplit(contraction);
   ProblemSize size = getSize(op, contraction, kLargeSide);

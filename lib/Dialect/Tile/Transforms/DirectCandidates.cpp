@@ -22,6 +22,15 @@ static Point getTile(const Contraction &contraction, const ProblemSize &size,
   auto cover = [](double extent, int most) {
     return int(llvm::PowerOf2Ceil(std::min<double>(extent, most)));
   };
+  if (std::optional<Point> block =
+          DirectTiling::getTransposedBlock(contraction);
+      block && size.m >= (*block)[0] && size.n >= (*block)[1]) {
+    int lanes =
+        cover(std::ceil(size.n / (*block)[1]), DirectTiling::kTransposingLanes);
+    return {cover(std::ceil(size.m / (*block)[0]), threads / lanes) *
+                (*block)[0],
+            lanes * (*block)[1]};
+  }
   Point tile;
   AxisKind fast = fastSide ? AxisKind::N : AxisKind::M;
   bool isKnown = getConstant(contraction.getExtent(fast)).has_value();
@@ -87,6 +96,8 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
       words += layout.getRegisterCount() / layout.fragment *
                llvm::divideCeil(layout.fragment * factor.getElementBytes(), 4);
     }
+    words *= 1 + contraction.prologues[0].inputs.size() +
+             contraction.prologues[1].inputs.size();
     std::optional<int64_t> steps =
         getConstant(contraction.getExtent(AxisKind::Step));
     int prefetch = words == 0 || contraction.isFar || contraction.alignment == 1

@@ -60,7 +60,7 @@ ProblemSize::ProblemSize(const Contraction &contraction, double dynamicSide) {
       steps *= (most - 0.5) / most;
   }
 
-  resultBytes = batch * m * n * contraction.output.getElementBytes();
+  resultBytes = batch * m * n * contraction.getOutput().getElementBytes();
   for (const Access &input : contraction.inputs)
     if (!contraction.getSide(input, M).isBroadcast &&
         !contraction.getSide(input, N).isBroadcast)
@@ -85,7 +85,8 @@ static int countAccesses(const Contraction &contraction, const Access &access,
   for (auto [side, kind] : llvm::enumerate(contraction.getSides(access))) {
     Side along = contraction.getSide(access, kind);
     if (along.isBroadcast)
-      count /= getExtent(layout.sides[side], Digit::Register);
+      count /=
+          layout.getRegisterCount() / layout.collapse(side).getRegisterCount();
     width = std::max(width, std::min(layout.getRun(side),
                                      contraction.getAccessWidth(access, kind)));
   }
@@ -114,6 +115,12 @@ double tile::getExcess(const Contraction &contraction,
       doubt += (unrolled - 1) * tiling.readRegisters;
     loads += unrolled * load.getRegisterCount() / load.fragment;
     firstLoads += countAccesses(contraction, contraction.factors[i], load);
+    for (const Access &input : contraction.prologues[i].inputs)
+      firstLoads += countAccesses(contraction, input,
+                                  getCompactLayout(contraction, input, load));
+    // A prologue is a few instructions for each element.
+    if (contraction.prologues[i].body)
+      conversions += unrolled * load.getRegisterCount() / 2;
     // A cast to or from an 8-bit float may take dozens of instructions.
     Type stored = contraction.factors[i].getElementType();
     Type rounded = contraction.computeTypes[i];
@@ -122,9 +129,10 @@ double tile::getExcess(const Contraction &contraction,
                           : isFloat8(stored))
       conversions += unrolled * load.getRegisterCount();
   }
-  int lastAccesses = countAccesses(contraction, contraction.output, sum);
-  for (const Access &input : contraction.inputs)
-    lastAccesses += countAccesses(contraction, input, sum);
+  int lastAccesses = 0;
+  for (const Access &access :
+       llvm::concat<const Access>(contraction.inputs, contraction.outputs))
+    lastAccesses += countAccesses(contraction, access, sum);
   const Instruction &instruction = tiling.multiplier.instruction;
   int multiplies = unrolled * sum.getRegisterCount() /
                    instruction.getSumItems() * tiling.tile[2] /

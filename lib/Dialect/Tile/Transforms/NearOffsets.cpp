@@ -21,7 +21,9 @@ using enum AxisKind;
 constexpr int64_t kLimit = int64_t(1) << 30;
 
 static int getLongestTile(const Contraction &contraction, AxisKind kind) {
-  if (contraction.isDirect())
+  if (contraction.isReduction() && kind == K)
+    return kMaxReductionTile;
+  if (contraction.isDirect() || contraction.isReduction())
     return kMaxDirectTile;
   // A standby may not keep its tile, and rows of padding are masked.
   ArrayRef<int> tile = contraction.schedule.tile;
@@ -110,6 +112,10 @@ Int tile::fitNearOffsets(Contraction &contraction, ImplicitLocOpBuilder &b) {
     fits = fits && sideFits;
   }
 
+  if (contraction.isAttention())
+    for (auto [product, keys] :
+         llvm::zip_equal(contraction.getChainedProducts(), std::array{N, K}))
+      fits = fits && isNear(product, b, keys);
   auto count = [&](AxisKind kind) {
     return contraction.evaluate(b, contraction.getExtent(kind));
   };

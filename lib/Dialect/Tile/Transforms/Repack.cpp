@@ -46,6 +46,7 @@ planCopy(const Contraction &product, const Access &factor, int64_t channels) {
   copy.condition = product.condition;
   copy.symbols = product.symbols;
   copy.inputs = {factor};
+  copy.outputs.emplace_back();
   View repacked;
   auto constant = [&](int64_t value) {
     return getAffineConstantExpr(value, product.context);
@@ -63,8 +64,8 @@ planCopy(const Contraction &product, const Access &factor, int64_t channels) {
     repacked.push_back({coordinate.index - low, {}, constant(1)});
     AffineExpr axis = copy.addAxis(M, constant(extent));
     coordinate.index = axis + low;
-    copy.output.view.push_back({axis, {}, constant(1)});
-    for (View *view : {&repacked, &copy.output.view})
+    copy.getOutput().view.push_back({axis, {}, constant(1)});
+    for (View *view : {&repacked, &copy.getOutput().view})
       for (Coordinate &slower : llvm::drop_end(*view))
         slower.stride = slower.stride * extent;
   }
@@ -77,8 +78,11 @@ SmallVector<Contraction, 2> tile::padChannels(Contraction &product,
   // be worth two more launches.
   constexpr double kMinReuse = 4, kMinLoads = 1 << 25;
   std::optional<unsigned> axis =
-      product.isDirect() || !product.zeroPoints.empty() ? std::nullopt
-                                                        : findChannels(product);
+      product.isDirect() || product.factors.size() != 2 ||
+              !product.zeroPoints.empty() || product.hasGroups() ||
+              product.hasPrologue()
+          ? std::nullopt
+          : findChannels(product);
   if (!axis || llvm::any_of(product.factors, [&](const Access &factor) {
         return llvm::any_of(factor.view, [&](const Coordinate &coordinate) {
           auto range = getRange(product, coordinate.index);
@@ -107,10 +111,10 @@ SmallVector<Contraction, 2> tile::padChannels(Contraction &product,
   extent = getAffineConstantExpr(channels, product.context);
   for (auto [factor, copy, view] :
        llvm::zip_equal(product.factors, copies, views)) {
-    copy.output.source =
+    copy.getOutput().source =
         plan::AllocOp::create(b, factor.source.getType(),
                               copy.evaluate(b, copy.getExtent(M)).getIndex(b));
-    factor = {copy.output.source, view};
+    factor = {copy.getOutput().source, view};
   }
   return copies;
 }

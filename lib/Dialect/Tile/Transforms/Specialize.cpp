@@ -35,7 +35,8 @@ static Int assumeWideAccesses(Contraction &contraction,
         multiples[symbol], Target::kAccessBytes / access.getElementBytes());
   };
   for (Access *access : contraction.getAccesses()) {
-    if (access->view.empty())
+    if (access->view.empty() || access->isCounting() ||
+        llvm::is_contained(llvm::make_pointer_range(contraction.sizes), access))
       continue;
     Coordinate *fastest = llvm::find_if(
         access->view, [](const Coordinate &c) { return c.stride == 1; });
@@ -90,6 +91,11 @@ static Int assumeAlignedBuffers(Contraction &contraction,
 /// For each side of each access, how many elements it can take at once.
 static SmallVector<int> getAccessWidths(const Contraction &contraction) {
   SmallVector<int> widths;
+  if (contraction.isAttention()) {
+    for (const Contraction &product : contraction.getChainedProducts())
+      widths.append(getAccessWidths(product));
+    return widths;
+  }
   for (const Access *access : contraction.getAccesses())
     for (AxisKind kind : contraction.getSides(*access))
       widths.push_back(contraction.getAccessWidth(*access, kind));
@@ -147,11 +153,14 @@ private:
 static LogicalResult specialize(ContractionOp op, const Target &target) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Contraction original(op);
-  if (llvm::any_of(original.axes, [](Axis axis) {
-        return llvm::is_contained({AxisKind::Batch, AxisKind::M, AxisKind::N},
-                                  axis.kind) &&
-               axis.extent == 0;
-      }))
+  if (llvm::any_of(
+          llvm::seq<unsigned>(original.axes.size()), [&](unsigned position) {
+            Axis axis = original.axes[position];
+            return llvm::is_contained(
+                       {AxisKind::Batch, AxisKind::M, AxisKind::N},
+                       axis.kind) &&
+                   axis.extent == 0 && position != original.getStackAxis();
+          }))
     return success();
 
   // Where wide accesses may be misaligned, lanes' own loads cost less than
@@ -159,7 +168,7 @@ static LogicalResult specialize(ContractionOp op, const Target &target) {
   if (target.has(Feature::AlignedAccesses)) {
     for (const Contraction &copy : padChannels(original, b)) {
       ContractionOp copyOp = copy.create(
-          b, [](auto &, ValueRange elements) { return elements.front(); });
+          b, [](auto &, ValueRange elements) { return Elements(elements); });
       if (failed(specialize(copyOp, target)))
         return failure();
       copyOp.erase();

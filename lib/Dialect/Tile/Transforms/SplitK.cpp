@@ -19,8 +19,8 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 using enum AxisKind;
 
-static Value yieldFirst(ImplicitLocOpBuilder &, ValueRange arguments) {
-  return arguments.front();
+static Elements yieldFirst(ImplicitLocOpBuilder &, ValueRange arguments) {
+  return {arguments.front()};
 }
 
 /// `whole` without its sum: the same tiles of the same result. The split axis
@@ -29,6 +29,7 @@ static Contraction withoutSum(Contraction whole, bool addsParts) {
   whole.factors.resize(addsParts);
   whole.computeTypes.assign(addsParts, whole.sumType);
   whole.zeroPoints.clear();
+  whole.prologues = {};
   whole.keepAxes(llvm::filter_to_vector(
       llvm::seq<unsigned>(whole.axes.size()), [&](unsigned axis) {
         AxisKind kind = whole.axes[axis].kind;
@@ -70,11 +71,12 @@ static void splitSum(ContractionOp op, Contraction whole) {
 
   Contraction parts = whole;
   parts.inputs.clear();
-  parts.output = sums;
+  parts.outputs = {sums};
+  parts.maxima = 0;
   if (isAtomic) {
     withoutSum(parts, /*addsParts=*/false)
-        .create(b, [&](ImplicitLocOpBuilder &b, ValueRange) -> Value {
-          return arith::ConstantOp::create(b, b.getZeroAttr(whole.sumType));
+        .create(b, [&](ImplicitLocOpBuilder &b, ValueRange) -> Elements {
+          return {arith::ConstantOp::create(b, b.getZeroAttr(whole.sumType))};
         });
     parts.isAtomic = true;
     whole.inputs.insert(whole.inputs.begin(), sums);
@@ -89,10 +91,17 @@ static void splitSum(ContractionOp op, Contraction whole) {
 namespace {
 struct SplitK : tile::impl::SplitKPassBase<SplitK> {
   void runOnOperation() override {
+    FailureOr<TargetId> id = getTargetId(getOperation());
+    if (failed(id))
+      return signalPassFailure();
     for (auto op :
          llvm::make_early_inc_range(getOperation().getOps<ContractionOp>())) {
       Contraction contraction(op);
-      if (contraction.hasUnmergedParts() && !contraction.schedule.tile.empty())
+      if (!contraction.hasUnmergedParts() || contraction.schedule.tile.empty())
+        continue;
+      if (contraction.isReduction())
+        splitFolds(op, *id->target);
+      else if (!contraction.factors.empty() && !contraction.isAttention())
         splitSum(op, contraction);
     }
   }

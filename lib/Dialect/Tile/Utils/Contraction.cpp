@@ -30,12 +30,24 @@ Contraction::Contraction(ContractionOp op)
     : context(op.getContext()), condition(op.getCondition()),
       axes(op.getAxes().getAxes()), symbols(op.getSymbols()),
       schedule(op.getScheduleAttr()), alignment(op.getAlignment()),
-      isStandby(op.getStandby()), isFar(op.getFar()), isAtomic(op.getAtomic()) {
+      maxima(op.getMaxima().value_or(0)), isStandby(op.getStandby()),
+      isFar(op.getFar()), isAtomic(op.getAtomic()),
+      isResident(op.getResident()), isCausal(op.getCausal()),
+      isStacked(op.getStacked()),
+      hasFolds(!op.getBody()->getOps<tile::FoldOp>().empty()) {
   auto toAccess = [](Value source) { return Access{source, {}}; };
   factors = llvm::map_to_vector<2>(op.getFactors(), toAccess);
   zeroPoints = llvm::map_to_vector<2>(op.getZeroPoints(), toAccess);
   inputs = llvm::map_to_vector<2>(op.getInputs(), toAccess);
-  output.source = op.getOutput();
+  outputs = llvm::map_to_vector<2>(op.getOutputs(), toAccess);
+  for (auto [prologue, region, sources] :
+       llvm::zip_equal(prologues, op->getRegions().drop_front(),
+                       std::array{op.getLhsInputs(), op.getRhsInputs()}))
+    prologue = {region.empty() ? nullptr : &region.front(),
+                llvm::map_to_vector<0>(sources, toAccess)};
+  for (auto [side, source] :
+       llvm::zip_equal(op.getRagged().value_or(ArrayRef<int>()), op.getSizes()))
+    sizes[side].source = source;
   for (auto [access, view] : llvm::zip_equal(getAccesses(), op.getViews()))
     access->view = View(cast<ViewAttr>(view).getCoordinates());
 
@@ -68,9 +80,8 @@ static void compactSymbols(Contraction &contraction) {
       [&](AffineExpr expr) { return expr.replaceSymbols(renumbered); });
 }
 
-ContractionOp Contraction::create(
-    ImplicitLocOpBuilder &b,
-    function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> buildBody) const {
+ContractionOp Contraction::create(ImplicitLocOpBuilder &b,
+                                  ElementBuilder buildBody) const {
   Contraction compact = *this;
   compactSymbols(compact);
   SmallVector<Attribute> views;
@@ -86,18 +97,39 @@ ContractionOp Contraction::create(
     return llvm::map_to_vector(accesses, [](auto &a) { return a.source; });
   };
   Value guard = condition ? condition : Int(1).getBool(b);
+  SmallVector<int> ragged;
+  SmallVector<Value> sizeSources;
+  for (auto [side, size] : llvm::enumerate(sizes)) {
+    if (size.source) {
+      ragged.push_back(side);
+      sizeSources.push_back(size.source);
+    }
+  }
   auto op = ContractionOp::create(
       b, guard, compact.symbols, getSources(factors), getSources(zeroPoints),
-      getSources(inputs), output.source, AxesAttr::get(context, compact.axes),
-      b.getArrayAttr(views), b.getTypeArrayAttr(types),
-      schedule.getAttr(context),
-      alignment ? b.getI32IntegerAttr(*alignment) : nullptr, isStandby, isFar,
-      isAtomic);
+      getSources(prologues[0].inputs), getSources(prologues[1].inputs),
+      sizeSources, getSources(inputs), getSources(outputs),
+      AxesAttr::get(context, compact.axes), b.getArrayAttr(views),
+      b.getTypeArrayAttr(types), schedule.getAttr(context),
+      alignment ? b.getI32IntegerAttr(*alignment) : nullptr,
+      ragged.empty() ? nullptr : b.getDenseI32ArrayAttr(ragged),
+      maxima ? b.getI32IntegerAttr(maxima) : nullptr, isStandby, isFar,
+      isAtomic, isResident, isCausal, isStacked);
 
   OpBuilder::InsertionGuard restore(b);
-  Block *body = b.createBlock(&op.getBodyRegion(), {}, arguments,
-                              SmallVector(arguments.size(), b.getLoc()));
-  YieldOp::create(b, buildBody(b, body->getArguments()));
+  auto fill = [&](Region &region, TypeRange taken, ElementBuilder build) {
+    Block *body = b.createBlock(&region, {}, taken,
+                                SmallVector(taken.size(), b.getLoc()));
+    YieldOp::create(b, build(b, body->getArguments()));
+  };
+  fill(op.getBodyRegion(), arguments, buildBody);
+  for (auto [prologue, region] :
+       llvm::zip_equal(prologues, op->getRegions().drop_front()))
+    if (Block *body = prologue.body)
+      fill(region, body->getArgumentTypes(),
+           [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+             return inlineBody(b, *body, elements);
+           });
   return op;
 }
 
@@ -146,17 +178,90 @@ AffineExpr Contraction::getExtent(AxisKind kind) const {
   return extent;
 }
 
+bool Contraction::variesWithinSum(const Access &access) const {
+  return llvm::any_of(
+      llvm::concat<const unsigned>(getAxes(AxisKind::Step),
+                                   getAxes(AxisKind::K)),
+      [&](unsigned axis) { return dependsOn(access.view, axis); });
+}
+
+const Access &Contraction::getLeader() const {
+  auto countAxes = [&](const Access *access) {
+    return access->isCounting()
+               ? -1
+               : llvm::count_if(llvm::seq<unsigned>(axes.size()),
+                                [&](unsigned axis) {
+                                  return dependsOn(access->view, axis);
+                                });
+  };
+  return *std::ranges::max(getAccesses(), {}, countAxes);
+}
+
+std::array<Contraction, 2> Contraction::getChainedProducts() const {
+  AffineExpr one = getAffineConstantExpr(1, context);
+  auto relabel = [&](AxisKind keys) {
+    Contraction product = *this;
+    for (Axis &axis : product.axes) {
+      if (axis.kind == keys)
+        axis = {AxisKind::Batch, one};
+      else if (axis.kind == AxisKind::Step)
+        axis.kind = keys;
+    }
+    product.prologues = {};
+    product.computeTypes.resize(2);
+    product.holdsFirstFactor = true;
+    return product;
+  };
+  // The weights are in no memory, but have the type of the queries.
+  Access weights = {
+      factors[0].source,
+      {{getAffineDimExpr(getAxes(AxisKind::Step).front(), context), {}, one}}};
+  Contraction scores = relabel(AxisKind::N), values = relabel(AxisKind::K);
+  scores.factors.pop_back();
+  scores.inputs.assign(prologues[0].inputs);
+  scores.outputs = {weights};
+  values.factors = {weights, factors[2]};
+  return {scores, values};
+}
+
+std::optional<unsigned> Contraction::getStackAxis() const {
+  for (unsigned axis : getAxes(AxisKind::Batch))
+    if (isStacked && dependsOn(sizes[0].view, axis))
+      return axis;
+  return std::nullopt;
+}
+
+AffineExpr Contraction::countTiles(AxisKind kind) const {
+  AffineExpr count = getExtent(kind).ceilDiv(schedule.tile[getTileIndex(kind)]);
+  if (!isStacked || kind != AxisKind::M)
+    return count;
+  // Each stack may leave a tile unfinished.
+  std::optional<unsigned> axis = getStackAxis();
+  return axis ? count + axes[*axis].extent : count + 1;
+}
+
+AffineExpr Contraction::countTiles() const {
+  AffineExpr count = multiply(countTiles(AxisKind::M), countTiles(AxisKind::N));
+  for (unsigned axis : getAxes(AxisKind::Batch))
+    if (axis != getStackAxis())
+      count = multiply(count, axes[axis].extent);
+  return count;
+}
+
 bool Contraction::hasUnmergedParts() const {
-  return !isAtomic &&
+  return !isAtomic && (!factors.empty() || hasFolds) &&
          llvm::any_of(getAxes(AxisKind::Split), [&](unsigned axis) {
-           return !dependsOn(output.view, axis);
+           return !dependsOn(getOutput().view, axis);
          });
 }
 
 int Contraction::getWidest(const Access &access) const {
   int64_t widest = std::max(
       alignment.value_or(Target::kAccessBytes) / access.getElementBytes(), 1);
-  if (!alignment)
+  if (isStacked && getSide(access, AxisKind::M).isContiguous)
+    return 1;
+  // No access can start within a byte.
+  if (!alignment && !plan::isNibble(access.getElementType()))
     return widest;
   auto mustDivide = [&](AffineExpr expr) {
     widest = std::gcd(widest, expr.getLargestKnownDivisor());
@@ -179,8 +284,14 @@ int Contraction::getWidest(const Access &access) const {
 
 std::array<AxisKind, 2> Contraction::getSides(const Access &access) const {
   using enum AxisKind;
-  for (auto [factor, rows] : llvm::zip(factors, std::array{M, N}))
-    if (&access == &factor && !isDirect())
+  if (isDirect())
+    return {M, N};
+  if (factors.empty())
+    return {M, K};
+  for (auto [factor, prologue, rows] :
+       llvm::zip(factors, prologues, std::array{M, N}))
+    if (&access == &factor ||
+        llvm::is_contained(llvm::make_pointer_range(prologue.inputs), &access))
       return {rows, K};
   return {M, N};
 }
@@ -193,10 +304,11 @@ int Contraction::getFastSide(const Access &access) const {
 
 SmallVector<Access *> Contraction::getAccesses() {
   SmallVector<Access *> accesses;
-  for (Access &access : llvm::concat<Access>(factors, zeroPoints, inputs))
-    if (access.isBuffer())
+  for (Access &access : llvm::concat<Access>(
+           factors, zeroPoints, prologues[0].inputs, prologues[1].inputs,
+           MutableArrayRef(sizes), inputs, outputs))
+    if (access.source && access.isBuffer())
       accesses.push_back(&access);
-  accesses.push_back(&output);
   return accesses;
 }
 
@@ -254,10 +366,41 @@ Int tile::evaluate(AffineExpr expr,
   }
 }
 
-Value tile::inlineBody(OpBuilder &b, Block &body, ValueRange arguments) {
+Elements tile::inlineBody(OpBuilder &b, Block &body, ValueRange arguments) {
   IRMapping mapping;
   mapping.map(body.getArguments(), arguments);
   for (Operation &op : body.without_terminator())
     b.clone(op, mapping);
-  return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+  return llvm::map_to_vector(
+      body.getTerminator()->getOperands(),
+      [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+/// `wanted` and all that leads to it, short of what folds take.
+static SetVector<Value> findSlice(Block &body, ValueRange wanted) {
+  SetVector<Value> slice(wanted.begin(), wanted.end());
+  for (size_t i = 0; i < slice.size(); ++i)
+    if (Operation *op = slice[i].getDefiningOp();
+        op && op->getBlock() == &body && !isa<tile::FoldOp>(op))
+      slice.insert_range(op->getOperands());
+  return slice;
+}
+
+SmallVector<Value> tile::findSources(Block &body, ValueRange wanted) {
+  return llvm::filter_to_vector(findSlice(body, wanted), [&](Value value) {
+    return value.getParentBlock() == &body &&
+           (isa<BlockArgument>(value) || value.getDefiningOp<tile::FoldOp>());
+  });
+}
+
+Elements tile::inlineSlice(OpBuilder &b, Block &body, ValueRange wanted,
+                           IRMapping mapping) {
+  SetVector<Value> slice = findSlice(body, wanted);
+  for (Operation &op : body)
+    if (!isa<tile::FoldOp>(op) &&
+        llvm::any_of(op.getResults(),
+                     [&](Value value) { return slice.contains(value); }))
+      b.clone(op, mapping);
+  return llvm::map_to_vector(
+      wanted, [&](Value value) { return mapping.lookupOrDefault(value); });
 }

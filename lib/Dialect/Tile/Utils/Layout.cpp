@@ -144,6 +144,19 @@ Layout Layout::broadcast(int side) const {
   return repeated;
 }
 
+Layout Layout::collapse(int side, bool onlyRuns) const {
+  Layout repeated = *this;
+  for (Digit &digit : repeated.sides[side]) {
+    if (digit.owner != Digit::Register && onlyRuns)
+      break;
+    if (digit.owner == Digit::Register && digit.stride != 0)
+      repeated.fragment =
+          std::gcd(repeated.fragment, std::exchange(digit.stride, 0));
+  }
+  renumberRegisters(repeated);
+  return repeated;
+}
+
 std::optional<Layout> Layout::exchange(int side, int l, int r) const {
   Layout result = *this;
   result.sides[side].clear();

@@ -108,8 +108,9 @@ LogicalResult Tiler::checkTile() const {
           "{} that {} covers",
           "mn"[side], tile[side], waves[side], multiplier.getExtent(side),
           instruction.name);
-    sharedBytes += int64_t(tile[side]) * tile[2] *
-                   plan::getStorageBytes(multiplier.getOperandType(side));
+    if (side == 1 || !contraction.holdsFirstFactor)
+      sharedBytes += int64_t(tile[side]) * tile[2] *
+                     plan::getStorageBytes(multiplier.getOperandType(side));
   }
   if (sharedBytes > target.shared.bytesPerWorkgroup)
     return fail("it needs {} bytes of LDS, but {} has {}", sharedBytes,
@@ -153,6 +154,8 @@ bool Tiler::isTakenAsStored(int factor) const {
   Type stored = access.getElementType();
   Type operand = multiplier.getOperandType(factor);
   Type rounded = contraction.computeTypes[factor];
+  if (contraction.prologues[factor].body)
+    return false;
   // Zero points need padding to be filled, and sums of the other factor.
   if (!contraction.zeroPoints.empty() &&
       !matchPattern(contraction.zeroPoints[factor].source, m_Zero()) &&
@@ -284,7 +287,7 @@ LogicalResult Tiler::placeOperands(ProductTiling &tiling, bool mayPad) const {
   // that it starts with their pattern.
   int alignment = instruction.readsShared() ? 8 * kLineBytes : 2 * kLineBytes;
   tiling.sharedBytes = 0;
-  for (int factor : {0, 1}) {
+  for (int factor : llvm::seq<int>(contraction.holdsFirstFactor, 2)) {
     if (failed(placeOperand(tiling, factor, mayPad)))
       return failure();
     tiling.sharedOffsets[factor] = llvm::alignTo(tiling.sharedBytes, alignment);
@@ -318,9 +321,9 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
     if (!instruction.readsShared())
       slice +=
           getWords(tiling.layouts.operands[i], operand.shared.elementBytes);
-    if (operand.copy == CopyKind::Engine)
+    if (operand.copy == CopyKind::Engine ||
+        (i == 0 && contraction.holdsFirstFactor))
       continue;
-
     const Layout &load = operand.load;
     int perAccess = (contraction.isFar ? 3 : 1) +
                     (accesses.factors[i].tracksCoordinates ? 2 : 0);
@@ -328,7 +331,14 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
     if (operand.copy == CopyKind::Direct)
       continue;
     int loaded = getWords(load, factor.getElementBytes());
+    const Prologue &prologue = contraction.prologues[i];
+    for (const Access &input : prologue.inputs) {
+      Layout compact = getCompactLayout(contraction, input, load);
+      loaded += getWords(compact, input.getElementBytes());
+      tiling.loadRegisters += compact.getRegisterCount() / compact.fragment;
+    }
     bool isRearranged =
+        prologue.body ||
         accesses.factors[i].fastSide != operand.shared.fastSide ||
         factor.getElementType() != multiplier.getOperandType(i);
     tiling.loadRegisters +=
@@ -409,6 +419,15 @@ std::optional<ProductTiling> Tiler::run() {
     return std::nullopt;
   }
   countRegisters(tiling);
+  // Sums that are being multiplied into cannot spill.
+  if (int needed =
+          tiling.sumRegisters + ProductTiling::kBesideSharedInstruction;
+      instruction.readsShared() &&
+      needed > Occupancy(tiling, target).available) {
+    (void)fail("its waves need {} registers each for {}, which {} lacks",
+               needed, instruction.name, target.name);
+    return std::nullopt;
+  }
   return tiling;
 }
 

@@ -36,8 +36,9 @@ std::optional<Multiplier> Multiplier::select(const Contraction &contraction,
                                              const Schedule &schedule) {
   auto selectWith = [&](bool flips,
                         bool readsShared) -> std::optional<Multiplier> {
-    int fastSide = contraction.getFastSide(contraction.output);
-    if (readsShared && turnsGroups(contraction, schedule, fastSide))
+    int fastSide = contraction.getFastSide(contraction.getOutput());
+    if (readsShared && !contraction.holdsFirstFactor &&
+        turnsGroups(contraction, schedule, fastSide))
       fastSide = 1 - fastSide;
     std::array<Type, 2> types;
     std::array<bool, 2> isFlipped;
@@ -85,12 +86,13 @@ ProductAccesses::ProductAccesses(const Contraction &contraction,
     factor.loadWidth =
         contraction.getAccessWidth(access, kind, kind == K && loopStaysWithinK);
     factor.copyWidth = contraction.getAccessWidth(access, kind);
-    factor.suitsEngine =
-        target.has(Feature::CopyEngine) && EngineView::get(contraction, access);
+    factor.suitsEngine = target.has(Feature::CopyEngine) &&
+                         !contraction.isRagged(K) &&
+                         EngineView::get(contraction, access);
     factor.tracksCoordinates = isBounded(access.view) ||
                                contraction.getSide(access, K).parts.size() > 1;
   }
-  const Access &output = contraction.output;
+  const Access &output = contraction.getOutput();
   storeWidth = contraction.getAccessWidth(
       output, contraction.getFastSide(output) ? N : M);
 }
@@ -165,7 +167,7 @@ Occupancy::Occupancy(const ProductTiling &tiling, const Target &target) {
 std::pair<int, int> DirectTiling::getFastSide(const Contraction &contraction) {
   int fastSide = contraction.factors.size() == 2
                      ? 1
-                     : contraction.getFastSide(contraction.output);
+                     : contraction.getFastSide(contraction.getOutput());
   int width = 1;
   for (const Access *access : contraction.getAccesses())
     width =
@@ -173,10 +175,45 @@ std::pair<int, int> DirectTiling::getFastSide(const Contraction &contraction) {
   return {fastSide, width};
 }
 
+std::optional<Point>
+DirectTiling::getTransposedBlock(const Contraction &contraction) {
+  constexpr int kLongestRun = 8;
+  if (!contraction.factors.empty() || contraction.hasFolds ||
+      contraction.isFar || contraction.alignment == 1 ||
+      !contraction.getSide(contraction.getOutput(), N).isContiguous)
+    return std::nullopt;
+  auto getRun = [&](const Access &access) {
+    return std::min(Target::kAccessBytes / access.getElementBytes(),
+                    kLongestRun);
+  };
+  for (const Access &input : contraction.inputs)
+    if (contraction.getSide(input, M).isContiguous &&
+        !contraction.getSide(input, N).isBroadcast &&
+        !contraction.getSide(input, N).isContiguous && !input.isCounting())
+      return Point{getRun(input), getRun(contraction.getOutput())};
+  return std::nullopt;
+}
+
 DirectTiling::DirectTiling(const Contraction &contraction, const Target &target,
                            Point tile) {
   int width = 0;
   std::tie(fastSide, width) = getFastSide(contraction);
+  // A wave's accesses then cover whole sectors on both sides.
+  if (std::optional<Point> block = getTransposedBlock(contraction)) {
+    auto [rows, columns] = *block;
+    int lanes = tile[1] / columns, others = tile[0] / rows;
+    if (lanes * columns == tile[1] && others * rows == tile[0] &&
+        lanes * others <= kMaxThreads) {
+      layout.fragment = columns;
+      layout.append(1, {Digit::Register, columns, 1});
+      layout.append(1, {Digit::Thread, lanes, 1});
+      layout.append(0, {Digit::Register, rows, columns});
+      layout.append(0, {Digit::Thread, others, lanes});
+      threads = llvm::alignTo(lanes * others, target.waveSize);
+      parts = 1;
+      return;
+    }
+  }
   width = std::gcd(width, tile[fastSide]);
   // A small tile is done sooner by many threads than by wide accesses.
   while (width > 2 && tile[0] * tile[1] <= kMaxThreads * width / 2)
@@ -199,6 +236,57 @@ DirectTiling::DirectTiling(const Contraction &contraction, const Target &target,
       std::max(kElementsPerThread * share / layout.getRegisterCount(), 1);
   parts = share / std::gcd(share, kept);
   layout = layout.slice(slowSide, parts);
+}
+
+std::pair<int, int>
+ReductionTiling::getFastSide(const Contraction &contraction) {
+  const Access &leader = contraction.getLeader();
+  int fastSide = contraction.getFastSide(leader);
+  // Wider runs of bytes would leave few lanes a lot to merge.
+  constexpr int kMostRows = 8;
+  int width = contraction.getAccessWidth(leader, fastSide ? K : M);
+  return {fastSide, fastSide ? width : std::min(width, kMostRows)};
+}
+
+std::optional<Layout> ReductionTiling::getLayout(const Contraction &contraction,
+                                                 Point tile, int threads) {
+  auto [fastSide, width] = getFastSide(contraction);
+  Point runs = {1, 1};
+  runs[fastSide] = width;
+  Point sharers = {tile[0] / runs[0], threads / std::max(tile[0] / runs[0], 1)};
+  if (!llvm::all_of(sharers, llvm::isPowerOf2_32) ||
+      sharers[0] * runs[0] != tile[0] || sharers[0] * sharers[1] != threads ||
+      threads > Target::kMaxThreads || tile[1] % (sharers[1] * runs[1]) != 0 ||
+      int64_t(tile[0]) * tile[1] > DirectTiling::kMaxElements)
+    return std::nullopt;
+  Layout layout;
+  layout.fragment = width;
+  layout.append(fastSide, {Digit::Register, width, 1});
+  layout.append(fastSide, {Digit::Thread, sharers[fastSide], 1});
+  layout.append(1 - fastSide,
+                {Digit::Thread, sharers[1 - fastSide], sharers[fastSide]});
+  layout.append(1, {Digit::Register, tile[1] / sharers[1] / runs[1], width});
+  return layout;
+}
+
+Layout tile::getCompactLayout(const Contraction &contraction,
+                              const Access &access, Layout layout) {
+  for (auto [position, kind] : llvm::enumerate(contraction.getSides(access))) {
+    Side side = contraction.getSide(access, kind);
+    if (side.isBroadcast) {
+      layout = layout.collapse(position);
+      continue;
+    }
+    // As a scale is the same for each block of weights.
+    Side::Part last = side.parts.back();
+    Layout runs = layout.collapse(position, /*onlyRuns=*/true);
+    if (!dependsOn(access.view, last.axis) &&
+        last.extent.getLargestKnownDivisor() %
+                (layout.getRegisterCount() / runs.getRegisterCount()) ==
+            0)
+      layout = runs;
+  }
+  return layout;
 }
 
 Int tile::getStreamShare(Int tiles, Int steps, Int units) {

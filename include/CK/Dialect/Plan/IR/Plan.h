@@ -23,6 +23,11 @@ namespace mlir::ck::plan {
 int getStorageBits(Type type);
 inline int getStorageBytes(Type type) { return getStorageBits(type) / 8; }
 
+/// Whether two of `type` share a byte. The above count one for each even so.
+inline bool isNibble(Type type) {
+  return type.isIntOrFloat() && type.getIntOrFloatBitWidth() == 4;
+}
+
 /// The 32-bit words that a kernel receives a scalar in.
 inline int getWordCount(Type type) { return (getStorageBits(type) + 31) / 32; }
 

@@ -30,6 +30,15 @@ def Tile_Schedule : Attr<CPred<"isa<::mlir::ck::ScheduleAttr>($_self)">,
   let returnType = storageType;
   let convertFromStorage = "$_self";
 }
+def Tile_FoldKind : Attr<CPred<"isa<::mlir::ck::FoldKindAttr>($_self)">,
+                         "kind of fold"> {
+  let storageType = "::mlir::ck::FoldKindAttr";
+  let returnType = "::mlir::ck::FoldKind";
+  let convertFromStorage = "$_self.getValue()";
+  let constBuilderCall =
+      "::mlir::ck::FoldKindAttr::get($_builder.getContext(), $0)";
+}
+
 def Tile_Tile : Type<CPred<"::mlir::ck::tile::isTile($_self)">,
                      "matrix with a layout of its shape",
                      "::mlir::RankedTensorType">;
@@ -55,7 +64,23 @@ def Tile_ContractionOp
     to. Zero points are scalars or buffers, one for each factor.
 
     With `k` axes, two factors are multiplied as tiles. Without any, each lane
-    reads what its own results need.
+    reads what its own results need. A factor's `prologue` makes what is
+    multiplied from its element and from those of further inputs. Padding is
+    zero after it.
+
+    Without factors, the `k` and `step` axes are what the body's `ck_tile.fold`
+    ops run over, and inputs and outputs may vary along them. Such an op is
+    `resident` if one tile covers them.
+
+    Three factors are attention, whose keys are the one `step` axis. The first
+    prologue turns the product of the first two into a base-2 logarithm of the
+    weight by which the third is averaged. If the op is `causal`, a row sees no
+    key after its own position.
+
+    Each of the `sizes` cuts one batch's side of the tiles short, as listed in
+    `ragged`. If they are `stacked`, the rows of a batch follow those of the one
+    before. The last `maxima` outputs take the greatest i32 that any point
+    yields, if that is more than they hold.
 
     Lanes compute offsets in 32 bits unless the op is `far`. An `atomic` op adds
     to its output. `alignment` is given on a target that needs aligned accesses,
@@ -68,34 +93,74 @@ def Tile_ContractionOp
     Variadic<Index>:$symbols,
     Variadic<Tile_Buffer>:$factors,
     Variadic<AnyTypeOf<[I32, Tile_Buffer]>>:$zero_points,
+    Variadic<Tile_Buffer>:$lhs_inputs,
+    Variadic<Tile_Buffer>:$rhs_inputs,
+    Variadic<Tile_Buffer>:$sizes,
     Variadic<Tile_Buffer>:$inputs,
-    Tile_Buffer:$output,
+    Variadic<Tile_Buffer>:$outputs,
     Tile_AxesAttr:$axes,
     TypedArrayAttrBase<Tile_ViewAttr, "views">:$views,
     TypeArrayAttr:$types,
     OptionalAttr<Tile_Schedule>:$schedule,
     OptionalAttr<I32Attr>:$alignment,
+    OptionalAttr<DenseI32ArrayAttr>:$ragged,
+    OptionalAttr<I32Attr>:$maxima,
     UnitAttr:$standby,
     UnitAttr:$far,
-    UnitAttr:$atomic);
-  let regions = (region SizedRegion<1>:$bodyRegion);
+    UnitAttr:$atomic,
+    UnitAttr:$resident,
+    UnitAttr:$causal,
+    UnitAttr:$stacked);
+  let regions = (region SizedRegion<1>:$bodyRegion,
+                        MaxSizedRegion<1>:$lhs_prologue,
+                        MaxSizedRegion<1>:$rhs_prologue);
 
   let assemblyFormat = [{
     qualified($axes) (`[` $symbols^ `]`)? `when` $condition
     (`factors` `(` $factors^ `:` type($factors) `)`)?
     (`zero_points` `(` $zero_points^ `:` type($zero_points) `)`)?
+    (`lhs_inputs` `(` $lhs_inputs^ `:` type($lhs_inputs) `)`)?
+    (`rhs_inputs` `(` $rhs_inputs^ `:` type($rhs_inputs) `)`)?
+    (`sizes` `(` $sizes^ `:` type($sizes) `)`)?
     (`inputs` `(` $inputs^ `:` type($inputs) `)`)?
-    `output` `(` $output `:` qualified(type($output)) `)` `views` $views
+    `output` `(` $outputs `:` type($outputs) `)` `views` $views
     attr-dict-with-keyword $bodyRegion
+    (`lhs_prologue` $lhs_prologue^)? (`rhs_prologue` $rhs_prologue^)?
   }];
   let hasRegionVerifier = 1;
 }
 
 def Tile_YieldOp : Tile_Op<"yield", [Pure, ReturnLike, Terminator,
                                      ParentOneOf<["ContractionOp", "MapOp"]>]> {
-  let summary = "The element that scalar code computes";
-  let arguments = (ins AnyType:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
+  let summary = "The elements that scalar code computes";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def Tile_FoldOp : Tile_Op<"fold", [Pure, HasParent<"ContractionOp">,
+    RangedTypesMatchWith<"results are states", "states", "results", "$_self">]> {
+  let summary = "Merges a state over all points of the k and step axes";
+  let description = [{
+    Skips the points at which an input has no element. `Folds.h` says what the
+    state of each kind is.
+  }];
+  let arguments = (ins Tile_FoldKind:$kind, Variadic<AnyType>:$states);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = "$kind $states attr-dict `:` type($states)";
+  let hasVerifier = 1;
+}
+
+def Tile_CountingOp : Tile_Op<"counting", [Pure]> {
+  let summary = "A buffer in no memory, in which each element is its own number";
+  let results = (outs Tile_Buffer:$buffer);
+  let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
+}
+
+def Tile_FastExp2Op : Tile_Op<"fast_exp2", [Pure]> {
+  let summary = "The hardware's power of two, which may flush denormals";
+  let arguments = (ins F32:$value);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$value attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -112,11 +177,15 @@ class Tile_WindowOp<string mnemonic, dag others, string format,
     Tile_WindowAttr:$window,
     Variadic<Index>:$symbols,
     Variadic<Tile_Position>:$position,
+    Optional<Tile_Position>:$row_end,
+    Optional<Tile_Position>:$column_end,
     ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$in_bounds,
     OptionalAttr<I32Attr>:$wanted));
   let assemblyFormat = format # [{
     `through` qualified($window) `[` $symbols `]`
     `at` `(` $position `:` type($position) `)`
+    (`row_end` `(` $row_end^ `:` type($row_end) `)`)?
+    (`column_end` `(` $column_end^ `:` type($column_end) `)`)?
     `in_bounds` $in_bounds attr-dict `:`
   }] # type;
   let hasVerifier = 1;
@@ -127,6 +196,12 @@ def Tile_LoadOp : Tile_WindowOp<"load",
     "$buffer `:` qualified(type($buffer)) `if` $enabled",
     [AttrSizedOperandSegments]> {
   let summary = "Reads a tile, with zeros where no element is or if not enabled";
+  let results = (outs Tile_Tile:$tile);
+}
+
+def Tile_OffsetsOp : Tile_WindowOp<"offsets", (ins), "",
+                                   [AttrSizedOperandSegments, Pure]> {
+  let summary = "What a load from a counting buffer gives";
   let results = (outs Tile_Tile:$tile);
 }
 
@@ -147,10 +222,10 @@ def Tile_CopyOp : Tile_WindowOp<"copy",
 
 def Tile_StoreOp : Tile_WindowOp<"store",
     (ins Tile_Tile:$tile, Arg<Tile_Buffer, "", [MemWrite]>:$buffer,
-         UnitAttr:$atomic),
+         OptionalAttr<Tile_FoldKind>:$atomic),
     "$tile `,` $buffer `:` qualified(type($buffer))",
     [AttrSizedOperandSegments]> {
-  let summary = "Writes, or atomically adds, the elements of a tile that exist";
+  let summary = "Writes, or atomically merges, the elements of a tile that exist";
 }
 
 def Tile_FillOp : Tile_WindowOp<"fill",
@@ -318,6 +393,35 @@ def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_SpreadOp : Tile_Op<"spread", [Pure]> {
+  let summary = "Repeats each row's one value in a layout with the same rows";
+  let arguments = (ins Tile_Tile:$tile);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$tile attr-dict `:` type($tile) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tile_FoldTilesOp : Tile_Op<"fold_tiles", [AttrSizedOperandSegments]> {
+  let summary = "Merges tiles of states along their `sides`";
+  let description = [{
+    Each thread merges its own elements, and the states in `onto`. With `lanes`,
+    each wave then merges what its threads have. With `shared`, which has room
+    for each wave's results, so does the workgroup, behind a barrier. The results
+    have no registers for the merged sides. A fold that is `quiet` may lose NaN.
+  }];
+  let arguments = (ins Tile_FoldKind:$kind, Variadic<Tile_Tile>:$states,
+    Variadic<Tile_Tile>:$onto, Variadic<Tile_Shared>:$shared,
+    ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$sides,
+    UnitAttr:$lanes, UnitAttr:$quiet);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let assemblyFormat = [{
+    $kind $states (`onto` `(` $onto^ `:` type($onto) `)`)?
+    (`shared` `(` $shared^ `:` type($shared) `)`)? `sides` $sides attr-dict `:`
+    functional-type($states, $results)
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_ExchangeOp : Tile_Op<"exchange", [Pure]> {
   let summary = "Changes the layout by trading elements between pairs of lanes";
   let description = [{
@@ -358,16 +462,19 @@ def Tile_MultiplySharedOp
     : Tile_Op<"multiply_shared", [AllTypesMatch<["sum", "result"]>]> {
   let summary = "Starts to add a product of tiles that stay in workgroup memory";
   let description = [{
-    Takes buffer `number` of both. Only this op and `await_multiplies` may use
-    the result.
+    Takes buffer `number` of both, unless `b` is a tile for each slice of k. Only
+    this op and `await_multiplies` may use the result. If the op `overwrites`, the
+    sum counts as zero.
   }];
-  let arguments = !con(kInstruction, (ins Tile_Shared:$a, Tile_Shared:$b,
-    I32:$number, Tile_Tile:$sum, UnitAttr:$transposed));
+  let arguments = !con(kInstruction, (ins Tile_Shared:$a,
+    Variadic<AnyTypeOf<[Tile_Shared, Tile_Tile]>>:$b, I32:$number,
+    Tile_Tile:$sum, UnitAttr:$transposed, UnitAttr:$overwrites));
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    $instruction `(` $a_type `,` $b_type `)` $a `,` $b `[` $number `]` `,` $sum
-    attr-dict `:` qualified(type($a)) `,` qualified(type($b)) `,` type($sum)
+    $instruction `(` $a_type `,` $b_type `)` $a `,` `(` $b `)` `[` $number `]`
+    `,` $sum attr-dict `:` qualified(type($a)) `,` `(` type($b) `)` `,` type($sum)
   }];
+  let hasVerifier = 1;
 }
 
 def Tile_AwaitMultipliesOp
@@ -406,8 +513,8 @@ def Tile_LaneLoadOp : Tile_LaneAccessOp<"lane_load", MemRead,
 }
 
 def Tile_LaneStoreOp : Tile_LaneAccessOp<"lane_store", MemWrite,
-    (ins Tile_Packed:$value, UnitAttr:$atomic), "`=` $value"> {
-  let summary = "Writes up to 16 bytes, or atomically adds one number";
+    (ins Tile_Packed:$value, OptionalAttr<Tile_FoldKind>:$atomic), "`=` $value"> {
+  let summary = "Writes up to 16 bytes, or atomically merges one number";
 }
 
 def Tile_LaneCopyOp : Tile_Op<"lane_copy"> {
@@ -463,17 +570,18 @@ def Tile_SharedInstructionOp
                                     "$_self">]> {
   let summary = "One multiply instruction on operands at byte offsets";
   let description = [{
-    `a` has as many rows as the sums need. The instructions of one shared multiply
+    `a` has as many rows as the sums need, and `b` may be a fragment instead. The instructions of one shared multiply
     run from a `first` to a `last`.
   }];
   let arguments = !con(kInstruction, (ins Tile_Shared:$a, I32:$a_offset,
-    Tile_Shared:$b, I32:$b_offset, Variadic<Tile_Packed>:$sums, UnitAttr:$first,
-    UnitAttr:$last));
+    AnyTypeOf<[Tile_Shared, Tile_Packed]>:$b, I32:$b_offset,
+    Variadic<Tile_Packed>:$sums, UnitAttr:$first, UnitAttr:$last,
+    UnitAttr:$overwrites));
   let results = (outs Variadic<Tile_Packed>:$results);
   let assemblyFormat = [{
     $instruction `(` $a_type `,` $b_type `)` $a `[` $a_offset `]` `,`
     $b `[` $b_offset `]` `(` $sums `)` attr-dict `:` qualified(type($a)) `,`
-    qualified(type($b)) `,` type($sums)
+    type($b) `,` type($sums)
   }];
 }
 

@@ -33,7 +33,8 @@ def SplitKPass : Pass<"ck-split-k", "::mlir::func::FuncOp"> {
   let summary = "Send the parts of a split sum through the workspace";
   let description = [{
     One contraction writes the partial sums, in the type of the sum. Another adds
-    them in a fixed order and runs the epilogue.
+    them in a fixed order and runs the epilogue. A reduction has such a pair for
+    each stage of its folds.
   }];
 }
 

@@ -50,6 +50,9 @@ struct Layout {
   Layout slice(int side, int count) const;
   /// The same threads, with registers repeated along `side` beyond a fragment.
   Layout broadcast(int side) const;
+  /// The same threads, with one register for each of their shares of `side`, or
+  /// if `onlyRuns` for each of their runs along it.
+  Layout collapse(int side, bool onlyRuns = false) const;
   /// The layout in which the bits of weight `l` and `r` along `side` have
   /// changed owners, if there are such bits.
   std::optional<Layout> exchange(int side, int l, int r) const;

@@ -84,7 +84,7 @@ struct ProductTiling {
   /// many registers more, to fit those that a wave starts with.
   static constexpr int kBesideSharedInstruction = 26;
 
-  bool copies() const { return operands[0].copy != CopyKind::Registers; }
+  bool copies() const { return operands[1].copy != CopyKind::Registers; }
   bool hasLanesCopy() const {
     return operands[0].copy == CopyKind::Direct ||
            operands[1].copy == CopyKind::Direct;
@@ -140,6 +140,13 @@ struct DirectTiling {
   /// The side that runs through memory, and the widest access along it.
   static std::pair<int, int> getFastSide(const Contraction &contraction);
 
+  /// If an input runs through memory along the other side, the sides of the
+  /// block that each thread transposes in its registers.
+  static std::optional<Point>
+  getTransposedBlock(const Contraction &contraction);
+  /// The threads along the fast side of such a tile.
+  static constexpr int kTransposingLanes = 8;
+
   static constexpr int kMaxThreads = 256;
   static constexpr int kMaxElements = 1 << 18;
   static constexpr int kElementsPerThread = 16;
@@ -150,6 +157,47 @@ struct DirectTiling {
   /// Of one part.
   Layout layout;
 };
+
+/// The layout of a reduction, whose tiles are m by k. A thread has one run
+/// along the fast side's m, or one row.
+struct ReductionTiling {
+  /// Fails unless powers of two of threads share each side.
+  static std::optional<Layout> getLayout(const Contraction &contraction,
+                                         Point tile, int threads);
+  /// The side that runs through memory, and a thread's run along it.
+  static std::pair<int, int> getFastSide(const Contraction &contraction);
+};
+
+/// The two products of attention. A wave has whole rows of both.
+struct AttentionTiling {
+  /// The schedule is that of the second product.
+  static std::optional<AttentionTiling> get(const Contraction &attention,
+                                            const Target &target,
+                                            const Schedule &schedule);
+
+  static constexpr int kLongestHead = 256;
+  /// What loaders keep of their registers, and what the others then have.
+  static constexpr int kLoaderRegisters = 24, kRegistersBesideLoaders = 240;
+
+  /// Whether the waves are so many that they start with fewer than that.
+  bool tradesRegisters() const {
+    return tilings[0].loaderThreads != 0 && tilings[0].getAllThreads() > 256;
+  }
+
+  std::array<Contraction, 2> products;
+  std::array<ProductTiling, 2> tilings;
+  /// Where the weights pass through shared memory, if they come out of the
+  /// first product in other lanes than the second needs them in.
+  std::optional<int> weightsOffset;
+  int signalsOffset, sharedBytes;
+  /// An estimate, for a lane that multiplies.
+  int registers;
+};
+
+/// `layout` with one register for all of a thread's elements that `access` is
+/// known to have at one address.
+Layout getCompactLayout(const Contraction &contraction, const Access &access,
+                        Layout layout);
 
 /// The steps of each workgroup when `units` of them share those of all tiles.
 Int getStreamShare(Int tiles, Int steps, Int units);

@@ -1,0 +1,35 @@
+//===- Folds.h - The states that folds merge --------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// A state is one number for a sum, a maximum and a minimum. For moments it is a
+// count, a mean and the sum of the squared deviations from that. For argmax and
+// argmin it is a value and its position. States merge in any order.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_TILE_UTILS_FOLDS_H
+#define CK_DIALECT_TILE_UTILS_FOLDS_H
+
+#include "CK/Dialect/Tile/Utils/Contraction.h"
+
+namespace mlir::ck::tile {
+
+bool isState(FoldKind kind, TypeRange types);
+
+/// The state of no elements.
+SmallVector<TypedAttr> getEmptyState(FoldKind kind, TypeRange types);
+
+/// Emits the merging of two states. If it is `quiet`, an extreme may lose NaN.
+Elements mergeStates(ImplicitLocOpBuilder &b, FoldKind kind, ValueRange lhs,
+                     ValueRange rhs, bool quiet = false);
+
+/// The folds of `body` in stages, each of which needs only those before it.
+SmallVector<SmallVector<FoldOp>> getFoldStages(Block &body);
+
+} // namespace mlir::ck::tile
+
+#endif // CK_DIALECT_TILE_UTILS_FOLDS_H

@@ -1,0 +1,323 @@
+//===- Attention.cpp - Two products and a softmax -------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// A workgroup keeps its queries and its results in registers, and the keys and
+// values pass through shared memory. Each step's weights are relative to the
+// greatest score so far, and what was summed before shrinks when that grows.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "Operands.h"
+#include "Ring.h"
+#include "Sums.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+
+namespace {
+/// One of the two products, whose second factor is in shared memory.
+struct Product {
+  Product(Workgroup &whole, const AttentionTiling &both, int number)
+      : tiling(both.tilings[number]), workgroup(whole, both.products[number]),
+        operands(workgroup, tiling) {}
+
+  /// Adds to `sum`, or if that is null to zero, the product with `slices` of
+  /// the first factor.
+  Value multiply(ValueRange slices, Int buffer, Value sum);
+
+  const ProductTiling &tiling;
+  Workgroup workgroup;
+  Operands operands;
+};
+
+class Attention {
+public:
+  Attention(Workgroup &workgroup, const AttentionTiling &tiling);
+
+  void buildLockstep(SumConsumer finish);
+  void buildRing(SumConsumer finish);
+
+private:
+  /// Puts the scores' product at the keys of a step, and returns both products'
+  /// own steps.
+  std::array<Step, 2> goTo(Int number);
+  void start();
+  Value hideKeys(Value scores);
+  /// Updates the statistics and shrinks the results. Returns the weights.
+  Value weigh(Value products);
+  Elements sliceWeights(Value weights);
+  void buildStep(Int number, Int buffer);
+  Value normalize();
+  Value fold(FoldKind kind, Value tile, ValueRange onto, bool acrossLanes);
+
+  Workgroup &workgroup;
+  ImplicitLocOpBuilder &b;
+  const Contraction &attention;
+  const AttentionTiling &tiling;
+  Product scores, values;
+  const Layout &scoreLayout;
+  Layout rowLayout;
+  Type f32;
+  int stepKeys;
+  Int steps;
+  Value sharedWeights;
+  Elements queries;
+  /// Of each row: the greatest score, a lane's share of the sum of the weights,
+  /// and the weighted values.
+  Value greatest, total, sum;
+};
+} // namespace
+
+Value Product::multiply(ValueRange slices, Int buffer, Value sum) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  const Instruction &instruction = tiling.multiplier.instruction;
+  bool overwrites = !sum;
+  if (overwrites)
+    sum = workgroup.splat(tiling.layouts.sum, b.getF32FloatAttr(0));
+  if (instruction.readsShared()) {
+    sum = MultiplySharedOp::create(b, instruction.name, instruction.aType,
+                                   instruction.bType, operands.shared[1],
+                                   slices, buffer.get(b, b.getI32Type()), sum,
+                                   /*transposed=*/true, overwrites);
+    return AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
+  }
+  for (auto [number, slice] : llvm::enumerate(slices))
+    sum = MultiplyOp::create(
+        b, instruction.name, instruction.aType, instruction.bType,
+        operands.read(buffer, number)[1], slice, sum, /*transposed=*/true);
+  return sum;
+}
+
+Attention::Attention(Workgroup &workgroup, const AttentionTiling &tiling)
+    : workgroup(workgroup), b(workgroup.b), attention(workgroup.contraction),
+      tiling(tiling), scores(workgroup, tiling, 0),
+      values(workgroup, tiling, 1), scoreLayout(scores.tiling.layouts.sum),
+      rowLayout(scoreLayout.collapse(1)), f32(b.getF32Type()),
+      stepKeys(values.tiling.tile[2]) {
+  Int keys = workgroup.indices.evaluate(attention.getExtent(AxisKind::Step));
+  if (attention.isCausal)
+    keys = min(keys, workgroup.origin[0] + values.tiling.tile[0]);
+  steps = ceilDiv(keys, stepKeys);
+  if (!tiling.weightsOffset)
+    return;
+  SharedLayout layout;
+  layout.shape = scoreLayout.getShape();
+  layout.elementBytes = attention.factors[0].getElementBytes();
+  layout.panel = stepKeys;
+  findSwizzle(layout, workgroup.target,
+              SharedAccess(layout, values.tiling.layouts.operands[0]), nullptr);
+  sharedWeights = AllocSharedOp::create(
+      b, layout.getType(attention.computeTypes[0]), *tiling.weightsOffset);
+}
+
+std::array<Step, 2> Attention::goTo(Int number) {
+  scores.workgroup.origin[1] = number * stepKeys;
+  return {Step{0}, Step{scores.workgroup.origin[1]}};
+}
+
+void Attention::start() {
+  const Contraction &product = scores.workgroup.contraction;
+
+  for (int k = 0; k < scores.tiling.tile[2]; k += scores.tiling.sliceDepth)
+    queries.push_back(scores.workgroup.load(
+        product.factors[0], scores.tiling.layouts.operands[0], {k}));
+  greatest = workgroup.splat(rowLayout, b.getF32FloatAttr(-INFINITY));
+  total = workgroup.splat(rowLayout, b.getF32FloatAttr(0));
+  sum = workgroup.splat(values.tiling.layouts.sum, b.getF32FloatAttr(0));
+}
+
+/// Gives no weight to keys past the end, or past a causal row's own.
+Value Attention::hideKeys(Value tile) {
+  const Contraction &product = scores.workgroup.contraction;
+  Int end = scores.workgroup.origin[1] + stepKeys;
+  Int isClear = product.isWholeTiles(AxisKind::N)
+                    ? 1
+                    : isAtMost(end, workgroup.indices.evaluate(
+                                        product.getExtent(AxisKind::N)));
+  AffineExpr key = b.getAffineDimExpr(product.getAxes(AxisKind::N).front()),
+             zero = b.getAffineConstantExpr(0);
+  Access visible = {product.factors[0].source, {{key, {}, zero}}};
+  if (attention.isCausal) {
+    SmallVector<unsigned> rows = product.getAxes(AxisKind::M);
+    visible.view.push_back(
+        {(rows.empty() ? zero : b.getAffineDimExpr(rows.back())) - key,
+         product.getExtent(AxisKind::M), zero});
+    isClear = isClear && isAtMost(end, workgroup.origin[0] + 1);
+  }
+  if (!isClear.is(1))
+    workgroup.branch(!isClear, tile, [&] {
+      tile = scores.workgroup.fill(tile, createFloat(b, f32, -INFINITY),
+                                   visible, {});
+    });
+  return tile;
+}
+
+Value Attention::fold(FoldKind kind, Value tile, ValueRange onto,
+                      bool acrossLanes) {
+  // A NaN that the maximum loses is still among the weights.
+  return FoldTilesOp::create(b, rowLayout.getType(f32), kind, tile, onto,
+                             ValueRange(), {false, true}, acrossLanes,
+                             /*quiet=*/true)
+      .getResult(0);
+}
+
+static Value multiplyElements(ImplicitLocOpBuilder &b, ValueRange x) {
+  return arith::MulFOp::create(b, x[0], x[1]);
+}
+
+/// 2 to the power of a score less its row's greatest, which may be -infinity.
+static Value getWeight(ImplicitLocOpBuilder &b, ValueRange x) {
+  Value finite = arith::MaxNumFOp::create(
+      b, x[1],
+      createFloat(b, x[1].getType(), std::numeric_limits<float>::lowest()));
+  return FastExp2Op::create(b, arith::SubFOp::create(b, x[0], finite));
+}
+
+Value Attention::weigh(Value products) {
+  Elements tiles = {products};
+  for (const Access &input : scores.workgroup.contraction.inputs)
+    tiles.push_back(scores.workgroup.loadCompact(input, scoreLayout));
+  Value logarithms = hideKeys(workgroup.map(
+      tiles, scoreLayout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+        return inlineBody(b, *attention.prologues[0].body, elements).front();
+      }));
+
+  Value before = std::exchange(greatest, fold(FoldKind::Max, logarithms,
+                                              greatest, /*acrossLanes=*/true));
+  Value shrink = workgroup.map({before, greatest}, rowLayout, getWeight);
+  Value weights = workgroup.map({logarithms, greatest}, scoreLayout, getWeight);
+  total = fold(FoldKind::Sum, weights,
+               workgroup.map({total, shrink}, rowLayout, multiplyElements),
+               /*acrossLanes=*/false);
+  const Layout &layout = values.tiling.layouts.sum;
+  sum = workgroup.map(
+      {sum, SpreadOp::create(b, layout.collapse(1).getType(f32), shrink)},
+      layout, multiplyElements);
+  return workgroup.map(
+      weights, scoreLayout, [&](ImplicitLocOpBuilder &b, ValueRange x) {
+        return convertElement(b, x[0], f32, attention.computeTypes[0]);
+      });
+}
+
+Elements Attention::sliceWeights(Value weights) {
+  Type type =
+      values.tiling.layouts.operands[0].getType(getElementTypeOrSelf(weights));
+  Value first = Int(0).get(b, b.getI32Type());
+  if (sharedWeights) {
+    WriteSharedOp::create(b, weights, sharedWeights, first);
+    BarrierOp::create(b);
+  }
+  Elements slices;
+  for (int k = 0; k < stepKeys; k += values.tiling.sliceDepth)
+    slices.push_back(sharedWeights
+                         ? Value(ReadSharedOp::create(b, type, ReadKind::Own,
+                                                      sharedWeights, first, k))
+                         : SliceOp::create(b, type, weights, {0, k}));
+  return slices;
+}
+
+void Attention::buildStep(Int number, Int buffer) {
+  goTo(number);
+  Elements slices = sliceWeights(weigh(scores.multiply(queries, buffer, {})));
+  sum = values.multiply(slices, buffer, sum);
+}
+
+Value Attention::normalize() {
+  Value inverse = workgroup.map(
+      fold(FoldKind::Sum, total, {}, /*acrossLanes=*/true), rowLayout,
+      [&](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
+        // The greatest weight is 1, unless a row saw no key and has sums of 0.
+        Value one = createFloat(b, f32, 1);
+        return arith::DivFOp::create(b, one,
+                                     arith::MaximumFOp::create(b, x[0], one));
+      });
+  const Layout &layout = values.tiling.layouts.sum;
+  return workgroup.map(
+      {sum, SpreadOp::create(b, layout.collapse(1).getType(f32), inverse)},
+      layout, multiplyElements);
+}
+
+void Attention::buildLockstep(SumConsumer finish) {
+  std::array products = {&scores, &values};
+  std::array<LoadedStep, 2> loaded;
+  auto fetch = [&](Int number) {
+    for (auto [tiles, product, step] :
+         llvm::zip_equal(loaded, products, goTo(number)))
+      tiles = product->operands.load(step, isLess(number, steps),
+                                     /*staysWithinK=*/false);
+  };
+  start();
+  fetch(0);
+  SmallVector<Value *> carried = {&greatest, &total, &sum};
+  for (LoadedStep &tiles : loaded)
+    llvm::append_range(carried, llvm::make_pointer_range(tiles));
+  workgroup.loop({0, steps}, carried, {}, [&](Int number) {
+    BarrierOp::create(b);
+    for (auto [tiles, product, step] :
+         llvm::zip_equal(loaded, products, goTo(number)))
+      product->operands.stage(tiles, step, /*staysWithinK=*/false,
+                              /*buffer=*/0);
+    BarrierOp::create(b);
+    fetch(number + 1);
+    FenceOp::create(b);
+    buildStep(number, /*buffer=*/0);
+  });
+  finish(normalize());
+}
+
+void Attention::buildRing(SumConsumer finish) {
+  Ring ring(workgroup, scores.tiling, tiling.signalsOffset);
+  bool trades = tiling.tradesRegisters();
+  auto buildMultipliers = [&] {
+    if (trades)
+      SetRegistersOp::create(b, AttentionTiling::kRegistersBesideLoaders,
+                             /*takes=*/true);
+    start();
+    workgroup.loop({0, steps}, {&greatest, &total, &sum},
+                   {&ring.buffer, &ring.parity}, [&](Int number) {
+                     ring.awaitFull();
+                     buildStep(number, ring.buffer);
+                     ring.giveBack(ring.buffer);
+                     ring.advance();
+                   });
+    finish(normalize());
+  };
+  auto fillNext = [&](Int number) {
+    ring.fill([&] {
+      for (auto [product, step] :
+           llvm::zip_equal(std::array{&scores, &values}, goTo(number)))
+        product->operands.copyByEngine(step, ring.buffer, ring.signals);
+    });
+  };
+  workgroup.divideWaves(scores.tiling.threads, buildMultipliers, [&] {
+    if (trades)
+      SetRegistersOp::create(b, AttentionTiling::kLoaderRegisters,
+                             /*takes=*/false);
+    ring.buildLoaders([&] {
+      workgroup.loop({0, steps}, {}, {&ring.buffer, &ring.parity}, fillNext);
+    });
+  });
+}
+
+void tile::buildAttention(Workgroup &workgroup, const AttentionTiling &tiling,
+                          SumConsumer finish) {
+  // The last rows have the most to do, and so start first.
+  const Contraction &contraction = workgroup.contraction;
+  if (contraction.isCausal)
+    workgroup.origin[0] =
+        (workgroup.indices.evaluate(contraction.countTiles(AxisKind::M)) - 1) *
+            contraction.schedule.tile[0] -
+        workgroup.origin[0];
+  Attention attention(workgroup, tiling);
+  if (tiling.tilings[0].multiplier.instruction.readsShared())
+    attention.buildRing(finish);
+  else
+    attention.buildLockstep(finish);
+}

@@ -1,0 +1,146 @@
+//===- ReductionSchedules.cpp - Choosing for reductions -------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// A reduction waits for memory, so the choice is by rules: whole cache lines,
+// several loads in flight in each lane, and enough workgroups.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Candidates.h"
+
+#include "CK/Dialect/Tile/Utils/Folds.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+using enum AxisKind;
+
+constexpr int kThreads = 256, kMostThreads = 512, kLineBytes = 128;
+/// A lane's elements of a tile. To keep a row, it may have twice as many.
+constexpr int kShare = 32;
+/// What an extent that comes at run time is taken to be.
+constexpr int64_t kLarge = 1 << 20;
+
+/// The least power of two that covers `count` in parts of `unit`, up to `most`.
+static int cover(int64_t count, int64_t unit, int most) {
+  return std::min<int64_t>(
+      llvm::PowerOf2Ceil(llvm::divideCeil(std::max<int64_t>(count, 1), unit)),
+      most);
+}
+
+Schedule tile::chooseReductionTile(const Contraction &contraction,
+                                   const Target &target,
+                                   std::optional<int64_t> length,
+                                   bool mustCover) {
+  auto [fastSide, width] = ReductionTiling::getFastSide(contraction);
+  int64_t rows = getConstant(contraction.getExtent(M)).value_or(kLarge);
+  int64_t k = std::max<int64_t>(length.value_or(kLarge), 1);
+  int lineLanes =
+      std::clamp(kLineBytes / width / contraction.getLeader().getElementBytes(),
+                 1, target.waveSize);
+  int inputs = llvm::count_if(contraction.inputs, [&](const Access &input) {
+    return contraction.variesWithinSum(input) && !input.isCounting() &&
+           (rows == 1 || !contraction.getSide(input, M).isBroadcast);
+  });
+  // Each narrow access has an address and a mask of its own.
+  int share = std::min(kShare / cover(inputs, 2, 4), 8 * width);
+  if (contraction.isFar || contraction.alignment == 1)
+    share = 4;
+  share = std::max(share, width);
+
+  // Along each side: a thread's run, and the threads.
+  Point runs = {1, 1}, threads = {1, 1};
+  runs[fastSide] = width;
+  if (fastSide == 0)
+    threads[0] = cover(rows, width, lineLanes);
+  threads[1] = cover(k, share / runs[0],
+                     (mustCover ? kMostThreads : kThreads) / threads[0]);
+  // More threads share a row for whole lines, or to fill the GPU.
+  int64_t groups =
+      llvm::divideCeil(rows, runs[0]) *
+      std::min(getConstant(contraction.getExtent(Batch)).value_or(1), kLarge);
+  while (2 * threads[1] * runs[1] <= k && threads[0] * threads[1] < kThreads &&
+         ((fastSide == 1 && threads[1] < lineLanes) ||
+          groups < int64_t(target.units) * kThreads / threads[1]))
+    threads[1] *= 2;
+  threads[0] = std::max(
+      {threads[0], cover(rows, runs[0], std::max(kThreads / threads[1], 1)),
+       target.waveSize / threads[1]});
+
+  int64_t turn = threads[1] * runs[1];
+  int64_t turns =
+      std::min<int64_t>(llvm::divideCeil(k, turn),
+                        std::max((mustCover ? 2 * share : share) / width, 1));
+  Schedule schedule;
+  schedule.tile = {threads[0] * runs[0], 1, int(turn * turns)};
+  schedule.waves = {threads[0] * threads[1] / target.waveSize, 1};
+  schedule.splitK = 1;
+  return schedule;
+}
+
+/// Whether the kernel would go over its inputs more than once.
+static bool readsAgain(ContractionOp op, const Contraction &contraction) {
+  return getFoldStages(*op.getBody()).size() +
+             llvm::any_of(contraction.outputs,
+                          [&](const Access &output) {
+                            return contraction.variesWithinSum(output);
+                          }) >
+         1;
+}
+
+void tile::scheduleReduction(ContractionOp op, const Target &target) {
+  // The rows of unknown length that get kernels which hold them.
+  constexpr int64_t kShortRow = 1024, kLongRow = 8192;
+  // A split sum has this many workgroups for each unit.
+  constexpr int kRounds = 4;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  const Contraction original(op);
+  Int isLeft(b, original.condition);
+  auto add = [&](Contraction variant, Int fits) {
+    if (Int isTaken = isLeft && fits; !isTaken.is(0)) {
+      variant.condition = isTaken.getBool(b);
+      variant.create(b, op);
+    }
+    isLeft = isLeft && !fits;
+  };
+
+  std::optional<int64_t> length = getConstant(original.getExtent(K));
+  bool isRare = original.isFar || original.alignment == 1;
+  SmallVector<int64_t, 2> lengths;
+  if (readsAgain(op, original) && original.getAxes(Step).empty() && !isRare) {
+    if (length)
+      lengths = {*length};
+    else if (!original.isStandby &&
+             ReductionTiling::getFastSide(original).first == 1)
+      lengths = {kShortRow, kLongRow};
+  }
+  for (int64_t most : lengths) {
+    Contraction resident = original;
+    resident.schedule =
+        chooseReductionTile(original, target, most, /*mustCover=*/true);
+    resident.isResident = true;
+    add(resident, isAtMost(original.evaluate(b, original.getExtent(K)),
+                           resident.schedule.tile[2]));
+  }
+
+  Contraction looped = original;
+  looped.schedule =
+      chooseReductionTile(original, target, length, /*mustCover=*/false);
+  Int tiles = max(looped.evaluate(b, looped.countTiles()), 1);
+  Int splits = min(kRounds * target.units / tiles,
+                   looped.evaluate(b, looped.countSteps()) / 2);
+  if (Int isSplit = isAtMost(3, splits);
+      original.hasFolds && !isRare && !(isLeft && isSplit).is(0)) {
+    Contraction split = looped;
+    // With no parts, a variant that is not taken needs no workspace.
+    split.addAxis(Split, split.getExpression(b, select(isSplit, splits, 0)));
+    split.schedule.splitK = splits.getConstant();
+    add(split, isSplit);
+  }
+  add(looped, 1);
+  op.erase();
+}

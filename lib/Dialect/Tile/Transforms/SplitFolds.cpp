@@ -1,0 +1,173 @@
+//===- SplitFolds.cpp - Reductions in parts -------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Each stage of folds becomes two kernels: one leaves the states of each part
+// in the workspace, and one merges them. A last kernel writes the outputs that
+// vary along k.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Arrangement.h"
+#include "Candidates.h"
+
+#include "CK/Dialect/Tile/Utils/Folds.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+using enum AxisKind;
+
+namespace {
+class FoldSplitter {
+public:
+  FoldSplitter(ContractionOp op, const Target &target)
+      : b(op.getLoc(), op), body(*op.getBody()), target(target), whole(op),
+        known(body.getArguments()), split(whole.getAxes(Split).front()) {}
+
+  void run();
+
+private:
+  /// Room for an element like `value` at each row, and if `hasParts` each part.
+  Access allocate(Value value, bool hasParts);
+  SmallVector<Access, 2> foldParts(ArrayRef<tile::FoldOp> stage);
+  void mergeParts(ArrayRef<tile::FoldOp> stage, ArrayRef<Access> parts,
+                  bool isLast);
+  /// Sets the outputs of `kernel` to those that vary along k or do not, and
+  /// returns what the body yields for them.
+  Elements takeOutputs(Contraction &kernel, bool varying) const;
+  IRMapping mapKnown(ValueRange elements) const;
+
+  ImplicitLocOpBuilder b;
+  Block &body;
+  const Target &target;
+  /// Its inputs grow by the merged states.
+  Contraction whole;
+  /// What each input is in `body`.
+  SmallVector<Value> known;
+  unsigned split;
+};
+} // namespace
+
+Access FoldSplitter::allocate(Value value, bool hasParts) {
+  Access access = {{}, getPartialSumsView(whole)};
+  Int elements = whole.evaluate(b, whole.axes[split].extent);
+  if (!hasParts) {
+    access.view.erase(access.view.begin());
+    elements = min(elements, 1);
+  }
+  for (AxisKind kind : {Batch, M})
+    elements = elements * whole.evaluate(b, whole.getExtent(kind));
+  access.source = plan::AllocOp::create(
+      b, plan::BufferType::get(value.getType()), elements.getIndex(b));
+  return access;
+}
+
+IRMapping FoldSplitter::mapKnown(ValueRange elements) const {
+  IRMapping mapping;
+  for (auto [value, element] : llvm::zip(known, elements))
+    mapping.map(value, element);
+  return mapping;
+}
+
+Elements FoldSplitter::takeOutputs(Contraction &kernel, bool varying) const {
+  kernel.outputs.clear();
+  Elements yielded;
+  for (auto [output, value] :
+       llvm::zip_equal(whole.outputs, body.getTerminator()->getOperands())) {
+    if (whole.variesWithinSum(output) == varying) {
+      kernel.outputs.push_back(output);
+      yielded.push_back(value);
+    }
+  }
+  return yielded;
+}
+
+SmallVector<Access, 2> FoldSplitter::foldParts(ArrayRef<tile::FoldOp> stage) {
+  Contraction kernel = whole;
+  kernel.outputs.clear();
+  for (tile::FoldOp fold : stage)
+    for (Value state : fold.getResults())
+      kernel.outputs.push_back(allocate(state, /*hasParts=*/true));
+  kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    Elements results;
+    for (tile::FoldOp fold : stage) {
+      Elements states =
+          inlineSlice(b, body, fold.getStates(), mapKnown(elements));
+      llvm::append_range(results, tile::FoldOp::create(b, fold.getResultTypes(),
+                                                       fold.getKind(), states)
+                                      .getResults());
+    }
+    return results;
+  });
+  return kernel.outputs;
+}
+
+void FoldSplitter::mergeParts(ArrayRef<tile::FoldOp> stage,
+                              ArrayRef<Access> parts, bool isLast) {
+  Contraction kernel = whole;
+  Elements wanted = takeOutputs(kernel, /*varying=*/false);
+  if (!isLast) {
+    wanted.clear();
+    kernel.outputs.clear();
+  }
+  // The parts lead the tiles, and inputs that vary along k are of no use here.
+  kernel.inputs.assign(parts.begin(), parts.end());
+  Elements read;
+  for (auto [input, value] : llvm::zip_equal(whole.inputs, known)) {
+    if (!whole.variesWithinSum(input)) {
+      kernel.inputs.push_back(input);
+      read.push_back(value);
+    }
+  }
+  if (wanted.size() < whole.outputs.size()) {
+    for (tile::FoldOp fold : stage) {
+      for (Value state : fold.getResults()) {
+        whole.inputs.push_back(
+            kernel.outputs.emplace_back(allocate(state, /*hasParts=*/false)));
+        known.push_back(wanted.emplace_back(state));
+      }
+    }
+  }
+
+  kernel.keepAxes(llvm::filter_to_vector(
+      llvm::seq<unsigned>(kernel.axes.size()), [&](unsigned axis) {
+        return kernel.axes[axis].kind != Step && kernel.axes[axis].kind != K;
+      }));
+  Axis &along = kernel.axes[kernel.getAxes(Split).front()];
+  along.kind = K;
+  kernel.schedule = chooseReductionTile(
+      kernel, target, getConstant(along.extent), /*mustCover=*/false);
+  kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    IRMapping mapping;
+    for (tile::FoldOp fold : stage) {
+      auto merged =
+          tile::FoldOp::create(b, fold.getResultTypes(), fold.getKind(),
+                               elements.take_front(fold.getNumResults()));
+      mapping.map(fold.getResults(), merged.getResults());
+      elements = elements.drop_front(fold.getNumResults());
+    }
+    mapping.map(read, elements);
+    return inlineSlice(b, body, wanted, mapping);
+  });
+}
+
+void FoldSplitter::run() {
+  auto stages = getFoldStages(body);
+  for (const SmallVector<tile::FoldOp> &stage : stages)
+    mergeParts(stage, foldParts(stage), /*isLast=*/&stage == &stages.back());
+  Contraction kernel = whole;
+  Elements wanted = takeOutputs(kernel, /*varying=*/true);
+  if (!wanted.empty())
+    kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+      return inlineSlice(b, body, wanted, mapKnown(elements));
+    });
+}
+
+void tile::splitFolds(ContractionOp op, const Target &target) {
+  FoldSplitter(op, target).run();
+  op.erase();
+}

@@ -1,0 +1,134 @@
+//===- Folds.cpp - The states that folds merge ----------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Tile/Utils/Folds.h"
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::tile;
+using enum FoldKind;
+
+bool tile::isState(FoldKind kind, TypeRange types) {
+  size_t size = kind == Moments ? 3 : kind == ArgMax || kind == ArgMin ? 2 : 1;
+  return types.size() == size &&
+         llvm::all_of(types,
+                      [](Type type) {
+                        return type.isF32() || type.isF64() ||
+                               type.isSignlessInteger(32) ||
+                               type.isSignlessInteger(64);
+                      }) &&
+         (size != 2 || types[1].isInteger()) &&
+         (size != 3 || (types[0].isFloat() && llvm::all_equal(types)));
+}
+
+static TypedAttr getExtreme(Type type, bool isLowest) {
+  if (auto real = dyn_cast<FloatType>(type))
+    return FloatAttr::get(type,
+                          APFloat::getInf(real.getFloatSemantics(), isLowest));
+  auto [low, high] = getIntegerRange(type);
+  return IntegerAttr::get(type, isLowest ? low : high);
+}
+
+SmallVector<TypedAttr> tile::getEmptyState(FoldKind kind, TypeRange types) {
+  if (kind == Sum || kind == Moments)
+    return SmallVector<TypedAttr>(
+        types.size(), Builder(types[0].getContext()).getZeroAttr(types[0]));
+  SmallVector<TypedAttr> state = {
+      getExtreme(types[0], kind == Max || kind == ArgMax)};
+  if (types.size() == 2)
+    state.push_back(getExtreme(types[1], /*isLowest=*/false));
+  return state;
+}
+
+/// Chan, Golub and LeVeque's update, which subtracts no large squares.
+static Elements mergeMoments(ImplicitLocOpBuilder &b, ValueRange l,
+                             ValueRange r) {
+  Value count = arith::AddFOp::create(b, l[0], r[0]);
+  Value share = arith::DivFOp::create(
+      b, r[0],
+      arith::MaxNumFOp::create(b, count, createFloat(b, count.getType(), 1)));
+  Value gap = arith::SubFOp::create(b, r[1], l[1]);
+  // In this order, an empty state adds 0 however large the gap is.
+  Value weighted =
+      arith::MulFOp::create(b, gap, arith::MulFOp::create(b, share, l[0]));
+  Value mean = math::FmaOp::create(b, gap, share, l[1]);
+  return {count, mean,
+          math::FmaOp::create(b, weighted, gap,
+                              arith::AddFOp::create(b, l[2], r[2]))};
+}
+
+static Elements mergePositions(ImplicitLocOpBuilder &b, bool isMax,
+                               ValueRange l, ValueRange r) {
+  auto beats = [&](Value x, Value y) {
+    Value high = isMax ? x : y, low = isMax ? y : x;
+    if (x.getType().isInteger())
+      return isLess(Int(b, low), Int(b, high));
+    // Unordered with a `y` that is a number, `x` is NaN.
+    return Int(b, arith::CmpFOp::create(b, arith::CmpFPredicate::UGT, high,
+                                        low)) &&
+           Int(b, arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, y, y));
+  };
+  Int isEarlier = isLess(Int(b, r[1]), Int(b, l[1]));
+  Int rightWins = beats(r[0], l[0]);
+  Value takesRight = (rightWins | (isEarlier && !beats(l[0], r[0]))).getBool(b);
+  return llvm::map_to_vector(llvm::seq(2), [&](int i) -> Value {
+    return arith::SelectOp::create(b, takesRight, r[i], l[i]);
+  });
+}
+
+template <typename IntegerOp, typename FloatOp, typename QuietOp = FloatOp>
+static Elements mergeNumbers(ImplicitLocOpBuilder &b, Value l, Value r,
+                             bool quiet) {
+  if (l.getType().isInteger())
+    return {IntegerOp::create(b, l, r)};
+  if (quiet)
+    return {QuietOp::create(b, l, r)};
+  return {FloatOp::create(b, l, r)};
+}
+
+Elements tile::mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
+                           ValueRange lhs, ValueRange rhs, bool quiet) {
+  using namespace arith;
+  switch (kind) {
+  case Sum:
+    return mergeNumbers<AddIOp, AddFOp>(b, lhs[0], rhs[0], quiet);
+  case Max:
+    return mergeNumbers<MaxSIOp, MaximumFOp, MaxNumFOp>(b, lhs[0], rhs[0],
+                                                        quiet);
+  case Min:
+    return mergeNumbers<MinSIOp, MinimumFOp, MinNumFOp>(b, lhs[0], rhs[0],
+                                                        quiet);
+  case Moments:
+    return mergeMoments(b, lhs, rhs);
+  case ArgMax:
+  case ArgMin:
+    return mergePositions(b, kind == ArgMax, lhs, rhs);
+  }
+  llvm_unreachable("unknown kind of fold");
+}
+
+SmallVector<SmallVector<tile::FoldOp>> tile::getFoldStages(Block &body) {
+  SmallVector<SmallVector<FoldOp>> stages;
+  // How many stages must have ended before a value is known.
+  DenseMap<Value, size_t> waits;
+  for (Operation &op : body) {
+    size_t wait = 0;
+    for (Value operand : op.getOperands())
+      wait = std::max(wait, waits.lookup(operand));
+    if (auto fold = dyn_cast<FoldOp>(op)) {
+      stages.resize(std::max(stages.size(), ++wait));
+      stages[wait - 1].push_back(fold);
+    }
+    for (Value result : op.getResults())
+      waits[result] = wait;
+  }
+  return stages;
+}

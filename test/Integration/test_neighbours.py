@@ -1,0 +1,113 @@
+"""What a product's kernel does besides: prologues, further results, maxima and groups."""
+
+import ml_dtypes
+import numpy as np
+import oracle
+import pytest
+from expectations import expect, function
+
+on_both = pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+
+
+def small(rng, *shape, dtype=np.float16):
+    """Whole numbers, whose sums are exact in any order."""
+    return rng.integers(-4, 5, shape).astype(dtype)
+
+
+def multiply(a, b):
+    return a.astype(np.float32) @ b.astype(np.float32).swapaxes(-1, -2)
+
+
+def count_launches(tools):
+    return len(tools.report["launches"])
+
+
+@on_both
+@pytest.mark.parametrize("groups", [1, 24])
+def test_padding_is_zero_after_a_prologue(tools, rng, target, groups):
+    body = """%0 = ck.map "nwgc,nwgc->nwgc" %x, %y : $x, $y -> $x {
+      ^bb0(%a: f16, %b: f16):
+        %one = arith.constant 1.0 : f16
+        %sum = arith.addf %a, %b : f16
+        %more = arith.addf %sum, %one : f16
+        ck.yield %more : f16
+    }
+    %r0 = ck.conv "nwgc,gkxc->nwgk" %0, %w pad_begin [1] pad_end [1] : $x, $w -> $r0"""
+    channels = 24 // groups
+    x, y = (small(rng, 2, 19, groups, channels) for _ in range(2))
+    w = small(rng, groups, channels, 3, channels)
+    padded = np.pad((x + y + 1).astype(np.float32), [(0, 0), (1, 1), (0, 0), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 3, 1)
+    expected = np.einsum("nwgcx,gkxc->nwgk", windows, w.astype(np.float32))
+    expect(tools, target, body, {"x": x, "y": y, "w": w}, expected)
+    assert count_launches(tools) == 1
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("stored", "k", "block"),
+    [("int4", 256, 64), ("uint4", 96, 32), ("float4_e2m1fn", 128, 32), ("int4", 21, 7)],
+)
+def test_low_bit_weights(tools, rng, target, stored, k, block):
+    dtype = getattr(ml_dtypes, stored)
+    w = rng.integers(0, 16, (45, k), np.uint8).view(dtype)
+    scale = (2.0 ** rng.integers(-2, 3, (45, k // block))).astype(ml_dtypes.float8_e8m0fnu)
+    body = f"""%0 = ck.dequant %w, %s block [1, {block}] : $w, $s -> tensor<45x{k}xf16>
+               %r0 = ck.gemm "mk,nk->mn" %a, %0 : $a, tensor<45x{k}xf16> -> $r0"""
+    a = small(rng, 19, k)
+    expected = multiply(a, w.astype(np.float32) * scale.astype(np.float32).repeat(block, 1))
+    expect(tools, target, body, {"a": a, "w": w, "s": scale}, expected)
+    assert (count_launches(tools), tools.report["workspace_bytes"]) == (1, 0)
+
+
+@on_both
+@pytest.mark.parametrize(("schedule", "launches"), [("split_k = 1", 3), ("split_k = 2", 4)])
+def test_several_results_and_a_maximum(tools, rng, target, schedule, launches):
+    body = f"""%r0 = ck.gemm "mk,nk->mn" %a, %b {{schedule = #ck.schedule<{schedule}>}} : $a, $b -> $r0
+      %r1 = ck.map "mn,n->nm" %r0, %d : $r0, $d -> $r1 {{
+      ^bb0(%c: f32, %e: f32):
+        %sum = arith.subf %c, %e : f32
+        ck.yield %sum : f32
+      }}
+      %r2 = ck.aggregate max "nm->" %r1 : $r1 -> $r2"""
+    # All are negative, so that a sum beyond the result would win.
+    a, b, d = small(rng, 70, 200), small(rng, 90, 200), small(rng, 90, dtype="f") + 5000
+    d[-1] = 9000
+    c = multiply(a, b)
+    shifted = (c - d).T.copy()
+    expect(tools, target, body, {"a": a, "b": b, "d": d}, c, shifted, np.asarray(shifted.max()))
+    assert count_launches(tools) == launches
+
+
+@on_both
+@pytest.mark.parametrize("sizes", [[70, 0, 1, 33], [3, -2, 500, 9], [2] * 70])
+def test_stacked_groups(tools, rng, target, sizes):
+    a, b, sizes = small(rng, 150, 40), small(rng, len(sizes), 24, 40), np.array(sizes, np.int32)
+    expected, ends = np.zeros((150, 24), np.float32), sizes.clip(0).cumsum()
+    for start, end, weights in zip([0, *ends], ends, b, strict=False):
+        expected[start:end] = multiply(a[start:end], weights)
+    body = '%r0 = ck.gemm "mk,gnk->mn" %a, %b groups("m", %s : $s) : $a, $b -> $r0'
+    expect(tools, target, body, {"a": a, "b": b, "s": sizes}, expected)
+    assert count_launches(tools) == 1
+
+
+@on_both
+@pytest.mark.parametrize("dtype", ["f16", "i8"])
+def test_padded_groups_read_nothing_beyond_their_sizes(tools, rng, target, dtype):
+    a, b = (small(rng, 4, rows, 96, dtype=oracle.DTYPES[dtype]) for rows in (72, 40))
+    sizes = np.array([[72, 40, 96], [5, 33, 67], [0, 8, 8], [999, 1, 0]], np.int32)
+    expected = np.zeros((4, 72, 40), np.float32 if dtype == "f16" else np.int32)
+    for group, (m, n, k) in enumerate(sizes):
+        expected[group, :m, :n] = multiply(a[group, :m, :k], b[group, :n, :k])
+        if dtype == "f16":
+            a[group, m:] = a[group, :, k:] = b[group, n:] = b[group, :, k:] = np.nan
+    body = '%r0 = ck.gemm "gmk,gnk->gmn" %a, %b groups("mnk", %s : $s) : $a, $b -> $r0'
+    expect(tools, target, body, {"a": a, "b": b, "s": sizes}, expected)
+
+
+def test_groups_cannot_be_split(tools, rng):
+    body = """%r0 = ck.gemm "mk,gnk->mn" %a, %b groups("m", %s : $s)
+              {schedule = #ck.schedule<split_k = 2>} : $a, $b -> $r0"""
+    inputs = {"a": small(rng, 8, 8), "b": small(rng, 2, 8, 8), "s": np.ones(2, np.int32)}
+    done = tools.ck_run(function(body, inputs, [inputs["a"]]), status=1)
+    assert "the sums of groups cannot be split" in done.err

@@ -1,0 +1,122 @@
+"""Each way in which the reduction kernel goes over its data, against NumPy."""
+
+import numpy as np
+import oracle
+import pytest
+from expectations import expect, function
+
+on_both = pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+
+STATISTICS = """%r0, %r1, %r2, %r3 = ck.reduce "{0}->{1},{1},{1},{1}" over "{2}" %x
+    : $x -> $r0, $r1, $r2, $r3 {{
+  ^bb0(%a: f32):
+    %mean, %variance = ck.fold moments %a : f32
+    %index = ck.index "{2}"
+    %position = arith.index_cast %index : index to i32
+    %least, %where = ck.fold argmin %a, %position : f32, i32
+    ck.yield %mean, %variance, %least, %where : f32, f32, f32, i32
+}}"""
+
+
+def normal(rng, *shape, dtype=np.float32):
+    return rng.normal(size=shape).astype(dtype)
+
+
+def softmax(x, axis):
+    weights = np.exp(x.astype(np.float64) - x.max(axis, keepdims=True))
+    return (weights / weights.sum(axis, keepdims=True)).astype(x.dtype)
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("term", "over", "shape", "launches"),
+    [
+        ("mn", "n", (37, 5), 1),
+        ("mn", "n", (9, 768), 1),
+        ("mn", "n", (3, 4099), 1),
+        ("mn", "n", (2, 70000), 2),
+        ("mn", "m", (49, 72), 1),
+        ("mn", "m", (3001, 12), 2),
+        ("mn", "mn", (300, 301), 2),
+        ("nhgc", "hc", (2, 35, 3, 10), 1),
+        ("mn", "n", (5, 1), 1),
+    ],
+)
+def test_statistics(tools, rng, target, term, over, shape, launches):
+    # A sum of squares would lose the variance.
+    x = normal(rng, *shape) + np.float32(1000)
+    kept = "".join(letter for letter in term if letter not in over)
+    rows = np.einsum(f"{term}->{kept}{over}", x)
+    rows = rows.reshape(*rows.shape[: len(kept)], -1)
+    wide = rows.astype(np.float64)
+    real = [np.asarray(y, np.float32) for y in (wide.mean(-1), wide.var(-1), rows.min(-1))]
+    body, where = STATISTICS.format(term, kept, over), np.asarray(rows.argmin(-1), np.int32)
+    program = function(body, {"x": x}, [*real, where])
+    mean, variance, least, position = tools.run(program, [x], f"--target={target}", results=4)
+    np.testing.assert_allclose(mean, real[0], 1e-6)
+    np.testing.assert_allclose(variance, real[1], 1e-3)
+    np.testing.assert_array_equal(least, real[2])
+    np.testing.assert_array_equal(position, where)
+    assert len(tools.report["launches"]) == launches
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("shape", "axis", "launches"),
+    [((70, 24), 1, 1), ((3, 9000), 1, 1), ((2, 50257), 1, 5), ((200, 40), 0, 1)],
+)
+def test_softmax(tools, rng, target, shape, axis, launches):
+    x = normal(rng, *shape) * 4
+    body = f'%r0 = ck.softmax "mn->mn" over "{"mn"[axis]}" %x : $x -> $r0'
+    expect(tools, target, body, {"x": x}, softmax(x, axis), rtol=2e-5)
+    assert len(tools.report["launches"]) == launches
+
+
+def test_rows_of_any_length(tools, rng):
+    program = tools.compile("""func.func @f(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
+      %y = ck.softmax "mn->mn" over "n" %x : tensor<?x?xf32> -> tensor<?x?xf32>
+      return %y : tensor<?x?xf32>
+    }""")
+    for shape in [(5, 8), (3, 1024), (2, 1028), (2, 9000), (7, 333), (1, 60001), (2, 60000)]:
+        x = normal(rng, *shape)
+        np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
+    assert tools.run(program, [normal(rng, 3, 0)]).shape == (3, 0)
+
+
+@on_both
+def test_wide_types_and_nan(tools, rng, target):
+    body = """%r0, %r1 = ck.reduce "mn,mn->m,m" over "n" %x, %y : $x, $y -> $r0, $r1 {
+      ^bb0(%a: f64, %b: i64):
+        %most = ck.fold max %a : f64
+        %sum = ck.fold sum %b : i64
+        ck.yield %most, %sum : f64, i64
+    }"""
+    x, y = normal(rng, 4, 2500, dtype=np.float64), rng.integers(-(2**40), 2**40, (4, 2500))
+    x[2, 1777] = np.nan
+    expect(tools, target, body, {"x": x, "y": y}, x.max(1), y.sum(1))
+
+
+def test_an_empty_fold(tools):
+    body = '%r0 = ck.aggregate max "mn->m" %x : $x -> $r0'
+    expect(tools, "gfx942", body, {"x": np.ones((3, 0), "f")}, np.full(3, -np.inf, "f"))
+
+
+@pytest.mark.parametrize("window", [3, 7])
+def test_padding_is_not_folded(tools, rng, window):
+    x, pad = -np.abs(normal(rng, 2, 11, 9, 12)), window // 2
+    padded = np.pad(x, [(0, 0), (pad, pad), (pad, pad), (0, 0)], constant_values=-np.inf)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (window, window), (1, 2))
+    body = f"""%r0 = ck.pool max "nhwc->nhwc" %x window [{window}, {window}] strides [2, 2]
+               pad_begin [{pad}, {pad}] pad_end [{pad}, {pad}] : $x -> $r0"""
+    expect(tools, "gfx942", body, {"x": x}, windows[:, ::2, ::2].max((4, 5)))
+
+
+@on_both
+@pytest.mark.parametrize(("dtype", "shape"), [("f16", (3, 72, 200)), ("f32", (2, 37, 41))])
+def test_transpose(tools, rng, target, dtype, shape):
+    body = """%r0 = ck.map "bmn->bnm" %x : $x -> $r0 {{
+      ^bb0(%a: {0}):
+        ck.yield %a : {0}
+    }}""".format(dtype)
+    x = oracle.random(rng, shape, dtype)
+    expect(tools, target, body, {"x": x}, x.transpose(0, 2, 1).copy())
