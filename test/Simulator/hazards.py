@@ -67,7 +67,8 @@ def find_hazard(lines, target):
 
         queue = queue_of(text, target.startswith("gfx9"))
         first, _, rest = text.partition(",")
-        filled = registers(first if queue and re.match(r"\w*(load|read)", text) else "")
+        is_load = queue and re.match(r"\w*(load|read)", text) and not text.endswith(" lds")
+        filled = registers(first if is_load else "")
         # A load may follow another into one register, if they are known to arrive in order.
         in_order = queue == "lds" or (queue == "load" and not target.startswith("gfx12"))
         for other, loads in pending.items():

@@ -86,6 +86,9 @@ def test_main_loop(sim, tmp_path, target, name):
     waits = [line for line in loop if re.match(r"s_wait(cnt |cnt_vscnt|_\w+cnt)", line.text)]
     reported = [wait for wait in waits if run(wait).faults & {"missing-wait", "lds-race"}]
     assert reported
+    copies = any(line.text.endswith(" lds") for line in loop)
     for wait in waits:
         mutant = [dataclasses.replace(x, text="s_nop 0") if x == wait else x for x in lines]
-        assert (find_hazard(mutant, target) is not None) == (wait in reported), wait
+        # The second opinion does not follow copies to LDS, so no wait for them may be redundant.
+        is_needed = find_hazard(mutant, target) is not None or (copies and "vmcnt" in wait.text)
+        assert is_needed == (wait in reported), wait

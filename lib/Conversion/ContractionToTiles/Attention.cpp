@@ -84,7 +84,7 @@ Value Product::multiply(ValueRange slices, Int buffer, Value sum) {
   if (instruction.readsShared()) {
     sum = MultiplySharedOp::create(b, instruction.name, instruction.aType,
                                    instruction.bType, operands.shared[1],
-                                   slices, buffer.get(b, b.getI32Type()), sum,
+                                   buffer.get(b, b.getI32Type()), sum, slices,
                                    /*transposed=*/true, overwrites);
     return AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
   }

@@ -91,6 +91,9 @@ static Value multiplyTile(Workgroup &workgroup, const ProductTiling &tiling,
   int fastSide = tiling.multiplier.fastSide;
   Value sum = workgroup.splat(tiling.layouts.sum,
                               b.getZeroAttr(workgroup.contraction.sumType));
+  // Otherwise LLVM sets the zeros again beside an empty loop, and ptxas may
+  // take that for a write while multiplies are under way.
+  sum = AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
   // A buffer is given back while the next one's multiplies keep the unit busy.
   Int previous = 0, count = Steps(workgroup).count;
   workgroup.loop({0, count}, &sum, {&ring.buffer, &ring.parity, &previous},
@@ -99,8 +102,8 @@ static Value multiplyTile(Workgroup &workgroup, const ProductTiling &tiling,
                    sum = MultiplySharedOp::create(
                        b, instruction.name, instruction.aType,
                        instruction.bType, operands.shared[fastSide],
-                       operands.shared[1 - fastSide],
-                       ring.buffer.get(b, b.getI32Type()), sum, fastSide == 1);
+                       ring.buffer.get(b, b.getI32Type()), sum,
+                       operands.shared[1 - fastSide], fastSide == 1);
                    AwaitMultipliesOp::create(b, TypeRange(), 1, ValueRange());
                    ring.giveBack(previous, isLess(0, number));
                    previous = ring.buffer;

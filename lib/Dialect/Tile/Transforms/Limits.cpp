@@ -104,6 +104,10 @@ double tile::getExcess(const Contraction &contraction,
   // The registers by which the estimate has been seen to fall short.
   int doubt = (unrolled > 1 ? 10 * unrolled : 0) +
               (target.waveSize == 32 && tiling.readRegisters != 0 ? 16 : 0);
+  // ptxas widens these operands itself.
+  if (!tiling.multiplier.instruction.isDealt() &&
+      isFloat8(tiling.multiplier.instruction.aType))
+    doubt += 2 * tiling.readRegisters;
   int loads = 0, conversions = 0, firstLoads = 0;
   for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
     if (operand.copy == CopyKind::Engine)

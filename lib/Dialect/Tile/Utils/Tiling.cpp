@@ -159,9 +159,11 @@ Occupancy::Occupancy(const ProductTiling &tiling, const Target &target) {
   // Operands of wave32 come in long tuples, which leave gaps.
   int gaps = target.waveSize == 32 ? 24 : 0;
   spare = std::max(std::min(available - needed - gaps, room - total) / 2, 0);
-  if (tiling.multiplier.instruction.readsShared())
-    initial = roundDown(file.perSimd /
-                        getWavesPerSimd(workgroups * tiling.getAllThreads()));
+  // Left to itself, ptxas may spill for more workgroups than the memory allows.
+  if (tiling.multiplier.instruction.readsShared() ||
+      (target.has(Feature::Ptx) && workgroups == byMemory &&
+       room >= file.ordinary))
+    initial = std::min(room, file.ordinary);
 }
 
 std::pair<int, int> DirectTiling::getFastSide(const Contraction &contraction) {

@@ -466,9 +466,9 @@ def Tile_MultiplySharedOp
     this op and `await_multiplies` may use the result. If the op `overwrites`, the
     sum counts as zero.
   }];
-  let arguments = !con(kInstruction, (ins Tile_Shared:$a,
-    Variadic<AnyTypeOf<[Tile_Shared, Tile_Tile]>>:$b, I32:$number,
-    Tile_Tile:$sum, UnitAttr:$transposed, UnitAttr:$overwrites));
+  let arguments = !con(kInstruction, (ins Tile_Shared:$a, I32:$number,
+    Tile_Tile:$sum, Variadic<AnyTypeOf<[Tile_Shared, Tile_Tile]>>:$b,
+    UnitAttr:$transposed, UnitAttr:$overwrites));
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
     $instruction `(` $a_type `,` $b_type `)` $a `,` `(` $b `)` `[` $number `]`
