@@ -8,6 +8,7 @@ ck_add_mlir_library(CKDialect
   IR/Reductions.cpp
   IR/Verification.cpp
   IR/Windows.cpp
+  Utils/Aliases.cpp
   Utils/Epilogues.cpp
   Utils/ScalarTypes.cpp)
 

@@ -9,6 +9,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "Verification.h"
 #include "Windows.h"
+#include "mlir/Bytecode/BytecodeImplementation.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
@@ -163,6 +164,51 @@ std::string GemmOp::getChannelLetters() {
   llvm::erase_if(letters,
                  [&](char c) { return notation.getTerm(0).contains(c); });
   return letters;
+}
+
+// Bytecode stores properties by position. This is the encoding that ODS gave
+// the op before it had groups, whose letters follow only where there are any:
+// with one value in the segment that otherwise has no or two zero points.
+
+/// The first version of bytecode that has the segments' sizes as plain numbers.
+constexpr int64_t kPlainSegmentsVersion = 6;
+constexpr unsigned kClauseSegment = 2;
+
+LogicalResult GemmOp::readProperties(DialectBytecodeReader &reader,
+                                     OperationState &state) {
+  Properties &stored = state.getOrAddProperties<Properties>();
+  MutableArrayRef<int32_t> segments = stored.operandSegmentSizes;
+  bool isPlain = reader.getBytecodeVersion() >= kPlainSegmentsVersion;
+  DenseI32ArrayAttr boxed;
+  if (failed(reader.readOptionalAttribute(stored.compute)) ||
+      failed(reader.readOptionalAttribute(stored.epilogue_layout)) ||
+      failed(reader.readAttribute(stored.layout)) ||
+      (!isPlain && failed(reader.readAttribute(boxed))) ||
+      failed(reader.readOptionalAttribute(stored.schedule)) ||
+      (isPlain && failed(reader.readSparseArray(segments))))
+    return failure();
+  if (boxed)
+    llvm::copy(boxed.asArrayRef().take_front(segments.size()),
+               segments.begin());
+  return segments[kClauseSegment] == 1
+             ? reader.readOptionalAttribute(stored.group_letters)
+             : success();
+}
+
+void GemmOp::writeProperties(DialectBytecodeWriter &writer) {
+  const Properties &stored = getProperties();
+  ArrayRef<int32_t> segments = stored.operandSegmentSizes;
+  bool isPlain = writer.getBytecodeVersion() >= kPlainSegmentsVersion;
+  writer.writeOptionalAttribute(stored.compute);
+  writer.writeOptionalAttribute(stored.epilogue_layout);
+  writer.writeAttribute(stored.layout);
+  if (!isPlain)
+    writer.writeAttribute(DenseI32ArrayAttr::get(getContext(), segments));
+  writer.writeOptionalAttribute(stored.schedule);
+  if (isPlain)
+    writer.writeSparseArray(segments);
+  if (segments[kClauseSegment] == 1)
+    writer.writeOptionalAttribute(stored.group_letters);
 }
 
 /// Whether the rows of the groups follow each other, as in "mk,gnk->mn".

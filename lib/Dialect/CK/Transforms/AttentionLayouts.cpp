@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fusion.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -38,10 +39,25 @@ static LogicalResult readThroughTranspose(AttentionOp op,
   return failure();
 }
 
+/// Whether `map` only rounds an f32 as an attention can round its result.
+static bool isNarrowing(MapOp map) {
+  Notation notation = map.getNotation();
+  Block &body = *map.getBody();
+  Type type = map.getType().getElementType();
+  auto cast =
+      body.getTerminator()->getOperand(0).getDefiningOp<arith::TruncFOp>();
+  return map.getInputs().size() == 1 &&
+         notation.operands[0].size() == notation.result.size() && cast &&
+         cast.getIn() == body.getArgument(0) && !cast.getRoundingmode() &&
+         (type.isF16() || type.isBF16()) &&
+         keepsExtents(map, notation.result, map.getInputs()[0],
+                      notation.operands[0]);
+}
+
 static LogicalResult writeThroughTranspose(AttentionOp op,
                                            PatternRewriter &rewriter) {
   auto map = op->hasOneUse() ? dyn_cast<MapOp>(*op->user_begin()) : MapOp();
-  if (!map || !isPermutation(map))
+  if (!map || !(isPermutation(map) || isNarrowing(map)))
     return failure();
   Notation notation = op.getNotation(), permutation = map.getNotation();
   if (!keepsExtents(op, permutation.operands[0], map, permutation.result))

@@ -86,6 +86,8 @@ Value Body::getSummand() {
   if (from.isFloat())
     return get(0, real);
   // A float result must not wrap.
+  if (to.isFloat() && from.isInteger(64))
+    return get(0, b.getF64Type());
   bool isWide = to.isFloat() || to.isInteger(64);
   return get(0, b.getIntegerType(isWide ? 64 : 32));
 }

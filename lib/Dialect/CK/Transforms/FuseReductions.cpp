@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "Fusion.h"
 #include "mlir/IR/IRMapping.h"
@@ -174,17 +175,7 @@ static bool readsAliased(Operation *op) {
   return llvm::any_of(op->getOperands(), [](Value value) {
     while (isReshape(value.getDefiningOp()))
       value = value.getDefiningOp()->getOperand(0);
-    auto argument = dyn_cast<BlockArgument>(value);
-    auto function =
-        argument
-            ? dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp())
-            : nullptr;
-    return function &&
-           llvm::any_of(llvm::seq(function.getNumResults()), [&](unsigned i) {
-             auto alias = function.getResultAttrOfType<IntegerAttr>(
-                 i, CKDialect::kAliasAttrName);
-             return alias && alias.getValue() == argument.getArgNumber();
-           });
+    return isAliasedArgument(value);
   });
 }
 
@@ -293,8 +284,10 @@ static FailureOr<Renaming> matchLetters(const Stage &first,
       !(isSame(rename.to, kept) || isSame(rename.to, kept + over)))
     return failure();
   // Folds must combine the same points.
-  if (isa<ReduceOp>(second.op) && (!first.letters.windows.empty() ||
-                                   !isSame(rename(second.letters.over), over)))
+  bool isMap =
+      second.letters.over.empty() && second.body.getOps<FoldOp>().empty();
+  if (!isMap && (!first.letters.windows.empty() ||
+                 !isSame(rename(second.letters.over), over)))
     return failure();
   for (auto [letter, other] : llvm::zip_equal(rename.from, rename.to))
     if (second.getExtent(letter) != first.getExtent(other))
@@ -318,7 +311,9 @@ static LogicalResult fuseConsumer(ReduceOp reduce, PatternRewriter &rewriter) {
       continue;
     Stage second(op);
     FailureOr<Renaming> rename = matchLetters(first, second);
-    if (failed(rename))
+    // All threads of a row would read what one of them overwrites.
+    if (failed(rename) || (readsAliased(op) &&
+                           rename->to.size() == first.letters.getKept().size()))
       continue;
     Merger merger(reduce, rewriter);
     merger.add(first);

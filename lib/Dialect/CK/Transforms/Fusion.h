@@ -56,7 +56,8 @@ void populateSinkReshapePatterns(RewritePatternSet &patterns);
 /// gemm's letters instead.
 void populateSplitLetterPatterns(RewritePatternSet &patterns);
 
-/// Makes the transposes around an attention part of its layout.
+/// Makes the transposes around an attention part of its layout, and a narrowing
+/// after it its type.
 void populateAttentionLayoutPatterns(RewritePatternSet &patterns);
 
 /// Merges reductions with the maps around them, and with each other.

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "Fusion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -240,14 +241,6 @@ FailureOr<Value> Sinker::sink(tensor::ExpandShapeOp op) {
       .getResult();
 }
 
-/// Joining two kernels could make one that overwrites what it still reads.
-static bool hasAlias(func::FuncOp function) {
-  return function &&
-         llvm::any_of(llvm::seq(function.getNumResults()), [&](unsigned i) {
-           return function.getResultAttr(i, CKDialect::kAliasAttrName);
-         });
-}
-
 namespace {
 struct SinkReshape : OpRewritePattern<MapOp> {
   using OpRewritePattern::OpRewritePattern;
@@ -255,8 +248,9 @@ struct SinkReshape : OpRewritePattern<MapOp> {
   LogicalResult matchAndRewrite(MapOp map,
                                 PatternRewriter &rewriter) const override {
     Notation notation = map.getNotation();
+    // Joining two kernels could make one that overwrites what it still reads.
     if (notation.result.empty() ||
-        hasAlias(map->getParentOfType<func::FuncOp>()))
+        hasAliasedArgument(map->getParentOfType<func::FuncOp>()))
       return failure();
     // A map joins one product. Serving two would move reshapes back and forth.
     for (auto [input, term] :
@@ -286,6 +280,22 @@ struct SinkReshape : OpRewritePattern<MapOp> {
 };
 } // namespace
 
+/// A front end keeps a reduced axis, which the next reader drops again.
+static LogicalResult cancelReshapes(tensor::CollapseShapeOp op,
+                                    PatternRewriter &rewriter) {
+  auto expand = op.getSrc().getDefiningOp<tensor::ExpandShapeOp>();
+  // With no extents but ones added, the expansion checks nothing.
+  auto withoutOnes = [](Value tensor) {
+    return llvm::filter_to_vector(getShapeOf(tensor),
+                                  [](int64_t extent) { return extent != 1; });
+  };
+  if (!expand || expand.getSrcType() != op.getType() ||
+      withoutOnes(expand) != withoutOnes(op))
+    return failure();
+  rewriter.replaceOp(op, expand.getSrc());
+  return success();
+}
+
 void ck::populateSinkReshapePatterns(RewritePatternSet &patterns) {
-  patterns.add<SinkReshape>(patterns.getContext());
+  patterns.add<SinkReshape>(patterns.getContext()).add(cancelReshapes);
 }

@@ -40,7 +40,7 @@ class CK_ProductOp<string mnemonic, dag clauses, string clauseFormat,
 }
 
 // Zero points and groups exclude each other, and share a segment of operands:
-// one more would make stored IR in the generic form unreadable.
+// one more would make stored IR unreadable. See also GemmOp::readProperties.
 def CK_GemmOp : CK_ProductOp<"gemm", (ins
       OptionalAttr<TypeArrayAttr>:$compute,
       OptionalAttr<StrAttr>:$group_letters,
@@ -82,6 +82,7 @@ def CK_GemmOp : CK_ProductOp<"gemm", (ins
     the product. `ck-fuse-epilogues` writes it.
   }];
 
+  let useCustomPropertiesEncoding = 1;
   // An op without groups.
   let builders = !foreach(text, ["::llvm::StringRef", "::mlir::StringAttr"],
     OpBuilder<!con((ins "::mlir::Type":$result), !dag(ins, [text], ["layout"]),

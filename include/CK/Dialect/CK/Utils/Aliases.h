@@ -1,0 +1,23 @@
+//===- Aliases.h - Results that share a buffer ------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_CK_UTILS_ALIASES_H
+#define CK_DIALECT_CK_UTILS_ALIASES_H
+
+#include "mlir/IR/Value.h"
+
+namespace mlir::ck {
+
+/// Whether `value` is an argument whose buffer a result may share.
+bool isAliasedArgument(Value value);
+
+/// Whether `function` is one, and has such an argument.
+bool hasAliasedArgument(Operation *function);
+
+} // namespace mlir::ck
+
+#endif // CK_DIALECT_CK_UTILS_ALIASES_H
