@@ -1,9 +1,12 @@
 ck_add_mlir_library(CKReference
+  Attention.cpp
   FloatFormat.cpp
   FloatRules.cpp
+  Folds.cpp
   IntegerRules.cpp
   Interval.cpp
   Product.cpp
+  Reduction.cpp
   Reference.cpp
   ScalarCode.cpp
   SumKernel.cpp

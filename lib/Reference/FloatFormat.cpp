@@ -24,8 +24,11 @@ FloatFormat::FloatFormat(const llvm::fltSemantics &semantics)
       smallestNormal(std::ldexp(1.0, minExponent)),
       hasInfinity(APFloat::semanticsHasInf(semantics)),
       hasNegativeZero(
+          !isExponent() &&
           APFloat::getZero(semantics, /*Negative=*/true).isNegative()),
-      nanBits(APFloat::getNaN(semantics).bitcastToAPInt().getZExtValue()) {}
+      nanBits(APFloat::semanticsHasNaN(semantics)
+                  ? APFloat::getNaN(semantics).bitcastToAPInt().getZExtValue()
+                  : 0) {}
 
 const FloatFormat &FloatFormat::get(CKType type) {
   static const FloatFormat formats[] = {FloatFormat(APFloat::IEEEdouble()),
@@ -36,6 +39,10 @@ const FloatFormat &FloatFormat::get(CKType type) {
                                         FloatFormat(APFloat::Float8E5M2FNUZ()),
                                         FloatFormat(APFloat::Float8E4M3FN()),
                                         FloatFormat(APFloat::Float8E5M2())};
+  static const FloatFormat e2m1(APFloat::Float4E2M1FN());
+  static const FloatFormat e8m0(APFloat::Float8E8M0FNU());
+  if (type == CKTypeF4E2M1FN || type == CKTypeF8E8M0FNU)
+    return type == CKTypeF4E2M1FN ? e2m1 : e8m0;
   assert(size_t(type) < std::size(formats) && "not a float type");
   return formats[type];
 }
@@ -92,6 +99,8 @@ uint64_t FloatFormat::encode(double value) const {
     return std::bit_cast<uint64_t>(value);
   if (std::isnan(value))
     return nanBits;
+  if (isExponent())
+    return getExponent(value) - minExponent;
   uint64_t sign = uint64_t(std::signbit(value)) << (width - 1);
   if (std::isinf(value))
     return sign | (encode(largest) + 1);
@@ -104,6 +113,10 @@ uint64_t FloatFormat::encode(double value) const {
 double FloatFormat::decode(uint64_t bits) const {
   if (width == 64)
     return std::bit_cast<double>(bits);
+  if (isExponent())
+    return uint8_t(bits) == nanBits
+               ? NAN
+               : getPowerOfTwo(uint8_t(bits) + minExponent);
   uint64_t signBit = uint64_t(1) << (width - 1);
   uint64_t leadingBit = uint64_t(1) << (precision - 1);
   uint64_t fraction = bits & (leadingBit - 1);

@@ -14,10 +14,6 @@
 
 using namespace mlir::ck;
 
-static unsigned getWidth(CKType type) {
-  return type == CKTypeI1 ? 1 : 8 * ckTypeGetSize(type);
-}
-
 Interval Interval::decode(CKType type, uint64_t bits) {
   return ckrt::isFloat(type) ? real(FloatFormat::get(type).decode(bits))
                              : integer(bits);
@@ -77,7 +73,7 @@ Interval Interval::saturate(const FloatFormat &format) const {
 
 bool Interval::contains(CKType type, uint64_t bits) const {
   if (!ckrt::isFloat(type))
-    return ((bits - uint64_t(min)) & llvm::maxUIntN(getWidth(type))) <=
+    return ((bits - uint64_t(min)) & llvm::maxUIntN(ckrt::getBitWidth(type))) <=
            uint64_t(max) - uint64_t(min);
   double value = FloatFormat::get(type).decode(bits);
   return std::isnan(value) ? nan : lo <= value && value <= hi;
@@ -85,7 +81,8 @@ bool Interval::contains(CKType type, uint64_t bits) const {
 
 bool Interval::isUnbounded(CKType type) const {
   if (!ckrt::isFloat(type))
-    return uint64_t(max) - uint64_t(min) >= llvm::maxUIntN(getWidth(type));
+    return uint64_t(max) - uint64_t(min) >=
+           llvm::maxUIntN(ckrt::getBitWidth(type));
   double largest = FloatFormat::get(type).largest;
   return lo <= -largest && hi >= largest;
 }
@@ -94,5 +91,6 @@ std::pair<double, double> Interval::getEnds(CKType type) const {
   if (ckrt::isFloat(type))
     return hasNumbers() ? std::pair(lo, hi)
                         : std::pair<double, double>(NAN, NAN);
-  return getRange(getWidth(type), type != CKTypeUI8 && type != CKTypeI1);
+  return getRange(ckrt::getBitWidth(type),
+                  type != CKTypeUI8 && type != CKTypeUI4 && type != CKTypeI1);
 }

@@ -12,6 +12,7 @@
 #include "Product.h"
 
 #include "CK/Runtime/Value.h"
+#include "Folds.h"
 #include "Summation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/Parallel.h"
@@ -31,6 +32,17 @@ LogicalResult Extents::bind(StringRef term, ArrayRef<int64_t> shape) {
 
 Shape Extents::getShape(StringRef term) const {
   return llvm::map_to_vector(term, [&](char c) { return extents.at(c); });
+}
+
+FailureOr<WindowAxis>
+WindowAxis::get(Operation *op, const ConvGeometry &geometry, unsigned axis,
+                function_ref<int64_t(OpFoldResult)> getInteger) {
+  WindowAxis clauses = {
+      getInteger(geometry.strides[axis]), getInteger(geometry.dilations[axis]),
+      getInteger(geometry.padBegin[axis]), getInteger(geometry.padEnd[axis])};
+  if (clauses.stride < 1 || clauses.dilation < 1)
+    return op->emitOpError("is called with a stride or dilation below 1");
+  return clauses;
 }
 
 static FloatFormat getFormat(Type type) {
@@ -69,6 +81,10 @@ public:
                            function_ref<const Tensor &(Value)> getTensor);
   void evaluate(Batch &batch, MutableArrayRef<Interval> results) const final;
 
+  /// Reads the sizes of a grouped GEMM, clamped to the `extents`.
+  LogicalResult setGroups(GemmOp op, const Tensor &sizes,
+                          const Extents &extents);
+
   Summation summation;
   /// Which of the op's operands is the whole factor.
   unsigned wholeOperand = 1;
@@ -79,7 +95,12 @@ private:
   void orderLoops();
   Interval bound(const Sums &sums, double peak) const;
 
+  int64_t placeInGroup(SumRequest &request) const;
+
   Materialized materialized[2];
+  /// The letters that differ by group, and each group's sizes of them.
+  std::string groupLetters;
+  std::vector<int64_t> groupSizes;
   /// By operand, with their strides along the result's axes.
   std::pair<const Tensor *, Shape> zeroPoints[2];
   int64_t numTerms = 1;
@@ -212,6 +233,56 @@ ProductTensor::initialize(ProductOpInterface op, Type resultType,
   return compiled;
 }
 
+LogicalResult ProductTensor::setGroups(GemmOp op, const Tensor &sizes,
+                                       const Extents &extents) {
+  groupLetters = op.getGroupLetters()->str();
+  if (sizes.shape[0] != extents['g'] ||
+      sizes.getNumElements() != extents['g'] * std::ssize(groupLetters))
+    return op.emitOpError("is called with ")
+           << sizes.getNumElements() << " sizes for " << extents['g']
+           << " groups";
+  for (int64_t i : llvm::seq(sizes.getNumElements())) {
+    auto [least, greatest] =
+        sizes.getElement(i).getRange(32, /*isSigned=*/true);
+    if (least != greatest)
+      return op.emitOpError(
+          "has sizes that are not exact, so it cannot be verified");
+    groupSizes.push_back(std::clamp<int64_t>(
+        least, 0, extents[groupLetters[i % groupLetters.size()]]));
+  }
+  // Where the groups are stacked, theirs is one more coordinate of a request.
+  if (!llvm::is_contained(summation.resultTerm, 'g'))
+    summation.resultTerm += 'g';
+  return success();
+}
+
+/// Gives `request` its group, and returns how far its outermost loop may run.
+int64_t ProductTensor::placeInGroup(SumRequest &request) const {
+  if (groupLetters.empty())
+    return INT64_MAX;
+  StringRef term = summation.resultTerm;
+  int64_t &group = request.coordinates[term.find('g')];
+  if (term.size() > shape.size()) {
+    int64_t row = request.coordinates[term.find(groupLetters[0])];
+    for (group = 0; group < std::ssize(groupSizes); ++group) {
+      row -= groupSizes[group];
+      if (row < 0)
+        return INT64_MAX;
+    }
+    return 0;
+  }
+  int64_t end = INT64_MAX;
+  for (auto [letter, size] : llvm::zip(
+           groupLetters,
+           ArrayRef(groupSizes).drop_front(group * groupLetters.size()))) {
+    if (!term.contains(letter))
+      end = size;
+    else if (request.coordinates[term.find(letter)] >= size)
+      return 0;
+  }
+  return end;
+}
+
 /// `peak` is the largest magnitude that the total was seen to have.
 Interval ProductTensor::bound(const Sums &sums, double peak) const {
   if (summation.isInteger) {
@@ -236,13 +307,12 @@ Interval ProductTensor::bound(const Sums &sums, double peak) const {
   if (magnitude == 0)
     return Interval::real(0);
 
-  // The reference's own sum is as inexact as a kernel's in f64.
   double n = numTerms;
-  double unit = sumFormat->getUlp(1) * (sumFormat->width == 64 ? 2 : 1);
-  double partialSum =
-      std::min(magnitude, peak + sums.radius + 2 * magnitude / std::sqrt(n));
-  double error = sums.radius + unit * (magnitude + n * partialSum) +
-                 2 * n * sumFormat->smallestNormal;
+  double error =
+      sums.radius +
+      getErrorUnit(*sumFormat) *
+          (magnitude + n * boundPartialSum(magnitude, peak + sums.radius, n)) +
+      2 * n * sumFormat->smallestNormal;
   return Interval::real(sums.total - error).include(sums.total + error);
 }
 
@@ -251,10 +321,12 @@ void ProductTensor::evaluate(Batch &batch,
   std::vector<SumRequest> requests(results.size());
   std::vector<Sums> sums(results.size());
   std::vector<double> peaks(results.size());
+  std::vector<int64_t> ends;
   for (auto [request, position] : llvm::zip(requests, batch.positions)) {
     int64_t rest = position;
     for (size_t axis = shape.size(); axis--; rest /= shape[axis])
       request.coordinates[axis] = rest % shape[axis];
+    ends.push_back(placeInGroup(request));
   }
   for (auto [operand, zeroPoint] : llvm::enumerate(zeroPoints)) {
     if (!zeroPoint.first)
@@ -279,9 +351,12 @@ void ProductTensor::evaluate(Batch &batch,
                          : summation.getSummedExtent(summation.summed[0]);
     int64_t step = std::max<int64_t>(1, 256 / (numTerms / extent));
     for (int64_t begin = 0; begin < extent; begin += step) {
-      for (auto [request, sum, peak] : llvm::zip(requests, sums, peaks)) {
+      for (auto [request, sum, peak, end] :
+           llvm::zip(requests, sums, peaks, ends)) {
         request.begin = begin;
-        request.count = std::min(step, extent - begin);
+        request.count = std::min({step, extent - begin, end - begin});
+        if (request.count <= 0)
+          continue;
         kernel->run(request, sum);
         peak = std::max(peak, std::abs(sum.total));
       }
@@ -311,12 +386,11 @@ describeConvolution(ConvOpInterface op, std::array<std::string, 3> &terms,
   for (auto [axis, input, tap] :
        llvm::enumerate(op.getImageLetters(), op.getFilterLetters())) {
     char output = llvm::toUpper(input);
-    int64_t stride = getInteger(geometry.strides[axis]);
-    int64_t dilation = getInteger(geometry.dilations[axis]);
-    int64_t padBegin = getInteger(geometry.padBegin[axis]);
-    int64_t padEnd = getInteger(geometry.padEnd[axis]);
-    if (stride < 1 || dilation < 1)
-      return op.emitOpError("is called with a stride or dilation below 1");
+    FailureOr<WindowAxis> clauses =
+        WindowAxis::get(op, geometry, axis, getInteger);
+    if (failed(clauses))
+      return failure();
+    auto [stride, dilation, padBegin, padEnd] = *clauses;
 
     if (resultRole != ConvRole::Output) {
       char letter = resultRole == ConvRole::Input ? input : tap;
@@ -327,10 +401,8 @@ describeConvolution(ConvOpInterface op, std::array<std::string, 3> &terms,
       if (failed(extents.bind({&letter, 1}, size)))
         return failure();
     }
-    int64_t slack =
-        extents[input] + padBegin + padEnd - dilation * (extents[tap] - 1) - 1;
-    if (failed(extents.bind({&output, 1},
-                            llvm::divideFloorSigned(slack, stride) + 1)))
+    if (failed(extents.bind({&output, 1}, clauses->getOutputExtent(
+                                              extents[input], extents[tap]))))
       return failure();
 
     // input = output * stride + tap * dilation - padBegin
@@ -370,6 +442,10 @@ ck::createProductTensor(ProductOpInterface op, Type resultType,
   auto tensor = std::make_unique<ProductTensor>(extents.getShape(terms[2]));
   tensor->summation = std::move(summation);
   tensor->wholeOperand = whole;
+  if (auto gemm = dyn_cast<GemmOp>(*op);
+      gemm && gemm.getGroupSizes() &&
+      failed(tensor->setGroups(gemm, getTensor(gemm.getGroupSizes()), extents)))
+    return failure();
   if (failed(tensor->initialize(op, resultType, getTensor)))
     return failure();
   return std::unique_ptr<Tensor>(std::move(tensor));

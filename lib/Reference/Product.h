@@ -30,6 +30,22 @@ private:
   DenseMap<char, int64_t> extents;
 };
 
+/// The clauses of one spatial axis, where `image = output * stride + tap *
+/// dilation - padBegin`.
+struct WindowAxis {
+  /// Reports an error if a stride or a dilation is below 1.
+  static FailureOr<WindowAxis>
+  get(Operation *op, const ConvGeometry &geometry, unsigned axis,
+      function_ref<int64_t(OpFoldResult)> getInteger);
+
+  int64_t getOutputExtent(int64_t image, int64_t taps) const {
+    int64_t slack = image + padBegin + padEnd - dilation * (taps - 1) - 1;
+    return llvm::divideFloorSigned(slack, stride) + 1;
+  }
+
+  int64_t stride, dilation, padBegin, padEnd;
+};
+
 /// The product of `op`, converted to `resultType`, without the epilogue.
 FailureOr<std::unique_ptr<Tensor>>
 createProductTensor(ProductOpInterface op, Type resultType,

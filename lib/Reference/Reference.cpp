@@ -10,6 +10,7 @@
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Runtime/Value.h"
 #include "Product.h"
+#include "Reduction.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -50,6 +51,7 @@ private:
   TensorOrError createScalar(OpResult result);
 
   DenseMap<Value, std::unique_ptr<Tensor>> tensors;
+  DenseMap<Operation *, std::shared_ptr<Reduction>> reductions;
   /// The products that fused epilogues read.
   std::vector<std::unique_ptr<Tensor>> unnamed;
 };
@@ -99,7 +101,8 @@ TensorOrError Reference::Impl::createMap(Operation *op, StringRef layout,
       return failure();
 
   FailureOr<ScalarCode> code = ScalarCode::create(
-      body, [&](Value value) { return get(value).getElement(0); });
+      body, body.getArguments(), body.getTerminator()->getOperand(0),
+      [&](Value value) { return get(value).getElement(0); });
   if (failed(code))
     return failure();
   return createMappedTensor(extents.getShape(notation.result), notation.result,
@@ -150,7 +153,20 @@ TensorOrError Reference::Impl::create(OpResult result) {
     return llvm::map_to_vector(
         values, [&](OpFoldResult value) { return getInteger(value); });
   };
+  auto getTensor = [&](Value value) -> const Tensor & { return get(value); };
   return TypeSwitch<Operation *, TensorOrError>(result.getOwner())
+      .Case(
+          [&](AttentionOp op) { return createAttentionTensor(op, getTensor); })
+      .Case([&](ReduceOp op) -> TensorOrError {
+        std::shared_ptr<Reduction> &shared = reductions[op];
+        if (!shared)
+          shared = createReduction(op, getTensor, [&](OpFoldResult value) {
+            return getInteger(value);
+          });
+        if (!shared)
+          return failure();
+        return createReducedTensor(*shared, result.getResultNumber());
+      })
       .Case([&](ProductOpInterface op) { return createProduct(op); })
       .Case([&](MapOp op) {
         auto inputs = llvm::map_to_vector(

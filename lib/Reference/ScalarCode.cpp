@@ -7,6 +7,8 @@
 
 #include "ScalarCode.h"
 
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Matchers.h"
@@ -35,7 +37,11 @@ FailureOr<Rule> ck::getRule(OpResult result) {
            llvm::all_of(op->getResultTypes(), predicate);
   };
   Rule rule;
-  if (allTypes(fitsInterval) && op->getNumOperands() <= Operands().size()) {
+  bool readsStorage = isa<arith::ExtFOp, arith::BitcastOp>(op) &&
+                      isStorageOnly(op->getOperand(0).getType()) &&
+                      fitsInterval(result.getType());
+  if ((readsStorage || allTypes(fitsInterval)) &&
+      op->getNumOperands() <= Operands().size()) {
     if (Attribute value; matchPattern(op, m_Constant(&value)) &&
                          isa<FloatAttr, IntegerAttr>(value))
       rule = [constant = getConstant(value)](const Operands &) {
@@ -52,7 +58,8 @@ FailureOr<Rule> ck::getRule(OpResult result) {
 }
 
 FailureOr<ScalarCode>
-ScalarCode::create(Block &body, function_ref<Interval(Value)> getOuterValue) {
+ScalarCode::create(Block &body, ValueRange arguments, Value result,
+                   function_ref<Interval(Value)> getOuterValue) {
   ScalarCode code;
   DenseMap<Value, unsigned> slots;
   auto define = [&](Value value, const Interval &initial = {}) {
@@ -65,23 +72,33 @@ ScalarCode::create(Block &body, function_ref<Interval(Value)> getOuterValue) {
                                 : define(value, getOuterValue(value));
   };
 
-  for (Value argument : body.getArguments())
+  DenseSet<Value> needed = {result};
+  for (Operation &op : llvm::reverse(body))
+    for (Value value : op.getResults())
+      if (needed.contains(value) && !llvm::is_contained(arguments, value))
+        needed.insert_range(op.getOperands());
+
+  for (Value argument : arguments) {
     define(argument);
-  for (Operation &op : body.without_terminator()) {
-    for (OpResult result : op.getResults()) {
-      FailureOr<Rule> rule = getRule(result);
+    code.isRead.push_back(needed.erase(argument));
+  }
+  for (Operation &op : body) {
+    for (OpResult value : op.getResults()) {
+      if (!needed.contains(value))
+        continue;
+      FailureOr<Rule> rule = getRule(value);
       if (failed(rule))
         return failure();
       if (op.getNumOperands() == 0) {
-        define(result, (*rule)({}));
+        define(value, (*rule)({}));
         continue;
       }
-      Step step = {std::move(*rule), {}, define(result)};
+      Step step = {std::move(*rule), {}, define(value)};
       llvm::transform(op.getOperands(), step.operands.begin(), use);
       code.steps.push_back(std::move(step));
     }
   }
-  code.resultSlot = use(body.getTerminator()->getOperand(0));
+  code.resultSlot = use(result);
   return code;
 }
 
@@ -90,7 +107,8 @@ void ScalarCode::run(ArrayRef<ArrayRef<Interval>> arguments,
   std::vector<Interval> slots = initialSlots;
   for (auto [element, result] : llvm::enumerate(results)) {
     for (auto [slot, argument] : llvm::zip(slots, arguments))
-      slot = argument[element];
+      if (!argument.empty())
+        slot = argument[argument.size() == 1 ? 0 : element];
     for (const Step &step : steps) {
       auto [x, y, z] = step.operands;
       slots[step.result] = step.rule({&slots[x], &slots[y], &slots[z]});

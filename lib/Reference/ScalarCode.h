@@ -36,14 +36,19 @@ Interval getConstant(Attribute value);
 /// Reports an error if the op has no rule.
 FailureOr<Rule> getRule(OpResult result);
 
-/// The body of a map, ready to run.
+/// The part of a body that computes one value, ready to run.
 class ScalarCode {
 public:
-  /// `getOuterValue` gives the scalars that the body uses from outside.
+  /// `arguments` are the values of `body` that `run` is given. `getOuterValue`
+  /// gives the scalars that the body uses from outside.
   static FailureOr<ScalarCode>
-  create(Block &body, function_ref<Interval(Value)> getOuterValue);
+  create(Block &body, ValueRange arguments, Value result,
+         function_ref<Interval(Value)> getOuterValue);
 
-  /// Runs the body once per element of `results`, on a list per argument.
+  bool reads(unsigned argument) const { return isRead[argument]; }
+
+  /// Runs the code once per element of `results`, on a list per argument. A
+  /// list of one element serves for all, and one that is not read may be empty.
   void run(ArrayRef<ArrayRef<Interval>> arguments,
            MutableArrayRef<Interval> results) const;
 
@@ -57,6 +62,7 @@ private:
   /// The arguments come first. Those of constants are filled in.
   std::vector<Interval> initialSlots;
   std::vector<Step> steps;
+  SmallVector<bool> isRead;
   unsigned resultSlot = 0;
 };
 

@@ -202,7 +202,7 @@ void SumBuilder::buildFunction() {
   for (const Summation::Factor *factor :
        {&summation.whole, &summation.windowed}) {
     CKType type = factor->values.type;
-    int64_t span = *ckrt::getSpan(factor->values) / ckTypeGetSize(type);
+    int64_t span = *ckrt::getElementSpan(factor->values);
     types.append({MemRefType::get(span, getStorageType(type)),
                   MemRefType::get(span, f64), MemRefType::get(256, f64)});
   }

@@ -24,7 +24,8 @@ namespace mlir::ck {
 
 class FloatFormat {
 public:
-  /// The format must be no wider than a double, and have a sign and a NaN.
+  /// The format must be no wider than a double, and have a sign and a NaN if
+  /// anything is to be rounded to it.
   explicit FloatFormat(const llvm::fltSemantics &semantics);
   static const FloatFormat &get(CKType type);
 
@@ -45,6 +46,9 @@ public:
   bool hasInfinity, hasNegativeZero;
 
 private:
+  /// Whether the bits are an exponent alone, as those of f8E8M0FNU are.
+  bool isExponent() const { return precision == 1; }
+
   uint64_t nanBits;
 };
 

@@ -1,0 +1,41 @@
+//===- Folds.h - The bounds of ck.fold --------------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_REFERENCE_FOLDS_H
+#define CK_LIB_REFERENCE_FOLDS_H
+
+#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Reference/Interval.h"
+
+namespace mlir::ck {
+
+/// The relative error of one addition or multiplication: a whole unit in the
+/// last place. In f64, the reference's own sums are as inexact as a kernel's.
+inline double getErrorUnit(const FloatFormat &format) {
+  return format.getUlp(1) * (format.width == 64 ? 2 : 1);
+}
+
+/// How large a partial sum of `count` terms may be in a kernel's order, if
+/// `peak` is the largest in ours. See docs/numerics.md.
+inline double boundPartialSum(double magnitude, double peak, double count) {
+  return std::min(magnitude, peak + 2 * magnitude / std::sqrt(count));
+}
+
+/// Combines the values that a `ck.fold` is given.
+class Accumulator {
+public:
+  static std::unique_ptr<Accumulator> create(FoldKind kind, TypeRange types);
+  virtual ~Accumulator() = default;
+
+  /// Only `argmax` and `argmin` read `position`.
+  virtual void add(const Interval &value, const Interval &position) = 0;
+  virtual SmallVector<Interval, 2> finish() const = 0;
+};
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_REFERENCE_FOLDS_H
