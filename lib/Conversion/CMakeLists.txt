@@ -1,6 +1,7 @@
 ck_add_mlir_library(CKConversion
   CKToContraction/Attention.cpp
   CKToContraction/CKToContraction.cpp
+  CKToContraction/Columns.cpp
   CKToContraction/Convolutions.cpp
   CKToContraction/Followers.cpp
   CKToContraction/KernelConverter.cpp

@@ -84,6 +84,7 @@ struct Row {
   InstructionLayout layout;
   /// For dot and FMA, on a SIMD that is as wide as the wave.
   int cycles;
+  int scaleBlock = 0;
 };
 } // namespace
 using enum Element;
@@ -91,10 +92,10 @@ using enum Element;
 // Among equally fast rows the first wins.
 // clang-format off
 constexpr Row kRows[] = {
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32},
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32, 32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32, 32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32, 32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32, 32},
   {"mfma_i32_16x16x64_i8",      Mfma4,         Mfma, I8,   I8,   I32, kMfma<16>,     16},
   {"mfma_f32_16x16x32_f16",     Mfma4,         Mfma, F16,  F16,  F32, kMfma<8>,      16},
   {"mfma_f32_16x16x32_bf16",    Mfma4,         Mfma, Bf16, Bf16, F32, kMfma<8>,      16},
@@ -205,10 +206,10 @@ SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
           isWide ? kDigits<lane(8, 8)> : kDigits<lane(4, 8)>;
       cycles *= isWide ? 4 : 1;
     }
-    instructions.push_back({row.name, row.family,
-                            resolve(row.a, target, context),
-                            resolve(row.b, target, context),
-                            resolve(row.sum, target, context), layout, cycles});
+    instructions.push_back(
+        {row.name, row.family, resolve(row.a, target, context),
+         resolve(row.b, target, context), resolve(row.sum, target, context),
+         layout, cycles, row.scaleBlock});
   }
   return instructions;
 }

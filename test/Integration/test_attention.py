@@ -72,8 +72,10 @@ def test_shared_keys_and_other_layouts(tools, rng, clause):
 
 def test_any_length(tools, rng):
     tensor = "tensor<?x?x32xf16>"
-    program = tools.compile(f"""func.func @f(%q: {tensor}, %k: {tensor}, %v: {tensor}) -> {tensor} {{
-      %o = ck.attention "bqd,bkd,bkv->bqv" %q, %k, %v causal : {tensor}, {tensor}, {tensor} -> {tensor}
+    program = tools.compile(f"""
+    func.func @f(%q: {tensor}, %k: {tensor}, %v: {tensor}) -> {tensor} {{
+      %o = ck.attention "bqd,bkd,bkv->bqv" %q, %k, %v causal
+         : {tensor}, {tensor}, {tensor} -> {tensor}
       return %o : {tensor}
     }}""")
     for queries, keys in [(300, 300), (5, 77), (140, 3), (4, 0)]:

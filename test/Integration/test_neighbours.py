@@ -6,6 +6,8 @@ import oracle
 import pytest
 from expectations import expect, function
 
+from tools import disassemble
+
 on_both = pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 
 
@@ -63,7 +65,8 @@ def test_low_bit_weights(tools, rng, target, stored, k, block):
 @on_both
 @pytest.mark.parametrize(("schedule", "launches"), [("split_k = 1", 3), ("split_k = 2", 4)])
 def test_several_results_and_a_maximum(tools, rng, target, schedule, launches):
-    body = f"""%r0 = ck.gemm "mk,nk->mn" %a, %b {{schedule = #ck.schedule<{schedule}>}} : $a, $b -> $r0
+    body = f"""%r0 = ck.gemm "mk,nk->mn" %a, %b {{schedule = #ck.schedule<{schedule}>}}
+          : $a, $b -> $r0
       %r1 = ck.map "mn,n->nm" %r0, %d : $r0, $d -> $r1 {{
       ^bb0(%c: f32, %e: f32):
         %sum = arith.subf %c, %e : f32
@@ -77,6 +80,44 @@ def test_several_results_and_a_maximum(tools, rng, target, schedule, launches):
     shifted = (c - d).T.copy()
     expect(tools, target, body, {"a": a, "b": b, "d": d}, c, shifted, np.asarray(shifted.max()))
     assert count_launches(tools) == launches
+
+
+def test_a_gradient_and_its_follower_share_a_kernel(tools, rng):
+    """The letter w has one extent in the operand and another in the result."""
+    body = """%r0 = ck.conv_bwd_data "nwk,kxc->nwc" %d, %w strides [2] : $d, $w -> $r0
+              %r1 = ck.bias %r0, %b axes [1] : $r0, $b"""
+    d, w, b = small(rng, 2, 5, 16), small(rng, 16, 2, 8), small(rng, 10, dtype="f")
+    x = np.einsum("nwk,kxc->nwxc", d.astype("f"), w.astype("f")).reshape(2, 10, 8)
+    expect(tools, "gfx942", body, {"d": d, "w": w, "b": b}, x, x + b[:, None])
+    assert count_launches(tools) == 1
+
+
+@pytest.mark.parametrize(
+    ("stored", "sizes", "schedule", "is_scaled"),
+    [
+        (("float8_e4m3fn", "float8_e5m2"), (45, 70, 128), "", True),
+        (("float4_e2m1fn", "float4_e2m1fn"), (33, 64, 672), "split_k = 2", True),
+        (("float8_e5m2", "float4_e2m1fn"), (70, 45, 1056), "tile = [64, 32, 256]", True),
+        (("float8_e4m3fn",) * 2, (64, 130, 1024), "overlap = interleave, prefetch = 2", True),
+        (("float8_e4m3fn",) * 2, (64, 64, 800), "loaders = 4", True),
+        (("float8_e4m3fn",) * 2, (64, 64, 256), "tile = [32, 32, 64]", False),
+    ],
+)
+def test_mx_takes_the_scaled_instruction(tools, rng, stored, sizes, schedule, is_scaled):
+    m, n, k = sizes
+    body, inputs, factors = "", {}, []
+    for name, rows, dtype in zip("ab", (m, n), stored, strict=True):
+        values = small(rng, rows, k, dtype=getattr(ml_dtypes, dtype))
+        scales = 2.0 ** rng.integers(-2, 3, (rows, k // 32))
+        inputs |= {name: values, f"{name}s": scales.astype(ml_dtypes.float8_e8m0fnu)}
+        factors.append(values.astype("f") * scales.repeat(32, 1))
+        body += f"""%w{name} = ck.dequant %{name}, %{name}s block [1, 32]
+                      : ${name}, ${name}s -> tensor<{rows}x{k}xbf16>\n"""
+    body += f"""%r0 = ck.gemm "mk,nk->mn" %wa, %wb {{schedule = #ck.schedule<{schedule}>}}
+                  : tensor<{m}x{k}xbf16>, tensor<{n}x{k}xbf16> -> $r0"""
+    expect(tools, "gfx950", body, inputs, expected := multiply(*factors))
+    kernels = disassemble(tools.compile(function(body, inputs, [expected]), "gfx950"))
+    assert any("v_mfma_scale" in op for ops in kernels.values() for op in ops) == is_scaled
 
 
 @on_both

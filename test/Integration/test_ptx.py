@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from programs import single_product
+from silicon.operators import list_operators
 
 from tools import BUILD, ROOT, execute
 
@@ -23,6 +24,10 @@ def gemm(layout="mk,nk->mn", m=2048, n=2048, k=2048):
 def conv(op, layouts=CHANNELS_LAST, groups=1, k=128, c=128, size=28, stride=1):
     geometry = (3, 3), (size, size), (stride, stride), (1, 1), (1, 1), (1, 1)
     return Conv(op, layouts, groups, 128, k, c, *geometry)
+
+
+def operator(name):
+    return next(o for o in list_operators() if o.name == f"operators/{name}").to_entry().source
 
 
 # A program, and what its PTX must have for sm_80 and for sm_90a.
@@ -50,6 +55,13 @@ FAMILIES = {
         ROOT / "examples/quantization/conv2d_fwd_bias_tanh_perchannel_quantization.mlir",
         *["mma"] * 2,
     ),
+    "columns": (single_product(conv("conv_bwd_data", c=3, size=112), *F16), "mma", "mma"),
+    "softmax": (operator("softmax/32768x768xf16"), "shfl", "shfl"),
+    "layernorm": (operator("layernorm/8192x4096xf16"), "shfl", "shfl"),
+    # No query is in registers, which ptxas would overwrite.
+    "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
+    "grouped": (operator("other/grouped 16384x2048xbf16"), "mma", "wgmma"),
+    "i4": (operator("other/i4_weights 16x4096xf16"), "mma", "mma"),
 }
 
 

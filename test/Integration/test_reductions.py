@@ -114,9 +114,39 @@ def test_padding_is_not_folded(tools, rng, window):
 @on_both
 @pytest.mark.parametrize(("dtype", "shape"), [("f16", (3, 72, 200)), ("f32", (2, 37, 41))])
 def test_transpose(tools, rng, target, dtype, shape):
-    body = """%r0 = ck.map "bmn->bnm" %x : $x -> $r0 {{
-      ^bb0(%a: {0}):
-        ck.yield %a : {0}
-    }}""".format(dtype)
+    body = f"""%r0 = ck.map "bmn->bnm" %x : $x -> $r0 {{
+      ^bb0(%a: {dtype}):
+        ck.yield %a : {dtype}
+    }}"""
     x = oracle.random(rng, shape, dtype)
     expect(tools, target, body, {"x": x}, x.transpose(0, 2, 1).copy())
+
+
+def test_a_mean_is_added_in_place(tools):
+    program = """func.func @f(%x: tensor<3x1000xf32>, %y: tensor<3xf32>)
+        -> (tensor<3xf32> {ck.alias = 1}) {
+      %mean = ck.aggregate mean "mn->m" %x : tensor<3x1000xf32> -> tensor<3xf32>
+      %sum = arith.addf %mean, %y : tensor<3xf32>
+      return %sum : tensor<3xf32> }"""
+    tools.verify(program, "--in-place")
+
+
+@pytest.mark.parametrize("k", ["65536", "?"])
+def test_no_operand_has_all_letters(tools, k):
+    rows = f"tensor<8x{k}xf32>"
+    program = f"""func.func @f(%x: {rows}, %y: {rows}) -> tensor<8x8xf32> {{
+      %r = ck.reduce "ak,bk->ab" over "k" %x, %y : {rows}, {rows} -> tensor<8x8xf32> {{
+      ^bb0(%p: f32, %q: f32):
+        %distance = arith.subf %p, %q : f32
+        %most = ck.fold max %distance : f32
+        ck.yield %most : f32
+      }}
+      return %r : tensor<8x8xf32> }}"""
+    tools.verify(program, *["--input=8x65536"] * 2)
+    assert len(tools.report["launches"]) == 2
+
+
+def test_a_mean_of_i64_does_not_wrap(tools, rng):
+    x = rng.integers(10**18, 2 * 10**18, (3, 12))
+    body = '%r0 = ck.aggregate mean "mn->m" %x : $x -> $r0'
+    expect(tools, "gfx942", body, {"x": x}, x.mean(1).astype(np.float32), rtol=2e-7)

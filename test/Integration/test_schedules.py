@@ -86,7 +86,10 @@ def test_one_wave_copies_long_rows_without_bank_conflicts(tools, rng):
 @pytest.mark.parametrize("schedule", ["grid = stream_k", "prefetch = 3, split_k = 2"])
 def test_steps_past_the_end_spare_zero_points(tools, rng, schedule):
     program = Program()
-    a, b = (program.argument(t, shape) for t, shape in zip(["ui8", "i8"], PADDED.shapes))
+    a, b = (
+        program.argument(t, shape)
+        for t, shape in zip(["ui8", "i8"], PADDED.shapes[:2], strict=True)
+    )
     za, zb = program.argument("i32"), program.argument("i32")
     clauses = f"zero_points({za}, {zb} : i32, i32)"
     program.returns(program.product(PADDED, a, b, "i32", clauses=clauses, schedule=schedule))

@@ -144,6 +144,50 @@ def test_backward_data_multiplies_no_inserted_zeros(tools):
     assert 0 < cycles[1] <= 1.25 * cycles[0]
 
 
+@pytest.mark.parametrize(
+    ("problem", "types"),
+    [
+        (
+            Conv(
+                "conv_bwd_data",
+                CHANNELS_LAST,
+                1,
+                2,
+                64,
+                3,
+                (7, 7),
+                (91, 86),
+                (2, 2),
+                (),
+                (3, 3),
+                (3, 2),
+            ),
+            ("f16", "f16", "f16"),
+        ),
+        (
+            Conv(
+                "conv_bwd_data",
+                CHANNELS_FIRST,
+                2,
+                1,
+                256,
+                2,
+                (5,),
+                (25000,),
+                (3,),
+                (2,),
+                (4,),
+                (1,),
+            ),
+            ("i8", "i8", "i32"),
+        ),
+    ],
+)
+def test_the_gradient_of_few_channels_goes_through_columns(tools, rng, problem, types):
+    check(tools, rng, single_product(problem, *types), problem, types)
+    assert len(tools.report["launches"]) == 2
+
+
 def test_the_last_band_of_tiles_may_be_short(tools, rng):
     # The rows are a multiple of the band's height, but their tiles are not.
     problem, types = Gemm("amk,nk->amn", {"a": 4, "m": 24, "n": 127, "k": 8}), ("i8", "i8", "i32")

@@ -49,6 +49,8 @@ struct Instruction {
   InstructionLayout layout;
   /// For how long it occupies a SIMD.
   int cycles;
+  /// If not 0, a lane can give it an f8E8M0FNU scale for so many values of k.
+  int scaleBlock;
 
   InstructionKind getKind() const {
     return family == Family::Dot || family == Family::Fma

@@ -136,9 +136,18 @@ static LogicalResult convertFunction(func::FuncOp function) {
   for (Operation *op : llvm::reverse(replaced))
     op->erase();
   for (auto op : function.getOps<tile::ContractionOp>()) {
-    for (Region &region : op->getRegions())
-      if (!region.empty())
-        sinkScalarCode(region);
+    for (Region &region : op->getRegions()) {
+      if (region.empty())
+        continue;
+      sinkScalarCode(region);
+      // LLVM follows a chain of them by recursion.
+      constexpr size_t kMostOps = 20000;
+      if (size_t count = region.front().getOperations().size() - 1;
+          count > kMostOps)
+        return emitError(op.getLoc(),
+                         "a kernel's scalar code may have at most ")
+               << kMostOps << " ops, but has " << count;
+    }
     for (tile::Contraction contraction(op);
          const tile::Access &output : contraction.outputs)
       if (failed(verifyAlias(function, op, output)))

@@ -33,8 +33,12 @@ struct SpatialAxis {
 };
 } // namespace
 
-Notation ck::getDistinctNotation(ConvOpInterface op) {
-  Notation notation = op.getNotation();
+Notation ck::getDistinctNotation(ProductOpInterface product) {
+  Notation notation = product.getNotation();
+  auto op = dyn_cast<ConvOpInterface>(*product);
+  if (!op)
+    return notation;
+
   unsigned position = op.getPosition(ConvRole::Input);
   for (char &letter :
        position < 2 ? notation.operands[position] : notation.result)
@@ -185,7 +189,8 @@ LogicalResult ck::addWindowAxes(Letters &letters, StringRef names,
   return success();
 }
 
-LogicalResult ck::addConvolutionAxes(ConvOpInterface op, Letters &letters) {
+LogicalResult ck::addConvolutionAxes(ConvOpInterface op, Letters &letters,
+                                     ConvPart part) {
   ImplicitLocOpBuilder &b = letters.b;
   ConvRole resultRole = op.getRoles()[2];
   bool isFilterGradient = resultRole == ConvRole::Filter;
@@ -200,17 +205,24 @@ LogicalResult ck::addConvolutionAxes(ConvOpInterface op, Letters &letters) {
         getAxis(b, llvm::toUpper(image), filter, image, geometry, i);
     if (failed(bindAxis(letters, axis, geometry, i, resultRole)))
       return failure();
-    if (resultRole == ConvRole::Input)
+    bool isLast = i + 1 == op.getImageLetters().size();
+    if (part == ConvPart::Columns && isLast) {
+      letters.addAxis(axis.output, M);
+      letters.addAxis(axis.filter, N);
+    } else if (part == ConvPart::ColumnSums && !isLast) {
+      letters.addAxis(axis.input, M);
+    } else if (resultRole == ConvRole::Input) {
       addPhases(letters, axis);
-    else if (isFilterGradient)
-      addWindow(letters, axis, K, N);
-    else
-      addWindow(letters, axis, M, K);
+    } else {
+      addWindow(letters, axis, isFilterGradient ? K : M,
+                isFilterGradient ? N : K);
+    }
   }
 
   letters.addAxis('c', resultRole == ConvRole::Output ? K : N);
-  letters.addAxis('k', resultRole == ConvRole::Output ? N
-                       : isFilterGradient             ? M
-                                                      : K);
+  if (part != ConvPart::ColumnSums)
+    letters.addAxis('k', resultRole == ConvRole::Output ? N
+                         : isFilterGradient             ? M
+                                                        : K);
   return success();
 }

@@ -70,9 +70,11 @@ LogicalResult KernelConverter::finish(
     if (isa<ReduceOp>(follower.op))
       reductions.push_back(&follower);
     for (auto [result, own] :
-         llvm::zip(follower.getTensors(), follower.terms.results))
-      if (failed(bindResult(result, members[result] = own)))
+         llvm::zip(follower.getTensors(), follower.terms.results)) {
+      members[result] = own;
+      if (failed(bindResult(result, own)))
         return failure();
+    }
   }
   for (auto &[tensor, own] : members)
     if (neighbours.isStored(tensor, product) && failed(addOutput(tensor, own)))

@@ -44,8 +44,14 @@ private:
 
   LogicalResult bindFactor(Value factor, StringRef term);
   void addFactor(ProductOpInterface op, int position, StringRef term);
+  LogicalResult bindProduct(ProductOpInterface op);
+  void addFactors(ProductOpInterface op);
   LogicalResult addZeroPoints(ProductOpInterface op);
   LogicalResult addGroups(GemmOp op);
+  /// The gradient of an input with few channels would fill little of each tile,
+  /// and read its operand again for each tap. So a first kernel takes the last
+  /// axis's taps as further channels, and this one adds them up.
+  LogicalResult addColumns(ConvOpInterface op);
 
   /// Makes the op for `product` and its followers. `buildResult` uses up the
   /// sum and the elements of the inputs so far.
@@ -60,6 +66,9 @@ private:
   tile::Contraction &contraction;
   std::array<Region, 2> prologues;
 };
+
+/// Whether `op` is faster by way of `KernelConverter::addColumns`.
+bool paysAsColumns(ConvOpInterface op);
 
 /// Whether `op` suits the kernel that keeps the scores in registers.
 bool hasAttentionKernel(AttentionOp op, const Target &target);

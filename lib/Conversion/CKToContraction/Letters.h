@@ -60,13 +60,17 @@ private:
   llvm::SmallDenseMap<char, Letter, 16> letters;
 };
 
-/// The terms of `op` with the input's spatial letters in upper case, so that
-/// each letter has one extent.
-Notation getDistinctNotation(ConvOpInterface op);
+/// The terms of `product`, with the spatial letters of a convolution's input in
+/// upper case, so that each letter has one extent.
+Notation getDistinctNotation(ProductOpInterface product);
+
+/// What a kernel does of a convolution. See `KernelConverter::addColumns`.
+enum class ConvPart : uint8_t { Whole, Columns, ColumnSums };
 
 /// Binds the result's spatial letters of `op`, whose other letters are bound,
 /// and gives every letter its index.
-LogicalResult addConvolutionAxes(ConvOpInterface op, Letters &letters);
+LogicalResult addConvolutionAxes(ConvOpInterface op, Letters &letters,
+                                 ConvPart part = ConvPart::Whole);
 
 /// The same for spatial axis `number` of a reduction, whose image, output and
 /// taps have the letters `names`. Forward, the taps become an axis of

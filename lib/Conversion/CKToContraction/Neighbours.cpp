@@ -6,7 +6,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Neighbours.h"
+#include "Letters.h"
 
+#include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/Tile/Utils/Schedule.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -57,7 +59,7 @@ static bool paysAsPrologue(MapOp map) {
          });
 }
 
-static bool isAliased(func::FuncOp function, Value tensor) {
+static bool isAliased(Value tensor) {
   while (Operation *op = tensor.getDefiningOp()) {
     // Anything else is a constant, or is computed into a buffer of its own.
     if (op->getNumOperands() == 0 ||
@@ -65,17 +67,10 @@ static bool isAliased(func::FuncOp function, Value tensor) {
       return false;
     tensor = op->getOperand(0);
   }
-  return llvm::any_of(
-      llvm::seq(function.getNumResults()), [&](unsigned result) {
-        auto alias = function.getResultAttrOfType<IntegerAttr>(
-            result, CKDialect::kAliasAttrName);
-        return alias &&
-               alias.getValue() == cast<BlockArgument>(tensor).getArgNumber();
-      });
+  return isAliasedArgument(tensor);
 }
 
-void Neighbours::findPrologues(ProductOpInterface product,
-                               func::FuncOp function) {
+void Neighbours::findPrologues(ProductOpInterface product) {
   // A copy takes an operand as it is.
   if (!product.getZeroPoints().empty() ||
       tile::Schedule(product.getScheduleAttr()).copy > CopyKind::Registers)
@@ -83,8 +78,7 @@ void Neighbours::findPrologues(ProductOpInterface product,
   for (Value operand : product->getOperands().take_front(2)) {
     auto map = operand.getDefiningOp<MapOp>();
     if (map && map->hasOneUse() && !isTakenIn(map) && paysAsPrologue(map) &&
-        llvm::none_of(map.getInputs(),
-                      [&](Value input) { return isAliased(function, input); }))
+        llvm::none_of(map.getInputs(), isAliased))
       prologues.insert(map);
   }
 }
@@ -150,8 +144,8 @@ asFollower(Operation *op, const DenseMap<Value, std::string> &members) {
       llvm::find_if(follower.inputs,
                     [&](Value input) { return members.contains(input); }) -
       follower.inputs.begin();
-  std::string from = follower.terms.operands[first],
-              to = members.at(follower.inputs[first]);
+  std::string from = follower.terms.operands[first];
+  StringRef to = members.at(follower.inputs[first]);
   if (from.size() != letters.size())
     return std::nullopt;
   for (std::string &term : llvm::concat<std::string>(follower.terms.operands,
@@ -221,19 +215,16 @@ bool Neighbours::isStored(Value tensor, Operation *product) const {
 
 Neighbours::Neighbours(func::FuncOp function) {
   // A follower is written sooner than the program says.
-  bool hasAlias =
-      llvm::any_of(llvm::seq(function.getNumResults()), [&](unsigned result) {
-        return function.getResultAttr(result, CKDialect::kAliasAttrName);
-      });
+  bool hasAlias = hasAliasedArgument(function);
   for (Operation *op :
        llvm::to_vector(llvm::make_pointer_range(function.front()))) {
     auto product = dyn_cast<ProductOpInterface>(op);
     auto attention = dyn_cast<AttentionOp>(op);
     if (product)
-      findPrologues(product, function);
+      findPrologues(product);
     if ((product || attention) && !hasAlias)
       findFollowers(
-          op,
-          (product ? product.getNotation() : attention.getNotation()).result);
+          op, (product ? getDistinctNotation(product) : attention.getNotation())
+                  .result);
   }
 }

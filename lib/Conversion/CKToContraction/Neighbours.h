@@ -48,7 +48,7 @@ public:
   bool isStored(Value tensor, Operation *product) const;
 
 private:
-  void findPrologues(ProductOpInterface product, func::FuncOp function);
+  void findPrologues(ProductOpInterface product);
   void findFollowers(Operation *product, StringRef term);
 
   DenseSet<Operation *> prologues, following;

@@ -58,6 +58,24 @@ void KernelConverter::addFactor(ProductOpInterface op, int position,
               });
 }
 
+LogicalResult KernelConverter::bindProduct(ProductOpInterface op) {
+  Notation notation = getDistinctNotation(op);
+  contraction.sumType = op.getSumType();
+  contraction.schedule = op.getScheduleAttr();
+  return success(succeeded(bindFactor(op.getLhs(), notation.operands[0])) &&
+                 succeeded(bindFactor(op.getRhs(), notation.operands[1])) &&
+                 succeeded(bindResult(op.getResult(), notation.result)));
+}
+
+void KernelConverter::addFactors(ProductOpInterface op) {
+  Notation notation = getDistinctNotation(op);
+  for (auto [position, term] : llvm::enumerate(notation.operands))
+    addFactor(op, position, term);
+  // A product stays one even where there is nothing to sum over.
+  if (contraction.isDirect())
+    contraction.addAxis(AxisKind::K, letters.getExpression(1));
+}
+
 LogicalResult KernelConverter::addZeroPoints(ProductOpInterface op) {
   std::string channels = op.getChannelLetters();
   for (Value zeroPoint : op.getZeroPoints()) {
@@ -138,30 +156,24 @@ LogicalResult KernelConverter::convert(ProductOpInterface op) {
   auto conv = dyn_cast<ConvOpInterface>(*op);
   auto gemm = dyn_cast<GemmOp>(*op);
   bool hasGroups = gemm && gemm.getGroupSizes();
-  Notation notation = conv ? getDistinctNotation(conv) : op.getNotation();
+  Notation notation = getDistinctNotation(op);
   SmallVector<std::string> terms;
   if (std::optional<StringRef> layout = op.getEpilogueLayout()) {
     terms = getTerms(*Notation::parse(*layout), notation.result);
     terms.erase(terms.begin());
   }
 
-  if (failed(bindFactor(op.getLhs(), notation.operands[0])) ||
-      failed(bindFactor(op.getRhs(), notation.operands[1])) ||
-      failed(bindResult(op.getResult(), notation.result)) ||
-      failed(bind(op.getEpilogueInputs(), terms)))
+  if (failed(bindProduct(op)) || failed(bind(op.getEpilogueInputs(), terms)))
     return failure();
   if (!conv)
     addGemmAxes(notation, hasGroups, letters);
-  else if (failed(addConvolutionAxes(conv, letters)))
+  bool takesColumns = conv && paysAsColumns(conv);
+  if (conv && failed(takesColumns ? addColumns(conv)
+                                  : addConvolutionAxes(conv, letters)))
     return failure();
+  if (!takesColumns)
+    addFactors(op);
 
-  for (int position : {0, 1})
-    addFactor(op, position, notation.operands[position]);
-  contraction.sumType = op.getSumType();
-  contraction.schedule = op.getScheduleAttr();
-  // A product stays one even where there is nothing to sum over.
-  if (contraction.isDirect())
-    contraction.addAxis(AxisKind::K, letters.getExpression(1));
   if (failed(addZeroPoints(op)) || (hasGroups && failed(addGroups(gemm))))
     return failure();
   addAccesses(contraction.inputs, op.getEpilogueInputs(), terms);

@@ -27,6 +27,8 @@ public:
   bool addSignCast(MapOp op);
   /// Makes `op` a view, if it transposes a type that kernels do not write.
   bool addTranspose(MapOp op);
+  /// Takes room in the workspace.
+  FailureOr<Storage> allocate(Type elementType, ArrayRef<Int> extents);
   /// Finds room for what a kernel computes.
   FailureOr<Storage> addComputed(Value tensor, ArrayRef<Int> extents);
   /// Returns the caller's buffers, and copies to them what is not there yet.
@@ -38,7 +40,6 @@ private:
   FailureOr<Storage> getCallerStorage(Value buffer, ArrayRef<Int> extents,
                                       Attribute layout, const Twine &name);
   FailureOr<Storage> getResultStorage(unsigned index, ArrayRef<Int> extents);
-  FailureOr<Storage> allocate(Type elementType, ArrayRef<Int> extents);
   void copy(const Storage &from, const Storage &to);
   FailureOr<Storage> reshape(const Storage &source, ArrayRef<Int> extents);
   FailureOr<Storage> getView(Operation *op);

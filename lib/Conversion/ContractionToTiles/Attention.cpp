@@ -28,8 +28,8 @@ struct Product {
       : tiling(both.tilings[number]), workgroup(whole, both.products[number]),
         operands(workgroup, tiling) {}
 
-  /// Adds to `sum`, or if that is null to zero, the product with `slices` of
-  /// the first factor.
+  /// Adds to `sum`, or if that is null to zero, the product with the first
+  /// factor, which is in `slices` or in one shared tile.
   Value multiply(ValueRange slices, Int buffer, Value sum);
 
   const ProductTiling &tiling;
@@ -89,9 +89,10 @@ Value Product::multiply(ValueRange slices, Int buffer, Value sum) {
     return AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
   }
   for (auto [number, slice] : llvm::enumerate(slices))
-    sum = MultiplyOp::create(
-        b, instruction.name, instruction.aType, instruction.bType,
-        operands.read(buffer, number)[1], slice, sum, /*transposed=*/true);
+    sum = MultiplyOp::create(b, instruction.name, instruction.aType,
+                             instruction.bType,
+                             operands.read(buffer, number)[1], slice, sum,
+                             /*scales=*/ValueRange(), /*transposed=*/true);
   return sum;
 }
 
@@ -124,10 +125,12 @@ std::array<Step, 2> Attention::goTo(Int number) {
 
 void Attention::start() {
   const Contraction &product = scores.workgroup.contraction;
-
-  for (int k = 0; k < scores.tiling.tile[2]; k += scores.tiling.sliceDepth)
-    queries.push_back(scores.workgroup.load(
-        product.factors[0], scores.tiling.layouts.operands[0], {k}));
+  if (!product.holdsFirstFactor())
+    queries = {scores.operands.shared[0]};
+  else
+    for (int k = 0; k < scores.tiling.tile[2]; k += scores.tiling.sliceDepth)
+      queries.push_back(scores.workgroup.load(
+          product.factors[0], scores.tiling.layouts.operands[0], {k}));
   greatest = workgroup.splat(rowLayout, b.getF32FloatAttr(-INFINITY));
   total = workgroup.splat(rowLayout, b.getF32FloatAttr(0));
   sum = workgroup.splat(values.tiling.layouts.sum, b.getF32FloatAttr(0));
@@ -293,7 +296,8 @@ void Attention::buildRing(SumConsumer finish) {
     ring.fill([&] {
       for (auto [product, step] :
            llvm::zip_equal(std::array{&scores, &values}, goTo(number)))
-        product->operands.copyByEngine(step, ring.buffer, ring.signals);
+        product->operands.copyByEngine(step, ring.buffer, ring.signals,
+                                       /*factors=*/1);
     });
   };
   workgroup.divideWaves(scores.tiling.threads, buildMultipliers, [&] {
@@ -301,6 +305,11 @@ void Attention::buildRing(SumConsumer finish) {
       SetRegistersOp::create(b, AttentionTiling::kLoaderRegisters,
                              /*takes=*/false);
     ring.buildLoaders([&] {
+      // The queries arrive with the first keys, if there are any.
+      workgroup.branch(isLess(0, steps), {}, [&] {
+        scores.operands.copyByEngine(Step{0}, /*buffer=*/0, ring.signals,
+                                     /*factors=*/0);
+      });
       workgroup.loop({0, steps}, {}, {&ring.buffer, &ring.parity}, fillNext);
     });
   });

@@ -53,10 +53,12 @@ static Value createTensorMap(Workgroup &workgroup, const Access &factor,
                                    shared.getPanelBytes(), steps, lower, upper);
 }
 
-void Operands::copyByEngine(const Step &step, Int buffer, Value signals) {
+void Operands::copyByEngine(const Step &step, Int buffer, Value signals,
+                            ArrayRef<int> factors) {
   KernelIndices &indices = workgroup.indices;
   SmallVector<Int> point = workgroup.getPoint(step);
-  for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
+  for (int i : factors) {
+    const ProductTiling::Operand &operand = tiling.operands[i];
     if (operand.copy != CopyKind::Engine)
       continue;
     const Access &factor = contraction.factors[i];

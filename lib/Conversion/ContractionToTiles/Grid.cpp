@@ -21,6 +21,7 @@ using namespace mlir::ck::tile;
 
 /// HIP counts the threads along an axis in 32 bits.
 constexpr int64_t kMaxGridX = (int64_t(1) << 31) / Target::kMaxThreads;
+constexpr int64_t kMaxGridZ = 65535;
 
 static Int getBlockId(Workgroup &workgroup, gpu::Dimension dimension) {
   return Int(workgroup.b, gpu::BlockIdOp::create(workgroup.b, dimension))
@@ -153,10 +154,10 @@ LogicalResult Grid::build(ImplicitLocOpBuilder &host,
                           function_ref<void(Grid &)> buildBody) {
   Int tiles = contraction.evaluate(host, contraction.countTiles());
   Int isLaunched(host, contraction.condition);
-  if (!contraction.isFar &&
-      failed(addCheck(host, !(isLaunched && isLess(INT32_MAX, tiles)),
+  int64_t most = contraction.isFar ? kMaxGridX * kMaxGridZ : INT32_MAX;
+  if (failed(addCheck(host, !(isLaunched && isLess(most, tiles)),
                       "a kernel has at most {} tiles, but this needs {}",
-                      {INT32_MAX, tiles})))
+                      {most, tiles})))
     return failure();
 
   GridKind kind = contraction.schedule.grid.value_or(GridKind::Tiles);

@@ -51,7 +51,10 @@ private:
   /// Makes the oldest step that was fetched ready to be read after a barrier.
   void land(Int into, bool isFirst = false);
   void advance(Step &step, bool isFirst);
-  void multiply(Tiles slices);
+  /// Starts to load the block scales of step `number`, and returns the last
+  /// ones.
+  LoadedStep fetchScales(Int number, bool isFirst = false);
+  void multiply(Tiles slices, ArrayRef<Value> sliceScales);
   void buildStep(Int number, bool mayBeBeyond);
   void buildLoop();
 
@@ -70,7 +73,8 @@ private:
   SmallVector<Value> sums;
   /// Loaded tiles, oldest first.
   SmallVector<LoadedStep> queue;
-  Step fetching, landing;
+  LoadedStep scales;
+  Step fetching, landing, scaling;
   /// The buffer that is being read, and the one before it.
   Int buffer, previous;
 };
@@ -107,14 +111,26 @@ void Lockstep::land(Int into, bool isFirst) {
   advance(landing, isFirst);
 }
 
-void Lockstep::multiply(Tiles slices) {
+LoadedStep Lockstep::fetchScales(Int number, bool isFirst) {
+  if (!multiplies || !tiling.multiplier.isScaled)
+    return {};
+  LoadedStep last = std::exchange(
+      scales, operands.loadScales(scaling, isLess(number, steps.count)));
+  advance(scaling, isFirst);
+  return last;
+}
+
+void Lockstep::multiply(Tiles slices, ArrayRef<Value> sliceScales) {
   Value *sum = sums.begin();
   auto accumulate = [&](Tiles tiles) {
     const Instruction &instruction = tiling.multiplier.instruction;
     int fastSide = tiling.multiplier.fastSide;
-    *sum = MultiplyOp::create(b, instruction.name, instruction.aType,
-                              instruction.bType, tiles[fastSide],
-                              tiles[1 - fastSide], *sum, fastSide == 1);
+    Elements ordered;
+    if (!sliceScales.empty())
+      ordered = {sliceScales[fastSide], sliceScales[1 - fastSide]};
+    *sum = MultiplyOp::create(
+        b, instruction.name, instruction.aType, instruction.bType,
+        tiles[fastSide], tiles[1 - fastSide], *sum, ordered, fastSide == 1);
     ++sum;
   };
   accumulate(slices);
@@ -131,6 +147,10 @@ void Lockstep::multiply(Tiles slices) {
 
 void Lockstep::buildStep(Int number, bool mayBeBeyond) {
   bool isLast = isEqual(number + 1, steps.count).is(1);
+  LoadedStep stepScales = isLast ? scales : fetchScales(number + 1);
+  auto getScales = [&](int slice) {
+    return ArrayRef(stepScales).take_front(2 * slice + 2).take_back(2);
+  };
   if (!isLast) {
     fetch(number + tiling.prefetch, previous);
     if (loads)
@@ -145,7 +165,7 @@ void Lockstep::buildStep(Int number, bool mayBeBeyond) {
                      for (int slice : llvm::seq(slices)) {
                        Tiles tiles = operands.read(buffer, slice);
                        if (slice + 1 < slices || mayBeBeyond || isLast)
-                         multiply(tiles);
+                         multiply(tiles, getScales(slice));
                        else
                          deferred = tiles;
                      }
@@ -163,7 +183,7 @@ void Lockstep::buildStep(Int number, bool mayBeBeyond) {
   if (!tiling.copies())
     land(buffer);
   if (deferred)
-    multiply(*deferred);
+    multiply(*deferred, getScales(slices - 1));
   if (tiling.copies())
     land(buffer);
   BarrierOp::create(b);
@@ -173,12 +193,25 @@ void Lockstep::buildLoop() {
   // Registers cannot move while loads are on their way to them, so each set has
   // a step of its own in the body.
   int unrolled = tiling.copies() ? 1 : tiling.prefetch;
-  SmallVector<Value *> tiles(llvm::make_pointer_range(sums));
-  for (LoadedStep &loaded : queue)
-    llvm::append_range(tiles, llvm::make_pointer_range(loaded));
+  // Steps replace the lists that hold these, so the loop carries a copy.
+  auto getHeld = [&] {
+    SmallVector<Value *> held(llvm::make_pointer_range(sums));
+    for (LoadedStep &loaded : queue)
+      llvm::append_range(held, llvm::make_pointer_range(loaded));
+    llvm::append_range(held, llvm::make_pointer_range(scales));
+    return held;
+  };
+  Elements carried =
+      llvm::map_to_vector(getHeld(), [](Value *tile) { return *tile; });
+  auto trade = [&] {
+    for (auto [held, copy] : llvm::zip_equal(getHeld(), carried))
+      std::swap(*held, copy);
+  };
   SmallVector<Int *> counters;
   for (Step *step : {&fetching, &landing})
     llvm::append_range(counters, llvm::make_pointer_range(*step));
+  if (!scales.empty())
+    llvm::append_range(counters, llvm::make_pointer_range(scaling));
   if (unrolled % tiling.buffers != 0)
     counters.append({&buffer, &previous});
 
@@ -187,10 +220,15 @@ void Lockstep::buildLoop() {
       (steps.count % unrolled).is(0) || (!operands.zeroPoints.hasOffsets() &&
                                          !workgroup.contraction.hasPrologue());
   Operation *loop = workgroup.loop(
-      {0, steps.count, unrolled}, tiles, counters, [&](Int number) {
+      {0, steps.count, unrolled},
+      SmallVector<Value *>(llvm::make_pointer_range(carried)), counters,
+      [&](Int number) {
+        trade();
         for (int i : llvm::seq(unrolled))
           buildStep(number + i, /*mayBeBeyond=*/i > 0 && !isHarmless);
+        trade();
       });
+  trade();
   if (multiplies && tiling.overlap != OverlapKind::None) {
     Schedule order;
     order.waves = workgroup.contraction.schedule.waves;
@@ -218,11 +256,11 @@ Value Lockstep::build() {
 
   takesLastFirst = contraction.getAxes(AxisKind::Step).empty() &&
                    !contraction.isWholeTiles(AxisKind::K);
-  fetching = landing = steps.getStep(
+  fetching = landing = scaling = steps.getStep(
       takesLastFirst ? max(steps.begin + steps.count - 1, 0) : steps.begin);
-  // The loop points into the queue.
-  queue.reserve(tiling.prefetch);
+
   previous = tiling.buffers - 1;
+  fetchScales(0, /*isFirst=*/true);
   for (int number : llvm::seq(tiling.prefetch)) {
     fetch(number, number, /*isFirst=*/number == 0);
     if (tiling.copies() || number + 1 == tiling.prefetch)

@@ -40,7 +40,8 @@ LoadedStep Operands::load(const Step &step, Int enabled, bool staysWithinK) {
     const Layout &layout = tiling.operands[factor].load;
     tiles.push_back(workgroup.load(contraction.factors[factor], layout, step,
                                    enabled, staysWithinK));
-    for (const Access &input : contraction.prologues[factor].inputs)
+    for (const Access &input :
+         tiling.multiplier.getPrologue(contraction, factor).inputs)
       tiles.push_back(
           workgroup.loadCompact(input, layout, step, enabled, staysWithinK));
   }
@@ -49,9 +50,9 @@ LoadedStep Operands::load(const Step &step, Int enabled, bool staysWithinK) {
 
 Value Operands::convert(int factor, Value tile) {
   Type stored = contraction.factors[factor].getElementType();
-  Type rounded = contraction.computeTypes[factor];
+  Type rounded = tiling.multiplier.getComputeType(contraction, factor);
   Type operand = tiling.multiplier.getOperandType(factor);
-  if (contraction.prologues[factor].body)
+  if (tiling.multiplier.getPrologue(contraction, factor).body)
     stored = rounded.isTF32() ? b.getF32Type() : rounded;
   if (tiling.multiplier.isFlipped[factor])
     stored = rounded = b.getI8Type();
@@ -73,7 +74,8 @@ Value Operands::convert(int factor, Value tile) {
 void Operands::stage(ArrayRef<Value> tiles, const Step &step, bool staysWithinK,
                      Int buffer) {
   for (int factor : getFactors()) {
-    const Prologue &prologue = contraction.prologues[factor];
+    const Prologue &prologue =
+        tiling.multiplier.getPrologue(contraction, factor);
     ArrayRef<Value> own = tiles.take_front(1 + prologue.inputs.size());
     tiles = tiles.drop_front(own.size());
     Value tile =
@@ -110,5 +112,19 @@ Tiles Operands::read(Int buffer, int slice) {
                                  tiling.multiplier.getHeldType(factor)),
                              tiling.operands[factor].read, shared[factor],
                              getNumber(buffer), slice * tiling.sliceDepth);
+  return tiles;
+}
+
+LoadedStep Operands::loadScales(const Step &step, Int enabled) {
+  LoadedStep tiles;
+
+  for (int k = 0; k < tiling.tile[2]; k += tiling.sliceDepth) {
+    Step slice = step;
+    slice.back() = slice.back() + k;
+    for (auto [prologue, layout] :
+         llvm::zip_equal(contraction.prologues, tiling.layouts.scales))
+      tiles.push_back(
+          workgroup.load(prologue.inputs[0], layout, slice, enabled));
+  }
   return tiles;
 }

@@ -29,9 +29,13 @@ public:
   /// Starts the copies that lanes make, and says how many each does.
   int copy(const Step &step, Int enabled, bool staysWithinK, Int buffer);
   /// Starts those of the engine, which report to entry `buffer` of `signals`.
-  void copyByEngine(const Step &step, Int buffer, Value signals);
+  void copyByEngine(const Step &step, Int buffer, Value signals,
+                    ArrayRef<int> factors = {0, 1});
 
   Tiles read(Int buffer, int slice);
+  /// Starts the loads of a step's block scales, two for each slice. They do not
+  /// pass through shared memory.
+  LoadedStep loadScales(const Step &step, Int enabled);
 
   ZeroPoints zeroPoints;
   Tiles shared;
@@ -39,7 +43,7 @@ public:
 private:
   /// Those that pass through shared memory.
   auto getFactors() const {
-    return llvm::seq<int>(contraction.holdsFirstFactor, 2);
+    return llvm::seq<int>(contraction.holdsFirstFactor(), 2);
   }
   Value convert(int factor, Value tile);
   Value getNumber(Int buffer) { return buffer.get(b, b.getI32Type()); }

@@ -86,16 +86,15 @@ void ck::addInstructionLowering(const TypeConverter &types,
                                 const Target &target,
                                 RewritePatternSet &patterns,
                                 Value (*create)(ImplicitLocOpBuilder &,
-                                                const Instruction &, Value,
-                                                Value, Value)) {
+                                                const Instruction &,
+                                                tile::InstructionOp::Adaptor)) {
   addLowering<InstructionOp>(
       types, patterns,
       [create, rows = getInstructions(target, patterns.getContext())](
           auto &b, InstructionOp op, auto adaptor) {
         const Instruction *row = findInstruction(rows, op.getInstruction(),
                                                  op.getAType(), op.getBType());
-        return create(b, *row, adaptor.getA(), adaptor.getB(),
-                      adaptor.getSum());
+        return create(b, *row, adaptor);
       });
 }
 

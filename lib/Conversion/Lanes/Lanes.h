@@ -60,13 +60,13 @@ Value addBytes(ImplicitLocOpBuilder &b, Value pointer, Value bytes);
 /// The multiply-add of a single lane.
 Value createFma(ImplicitLocOpBuilder &b, Value x, Value y, Value sum);
 
-/// Lowers `ck_tile.instruction` by `create`, which takes the row and the three
-/// operands.
+/// Lowers `ck_tile.instruction` by `create`, which takes the row and the
+/// lowered operands.
 void addInstructionLowering(const TypeConverter &types, const Target &target,
                             RewritePatternSet &patterns,
                             Value (*create)(ImplicitLocOpBuilder &,
-                                            const Instruction &, Value, Value,
-                                            Value));
+                                            const Instruction &,
+                                            tile::InstructionOp::Adaptor));
 
 /// Adds a pattern that replaces an op by what `lower` returns: nothing, a value
 /// or several. It gets a builder, the op and its converted operands.
@@ -75,7 +75,7 @@ void addLowering(const TypeConverter &types, RewritePatternSet &patterns,
                  Lower lower) {
   struct Lowering : OpConversionPattern<OpTy> {
     Lowering(const TypeConverter &types, MLIRContext *context, Lower lower)
-        : OpConversionPattern<OpTy>(types, context), lower(lower) {}
+        : OpConversionPattern<OpTy>(types, context), lower(std::move(lower)) {}
 
     LogicalResult
     matchAndRewrite(OpTy op, OpTy::Adaptor adaptor,
@@ -92,7 +92,7 @@ void addLowering(const TypeConverter &types, RewritePatternSet &patterns,
 
     Lower lower;
   };
-  patterns.add<Lowering>(types, patterns.getContext(), lower);
+  patterns.add<Lowering>(types, patterns.getContext(), std::move(lower));
 }
 
 /// The same for a plain function, whose parameters name the op.

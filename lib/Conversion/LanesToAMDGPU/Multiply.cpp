@@ -53,8 +53,9 @@ static Value createDot(ImplicitLocOpBuilder &b, const Instruction &instruction,
 }
 
 static Value createInstruction(ImplicitLocOpBuilder &b,
-                               const Instruction &instruction, Value x, Value y,
-                               Value sum) {
+                               const Instruction &instruction,
+                               tile::InstructionOp::Adaptor operands) {
+  Value x = operands.getA(), y = operands.getB(), sum = operands.getSum();
   using enum Instruction::Family;
   if (instruction.family == Dot)
     return createDot(b, instruction, x, y, sum);
@@ -70,6 +71,14 @@ static Value createInstruction(ImplicitLocOpBuilder &b,
         b, sum.getType(), m, n, k, x, y, sum, /*subwordOffset=*/0,
         instruction.aType.isUnsignedInteger(),
         instruction.bType.isUnsignedInteger(), /*clamp=*/false);
+  if (ValueRange scales = operands.getScales(); !scales.empty()) {
+    auto getScale = [&](int operand) {
+      return arith::BitcastOp::create(b, b.getF8E8M0Type(), scales[operand]);
+    };
+    return amdgpu::ScaledMFMAOp::create(b, sum.getType(), m, n, k, x, y, sum,
+                                        getScale(0), getScale(1),
+                                        /*scalesIdxA=*/0, /*scalesIdxB=*/0);
+  }
   return amdgpu::MFMAOp::create(b, sum.getType(), m, n, k, /*blocks=*/1, x, y,
                                 sum, /*cbsz=*/0, /*abid=*/0,
                                 amdgpu::MFMAPermB::none,

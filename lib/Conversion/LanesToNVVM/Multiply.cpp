@@ -58,8 +58,9 @@ static Value createMma(ImplicitLocOpBuilder &b, const Instruction &instruction,
 }
 
 static Value createInstruction(ImplicitLocOpBuilder &b,
-                               const Instruction &instruction, Value x, Value y,
-                               Value sum) {
+                               const Instruction &instruction,
+                               tile::InstructionOp::Adaptor operands) {
+  Value x = operands.getA(), y = operands.getB(), sum = operands.getSum();
   if (instruction.family == Instruction::Family::Fma)
     return createFma(b, x, y, sum);
   if (instruction.family == Instruction::Family::Warp)

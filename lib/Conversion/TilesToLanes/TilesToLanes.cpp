@@ -310,11 +310,16 @@ static Fragments unroll(ImplicitLocOpBuilder &b, MultiplyOp op,
       order.push_back({pick(outer), depth, pick(1 - outer), sum});
   }
   llvm::sort(order);
-  for (auto [slow, depth, fast, sum] : order)
+  for (auto [slow, depth, fast, sum] : order) {
+    std::array numbers = {(outer == 0 ? slow : fast) + depth,
+                          (outer == 1 ? slow : fast) + depth};
+    SmallVector<Value, 2> scales;
+    for (auto [tile, number] : llvm::zip(adaptor.getScales(), numbers))
+      scales.push_back(tile[number]);
     sums[sum] = InstructionOp::create(
         b, op.getInstructionAttr(), op.getATypeAttr(), op.getBTypeAttr(),
-        fragments[0][(outer == 0 ? slow : fast) + depth],
-        fragments[1][(outer == 1 ? slow : fast) + depth], sums[sum]);
+        fragments[0][numbers[0]], fragments[1][numbers[1]], sums[sum], scales);
+  }
   return sums;
 }
 
@@ -343,7 +348,8 @@ static Fragments unroll(ImplicitLocOpBuilder &b, MultiplySharedOp op,
   for (int k = 0; k < a.shape[1]; k += depth) {
     for (auto &[row, numbers] : byRow) {
       auto getOffset = [&](const SharedLayout &tile, Int first, int more) {
-        return (Int(b, op.getNumber()) * tile.getBytes() +
+        return (Int(b, op.getNumber()) *
+                    (tile.buffers > 1 ? tile.getBytes() : 0) +
                 tile.getPlainOffset<Int>({first, 0}) +
                 tile.getPlainOffset<int>({more, k}))
             .get(b, i32);

@@ -23,10 +23,11 @@ ck_add_mlir_library(CKTileTransforms
   Transforms/ChooseSchedule.cpp
   Transforms/CostModel.cpp
   Transforms/DirectCandidates.cpp
-  Transforms/Limits.cpp
+  Transforms/Excess.cpp
   Transforms/LoopBody.cpp
   Transforms/NearOffsets.cpp
   Transforms/OverlapLoops.cpp
+  Transforms/ProblemSize.cpp
   Transforms/ReductionSchedules.cpp
   Transforms/Repack.cpp
   Transforms/Specialize.cpp

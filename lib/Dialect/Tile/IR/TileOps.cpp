@@ -373,5 +373,13 @@ LogicalResult MultiplyOp::verify() {
       b[0] != sum[!getTransposed()])
     return emitOpError("cannot add the product of [")
            << a << "] and [" << b << "] to [" << sum << "]";
+  auto count = [](Value tile) {
+    Layout layout(tile.getType());
+    return layout.getRegisterCount() / layout.fragment;
+  };
+  if (!getScales().empty() &&
+      !llvm::equal(llvm::map_range(getScales(), count),
+                   std::array{count(getA()), count(getB())}))
+    return emitOpError("needs a scale for each fragment of both operands");
   return success();
 }

@@ -179,9 +179,9 @@ void Search::tryShapes(Schedule schedule, const Multiplier &multiplier) {
       bool isPlain = llvm::all_of(shape.tile, llvm::isPowerOf2_32);
       bool hasFit =
           llvm::any_of(best, [](Candidate &c) { return c.excess == 1; });
-      if ((++seen > kShapes &&
-           !(isPlain && (++plain <= kShapes / 2 || !hasFit))) ||
-          std::exchange(shape.isTried, true))
+      bool isWanted =
+          ++seen <= kShapes || (isPlain && (++plain <= kShapes / 2 || !hasFit));
+      if (!isWanted || std::exchange(shape.isTried, true))
         continue;
       schedule.waves.assign(shape.waves.begin(), shape.waves.end());
       schedule.tile = {shape.tile[0], shape.tile[1], 0};

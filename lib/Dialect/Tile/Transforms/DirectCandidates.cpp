@@ -50,7 +50,8 @@ static Point getTile(const Contraction &contraction, const ProblemSize &size,
                                             : 3 * kLine;
   lanes = llvm::divideCeil(lanes, llvm::divideCeil(lanes, most));
   tile[fastSide] = lanes * width;
-  int rows = std::min<double>(threads / lanes, extents[1 - fastSide]);
+  int rows = threads / lanes;
+  rows = std::min<double>(rows, extents[1 - fastSide]);
   tile[1 - fastSide] = rows * cover(std::ceil(extents[1 - fastSide] / rows),
                                     std::max(share / width, 1));
   return tile;

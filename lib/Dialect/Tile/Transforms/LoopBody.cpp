@@ -101,8 +101,8 @@ SmallVector<Operation *> LoopBody::getSources(Operation *write) const {
   llvm::SetVector<Value> seen;
   auto add = [&](Value value) { seen.insert(value); };
   forEachInput(write, add);
-  for (size_t i = 0; i < seen.size(); ++i) {
-    Value value = seen[i];
+  for (size_t visited = 0; visited < seen.size();) {
+    Value value = seen[visited++];
     if (value.getParentBlock() != op.getBody() || value == op.getInductionVar())
       continue;
     if (auto carried = dyn_cast<BlockArgument>(value))

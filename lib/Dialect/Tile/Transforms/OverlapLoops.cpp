@@ -336,10 +336,11 @@ struct OverlapLoops : tile::impl::OverlapLoopsPassBase<OverlapLoops> {
           loop->removeAttr(TileDialect::kScheduleAttrName));
       auto registers = dyn_cast_if_present<IntegerAttr>(
           loop->removeAttr(TileDialect::kRegistersAttrName));
-      std::optional<LoopBody> body;
       if (schedule.waves.empty() || !registers ||
-          !loop->getParentOfType<plan::KernelOp>() ||
-          !(body = LoopBody::get(loop)))
+          !loop->getParentOfType<plan::KernelOp>())
+        continue;
+      std::optional<LoopBody> body = LoopBody::get(loop);
+      if (!body)
         continue;
       int waves = schedule.waves[0] * schedule.waves[1];
       if (schedule.overlap == OverlapKind::PingPong)

@@ -32,6 +32,13 @@ static int cover(int64_t count, int64_t unit, int most) {
       most);
 }
 
+/// Whether a variant is so seldom taken that its size counts more than its
+/// speed.
+static bool isRare(const Contraction &contraction) {
+  return contraction.isFar ||
+         (contraction.isStandby && contraction.alignment == 1);
+}
+
 Schedule tile::chooseReductionTile(const Contraction &contraction,
                                    const Target &target,
                                    std::optional<int64_t> length,
@@ -47,8 +54,8 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
            (rows == 1 || !contraction.getSide(input, M).isBroadcast);
   });
   // Each narrow access has an address and a mask of its own.
-  int share = std::min(kShare / cover(inputs, 2, 4), 8 * width);
-  if (contraction.isFar || contraction.alignment == 1)
+  int share = std::min(kShare / cover(inputs, 2, 4), std::max(8 * width, 16));
+  if (isRare(contraction))
     share = 4;
   share = std::max(share, width);
 
@@ -57,7 +64,16 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
   runs[fastSide] = width;
   if (fastSide == 0)
     threads[0] = cover(rows, width, lineLanes);
-  threads[1] = cover(k, share / runs[0],
+  // Inputs that all rows share take registers too. A row that needs several
+  // waves anyway is spread further.
+  int others = llvm::count_if(contraction.inputs,
+                              [&](const Access &input) {
+                                return contraction.variesWithinSum(input);
+                              }) -
+               inputs;
+  bool spreads =
+      mustCover && others > 1 && k > int64_t(share) * target.waveSize;
+  threads[1] = cover(k, std::max(spreads ? share / 2 : share, width) / runs[0],
                      (mustCover ? kMostThreads : kThreads) / threads[0]);
   // More threads share a row for whole lines, or to fill the GPU.
   int64_t groups =
@@ -94,7 +110,7 @@ static bool readsAgain(ContractionOp op, const Contraction &contraction) {
 
 void tile::scheduleReduction(ContractionOp op, const Target &target) {
   // The rows of unknown length that get kernels which hold them.
-  constexpr int64_t kShortRow = 1024, kLongRow = 8192;
+  constexpr int64_t kRows[] = {1024, 4096, 8192};
   // A split sum has this many workgroups for each unit.
   constexpr int kRounds = 4;
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -109,14 +125,15 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
   };
 
   std::optional<int64_t> length = getConstant(original.getExtent(K));
-  bool isRare = original.isFar || original.alignment == 1;
-  SmallVector<int64_t, 2> lengths;
-  if (readsAgain(op, original) && original.getAxes(Step).empty() && !isRare) {
+
+  SmallVector<int64_t, 3> lengths;
+  if (readsAgain(op, original) && original.getAxes(Step).empty() &&
+      !isRare(original)) {
     if (length)
       lengths = {*length};
     else if (!original.isStandby &&
              ReductionTiling::getFastSide(original).first == 1)
-      lengths = {kShortRow, kLongRow};
+      lengths.assign(std::begin(kRows), std::end(kRows));
   }
   for (int64_t most : lengths) {
     Contraction resident = original;
@@ -134,7 +151,7 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
   Int splits = min(kRounds * target.units / tiles,
                    looped.evaluate(b, looped.countSteps()) / 2);
   if (Int isSplit = isAtMost(3, splits);
-      original.hasFolds && !isRare && !(isLeft && isSplit).is(0)) {
+      original.hasFolds && !isRare(original) && !(isLeft && isSplit).is(0)) {
     Contraction split = looped;
     // With no parts, a variant that is not taken needs no workspace.
     split.addAxis(Split, split.getExpression(b, select(isSplit, splits, 0)));

@@ -59,6 +59,10 @@ AttentionTiling::get(const Contraction &attention, const Target &target,
   if (!values)
     return std::nullopt;
   const Layout &weights = values->layouts.operands[0];
+  // ptxas 13.0 may overwrite registers that a later step's wgmma still reads.
+  bool sharesQueries = values->multiplier.instruction.readsShared();
+  if (sharesQueries)
+    products[0].firstFactor = Contraction::Place::Shared;
   Schedule first = schedule;
   first.tile = {schedule.tile[0], schedule.tile[2],
                 int(llvm::alignTo(std::max<int64_t>(*head, 1), kHeadUnit))};
@@ -83,6 +87,8 @@ AttentionTiling::get(const Contraction &attention, const Target &target,
         reserve(operand.shared.getBytes() * tiling->buffers);
     loads += tiling->copies() ? 0 : getWords(operand.load, type);
   }
+  if (sharesQueries)
+    scores->sharedOffsets[0] = reserve(scores->operands[0].shared.getBytes());
   std::optional<int> weightsOffset;
   if (!weights.sharesThreads(scores->layouts.sum))
     weightsOffset = reserve(schedule.tile[0] * schedule.tile[2] *
@@ -93,8 +99,9 @@ AttentionTiling::get(const Contraction &attention, const Target &target,
   if (bytes > target.shared.bytesPerWorkgroup)
     return std::nullopt;
 
-  int queries = getWords(scores->layouts.operands[0], type) * first.tile[2] /
-                scores->sliceDepth;
+  int queries = sharesQueries ? 0
+                              : getWords(scores->layouts.operands[0], type) *
+                                    first.tile[2] / scores->sliceDepth;
   int registers =
       queries + loads + values->sumRegisters + scores->sumRegisters * 3 / 2;
   return AttentionTiling{products,      {*scores, *values},

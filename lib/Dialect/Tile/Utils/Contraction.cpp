@@ -194,7 +194,14 @@ const Access &Contraction::getLeader() const {
                                   return dependsOn(access->view, axis);
                                 });
   };
-  return *std::ranges::max(getAccesses(), {}, countAxes);
+  // Splitting a reduction replaces its outputs, but must keep its tiles.
+  auto rank = [&](const Access *access) {
+    bool isFolded =
+        isReduction() && !access->isCounting() && variesWithinSum(*access) &&
+        llvm::is_contained(llvm::make_pointer_range(inputs), access);
+    return std::pair(isFolded, countAxes(access));
+  };
+  return *std::ranges::max(getAccesses(), {}, rank);
 }
 
 std::array<Contraction, 2> Contraction::getChainedProducts() const {
@@ -209,7 +216,7 @@ std::array<Contraction, 2> Contraction::getChainedProducts() const {
     }
     product.prologues = {};
     product.computeTypes.resize(2);
-    product.holdsFirstFactor = true;
+    product.firstFactor = Place::Registers;
     return product;
   };
   // The weights are in no memory, but have the type of the queries.

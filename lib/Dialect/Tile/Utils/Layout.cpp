@@ -322,6 +322,18 @@ MultiplyLayouts MultiplyLayouts::getDealt(const Instruction &instruction,
   return layouts;
 }
 
+void MultiplyLayouts::addScales(const Instruction &instruction) {
+  ArrayRef<Digit> k = instruction.layout.k;
+  for (auto [operand, scale] : llvm::zip_equal(operands, scales)) {
+    scale = operand.collapse(1);
+    scale.sides[1] = {{Digit::Register, instruction.scaleBlock, 0}};
+    for (Digit digit : k)
+      if (digit.owner == Digit::Thread)
+        scale.append(1, digit);
+    operand.sides[1].assign(k.begin(), k.end());
+  }
+}
+
 MultiplyLayouts MultiplyLayouts::getInOrder(const Instruction &instruction,
                                             int waveSize, Point shape,
                                             Point waves, int fastSide) {

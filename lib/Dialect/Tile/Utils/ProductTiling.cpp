@@ -108,7 +108,7 @@ LogicalResult Tiler::checkTile() const {
           "{} that {} covers",
           "mn"[side], tile[side], waves[side], multiplier.getExtent(side),
           instruction.name);
-    if (side == 1 || !contraction.holdsFirstFactor)
+    if (side == 1 || !contraction.holdsFirstFactor())
       sharedBytes += int64_t(tile[side]) * tile[2] *
                      plan::getStorageBytes(multiplier.getOperandType(side));
   }
@@ -153,8 +153,8 @@ bool Tiler::isTakenAsStored(int factor) const {
   const Access &access = contraction.factors[factor];
   Type stored = access.getElementType();
   Type operand = multiplier.getOperandType(factor);
-  Type rounded = contraction.computeTypes[factor];
-  if (contraction.prologues[factor].body)
+  Type rounded = multiplier.getComputeType(contraction, factor);
+  if (multiplier.getPrologue(contraction, factor).body)
     return false;
   // Zero points need padding to be filled, and sums of the other factor.
   if (!contraction.zeroPoints.empty() &&
@@ -198,7 +198,10 @@ LogicalResult Tiler::placeOperand(ProductTiling &tiling, int factor,
   int rows = tiling.tile[factor], depth = tiling.tile[2];
   shared.shape = {rows, depth};
   shared.elementBytes = plan::getStorageBytes(multiplier.getHeldType(factor));
-  shared.buffers = tiling.buffers;
+  shared.buffers =
+      factor == 0 && contraction.firstFactor == Contraction::Place::Shared
+          ? 1
+          : tiling.buffers;
   operand.copy = copy;
   operand.read = instruction.family == Instruction::Family::Warp
                      ? ReadKind::Blocks
@@ -287,13 +290,13 @@ LogicalResult Tiler::placeOperands(ProductTiling &tiling, bool mayPad) const {
   // that it starts with their pattern.
   int alignment = instruction.readsShared() ? 8 * kLineBytes : 2 * kLineBytes;
   tiling.sharedBytes = 0;
-  for (int factor : llvm::seq<int>(contraction.holdsFirstFactor, 2)) {
+  for (int factor : llvm::seq<int>(contraction.holdsFirstFactor(), 2)) {
     if (failed(placeOperand(tiling, factor, mayPad)))
       return failure();
     tiling.sharedOffsets[factor] = llvm::alignTo(tiling.sharedBytes, alignment);
+    const SharedLayout &shared = tiling.operands[factor].shared;
     tiling.sharedBytes =
-        tiling.sharedOffsets[factor] +
-        tiling.operands[factor].shared.getBytes() * tiling.buffers;
+        tiling.sharedOffsets[factor] + shared.getBytes() * shared.buffers;
   }
   tiling.sharedOffsets[2] = tiling.sharedBytes;
   if (instruction.readsShared())
@@ -322,7 +325,7 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
       slice +=
           getWords(tiling.layouts.operands[i], operand.shared.elementBytes);
     if (operand.copy == CopyKind::Engine ||
-        (i == 0 && contraction.holdsFirstFactor))
+        (i == 0 && contraction.holdsFirstFactor()))
       continue;
     const Layout &load = operand.load;
     int perAccess = (contraction.isFar ? 3 : 1) +
@@ -331,7 +334,7 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
     if (operand.copy == CopyKind::Direct)
       continue;
     int loaded = getWords(load, factor.getElementBytes());
-    const Prologue &prologue = contraction.prologues[i];
+    const Prologue &prologue = multiplier.getPrologue(contraction, i);
     for (const Access &input : prologue.inputs) {
       Layout compact = getCompactLayout(contraction, input, load);
       loaded += getWords(compact, input.getElementBytes());
@@ -354,6 +357,11 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
                       : 2 * (tiling.tile[2] / tiling.sliceDepth - 1) *
                             std::min(tiling.buffers, 2);
   tiling.multiplyRegisters = overhead + tiling.readRegisters + addresses;
+  // This step's scales, the next one's, and their offsets.
+  if (multiplier.isScaled)
+    for (const Layout &scales : tiling.layouts.scales)
+      tiling.multiplyRegisters +=
+          3 * scales.getRegisterCount() * tiling.tile[2] / tiling.sliceDepth;
   if (tiling.loaderThreads != 0)
     tiling.loadRegisters += overhead;
 
@@ -407,6 +415,9 @@ std::optional<ProductTiling> Tiler::run() {
                                       readsTransposed ? 1 : accesses.storeWidth)
           : MultiplyLayouts::getInOrder(instruction, target.waveSize, shape,
                                         waves, fast)};
+
+  if (multiplier.isScaled)
+    tiling.layouts.addScales(instruction);
 
   int limit = target.shared.bytesPerWorkgroup;
   if (failed(placeOperands(tiling, /*mayPad=*/true)) ||

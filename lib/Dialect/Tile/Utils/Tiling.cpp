@@ -9,6 +9,8 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/Utils/EngineView.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Matchers.h"
 
 #include <numeric>
 
@@ -31,13 +33,67 @@ static bool turnsGroups(const Contraction &contraction,
              .value_or(INT64_MAX) <= kSkinny;
 }
 
+/// Whether `prologue` is its element times one f8E8M0FNU, in a type that keeps
+/// the product exact.
+static bool onlyScales(const Prologue &prologue) {
+  if (prologue.inputs.size() != 1 ||
+      !isa<Float8E8M0FNUType>(prologue.inputs[0].getElementType()))
+    return false;
+  Block &body = *prologue.body;
+  Value product = body.getTerminator()->getOperand(0);
+  if (auto narrowed = product.getDefiningOp<arith::TruncFOp>();
+      narrowed && product.getType().isBF16())
+    product = narrowed.getIn();
+  auto widened = [&](int number) {
+    return m_Op<arith::ExtFOp>(matchers::m_Val(body.getArgument(number)));
+  };
+  return product.getType().isF32() &&
+         (matchPattern(product, m_Op<arith::MulFOp>(widened(0), widened(1))) ||
+          matchPattern(product, m_Op<arith::MulFOp>(widened(1), widened(0))));
+}
+
+/// The instruction that applies the block scales of both factors, if any does.
+static std::optional<Multiplier> selectScaled(const Contraction &contraction,
+                                              const Target &target,
+                                              const Schedule &schedule) {
+  if (contraction.isDirect() || contraction.hasGroups() ||
+      !llvm::all_of(contraction.prologues, onlyScales))
+    return std::nullopt;
+  int fastSide = contraction.getFastSide(contraction.getOutput());
+  // Shared memory holds whole bytes.
+  auto getType = [&](int factor) {
+    Type type = contraction.factors[factor].getElementType();
+    return isa<Float4E2M1FNType>(type)
+               ? Float8E4M3FNType::get(contraction.context)
+               : type;
+  };
+  std::optional<Instruction> instruction = selectInstruction(
+      target, getType(fastSide), getType(1 - fastSide), contraction.sumType,
+      schedule.instruction, schedule.tile.empty() ? 0 : schedule.tile[2]);
+  if (!instruction || instruction->scaleBlock == 0)
+    return std::nullopt;
+  unsigned fastest = contraction.getAxes(K).back();
+  if (!contraction.axes[fastest].extent.isMultipleOf(instruction->scaleBlock))
+    return std::nullopt;
+  // Padding would meet a scale, which may be NaN.
+  for (auto [factor, prologue] :
+       llvm::zip(contraction.factors, contraction.prologues))
+    if (isBounded(factor.view) || dependsOn(prologue.inputs[0].view, fastest))
+      return std::nullopt;
+  return Multiplier{*instruction, fastSide, {}, /*isScaled=*/true};
+}
+
 std::optional<Multiplier> Multiplier::select(const Contraction &contraction,
                                              const Target &target,
                                              const Schedule &schedule) {
+  if (std::optional<Multiplier> scaled =
+          selectScaled(contraction, target, schedule))
+    return scaled;
   auto selectWith = [&](bool flips,
                         bool readsShared) -> std::optional<Multiplier> {
     int fastSide = contraction.getFastSide(contraction.getOutput());
-    if (readsShared && !contraction.holdsFirstFactor &&
+    if (readsShared &&
+        contraction.firstFactor == Contraction::Place::Streamed &&
         turnsGroups(contraction, schedule, fastSide))
       fastSide = 1 - fastSide;
     std::array<Type, 2> types;

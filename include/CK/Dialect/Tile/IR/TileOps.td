@@ -441,7 +441,7 @@ defvar kInstruction = (ins StrAttr:$instruction, TypeAttr:$a_type,
                            TypeAttr:$b_type);
 defvar kInstructionFormat = [{
   $instruction `(` $a_type `,` $b_type `)` $a `,` $b `,` $sum attr-dict `:`
-  type($a) `,` type($b) `,` type($sum)
+  type($a) `,` type($b) `,` type($sum) (`scaled` $scales^ `:` type($scales))?
 }];
 
 def Tile_MultiplyOp
@@ -449,10 +449,11 @@ def Tile_MultiplyOp
   let summary = "Adds a product of two tiles with k along their columns";
   let description = [{
     `a` and `b` are the instruction's operands. The rows of `a` are the rows of
-    the sum, or its columns if the op is `transposed`.
+    the sum, or its columns if the op is `transposed`. Both operands or neither
+    have `scales`, of which a lane holds one for each of its fragments.
   }];
   let arguments = !con(kInstruction, (ins Tile_Tile:$a, Tile_Tile:$b,
-                                          Tile_Tile:$sum, UnitAttr:$transposed));
+    Tile_Tile:$sum, Variadic<Tile_Tile>:$scales, UnitAttr:$transposed));
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = kInstructionFormat;
   let hasVerifier = 1;
@@ -559,7 +560,7 @@ def Tile_InstructionOp
     : Tile_Op<"instruction", [Pure, AllTypesMatch<["sum", "result"]>]> {
   let summary = "One multiply instruction on a lane's fragments";
   let arguments = !con(kInstruction, (ins Tile_Packed:$a, Tile_Packed:$b,
-                                          Tile_Packed:$sum));
+    Tile_Packed:$sum, Variadic<I8>:$scales));
   let results = (outs Tile_Packed:$result);
   let assemblyFormat = kInstructionFormat;
 }

@@ -153,8 +153,11 @@ struct Contraction {
   bool isResident = false, isCausal = false, isStacked = false;
   /// Of the op that this was read from.
   bool hasFolds = false;
-  /// Of a chained product: its first factor never leaves the registers.
-  bool holdsFirstFactor = false;
+  /// Where the first factor is. That of a chained product takes no steps
+  /// through shared memory.
+  enum class Place : uint8_t { Streamed, Registers, Shared };
+  Place firstFactor = Place::Streamed;
+  bool holdsFirstFactor() const { return firstFactor == Place::Registers; }
 };
 
 /// Emits `expr`, given the values of its dimensions and symbols. `getLeaf` may

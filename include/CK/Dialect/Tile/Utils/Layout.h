@@ -89,8 +89,12 @@ struct MultiplyLayouts {
                                     int waveSize, Point shape, Point waves,
                                     int fastSide);
 
+  /// Gives dealt operands the hardware's order of k, which its blocks follow,
+  /// and their scales a layout.
+  void addScales(const Instruction &instruction);
+
   Layout sum;
-  std::array<Layout, 2> operands;
+  std::array<Layout, 2> operands, scales;
 };
 
 } // namespace mlir::ck::tile

@@ -30,6 +30,15 @@ struct Multiplier {
   }
   /// The type that registers and shared memory hold it in.
   Type getHeldType(int factor) const;
+  /// What is left of a factor's prologue, and the type that it is rounded to.
+  const Prologue &getPrologue(const Contraction &contraction,
+                              int factor) const {
+    static const Prologue none;
+    return isScaled ? none : contraction.prologues[factor];
+  }
+  Type getComputeType(const Contraction &contraction, int factor) const {
+    return isScaled ? getOperandType(factor) : contraction.computeTypes[factor];
+  }
   /// What one wave of the instruction covers along m or n.
   int getExtent(int side) const {
     return side == fastSide ? instruction.getRows()
@@ -41,6 +50,9 @@ struct Multiplier {
   int fastSide;
   /// Whether an unsigned factor is multiplied as a signed one that is 128 less.
   std::array<bool, 2> isFlipped;
+  /// Whether the prologues only apply block scales, and the instruction does
+  /// that.
+  bool isScaled = false;
 };
 
 /// How the views of a product allow it to be accessed, for any tile.
