@@ -9,29 +9,32 @@ import pytest
 import upstream
 
 INPUTS = Path(__file__).parent / "Inputs"
-SOURCE = (INPUTS / "linalg.mlir").read_text()
+SOURCES = {name: (INPUTS / name).read_text() for name in ("linalg.mlir", "reductions.mlir")}
 CASES = {
-    name: (int(kernels), shapes.split())
-    for kernels, shapes, name in re.findall(r"// kernels (\d+)(.*)\nfunc\.func @(\w+)", SOURCE)
+    name: (file, int(kernels), shapes.split())
+    for file, source in SOURCES.items()
+    for kernels, shapes, name in re.findall(r"// kernels (\d+)(.*)\nfunc\.func @(\w+)", source)
 }
 
 
 @pytest.fixture(scope="module")
 def loops(tmp_path_factory):
-    return upstream.build_for_cpu(SOURCE, tmp_path_factory.mktemp("loops") / "loops.so")
+    folder = tmp_path_factory.mktemp("loops")
+    return {file: upstream.build_for_cpu(SOURCES[file], folder / f"{file}.so") for file in SOURCES}
 
 
 def test_every_program_is_a_case():
-    assert len(CASES) == SOURCE.count("func.func")
+    assert len(CASES) == "".join(SOURCES.values()).count("func.func")
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_program(tools, rng, loops, name):
-    kernels, shapes = CASES[name]
-    inputs = [oracle.random(rng, *type) for type in upstream.argument_types(SOURCE, name, shapes)]
-    got = tools.run(INPUTS / "linalg.mlir", inputs, "--function", name, "--verify")
+    file, kernels, shapes = CASES[name]
+    types = upstream.argument_types(SOURCES[file], name, shapes)
+    inputs = [oracle.random(rng, *type) for type in types]
+    got = tools.run(INPUTS / file, inputs, "--function", name, "--verify")
     assert len(tools.report["launches"]) == kernels
-    expected = upstream.call(loops, name, inputs, got)
+    expected = upstream.call(loops[file], name, inputs, got)
     tolerance = 2e-5 if got.dtype.kind == "f" else 0
     np.testing.assert_allclose(got, expected, tolerance, tolerance, strict=True)
 

@@ -98,6 +98,21 @@ def test_float_network_of_any_batch(tools, rng):
         assert len(model.kernels) > len(model.our_kernels), "the rest is IREE's"
 
 
+def test_a_reduction_with_several_results(tools, rng):
+    source = """func.func @main(%x: tensor<6x40xf32>) -> tensor<6x40xf32> {
+      %y, %mean, %inverse = ck.norm "mn->mn,m,m" over "n" %x
+          : tensor<6x40xf32> -> tensor<6x40xf32>, tensor<6xf32>, tensor<6xf32>
+      %z = ck.softmax "mn->mn" over "m" %y : tensor<6x40xf32> -> tensor<6x40xf32>
+      %r = ck.bias %z, %mean axes [0] : tensor<6x40xf32>, tensor<6xf32>
+      return %r : tensor<6x40xf32> }"""
+    x = oracle.random(rng, (6, 40), "f32")
+    mean = x.mean(1, keepdims=True)
+    powers = np.exp((x - mean) / np.sqrt(x.var(1, keepdims=True) + 1e-5))
+    model = Model(tools, source)
+    np.testing.assert_allclose(model.run_with_log([x]), powers / powers.sum(0) + mean, 0, 1e-5)
+    assert len(model.our_kernels) == 2
+
+
 def test_dynamic_sizes_and_a_workspace(tools, rng):
     source = """
     func.func @main(%a: tensor<?x?xi8>, %b: tensor<?x?xi8>, %c: tensor<?x?xi32>)

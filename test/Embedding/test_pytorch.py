@@ -29,10 +29,36 @@ TO_LINALG = (
 )
 def test_a_layer_with_bias_and_relu_is_one_kernel(tools, layer, shape, is_dynamic):
     import torch
-    from iree.turbine import aot
 
     torch.manual_seed(0)
     module = torch.nn.Sequential(eval(f"torch.nn.{layer}"), torch.nn.ReLU())
+    assert 0.2 < (run_exported(tools, module, shape, is_dynamic) > 0).mean() < 0.8
+    assert len(tools.report["launches"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("layer", "is_dynamic", "kernels"),
+    [
+        ("Softmax(-1)", False, 1),
+        ("Softmax(-1)", True, 1),
+        ("LayerNorm(10)", False, 1),
+        ("LayerNorm(10)", True, 1),
+        ("RMSNorm(10)", False, 1),
+        ("GroupNorm(2, 4)", False, 2),
+        ("MaxPool2d(3, 2, 1, ceil_mode=True)", True, 1),
+    ],
+)
+def test_a_reduction(tools, layer, is_dynamic, kernels):
+    import torch
+
+    run_exported(tools, eval(layer, vars(torch.nn)), (2, 4, 9, 10), is_dynamic)
+    assert len(tools.report["launches"]) <= kernels
+
+
+def run_exported(tools, module, shape, is_dynamic):
+    import torch
+    from iree.turbine import aot
+
     x = torch.randn(shape)
     any_size = torch.export.Dim.AUTO
     dynamic = ({0: any_size, 2: any_size},) if is_dynamic else None
@@ -47,7 +73,6 @@ def test_a_layer_with_bias_and_relu_is_one_kernel(tools, layer, shape, is_dynami
     assert "linalg." in lowered
 
     got = tools.run(lowered, [x.numpy()])
-    assert len(tools.report["launches"]) == 1
     expected = module(x).detach().numpy()
-    assert 0.2 < (expected > 0).mean() < 0.8
     np.testing.assert_allclose(got, expected, 1e-5, 1e-5, strict=True)
+    return got

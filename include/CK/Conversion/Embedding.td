@@ -32,7 +32,9 @@ def ConvertLinalgToCKPass : Pass<"convert-linalg-to-ck"> {
            "Say why each linalg op that remains was left alone">,
     Option<"complete", "complete", "bool", "false",
            "Convert all elementwise ops too, and fail if a linalg op remains">,
-    Option<"f64", "f64", "bool", "true", "Take ops on tensors of f64">
+    Option<"f64", "f64", "bool", "true", "Take ops on tensors of f64">,
+    Option<"reductions", "reductions", "bool", "false",
+           "Convert reductions, pooling and softmax too, as complete does">
   ];
 }
 

@@ -1,8 +1,12 @@
 ck_add_mlir_library(CKLinalgToCK
+  Attention.cpp
+  Combiners.cpp
   Convolutions.cpp
   Elementwise.cpp
   LinalgToCK.cpp
   Products.cpp
+  Prologues.cpp
+  Reductions.cpp
   Tosa.cpp
   Views.cpp
   LINK CKPlanDialect)

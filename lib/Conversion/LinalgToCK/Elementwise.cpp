@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/Support/ScopedPrinter.h"
 
@@ -20,8 +21,16 @@ using namespace mlir::ck;
 LogicalResult Importer::checkTypes(bool takesF64) {
   if (!op.hasPureTensorSemantics())
     return refuse("it works on buffers, not on tensors");
-  if (op->getNumResults() != 1)
-    return refuse("it has several results");
+  if (op->getNumResults() == 0)
+    return refuse("it has no result");
+  // A transpose is the only op whose result may be one that no kernel writes.
+  for (Type type : op->getResultTypes())
+    if (isStorageOnly(getElementTypeOrSelf(type)) &&
+        !(op.isSingleInputOutput() && op.getNumReductionLoops() == 0 &&
+          op.getBlock()->front().getOperands() ==
+              ValueRange(op.getBlock()->getArgument(0)) &&
+          op.getBlock()->without_terminator().empty()))
+      return refuse("kernels do not write " + llvm::to_string(type));
   if (op.getNumLoops() > kMaxRank)
     return refuse("it has more than " + Twine(kMaxRank) + " loops");
   for (Type type : op->getOperandTypes()) {
@@ -42,7 +51,7 @@ static bool isSignCast(Operation *op) {
          op->getResult(0).getType().isInteger(8);
 }
 
-static bool isScalarCode(Operation *op) {
+bool ck::isScalarCode(Operation *op) {
   auto isScalar = [](Type type) {
     return type.isIndex() || isSupportedElementType(type) ||
            (type.isSignlessInteger() && type.getIntOrFloatBitWidth() <= 64);
@@ -68,6 +77,8 @@ static SmallVector<OpOperand *> getReadOperands(linalg::LinalgOp op) {
 }
 
 LogicalResult Importer::checkElementwise() {
+  if (op->getNumResults() != 1)
+    return refuse("it has several results");
   if (op.getNumReductionLoops() != 0 || !getResultMap().isPermutation())
     return refuse("it does not write each element once");
   for (Operation &inner : op.getBlock()->without_terminator())
@@ -92,24 +103,27 @@ LogicalResult Importer::checkElementwise() {
   return success();
 }
 
+void ck::copyScalarOp(ImplicitLocOpBuilder &b, Operation &op,
+                      IRMapping &mapping) {
+  if (isSignCast(&op))
+    mapping.map(op.getResult(0), mapping.lookupOrDefault(op.getOperand(0)));
+  else
+    b.clone(op, mapping);
+}
+
 static Value copyBody(ImplicitLocOpBuilder &b, Block &body,
                       IRMapping &mapping) {
-  for (Operation &inner : body.without_terminator()) {
-    if (isSignCast(&inner))
-      mapping.map(inner.getResult(0),
-                  mapping.lookupOrDefault(inner.getOperand(0)));
-    else
-      b.clone(inner, mapping);
-  }
+  for (Operation &inner : body.without_terminator())
+    copyScalarOp(b, inner, mapping);
   return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
 }
 
-static void expandRescales(MapOp map) {
-  if (map.getOps<tosa::ApplyScaleOp>().empty())
+void ck::expandRescales(Operation *op) {
+  if (op->getRegion(0).getOps<tosa::ApplyScaleOp>().empty())
     return;
-  RewritePatternSet patterns(map.getContext());
+  RewritePatternSet patterns(op->getContext());
   tosa::populateTosaRescaleToArithConversionPatterns(&patterns);
-  walkAndApplyPatterns(map, std::move(patterns));
+  walkAndApplyPatterns(op, std::move(patterns));
 }
 
 /// Whether `views` give each dynamic extent of `type`, and agree with the rest.

@@ -8,7 +8,7 @@
 #ifndef CK_LIB_CONVERSION_LINALGTOCK_IMPORTER_H
 #define CK_LIB_CONVERSION_LINALGTOCK_IMPORTER_H
 
-#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/IR/Reductions.h"
 #include "Views.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -37,17 +37,23 @@ class Importer {
 public:
   explicit Importer(linalg::LinalgOp op) : op(op), b(op.getLoc(), op) {}
 
-  /// Whether the op is one on tensors that ck ops can take, with one result.
+  /// Whether the op is one on tensors that ck ops can take.
   LogicalResult checkTypes(bool takesF64);
 
   /// These need an op that `checkTypes` accepts.
   LogicalResult checkElementwise();
   FailureOr<Value> importElementwise();
   FailureOr<Value> importProduct();
+  /// A product whose factors are more than elements. It gives no `reason`.
+  FailureOr<Value> importComputedProduct();
+  /// Gives each result's replacement, or null if nothing reads it.
+  FailureOr<SmallVector<Value>> importReduction();
 
   std::string reason;
 
 private:
+  class Reduction;
+
   LogicalResult refuse(const Twine &why) {
     reason = why.str();
     return failure();
@@ -72,11 +78,26 @@ private:
   FailureOr<Value> importGemm(std::array<Factor, 2> factors, ViewLimits limits);
   FailureOr<Value> importConvolution(std::array<Factor, 2> factors,
                                      ViewLimits limits);
+  /// The map that computes `element` of the body, and its `term` of the loops.
+  FailureOr<Value> importFactor(Value element, std::string &term);
   Value addInitialValue(Value sums);
 
   linalg::LinalgOp op;
   ImplicitLocOpBuilder b;
 };
+
+/// Null if `ck.softmax` does not take the types.
+Value importSoftmax(linalg::SoftmaxOp op, bool takesF64);
+
+/// If `softmax` is the middle of an attention, replaces the uses of its end.
+void importAttention(SoftmaxOp softmax);
+
+/// Whether `copyScalarOp` can copy `op`, of a linalg body, into a ck region.
+bool isScalarCode(Operation *op);
+void copyScalarOp(ImplicitLocOpBuilder &b, Operation &op, IRMapping &mapping);
+
+/// Expands the `tosa.apply_scale` in the region of `op`.
+void expandRescales(Operation *op);
 
 /// Gives the bytes of `tensor` as `type`, where one is i8 and the other ui8.
 Value castSignedness(ImplicitLocOpBuilder &b, Value tensor, Type type);

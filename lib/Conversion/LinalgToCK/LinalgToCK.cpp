@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Embedding.h"
+#include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "Importer.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -102,7 +103,10 @@ bool ConvertLinalgToCK::isElementwise(OpOperand &use) {
 
 DenseSet<Operation *> ConvertLinalgToCK::findEpilogues() {
   SmallVector<Operation *> products;
-  getOperation()->walk([&](ProductOpInterface op) { products.push_back(op); });
+  getOperation()->walk([&](Operation *op) {
+    if (isa<ProductOpInterface, ReduceOp, SoftmaxOp>(op))
+      products.push_back(op);
+  });
   DenseSet<Operation *> ops;
   for (Operation *product : products)
     ops.insert_range(findEpilogue(
@@ -110,7 +114,7 @@ DenseSet<Operation *> ConvertLinalgToCK::findEpilogues() {
   return ops;
 }
 
-static bool isProduct(linalg::LinalgOp op) {
+static bool reduces(linalg::LinalgOp op) {
   return op.getNumReductionLoops() != 0;
 }
 
@@ -119,16 +123,35 @@ std::string ConvertLinalgToCK::convert(linalg::LinalgOp op) {
   if (failed(importer.checkTypes(f64)))
     return importer.reason;
   FailureOr<Value> result =
-      isProduct(op) ? importer.importProduct() : importer.importElementwise();
-  if (failed(result))
+      reduces(op) ? importer.importProduct() : importer.importElementwise();
+  bool takesAll = complete || reductions;
+  if (failed(result) && takesAll && reduces(op))
+    result = importer.importComputedProduct();
+  if (succeeded(result)) {
+    op->getResult(0).replaceAllUsesWith(*result);
+    return "";
+  }
+  if (!takesAll)
     return importer.reason;
-  op->getResult(0).replaceAllUsesWith(*result);
+
+  FailureOr<SmallVector<Value>> results = importer.importReduction();
+  if (failed(results))
+    return importer.reason;
+  for (auto [old, replacement] : llvm::zip_equal(op->getResults(), *results))
+    if (replacement)
+      old.replaceAllUsesWith(replacement);
   return "";
+}
+
+static SmallVector<linalg::SoftmaxOp> getSoftmaxOps(Operation *root) {
+  SmallVector<linalg::SoftmaxOp> ops;
+  root->walk([&](linalg::SoftmaxOp op) { ops.push_back(op); });
+  return ops;
 }
 
 void ConvertLinalgToCK::runOnOperation() {
   Operation *root = getOperation();
-  if (getLinalgOps(root).empty())
+  if (getLinalgOps(root).empty() && getSoftmaxOps(root).empty())
     return markAllAnalysesPreserved();
   resolveExtents(root);
 
@@ -139,25 +162,41 @@ void ConvertLinalgToCK::runOnOperation() {
         reasons[op] = convert(op);
     eraseDeadOps(root);
   };
-  convertAll(isProduct);
+  // Those that were written as ck ops are left as they are.
+  DenseSet<Operation *> written;
+  root->walk([&](SoftmaxOp op) { written.insert(op); });
+  if (complete || reductions)
+    for (linalg::SoftmaxOp op : getSoftmaxOps(root))
+      if (Value result = importSoftmax(op, f64))
+        op->replaceAllUsesWith(ValueRange(result));
+  convertAll(reduces);
   DenseSet<Operation *> epilogues = findEpilogues();
   convertAll([&](linalg::LinalgOp op) {
-    return !isProduct(op) && (complete || epilogues.contains(op));
+    return !reduces(op) && (complete || epilogues.contains(op));
   });
+  root->walk([&](SoftmaxOp op) {
+    if (!written.contains(op))
+      importAttention(op);
+  });
+  eraseDeadOps(root);
   if (complete) {
     convertCompanions(root);
     eraseDeadOps(root);
   }
 
   SmallVector<linalg::LinalgOp> remaining = getLinalgOps(root);
+  if (complete && !remaining.empty()) {
+    // A fill stays only for the sake of its reader.
+    linalg::LinalgOp culprit = remaining.back();
+    for (linalg::LinalgOp op : remaining)
+      culprit = isa<linalg::FillOp>(op) ? culprit : op;
+    culprit.emitOpError("cannot be compiled: ") << reasons.lookup(culprit);
+    return signalPassFailure();
+  }
+  if (!remarks)
+    return;
   for (linalg::LinalgOp op : llvm::reverse(remaining)) {
     std::string reason = reasons.lookup(op);
-    if (complete) {
-      op.emitOpError("cannot be compiled: ") << reason;
-      return signalPassFailure();
-    }
-    if (!remarks)
-      return;
     if (Importer importer(op); reason.empty())
       reason = succeeded(importer.checkTypes(f64)) &&
                        succeeded(importer.checkElementwise())

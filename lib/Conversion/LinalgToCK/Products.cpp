@@ -82,7 +82,8 @@ FailureOr<View> Importer::getView(const Factor &factor, ViewLimits limits) {
                     factor.cast->getName().getStringRef() + "' does");
   }
   Type type = view.elementType;
-  if (type.isInteger() && !type.isInteger(8) && !type.isInteger(32))
+  if (isStorageOnly(type) ||
+      (type.isInteger() && !type.isInteger(8) && !type.isInteger(32)))
     return refuse("no product multiplies " + llvm::to_string(type));
   return view;
 }
@@ -223,7 +224,7 @@ FailureOr<Value> Importer::importGemm(std::array<Factor, 2> factors,
                         operands->factors[1], operands->compute,
                         operands->zeroPoints,
                         op->getAttrOfType<ScheduleAttr>("schedule"),
-                        /*epilogue_layout=*/nullptr, /*epilogue_inputs=*/{})
+                        /*epilogueLayout=*/nullptr, /*epilogueInputs=*/{})
       .getResult();
 }
 
@@ -267,6 +268,8 @@ Value Importer::addInitialValue(Value sums) {
 }
 
 FailureOr<Value> Importer::importProduct() {
+  if (op->getNumResults() != 1)
+    return refuse("it has several results");
   FailureOr<std::array<Factor, 2>> factors = matchProductBody();
   if (failed(factors))
     return failure();

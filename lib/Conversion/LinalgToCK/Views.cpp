@@ -43,6 +43,9 @@ Int ck::getExtent(ImplicitLocOpBuilder &b, Value tensor, unsigned axis) {
             b, op.getDpsInits()[cast<OpResult>(tensor).getResultNumber()],
             axis);
       })
+      .Case([&](linalg::SoftmaxOp op) {
+        return getExtent(b, op.getOutput(), axis);
+      })
       .Case([&](tensor::CastOp op) {
         return op.getSource().getType().hasRank()
                    ? getExtent(b, op.getSource(), axis)
@@ -113,6 +116,17 @@ static OpFoldResult getMixedExtent(ImplicitLocOpBuilder &b, Value tensor,
   return getExtent(b, tensor, axis).getIndex(b);
 }
 
+Value ck::restoreUnitAxes(ImplicitLocOpBuilder &b, Value tensor, Value like,
+                          ArrayRef<unsigned> axes) {
+  if (axes.empty())
+    return tensor;
+  SmallVector<OpFoldResult> extents;
+  for (unsigned axis : llvm::seq(getShapeOf(like).size()))
+    extents.push_back(getMixedExtent(b, like, axis));
+  auto isOld = [&](unsigned axis) { return !llvm::is_contained(axes, axis); };
+  return expand(b, tensor, groupAround(extents.size(), isOld), extents);
+}
+
 Value ck::prependUnitAxes(ImplicitLocOpBuilder &b, Value tensor,
                           unsigned count) {
   if (count == 0)
@@ -143,7 +157,7 @@ LogicalResult View::widen(Operation *cast) {
                                             IntegerType::Unsigned)
                          : elementType;
   Type wide = cast->getResult(0).getType();
-  if (type.isInteger(1) || type.isInteger(16) ||
+  if (type.isInteger(1) || type.isInteger(16) || isStorageOnly(type) ||
       !isSupportedElementType(type) || !isSupportedElementType(wide) ||
       !isExactlyConvertible(type, wide))
     return failure();

@@ -59,6 +59,10 @@ Int getExtent(ImplicitLocOpBuilder &b, Value tensor, unsigned axis);
 Value dropUnitAxes(ImplicitLocOpBuilder &b, Value tensor,
                    ArrayRef<unsigned> axes);
 
+/// Gives `tensor` the shape of `like`, whose given axes are 1 and new.
+Value restoreUnitAxes(ImplicitLocOpBuilder &b, Value tensor, Value like,
+                      ArrayRef<unsigned> axes);
+
 /// Adds `count` slowest axes of extent 1.
 Value prependUnitAxes(ImplicitLocOpBuilder &b, Value tensor, unsigned count);
 

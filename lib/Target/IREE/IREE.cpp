@@ -152,7 +152,8 @@ private:
 /// What `buffer` holds before the first dispatch.
 Contents FunctionTranslator::getContents(Value buffer) {
   auto createEmpty = [&](Type type, ArrayRef<Value> extents) -> Contents {
-    return {tensor::EmptyOp::create(b, type, extents),
+    // IREE would merge equal `tensor.empty` ops, and bind one buffer for both.
+    return {create(b, "flow.tensor.alloca", extents, type, {})->getResult(0),
             SmallVector<Value>(extents), true};
   };
   return TypeSwitch<Operation *, Contents>(buffer.getDefiningOp())

@@ -19,7 +19,7 @@ using namespace mlir;
 using namespace mlir::ck;
 
 static bool isElementwise(Operation *op) {
-  return isa<ActivationOp, BiasOp, MapOp, RequantOp, ScaleOp>(op);
+  return isa<ActivationOp, BiasOp, DequantOp, MapOp, RequantOp, ScaleOp>(op);
 }
 
 /// `root`, its epilogue, and the elementwise ops that only they read, in order.
@@ -73,7 +73,7 @@ static void outline(const SetVector<Operation *> &ops, StringRef name,
     b.clone(*constant.getDefiningOp(), mapping);
   for (Operation *op : ops)
     b.clone(*op, mapping);
-  func::ReturnOp::create(b, mapping.lookup(last->getResult(0)));
+  func::ReturnOp::create(b, mapping.lookup(last)->getResults());
 
   b.setInsertionPoint(last);
   last->replaceAllUsesWith(func::CallOp::create(b, function, inputs));
@@ -105,7 +105,11 @@ OwningOpRef<ModuleOp> ck::outlinePrograms(ModuleOp model) {
       outline(ops, name, *programs);
     }
   };
-  outlineAll(llvm::IsaPred<ProductOpInterface>);
+
+  outlineAll([](Operation *op) {
+    return isa_and_present<CKDialect>(op->getDialect()) && !isElementwise(op) &&
+           llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+  });
   outlineAll(isElementwise);
   return programs;
 }
