@@ -1,12 +1,19 @@
-"""Matrix products and convolutions with fused epilogues, for AMD GPUs. See docs/python.md."""
+"""Products, convolutions and reductions with fused epilogues, for GPUs. See docs/python.md."""
 
 from ._compiler import compile
 from ._epilogue import Requant
 from ._errors import ArgumentError, CodeObjectError, CompileError, DeviceError, Error, KernelFault
+from ._layers import attention, dequant_gemm, grouped_gemm
 from ._module import Function, Module, load
 from ._operators import conv, conv_bwd_data, conv_bwd_weight, einsum, gemm, last_module
+from ._pooling import avg_pool, avg_pool_bwd, col2im, im2col, max_pool, max_pool_bwd
+from ._reductions import amax, argmax, argmin, mean, norm, norm_bwd, softmax
+from ._reductions import max as max
+from ._reductions import min as min
+from ._reductions import sum as sum
 from ._simulator import take_counters
 
+# Without max, min and sum, which would hide Python's own.
 __all__ = [
     "ArgumentError",
     "CodeObjectError",
@@ -17,13 +24,29 @@ __all__ = [
     "KernelFault",
     "Module",
     "Requant",
+    "amax",
+    "argmax",
+    "argmin",
+    "attention",
+    "avg_pool",
+    "avg_pool_bwd",
+    "col2im",
     "compile",
     "conv",
     "conv_bwd_data",
     "conv_bwd_weight",
+    "dequant_gemm",
     "einsum",
     "gemm",
+    "grouped_gemm",
+    "im2col",
     "last_module",
     "load",
+    "max_pool",
+    "max_pool_bwd",
+    "mean",
+    "norm",
+    "norm_bwd",
+    "softmax",
     "take_counters",
 ]

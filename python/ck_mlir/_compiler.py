@@ -127,10 +127,12 @@ def compile(
         source = bytes(source).decode(errors="surrogateescape")
     if not isinstance(source, str):
         raise ArgumentError(f"the source must be text or bytes, not a {type(source).__name__}")
-    if not isinstance(target, str | None):
+    if target is not None and not (isinstance(target, str) and re.fullmatch(r"[\w:+-]*", target)):
         raise ArgumentError(f"the target must be a name such as 'gfx942', not {target!r}")
     target = target or _devices.default_target()
     if tuning_db is None:
         return _compile(source, target, None, b"")
     path = Path(tuning_db).absolute()
+    if "'" in str(path) and '"' in str(path):
+        raise ArgumentError(f"a pass option cannot hold both kinds of quote, as {path} does")
     return _compile(source, target, str(path), hashlib.sha256(path.read_bytes()).digest())

@@ -1,7 +1,6 @@
 """What follows a product: its keyword arguments, and the ops that they stand for."""
 
 import dataclasses
-import itertools
 import math
 import string
 from collections.abc import Callable, Mapping, Sequence
@@ -111,24 +110,11 @@ class Epilogue:
         types = f"{self.value.type}, {scale.type} -> $"
         self.apply(f"{head} {self.value}, {scale}{clauses} : {types}", dtype)
 
-    def broadcast(self, x: Value, letters: str) -> tuple[Value, str]:
-        """`x` without the axes of extent 1 along which it repeats, and its term."""
-        shape = x.shape or ()
-        start = len(self.shape) - len(shape)
-        if start < 0 or any(n not in (1, self.shape[start + i]) for i, n in enumerate(shape)):
-            raise ArgumentError(f"an epilogue input has the shape {shape}, in {self.shape}")
-        kept = [i for i, n in enumerate(shape) if n == self.shape[start + i]]
-        if len(kept) < len(shape):
-            bounds = [0, *kept[1:], len(shape)] if kept else []
-            groups = [list(range(*ends)) for ends in itertools.pairwise(bounds)]
-            text = f"tensor.collapse_shape {x} {groups} : {x.type} into $"
-            x = self.source.emit(text, x.dtype, tuple(shape[i] for i in kept))
-        return x, "".join(letters[start + i] for i in kept)
-
     def map(self, function: Callable[..., Any], num_inputs: int) -> None:
         inputs = [self.value, *(self.take(self.real) for _ in range(num_inputs))]
         letters = string.ascii_lowercase[: len(self.shape)]
-        operands, terms = zip(*(self.broadcast(x, letters) for x in inputs), strict=True)
+        read = [self.source.broadcast("an epilogue input", x, letters, self.shape) for x in inputs]
+        operands, terms = zip(*read, strict=True)
         layout = f"{','.join(terms)}->{letters}"
         region, dtype = trace(function, [x.dtype for x in operands])
         names, types = ", ".join(map(str, operands)), ", ".join(x.type for x in operands)

@@ -24,10 +24,10 @@ Kernel: TypeAlias = tuple[Function, Framework, Callable[[], Tensor]]
 
 MAX_REMEMBERED = 4096
 _kernels: dict[Hashable, Kernel] = {}
-_latest = threading.local()
+latest = threading.local()
 
 
-def _normalize(x: Any) -> Any:
+def normalize(x: Any) -> Any:
     """Makes a tensor that kernels can address of one that they cannot, or of a list."""
     if isinstance(x, numbers.Real):
         return float(x)
@@ -153,7 +153,7 @@ def _write(
         if out.shape != product.shape:
             raise ArgumentError(f"out must have the shape {product.shape}, not {out.shape}")
         attributes = out.attributes + [f"ck.alias = {index}" for index in inputs.shared[:1]]
-    return source.finish(op, result, attributes), result
+    return source.finish(op, [result], attributes), result
 
 
 def _build(
@@ -174,7 +174,7 @@ def _build(
 def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Options) -> Tensor:
     epilogue = options.get("epilogue")
     state = () if epilogue is None else state_of(epilogue)
-    summary = _native.Summary((op, geometry, state), a, b, options, _normalize)
+    summary = _native.Summary((op, geometry, state), a, b, options, normalize)
     try:
         kernel = _kernels.get(summary.key)
     except TypeError:
@@ -190,7 +190,7 @@ def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Opti
             _kernels[summary.key] = kernel
 
     function, framework, allocate = kernel
-    _latest.function = function
+    latest.function = function
     if (out := options.get("out")) is not None:
         prepare_writing((out,))
         return function._launch(framework, summary, (out,))[0]
@@ -200,7 +200,7 @@ def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Opti
 
 def last_module() -> Module | None:
     """The module that this thread's latest operator call ran, to save it or to look inside."""
-    function: Function | None = getattr(_latest, "function", None)
+    function: Function | None = getattr(latest, "function", None)
     return function._module if function else None
 
 

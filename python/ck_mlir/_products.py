@@ -34,7 +34,7 @@ def _parse(layout: str, shapes: list[Shape]) -> tuple[str, list[dict[str, int]],
     return match[0], extents, match[3]
 
 
-def _shape(term: str, extents: dict[str, int]) -> Shape:
+def shape_along(term: str, extents: dict[str, int]) -> Shape:
     if missing := [letter for letter in term if letter not in extents]:
         raise ArgumentError(f"no operand gives the extent of {missing[0]!r}")
     return tuple(extents[letter] for letter in term)
@@ -50,7 +50,7 @@ def contraction(layout: str | None, shapes: list[Shape]) -> Product:
         layout = f"{rows}k,{rows[: b - 2]}kn->{rows}n"
     layout, (lhs, rhs), term = _parse(layout, shapes)
     channels = [axis for axis, letter in enumerate(term) if letter not in lhs]
-    return Product(layout, _shape(term, lhs | rhs), channels)
+    return Product(layout, shape_along(term, lhs | rhs), channels)
 
 
 def _per_axis(name: str, value: object, rank: int) -> list[object]:
@@ -69,6 +69,43 @@ def _integers(name: str, value: object, rank: int, least: int) -> list[int]:
     return integers
 
 
+@dataclasses.dataclass
+class Geometry:
+    """How windows slide along the spatial axes of a layout."""
+
+    image: str
+    strides: list[int]
+    dilations: list[int]
+    pads: list[list[int]]
+
+    @staticmethod
+    def of(layout: str, stride: PerAxis, padding: Padding, dilation: PerAxis) -> "Geometry":
+        image = "dhw" if "d" in layout else "hw" if "h" in layout else "w"
+        rank = len(image)
+        return Geometry(
+            image,
+            _integers("stride", stride, rank, 1),
+            _integers("dilation", dilation, rank, 1),
+            [_integers("padding", pad, 2, 0) for pad in _per_axis("padding", padding, rank)],
+        )
+
+    @property
+    def taps(self) -> str:
+        return "zyx"[-len(self.image) :]
+
+    @property
+    def clauses(self) -> str:
+        begin, end = map(list, zip(*self.pads, strict=True))
+        return f" strides {self.strides} dilations {self.dilations} pad_begin {begin} pad_end {end}"
+
+    def per_axis(self, name: str, value: PerAxis | None, least: int) -> list[int]:
+        return _integers(name, value, len(self.image), least)
+
+    def output(self, image: Sequence[int], taps: Sequence[int]) -> list[int]:
+        axes = zip(image, taps, self.strides, self.dilations, self.pads, strict=True)
+        return [max((i + sum(p) - d * (f - 1) - 1) // s + 1, 0) for i, f, s, d, p in axes]
+
+
 def convolution(
     op: str,
     shapes: list[Shape],
@@ -79,22 +116,14 @@ def convolution(
     size: PerAxis | None,
 ) -> Product:
     layout, (lhs, rhs), term = _parse(layout, shapes)
-    image = "dhw" if "d" in layout else "hw" if "h" in layout else "w"
-    rank = len(image)
-    taps = "zyx"[-rank:]
-    strides = _integers("stride", stride, rank, 1)
-    dilations = _integers("dilation", dilation, rank, 1)
-    pads = [_integers("padding", pad, 2, 0) for pad in _per_axis("padding", padding, rank)]
-
-    extents = lhs | rhs
+    geometry = Geometry.of(layout, stride, padding, dilation)
+    image, taps = geometry.image, geometry.taps
     if op == "conv":
-        axes = zip(_shape(image, lhs), _shape(taps, rhs), strides, dilations, pads, strict=True)
-        sizes = [max((i + sum(p) - d * (f - 1) - 1) // s + 1, 0) for i, f, s, d, p in axes]
+        sizes = geometry.output(shape_along(image, lhs), shape_along(taps, rhs))
     else:
-        sizes = _integers("the size", size, rank, 0)
+        sizes = geometry.per_axis("the size", size, 0)
+    extents = lhs | rhs
     extents |= zip(taps if op == "conv_bwd_weight" else image, sizes, strict=True)
 
     channels = [term.index(c) for c in ("gk" if op == "conv" else "gc") if c in term]
-    begin, end = map(list, zip(*pads, strict=True))
-    clauses = f" strides {strides} dilations {dilations} pad_begin {begin} pad_end {end}"
-    return Product(layout, _shape(term, extents), channels, clauses)
+    return Product(layout, shape_along(term, extents), channels, geometry.clauses)

@@ -1,8 +1,10 @@
 """Writes the function that an operator call stands for."""
 
 import dataclasses
+import itertools
 import math
 import string
+from collections.abc import Sequence
 
 from . import _native
 from ._errors import ArgumentError
@@ -54,6 +56,10 @@ def _format(attributes: list[str]) -> str:
     return f" {{{', '.join(attributes)}}}" if attributes else ""
 
 
+def _types(values: Sequence[Value]) -> str:
+    return ", ".join(value.type for value in values)
+
+
 class Source:
     def __init__(self) -> None:
         self.arguments: list[str] = []
@@ -79,7 +85,10 @@ class Source:
         """Floats round and integers wrap. A float is not made an integer."""
         if x.dtype == dtype or x.shape is None or (is_float(x.dtype) and not is_float(dtype)):
             return x
-        is_wider, sign = size_of(x.dtype) < size_of(dtype), "su"[x.dtype in ("i1", "ui8")]
+        is_wider, sign = (
+            x.dtype == "i1" or size_of(x.dtype) < size_of(dtype),
+            "su"[x.dtype in ("i1", "ui8")],
+        )
         if is_float(x.dtype):
             op = "extf" if is_wider else "truncf"
         else:
@@ -89,7 +98,54 @@ class Source:
         head = f'ck.map "{term}->{term}" {x} : {x.type} -> $'
         return self.emit(f"{head} {{ {body} ck.yield %y : {dtype} }}", dtype, x.shape)
 
-    def finish(self, name: str, result: Value, attributes: list[str]) -> str:
-        returned = f"{result.type}{_format(attributes)}"
+    def emit_op(
+        self,
+        op: str,
+        operands: Sequence[tuple[Value, str]],
+        results: Sequence[tuple[str, Shape, str]],
+        over: str | None = None,
+        clauses: str = "",
+    ) -> list[Value]:
+        """Adds a ck op. Operands and results come with their terms."""
+        number = len(self.body)
+        values = [Value(f"%{number}#{i}", *result[:2]) for i, result in enumerate(results)]
+        layout = "->".join(",".join(entry[-1] for entry in side) for side in (operands, results))
+        head = f'ck.{op} "{layout}"' + ("" if over is None else f' over "{over}"')
+        names, types = ", ".join(x.name for x, _ in operands), _types([x for x, _ in operands])
+        self.body.append(
+            f"%{number}:{len(values)} = {head} {names}{clauses} : {types} -> {_types(values)}"
+        )
+        return values
+
+    def broadcast(self, name: str, x: Value, letters: str, shape: Shape) -> tuple[Value, str]:
+        """`x` without the axes of extent 1 along which it repeats in `shape`, and its term."""
+        own = x.shape or ()
+        start = len(shape) - len(own)
+        if start < 0 or any(n not in (1, shape[start + i]) for i, n in enumerate(own)):
+            raise ArgumentError(f"{name} has the shape {own}, in {shape}")
+        kept = [i for i, n in enumerate(own) if n == shape[start + i]]
+        if len(kept) < len(own):
+            bounds = [0, *kept[1:], len(own)] if kept else []
+            groups = [list(range(*ends)) for ends in itertools.pairwise(bounds)]
+            text = f"tensor.collapse_shape {x} {groups} : {x.type} into $"
+            x = self.emit(text, x.dtype, tuple(own[i] for i in kept))
+        return x, "".join(letters[start + i] for i in kept)
+
+    def reshape(self, x: Value, shape: Shape, axis: int) -> Value:
+        """Splits `axis` in two, or merges it with the next."""
+        rank = len(x.shape or ())
+        groups = [[i + (i > axis)] for i in range(min(rank, len(shape)))]
+        groups[axis].append(axis + 1)
+        if len(shape) < rank:
+            return self.emit(
+                f"tensor.collapse_shape {x} {groups} : {x.type} into $", x.dtype, shape
+            )
+        text = f"tensor.expand_shape {x} {groups} output_shape {list(shape)} : {x.type} into $"
+        return self.emit(text, x.dtype, shape)
+
+    def finish(self, name: str, results: Sequence[Value], attributes: list[str]) -> str:
+        """The attributes are those of the last result."""
+        returned = f"{_types(results)}{_format(attributes)}"
         head = f"func.func @{name}({', '.join(self.arguments)}) -> ({returned}) {{"
-        return "\n  ".join([head, *self.body, f"return {result} : {result.type}"]) + "\n}\n"
+        end = f"return {', '.join(map(str, results))} : {_types(results)}"
+        return "\n  ".join([head, *self.body, end]) + "\n}\n"

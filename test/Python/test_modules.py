@@ -35,6 +35,20 @@ def python(code, **options):
     return execute(sys.executable, "-c", f"import ck_mlir as ck\n{code}", **options)
 
 
+def test_saving_keeps_the_mode_and_names_the_users_path(tmp_path):
+    module, path = ck.compile(SOURCE, target="gfx1100"), tmp_path / "private.hsaco"
+    path.touch(0o600)
+    module.save(path)
+    assert (path.stat().st_mode & 0o777, path.read_bytes()) == (0o600, bytes(module))
+    with pytest.raises(FileNotFoundError, match=r"missing/x\.hsaco"):
+        module.save(tmp_path / "missing/x.hsaco")
+
+
+def test_a_target_is_no_list_of_options():
+    with pytest.raises(ck.ArgumentError, match="must be a name"):
+        ck.compile(SOURCE, target="gfx942 tuning-db=d.json")
+
+
 def test_save_load_and_call_from_threads(tmp_path, rng):
     ck.compile(SOURCE, target="gfx1100").save(tmp_path / "both.hsaco")
     module = ck.load(tmp_path / "both.hsaco")

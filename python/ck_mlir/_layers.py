@@ -1,0 +1,152 @@
+"""The products of language models: attention, experts, and low-bit weights."""
+
+import numbers
+from typing import Any
+
+from ._calls import call, letters_of, shape_of
+from ._errors import ArgumentError
+from ._frameworks import Tensor
+from ._products import contraction
+from ._source import Source, Value
+from ._types import is_float, size_of, type_name
+
+
+def _turn_into_bias(source: Source, mask: Value) -> Value:
+    """0 where a key takes part, and else -infinity."""
+    term = letters_of(shape := shape_of("bias", mask))
+    body = """^bb0(%takes: i1):
+      %zero = arith.constant 0.0 : f16
+      %hidden = arith.constant 0xFC00 : f16
+      %bias = arith.select %takes, %zero, %hidden : f16
+      ck.yield %bias : f16"""
+    text = f'ck.map "{term}->{term}" {mask} : {mask.type} -> $ {{ {body} }}'
+    return source.emit(text, "f16", shape)
+
+
+def _write_attention(
+    source: Source,
+    q: Value,
+    k: Value,
+    v: Value,
+    bias: Value | None,
+    scale: Value | None,
+    causal: bool,
+) -> list[Value]:
+    queries, keys, values = shape_of("q", q), shape_of("k", k), shape_of("v", v)
+    if not 2 <= len(queries) == len(keys) == len(values):
+        raise ArgumentError(
+            f"q, k and v must have one rank of 2 or more, but are {queries}, {keys} and {values}"
+        )
+    batch = rows = letters_of(queries[:-2])
+    final = shape = (*queries[:-1], values[-1])
+    scores, heads = (*queries[:-1], keys[-2]), len(batch) - 1
+    term = ""
+    if bias:
+        shape_of("bias", bias)
+        if bias.dtype == "i1":
+            bias = _turn_into_bias(source, bias)
+        bias, term = source.broadcast("bias", bias, f"{batch}QK", scores)
+    if batch and 0 < keys[heads] < queries[heads] and queries[heads] % keys[heads] == 0:
+        # Consecutive heads of the queries share one of the keys.
+        split, rows = (keys[heads], queries[heads] // keys[heads]), f"{batch}G"
+        q = source.reshape(q, (*queries[:heads], *split, *queries[-2:]), heads)
+        shape = (*queries[:heads], *split, *final[-2:])
+        if bias and (axis := term.find(batch[-1])) >= 0:
+            own = shape_of("bias", bias)
+            bias = source.reshape(bias, (*own[:axis], *split, *own[axis + 1 :]), axis)
+            term = term.replace(batch[-1], rows[-2:])
+
+    clauses = f" scale {scale}" if scale else ""
+    clauses += f' bias("{term}", {bias} : {bias.type})' if bias else ""
+    clauses += " causal" if causal else ""
+    operands = [(q, f"{rows}QD"), (k, f"{batch}KD"), (v, f"{batch}KV")]
+    [o] = source.emit_op("attention", operands, [(q.dtype, shape, f"{rows}QV")], clauses=clauses)
+    return [o if shape == final else source.reshape(o, final, heads)]
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    bias: Tensor | None = None,
+    scale: float | None = None,
+    causal: bool = False,
+    target: str | None = None,
+) -> Tensor:
+    """`softmax(scale * q @ k.mT + bias) @ v`. `k` and `v` may have fewer heads than `q`.
+
+    A boolean `bias` says which keys take part.
+    """
+    if not isinstance(scale, numbers.Real | None):
+        raise ArgumentError(f"scale must be a number, but is {scale!r}")
+    inputs = [q, k, v, bias, None if scale is None else float(scale)]
+    return call("attention", _write_attention, inputs, (causal,), target)
+
+
+def _result_type(given: Any, a: Value, b: Value) -> str:
+    if given is not None:
+        return type_name(given)
+    floats = [x.dtype for x in (a, b) if is_float(x.dtype)]
+    return next((name for name in floats if size_of(name) > 1), "f32" if floats else "i32")
+
+
+def _write_grouped_gemm(
+    source: Source, a: Value, b: Value, sizes: Value, dtype: Any
+) -> list[Value]:
+    lhs, rhs, counts = shape_of("a", a), shape_of("b", b), shape_of("sizes", sizes)
+    if len(lhs) not in (2, 3) or len(rhs) != 3:
+        raise ArgumentError(f"a must be (m, k) or (g, m, k) and b (g, k, n), not {lhs} and {rhs}")
+    if is_float(sizes.dtype):
+        raise ArgumentError(f"sizes must be integers, but are {sizes.dtype}")
+    sizes, group = source.cast(sizes, "i32"), "g" * (len(lhs) - 2)
+    return source.emit_op(
+        "gemm",
+        [(a, f"{group}mk"), (b, "gkn")],
+        [(_result_type(dtype, a, b), (*lhs[:-1], rhs[2]), f"{group}mn")],
+        clauses=f' groups("{"m" if len(counts) == 1 else "mnk"}", {sizes} : {sizes.type})',
+    )
+
+
+def grouped_gemm(
+    a: Tensor, b: Tensor, sizes: Tensor, *, dtype: Any = None, target: str | None = None
+) -> Tensor:
+    """`a[g] @ b[g]` for each group, of `sizes[g]` rows, or of the m, n and k in `sizes[g]`.
+
+    If `a` is a matrix, the groups' rows follow each other. The rest of the result is 0.
+    """
+    return call("grouped_gemm", _write_grouped_gemm, [a, b, sizes], (dtype,), target)
+
+
+def _write_dequant_gemm(
+    source: Source, a: Value, q: Value, scale: Value, zero_point: Value | None, dtype: Any
+) -> list[Value]:
+    shape, blocks = shape_of("weights", q), shape_of("scale", scale)
+    if not len(shape) == len(blocks) == 2 or 0 in blocks:
+        raise ArgumentError(f"weights and scale must be matrices, but are {shape} and {blocks}")
+    block = [max(extent // count, 1) for extent, count in zip(shape, blocks, strict=True)]
+    zero = f" zero_point {zero_point}" if zero_point else ""
+    types = ", ".join(x.type for x in (q, scale, zero_point) if x)
+    w = source.emit(f"ck.dequant {q}, {scale}{zero} block {block} : {types} -> $", a.dtype, shape)
+    rows = letters_of(shape_of("a", a)[:-1])
+    product = contraction(f"{rows}K,NK->{rows}N", [shape_of("a", a), shape])
+    text = f'ck.gemm "{product.layout}" {a}, {w} : {a.type}, {w.type} -> $'
+    return [source.emit(text, _result_type(dtype, a, w), product.shape)]
+
+
+def dequant_gemm(
+    a: Tensor,
+    weights: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    packed: Any = None,
+    dtype: Any = None,
+    target: str | None = None,
+) -> Tensor:
+    """`a @ ((weights - zero_point) * scale).T`, with a scale and a zero point for each block.
+
+    With `packed`, a 4-bit type, the weights are uint8 that hold two of it each.
+    """
+    inputs, pairs = [a, weights, scale, zero_point], packed and (1, type_name(packed))
+    return call("dequant_gemm", _write_dequant_gemm, inputs, (dtype,), target, pairs)
