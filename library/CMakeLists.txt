@@ -56,6 +56,8 @@ target_include_directories(ck_mlir_utility PRIVATE ../include)
 
 include(Embed.cmake)
 include(Instances.cmake)
+include(Layers.cmake)
+include(Reductions.cmake)
 foreach(source Contraction Conv Gemm Other Reduction)
   string(TOLOWER ${source} family)
   write_codes(codes ${family})

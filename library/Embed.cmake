@@ -10,10 +10,16 @@ set(types_fp32 f32 f32 f32)
 set(types_tf32 f32 f32 f32)
 set(types_fp64 f64 f64 f64)
 
-# Sets `result` to the type of a tensor with an open extent for each letter, and
-# `result`_layout to open strides that end in `last`.
+# Sets `result` to the type of a tensor with an axis for each letter, and
+# `result`_layout to open strides that end in `last`. Extents are open, but for
+# the pairs of a letter and a number that follow.
 function(describe_tensor result term element last)
-  string(REGEX REPLACE "." "?x" shape ${term})
+  string(REGEX REPLACE "." "<\\0>" shape ${term})
+  while(ARGN)
+    list(POP_FRONT ARGN letter extent)
+    string(REPLACE "<${letter}>" ${extent}x shape ${shape})
+  endwhile()
+  string(REGEX REPLACE "<.>" "?x" shape ${shape})
   string(REGEX REPLACE "." "?, " strides ${term})
   string(REGEX REPLACE "\\?, $" ${last} strides "${strides}")
   set(${result} "tensor<${shape}${element}>" PARENT_SCOPE)
@@ -21,14 +27,16 @@ function(describe_tensor result term element last)
 endfunction()
 
 # add_instance(<family> <operation> <dtype> TENSORS (<name> <term> <element>)...
-#              [SCALARS <declaration>...] [TILE <m>x<n>x<k>] BODY <text>)
+#              [SCALARS <declaration>...] [TILE <m>x<n>x<k>] [RESULTS <count>]
+#              [EXTENTS (<letter> <extent>)...] BODY <text>)
 #
-# The last tensor is the result. IN, SUM and OUT stand for the dtype's elements.
-# In the body, <name> is a tensor's type, <SUM> the result's with the sum's
-# elements, <f32> with f32, and CLAUSES what a product adds to its own. An
-# instance with a TILE takes only operands whose last axis is contiguous.
+# The last tensors, by default one, are the results. IN, SUM and OUT stand for
+# the dtype's elements. In the body, <name> is a tensor's type, <SUM> the last
+# one's with the sum's elements, <f32> with f32, and CLAUSES what a product adds
+# to its own. An instance with a TILE takes only operands whose last axis is
+# contiguous.
 function(add_instance family operation dtype)
-  cmake_parse_arguments(PARSE_ARGV 3 ARG "" "TILE;BODY" "TENSORS;SCALARS")
+  cmake_parse_arguments(PARSE_ARGV 3 ARG "" "TILE;BODY;RESULTS" "TENSORS;SCALARS;EXTENTS")
   if(NOT dtype IN_LIST dtypes)
     return()
   endif()
@@ -44,34 +52,45 @@ function(add_instance family operation dtype)
   endif()
   string(REPLACE CLAUSES "${clauses}" body "${ARG_BODY}")
 
-  set(arguments "")
-  set(terms "")
+  foreach(list arguments terms results types signature)
+    set(${list} "")
+  endforeach()
+  if(NOT ARG_RESULTS)
+    set(ARG_RESULTS 1)
+  endif()
+  math(EXPR result_words "3 * ${ARG_RESULTS}")
   while(ARG_TENSORS)
     list(POP_FRONT ARG_TENSORS name term element)
-    if(NOT ARG_TENSORS)
-      set(last ?)
-    endif()
-    describe_tensor(type ${term} ${element} ${last})
-    string(REPLACE "<${name}>" "${type}" body "${body}")
-    list(APPEND terms ${term})
-    if(ARG_TENSORS)
+    list(LENGTH ARG_TENSORS words)
+    if(words LESS result_words)
+      describe_tensor(type ${term} ${element} ? ${ARG_EXTENTS})
+      list(APPEND results %${name})
+      list(APPEND types ${type})
+      list(APPEND signature "${type} ${type_layout}")
+    else()
+      describe_tensor(type ${term} ${element} ${last} ${ARG_EXTENTS})
       list(APPEND arguments "%${name}: ${type} ${type_layout}")
     endif()
+    string(REPLACE "<${name}>" "${type}" body "${body}")
+    list(APPEND terms ${term})
   endwhile()
   foreach(element SUM f32)
     describe_tensor(wide ${term} ${element} ?)
     string(REPLACE "<${element}>" "${wide}" body "${body}")
   endforeach()
   string(JOIN ",\n    " arguments ${arguments} ${ARG_SCALARS})
-  set(text "func.func @${operation}(${arguments})\n    -> (${type} ${type_layout}) {\n")
-  string(APPEND text "  ${body}\n  return %${name} : ${type}\n}\n")
+  foreach(list results types signature)
+    list(JOIN ${list} ", " ${list})
+  endforeach()
+  set(text "func.func @${operation}(${arguments})\n    -> (${signature}) {\n")
+  string(APPEND text "  ${body}\n  return ${results} : ${types}\n}\n")
   set(placeholders IN SUM OUT)
   foreach(placeholder element IN ZIP_LISTS placeholders types_${dtype})
     string(REPLACE ${placeholder} ${element} text "${text}")
   endforeach()
 
   string(JOIN "," terms ${terms})
-  string(JOIN " " title ${terms} ${ARG_TILE})
+  string(JOIN " " title ${terms} ${ARG_TILE} ${ARG_EXTENTS})
   string(MAKE_C_IDENTIFIER "${operation} ${dtype} ${title}" stem)
   foreach(target IN LISTS targets)
     if(target MATCHES "^gfx(950|12)")

@@ -1,4 +1,4 @@
-# What the library holds. Tensors and scalars come in the order that src/ gives.
+# The library's products. Tensors and scalars come in the order that src/ gives.
 
 set(small_tiles 128x64x64 64x64x64)
 

@@ -29,6 +29,8 @@ extern const Code contractionCodes[], convCodes[], gemmCodes[], otherCodes[],
 
 inline CKValue toScalar(float value) { return ckScalar(CKTypeF32, &value); }
 
+inline CKValue toIndex(int64_t value) { return ckScalar(CKTypeIndex, &value); }
+
 /// Inserts axes of length 1 at `position`, until the tensor has `rank` or more.
 inline Tensor widen(Tensor tensor, size_t position, size_t rank) {
   while (position <= tensor.lengths.size() && tensor.lengths.size() < rank) {

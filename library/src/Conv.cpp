@@ -23,9 +23,7 @@ struct Convolution {
   Convolution(const Tensor &input, const Tensor &weights, const Tensor &output,
               const ConvGeometry &geometry);
 
-  void addIndex(int64_t value) {
-    scalars.push_back(ckScalar(CKTypeIndex, &value));
-  }
+  void addIndex(int64_t value) { scalars.push_back(toIndex(value)); }
   /// A gradient must be told the spatial lengths of its result.
   void addSizes(const Tensor &result) {
     for (size_t axis = kLeadingAxes; axis < result.lengths.size(); ++axis)

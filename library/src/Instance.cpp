@@ -44,11 +44,13 @@ static std::string getTypeName(CKType type, Precision precision) {
 
 Problem::Problem(const Code *codes, const std::string &operation,
                  std::vector<std::pair<std::string, Tensor>> tensors,
-                 std::vector<CKValue> scalars, Precision precision)
+                 std::vector<CKValue> scalars, Precision precision,
+                 size_t numResults)
     : codes(codes),
       operation(operation + " " +
                 getTypeName(tensors.front().second.type, precision)),
-      tensors(std::move(tensors)), scalars(std::move(scalars)) {
+      tensors(std::move(tensors)), scalars(std::move(scalars)),
+      numResults(numResults) {
   auto misfit = std::ranges::find_if(this->tensors, [](const auto &described) {
     return described.second.lengths.size() != described.first.size() ||
            described.second.strides.size() != described.first.size();
@@ -105,8 +107,7 @@ std::string Instance::getName() const {
 
 struct Instance::Call {
   const CKFunction *function;
-  std::vector<CKValue> arguments;
-  CKValue result;
+  std::vector<CKValue> arguments, results;
   size_t workspaceSize;
 };
 
@@ -125,24 +126,29 @@ Instance::Call Instance::prepare(const Problem &problem) const {
       value.strides[value.rank++] = tensor.strides[letters.find(letter)];
     }
   }
-  call.result = call.arguments.back();
-  call.arguments.pop_back();
+  auto firstResult = call.arguments.end() - ptrdiff_t(problem.numResults);
+  call.results.assign(firstResult, call.arguments.end());
+  call.arguments.erase(firstResult, call.arguments.end());
+  std::vector<std::string> terms = split(code->terms, ',');
+  terms.erase(terms.begin(), terms.end() - ptrdiff_t(problem.numResults));
   call.arguments.insert(call.arguments.end(), problem.scalars.begin(),
                         problem.scalars.end());
 
-  CKValue expected;
+  std::vector<CKValue> expected(call.results.size());
   check(ckFunctionQuery(call.function,
                         ckDeviceGetComputeUnits(device.getHandle()),
-                        call.arguments.data(), call.arguments.size(), &expected,
-                        1, &call.workspaceSize));
-  if (expected.type != call.result.type)
-    throw Error("the result has another type than " + getName() + " writes");
-  std::string term = split(code->terms, ',').back();
-  for (int axis = 0; axis < expected.rank; ++axis)
-    if (expected.shape[axis] != call.result.shape[axis])
-      throw Error(std::string("the result's length along ") + term[axis] +
-                  " must be " + std::to_string(expected.shape[axis]) +
-                  ", but is " + std::to_string(call.result.shape[axis]));
+                        call.arguments.data(), call.arguments.size(),
+                        expected.data(), expected.size(), &call.workspaceSize));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const CKValue &given = call.results[i];
+    if (expected[i].type != given.type)
+      throw Error("the result has another type than " + getName() + " writes");
+    for (int axis = 0; axis < given.rank; ++axis)
+      if (expected[i].shape[axis] != given.shape[axis])
+        throw Error(std::string("the result's length along ") + terms[i][axis] +
+                    " must be " + std::to_string(expected[i].shape[axis]) +
+                    ", but is " + std::to_string(given.shape[axis]));
+  }
   return call;
 }
 
@@ -166,7 +172,8 @@ void Instance::run(const Problem &problem, void *workspace,
   Call call = prepare(problem);
   check(ckModuleLaunch(device.state->getModule(*code), call.function,
                        call.arguments.data(), call.arguments.size(),
-                       &call.result, 1, workspace, workspaceSize, stream));
+                       call.results.data(), call.results.size(), workspace,
+                       workspaceSize, stream));
 }
 
 double Instance::time(const Problem &problem, int warmUps, int calls) const {
@@ -176,8 +183,9 @@ double Instance::time(const Problem &problem, int warmUps, int calls) const {
   auto repeat = [&](int count) {
     for (int i = 0; i < count; ++i)
       check(ckModuleLaunch(module, call.function, call.arguments.data(),
-                           call.arguments.size(), &call.result, 1,
-                           workspace.getData(), workspace.getSize(), nullptr));
+                           call.arguments.size(), call.results.data(),
+                           call.results.size(), workspace.getData(),
+                           workspace.getSize(), nullptr));
   };
   // The model gives the same time for every call.
   calls = device.isSimulator() ? 1 : std::max(calls, 1);

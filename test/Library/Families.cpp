@@ -130,10 +130,176 @@ static void testReductionAndPermutation(const Device &device) {
   check(to, scaled);
 }
 
+static void testRows(const Device &device) {
+  constexpr int64_t rows = 24, length = 200;
+  for (int fastest : {0, 1}) {
+    Array<Half> x = draw(device, {rows, length}, {1 - fastest, fastest});
+    Array<Half> y = draw(device, {rows, length}, {1 - fastest, fastest});
+    Array<float> sums(device, CKTypeF32, {rows}, {0});
+    Array<int32_t> positions(device, CKTypeI32, {rows}, {0});
+    std::vector<double> total(rows), best(rows), shares(y.host.size());
+    for (int64_t m = 0; m < rows; ++m) {
+      double powers = 0;
+      for (int64_t k = 0; k < length; ++k) {
+        total[m] += x.at({m, k});
+        powers += std::exp(x.at({m, k}));
+        best[m] =
+            x.at({m, k}) > x.at({m, int64_t(best[m])}) ? double(k) : best[m];
+      }
+      for (int64_t k = 0; k < length; ++k)
+        shares[y.locate({m, k})] = std::exp(x.at({m, k})) / powers;
+    }
+    run(device, reduce(Reduction::Sum, x.tensor, sums.tensor));
+    check(sums, total);
+    run(device, reduce(Reduction::ArgMax, x.tensor, positions.tensor));
+    check(positions, best);
+    run(device, softmax(x.tensor, y.tensor));
+    check(y, shares, 1e-5);
+  }
+}
+
+static void testNormalization(const Device &device) {
+  constexpr int64_t pixels = 90, channels = 24;
+  Array<Half> x = draw(device, {pixels, channels}, {0, 1}),
+              y = draw(device, {pixels, channels}, {0, 1});
+  Array<Half> dx = draw(device, {pixels, channels}, {0, 1});
+  Array<Half> gamma = draw(device, {channels}, {0}),
+              beta = draw(device, {channels}, {0});
+  auto make = [&] { return Array<float>(device, CKTypeF32, {channels}, {0}); };
+  Array<float> mean = make(), inverse = make(), dgamma = make(), dbeta = make();
+  std::vector<double> means(channels), normalized(y.host.size());
+  for (int64_t c = 0; c < channels; ++c) {
+    double squares = 0;
+    for (int64_t p = 0; p < pixels; ++p) {
+      means[c] += x.at({p, c}) / pixels;
+      squares += x.at({p, c}) * x.at({p, c}) / pixels;
+    }
+    double deviation = std::sqrt(squares - means[c] * means[c] + 0.25);
+    for (int64_t p = 0; p < pixels; ++p)
+      normalized[y.locate({p, c})] =
+          gamma.at({c}) * (x.at({p, c}) - means[c]) / deviation + beta.at({c});
+  }
+  Statistics saved = {mean.tensor, inverse.tensor};
+  run(device, normalize(Normalization::Batch, x.tensor, gamma.tensor,
+                        beta.tensor, y.tensor, 0.25, saved));
+  check(y, normalized, 2e-3);
+  check(mean, means, 1e-6);
+
+  // With x as its own gradient, that of beta is its sum.
+  run(device,
+      normalizeBackward(Normalization::Batch, x.tensor, x.tensor, gamma.tensor,
+                        saved, dx.tensor, dgamma.tensor, dbeta.tensor));
+  for (double &value : means)
+    value *= pixels;
+  check(dbeta, means, 1e-4);
+}
+
+static void testWindows(const Device &device) {
+  constexpr int64_t channels = 8, outputs = 10, taps = 3;
+  Array<Half> x = draw(device, {1, channels, 21}, {0, 2, 1});
+  Array<Half> y = draw(device, {1, channels, outputs}, {0, 2, 1});
+  Array<Half> columns =
+      draw(device, {1, channels, outputs, taps}, {0, 2, 3, 1});
+  Array<int32_t> positions(device, CKTypeI32, {1, channels, outputs},
+                           {0, 2, 1});
+  std::vector<double> greatest(y.host.size()), copies(columns.host.size());
+  std::vector<double> routed(x.host.size()), folded(x.host.size());
+  std::vector<double> means(y.host.size());
+  for (int64_t c = 0; c < channels; ++c) {
+    for (int64_t w = 0; w < outputs; ++w) {
+      int64_t best = 2 * w;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        double value = x.at({0, c, 2 * w + tap});
+        best = value > x.at({0, c, best}) ? 2 * w + tap : best;
+        copies[columns.locate({0, c, w, tap})] = value;
+        folded[x.locate({0, c, 2 * w + tap})] += value;
+        means[y.locate({0, c, w})] += value / taps;
+      }
+      greatest[y.locate({0, c, w})] = x.at({0, c, best});
+      routed[x.locate({0, c, best})] += x.at({0, c, best});
+    }
+  }
+  ConvGeometry geometry = {{2}, {}, {}, {}};
+  run(device, averagePool(x.tensor, y.tensor, {taps}, geometry));
+  check(y, means);
+  Array<Half> spread = draw(device, {1, channels, 21}, {0, 2, 1});
+  std::vector<double> shares(spread.host.size());
+  for (int64_t c = 0; c < channels; ++c)
+    for (int64_t w = 0; w < outputs; ++w)
+      for (int64_t tap = 0; tap < taps; ++tap)
+        shares[x.locate({0, c, 2 * w + tap})] +=
+            means[y.locate({0, c, w})] / taps;
+  run(device, averagePoolBackward(spread.tensor, y.tensor, {taps}, geometry));
+  check(spread, shares);
+  run(device, maxPool(x.tensor, y.tensor, {taps}, geometry, positions.tensor));
+  check(y, greatest);
+  run(device, imageToColumn(x.tensor, columns.tensor, geometry));
+  check(columns, copies);
+  run(device,
+      maxPoolBackward(x.tensor, y.tensor, {taps}, geometry, positions.tensor));
+  check(x, routed);
+  run(device, columnToImage(x.tensor, columns.tensor, geometry));
+  check(x, folded);
+}
+
+static void testAttention(const Device &device) {
+  constexpr int64_t length = 20;
+  for (int64_t head : {64, 24}) {
+    auto make = [&] {
+      return draw(device, {1, 1, length, head}, {0, 1, 2, 3});
+    };
+    Array<Half> q = make(), k = make(), v = make(), o = make();
+    std::vector<double> expected(o.host.size());
+    for (int64_t i = 0; i < length; ++i) {
+      std::vector<double> weights(i + 1);
+      double total = 0;
+      for (int64_t j = 0; j <= i; ++j) {
+        for (int64_t d = 0; d < head; ++d)
+          weights[j] += q.at({0, 0, i, d}) * k.at({0, 0, j, d});
+        total += weights[j] = std::exp(weights[j] / 2);
+      }
+      for (int64_t j = 0; j <= i; ++j)
+        for (int64_t d = 0; d < head; ++d)
+          expected[o.locate({0, 0, i, d})] +=
+              weights[j] / total * v.at({0, 0, j, d});
+    }
+    run(device, causalAttention(q.tensor, k.tensor, v.tensor, o.tensor, 0.5));
+    check(o, expected, 2e-3);
+  }
+}
+
+static void testGroupsAndWeights(const Device &device) {
+  constexpr int64_t rows = 12, depth = 64, columns = 16;
+  Array<Half> a = draw(device, {rows, depth}, {0, 1}),
+              c = draw(device, {rows, columns}, {0, 1});
+  Array<Half> b = draw(device, {2, depth, columns}, {0, 1, 2});
+  Array<Half> scales = draw(device, {2, columns}, {1, 0});
+  Array<int32_t> sizes(device, CKTypeI32, {2}, {0});
+  sizes.randomize(rows / 2, rows / 2);
+  Array<int8_t> pairs(device, CKTypeI8, {depth / 2, columns}, {1, 0});
+  pairs.randomize(-128, 127);
+
+  std::vector<double> grouped(c.host.size()), dequantized(c.host.size());
+  for (int64_t i = 0; i < rows * columns * depth; ++i) {
+    int64_t m = i / depth / columns, n = i / depth % columns, k = i % depth;
+    int bits = int(pairs.at({k / 2, n})) >> (k % 2 * 4) & 15;
+    grouped[i / depth] += a.at({m, k}) * b.at({m / (rows / 2), k, n});
+    dequantized[i / depth] +=
+        a.at({m, k}) * ((bits ^ 8) - 8) * scales.at({k / 32, n});
+  }
+  run(device, groupedGemm(a.tensor, b.tensor, c.tensor, sizes.tensor));
+  check(c, grouped);
+  Tensor weights(CKTypeI4, pairs.tensor.data, {depth, columns}, {1, depth});
+  run(device, dequantizedGemm(a.tensor, weights, scales.tensor, c.tensor));
+  check(c, dequantized);
+}
+
 int main() {
   return runClient([](const Device &device) {
-    for (auto test : {testEveryGemmInstance, testErrors, testConvolutionRanks,
-                      testContractions, testReductionAndPermutation})
+    for (auto test :
+         {testEveryGemmInstance, testErrors, testConvolutionRanks,
+          testContractions, testReductionAndPermutation, testRows,
+          testNormalization, testWindows, testAttention, testGroupsAndWeights})
       test(device);
   });
 }

@@ -20,11 +20,6 @@
 
 namespace ck_mlir {
 
-/// A value for each spatial axis, or none for 1, 1, 0 and 0.
-struct ConvGeometry {
-  std::vector<int64_t> strides, dilations, padBegin, padEnd;
-};
-
 Problem convForward(const Tensor &input, const Tensor &weights,
                     const Tensor &output, const ConvGeometry &geometry = {},
                     Precision precision = Precision::Full);

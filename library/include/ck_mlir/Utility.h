@@ -75,17 +75,22 @@ struct Tensor {
   std::vector<int64_t> lengths, strides;
 };
 
+/// A value for each spatial axis, or none for 1, 1, 0 and 0.
+struct ConvGeometry {
+  std::vector<int64_t> strides, dilations, padBegin, padEnd;
+};
+
 /// Whether f32 operands may be rounded to tf32.
 enum class Precision { Full, TF32 };
 
 /// An operation on given tensors. Each family has functions that make one.
 class Problem {
 public:
-  /// For the families: a letter names each axis, and the result comes last.
+  /// For the families: a letter names each axis, and the results come last.
   Problem(const detail::Code *codes, const std::string &operation,
           std::vector<std::pair<std::string, Tensor>> tensors,
           std::vector<CKValue> scalars = {},
-          Precision precision = Precision::Full);
+          Precision precision = Precision::Full, size_t numResults = 1);
 
 private:
   friend class Instance;
@@ -93,6 +98,7 @@ private:
   std::string operation;
   std::vector<std::pair<std::string, Tensor>> tensors;
   std::vector<CKValue> scalars;
+  size_t numResults;
 };
 
 /// One compiled way to do an operation, for any sizes.
