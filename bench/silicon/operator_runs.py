@@ -59,7 +59,9 @@ DEFINITIONS: dict[str, Function] = {
     "layernorm": lambda x, g, b: functional.layer_norm(x, g.shape, g, b),
     "attention": partial(attend, causal=False),
     "causal": partial(attend, causal=True),
-    "batchnorm": on_channels_first(lambda x, g, b: functional.batch_norm(x, None, None, g, b, True)),
+    "batchnorm": on_channels_first(
+        lambda x, g, b: functional.batch_norm(x, None, None, g, b, True)
+    ),
     "mean": lambda x: x.mean((0, 1, 2), dtype=torch.promote_types(x.dtype, torch.float32)),
     "argmax": lambda x: x.argmax(-1),
     "max_pool": on_channels_first(lambda x: functional.max_pool2d(x, 3, 2, 1)),
@@ -118,7 +120,9 @@ def run_operator(device: Device, operator: Operator, entry: Entry, rounds: int) 
     given, made = operator.get_layouts(of_results=False), operator.get_layouts(of_results=True)
     inputs = [draw(operator, *layout) for layout in given]
     poison = {True: -1, False: math.nan}
-    results = [torch.full(s, poison[is_integer(t)], dtype=DTYPES[t], device="cuda") for s, t in made]
+    results = [
+        torch.full(s, poison[is_integer(t)], dtype=DTYPES[t], device="cuda") for s, t in made
+    ]
     described = [describe(x, t) for x, (_, t) in zip(inputs + results, given + made, strict=True)]
     values = [value for value, _ in described]
     module, arguments = Module(device, entry), values[: len(inputs)]
@@ -153,12 +157,19 @@ def summarize(records: dict[str, Record]) -> str:
         times = [format_number(time * 1e6, 1) for time in (record["seconds"], seconds)]
         lines.append([name, *times, format_number(speed, 2), peer])
     means = [
-        [group, len(some), f"{statistics.geometric_mean(some):.2f}", GOALS[group], f"{min(some):.2f}"]
+        [
+            group,
+            len(some),
+            f"{statistics.geometric_mean(some):.2f}",
+            GOALS[group],
+            f"{min(some):.2f}",
+        ]
         for group, some in speeds.items()
         if some
     ]
     rows = format_table(["Row", "Ours, us", "Peer, us", "Speed", "Best peer"], lines)
-    return f"{rows}\n\n{format_table(['Group', 'Rows', 'Speed, geometric mean', 'Goal', 'Worst'], means)}"
+    groups = format_table(["Group", "Rows", "Speed, geometric mean", "Goal", "Worst"], means)
+    return f"{rows}\n\n{groups}"
 
 
 def run_operators(folder: Folder, options: Namespace) -> bool:

@@ -33,7 +33,9 @@ class Operator:
     def to_entry(self) -> Entry:
         def spell(tensor: str) -> str:
             *extents, element = tensor.split("x")
-            return f"tensor<{'x'.join([*('?' if self.is_dynamic else e for e in extents), element])}>"
+            return (
+                f"tensor<{'x'.join([*('?' if self.is_dynamic else e for e in extents), element])}>"
+            )
 
         types = {name: spell(tensor) for name, tensor in self.tensors.items()}
         results = [name for name in types if name[0] == "r"]
@@ -66,7 +68,9 @@ def list_attention() -> Iterator[Operator]:
     shapes = ["4x16x4096x128xf16", "16x16x1024x128xbf16", "4x32x4096x64xf16", "32x12x512x64xf16"]
     for x in [*shapes, "2x3x333x40xf16"]:
         for clause in ("", "causal"):
-            body = f'%r0 = ck.attention "bhqd,bhkd,bhkv->bhqv" %q, %k, %v {clause} : $q, $k, $v -> $r0'
+            body = (
+                f'%r0 = ck.attention "bhqd,bhkd,bhkv->bhqv" %q, %k, %v {clause} : $q, $k, $v -> $r0'
+            )
             tensors = dict.fromkeys(["q", "k", "v", "r0"], x)
             group = "attention" if x in shapes else "other"
             yield Operator(group, f"{x} {clause}".strip(), clause or "attention", body, tensors)

@@ -6,6 +6,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
+import traffic
 from comparison.machine import Machine
 from comparison.problems import CHECKED, Case, Conv, read_workloads
 from comparison.triton_peer import Triton
@@ -25,6 +26,13 @@ def test_fewest_bytes_leave_out_what_a_stride_skips():
     conv = Conv(1, 2, 8, 4, (1, 1), (6, 6), (2, 2), (1, 1), (0, 0), (0, 0))
     assert Case(conv, "gfx942", "f16").fewest_bytes == 2 * (2 * 9 * 4 + 8 * 4 + 2 * 9 * 8)
     assert len(read_workloads()) == 123
+
+
+@pytest.mark.parametrize(
+    "operator", traffic.select("/512x768|1024x32000|mean|max_pool|permute"), ids=lambda o: o.name
+)
+def test_memory_bound_operators_move_each_byte_once(operator):
+    assert 0.99 < traffic.measure(operator, "gfx942")[0] <= 1.1
 
 
 def test_ours_alone(build_dir, tmp_path):

@@ -2,9 +2,18 @@
 
 import pytest
 import random_programs
+from random_reductions import RandomReduction
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_random_program(tools, seed):
     if reproducer := random_programs.check(tools, seed):
+        pytest.fail(reproducer, pytrace=False)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 300))]
+)
+def test_random_reduction(tools, seed):
+    if reproducer := random_programs.check(tools, seed, RandomReduction):
         pytest.fail(reproducer, pytrace=False)

@@ -277,11 +277,11 @@ class RandomProgram:
         return self.program.product(problem, x, weights, dtype, dynamic=x.dynamic - {last})
 
 
-def check(tools, seed):
+def check(tools, seed, family=RandomProgram, target=None):
     """Returns None if program `seed` verifies, or else a reproducer with the symptom."""
     for attempt in range(ATTEMPTS):
-        case = RandomProgram(seed, attempt)
-        program, options = case.program, [f"--target={case.target}", f"--seed={seed}"]
+        case = family(seed, attempt)
+        program, options = case.program, [f"--target={target or case.target}", f"--seed={seed}"]
         done = tools.reported_run(
             program, "--verify", *options, *program.inputs, *program.options, status=None
         )

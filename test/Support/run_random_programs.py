@@ -7,13 +7,14 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
+from random_reductions import RandomReduction
 
 from tools import Tools
 
 
-def check(seed):
+def check(seed, family):
     with tempfile.TemporaryDirectory() as folder:
-        return random_programs.check(Tools(folder), seed)
+        return random_programs.check(Tools(folder), seed, family)
 
 
 def main():
@@ -22,13 +23,19 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first program's seed")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many run at once")
     parser.add_argument("--max-failures", type=int, default=10, help="when to give up")
+    parser.add_argument(
+        "--reductions",
+        action="store_true",
+        help="take reductions, attention, grouped GEMMs and low-bit weights instead of products",
+    )
     options = parser.parse_args()
 
     seeds = range(options.first, options.first + options.count)
+    family = RandomReduction if options.reductions else random_programs.RandomProgram
     done = failures = 0
     with ThreadPoolExecutor(options.jobs) as pool:
         try:
-            for reproducer in pool.map(check, seeds):
+            for reproducer in pool.map(check, seeds, [family] * len(seeds)):
                 done += 1
                 if reproducer:
                     failures += 1
