@@ -1,4 +1,5 @@
 add_subdirectory(Conversion)
+add_subdirectory(Limits)
 add_subdirectory(Tuning)
 foreach(dialect CK Plan Tile)
   add_subdirectory(Dialect/${dialect}/IR)

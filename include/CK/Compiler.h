@@ -31,9 +31,6 @@ void registerDialects(DialectRegistry &registry);
 /// Registers the passes and `--ck-pipeline` for the command line.
 void registerPasses();
 
-/// Adds a copy of a user's file, less any byte-order mark, for MLIR's parser.
-void addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file);
-
 /// Adds the passes from `ck`, linalg or TOSA ops to the LLVM dialect and a
 /// launch plan. An empty `target` means the module's own, or else the default.
 void buildPipeline(OpPassManager &passes, StringRef target);

@@ -10,6 +10,7 @@
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/LaunchPlan.h"
 #include "CK/Tuning/Database.h"
@@ -56,7 +57,7 @@ static CKCompileStatus run(StringRef source, StringRef target, Job job,
     return CKCompileInvalidSource;
   PassManager passes(module.get()->getName());
   buildImportPipeline(passes);
-  if (failed(passes.run(*module)))
+  if (failed(checkLimits(*module)) || failed(passes.run(*module)))
     return CKCompileUnsupported;
   return job(*module, target, compilation);
 }

@@ -1,4 +1,5 @@
 ck_add_mlir_library(CKCompiler
+  CheckLimits.cpp
   Compiler.cpp
   Schedules.cpp
   TuningDatabase.cpp

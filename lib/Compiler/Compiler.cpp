@@ -14,6 +14,7 @@
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "CK/Dialect/Tile/Transforms/Schedules.h"
+#include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/Translation.h"
 #include "CK/Tuning/Passes.h"
@@ -75,6 +76,7 @@ static void registerPassesAndPipeline() {
   registerCKPasses();
   registerConversionPasses();
   registerEmbeddingPasses();
+  registerLimitsPasses();
   registerTuningPasses();
   plan::registerPlanPasses();
   tile::registerTilePasses();
@@ -92,10 +94,6 @@ void ck::registerPasses() {
   std::call_once(once, registerPassesAndPipeline);
 }
 
-void ck::addSource(llvm::SourceMgr &sources, llvm::MemoryBufferRef file) {
-  sources.AddNewSourceBuffer(decodeText(file), SMLoc());
-}
-
 void ck::addContractionPasses(OpPassManager &functions) {
   functions.addPass(createFuseEpiloguesPass());
   functions.addPass(createConvertCKToContractionPass());
@@ -108,6 +106,7 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target) {
 
 void ck::buildPipeline(OpPassManager &passes, StringRef target,
                        StringRef tuningDatabase) {
+  passes.addPass(createCheckLimitsPass());
   buildImportPipeline(passes);
   passes.addPass(createSetTargetPass({target.str()}));
   if (!tuningDatabase.empty())

@@ -12,6 +12,7 @@
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "CK/Dialect/Tile/Utils/Contraction.h"
+#include "CK/Limits/Passes.h"
 #include "CK/Target/Targets.h"
 #include "CK/Tuning/Database.h"
 #include "CK/Tuning/Passes.h"
@@ -30,6 +31,7 @@ FailureOr<SmallVector<SmallVector<ScheduleAttr>>>
 ck::listSchedules(ModuleOp module, StringRef target, size_t limit) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager import(module->getName());
+  import.addPass(createCheckLimitsPass());
   buildImportPipeline(import);
   import.addPass(createSetTargetPass({target.str()}));
   if (failed(import.run(*copy)))

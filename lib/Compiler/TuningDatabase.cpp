@@ -114,6 +114,15 @@ static TuningDatabase::Winner getWinner(const json::Object &entry) {
           entry.getString("timing") == "measured"};
 }
 
+/// A number that overflows would be written back as `inf`, which is no JSON.
+static bool isFinite(const json::Value &value) {
+  if (const json::Array *array = value.getAsArray())
+    return llvm::all_of(*array, isFinite);
+  if (const json::Object *object = value.getAsObject())
+    return llvm::all_of(llvm::make_second_range(*object), isFinite);
+  return std::isfinite(value.getAsNumber().value_or(0));
+}
+
 llvm::Error TuningDatabase::parse(StringRef text) {
   if (llvm::Error error = checkNesting(text))
     return error;
@@ -141,6 +150,9 @@ llvm::Error TuningDatabase::parse(StringRef text) {
       if (!entry || !entry->getString(name))
         return llvm::createStringError(
             llvm::formatv("entry {0} needs the text '{1}'", i + 1, name));
+    if (!isFinite(value))
+      return llvm::createStringError(
+          llvm::formatv("entry {0} has a number that is too large", i + 1));
     auto [place, isNew] = entries.try_emplace(
         getPlace(*entry->getString("target"), *entry->getString("product")),
         *entry);

@@ -137,8 +137,9 @@ Expected<NpyFile> NpyFile::parse(std::unique_ptr<llvm::MemoryBuffer> file,
 
   StringRef code = header.descr.ltrim("<>|=");
   size_t size = ckTypeGetSize(type);
-  bool isRaw = (size == 1 && (code == "V1" || code == "f1")) ||
-               (size == 2 && code == "V2");
+  // ml_dtypes saves f8E5M2 so, and all its other types as void.
+  bool isRaw =
+      code == "f1" && ckrt::isFloat(type) && ckrt::getBitWidth(type) == 8;
   bool hasPairs =
       ckrt::isHalfByte(type) && code == "u1" && !header.shape->empty();
   if (!isRaw && !hasPairs && code != getTypeCode(type))

@@ -10,6 +10,7 @@
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Tuning/Database.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -89,7 +90,8 @@ Error ParsedSource::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
     return success(isQuiet);
   });
   module = parseSourceFile<ModuleOp>(sources, &context);
-  return module ? Error::success() : takeError();
+  return module && succeeded(checkLimits(*module)) ? Error::success()
+                                                   : takeError();
 }
 
 Expected<std::unique_ptr<Source>>

@@ -7,6 +7,7 @@
 
 #include "CK/Runner/Tool.h"
 
+#include "CK/Support/Process.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -39,9 +40,9 @@ Tool::Tool(int &argc, char **&argv)
                  clEnumValN(DeviceChoice::Hip, "hip", "An AMD GPU"),
                  clEnumValN(DeviceChoice::Cuda, "cuda", "An NVIDIA GPU"),
                  clEnumValN(DeviceChoice::Simulator, "sim", "The simulator"))) {
-  // A closed pipe or a file size limit is then an error like any other.
+  // A closed pipe is then an error like any other.
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  turnSignalsIntoErrors(argv[0]);
 }
 
 RunOptions Tool::parse(const char *overview) {

@@ -39,7 +39,7 @@ public:
     int error = 0;
     if (!reachesAllHostMemory)
       onDevice([&] {
-        void *unused = nullptr;
+        uintptr_t unused = 0;
         error = cuPointerGetAttribute(&unused, cuda::pointerOnDevice, address);
         return CKStatusSuccess;
       });
@@ -141,7 +141,7 @@ private:
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator.
 #define CK_DECLARE(name, parameters) int(*name) parameters = nullptr;
-  CK_CUDA_FUNCTIONS(CK_DECLARE)
+  CK_CUDA_FUNCTIONS(CK_DECLARE) // NOLINT(readability-identifier-naming)
 #undef CK_DECLARE
 };
 } // namespace
@@ -158,7 +158,9 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
                 missing);
 
   int count = 0, error = cuInit(0);
-  if (error || (error = cuDeviceGetCount(&count)) || count == 0)
+  if (!error)
+    error = cuDeviceGetCount(&count);
+  if (error || count == 0)
     return fail(CKStatusNoDevice, "CUDA finds no GPU (%s)", getName(error));
   if (ordinal < 0 || ordinal >= count)
     return fail(CKStatusNoDevice, "there is no device %d; CUDA finds %d",

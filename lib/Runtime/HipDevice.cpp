@@ -168,7 +168,7 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
 bool HipDevice::reaches(void *address) const {
   if (reachesAllHostMemory)
     return true;
-  void *onDevice = nullptr, *onHost = nullptr;
+  uintptr_t onDevice = 0, onHost = 0;
   if (hipPointerGetAttribute(&onDevice, hip::pointerOnDevice, address) ==
       hip::errorInvalidValue)
     return false;
@@ -181,7 +181,7 @@ bool HipDevice::reaches(void *address) const {
     return true;
   // Pinned and managed memory serve every device.
   hipPointerGetAttribute(&onHost, hip::pointerOnHost, address);
-  return onHost;
+  return onHost != 0;
 }
 
 bool hip::isCompatible(std::string_view codeTarget, std::string_view target) {

@@ -2,6 +2,7 @@
 add_library(CKSupport STATIC
   Filter.cpp
   InputFiles.cpp
-  OutputFiles.cpp)
+  OutputFiles.cpp
+  Process.cpp)
 target_compile_options(CKSupport PRIVATE -fno-exceptions)
 target_link_libraries(CKSupport PUBLIC CKLLVMHeaders)

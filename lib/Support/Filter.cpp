@@ -9,16 +9,14 @@
 
 #include "CK/Support/InputFiles.h"
 #include "CK/Support/OutputFiles.h"
+#include "CK/Support/Process.h"
 #include "llvm/Support/WithColor.h"
-
-#include <csignal>
 
 using namespace mlir;
 
-int ck::runFilter(StringRef tool, StringRef input, StringRef output,
+int ck::runFilter(const char *tool, StringRef input, StringRef output,
                   Filter filter) {
-  // A limit on the size of files is then an error like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
+  turnSignalsIntoErrors(tool);
   auto fail = [&](llvm::Error error) {
     llvm::WithColor::error(llvm::errs(), tool)
         << toString(std::move(error)) << "\n";

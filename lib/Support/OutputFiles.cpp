@@ -14,6 +14,7 @@
 #include "llvm/Support/Signals.h"
 
 #include <fcntl.h>
+#include <filesystem>
 #include <random>
 #include <unistd.h>
 
@@ -76,11 +77,34 @@ std::error_code OutputFiles::Staged::moveIntoPlace() {
   return error;
 }
 
+/// The absolute name of the file behind `path`, which need not exist.
+static std::string followLinks(std::filesystem::path path,
+                               std::error_code &error) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    path = std::filesystem::weakly_canonical(
+        std::filesystem::current_path(error) / path, error);
+    std::error_code isNoLink;
+    std::filesystem::path next = std::filesystem::read_symlink(path, isNoLink);
+    if (error || isNoLink)
+      return path;
+    path.replace_filename(next);
+  }
+  error = std::make_error_code(std::errc::too_many_symbolic_link_levels);
+  return path;
+}
+
 Error OutputFiles::add(StringRef path,
                        function_ref<void(raw_ostream &)> write) {
   // A pipe or a device cannot be replaced, and holds nothing to spare.
   fs::file_status status;
   bool exists = !fs::status(path, status);
+  // Replacing the file behind /dev/stdout would lose what others write to it.
+  for (auto [descriptor, os] : {std::pair(STDOUT_FILENO, &llvm::outs()),
+                                std::pair(STDERR_FILENO, &llvm::errs())})
+    if (fs::file_status own;
+        exists && !fs::status(descriptor, own) && fs::equivalent(status, own))
+      return cannotWrite(path, writeTo(*os, write));
   if (exists && !fs::is_regular_file(status)) {
     std::error_code error;
     llvm::raw_fd_ostream os(path, error);
@@ -88,12 +112,16 @@ Error OutputFiles::add(StringRef path,
   }
 
   // Through a symbolic link, it is the file that is replaced.
-  SmallString<128> destination = path;
-  if (exists)
-    if (std::error_code error = fs::real_path(path, destination))
-      return cannotWrite(path, error);
+  std::error_code error;
+  std::string destination = followLinks(path.str(), error);
+  if (error)
+    return cannotWrite(path, error);
+  if (llvm::is_contained(
+          llvm::map_range(staged, std::mem_fn(&Staged::destination)),
+          destination))
+    return llvm::createStringError("'" + path + "' is named for two outputs");
   Staged &file = staged.emplace_back();
-  file.destination = destination.str();
+  file.destination = destination;
   if (std::error_code error = file.open())
     return cannotWrite(path, error);
   // Some file systems have no permissions to keep.

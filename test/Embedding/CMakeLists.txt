@@ -1,7 +1,8 @@
 add_executable(compiler-test CompilerTest.c)
 target_link_libraries(compiler-test PRIVATE ckcompiler ckruntime Threads::Threads)
 target_compile_definitions(compiler-test PRIVATE
-  TUNING_SAMPLE="${PROJECT_SOURCE_DIR}/test/Inputs/tuning/version-1")
+  TUNING_SAMPLE="${PROJECT_SOURCE_DIR}/test/Inputs/tuning/version-1"
+  UNSELECTABLE="${CMAKE_CURRENT_SOURCE_DIR}/Inputs/unselectable.mlir")
 
 add_executable(dialect-test DialectTest.c)
 target_link_libraries(dialect-test PRIVATE

@@ -116,9 +116,9 @@ static void testSupport(void) {
   CKCompilation *result = NULL;
   CHECK(!ckCheckSupport(MATMUL("f32"), strlen(MATMUL("f32")), NULL, &result));
   expectMessage(result, "");
-  CHECK(ckCheckSupport(MATMUL("i64"), strlen(MATMUL("i64")), NULL, &result) ==
+  CHECK(ckCheckSupport(MATMUL("i128"), strlen(MATMUL("i128")), NULL, &result) ==
         CKCompileUnsupported);
-  expectMessage(result, "no product multiplies i64");
+  expectMessage(result, "kernels do not take tensor<16x16xi128>");
 }
 
 static void testSchedules(void) {
@@ -159,10 +159,34 @@ static void testListing(void) {
   expectMessage(list, "gfx1");
 }
 
+/// The text lasts until the next call.
+static const char *readFile(const char *path) {
+  static char text[4096];
+  memset(text, 0, sizeof text);
+  FILE *file = fopen(path, "r");
+  CHECK(file && fread(text, 1, sizeof text - 1, file) && !fclose(file));
+  return text;
+}
+
+static void testRecovery(void) {
+  CKCompilation *before = compile(GEMM(""), NULL, NULL, CKCompileSuccess);
+  for (int i = 0; i < 2; ++i)
+    expectMessage(
+        compile(readFile(UNSELECTABLE), NULL, NULL, CKCompileInternalError),
+        "Cannot select");
+  CKCompilation *after = compile(GEMM(""), NULL, NULL, CKCompileSuccess);
+  CHECK(haveSameCode(before, after));
+  ckCompilationDestroy(before);
+  ckCompilationDestroy(after);
+
+  static char deep[100000] = "#a = ";
+  memset(deep + 5, '[', sizeof deep - 6);
+  expectMessage(compile(deep, NULL, NULL, CKCompileInvalidSource),
+                "<source>:1:262: the text nests deeper");
+}
+
 static void testTuning(void) {
-  char source[4096] = "";
-  FILE *file = fopen(TUNING_SAMPLE ".mlir", "r");
-  CHECK(file && fread(source, 1, sizeof source - 1, file) && !fclose(file));
+  const char *source = readFile(TUNING_SAMPLE ".mlir");
   CKCompilation *plain = compile(source, "gfx942", NULL, CKCompileSuccess);
   CKCompilation *tuned = NULL;
   CHECK(!ckCompileTuned(source, strlen(source), "gfx942", TUNING_SAMPLE ".json",
@@ -193,7 +217,7 @@ static struct {
                      {GEMM(""), "sm_90a", CKCompileSuccess, NULL},
                      {MATMUL("f32"), "gfx90a", CKCompileSuccess, NULL},
                      {tosa, "gfx1201", CKCompileSuccess, NULL},
-                     {MATMUL("i64"), "gfx942", CKCompileUnsupported, NULL}};
+                     {MATMUL("i128"), "gfx942", CKCompileUnsupported, NULL}};
 
 /// Makes `*count` code objects, and between them meets the error.
 static void *compileMany(void *count) {
@@ -237,6 +261,7 @@ int main(int argc, char **argv) {
     testSchedules();
     testListing();
     testTuning();
+    testRecovery();
     testSignalsAreUntouched();
     return 0;
   }

@@ -33,13 +33,25 @@ func.func @f(%y: tensor<2x5x16xi8>, %w: tensor<16x3x8xi8>) -> tensor<2x11x8xi32>
      : tensor<2x5x16xi8>, tensor<16x3x8xi8> -> tensor<2x11x8xi32>
   return %0 : tensor<2x11x8xi32>
 }""",
+    "attention": """
+func.func @f(%x: tensor<40x32xf16>) -> tensor<40x32xf16> {
+  %0 = ck.norm "mn->mn" over "n" %x : tensor<40x32xf16> -> tensor<40x32xf16>
+  %1 = ck.attention "qd,kd,kv->qv" %0, %x, %x causal
+     : tensor<40x32xf16>, tensor<40x32xf16>, tensor<40x32xf16> -> tensor<40x32xf16>
+  return %1 : tensor<40x32xf16>
+}""",
 }
 INPUTS = {"dynamic": ["--input=2x9x9x16", "--input=random"]}
 CASES = [
     ("static", "gfx942"),
     *(
         pytest.param(*case, marks=pytest.mark.full)
-        for case in [("static", "sm_90a"), ("dynamic", "gfx1100"), ("gradient", "gfx950")]
+        for case in [
+            ("static", "sm_90a"),
+            ("dynamic", "gfx1100"),
+            ("gradient", "gfx950"),
+            ("attention", "gfx942"),
+        ]
     ),
 ]
 

@@ -79,6 +79,16 @@ def test_bad_npy(tools, code_object, content, complaint):
     assert "argument 0 of 'subtract'" in error
 
 
+@pytest.mark.parametrize(
+    ("saved_as", "declared"), [("bf16", "f16"), ("f8E5M2", "i8"), ("f8E4M3FN", "ui8")]
+)
+def test_raw_bits_are_only_for_types_that_numpy_lacks(tools, saved_as, declared):
+    tensor = f"tensor<4x{declared}>"
+    program = f"func.func @f(%x: {tensor}) -> {tensor} {{ return %x : {tensor} }}"
+    path = write(tools, saved(np.ones(4, oracle.DTYPES[saved_as])))
+    assert f"but {declared} is expected" in tools.ck_run(program, "--input", path, status=1).err
+
+
 @pytest.mark.parametrize("form", ["windows", "bytecode", "stdin"])
 def test_source_variants(tools, source, build_dir, form):
     content = b"\xef\xbb\xbf" + source.replace("\n", "\r\n").encode()

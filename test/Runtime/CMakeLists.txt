@@ -18,6 +18,11 @@ target_compile_definitions(TwoGpuHip PRIVATE __HIP_PLATFORM_AMD__)
 set_target_properties(TwoGpuHip PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_executable(launch-threads launch-threads.cpp)
+target_link_libraries(launch-threads PRIVATE CKRuntimeCore Threads::Threads)
+set_target_properties(launch-threads PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(gemm-client ${PROJECT_SOURCE_DIR}/examples/runtime/gemm.c)
 target_link_libraries(gemm-client PRIVATE ckruntime ckhipsim)
 target_include_directories(gemm-client SYSTEM PRIVATE ${CK_HIP_INCLUDE_DIR})

@@ -68,7 +68,7 @@ TEST(Hip, PlainHostMemoryIsOutOfReach) {
   void *address = nullptr;
   ASSERT_EQ(device->allocate(64, address), CKStatusSuccess);
   EXPECT_TRUE(device->reaches(static_cast<char *>(address) + 63));
-  EXPECT_FALSE(device->reaches(&address));
+  EXPECT_FALSE(device->reaches(&device));
   device->release(address);
   EXPECT_FALSE(device->reaches(address));
 }

@@ -20,6 +20,11 @@ def test_client(tools):
     assert "but the device is gfx942" in run_on("gfx942", 1).err
 
 
+def test_threads_share_a_module(tools):
+    code_object = tools.compile(ROOT / "test/Inputs/code-objects/small.mlir")
+    execute(BUILD / "test/Runtime/launch-threads", code_object, BUILD / "lib/libckhipsim.so")
+
+
 def test_the_runtime_needs_no_llvm_and_exports_only_its_api():
     library = BUILD / "lib/libckruntime.so"
     assert "LLVM" not in execute("ldd", library).out

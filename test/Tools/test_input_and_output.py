@@ -137,3 +137,34 @@ def test_names_stay_text(tools, name):
     for target in ("gfx942", "sm_80"):
         plan = json.loads(tools.ck_run(program, "--print-plan", f"--target={target}").out)
         assert plan["functions"][0]["name"] == name
+
+
+def test_a_redirected_standard_output_is_not_replaced(tools):
+    log = tools.new_path(".log")
+    script = '(echo head; "$0" "$1" -o /dev/stdout; echo tail) >> "$2"'
+    execute("bash", "-c", script, OPT, tools.file(SOURCE), log)
+    first, *middle, last = log.read_text().splitlines()
+    assert (first, last) == ("head", "tail")
+    assert "func.func" in "".join(middle)
+
+
+def test_a_dangling_link_gets_its_file(tools, tmp_path):
+    (link := tmp_path / "link").symlink_to("file")
+    execute(OPT, tools.file(SOURCE), "-o", link)
+    assert link.is_symlink()
+    assert "func.func" in (tmp_path / "file").read_text()
+
+
+def test_two_outputs_cannot_share_a_file(tools, tmp_path):
+    outputs = f"--output={tmp_path}/same", f"--report={tmp_path}/./same"
+    done = tools.ck_run(SOURCE, "--input=2x4", "--input=1", *outputs, status=1)
+    assert "is named for two outputs" in done.err
+    assert not (tmp_path / "same").exists()
+
+
+def test_a_tuning_database_with_a_number_that_overflows(tools):
+    entry = '{"target": "gfx942", "product": "p", "schedule": "s", "notes": [{"x": 8e506}]}'
+    text = f'{{"format": "ck-mlir tuning database", "version": 1, "entries": [{entry}]}}'
+    (path := tools.new_path(".json")).write_text(text)
+    done = execute(OPT, f"--ck-pipeline=tuning-db={path}", tools.file(SOURCE), status=1)
+    assert "entry 1 has a number that is too large" in done.err

@@ -19,6 +19,7 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
 #include <list>
@@ -31,6 +32,7 @@ static constexpr const char *kTypes[] = {
     "CKF8E5M2FNUZ", "CKF8E4M3FN", "CKF8E5M2", "bool",    "int8_t",
     "uint8_t",      "int16_t",    "int32_t",  "int64_t", "int64_t",
     "uint8_t",      "uint8_t",    "uint8_t",  "uint8_t"};
+static_assert(std::size(kTypes) == CKTypeF8E8M0FNU + 1);
 
 static constexpr const char *kHeaderStart = R"(// Written by ck-bundle.
 #pragma once
@@ -61,7 +63,7 @@ void {0}_destroy({0}_t *handle);
 )";
 
 static constexpr const char *kSourceStart = R"(// Written by ck-bundle.
-#include "{0}.h"
+#include "{2}"
 
 #include <stdlib.h>
 #include <string.h>
@@ -295,7 +297,8 @@ static Error bundle(StringRef name, StringRef headerPath, StringRef sourcePath,
   std::string headerText, sourceText, lists;
   raw_string_ostream header(headerText), source(sourceText);
   header << formatv(kHeaderStart, name);
-  source << formatv(kSourceStart, name, units.size());
+  source << formatv(kSourceStart, name, units.size(),
+                    sys::path::filename(headerPath));
   StringSet<> taken = {"create", "destroy", "t"};
   for (auto [index, unit] : enumerate(units)) {
     writeCodes(index, unit, source);

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Limits/Passes.h"
 #include "CK/Support/Filter.h"
 #include "CK/Target/IREE.h"
 #include "mlir/Parser/Parser.h"
@@ -27,7 +28,8 @@ static LogicalResult translate(std::unique_ptr<MemoryBuffer> source,
   context.printOpOnDiagnostic(false);
   mlir::SourceMgrDiagnosticHandler handler(sources, &context);
   auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
-  if (!module || failed(mlir::ck::translateToIREE(*module, target, remarks)))
+  if (!module || failed(mlir::ck::checkLimits(*module)) ||
+      failed(mlir::ck::translateToIREE(*module, target, remarks)))
     return failure();
   module->print(os);
   return success();

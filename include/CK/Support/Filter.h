@@ -18,7 +18,8 @@ using Filter = function_ref<LogicalResult(std::unique_ptr<llvm::MemoryBuffer>,
 
 /// Runs `filter` from a program to a file that is replaced only on success.
 /// Either path may be `-`. Returns the exit status of `tool`.
-int runFilter(StringRef tool, StringRef input, StringRef output, Filter filter);
+int runFilter(const char *tool, StringRef input, StringRef output,
+              Filter filter);
 
 } // namespace mlir::ck
 

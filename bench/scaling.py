@@ -1,0 +1,37 @@
+"""How compile time and memory grow with the kernels of a file, and with the size of a tensor."""
+
+import os
+import subprocess
+import tempfile
+
+from host import BUILD
+
+
+def write_gemms(count: int, size: int) -> str:
+    tensor = f"tensor<{size}x{size}xf16>"
+    types = f"{tensor}, {tensor} -> {tensor}"
+    lines = [f'%v{i + 1} = ck.gemm "mk,nk->mn" %v{i}, %v0 : {types}' for i in range(count)]
+    return "\n".join(
+        [f"func.func @f(%v0: {tensor}) -> {tensor} {{", *lines, f"return %v{count} : {tensor} }}"]
+    )
+
+
+def measure(source: str) -> tuple[float, int]:
+    """The CPU seconds of both tools, and the larger peak in MB."""
+    seconds, peak = 0.0, 0
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(source, file=file, flush=True)
+        for tool, flag in [("ck-opt", "--ck-pipeline"), ("ck-translate", "--mlir-to-hsaco")]:
+            process = subprocess.Popen([BUILD / "bin" / tool, flag, file.name, "-o", file.name])
+            _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                raise SystemExit(f"{tool} failed")
+            seconds, peak = seconds + usage.ru_utime + usage.ru_stime, max(peak, usage.ru_maxrss)
+    return seconds, peak >> 10
+
+
+if __name__ == "__main__":
+    print("| f16 GEMMs | Of size | CPU s | MB |\n|---|---|---|---|")
+    for count, size in [(20, 16), (200, 16), (2000, 16), (1, 4096), (1, 65536), (1, 1048576)]:
+        seconds, peak = measure(write_gemms(count, size))
+        print(f"| {count:,} | {size:,}^3 | {seconds:.2f} | {peak} |", flush=True)

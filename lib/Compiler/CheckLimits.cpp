@@ -1,0 +1,94 @@
+//===- CheckLimits.cpp - Refuse programs that are too large ---------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Limits/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_CHECKLIMITSPASS
+#include "CK/Limits/Passes.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+
+constexpr int kMaxTensorOps = 50000;
+
+static bool makesTensor(Operation *op) {
+  return llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+}
+
+static bool isScalarOp(Operation *op) {
+  return op->getNumResults() != 0 && !makesTensor(op);
+}
+
+static bool isUnaryOp(Operation *op) {
+  int count = llvm::count_if(op->getOperandTypes(), llvm::IsaPred<TensorType>);
+  if (auto styled = dyn_cast<DestinationStyleOpInterface>(op))
+    count -= styled.getNumDpsInits();
+  return makesTensor(op) && count == 1;
+}
+
+namespace {
+struct ChainLimit {
+  bool (*isLink)(Operation *);
+  int length;
+  const char *links;
+};
+} // namespace
+
+/// Following the longest fits in a stack of 8 MiB.
+constexpr ChainLimit kChainLimits[] = {
+    {makesTensor, 10000, "ops on tensors"},
+    {isUnaryOp, 1000, "ops on a single tensor"},
+    {isScalarOp, 1000, "ops on scalars"}};
+
+static LogicalResult checkChains(func::FuncOp function,
+                                 const ChainLimit &limit) {
+  DenseMap<Operation *, int> lengths;
+  for (Operation &op : function.getOps()) {
+    if (!limit.isLink(&op))
+      continue;
+    int length = 1;
+    for (Value operand : op.getOperands())
+      length = std::max(length, lengths.lookup(operand.getDefiningOp()) + 1);
+    if (length > limit.length)
+      return emitError(op.getLoc(), "this ends a chain of more than ")
+             << limit.length << " " << limit.links << ", which is the limit";
+    lengths[&op] = length;
+  }
+  return success();
+}
+
+LogicalResult ck::checkLimits(ModuleOp module) {
+  int numTensorOps = 0;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    // What is lowered already was checked as a program.
+    if (llvm::any_of(function.getOps(), [](Operation &op) {
+          return op.getName().getDialectNamespace() == "ck_plan";
+        }))
+      continue;
+    for (const ChainLimit &limit : kChainLimits)
+      if (failed(checkChains(function, limit)))
+        return failure();
+    for (Operation &op : function.getOps())
+      if (makesTensor(&op) && ++numTensorOps > kMaxTensorOps)
+        return emitError(op.getLoc(), "a file may have at most ")
+               << kMaxTensorOps << " ops on tensors; split it before this one";
+  }
+  return success();
+}
+
+namespace {
+struct CheckLimits : ck::impl::CheckLimitsPassBase<CheckLimits> {
+  void runOnOperation() override {
+    if (failed(ck::checkLimits(getOperation())))
+      return signalPassFailure();
+    markAllAnalysesPreserved();
+  }
+};
+} // namespace

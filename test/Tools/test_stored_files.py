@@ -1,0 +1,39 @@
+"""What users stored with a release opens in every later one. Never regenerate these samples."""
+
+import base64
+import json
+import shutil
+
+import numpy as np
+
+from tools import BUILD, ROOT, execute
+
+INPUTS = ROOT / "test/Inputs"
+
+
+def llvm(name, *arguments):
+    execute(shutil.which(f"{name}-22") or name, *arguments)
+
+
+def test_programs():
+    text = execute(BUILD / "bin/ck-opt", INPUTS / "programs/version-1.mlir").out
+    bytecode = base64.decodebytes((INPUTS / "programs/version-1.base64").read_bytes())
+    assert execute(BUILD / "bin/ck-opt", input=bytecode).out == text
+    assert "compute(f8E5M2FNUZ, f8E4M3FNUZ)" in text
+
+
+def test_a_code_object(tools, rng):
+    unlinked, code_object = tools.new_path(".o"), tools.new_path(".hsaco")
+    target = "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj"
+    llvm("llvm-mc", *target, INPUTS / "code-objects/version-1.s", "-o", unlinked)
+    llvm("ld.lld", "-shared", unlinked, "-o", code_object)
+    x = rng.integers(-1000, 1000, (300, 4), np.int32)
+    np.testing.assert_array_equal(tools.run(code_object, [x, -7]), x * -7 + [1, 20, 300, 4000])
+
+    plan = json.loads(tools.ck_run(code_object, "--print-plan").out)
+    later = tools.replace_plan(code_object, plan | {"version": 1000})
+    assert f"{later}: the launch plan has version 1000" in tools.ck_run(later, status=1).err
+
+
+def test_a_plan_with_tensor_maps(tools):
+    assert '"tensor_map"' in tools.ck_run(INPUTS / "code-objects/version-1.ptx", "--print-plan").out
