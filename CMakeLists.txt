@@ -6,6 +6,7 @@ option(CK_BUILD_PYTHON "Build the Python package" OFF)
 option(CK_BUILD_LIBRARY "Build the ready-made library, even without a filter" OFF)
 option(CK_ENABLE_ASSERTIONS "Keep assertions in optimized builds" OFF)
 option(CK_ENABLE_WERROR "Treat warnings as errors" OFF)
+set(CK_SANITIZERS "" CACHE STRING "What to pass to Clang's -fsanitize")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -12,6 +12,14 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
   $<$<BOOL:${CK_ENABLE_WERROR}>:-Werror>
   $<$<BOOL:${CK_ENABLE_ASSERTIONS}>:-UNDEBUG>)
+if(CK_SANITIZERS)
+  # The shared runtime serves libraries too, in a process such as Python's.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-x86_64.so
+    OUTPUT_VARIABLE runtime)
+  cmake_path(GET runtime PARENT_PATH runtime)
+  add_compile_options(-fsanitize=${CK_SANITIZERS} -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${CK_SANITIZERS} -shared-libsan LINKER:-rpath,${runtime})
+endif()
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
 
 # LLVM's and MLIR's headers without their libraries: each final target chooses

@@ -32,11 +32,12 @@ configure() {
   fi
 }
 
+# Takes the name of a preset.
 configure_afresh() {
   local options=(-DMLIR_DIR="$llvm/lib/cmake/mlir")
   command -v clang++-22 >/dev/null ||
     options+=(-DCMAKE_C_COMPILER="$llvm/bin/clang" -DCMAKE_CXX_COMPILER="$llvm/bin/clang++")
-  cmake -S "$root" -B "$CK_BUILD_DIR" --preset default "${options[@]}"
+  cmake -S "$root" -B "$CK_BUILD_DIR" --preset "${1:-default}" "${options[@]}"
 }
 
 # Builds the given targets, or all of them.

@@ -1,6 +1,7 @@
-"""What all Python tests share: where the build is, and the --full option."""
+"""What all Python tests share: where the build is, and the options --full and --gpu."""
 
 import os
+import shlex
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,20 @@ os.environ.setdefault("CK_BUILD_DIR", str(Path(__file__).resolve().parent.parent
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked 'full'")
+    parser.addoption("--gpu", type=shlex.split, help="ck-run's options for a card, target last")
+
+
+def pytest_configure(config):
+    from tools import Tools
+
+    Tools.gpu = config.getoption("--gpu") or ()
+
+
+def pytest_terminal_summary(terminalreporter):
+    from tools import Tools
+
+    if Tools.gpu:
+        terminalreporter.write_line(f"{Tools.gpu_runs} runs were repeated on the GPU")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -9,5 +9,7 @@ config.suffixes = [".mlir"]
 config.excludes = ["Inputs"]
 config.test_format = lit.formats.ShTest(execute_external=False)
 config.environment["PATH"] = os.pathsep.join([*config.tool_dirs, config.environment["PATH"]])
+for name in ("ASAN_OPTIONS", "LD_PRELOAD"):
+    config.environment[name] = os.environ.get(name, "")
 config.substitutions.append(("%examples", f"{config.test_source_root}/../examples"))
 config.substitutions.append(("%plugin", config.plugin))

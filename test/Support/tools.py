@@ -31,8 +31,12 @@ def execute(*command, status=0, **options):
 
 
 class Tools:
-    def __init__(self, folder):
-        self.folder = Path(folder)
+    # ck-run's options for a card, which end with its target, and how many runs it has repeated.
+    gpu = ()
+    gpu_runs = 0
+
+    def __init__(self, folder, device="sim"):
+        self.folder, self.device = Path(folder), device
         self.numbers = itertools.count()
         # The report of the latest run.
         self.report = None
@@ -76,9 +80,27 @@ class Tools:
 
     def reported_run(self, program, *options, **keywords):
         path = self.new_path(".json")
-        done = self.ck_run(program, "--device=sim", "--report", path, *options, **keywords)
+        done = self.ck_run(
+            program, f"--device={self.device}", "--report", path, *options, **keywords
+        )
         self.report = json.loads(path.read_text()) if path.exists() else None
+        if self.gpu and done.returncode == 0:
+            self.repeat_on_gpu(self.file(program), [str(word) for word in options], keywords)
         return done
+
+    def repeat_on_gpu(self, path, options, keywords):
+        """The card's results replace the simulator's, whose report stays for its counters."""
+        *gpu, target = self.gpu
+        is_ours = target.partition(":")[0] == f"--target={self.report['target']}"
+        is_fixed = path.suffix == ".hsaco" or any(word.startswith("--target") for word in options)
+        if re.search("--(sample|time-only|trace)", " ".join(options)) or (is_fixed and not is_ours):
+            return
+        words = [*options, *gpu] if is_fixed else [*options, *gpu, target]
+        done = self.ck_run(path, *words, **keywords | {"status": None})
+        # A schedule that was written for another chip need not suit this one.
+        if is_ours or done.returncode != 1 or not re.search("error:.*schedule", done.err):
+            assert done.returncode == 0, f"on the GPU: {' '.join(words)}\n{done.out}{done.err}"
+            Tools.gpu_runs += 1
 
     def run(self, program, inputs, *options, results=1):
         """Returns the result, or the list of several. Python numbers are passed as literals."""
