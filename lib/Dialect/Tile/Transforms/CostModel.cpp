@@ -248,6 +248,11 @@ double CostModel::estimate(const ProductTiling &tiling,
                 barriers * weights.overlappedBarrier
           : blend(weights.plain, {std::max(simd, wave), shared, cache}) +
                 barriers * weights.plainBarrier;
+  // Loaders write a single buffer in one burst, which multiplies hide only in
+  // part.
+  constexpr double kExposedWrites = 0.3;
+  if (tiling.loaderThreads != 0 && tiling.buffers == 1)
+    alone += kExposedWrites * tiling.sharedBytes / speeds.sharedWrites;
   alone = blend(4, {alone, (latency + cache) / tiling.prefetch});
 
   // Persistent loaders have the next tile's first steps ready.
