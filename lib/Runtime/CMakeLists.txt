@@ -13,6 +13,10 @@ add_library(CKRuntimeCore STATIC
   Program.cpp
   Value.cpp)
 target_compile_options(CKRuntimeCore PRIVATE -fno-exceptions)
+if(CK_SANITIZERS)
+  # We declare the drivers' enums as int, and tests compare that with their headers.
+  target_compile_options(CKRuntimeCore PRIVATE -fno-sanitize=function)
+endif()
 target_link_libraries(CKRuntimeCore
   PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
