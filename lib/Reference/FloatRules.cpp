@@ -202,7 +202,7 @@ static Rule getComparisonRule(arith::CmpFPredicate predicate) {
   // What the predicate says of less, equal, greater and unordered operands.
   std::array<bool, 4> answers;
   for (auto [answer, x] :
-       llvm::zip(answers, ArrayRef<double>{-1.0, 0.0, 1.0, NAN}))
+       llvm::zip(answers, std::array<double, 4>{-1.0, 0.0, 1.0, NAN}))
     answer = arith::applyCmpPredicate(predicate, APFloat(x), APFloat(0.0));
   return [=](const Operands &operands) {
     const Interval &x = *operands[0], &y = *operands[1];
