@@ -128,3 +128,11 @@ def test_a_long_integer_is_rounded_to_bf16_once(tools, where):
     low, high = 2**30 + 2**23, 2**62 + 2**55
     expected = [low, -low, 7], [high, -high, -7], [high, 3 * 2**62, 2**64]
     expect(tools, where, body, inputs, *(tensor("bf16", list(map(float, x))) for x in expected))
+
+
+@pytest.mark.parametrize("where", ["gfx1030", "gfx942", "gfx950"])
+def test_a_long_sum_is_rounded_to_bf16_once(tools, where):
+    beyond, rounded = 2**30 + 2**22 + 1, float(2**30 + 2**23)
+    inputs = {"a": np.int32([[beyond - 5, 5], [-beyond, 0]]), "b": np.int32([[1, 1]])}
+    body = '%r0 = ck.gemm "mk,nk->mn" %a, %b : $a, $b -> $r0'
+    expect(tools, where, body, inputs, tensor("bf16", [[rounded], [-rounded]]))

@@ -9,6 +9,7 @@
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -126,6 +127,24 @@ static LogicalResult roundOnce(OpTy op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// LLVM makes that same conversion of one to f64 and a narrowing after it.
+static bool mayRoundTwice(arith::TruncFOp op) {
+  return op.getType().isBF16() && op.getIn().getType().isF64() &&
+         !op.getIn().getDefiningOp<LLVM::CallIntrinsicOp>();
+}
+
+static LogicalResult keepNarrowing(arith::TruncFOp op,
+                                   PatternRewriter &rewriter) {
+  if (!mayRoundTwice(op))
+    return failure();
+  auto fence = LLVM::CallIntrinsicOp::create(
+      rewriter, op.getLoc(), op.getIn().getType(),
+      rewriter.getStringAttr("llvm.arithmetic.fence"), op.getIn());
+  rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(),
+                                               fence.getResult(0));
+  return success();
+}
+
 void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
                                     ConversionTarget &target) {
   // These come before any widening, which would make denormals normal.
@@ -134,10 +153,13 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
       .add(expandPower, kBenefit)
       .add(fitExponent, kBenefit)
       .add(expandIsNormal, kBenefit)
+      .add(keepNarrowing, kBenefit)
       .add(roundOnce<arith::SIToFPOp>, kBenefit)
       .add(roundOnce<arith::UIToFPOp>, kBenefit);
   target.addDynamicallyLegalOp<arith::SIToFPOp, arith::UIToFPOp>(
       [](Operation *op) { return !roundsTwice(op) && !needsF32(op); });
+  target.addDynamicallyLegalOp<arith::TruncFOp>(
+      [](arith::TruncFOp op) { return !mayRoundTwice(op) && !needsF32(op); });
   target.addIllegalOp<math::SincosOp, math::IPowIOp, math::IsNormalOp>();
   target.addDynamicallyLegalOp<math::FPowIOp>([](math::FPowIOp op) {
     return op.getRhs().getType().isInteger(32) && !needsF32(op);
