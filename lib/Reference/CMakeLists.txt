@@ -13,7 +13,3 @@ ck_add_mlir_library(CKReference
   SummationToLinalg.cpp
   Tensor.cpp
   LINK CKRuntimeCore CKTransforms)
-if(CK_SANITIZERS)
-  # That check reads the bytes before a function, which the JIT does not map.
-  set_source_files_properties(SumKernel.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=function)
-endif()

@@ -84,7 +84,9 @@ public:
   static FailureOr<SumKernel> compile(const Summation &summation, Location loc,
                                       bool optimize);
 
-  void run(const SumRequest &request, Sums &sums) const {
+  // UBSan would read the bytes before the function, which the JIT does not map.
+  [[clang::no_sanitize("function")]] void run(const SumRequest &request,
+                                              Sums &sums) const {
     function(&request, &sums, buffers[0], buffers[1], buffers[2], buffers[3],
              buffers[4], buffers[5]);
   }
