@@ -180,12 +180,13 @@ int Timeline::countReadRegisters(bool readsAhead) const {
 
 void Timeline::place(bool readsAhead, int registers) {
   // Reads are served in order, so none should stand before one that is needed
-  // sooner.
-  for (MutableArrayRef<Event> run : getRuns(Event::Read))
-    llvm::sort(run, [](const Event &l, const Event &r) {
-      return l.firstUse != r.firstUse ? l.firstUse < r.firstUse
-                                      : l.op->isBeforeInBlock(r.op);
-    });
+  // sooner. ptxas sees to that itself, and spills if it is helped.
+  if (!target.has(Feature::Ptx))
+    for (MutableArrayRef<Event> run : getRuns(Event::Read))
+      llvm::sort(run, [](const Event &l, const Event &r) {
+        return l.firstUse != r.firstUse ? l.firstUse < r.firstUse
+                                        : l.op->isBeforeInBlock(r.op);
+      });
 
   // Where shared memory is too slow to be hidden, or that takes too many
   // registers, pretend that it is faster.
