@@ -5,6 +5,8 @@ import oracle
 import pytest
 from expectations import expect, function, tensor
 
+from tools import TARGETS
+
 # Code from the index %n to the index %v, and what it gives for each n.
 INDEX_CODE = {
     "narrowed": (
@@ -136,3 +138,31 @@ def test_a_long_sum_is_rounded_to_bf16_once(tools, where):
     inputs = {"a": np.int32([[beyond - 5, 5], [-beyond, 0]]), "b": np.int32([[1, 1]])}
     body = '%r0 = ck.gemm "mk,nk->mn" %a, %b : $a, $b -> $r0'
     expect(tools, where, body, inputs, tensor("bf16", [[rounded], [-rounded]]))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_f64_is_rounded_to_bf16_once(tools, rng, target):
+    """Just below, at and just above ties, for one lane and for all alike."""
+    codes = np.concatenate([rng.integers(0, 0x7F7F, 300), range(4), [0x7F7E]]).astype(np.uint16)
+    below, above = (x.view(oracle.DTYPES["bf16"]).astype(np.float64) for x in (codes, codes + 1))
+    tie, edges = (below + above) / 2, [np.inf, np.nan, 1e39, 1e-300]
+    x = np.concatenate([np.nextafter(tie, 0), tie, np.nextafter(tie, np.inf), edges])
+    even = np.where(codes % 2, above, below)
+    expected = np.concatenate([below, even, above, [np.inf, np.nan, np.inf, 0]])
+    body = """%r0, %r1 = ck.reduce "n,->n,n" %x, %y : $x, $y -> $r0, $r1 {
+      ^bb0(%a: f64, %b: f64):
+        %own = arith.truncf %a : f64 to bf16
+        %common = arith.truncf %b : f64 to bf16
+        ck.yield %own, %common : bf16, bf16
+    }"""
+    inputs = {"x": np.concatenate([x, -x]), "y": np.array(np.nextafter(tie[0], np.inf))}
+    results = np.concatenate([expected, -expected]), np.full(2 * len(x), above[0])
+    expect(tools, target, body, inputs, *(tensor("bf16", result) for result in results))
+
+
+@pytest.mark.parametrize("target", ["gfx908", "gfx942"])
+def test_a_split_integer_sum_becomes_bf16(tools, rng, target):
+    a, b = rng.integers(-128, 128, (5, 2), np.int8), rng.integers(0, 256, (5, 2), np.uint8)
+    body = """%r0 = ck.gemm "bk,bk->b" %a, %b {schedule = #ck.schedule<grid = stream_k>}
+              : $a, $b -> $r0"""
+    expect(tools, target, body, {"a": a, "b": b}, tensor("bf16", (a * b.astype(int)).sum(1)))

@@ -9,7 +9,6 @@
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "Lanes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -104,23 +103,30 @@ static bool roundsTwice(Operation *op) {
              APFloat::semanticsPrecision(APFloat::IEEEsingle());
 }
 
+constexpr int kF64Bits = 53, kF32Bits = 24, kBf16Bits = 8;
+
+/// Drops the lowest `count` bits, and lets the next one stand for them all.
+static Int roundToOdd(Int bits, int count) {
+  int64_t lost = llvm::maskTrailingOnes<uint64_t>(count);
+  return (bits | ((bits & lost) + lost)) & ~lost;
+}
+
 template <typename OpTy>
 static LogicalResult roundOnce(OpTy op, PatternRewriter &rewriter) {
-  constexpr int kF32Bits = 24, kBf16Bits = 8;
   if (!roundsTwice(op))
     return failure();
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Type type = op.getIn().getType();
-  // One bit stands for all that lie below the result's last two. The rest fits
-  // an f32, up to the next size.
+  // What is left with two bits more than the result fits an f32, up to the next
+  // size.
   Int given(b, op.getIn()), value = given;
   for (int size = kF32Bits; size < int(type.getIntOrFloatBitWidth());
        size += kF32Bits - kBf16Bits - 1) {
-    int64_t limit = int64_t(1) << size, lost = (limit >> (kBf16Bits + 1)) - 1;
+    int64_t limit = int64_t(1) << size;
     Int isSmaller = isa<arith::SIToFPOp>(*op)
                         ? isAtMost(-limit, given) && isLess(given, limit)
                         : isBelow(given, limit);
-    value = select(isSmaller, value, (given | ((given & lost) + lost)) & ~lost);
+    value = select(isSmaller, value, roundToOdd(given, size - kBf16Bits - 1));
   }
   Value exact = OpTy::create(b, b.getF32Type(), value.get(b, type));
   rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(), exact);
@@ -129,19 +135,20 @@ static LogicalResult roundOnce(OpTy op, PatternRewriter &rewriter) {
 
 /// LLVM makes that same conversion of one to f64 and a narrowing after it.
 static bool mayRoundTwice(arith::TruncFOp op) {
-  return op.getType().isBF16() && op.getIn().getType().isF64() &&
-         !op.getIn().getDefiningOp<LLVM::CallIntrinsicOp>();
+  return op.getType().isBF16() && op.getIn().getType().isF64();
 }
 
-static LogicalResult keepNarrowing(arith::TruncFOp op,
-                                   PatternRewriter &rewriter) {
+static LogicalResult narrowOnce(arith::TruncFOp op, PatternRewriter &rewriter) {
   if (!mayRoundTwice(op))
     return failure();
-  auto fence = LLVM::CallIntrinsicOp::create(
-      rewriter, op.getLoc(), op.getIn().getType(),
-      rewriter.getStringAttr("llvm.arithmetic.fence"), op.getIn());
-  rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(),
-                                               fence.getResult(0));
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type i64 = b.getI64Type();
+  Int bits(b, arith::BitcastOp::create(b, i64, op.getIn()));
+  Value shorter = arith::BitcastOp::create(
+      b, b.getF64Type(),
+      roundToOdd(bits, kF64Bits - kBf16Bits - 2).get(b, i64));
+  rewriter.replaceOpWithNewOp<arith::TruncFOp>(
+      op, op.getType(), arith::TruncFOp::create(b, b.getF32Type(), shorter));
   return success();
 }
 
@@ -153,7 +160,7 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
       .add(expandPower, kBenefit)
       .add(fitExponent, kBenefit)
       .add(expandIsNormal, kBenefit)
-      .add(keepNarrowing, kBenefit)
+      .add(narrowOnce, kBenefit)
       .add(roundOnce<arith::SIToFPOp>, kBenefit)
       .add(roundOnce<arith::UIToFPOp>, kBenefit);
   target.addDynamicallyLegalOp<arith::SIToFPOp, arith::UIToFPOp>(
