@@ -85,6 +85,8 @@ private:
   Error readFlags(ArrayRef<StringRef> words);
   Error readGeometry();
   Error readLayouts();
+  /// For `Problem::statistics`, in two dimensions.
+  std::string describe(StringRef direction);
   Error readNumber(StringRef name, int64_t least, int64_t &number) {
     if (Error error = parseNumber(values[name], "--" + name.str(), least)
                           .moveInto(number))
@@ -209,6 +211,19 @@ Error Parser::readLayouts() {
   return Error::success();
 }
 
+std::string Parser::describe(StringRef direction) {
+  const Problem::Sizes &image = isTransposed() ? problem.input : problem.output;
+  auto countChannels = [&](bool ofInput) {
+    return problem.extents['g'] *
+           problem.extents[ofInput == isTransposed() ? 'k' : 'c'];
+  };
+  return llvm::formatv("{0}-conv{1}x{2}u{3}, {4}, {5}, {6}, {7}, {1}, {2}, {8}",
+                       direction, problem.filter[0], problem.filter[1],
+                       problem.strides[0], problem.extents['n'],
+                       countChannels(/*ofInput=*/true), image[0], image[1],
+                       countChannels(/*ofInput=*/false));
+}
+
 Expected<Problems> Parser::parse(ArrayRef<StringRef> words) {
   StringRef type = llvm::StringSwitch<StringRef>(words.front())
                        .CaseLower("conv", "f32")
@@ -245,6 +260,7 @@ Expected<Problems> Parser::parse(ArrayRef<StringRef> words) {
   if (isTransposed())
     std::swap(ops[0], ops[1]);
   const char *const titles[] = {"Forward", "Backward Data", "Backward Weights"};
+  const char *const abbreviations[] = {"fwd", "bwdd", "bwdw"};
   Problems problems;
   for (auto [bit, op] : llvm::enumerate(ops)) {
     if (directions && !(directions >> bit & 1))
@@ -252,6 +268,8 @@ Expected<Problems> Parser::parse(ArrayRef<StringRef> words) {
     Problem &added = problems.emplace_back(problem);
     added.op = op;
     added.name = titles[bit];
+    if (problem.input.size() == 2)
+      added.statistics = describe(abbreviations[bit]);
     added.hasBias = bias && bit == 0;
     added.types.fill(type.str());
     if (type == "i8")

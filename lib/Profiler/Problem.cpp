@@ -93,16 +93,13 @@ double Problem::getOperations() const {
   return 2 * terms * llvm::product_of(getShape(2), 1.0);
 }
 
-double Problem::getBytes() const {
-  double bytes = 0;
-  for (auto [tensor, type] : llvm::enumerate(types))
-    bytes +=
-        llvm::product_of(getShape(tensor), 1.0) * llvm::StringSwitch<int>(type)
-                                                      .EndsWith("64", 8)
-                                                      .EndsWith("32", 4)
-                                                      .EndsWith("16", 2)
-                                                      .Default(1);
-  return bytes;
+double Problem::getBytes(int tensor) const {
+  return llvm::product_of(getShape(tensor), 1.0) *
+         llvm::StringSwitch<int>(types[tensor])
+             .EndsWith("64", 8)
+             .EndsWith("32", 4)
+             .EndsWith("16", 2)
+             .Default(1);
 }
 
 static std::string resolveType(StringRef type, StringRef target) {

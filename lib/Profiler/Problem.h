@@ -45,7 +45,8 @@ struct Problem {
   std::array<int, 3> getRoles() const;
   Sizes getShape(int tensor) const;
   double getOperations() const;
-  double getBytes() const;
+  double getBytes(int tensor) const;
+  double getBytes() const { return getBytes(0) + getBytes(1) + getBytes(2); }
 
   /// `fp8` and `bf8` become the formats that CK uses on `target`. A `split` of
   /// 0 is left to the compiler.
@@ -53,6 +54,8 @@ struct Problem {
 
   /// Where it was written, and what it is called there, if in a file.
   std::string place, name;
+  /// The name and the sizes in MIOpen's `stats:` line, if it prints one.
+  std::string statistics;
   Kind op = Kind::Gemm;
   Style style = Style::BatchedGemm;
 

@@ -76,4 +76,14 @@ void profiler::printSummary(const Problem &problem, const Instance &best) {
   if (problem.style == Style::MIOpen)
     say("GPU Kernel Time {0} Conv. Elapsed: {1} ms (average){2}", problem.name,
         figures.milliseconds, figures.mark);
+  if (problem.statistics.empty())
+    return;
+  double written = problem.getBytes(problem.getRoles()[2]);
+  say("stats: name, n, c, ho, wo, x, y, k, flopCnt, bytesRead, bytesWritten, "
+      "GFLOPs, GB/s, timeMs\n"
+      "stats: {0}, {1:F0}, {2:F0}, {3:F0}, {4:F0}, {5:F0}, {6:F6}{7}",
+      problem.statistics, problem.getOperations(), problem.getBytes() - written,
+      written, problem.getOperations() / best.seconds / 1e9,
+      problem.getBytes() / best.seconds / 1e9, best.seconds * 1e3,
+      figures.mark);
 }

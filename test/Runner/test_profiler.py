@@ -122,6 +122,10 @@ def test_miopen_lines(tools):
     output = profile(*MIOPEN.split(), "-t", 1, "-b", 1, "--in_layout", "NHWC").out
     assert len(re.findall(r"Conv. Elapsed: \S+ ms \(average\) \(modelled\)", output)) == 3
     assert output.count("verified") == 3
+    image, weights, result = 2 * 16 * 9 * 8, 12 * 8 * 3 * 2, 2 * 12 * 5 * 7
+    sizes = f"3x2u2, 2, 16, 5, 7, 3, 2, 12, {2 * result * 8 * 3 * 2}"
+    assert f"stats: fwd-conv{sizes}, {2 * (image + weights)}, {2 * result}, " in output
+    assert f"stats: bwdw-conv{sizes}, {2 * (image + result)}, {2 * weights}, " in output
     assert "pad_begin [2, 0] pad_end [2, 0]" in to_mlir("conv -H 9 -y 5 -x 2 -z same -F 1")
     transposed = to_mlir(f"{MIOPEN} -m trans -Y 1 -F 1")
     assert '"ngkhw,gkcyx->ngchw"' in transposed and "-> tensor<2x2x6x18x9xf16>" in transposed
