@@ -47,8 +47,6 @@ OutputFiles::Staged::~Staged() {
 
 std::error_code OutputFiles::Staged::open() {
   std::string folder = llvm::sys::path::parent_path(destination).str();
-  if (folder.empty())
-    folder = ".";
   temporary = folder + "/.ck-" + std::to_string(std::random_device()());
 
   // A file without a name vanishes even if the process is killed outright.

@@ -1,13 +1,30 @@
-"""Code objects on disk. An entry starts with its own hash, so a damaged one is only a miss."""
+"""What was compiled before, in memory and on disk.
+
+An entry on disk starts with its own hash, so a damaged one is only a miss.
+"""
 
 import contextlib
 import hashlib
 import os
+from collections.abc import Hashable
 from pathlib import Path
+from typing import TypeVar
 
 from ._files import write_atomically
 
 HASH_SIZE = hashlib.sha256().digest_size
+MAX_REMEMBERED = 4096
+
+T = TypeVar("T")
+
+
+class Memo(dict[Hashable, T]):
+    """Starts afresh when it is full, so that a lookup need not record anything."""
+
+    def __setitem__(self, key: Hashable, value: T) -> None:
+        if len(self) >= MAX_REMEMBERED:
+            self.clear()
+        super().__setitem__(key, value)
 
 
 def _path(key: str) -> Path:

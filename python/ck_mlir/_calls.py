@@ -1,17 +1,18 @@
 """Compiles and remembers the operators that take no epilogue."""
 
 import string
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _devices, _native, _operators
+from ._cache import Memo
 from ._compiler import compile
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor, framework_of
 from ._module import Function
 from ._source import Layout, Source, Value
 
-_functions: dict[Hashable, Function] = {}
+_functions: Memo[Function] = Memo()
 
 
 def _hashable(option: Any) -> Any:
@@ -61,8 +62,6 @@ def call(
         results = write(source, *(kind and source.argument(kind) for kind in kinds), *options)
         target = target or _devices.default_target(framework.gpu, framework.is_cuda)
         function = compile(source.finish(name, results, []), target)[name]
-        if len(_functions) >= _operators.MAX_REMEMBERED:
-            _functions.clear()
         _functions[key] = function
     _operators.latest.function = function
     return function(*arguments)

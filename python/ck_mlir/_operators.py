@@ -3,12 +3,13 @@
 import json
 import numbers
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
 from . import _devices, _native, _products
+from ._cache import Memo
 from ._compiler import compile
 from ._epilogue import Epilogue, Options, Requant
 from ._errors import ArgumentError
@@ -22,8 +23,7 @@ from ._types import DTYPES, is_float, type_name
 # With the framework of its tensors, and what makes a result.
 Kernel: TypeAlias = tuple[Function, Framework, Callable[[], Tensor]]
 
-MAX_REMEMBERED = 4096
-_kernels: dict[Hashable, Kernel] = {}
+_kernels: Memo[Kernel] = Memo()
 latest = threading.local()
 
 
@@ -184,8 +184,6 @@ def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Opti
         if a is None or b is None:
             raise ArgumentError("both operands must be tensors")
         kernel = _build(op, geometry, summary, options)
-        if len(_kernels) >= MAX_REMEMBERED:
-            _kernels.clear()
         if state is not None:
             _kernels[summary.key] = kernel
 

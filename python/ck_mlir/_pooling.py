@@ -28,9 +28,10 @@ def _write(
     if len(term) != len(shape):
         raise ArgumentError(f"the term {term!r} does not fit an operand of shape {shape}")
     stride, padding, dilation = sliding
-    Geometry.of(layout, 1, 0, 1).per_axis("window", window, 1)
-    geometry = Geometry.of(layout, window if stride is None else stride, padding, dilation)
+    geometry = Geometry.of(layout, 1 if stride is None else stride, padding, dilation)
     taps, extents = geometry.per_axis("window", window, 1), dict(zip(term, shape, strict=True))
+    if stride is None:
+        geometry.strides = taps
     if op in ("im2col", "pool max", "pool average", "pool average_inside"):
         sizes = geometry.output(shape_along(geometry.image, extents), taps)
     else:

@@ -47,12 +47,6 @@ Notation ck::getDistinctNotation(ProductOpInterface product) {
   return notation;
 }
 
-static Int getEntry(ImplicitLocOpBuilder &b, OpFoldResult entry) {
-  if (auto value = dyn_cast<Value>(entry))
-    return {b, value};
-  return *getConstantIntValue(entry);
-}
-
 static LogicalResult checkClauses(ImplicitLocOpBuilder &b,
                                   const SpatialAxis &axis) {
   const std::tuple<StringRef, Int, int64_t> rules[] = {
@@ -145,10 +139,10 @@ static SpatialAxis getAxis(ImplicitLocOpBuilder &b, char input, char filter,
   return {input,
           filter,
           output,
-          getEntry(b, geometry.strides[i]),
-          getEntry(b, geometry.dilations[i]),
-          getEntry(b, geometry.padBegin[i]),
-          getEntry(b, geometry.padEnd[i])};
+          Int::of(b, geometry.strides[i]),
+          Int::of(b, geometry.dilations[i]),
+          Int::of(b, geometry.padBegin[i]),
+          Int::of(b, geometry.padEnd[i])};
 }
 
 static LogicalResult bindAxis(Letters &letters, const SpatialAxis &axis,
@@ -158,7 +152,7 @@ static LogicalResult bindAxis(Letters &letters, const SpatialAxis &axis,
   if (failed(checkClauses(b, axis)))
     return failure();
   if (!geometry.sizes.empty()) {
-    Int size = getEntry(b, geometry.sizes[i]);
+    Int size = Int::of(b, geometry.sizes[i]);
     if (failed(addCheck(b, isAtMost(0, size),
                         "'sizes' must be at least 0, but has {}", size)) ||
         failed(letters.bind(axis.getLetter(resultRole), size, "in 'sizes'")))
@@ -173,7 +167,7 @@ LogicalResult ck::addWindowAxes(Letters &letters, StringRef names,
                                 tile::AxisKind tapKind) {
   ImplicitLocOpBuilder &b = letters.b;
   SpatialAxis axis = getAxis(b, names[0], names[2], names[1], geometry, number);
-  Int count = getEntry(b, taps);
+  Int count = Int::of(b, taps);
   if (failed(addCheck(b, isAtMost(1, count) && isAtMost(count, kMaxClause),
                       "the window along '" + Twine(axis.output) +
                           "' must be between 1 and {}, but is {}",

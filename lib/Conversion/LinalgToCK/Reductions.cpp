@@ -202,12 +202,9 @@ LogicalResult Importer::Reduction::addWindow(AffineExpr index, Int extent,
   if (isZeroInteger(taps))
     return failure();
   // linalg may leave the end of the padding unread.
-  auto get = [&](OpFoldResult entry) -> Int {
-    std::optional<int64_t> constant = getConstantIntValue(entry);
-    return constant ? Int(*constant) : Int(b, cast<Value>(entry));
-  };
-  Int needed = (get(outputs) - 1) * factors[0] + (get(taps) - 1) * factors[1] +
-               1 - get(begin) - extent;
+  Int needed = (Int::of(b, outputs) - 1) * factors[0] +
+               (Int::of(b, taps) - 1) * factors[1] + 1 - Int::of(b, begin) -
+               extent;
   if (isAtMost(needed, -factors[0]).is(1))
     return failure();
   OpFoldResult end = getAsOpFoldResult(max(needed, 0).getIndex(b));

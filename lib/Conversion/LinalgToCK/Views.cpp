@@ -7,6 +7,7 @@
 
 #include "Views.h"
 
+#include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
@@ -18,17 +19,6 @@ using namespace mlir::ck;
 //===----------------------------------------------------------------------===//
 // Shapes
 //===----------------------------------------------------------------------===//
-
-static ArrayRef<int64_t> getShapeOf(Value value) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  return type ? type.getShape() : ArrayRef<int64_t>();
-}
-
-static Int getInt(ImplicitLocOpBuilder &b, OpFoldResult entry) {
-  if (std::optional<int64_t> constant = getConstantIntValue(entry))
-    return *constant;
-  return {b, cast<Value>(entry)};
-}
 
 Int ck::getExtent(ImplicitLocOpBuilder &b, Value tensor, unsigned axis) {
   if (int64_t known = getShapeOf(tensor)[axis]; ShapedType::isStatic(known))
@@ -52,12 +42,12 @@ Int ck::getExtent(ImplicitLocOpBuilder &b, Value tensor, unsigned axis) {
                    : ask();
       })
       .Case([&](tensor::PadOp op) {
-        Int padding = getInt(b, op.getMixedLowPad()[axis]) +
-                      getInt(b, op.getMixedHighPad()[axis]);
+        Int padding = Int::of(b, op.getMixedLowPad()[axis]) +
+                      Int::of(b, op.getMixedHighPad()[axis]);
         return getExtent(b, op.getSource(), axis) + padding;
       })
       .Case([&](tensor::ExpandShapeOp op) {
-        return getInt(b, op.getMixedOutputShape()[axis]);
+        return Int::of(b, op.getMixedOutputShape()[axis]);
       })
       .Case([&](tensor::CollapseShapeOp op) {
         SmallVector<ReassociationIndices, 4> groups =

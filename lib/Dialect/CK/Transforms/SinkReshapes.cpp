@@ -16,11 +16,6 @@
 using namespace mlir;
 using namespace mlir::ck;
 
-static ArrayRef<int64_t> getShapeOf(Value value) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  return type ? type.getShape() : ArrayRef<int64_t>();
-}
-
 static bool hasOneReader(Value value) {
   return llvm::all_equal(value.getUsers());
 }

@@ -11,6 +11,11 @@
 
 using namespace mlir;
 
+ArrayRef<int64_t> ck::getShapeOf(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type ? type.getShape() : ArrayRef<int64_t>();
+}
+
 bool ck::isReshape(Operation *op) {
   auto isRanked = llvm::IsaPred<RankedTensorType>;
   return isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,

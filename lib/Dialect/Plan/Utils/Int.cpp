@@ -19,6 +19,12 @@ Int::Int(ImplicitLocOpBuilder &b, Value value) : builder(&b), value(value) {
     *this = value.getType().isInteger(1) ? *known != 0 : *known;
 }
 
+Int Int::of(ImplicitLocOpBuilder &b, OpFoldResult entry) {
+  if (auto value = dyn_cast<Value>(entry))
+    return {b, value};
+  return *getConstantIntValue(entry);
+}
+
 Value Int::get(ImplicitLocOpBuilder &b, Type type) const {
   if (!value)
     return createInteger(b, type, constant);

@@ -11,11 +11,6 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
-static int getWords(const Layout &layout, Type type) {
-  return llvm::divideCeil(
-      layout.getRegisterCount() * plan::getStorageBytes(type), 4);
-}
-
 /// Any order of the keys will do, so the first product's rows are dealt to suit
 /// the second, which takes runs of `keyRun` from each lane.
 static std::optional<ProductTiling> getTiling(Contraction &product,
@@ -85,7 +80,9 @@ AttentionTiling::get(const Contraction &attention, const Target &target,
     const ProductTiling::Operand &operand = tiling->operands[1];
     tiling->sharedOffsets[1] =
         reserve(operand.shared.getBytes() * tiling->buffers);
-    loads += tiling->copies() ? 0 : getWords(operand.load, type);
+    loads += tiling->copies()
+                 ? 0
+                 : operand.load.countWords(plan::getStorageBytes(type));
   }
   if (sharesQueries)
     scores->sharedOffsets[0] = reserve(scores->operands[0].shared.getBytes());
@@ -100,7 +97,8 @@ AttentionTiling::get(const Contraction &attention, const Target &target,
     return std::nullopt;
 
   int queries = sharesQueries ? 0
-                              : getWords(scores->layouts.operands[0], type) *
+                              : scores->layouts.operands[0].countWords(
+                                    plan::getStorageBytes(type)) *
                                     first.tile[2] / scores->sliceDepth;
   int registers =
       queries + loads + values->sumRegisters + scores->sumRegisters * 3 / 2;

@@ -304,26 +304,21 @@ LogicalResult Tiler::placeOperands(ProductTiling &tiling, bool mayPad) const {
   return success();
 }
 
-static int getWords(const Layout &layout, int elementBytes) {
-  return layout.getRegisterCount() / layout.fragment *
-         llvm::divideCeil(layout.fragment * elementBytes, 4);
-}
-
 void Tiler::countRegisters(ProductTiling &tiling) const {
   // Thread ids, addresses in shared memory and temporaries. ptxas has no scalar
   // registers for some of what AMD keeps there.
   int overhead = target.has(Feature::Ptx) ? 36 : 18;
   int sumBytes = plan::getStorageBytes(contraction.sumType);
-  tiling.sumRegisters = getWords(tiling.layouts.sum, sumBytes);
+  tiling.sumRegisters = tiling.layouts.sum.countWords(sumBytes);
   int slice = 0;
   for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
     const Access &factor = contraction.factors[i];
     if (!contraction.zeroPoints.empty() || multiplier.isFlipped[1 - i])
       tiling.sumRegisters +=
-          getWords(tiling.layouts.sum.broadcast(1 - i), sumBytes);
+          tiling.layouts.sum.broadcast(1 - i).countWords(sumBytes);
     if (!instruction.readsShared())
       slice +=
-          getWords(tiling.layouts.operands[i], operand.shared.elementBytes);
+          tiling.layouts.operands[i].countWords(operand.shared.elementBytes);
     if (operand.copy == CopyKind::Engine ||
         (i == 0 && contraction.holdsFirstFactor()))
       continue;
@@ -333,11 +328,11 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
     tiling.loadRegisters += perAccess * load.getRegisterCount() / load.fragment;
     if (operand.copy == CopyKind::Direct)
       continue;
-    int loaded = getWords(load, factor.getElementBytes());
+    int loaded = load.countWords(factor.getElementBytes());
     const Prologue &prologue = multiplier.getPrologue(contraction, i);
     for (const Access &input : prologue.inputs) {
       Layout compact = getCompactLayout(contraction, input, load);
-      loaded += getWords(compact, input.getElementBytes());
+      loaded += compact.countWords(input.getElementBytes());
       tiling.loadRegisters += compact.getRegisterCount() / compact.fragment;
     }
     bool isRearranged =

@@ -12,6 +12,9 @@
 
 namespace mlir::ck {
 
+/// A scalar has no extents.
+ArrayRef<int64_t> getShapeOf(Value value);
+
 /// Whether `op` gives its first operand's elements another shape, in order.
 bool isReshape(Operation *op);
 

@@ -19,6 +19,8 @@ class Int {
 public:
   Int(int64_t constant = 0) : constant(constant) {}
   Int(ImplicitLocOpBuilder &b, Value value);
+  /// Of an entry in a list that mixes constants and values.
+  static Int of(ImplicitLocOpBuilder &b, OpFoldResult entry);
 
   std::optional<int64_t> getConstant() const {
     return value ? std::nullopt : std::optional(constant);

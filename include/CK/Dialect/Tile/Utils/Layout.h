@@ -29,6 +29,11 @@ struct Layout {
 
   Point getShape() const { return {getExtent(sides[0]), getExtent(sides[1])}; }
   int getRegisterCount() const;
+  /// The 32-bit registers that a thread's elements take.
+  int countWords(int elementBytes) const {
+    return getRegisterCount() / fragment *
+           llvm::divideCeil(fragment * elementBytes, 4);
+  }
   /// The threads from this number on hold copies.
   int getThreadCount() const;
 
