@@ -63,12 +63,38 @@ def test_statistics(tools, rng, target, term, over, shape, launches):
 @on_both
 @pytest.mark.parametrize(
     ("shape", "axis", "launches"),
-    [((70, 24), 1, 1), ((3, 9000), 1, 1), ((2, 50257), 1, 5), ((200, 40), 0, 1)],
+    [((70, 24), 1, 1), ((3, 9000), 1, 1), ((2, 50257), 1, 3), ((200, 40), 0, 1)],
 )
 def test_softmax(tools, rng, target, shape, axis, launches):
     x = normal(rng, *shape) * 4
     body = f'%r0 = ck.softmax "mn->mn" over "{"mn"[axis]}" %x : $x -> $r0'
     expect(tools, target, body, {"x": x}, softmax(x, axis), rtol=2e-5)
+    assert len(tools.report["launches"]) == launches
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("term", "length", "launches"), [("mn", 18001, 1), ("mn", 70000, 2), ("nm", 6001, 2)]
+)
+def test_a_running_maximum(tools, rng, target, term, length, launches):
+    """Sums of powers are rescaled as the maximum grows, from -infinity too."""
+    x = normal(rng, 8, length) * 4
+    x[0] += np.linspace(-300, 300, length)
+    x[1] -= np.linspace(-300, 300, length)
+    x[2, : length * 9 // 10] = x[3, 5:] = x[4] = -np.inf
+    x[5, length // 2], x[6, length // 3] = np.inf, np.nan
+    with np.errstate(invalid="ignore"):
+        total = np.exp(x.astype(np.float64) - x.max(1, keepdims=True)).sum(1).astype(np.float32)
+    body = f"""%r0, %r1 = ck.reduce "{term}->m,m" over "n" %x : $x -> $r0, $r1 {{
+      ^bb0(%a: f32):
+        %most = ck.fold max %a : f32
+        %less = arith.subf %a, %most : f32
+        %power = math.exp %less : f32
+        %sum = ck.fold sum %power : f32
+        ck.yield %most, %sum : f32, f32
+    }}"""
+    given = x if term == "mn" else np.ascontiguousarray(x.T)
+    expect(tools, target, body, {"x": given}, x.max(1), total, rtol=2e-5)
     assert len(tools.report["launches"]) == launches
 
 

@@ -33,6 +33,7 @@ public:
   void build();
 
 private:
+  bool holdsRows() const { return contraction.isResident || steps.count.is(1); }
   /// Emits `buildStep` for each step, which may update `carried`. `prepare`
   /// comes first if there is a loop, or no step.
   void forEachStep(ArrayRef<Value *> carried, function_ref<void()> prepare,
@@ -43,6 +44,8 @@ private:
   Value mask(Value tile, TypedAttr empty);
   Elements merge(FoldKind kind, ValueRange states, ValueRange onto,
                  bool isFinal);
+  /// `shiftSum` for each row.
+  Elements shift(Value sum, Value from, Value to);
   void buildStage(ArrayRef<tile::FoldOp> stage);
   void storeOutputs(bool varying);
 
@@ -68,7 +71,7 @@ void Reduction::forEachStep(ArrayRef<Value *> carried,
   // Enough for a window of 3 by 3 by 3.
   constexpr int kMostUnrolled = 27;
   step = steps.getStep(steps.begin);
-  if (contraction.isResident || steps.count.is(1))
+  if (holdsRows())
     return buildStep();
   auto buildNext = [&](Int) {
     buildStep();
@@ -138,48 +141,61 @@ Elements Reduction::merge(FoldKind kind, ValueRange states, ValueRange onto,
       .getResults();
 }
 
+Elements Reduction::shift(Value sum, Value from, Value to) {
+  return {workgroup.map({sum, from, to}, rowLayout,
+                        [](ImplicitLocOpBuilder &b, ValueRange x) {
+                          return shiftSum(b, x[0], x[1], x[2]);
+                        })};
+}
+
 void Reduction::buildStage(ArrayRef<tile::FoldOp> stage) {
-  Elements given, merged;
-  SmallVector<TypedAttr> empty;
-  for (tile::FoldOp fold : stage) {
-    llvm::append_range(given, fold.getStates());
-    empty.append(getEmptyState(fold.getKind(), fold.getResultTypes()));
-  }
-  merged.resize(given.size());
-  // Replaces each fold's part of `merged` by what `update` makes of it.
-  auto forEachFold = [&](auto update) {
-    size_t first = 0;
-    for (tile::FoldOp fold : stage) {
-      auto own = MutableArrayRef(merged).slice(first, fold.getNumResults());
-      llvm::copy(update(fold, own, first), own.begin());
-      first += own.size();
-    }
+  // What each thread has merged so far.
+  llvm::SmallMapVector<Operation *, Elements, 4> merged;
+  for (tile::FoldOp fold : stage)
+    merged[fold].resize(fold.getNumResults());
+  SmallVector<Value *> carried;
+  for (Elements &states : llvm::make_second_range(merged))
+    llvm::append_range(carried, llvm::make_pointer_range(states));
+  auto getEmpty = [](tile::FoldOp fold) {
+    return getEmptyState(fold.getKind(), fold.getResultTypes());
+  };
+  auto getRunningShift = [&](tile::FoldOp fold) {
+    tile::FoldOp maximum = getShift(fold);
+    return merged.contains(maximum) ? maximum : nullptr;
   };
 
-  forEachStep(
-      SmallVector<Value *>(llvm::make_pointer_range(merged)),
-      [&] {
-        for (auto [tile, value] : llvm::zip_equal(merged, empty))
-          tile = workgroup.splat(rowLayout, value);
-      },
-      [&] {
-        Elements states = compute(given, layout);
-        for (auto [tile, value] : llvm::zip_equal(states, empty))
-          tile = mask(tile, value);
-        forEachFold([&](tile::FoldOp fold, ArrayRef<Value> own, size_t first) {
-          return merge(
-              fold.getKind(), ArrayRef(states).slice(first, own.size()),
-              own.front() ? own : ArrayRef<Value>(), /*isFinal=*/false);
-        });
-      });
-  forEachFold([&](tile::FoldOp fold, ArrayRef<Value> own, size_t) {
-    Elements whole = foldsColumns
-                         ? merge(fold.getKind(), own, {}, /*isFinal=*/true)
-                         : Elements(own);
+  auto start = [&] {
+    for (tile::FoldOp fold : stage)
+      for (auto [tile, empty] : llvm::zip_equal(merged[fold], getEmpty(fold)))
+        tile = workgroup.splat(rowLayout, empty);
+  };
+  forEachStep(carried, start, [&] {
+    auto before = merged;
+    for (tile::FoldOp fold : stage) {
+      Elements states = compute(fold.getStates(), layout);
+      for (auto [tile, empty] : llvm::zip_equal(states, getEmpty(fold)))
+        tile = mask(tile, empty);
+      Elements onto = before[fold].front() ? before[fold] : Elements();
+      if (tile::FoldOp maximum = getRunningShift(fold);
+          maximum && !onto.empty())
+        onto = shift(onto.front(), before[maximum].front(),
+                     merged[maximum].front());
+      llvm::copy(merge(fold.getKind(), states, onto, /*isFinal=*/false),
+                 merged[fold].begin());
+      passing[fold.getResult(0)] = merged[fold].front();
+    }
+  });
+
+  for (tile::FoldOp fold : stage) {
+    Elements whole = merged[fold];
+    if (tile::FoldOp maximum = getRunningShift(fold))
+      whole = shift(whole.front(), merged[maximum].front(),
+                    lasting[maximum.getResult(0)]);
+    if (foldsColumns)
+      whole = merge(fold.getKind(), whole, {}, /*isFinal=*/true);
     for (auto [result, tile] : llvm::zip_equal(fold.getResults(), whole))
       lasting[result] = tile;
-    return whole;
-  });
+  }
 }
 
 void Reduction::storeOutputs(bool varying) {
@@ -220,7 +236,8 @@ void Reduction::build() {
       lasting[argument] =
           workgroup.loadCompact(input, layout, steps.getStep(0), /*enabled=*/1,
                                 /*staysWithinK=*/true);
-  for (const SmallVector<tile::FoldOp> &stage : getFoldStages(body))
+  for (const SmallVector<tile::FoldOp> &stage :
+       getFoldStages(body, /*running=*/foldsColumns && !holdsRows()))
     buildStage(stage);
   storeOutputs(/*varying=*/true);
   storeOutputs(/*varying=*/false);

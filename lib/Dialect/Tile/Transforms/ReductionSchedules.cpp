@@ -100,7 +100,7 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
 
 /// Whether the kernel would go over its inputs more than once.
 static bool readsAgain(ContractionOp op, const Contraction &contraction) {
-  return getFoldStages(*op.getBody()).size() +
+  return getFoldStages(*op.getBody(), /*running=*/false).size() +
              llvm::any_of(contraction.outputs,
                           [&](const Access &output) {
                             return contraction.variesWithinSum(output);

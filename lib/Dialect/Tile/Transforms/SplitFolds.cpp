@@ -94,12 +94,13 @@ SmallVector<Access, 2> FoldSplitter::foldParts(ArrayRef<tile::FoldOp> stage) {
       kernel.outputs.push_back(allocate(state, /*hasParts=*/true));
   kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
     Elements results;
+    IRMapping mapping = mapKnown(elements);
     for (tile::FoldOp fold : stage) {
-      Elements states =
-          inlineSlice(b, body, fold.getStates(), mapKnown(elements));
-      llvm::append_range(results, tile::FoldOp::create(b, fold.getResultTypes(),
-                                                       fold.getKind(), states)
-                                      .getResults());
+      auto part =
+          tile::FoldOp::create(b, fold.getResultTypes(), fold.getKind(),
+                               inlineSlice(b, body, fold.getStates(), mapping));
+      mapping.map(fold.getResults(), part.getResults());
+      llvm::append_range(results, part.getResults());
     }
     return results;
   });
@@ -142,13 +143,17 @@ void FoldSplitter::mergeParts(ArrayRef<tile::FoldOp> stage,
   kernel.schedule = chooseReductionTile(
       kernel, target, getConstant(along.extent), /*mustCover=*/false);
   kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-    IRMapping mapping;
+    IRMapping mapping, ofPart;
     for (tile::FoldOp fold : stage) {
-      auto merged =
-          tile::FoldOp::create(b, fold.getResultTypes(), fold.getKind(),
-                               elements.take_front(fold.getNumResults()));
+      Elements states = elements.take_front(fold.getNumResults());
+      elements = elements.drop_front(states.size());
+      ofPart.map(fold.getResults(), states);
+      if (tile::FoldOp shift = getShift(fold))
+        states = {shiftSum(b, states.front(), ofPart.lookup(shift.getResult(0)),
+                           mapping.lookup(shift.getResult(0)))};
+      auto merged = tile::FoldOp::create(b, fold.getResultTypes(),
+                                         fold.getKind(), states);
       mapping.map(fold.getResults(), merged.getResults());
-      elements = elements.drop_front(fold.getNumResults());
     }
     mapping.map(read, elements);
     return inlineSlice(b, body, wanted, mapping);
@@ -156,7 +161,7 @@ void FoldSplitter::mergeParts(ArrayRef<tile::FoldOp> stage,
 }
 
 void FoldSplitter::run() {
-  auto stages = getFoldStages(body);
+  auto stages = getFoldStages(body, /*running=*/true);
   for (const SmallVector<tile::FoldOp> &stage : stages)
     mergeParts(stage, foldParts(stage), /*isLast=*/&stage == &stages.back());
   Contraction kernel = whole;

@@ -10,6 +10,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -115,7 +116,35 @@ Elements tile::mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
   llvm_unreachable("unknown kind of fold");
 }
 
-SmallVector<SmallVector<tile::FoldOp>> tile::getFoldStages(Block &body) {
+tile::FoldOp tile::getShift(tile::FoldOp fold) {
+  Value x, shift;
+  if (fold.getKind() != Sum ||
+      !matchPattern(fold.getStates().front(),
+                    m_Op<math::ExpOp>(m_Op<arith::SubFOp>(
+                        matchers::m_Any(&x), matchers::m_Any(&shift)))))
+    return nullptr;
+  auto maximum = shift.getDefiningOp<tile::FoldOp>();
+  return maximum && maximum.getKind() == Max && maximum.getStates().front() == x
+             ? maximum
+             : nullptr;
+}
+
+Value tile::shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to) {
+  auto fromIs = [&](Value other) -> Value {
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, from, other);
+  };
+  Type type = sum.getType();
+  Value factor = math::ExpOp::create(b, arith::SubFOp::create(b, from, to));
+  Value shifted = arith::MulFOp::create(b, sum, factor);
+  // Terms of -infinity are NaN while they are the greatest, and 0 after that.
+  Value wasLowest = fromIs(createFloat(b, type, -INFINITY));
+  shifted =
+      arith::SelectOp::create(b, wasLowest, createFloat(b, type, 0), shifted);
+  return arith::SelectOp::create(b, fromIs(to), sum, shifted);
+}
+
+SmallVector<SmallVector<tile::FoldOp>> tile::getFoldStages(Block &body,
+                                                           bool running) {
   SmallVector<SmallVector<FoldOp>> stages;
   // How many stages must have ended before a value is known.
   DenseMap<Value, size_t> waits;
@@ -124,7 +153,9 @@ SmallVector<SmallVector<tile::FoldOp>> tile::getFoldStages(Block &body) {
     for (Value operand : op.getOperands())
       wait = std::max(wait, waits.lookup(operand));
     if (auto fold = dyn_cast<FoldOp>(op)) {
-      stages.resize(std::max(stages.size(), ++wait));
+      if (!running || !getShift(fold))
+        ++wait;
+      stages.resize(std::max(stages.size(), wait));
       stages[wait - 1].push_back(fold);
     }
     for (Value result : op.getResults())

@@ -27,8 +27,15 @@ SmallVector<TypedAttr> getEmptyState(FoldKind kind, TypeRange types);
 Elements mergeStates(ImplicitLocOpBuilder &b, FoldKind kind, ValueRange lhs,
                      ValueRange rhs, bool quiet = false);
 
-/// The folds of `body` in stages, each of which needs only those before it.
-SmallVector<SmallVector<FoldOp>> getFoldStages(Block &body);
+/// If `fold` sums `exp(x - m)`, where `m` is the maximum of `x`, the fold that
+/// gives `m`. Such a sum can start from the greatest `x` so far.
+FoldOp getShift(FoldOp fold);
+/// Emits what a sum of `exp(x - from)` is once the maximum has grown to `to`.
+Value shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to);
+
+/// The folds of `body` in stages, each of which needs only those before it. If
+/// they are `running`, a sum need not wait for its shift.
+SmallVector<SmallVector<FoldOp>> getFoldStages(Block &body, bool running);
 
 } // namespace mlir::ck::tile
 
