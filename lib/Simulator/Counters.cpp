@@ -28,8 +28,6 @@ public:
   void beginWorkgroup() override {
     counters.sites.resize(program.instructions.size());
   }
-  bool seesInstructions() const override { return true; }
-  void beforeInstruction(Wave &wave) override { ++getSite(wave).executions; }
   void onAccess(Wave &wave, const Access &access) override;
 
 private:

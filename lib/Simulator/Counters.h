@@ -44,7 +44,8 @@ struct Counters {
   std::string toJson(const Launch &launch) const;
 };
 
-/// Returns an observer that adds to `counters`.
+/// Returns an observer that adds accesses to `counters`. Executions are counted
+/// by whatever runs the instructions.
 std::unique_ptr<Observer> createCounter(const Launch &launch,
                                         Counters &counters);
 

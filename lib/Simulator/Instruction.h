@@ -11,6 +11,7 @@
 #include "Support.h"
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -91,20 +92,23 @@ enum Queue : uint8_t {
 
 constexpr bool isOrdered(Queue queue) { return queue < ScalarQueue; }
 
+/// Consecutive instructions that only compute in registers. No load starts or
+/// finishes among them, so a check can look once at all that they use.
+struct Burst {
+  unsigned size = 0;
+  /// The registers that they read or write, each once.
+  std::vector<Register> registers;
+};
+
 /// An instruction's behaviour, and what observers need to know about it.
 struct Instruction {
   using AccessVisitor = llvm::function_ref<void(Access &)>;
 
   std::function<void(Wave &)> execute;
-  /// Shows the vector accesses that `execute` would make, and moves no data.
-  /// Null if there are none.
-  std::function<void(Wave &, AccessVisitor)> locate;
+  /// The burst that it starts, if any.
+  std::unique_ptr<Burst> burst;
 
   InstructionClass kind = InstructionClass::Other;
-  SmallVector<RegisterRange, 4> reads;
-  SmallVector<RegisterRange, 2> writes;
-  /// Those of `reads` that decide where memory is accessed.
-  SmallVector<RegisterRange, 4> addressReads;
   /// A lane's result may depend on other lanes, active or not.
   bool crossLane = false;
   /// Some bits of `writes` may keep their value in active lanes.
@@ -120,6 +124,15 @@ struct Instruction {
   Queue queue = NoQueue;
   /// The queue that covers its LDS access. Only flat instructions join two.
   Queue ldsQueue = NoQueue;
+
+  SmallVector<RegisterRange, 4> reads;
+  SmallVector<RegisterRange, 2> writes;
+  /// Those of `reads` that decide where memory is accessed.
+  SmallVector<RegisterRange, 4> addressReads;
+  /// Shows the vector accesses that `execute` would make, and moves no data.
+  /// Null if there are none.
+  std::function<void(Wave &, AccessVisitor)> locate;
+
   /// For a wait: how many operations of each queue may stay unfinished.
   SmallVector<std::pair<Queue, unsigned>, 0> waits;
   unsigned matrixCycles = 0;

@@ -84,42 +84,65 @@ LdsBanks::Cost LdsBanks::computeCost(const Access &access) const {
   return cost;
 }
 
-/// Makes the addresses relative to the first lane's dword, and hashes them.
-[[gnu::always_inline]] static inline uint32_t
-normalize(const Access &access, Row &__restrict addresses) {
+/// Makes the addresses relative to the first lane's dword.
+[[gnu::always_inline]] static inline void normalize(const Access &access,
+                                                    Row &__restrict addresses) {
+  uint32_t origin = access.addresses[firstLane(access.lanes)] & ~3u;
+  access.narrowAddresses(addresses);
+  forEachHalf(access.lanes, [&](size_t base, uint32_t half) {
+    for (size_t lane = 0; lane < 32; ++lane) {
+      uint32_t active = -(half >> uint32_t(lane) & 1);
+      addresses[base + lane] = (addresses[base + lane] - origin) & active;
+    }
+  });
+}
+
+uint64_t LdsBanks::Pattern::hash() const {
   static constexpr Row kWeights = [] {
     Row weights;
     for (unsigned lane = 0; lane < kMaxLanes; ++lane)
       weights[lane] = scramble(lane) | 1;
     return weights;
   }();
-  uint32_t origin = access.addresses[firstLane(access.lanes)] & ~3u;
-  uint32_t hash = 0;
-  for (unsigned base = 0; base < kMaxLanes && access.lanes >> base;
-       base += 32) {
-    uint32_t half = access.lanes >> base;
+  uint32_t sum = 0;
+  forEachHalf(lanes, [&](size_t base, uint32_t) {
     for (size_t index = 0; index < 32; ++index) {
       size_t lane = base + index;
-      uint32_t active = -(half >> uint32_t(index) & 1);
-      addresses[lane] = (uint32_t(access.addresses[lane]) - origin) & active;
-      hash += (addresses[lane] ^ addresses[lane] >> 5) * kWeights[lane];
+      sum += (addresses[lane] ^ addresses[lane] >> 5) * kWeights[lane];
     }
-  }
-  return hash;
+  });
+  return uint64_t(sum) << 8 | width << 1 | isLoad;
 }
 
-LdsBanks::Cost LdsBanks::getCost(const Access &access) {
-  Pattern pattern = {};
+bool LdsBanks::Pattern::operator==(const Pattern &other) const {
+  if (lanes != other.lanes || width != other.width || isLoad != other.isLoad)
+    return false;
+  uint32_t differences = 0;
+  forEachHalf(lanes, [&](size_t base, uint32_t) {
+    for (size_t lane = 0; lane < 32; ++lane)
+      differences |= addresses[base + lane] ^ other.addresses[base + lane];
+  });
+  return !differences;
+}
+
+LdsBanks::Cost LdsBanks::lookUp(LdsBanks &banks, const Access &access) {
+  constexpr unsigned kMaxPatterns = 256;
+  Pattern pattern;
   pattern.lanes = access.lanes;
   pattern.width = access.width;
   pattern.isLoad = access.kind == AccessKind::Load;
-  uint64_t hash = Vectorized<normalize>::call(access, pattern.addresses);
-  auto &[known, cost] =
-      recent[scramble(hash << 8 | pattern.width << 1 | pattern.isLoad) %
-             recent.size()];
-  if (known != pattern) {
-    known = pattern;
-    cost = computeCost(access);
-  }
-  return cost;
+  normalize(access, pattern.addresses);
+  if (banks.latest && banks.latest->first == pattern)
+    return banks.latest->second;
+
+  if (banks.recent.size() >= kMaxPatterns)
+    banks.recent.clear();
+  banks.latest = &banks.recent[pattern.hash()];
+  if (banks.latest->first != pattern)
+    *banks.latest = {pattern, banks.computeCost(access)};
+  return banks.latest->second;
+}
+
+LdsBanks::Cost LdsBanks::getCost(const Access &access) {
+  return Vectorized<lookUp>::call(*this, access);
 }

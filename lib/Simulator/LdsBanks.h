@@ -11,6 +11,8 @@
 #include "Chip.h"
 #include "Observer.h"
 
+#include "llvm/ADT/DenseMap.h"
+
 namespace ck::sim {
 
 /// The LDS serves one group of lanes at a time. A group takes as many cycles as
@@ -23,26 +25,32 @@ public:
     unsigned conflictCycles = 0;
   };
 
-  explicit LdsBanks(LdsBanking banking) : banking(banking), recent(256) {}
+  explicit LdsBanks(LdsBanking banking) : banking(banking) {}
 
   Cost getCost(const Access &access);
 
 private:
   /// An access, less an offset that moves all lanes to other banks alike.
   struct Pattern {
+    /// Only the halves of the wave that take part are set.
     Row addresses;
     LaneMask lanes;
     uint32_t width;
     uint32_t isLoad;
 
-    bool operator==(const Pattern &) const = default;
+    [[gnu::always_inline]] inline uint64_t hash() const;
+    [[gnu::always_inline]] inline bool operator==(const Pattern &other) const;
   };
 
+  [[gnu::always_inline]] static inline Cost lookUp(LdsBanks &banks,
+                                                   const Access &access);
   Cost computeCost(const Access &access) const;
 
   LdsBanking banking;
-  /// A loop repeats a few patterns, so their costs are kept.
-  std::vector<std::pair<Pattern, Cost>> recent;
+  /// A loop repeats a few patterns, so their costs are kept, by hash.
+  llvm::DenseMap<uint64_t, std::pair<Pattern, Cost>> recent;
+  /// The entry of the latest access, which the next one tends to share.
+  std::pair<Pattern, Cost> *latest = nullptr;
 };
 
 } // namespace ck::sim

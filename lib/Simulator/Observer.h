@@ -29,6 +29,15 @@ struct Access {
     sizes.fill(width);
   }
 
+  /// Copies the addresses of an access to LDS or scratch, which fit in 32 bits.
+  /// Only the halves of the wave that take part are set.
+  [[gnu::always_inline]] void narrowAddresses(Row &__restrict to) const {
+    forEachHalf(lanes, [&](size_t base, uint32_t) {
+      for (size_t lane = 0; lane < 32; ++lane)
+        to[base + lane] = addresses[base + lane];
+    });
+  }
+
   Space space;
   AccessKind kind;
   /// The bytes that the instruction moves for each lane.
@@ -39,7 +48,7 @@ struct Access {
   LaneMask clippedLanes = 0;
   /// Less than `width` where a buffer's range check cuts a lane's access short.
   std::array<uint8_t, kMaxLanes> sizes;
-  std::array<uint64_t, kMaxLanes> addresses;
+  alignas(32) std::array<uint64_t, kMaxLanes> addresses;
   /// For LDS and scratch, the range that holds all of the access.
   uint32_t begin = 0;
   uint32_t end = 0;
@@ -52,9 +61,12 @@ public:
   virtual ~Observer() = default;
 
   virtual void beginWorkgroup() {}
-  /// Whether the next two functions are called, which costs time.
+  /// Whether the next three functions are called, which costs time.
   virtual bool seesInstructions() const { return false; }
-  /// Called before `wave.current` takes effect.
+  /// Called before the burst at `wave.next`. Returns true to be spared the
+  /// calls for each of its instructions.
+  virtual bool coverBurst(Wave &wave, const Burst &burst) { return false; }
+  /// Called before `wave.current` takes effect, unless it is a wait.
   virtual void beforeInstruction(Wave &wave) {}
   /// Called after `wave.current` has taken effect, if it joined a queue.
   virtual void afterIssue(Wave &wave) {}

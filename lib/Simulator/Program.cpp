@@ -11,6 +11,7 @@
 
 #include "llvm-c/Disassembler.h"
 #include "llvm-c/Target.h"
+#include "llvm/ADT/BitVector.h"
 
 using namespace ck::sim;
 
@@ -85,6 +86,44 @@ static std::vector<Instruction> decodeFunction(const Kernel &kernel,
   return instructions;
 }
 
+static bool onlyComputes(const Instruction &instruction) {
+  using enum InstructionClass;
+  return llvm::is_contained({Scalar, Vector, Matrix, Other},
+                            instruction.kind) &&
+         instruction.fallsThrough && instruction.queue == NoQueue &&
+         !instruction.movesUndefinedBits;
+}
+
+static std::unique_ptr<Burst> makeBurst(ArrayRef<Instruction> instructions) {
+  llvm::BitVector used(kNumRegisters);
+  for (const Instruction &instruction : instructions)
+    for (RegisterRange range : llvm::concat<const RegisterRange>(
+             instruction.reads, instruction.writes))
+      used.set(range.first, range.end());
+  auto burst = std::make_unique<Burst>();
+  burst->size = instructions.size();
+  for (Register reg : used.set_bits())
+    burst->registers.push_back(reg);
+  return burst;
+}
+
+static void findBursts(Program &program) {
+  std::vector<Instruction> &instructions = program.instructions;
+  llvm::BitVector isTarget(instructions.size());
+  for (const Instruction &instruction : instructions)
+    if (std::optional<unsigned> target = program.getTarget(instruction))
+      isTarget.set(*target);
+  for (unsigned begin = 0, end = 1; end < instructions.size(); ++end) {
+    if (onlyComputes(instructions[begin]) && onlyComputes(instructions[end]) &&
+        !isTarget[end])
+      continue;
+    if (end - begin > 1)
+      instructions[begin].burst =
+          makeBurst(ArrayRef(instructions).slice(begin, end - begin));
+    begin = end;
+  }
+}
+
 Program::Program(const Kernel &kernel) {
   Disassembler disassembler(kernel);
   instructions = decodeFunction(kernel, kernel.code, disassembler);
@@ -118,6 +157,7 @@ Program::Program(const Kernel &kernel) {
         instruction.kind == InstructionClass::Vector)
       numVgprs = 256;
   }
+  findBursts(*this);
 }
 
 const Instruction *Program::find(uint64_t address) const {

@@ -55,6 +55,16 @@ template <typename Function>
     function(unsigned(std::countr_zero(lanes)));
 }
 
+/// Calls `function` with the first lane and the bits of each 32 lanes that hold
+/// one of `lanes`. A loop over those needs no code for a remainder.
+template <typename Function>
+[[gnu::always_inline, gnu::flatten]] inline void
+forEachHalf(LaneMask lanes, Function function) {
+  for (size_t base = 0; base < kMaxLanes; base += 32)
+    if (uint32_t half = lanes >> base)
+      function(base, half);
+}
+
 /// Scrambles `value`, in the same way on every host (SplitMix64's finalizer).
 constexpr uint64_t scramble(uint64_t value) {
   value += 0x9e3779b97f4a7c15;
@@ -77,12 +87,15 @@ template <typename Result, typename... Args, Result (*Function)(Args...)>
 struct Vectorized<Function> {
 #ifdef __x86_64__
   static Result call(Args... args) {
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-      return callWide(args...);
-    return callNarrow(args...);
+    return isWide() ? callWide(args...) : callNarrow(args...);
   }
+  /// Makes the choice once, for a caller that keeps a pointer.
+  static auto *get() { return isWide() ? callWide : callNarrow; }
 
 private:
+  static bool isWide() {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  }
   [[gnu::target("avx2,fma,f16c,bmi,bmi2,popcnt")]] static Result
   callWide(Args... args) {
     return Function(args...);
@@ -92,6 +105,7 @@ private:
   }
 #else
   static Result call(Args... args) { return Function(args...); }
+  static auto *get() { return call; }
 #endif
 };
 

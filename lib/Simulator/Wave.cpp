@@ -58,3 +58,11 @@ void UndefinedBits::clear(RegisterRange range, LaneMask active) {
         lanes[reg][half] &= isVector(reg) ? ~active : 0;
   }
 }
+
+void LocalMemory::extendDefinedPrefix() {
+  // Short steps bound what it costs if the prefix is cut back again and again.
+  static constexpr std::array<uint8_t, 512> kDefined = {};
+  size_t step = std::min(kDefined.size(), undefined.size() - definedPrefix);
+  if (!memcmp(undefined.data() + definedPrefix, kDefined.data(), step))
+    definedPrefix += step;
+}

@@ -92,15 +92,33 @@ private:
 };
 
 /// LDS or scratch.
-struct LocalMemory {
+class LocalMemory {
+public:
   /// Fills the memory with ones, which are a NaN in every float format.
   void reset(size_t size, bool trackUndefined) {
     bytes.assign(size, 0xff);
     undefined.assign(trackUndefined ? size : 0, 0xff);
+    definedPrefix = 0;
+  }
+
+  /// A quick test that may miss: whether all bytes before `end` are defined.
+  bool isKnownDefined(size_t end) {
+    if (end > definedPrefix)
+      extendDefinedPrefix();
+    return end <= definedPrefix;
+  }
+  /// Must follow any change that sets bits of `undefined`.
+  void mayBeUndefinedFrom(size_t offset) {
+    definedPrefix = std::min(definedPrefix, offset);
   }
 
   std::vector<uint8_t> bytes;
   std::vector<uint8_t> undefined;
+
+private:
+  void extendDefinedPrefix();
+
+  size_t definedPrefix = 0;
 };
 
 /// A wave can be suspended after any instruction.
@@ -118,6 +136,10 @@ struct Wave {
   }
   LaneMask getAllLanes() const { return lowBits(size); }
   LaneMask getExec() const { return registers.get(getMaskRange(kExec)); }
+  bool isFullyActive() const {
+    return (registers.scalars[kExec] &
+            registers.scalars[kExec + (size > 32)]) == ~0u;
+  }
   uint32_t getMode() const { return registers.scalars[kMode]; }
 
   /// Proceeds once at most `count` operations of `queue` are unfinished.

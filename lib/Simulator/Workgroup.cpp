@@ -34,6 +34,7 @@ Workgroup::Workgroup(const Launch &launch, WaveDriver *driver)
     llvm::erase(observers, nullptr);
     definedness = std::make_unique<DefinednessChecker>();
   }
+  assert(observers.size() <= kMaxObservers && "notify would miss an observer");
   for (const std::unique_ptr<Observer> &observer : observers)
     if (observer->seesInstructions())
       instructionObservers.push_back(observer.get());
@@ -119,9 +120,20 @@ static void issue(Wave &wave, Queue queue) {
   wave.wait(queue, kMaxUnfinished);
 }
 
+/// Counts the wave's next instructions as run.
+inline void Workgroup::countExecutions(Wave &wave, unsigned count) {
+  wave.instructionsRun += count;
+  unsigned first = launch.kernel.program->getIndex(*wave.next);
+  for (size_t index = first; index < first + count; ++index)
+    ++result.counters.sites[index].executions;
+}
+
 inline void Workgroup::interpret(Wave &wave) {
+  countExecutions(wave, 1);
   const Instruction &instruction = *(wave.current = wave.next++);
-  ++wave.instructionsRun;
+  // A wait leaves nothing to check.
+  if (instruction.kind == InstructionClass::Wait)
+    return instruction.execute(wave);
   if (instruction.queue != NoQueue) {
     issue(wave, instruction.queue);
     if (instruction.ldsQueue != NoQueue &&
@@ -139,20 +151,45 @@ inline void Workgroup::interpret(Wave &wave) {
       observer->afterIssue(wave);
 }
 
+inline void Workgroup::interpret(Wave &wave, const Burst &burst) {
+  SmallVector<Observer *, 4> watching;
+  for (Observer *observer : instructionObservers)
+    if (!observer->coverBurst(wave, burst))
+      watching.push_back(observer);
+  bool isDefined = !definedness || DefinednessChecker::coversBurst(wave, burst);
+
+  countExecutions(wave, burst.size);
+  for (const Instruction &instruction : ArrayRef(wave.next, burst.size)) {
+    wave.current = &instruction;
+    wave.next = &instruction + 1;
+    for (Observer *observer : watching)
+      observer->beforeInstruction(wave);
+    if (isDefined)
+      instruction.execute(wave);
+    else
+      definedness->execute(wave);
+  }
+}
+
 void Workgroup::resume(Wave &wave) {
-  for (unsigned step = 0;
-       step < kTimeSlice && wave.state == Wave::Running && !aborted; ++step) {
-    if (wave.instructionsRun >= launch.options.instructionLimit) {
+  uint64_t limit = launch.options.instructionLimit;
+  for (unsigned steps = kTimeSlice;
+       steps && wave.state == Wave::Running && !aborted; --steps) {
+    if (wave.instructionsRun >= limit) {
       wave.current = wave.next;
       return abort(wave, Fault::EndlessKernel,
-                   "is still running after " +
-                       Twine(launch.options.instructionLimit) +
-                       " instructions");
+                   "is still running after " + Twine(limit) + " instructions");
     }
-    if (driver)
+    const Burst *burst = wave.next->burst.get();
+    if (driver) {
       driver->advance(wave);
-    else
+    } else if (burst && burst->size <= steps &&
+               burst->size <= limit - wave.instructionsRun) {
+      interpret(wave, *burst);
+      steps -= burst->size - 1;
+    } else {
       interpret(wave);
+    }
   }
 }
 

@@ -58,8 +58,11 @@ public:
   void abort(const Wave &wave, Fault fault, const Twine &message);
 
   void notify(Wave &wave, const Access &access) {
-    for (const std::unique_ptr<Observer> &observer : observers)
-      observer->onAccess(wave, access);
+    // Unrolled, each call has one target, which the host can predict.
+#pragma GCC unroll kMaxObservers
+    for (unsigned index = 0; index < kMaxObservers; ++index)
+      if (index < observers.size())
+        observers[index]->onAccess(wave, access);
   }
   void signalBarrier(Wave &wave);
   /// Makes this workgroup's atomics follow those of all earlier ones, so that
@@ -84,9 +87,13 @@ public:
   bool speculating = false;
 
 private:
+  static constexpr unsigned kMaxObservers = 5;
+
+  void countExecutions(Wave &wave, unsigned count);
   void switchAllocation(uint64_t address);
   void resume(Wave &wave);
-  void interpret(Wave &wave);
+  [[gnu::always_inline]] inline void interpret(Wave &wave);
+  void interpret(Wave &wave, const Burst &burst);
   bool releaseBarrier();
 
   WaveDriver *driver;

@@ -41,6 +41,13 @@ std::string ck::sim::describeOrigin(const Wave &wave, Register reg) {
   return "comes from " + getRegisterName(reg) + ", which nothing wrote";
 }
 
+bool DefinednessChecker::coversBurst(const Wave &wave, const Burst &burst) {
+  LaneMask lanes = 0;
+  for (Register reg : burst.registers)
+    lanes |= wave.undefined->getLanes({reg});
+  return !(lanes & wave.getAllLanes());
+}
+
 void DefinednessChecker::execute(Wave &wave) {
   const Instruction &instruction = *wave.current;
   UndefinedBits &undefined = *wave.undefined;

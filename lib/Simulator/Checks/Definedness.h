@@ -21,6 +21,9 @@ namespace ck::sim {
 /// raises no alarm, while 0.0 times garbage, which may be a NaN, does.
 class DefinednessChecker {
 public:
+  /// Whether `burst` uses only registers that are defined in every lane, and so
+  /// leaves nothing to follow.
+  static bool coversBurst(const Wave &wave, const Burst &burst);
   /// Executes `wave.current`.
   void execute(Wave &wave);
 

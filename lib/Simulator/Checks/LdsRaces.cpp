@@ -24,20 +24,23 @@ namespace {
 enum Use { Load, Store, Atomic, CompareAndSwap, kNumUses };
 
 struct LoggedAccess {
+  /// Leaves the addresses unset.
+  LoggedAccess() {} // NOLINT(modernize-use-equals-default)
+
   const Instruction *instruction;
   /// Its place in the instruction's LDS queue.
   uint64_t number;
   Use use;
   unsigned width;
   LaneMask lanes;
-  /// Which 64ths of the LDS it may touch.
+  /// Which of at most 64 blocks of the LDS it may touch.
   uint64_t blocks;
   /// It was too late for the latest barrier that was released, and is too late
   /// for the one that its wave has signalled.
-  bool isCarried;
+  bool isCarried = false;
   bool isLate;
   /// It is among the bits of `touched`.
-  bool isMarked;
+  bool isMarked = false;
   Row addresses;
 
   bool isFinished(const Wave &wave) const {
@@ -50,7 +53,7 @@ public:
   explicit LdsRaceChecker(Workgroup &group)
       : group(group), numWaves(group.getNumWaves()), logs(numWaves),
         modified(llvm::divideCeil(group.launch.getLdsBytes(), 64)),
-        blockBytes(modified.size()) {
+        blockShift(llvm::Log2_64_Ceil(modified.size())) {
     for (std::vector<uint64_t> &set : touched)
       set.resize(modified.size() * numWaves);
   }
@@ -84,8 +87,9 @@ private:
   std::vector<uint64_t> modified;
 
   /// Coarse summaries. Most loads are far from any store, and are then neither
-  /// checked nor marked.
-  unsigned blockBytes;
+  /// checked nor marked. A block's size is a power of two, so that its edges
+  /// tend to be those of a kernel's buffers.
+  unsigned blockShift;
   std::array<uint64_t, kNumUses> touchedBlocks = {};
   uint64_t modifiedBlocks = 0;
   uint64_t unmarkedBlocks = 0;
@@ -243,6 +247,11 @@ void LdsRaceChecker::check(Wave &wave, const LoggedAccess &access,
               [&](unsigned lane) { examine(wave, access, lane, data); });
 }
 
+[[gnu::always_inline]] static inline void copyAddresses(const Access &access,
+                                                        Row &to) {
+  access.narrowAddresses(to);
+}
+
 void LdsRaceChecker::onAccess(Wave &wave, const Access &access) {
   constexpr size_t kMaxLogged = 1024;
   if (access.space != Space::Lds || !access.lanes)
@@ -259,10 +268,10 @@ void LdsRaceChecker::onAccess(Wave &wave, const Access &access) {
   logged.use = getUse(wave, access);
   logged.width = access.width;
   logged.lanes = access.lanes;
-  logged.blocks = lowBits((access.end - 1) / blockBytes + 1) &
-                  ~lowBits(access.begin / blockBytes);
+  logged.blocks = lowBits(((access.end - 1) >> blockShift) + 1) &
+                  ~lowBits(access.begin >> blockShift);
   logged.isLate = wave.signalled;
-  llvm::copy(access.addresses, logged.addresses.begin());
+  Vectorized<copyAddresses>::call(access, logged.addresses);
   check(wave, logged, access.data);
   add(wave.index, logged);
 }

@@ -16,8 +16,8 @@ namespace {
 /// One operation's place in its queue.
 struct Ticket {
   const Instruction *instruction = nullptr;
-  uint64_t number = 0;
-  Queue queue = NoQueue;
+  uint64_t number : 56 = 0;
+  Queue queue : 8 = NoQueue;
 
   bool isPending(const Wave &wave) const {
     return number > wave.finished[queue];
@@ -40,6 +40,7 @@ public:
 
   void beginWorkgroup() override;
   bool seesInstructions() const override { return true; }
+  bool coverBurst(Wave &wave, const Burst &burst) override;
   void beforeInstruction(Wave &wave) override;
   void onAccess(Wave &wave, const Access &access) override;
   void afterIssue(Wave &wave) override;
@@ -51,6 +52,13 @@ private:
     /// False once those loads are known to have finished.
     std::array<bool, kNumRegisters> suspect = {};
     std::deque<LdsFill> fills;
+
+    bool isPending(const Wave &wave, Register reg) {
+      if (!suspect[reg])
+        return false;
+      return suspect[reg] =
+                 loads[reg][0].isPending(wave) || loads[reg][1].isPending(wave);
+    }
   };
 
   [[gnu::noinline]] void check(Wave &wave, Register reg, Halves halves,
@@ -85,20 +93,21 @@ void WaitChecker::check(Wave &wave, Register reg, Halves halves, bool isWrite) {
   }
 }
 
+bool WaitChecker::coverBurst(Wave &wave, const Burst &burst) {
+  State &state = states[wave.index];
+  return llvm::none_of(burst.registers, [&](Register reg) {
+    return state.isPending(wave, reg);
+  });
+}
+
 void WaitChecker::beforeInstruction(Wave &wave) {
   State &state = states[wave.index];
   resultQueue = wave.current->queue;
   auto checkAll = [&](ArrayRef<RegisterRange> ranges, bool isWrite) {
-    for (RegisterRange range : ranges) {
-      for (Register reg = range.first; reg < range.end(); ++reg) {
-        if (!state.suspect[reg])
-          continue;
-        state.suspect[reg] = state.loads[reg][0].isPending(wave) ||
-                             state.loads[reg][1].isPending(wave);
-        if (state.suspect[reg])
+    for (RegisterRange range : ranges)
+      for (Register reg = range.first; reg < range.end(); ++reg)
+        if (state.isPending(wave, reg))
           check(wave, reg, range.halves, isWrite);
-      }
-    }
   };
   checkAll(wave.current->reads, /*isWrite=*/false);
   checkAll(wave.current->writes, /*isWrite=*/true);
@@ -136,7 +145,6 @@ void WaitChecker::onAccess(Wave &wave, const Access &access) {
 }
 
 void WaitChecker::afterIssue(Wave &wave) {
-
   State &state = states[wave.index];
   Ticket ticket{wave.current, wave.issued[resultQueue], resultQueue};
   for (RegisterRange range : wave.current->writes) {

@@ -143,13 +143,39 @@ static void transpose(const DataFormat &format, LaneData &data) {
   data = result;
 }
 
+/// Moves the four words of eight lanes. The compiler's own code for this loads
+/// two lanes at once, and so stalls on the separate stores that filled them.
+[[gnu::always_inline]] static inline void
+deinterleaveEight(const LaneData &data, Row *rows, size_t first) {
+  using Four [[gnu::vector_size(16)]] = U32;
+  using Eight [[gnu::vector_size(32)]] = U32;
+  Eight words[4];
+  for (size_t lane = 0; lane < 4; ++lane)
+    words[lane] = __builtin_shufflevector(
+        __builtin_bit_cast(Four, data[first + lane]),
+        __builtin_bit_cast(Four, data[first + lane + 4]), 0, 1, 2, 3, 4, 5, 6,
+        7);
+  // Two perfect shuffles transpose the 4 by 4 words in each half.
+  for (unsigned round = 0; round < 2; ++round) {
+    Eight shuffled[4];
+    for (size_t at = 0; at < 2; ++at) {
+      shuffled[2 * at] = __builtin_shufflevector(words[at], words[at + 2], 0, 8,
+                                                 1, 9, 4, 12, 5, 13);
+      shuffled[2 * at + 1] = __builtin_shufflevector(
+          words[at], words[at + 2], 2, 10, 3, 11, 6, 14, 7, 15);
+    }
+    memcpy(words, shuffled, sizeof words);
+  }
+  for (size_t word = 0; word < 4; ++word)
+    memcpy(&rows[word][first], &words[word], sizeof(Eight));
+}
+
 [[gnu::always_inline]] static inline void
 deinterleave(const LaneData &__restrict data, const DataFormat &format,
              Row *__restrict rows, LaneMask lanes, unsigned waveSize) {
   if (format.width == 16 && lanes == lowBits(waveSize)) {
-    for (size_t lane = 0; lane < waveSize / 32 * 32; ++lane)
-      for (size_t word = 0; word < 4; ++word)
-        rows[word][lane] = data[lane][word];
+    for (size_t lane = 0; lane < waveSize; lane += 8)
+      deinterleaveEight(data, rows, lane);
     return;
   }
   U32 signBit = format.isSigned ? 1u << (8 * format.width - 1) : 0;

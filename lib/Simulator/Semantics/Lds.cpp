@@ -11,6 +11,14 @@
 
 using namespace ck::sim;
 
+[[gnu::always_inline]] static inline void
+setAddresses(Access &__restrict access, const Row &bases, U32 offset,
+             unsigned waveSize) {
+  for (size_t base = 0; base < waveSize; base += 32)
+    for (size_t lane = 0; lane < 32; ++lane)
+      access.addresses[base + lane] = bases[base + lane] + offset;
+}
+
 namespace {
 struct LdsAddress {
   Register base;
@@ -18,9 +26,8 @@ struct LdsAddress {
 
   Access getAccess(const Wave &wave, AccessKind kind, unsigned width) const {
     Access access(Space::Lds, kind, width, wave.getExec());
-    const Row &bases = wave.registers[base];
-    for (size_t lane = 0; lane < wave.size / 32 * 32; ++lane)
-      access.addresses[lane] = bases[lane] + offset;
+    Vectorized<setAddresses>::call(access, wave.registers[base], offset,
+                                   wave.size);
     return access;
   }
 };

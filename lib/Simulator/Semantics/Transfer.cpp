@@ -106,17 +106,17 @@ private:
 /// Returns the least and the greatest address of the active lanes.
 [[gnu::always_inline]] static inline std::pair<U32, U32>
 findExtremes(const Access &access) {
+  alignas(32) Row addresses;
+  access.narrowAddresses(addresses);
   U32 least = ~0u, greatest = 0;
-  for (unsigned base = 0; base < kMaxLanes && access.lanes >> base;
-       base += 32) {
-    U32 half = access.lanes >> base;
+  forEachHalf(access.lanes, [&](size_t base, U32 half) {
     for (size_t lane = 0; lane < 32; ++lane) {
       U32 active = -(half >> U32(lane) & 1);
-      U32 address = access.addresses[base + lane];
+      U32 address = addresses[base + lane];
       least = std::min(least, address | ~active);
       greatest = std::max(greatest, address & active);
     }
-  }
+  });
   return {least, greatest};
 }
 
@@ -149,7 +149,7 @@ LocalAccess::LocalAccess(Wave &wave, Access &access)
 
 template <typename Function>
 void LocalAccess::forEachPiece(Function function) const {
-  withWidth(access.width, [&](auto width) {
+  withWidth(access.width, [&](auto width) __attribute__((always_inline)) {
     // Copies that the compiler need not load again after every store.
     size_t stride = laneStride;
     const U64 *addresses = access.addresses.data();
@@ -179,25 +179,30 @@ void LocalAccess::scatter(const LaneData &from, std::vector<U8> &to) const {
 
 void LocalAccess::load(Payload &payload) const {
   gather(memory.bytes, payload.bits);
-  if (memory.undefined.empty())
+  if (memory.undefined.empty() ||
+      (access.space == Space::Lds && memory.isKnownDefined(access.end)))
     return;
-  U64 any = 0;
+  using Shadow [[gnu::vector_size(16)]] = U64;
+  Shadow any = {};
   forEachPiece(
       [&any, bytes = memory.undefined.data()](size_t, size_t at, auto width) {
-        std::array<U64, 2> shadow = {};
-        memcpy(shadow.data(), bytes + at, width);
-        any |= shadow[0] | shadow[1];
+        Shadow shadow = {};
+        memcpy(&shadow, bytes + at, width);
+        any |= shadow;
       });
-  if (any)
+  if (any[0] | any[1])
     gather(memory.undefined, payload.editUndefined());
 }
 
 void LocalAccess::store(const Payload &payload) const {
   static constexpr LaneData kAllDefined = {};
   scatter(payload.bits, memory.bytes);
-  if (!memory.undefined.empty())
-    scatter(payload.hasUndefined ? payload.undefined : kAllDefined,
-            memory.undefined);
+  if (memory.undefined.empty())
+    return;
+  scatter(payload.hasUndefined ? payload.undefined : kAllDefined,
+          memory.undefined);
+  if (payload.hasUndefined)
+    memory.mayBeUndefinedFrom(access.begin);
 }
 
 void LocalAccess::update(const AtomicOp &op, Payload &payload) const {
@@ -211,6 +216,8 @@ void LocalAccess::update(const AtomicOp &op, Payload &payload) const {
     memcpy(&old, shadow, op.width);
     bool isUndefined = anySet(operands.data(), 16) || (old && !op.ignoresOld);
     memset(shadow, isUndefined ? 0xff : 0, op.width);
+    if (isUndefined)
+      memory.mayBeUndefinedFrom(access.begin);
     memcpy(operands.data(), &old, sizeof old);
   });
 }

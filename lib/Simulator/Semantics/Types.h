@@ -88,7 +88,7 @@ struct Type {
 
   bool isFloat() const { return kind == Float || kind == BrainFloat; }
   bool isOperand() const { return kind != None && kind < Flag; }
-  unsigned getTotalBits() const { return bits << isPair; }
+  constexpr unsigned getTotalBits() const { return bits << isPair; }
 };
 
 template <typename T>

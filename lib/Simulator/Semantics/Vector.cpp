@@ -142,6 +142,7 @@ void StepBuilder::takeModifiers() {
 
   common.loop = op.loop;
   common.resultType = op.result;
+  common.hasFlag = op.writesFlag;
   common.hasFloats =
       op.result.isFloat() ||
       llvm::any_of(op.getSources(), [](Type type) { return type.isFloat(); });
@@ -317,8 +318,6 @@ bool ck::sim::decodeVector(Decoder &decoder) {
     decoder.reject();
   decoder.instruction.kind =
       isScalar ? InstructionClass::Scalar : InstructionClass::Vector;
-  decoder.instruction.execute = [steps = std::move(steps)](Wave &wave) {
-    executeSteps(wave, steps);
-  };
+  decoder.instruction.execute = makeExecutor(std::move(steps));
   return true;
 }

@@ -39,7 +39,9 @@ static void addIntegerDots(VectorTable &table) {
   });
   table.add(dot + "_i32_iu" + bits, mixed.with("neg_lo"));
   table.add(dot + "_i32_i" + bits + " " + dot + "c_i32_i" + bits,
-            mixed.with(3));
+            [](U32 a, U32 b, I32 c) {
+              return Exact<I32>{c + sumProducts<Bits>(a, b, 3)};
+            });
   table.add(dot + "_u32_u" + bits, [](U32 a, U32 b, U32 c) {
     return Exact<U32>{c + sumProducts<Bits>(a, b, 0)};
   });

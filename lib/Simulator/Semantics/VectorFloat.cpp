@@ -17,17 +17,28 @@
 using namespace ck::sim;
 
 template <typename T>
-static T fusedMultiplyAdd(T a, T b, T c) {
-  // A double holds the product of halves exactly, and enough of the sum.
-  if constexpr (std::is_same_v<T, F16>)
-    return F16(F64(a) * F64(b) + F64(c));
-  else
-    return std::fma(a, b, c);
+static bool isNan(T value) {
+  return std::isnan(widen(value));
+}
+
+/// In these, the first of two NaNs wins. The host would take the one that the
+/// compiler put first, which may differ from lane to lane.
+template <typename T>
+static T sum(T a, T b) {
+  return a + (isNan(a) ? a : b);
+}
+template <typename T>
+static T product(T a, T b) {
+  return a * (isNan(a) ? a : b);
 }
 
 template <typename T>
-static bool isNan(T value) {
-  return std::isnan(widen(value));
+static T fusedMultiplyAdd(T a, T b, T c) {
+  // A double holds the product of halves exactly, and enough of the sum.
+  if constexpr (std::is_same_v<T, F16>)
+    return F16(sum<F64>(product<F64>(a, b), c));
+  else
+    return std::fma(a, b, c);
 }
 
 /// IEEE 754-2019's minimum and maximum, in which a NaN wins.
@@ -91,8 +102,8 @@ static F64 cosOfTurns(F64 turns) {
 template <typename T>
 static void addCommon(VectorTable &table, StringRef type) {
   using Exponent = std::conditional_t<sizeof(T) == 2, I16, I32>;
-  table.add("v_add_" + type, [](T a, T b) { return T(a + b); });
-  table.add("v_mul_" + type, [](T a, T b) { return T(a * b); });
+  table.add("v_add_" + type, [](T a, T b) { return sum(a, b); });
+  table.add("v_mul_" + type, [](T a, T b) { return product(a, b); });
   VectorOp fma =
       lanewise([](T a, T b, T c) { return fusedMultiplyAdd(a, b, c); });
   for (StringRef name : {"v_fma_", "v_fmac_", "v_fmaak_", "v_fmamk_"})
@@ -135,8 +146,8 @@ template <typename T>
 static void addNarrow(VectorTable &table, StringRef type) {
   table.add("v_sub_" + type, [](T a, T b) { return T(a - b); });
   table.add("v_subrev_" + type, [](T a, T b) { return T(b - a); });
-  VectorOp mad =
-      lanewise([](T a, T b, T c) { return T(flushDenormal(T(a * b)) + c); });
+  VectorOp mad = lanewise(
+      [](T a, T b, T c) { return T(flushDenormal(product(a, b)) + c); });
   for (StringRef name : {"v_mad_", "v_mac_", "v_madak_", "v_madmk_"})
     table.add(name + type, mad.flushing());
   table.add("v_min3_" + type + " v_min3_num_" + type,

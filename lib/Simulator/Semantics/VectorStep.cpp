@@ -22,7 +22,7 @@ struct SourceBuffer {
 };
 
 struct Outcome {
-  ResultRows rows;
+  alignas(32) std::array<Row, kNumResultRows> rows;
   LaneMask lanes;
 };
 } // namespace
@@ -102,6 +102,20 @@ CK_INLINE SourceRows modify(const VectorSource &source, SourceRows rows,
   return {isWide ? rows.low : buffer.low.data(), buffer.high.data()};
 }
 
+CK_INLINE void prepareSources(const Wave &wave, const VectorStep &step,
+                              SourceRows *rows, SourceBuffer *buffers,
+                              LaneMask &lanes) {
+  for (unsigned index = 0; index < step.sources.size(); ++index) {
+    const VectorSource &source = step.sources[index];
+    rows[index] = fetch(wave, source, buffers[index]);
+    if (index == 0 && step.shuffle)
+      rows[0] = shuffleLanes(*step.shuffle, rows[0], source.type.bits == 64,
+                             buffers[0], lanes);
+    if (source.isModified)
+      rows[index] = modify(source, rows[index], buffers[index]);
+  }
+}
+
 //===----------------------------------------------------------------------===//
 // Modes and output modifiers
 //===----------------------------------------------------------------------===//
@@ -162,9 +176,9 @@ static void adjustResults(const VectorStep &step, const SourceRows *sources,
   bool saturates = mode & SaturateNarrowFloats && type.bits == 16 &&
                    type.kind == Type::Float;
   forEachLane(outcome.lanes, [&](unsigned lane) {
-    U64 bits = outcome.rows.low[lane];
+    U64 bits = outcome.rows[LowRow][lane];
     if (type.getTotalBits() == 64)
-      bits |= U64(outcome.rows.high[lane]) << 32;
+      bits |= U64(outcome.rows[HighRow][lane]) << 32;
     U64 adjusted = 0;
     for (unsigned at = 0; at < type.getTotalBits(); at += type.bits) {
       F64 value = decodeFloat(type, bits >> at) * step.outputScale;
@@ -174,9 +188,20 @@ static void adjustResults(const VectorStep &step, const SourceRows *sources,
         value = value > 0 ? std::min(value, 1.0) : 0;
       adjusted |= encodeFloat(type, value) << at;
     }
-    outcome.rows.low[lane] = adjusted;
-    outcome.rows.high[lane] = adjusted >> 32;
+    outcome.rows[LowRow][lane] = adjusted;
+    outcome.rows[HighRow][lane] = adjusted >> 32;
   });
+}
+
+/// Whether the loop's results stand as they are.
+static bool isDefaultMode(const Wave &wave) {
+  constexpr U32 kRelevant =
+      RoundF32 | RoundF16F64 | KeepAllDenormals | SaturateNarrowFloats;
+  return (wave.getMode() & kRelevant) == KeepAllDenormals;
+}
+
+static bool hasFloatModifiers(const VectorStep &step) {
+  return step.flushes || step.clamps || step.outputScale != 1;
 }
 
 /// Runs the loop under a mode or modifiers that are not the default.
@@ -203,7 +228,7 @@ CK_INLINE void computeWithMode(const Wave &wave, const VectorStep &step,
       type.isFloat() ? mode >> (type.bits == 32 ? 0 : 2) & 3 : 0;
   if (rounding)
     std::fesetround(kRoundings[rounding]);
-  step.loop(rows, outcome.rows, wave.size);
+  step.loop(rows, outcome.rows.data(), wave.size);
   if (rounding)
     std::fesetround(FE_TONEAREST);
 
@@ -211,7 +236,7 @@ CK_INLINE void computeWithMode(const Wave &wave, const VectorStep &step,
                          (mode & SaturateNarrowFloats && type.bits == 16)))
     adjustResults(step, rows, mode, outcome);
   if (isFlushed(step, type, mode, KeepF32OutputDenormals))
-    flushDenormals(type, outcome.rows.low, outcome.rows.high);
+    flushDenormals(type, outcome.rows[LowRow], outcome.rows[HighRow]);
 }
 
 CK_INLINE void compute(const Wave &wave, const VectorStep &step,
@@ -220,23 +245,11 @@ CK_INLINE void compute(const Wave &wave, const VectorStep &step,
   std::array<SourceRows, kMaxSources> rows;
   bool isScalar = step.result && !isVector(step.result->first);
   outcome.lanes = isScalar ? 1 : wave.getExec();
-  for (unsigned index = 0; index < step.sources.size(); ++index) {
-    const VectorSource &source = step.sources[index];
-    rows[index] = fetch(wave, source, buffers[index]);
-    if (index == 0 && step.shuffle)
-      rows[0] = shuffleLanes(*step.shuffle, rows[0], source.type.bits == 64,
-                             buffers[0], outcome.lanes);
-    if (source.isModified)
-      rows[index] = modify(source, rows[index], buffers[index]);
-  }
-
-  constexpr U32 kRelevant =
-      RoundF32 | RoundF16F64 | KeepAllDenormals | SaturateNarrowFloats;
-  if (step.hasFloats && ((wave.getMode() & kRelevant) != KeepAllDenormals ||
-                         step.flushes || step.clamps || step.outputScale != 1))
+  prepareSources(wave, step, rows.data(), buffers.data(), outcome.lanes);
+  if (step.hasFloats && (!isDefaultMode(wave) || hasFloatModifiers(step)))
     computeWithMode(wave, step, rows.data(), buffers.data(), outcome);
   else
-    step.loop(rows.data(), outcome.rows, wave.size);
+    step.loop(rows.data(), outcome.rows.data(), wave.size);
 }
 
 //===----------------------------------------------------------------------===//
@@ -262,7 +275,7 @@ CK_INLINE void writeLanes(const Wave &wave, Row &__restrict to,
 CK_INLINE void writeResult(Wave &wave, const VectorStep &step,
                            Outcome &outcome) {
   Register first = step.result->first;
-  Row &low = outcome.rows.low;
+  Row &low = outcome.rows[LowRow];
   if (!isVector(first)) {
     wave.registers.scalars[first] = low[0];
     return;
@@ -280,7 +293,7 @@ CK_INLINE void writeResult(Wave &wave, const VectorStep &step,
   }
   writeLanes(wave, wave.registers[first], low, outcome.lanes, bits);
   if (step.result->count > 1)
-    writeLanes(wave, wave.registers[first + 1], outcome.rows.high,
+    writeLanes(wave, wave.registers[first + 1], outcome.rows[HighRow],
                outcome.lanes, bits);
 }
 
@@ -290,7 +303,7 @@ CK_INLINE void writeFlags(Wave &wave, const VectorStep &step,
   for (unsigned base = 0; base < wave.size; base += 32) {
     U32 half = 0;
     for (size_t lane = 0; lane < 32; ++lane)
-      half |= outcome.rows.flag[base + lane] << U32(lane);
+      half |= outcome.rows[FlagRow][base + lane] << U32(lane);
     mask |= LaneMask(half) << base;
   }
   for (RegisterRange range : step.flags)
@@ -309,6 +322,96 @@ CK_INLINE void runSteps(Wave &wave, ArrayRef<VectorStep> steps) {
   }
 }
 
-void ck::sim::executeSteps(Wave &wave, ArrayRef<VectorStep> steps) {
-  Vectorized<runSteps>::call(wave, steps);
+//===----------------------------------------------------------------------===//
+// Steps that compute in place
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// A step whose results need no more than to reach their registers. With all
+/// lanes active and the default mode, its loop can write them there. What that
+/// takes is kept together, to fit in a line of the host's cache.
+class InPlaceStep {
+public:
+  static bool canRun(const VectorStep &step) {
+    return step.result && isVector(step.result->first) &&
+           step.field.bits == 32 && !step.hasFlag && !step.shuffle &&
+           !(step.hasFloats && hasFloatModifiers(step));
+  }
+  explicit InPlaceStep(const VectorStep &step);
+
+  [[gnu::always_inline]] inline void operator()(Wave &wave) const;
+
+private:
+  [[gnu::always_inline]] static inline void runPrepared(Wave &wave,
+                                                        const VectorStep &step);
+
+  static constexpr unsigned kUsualSources = 3;
+
+  LaneLoop loop;
+  /// These count from the first vector register.
+  uint16_t result;
+  std::array<uint16_t, kUsualSources> sources = {};
+  bool hasFloats;
+  /// Each source is one of `sources`, as it lies.
+  bool readsInPlace;
+  VectorStep step;
+};
+} // namespace
+
+InPlaceStep::InPlaceStep(const VectorStep &step)
+    : loop(step.loop), result(step.result->first - kFirstVgpr),
+      hasFloats(step.hasFloats), step(step) {
+  readsInPlace = step.sources.size() <= kUsualSources &&
+                 llvm::all_of(step.sources, [](const VectorSource &source) {
+                   return source.kind == VectorSource::Vectors &&
+                          !source.isModified && source.type.bits < 64;
+                 });
+  for (auto [reg, source] : llvm::zip(sources, step.sources))
+    reg = source.first - kFirstVgpr;
+}
+
+void InPlaceStep::runPrepared(Wave &wave, const VectorStep &step) {
+  std::array<SourceBuffer, kMaxSources> buffers;
+  std::array<SourceRows, kMaxSources> rows;
+  LaneMask lanes = wave.getAllLanes();
+  prepareSources(wave, step, rows.data(), buffers.data(), lanes);
+  step.loop(rows.data(), &wave.registers[step.result->first], wave.size);
+}
+
+void InPlaceStep::operator()(Wave &wave) const {
+  if (!wave.isFullyActive() || (hasFloats && !isDefaultMode(wave)))
+    return Vectorized<runSteps>::call(wave, step);
+  if (!readsInPlace)
+    return Vectorized<runPrepared>::call(wave, step);
+  std::array<SourceRows, kUsualSources> rows;
+#pragma GCC unroll kUsualSources
+  for (unsigned index = 0; index < rows.size(); ++index)
+    rows[index].low = wave.registers.vectors[sources[index]].data();
+  loop(rows.data(), &wave.registers.vectors[result], wave.size);
+}
+
+static bool readsResult(const VectorStep &step, const VectorStep &earlier) {
+  return llvm::any_of(step.sources, [&](const VectorSource &source) {
+    Register last = source.first + (source.type.bits == 64);
+    return source.kind == VectorSource::Vectors &&
+           source.first < earlier.result->end() &&
+           last >= earlier.result->first;
+  });
+}
+
+std::function<void(Wave &)>
+ck::sim::makeExecutor(SmallVector<VectorStep, 1> steps) {
+  if (llvm::all_of(steps, InPlaceStep::canRun)) {
+    if (steps.size() == 1)
+      return InPlaceStep(steps[0]);
+    if (!readsResult(steps[1], steps[0]))
+      return [first = InPlaceStep(steps[0]),
+              second = InPlaceStep(steps[1])](Wave &wave) {
+        first(wave);
+        second(wave);
+      };
+  }
+  return [steps = std::move(steps)](Wave &wave) {
+    Vectorized<runSteps>::call(wave, steps);
+  };
 }

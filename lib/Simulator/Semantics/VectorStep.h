@@ -76,7 +76,8 @@ struct VectorStep {
   std::optional<RegisterRange> result;
   Field field;
   Rest rest = Kept;
-  /// The lane masks, or SCC, that receive the flag.
+  bool hasFlag = false;
+  /// The lane masks, or SCC, that receive the flag. There may be none.
   SmallVector<RegisterRange, 2> flags;
 
   bool hasFloats = false;
@@ -85,7 +86,8 @@ struct VectorStep {
   F32 outputScale = 1;
 };
 
-void executeSteps(Wave &wave, ArrayRef<VectorStep> steps);
+/// Returns a function that runs the steps of one instruction.
+std::function<void(Wave &)> makeExecutor(SmallVector<VectorStep, 1> steps);
 
 } // namespace ck::sim
 

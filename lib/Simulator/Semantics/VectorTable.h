@@ -23,15 +23,13 @@ struct SourceRows {
   const U32 *high;
 };
 
-struct ResultRows {
-  alignas(32) Row low;
-  Row high;
-  /// 0 or 1.
-  Row flag;
-};
+/// The rows of a result. Only a 64-bit one has `HighRow`, and the words of
+/// `FlagRow` are 0 or 1.
+enum ResultRow { LowRow, HighRow, FlagRow, kNumResultRows };
 
-/// Computes all lanes, active or not.
-using LaneLoop = void (*)(const SourceRows *, ResultRows &, unsigned lanes);
+/// Computes all lanes, active or not, and writes only the rows that the result
+/// has. They may be rows of the sources.
+using LaneLoop = void (*)(const SourceRows *, Row *results, unsigned lanes);
 
 struct VectorOp {
   LaneLoop loop = nullptr;
@@ -72,7 +70,7 @@ VectorOp makeVectorOp(LaneLoop loop, LaneLoop saturatingLoop,
                       ArrayRef<Type> sources, Type result, bool writesFlag);
 
 template <typename T>
-[[gnu::always_inline]] inline T getLane(SourceRows rows, unsigned lane) {
+[[gnu::always_inline]] inline T getLane(SourceRows rows, size_t lane) {
   if constexpr (sizeof(T) == 8)
     return fromBits<T>(rows.low[lane] | U64(rows.high[lane]) << 32);
   else
@@ -89,20 +87,24 @@ template <typename T>
   return saturating ? saturate<T>(exact.value) : T(exact.value);
 }
 
+/// The results of the lanes that every wave has a multiple of.
+constexpr unsigned kBatchLanes = 32;
+using Batch = std::array<std::array<U32, kBatchLanes>, kNumResultRows>;
+
 template <bool Saturating, typename T>
-[[gnu::always_inline]] inline void setLane(ResultRows &rows, unsigned lane,
+[[gnu::always_inline]] inline void setLane(Batch &batch, unsigned lane,
                                            T value) {
   if constexpr (std::is_same_v<T, bool>) {
-    rows.flag[lane] = value;
+    batch[FlagRow][lane] = value;
   } else if constexpr (kIsFlagged<T>) {
-    setLane<Saturating>(rows, lane, value.value);
-    rows.flag[lane] = value.flag;
+    setLane<Saturating>(batch, lane, value.value);
+    batch[FlagRow][lane] = value.flag;
   } else if constexpr (kIsExact<T>) {
-    rows.low[lane] = toBits(fit(value, Saturating));
+    batch[LowRow][lane] = toBits(fit(value, Saturating));
   } else {
-    rows.low[lane] = toBits(value);
+    batch[LowRow][lane] = toBits(value);
     if constexpr (sizeof(T) == 8)
-      rows.high[lane] = toBits(value) >> 32;
+      batch[HighRow][lane] = toBits(value) >> 32;
   }
 }
 
@@ -111,29 +113,45 @@ struct Loop;
 
 template <typename Function, size_t... Index, typename... Params>
 struct Loop<Function, std::index_sequence<Index...>, Params...> {
+  using Result = std::invoke_result_t<Function, Params...>;
+  static constexpr bool kOnlyFlag = std::is_same_v<Result, bool>;
+  static constexpr bool kHasFlag = kOnlyFlag || kIsFlagged<Result>;
+  static constexpr Type kResult = kOnlyFlag ? Type() : kTypeOf<Result>;
+
   template <bool Saturating>
   [[gnu::always_inline]] static void run(const SourceRows *__restrict sources,
-                                         ResultRows &__restrict results,
-                                         unsigned lanes) {
-    // Rounding the count spares the compiler a loop for the remainder.
-    for (size_t lane = 0; lane < lanes / 32 * 32; ++lane)
-      setLane<Saturating>(results, lane,
-                          Function()(getLane<Params>(sources[Index], lane)...));
+                                         Row *results, unsigned lanes) {
+    for (size_t base = 0; base < lanes; base += kBatchLanes) {
+      // The compiler knows that a local overlaps no source.
+      alignas(32) Batch batch;
+      for (size_t lane = 0; lane < kBatchLanes; ++lane)
+        setLane<Saturating>(
+            batch, lane,
+            Function()(getLane<Params>(sources[Index], base + lane)...));
+      auto deliver = [&](ResultRow row) {
+        memcpy(&results[row][base], &batch[row], sizeof batch[row]);
+      };
+      if constexpr (!kOnlyFlag)
+        deliver(LowRow);
+      if constexpr (kResult.getTotalBits() == 64)
+        deliver(HighRow);
+      if constexpr (kHasFlag)
+        deliver(FlagRow);
+    }
   }
 };
 
 template <typename Function, typename Result, typename... Params>
 VectorOp describe(Result (Function::*)(Params...) const) {
   using Lanes = Loop<Function, std::index_sequence_for<Params...>, Params...>;
-  constexpr bool kOnlyFlag = std::is_same_v<Result, bool>;
   static constexpr std::array<Type, sizeof...(Params)> kSources = {
       kTypeOf<Params>...};
   LaneLoop saturatingLoop = nullptr;
   if constexpr (kIsExact<Result> || std::is_same_v<Result, Flagged<Exact<U32>>>)
-    saturatingLoop = Vectorized<Lanes::template run<true>>::call;
-  return makeVectorOp(
-      Vectorized<Lanes::template run<false>>::call, saturatingLoop, kSources,
-      kOnlyFlag ? Type() : kTypeOf<Result>, kOnlyFlag || kIsFlagged<Result>);
+    saturatingLoop = Vectorized<Lanes::template run<true>>::get();
+  return makeVectorOp(Vectorized<Lanes::template run<false>>::get(),
+                      saturatingLoop, kSources, Lanes::kResult,
+                      Lanes::kHasFlag);
 }
 } // namespace detail
 
