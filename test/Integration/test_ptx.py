@@ -57,6 +57,7 @@ FAMILIES = {
     ),
     "columns": (single_product(conv("conv_bwd_data", c=3, size=112), *F16), "mma", "mma"),
     "softmax": (operator("softmax/32768x768xf16"), "shfl", "shfl"),
+    "odd rows": (operator("softmax/512x50257xf16"), *[r"ld\.global\.v4.*st\.global\.v4"] * 2),
     "layernorm": (operator("layernorm/8192x4096xf16"), "shfl", "shfl"),
     # No query is in registers, which ptxas would overwrite.
     "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),

@@ -5,6 +5,8 @@ import oracle
 import pytest
 from expectations import expect, function
 
+from tools import disassemble
+
 on_both = pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 
 STATISTICS = """%r0, %r1, %r2, %r3 = ck.reduce "{0}->{1},{1},{1},{1}" over "{2}" %x
@@ -98,6 +100,42 @@ def test_a_running_maximum(tools, rng, target, term, length, launches):
     assert len(tools.report["launches"]) == launches
 
 
+@on_both
+@pytest.mark.parametrize("dtype", ["f16", "f32", "i8"])
+@pytest.mark.parametrize("shape", [(17, 1, 2049), (3, 3, 17413), (2, 2, 40002)])
+def test_odd_rows(tools, rng, target, dtype, shape):
+    """Each row starts at another place within a wide access, and its ends hold the extremes."""
+    x = rng.integers(-100, 100, shape).astype(oracle.DTYPES[dtype])
+    for row, line in enumerate(x.reshape(-1, shape[2])):
+        line[row], line[-1 - row] = 120, -120
+    weights = rng.integers(-9, 9, shape[2]).astype(np.float32)
+    widen = {"f16": "extf", "f32": "bitcast", "i8": "sitofp"}[dtype]
+    body = f"""%r0, %r1, %r2, %r3 = ck.reduce "abn,n->abn,ba,ab,ab" over "n" %x, %w
+        : $x, $w -> $r0, $r1, $r2, $r3 {{
+      ^bb0(%element: {dtype}, %weight: f32):
+        %a = arith.{widen} %element : {dtype} to f32
+        %index = ck.index "n"
+        %position = arith.index_cast %index : index to i32
+        %most, %first = ck.fold argmax %a, %position : f32, i32
+        %least, %last = ck.fold argmin %a, %position : f32, i32
+        %term = arith.mulf %a, %weight : f32
+        %sum = ck.fold sum %term : f32
+        %y = arith.addf %term, %sum : f32
+        ck.yield %y, %sum, %first, %last : f32, f32, i32, i32
+    }}"""
+    terms = x * weights
+    results = terms + terms.sum(2, keepdims=True), terms.sum(2).T
+    positions = (found.astype(np.int32) for found in (x.argmax(2), x.argmin(2)))
+    expect(tools, target, body, {"x": x, "w": weights}, *results, *positions)
+
+
+def test_odd_rows_take_wide_accesses(tools):
+    x = np.empty((400, 30001), np.float16)
+    body = '%r0 = ck.softmax "mn->mn" over "n" %x : $x -> $r0'
+    [opcodes] = disassemble(tools.compile(function(body, {"x": x}, [x]))).values()
+    assert {"buffer_load_dwordx4", "buffer_store_dwordx4"} <= opcodes
+
+
 def test_rows_of_any_length(tools, rng):
     program = tools.compile("""func.func @f(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
       %y = ck.softmax "mn->mn" over "n" %x : tensor<?x?xf32> -> tensor<?x?xf32>
@@ -105,6 +143,9 @@ def test_rows_of_any_length(tools, rng):
     }""")
     for shape in [(5, 8), (3, 1024), (2, 1028), (2, 9000), (7, 333), (1, 60001), (2, 60000)]:
         x = normal(rng, *shape)
+        np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
+    for length in (1, 2, 3, 5, 6, 7, 9):
+        x = normal(rng, 5, length)
         np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
     assert tools.run(program, [normal(rng, 3, 0)]).shape == (3, 0)
 

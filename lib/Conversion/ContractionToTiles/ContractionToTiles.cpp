@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Passes.h"
+#include "CK/Dialect/Tile/Utils/Peeling.h"
 #include "Sums.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -96,13 +97,22 @@ static LogicalResult buildReductionKernel(ImplicitLocOpBuilder &b,
           : std::min(schedule.waves[0], Target::kMaxThreads) * target.waveSize;
   std::optional<Layout> layout = ReductionTiling::getLayout(
       contraction, {schedule.tile[0], schedule.tile[2]}, threads);
-  if (!layout || schedule.grid)
+  if (!layout || schedule.grid ||
+      (contraction.isPeeled && schedule.tile[0] != 1))
     return b.emitError("cannot meet the schedule: a reduction has no grid, and "
                        "powers of two of threads along m and k");
-  return Grid::build(b, contraction, target, {threads}, [&](Grid &grid) {
-    grid.forEachTile({},
-                     [&] { buildReduction(grid.workgroup, *layout, body); });
-  });
+  auto build = [&](const Contraction &tiled, ArrayRef<Contraction> edges) {
+    return Grid::build(b, tiled, target, {threads}, [&](Grid &grid) {
+      grid.forEachTile(
+          {}, [&] { buildReduction(grid.workgroup, *layout, body, edges); });
+    });
+  };
+  if (!contraction.isPeeled)
+    return build(contraction, {});
+  PeeledRows rows(b, contraction);
+  for (Contraction &edge : rows.edges)
+    edge.schedule.tile[2] = threads;
+  return build(rows.middle, rows.edges);
 }
 
 static LogicalResult buildAttentionKernel(ImplicitLocOpBuilder &b,

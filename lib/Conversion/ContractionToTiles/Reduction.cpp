@@ -16,70 +16,98 @@
 #include "Sums.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <deque>
+
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
 namespace {
-class Reduction {
+/// A part of the rows, and the steps in which tiles cover it.
+class Span {
 public:
-  Reduction(Workgroup &workgroup, const Layout &layout, Block &body)
-      : workgroup(workgroup), b(workgroup.b),
-        contraction(workgroup.contraction), layout(layout),
-        foldsColumns(contraction.isReduction()),
-        rowLayout(foldsColumns ? layout.collapse(1) : layout), body(body),
-        steps(workgroup) {}
+  Span(const Workgroup &place, const Contraction &contraction,
+       const Layout &layout, Block &body)
+      : workgroup(place, contraction), layout(layout),
+        rowLayout(contraction.isReduction() ? layout.collapse(1) : layout),
+        steps(workgroup), body(body) {}
 
-  void build();
-
-private:
-  bool holdsRows() const { return contraction.isResident || steps.count.is(1); }
+  bool hasOneStep() const {
+    return workgroup.contraction.isResident || steps.count.is(1);
+  }
   /// Emits `buildStep` for each step, which may update `carried`. `prepare`
   /// comes first if there is a loop, or no step.
   void forEachStep(ArrayRef<Value *> carried, function_ref<void()> prepare,
                    function_ref<void()> buildStep);
-  /// The tiles of `wanted`, which are values of the body.
-  Elements compute(ValueRange wanted, const Layout &in);
+  /// The tiles of `wanted`, which are values of the body, given those of the
+  /// values that are the same all along a row.
+  Elements compute(ValueRange wanted, const Layout &in,
+                   const DenseMap<Value, Value> &ofRows);
   /// Puts `empty` wherever the tile has a point that is not folded.
   Value mask(Value tile, TypedAttr empty);
+  /// A tile with one value for each row, in this span's shape.
+  Value adopt(Value tile);
+
+  Workgroup workgroup;
+  Layout layout, rowLayout;
+  Steps steps;
+  Step step;
+
+private:
+  Block &body;
+  /// What this step has loaded, by the body's arguments.
+  DenseMap<Value, Value> loaded;
+};
+
+class Reduction {
+public:
+  Reduction(Workgroup &workgroup, const Layout &layout, Block &body,
+            ArrayRef<Contraction> edges);
+
+  void build();
+
+private:
+  /// What each thread has merged so far, by fold.
+  using States = llvm::SmallMapVector<Operation *, Elements, 4>;
+
   Elements merge(FoldKind kind, ValueRange states, ValueRange onto,
                  bool isFinal);
   /// `shiftSum` for each row.
   Elements shift(Value sum, Value from, Value to);
+  void foldStep(Span &span, States &merged);
+  void foldSpan(Span &span, States &merged);
   void buildStage(ArrayRef<tile::FoldOp> stage);
   void storeOutputs(bool varying);
 
   Workgroup &workgroup;
   ImplicitLocOpBuilder &b;
   const Contraction &contraction;
-  const Layout &layout;
   bool foldsColumns;
-  Layout rowLayout;
   Block &body;
-  Steps steps;
-  Step step;
-  /// Of the body's arguments and folds: those that hold for all steps, and
-  /// those of this one.
-  DenseMap<Value, Value> lasting, passing;
+  /// The last is the workgroup's own, in whose shape `ofRows` is.
+  std::deque<Span> spans;
+  /// The tiles of the folds, and of the inputs that do not vary along a row.
+  DenseMap<Value, Value> ofRows;
   int sharedBytes = 0;
 };
 } // namespace
 
-void Reduction::forEachStep(ArrayRef<Value *> carried,
-                            function_ref<void()> prepare,
-                            function_ref<void()> buildStep) {
+void Span::forEachStep(ArrayRef<Value *> carried, function_ref<void()> prepare,
+                       function_ref<void()> buildStep) {
   // Enough for a window of 3 by 3 by 3.
   constexpr int kMostUnrolled = 27;
   step = steps.getStep(steps.begin);
-  if (holdsRows())
+  if (hasOneStep())
     return buildStep();
+
   auto buildNext = [&](Int) {
     buildStep();
-    passing.clear();
+    loaded.clear();
     steps.advance(step);
   };
+  const Contraction &contraction = workgroup.contraction;
   int64_t count = steps.count.getConstant().value_or(0);
-  if (!foldsColumns && !contraction.isFar && count > 0 &&
+  if (contraction.isDirect() && !contraction.isFar && count > 0 &&
       count <= kMostUnrolled)
     return (void)llvm::for_each(llvm::seq(count), buildNext);
   prepare();
@@ -87,15 +115,17 @@ void Reduction::forEachStep(ArrayRef<Value *> carried,
                  SmallVector<Int *>(llvm::make_pointer_range(step)), buildNext);
 }
 
-Elements Reduction::compute(ValueRange wanted, const Layout &in) {
+Elements Span::compute(ValueRange wanted, const Layout &in,
+                       const DenseMap<Value, Value> &ofRows) {
   SmallVector<Value> sources = findSources(body, wanted);
   auto tiles = llvm::map_to_vector(sources, [&](Value source) {
-    if (Value tile = lasting.lookup(source))
-      return tile;
-    Value &tile = passing[source];
+    if (Value tile = ofRows.lookup(source))
+      return adopt(tile);
+    Value &tile = loaded[source];
     if (!tile)
       tile = workgroup.loadCompact(
-          contraction.inputs[cast<BlockArgument>(source).getArgNumber()],
+          workgroup.contraction
+              .inputs[cast<BlockArgument>(source).getArgNumber()],
           layout, step);
     return tile;
   });
@@ -104,21 +134,46 @@ Elements Reduction::compute(ValueRange wanted, const Layout &in) {
   });
 }
 
-Value Reduction::mask(Value tile, TypedAttr empty) {
+Value Span::mask(Value tile, TypedAttr empty) {
+  const Contraction &contraction = workgroup.contraction;
   auto masks = llvm::filter_to_vector(
       llvm::make_pointer_range(contraction.inputs), [&](const Access *input) {
         return isBounded(input->view) && !input->isCounting();
       });
-  if (foldsColumns && masks.empty() && !contraction.isWholeTiles(AxisKind::K))
+  if (contraction.isReduction() && masks.empty() &&
+      !contraction.isWholeTiles(AxisKind::K))
     masks = {&contraction.getLeader()};
   for (const Access *access : masks)
-    tile = workgroup.fill(tile, arith::ConstantOp::create(b, empty), *access,
-                          step);
+    tile = workgroup.fill(tile, arith::ConstantOp::create(workgroup.b, empty),
+                          *access, step);
   return tile;
+}
+
+Value Span::adopt(Value tile) {
+  Layout other(tile.getType());
+  if (other.sharesThreads(layout) && other.getShape() == layout.getShape())
+    return tile;
+  return SpreadOp::create(workgroup.b,
+                          rowLayout.getType(getElementTypeOrSelf(tile)), tile);
+}
+
+Reduction::Reduction(Workgroup &workgroup, const Layout &layout, Block &body,
+                     ArrayRef<Contraction> edges)
+    : workgroup(workgroup), b(workgroup.b), contraction(workgroup.contraction),
+      foldsColumns(contraction.isReduction()), body(body) {
+  int threads = layout.getThreadCount();
+  for (const Contraction &edge : edges)
+    spans.emplace_back(workgroup, edge,
+                       *ReductionTiling::getLayout(edge, {1, threads}, threads),
+                       body);
+  spans.emplace_back(workgroup, contraction, layout, body);
 }
 
 Elements Reduction::merge(FoldKind kind, ValueRange states, ValueRange onto,
                           bool isFinal) {
+  Layout rowLayout(states.front().getType());
+  if (foldsColumns)
+    rowLayout = rowLayout.collapse(1);
   SmallVector<Type> types;
   Elements shared;
   int room =
@@ -142,102 +197,114 @@ Elements Reduction::merge(FoldKind kind, ValueRange states, ValueRange onto,
 }
 
 Elements Reduction::shift(Value sum, Value from, Value to) {
-  return {workgroup.map({sum, from, to}, rowLayout,
+  return {workgroup.map({sum, from, to}, Layout(sum.getType()),
                         [](ImplicitLocOpBuilder &b, ValueRange x) {
                           return shiftSum(b, x[0], x[1], x[2]);
                         })};
 }
 
+static SmallVector<TypedAttr> getEmptyState(Operation *fold) {
+  return getEmptyState(cast<tile::FoldOp>(fold).getKind(),
+                       fold->getResultTypes());
+}
+
+void Reduction::foldStep(Span &span, States &merged) {
+  States before = merged;
+  // A sum may follow a maximum that has not ended.
+  DenseMap<Value, Value> known = ofRows;
+  for (auto &[op, own] : merged) {
+    auto fold = cast<tile::FoldOp>(op);
+    Elements states = span.compute(fold.getStates(), span.layout, known);
+    for (auto [tile, empty] : llvm::zip_equal(states, getEmptyState(op)))
+      tile = span.mask(tile, empty);
+    Elements onto = own.front() ? own : Elements();
+    if (Operation *maximum = getShift(fold);
+        merged.contains(maximum) && !onto.empty())
+      onto =
+          shift(onto.front(), before[maximum].front(), merged[maximum].front());
+    llvm::copy(merge(fold.getKind(), states, onto, /*isFinal=*/false),
+               own.begin());
+    known[fold.getResult(0)] = own.front();
+  }
+}
+
+void Reduction::foldSpan(Span &span, States &merged) {
+  SmallVector<Value *> carried;
+  for (Elements &own : llvm::make_second_range(merged))
+    llvm::append_range(carried, llvm::make_pointer_range(own));
+  for (Value *tile : carried)
+    *tile = *tile ? span.adopt(*tile) : nullptr;
+  auto start = [&] {
+    for (auto &[fold, own] : merged)
+      for (auto [tile, empty] : llvm::zip_equal(own, getEmptyState(fold)))
+        tile = tile ? tile : workgroup.splat(span.rowLayout, empty);
+  };
+  span.forEachStep(carried, start, [&] { foldStep(span, merged); });
+}
+
 void Reduction::buildStage(ArrayRef<tile::FoldOp> stage) {
-  // What each thread has merged so far.
-  llvm::SmallMapVector<Operation *, Elements, 4> merged;
+  States merged;
   for (tile::FoldOp fold : stage)
     merged[fold].resize(fold.getNumResults());
-  SmallVector<Value *> carried;
-  for (Elements &states : llvm::make_second_range(merged))
-    llvm::append_range(carried, llvm::make_pointer_range(states));
-  auto getEmpty = [](tile::FoldOp fold) {
-    return getEmptyState(fold.getKind(), fold.getResultTypes());
-  };
-  auto getRunningShift = [&](tile::FoldOp fold) {
-    tile::FoldOp maximum = getShift(fold);
-    return merged.contains(maximum) ? maximum : nullptr;
-  };
-
-  auto start = [&] {
-    for (tile::FoldOp fold : stage)
-      for (auto [tile, empty] : llvm::zip_equal(merged[fold], getEmpty(fold)))
-        tile = workgroup.splat(rowLayout, empty);
-  };
-  forEachStep(carried, start, [&] {
-    auto before = merged;
-    for (tile::FoldOp fold : stage) {
-      Elements states = compute(fold.getStates(), layout);
-      for (auto [tile, empty] : llvm::zip_equal(states, getEmpty(fold)))
-        tile = mask(tile, empty);
-      Elements onto = before[fold].front() ? before[fold] : Elements();
-      if (tile::FoldOp maximum = getRunningShift(fold);
-          maximum && !onto.empty())
-        onto = shift(onto.front(), before[maximum].front(),
-                     merged[maximum].front());
-      llvm::copy(merge(fold.getKind(), states, onto, /*isFinal=*/false),
-                 merged[fold].begin());
-      passing[fold.getResult(0)] = merged[fold].front();
-    }
-  });
+  for (Span &span : spans)
+    foldSpan(span, merged);
 
   for (tile::FoldOp fold : stage) {
     Elements whole = merged[fold];
-    if (tile::FoldOp maximum = getRunningShift(fold))
+    if (Operation *maximum = getShift(fold); merged.contains(maximum))
       whole = shift(whole.front(), merged[maximum].front(),
-                    lasting[maximum.getResult(0)]);
+                    ofRows[maximum->getResult(0)]);
     if (foldsColumns)
       whole = merge(fold.getKind(), whole, {}, /*isFinal=*/true);
     for (auto [result, tile] : llvm::zip_equal(fold.getResults(), whole))
-      lasting[result] = tile;
+      ofRows[result] = tile;
   }
 }
 
 void Reduction::storeOutputs(bool varying) {
-  Elements wanted;
-  SmallVector<const Access *> outputs;
-  for (auto [output, value] : llvm::zip_equal(
-           contraction.outputs, body.getTerminator()->getOperands())) {
-    if (contraction.variesWithinSum(output) == varying) {
-      wanted.push_back(value);
-      outputs.push_back(&output);
-    }
-  }
-  if (outputs.empty())
+  auto positions = llvm::filter_to_vector(
+      llvm::seq(contraction.outputs.size()), [&](size_t i) {
+        return contraction.variesWithinSum(contraction.outputs[i]) == varying;
+      });
+  if (positions.empty())
     return;
-  if (varying)
-    return forEachStep(
-        {}, [] {},
-        [&] {
-          for (auto [tile, output] :
-               llvm::zip_equal(compute(wanted, layout), outputs))
-            workgroup.store(tile, *output, step);
-        });
+  auto wanted = llvm::map_to_vector(
+      positions, [&](size_t i) { return body.getTerminator()->getOperand(i); });
+  auto store = [&](Workgroup &writer, ValueRange tiles, const Step &step) {
+    for (auto [tile, i] : llvm::zip_equal(tiles, positions))
+      writer.store(tile, writer.contraction.outputs[i], step);
+  };
+  if (varying) {
+    for (Span &span : spans)
+      span.forEachStep(
+          {}, [] {},
+          [&] {
+            store(span.workgroup, span.compute(wanted, span.layout, ofRows),
+                  span.step);
+          });
+    return;
+  }
 
   // With a k of 1, only the first thread of each row has an element.
   Contraction rows = contraction;
   for (unsigned axis : rows.getAxes(AxisKind::K))
     rows.axes[axis].extent = b.getAffineConstantExpr(1);
   Workgroup writer(workgroup, rows);
-  for (auto [tile, output] :
-       llvm::zip_equal(compute(wanted, rowLayout), outputs))
-    writer.store(tile, *output, steps.getStep(0));
+  Span &own = spans.back();
+  Elements tiles = own.compute(wanted, own.rowLayout, ofRows);
+  store(writer, tiles, own.steps.getStep(0));
 }
 
 void Reduction::build() {
+  Span &own = spans.back();
   for (auto [input, argument] :
        llvm::zip_equal(contraction.inputs, body.getArguments()))
     if (!contraction.variesWithinSum(input))
-      lasting[argument] =
-          workgroup.loadCompact(input, layout, steps.getStep(0), /*enabled=*/1,
-                                /*staysWithinK=*/true);
+      ofRows[argument] =
+          workgroup.loadCompact(input, own.layout, own.steps.getStep(0),
+                                /*enabled=*/1, /*staysWithinK=*/true);
   for (const SmallVector<tile::FoldOp> &stage :
-       getFoldStages(body, /*running=*/foldsColumns && !holdsRows()))
+       getFoldStages(body, /*running=*/foldsColumns && !own.hasOneStep()))
     buildStage(stage);
   storeOutputs(/*varying=*/true);
   storeOutputs(/*varying=*/false);
@@ -246,6 +313,6 @@ void Reduction::build() {
 }
 
 void tile::buildReduction(Workgroup &workgroup, const Layout &layout,
-                          Block &body) {
-  Reduction(workgroup, layout, body).build();
+                          Block &body, ArrayRef<Contraction> edges) {
+  Reduction(workgroup, layout, body, edges).build();
 }

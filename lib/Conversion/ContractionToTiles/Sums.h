@@ -36,8 +36,9 @@ void buildAttention(Workgroup &workgroup, const AttentionTiling &tiling,
                     SumConsumer finish);
 
 /// All that a tile of a contraction without factors does, if it has folds or
-/// axes for them.
-void buildReduction(Workgroup &workgroup, const Layout &layout, Block &body);
+/// axes for them. The `edges` are the rest of its rows, if they are peeled.
+void buildReduction(Workgroup &workgroup, const Layout &layout, Block &body,
+                    ArrayRef<Contraction> edges = {});
 
 /// Runs `epilogue` on `sum`, which may be null, and stores the result. If it
 /// `mayExchange`, lanes trade results until their stores are wide.

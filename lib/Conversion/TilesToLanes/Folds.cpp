@@ -29,8 +29,9 @@ public:
   SmallVector<SmallVector<Value>> getFragments();
 
 private:
-  /// Merges in pairs, so that no chain is long.
-  Elements merge(ArrayRef<Elements> states);
+  Elements merge(ArrayRef<Elements> states) {
+    return mergeStates(b, op.getKind(), states, op.getQuiet());
+  }
 
   ImplicitLocOpBuilder &b;
   FoldTilesOp op;
@@ -40,15 +41,6 @@ private:
   SmallVector<Elements> merged;
 };
 } // namespace
-
-Elements LaneFold::merge(ArrayRef<Elements> states) {
-  if (states.size() == 1)
-    return states.front();
-  size_t half = llvm::PowerOf2Ceil(states.size()) / 2;
-  Elements first = merge(states.take_front(half));
-  return mergeStates(b, op.getKind(), first, merge(states.drop_front(half)),
-                     op.getQuiet());
-}
 
 void LaneFold::mergeRegisters(ArrayRef<ValueRange> states,
                               ArrayRef<ValueRange> onto) {

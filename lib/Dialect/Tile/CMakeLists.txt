@@ -8,6 +8,7 @@ ck_add_mlir_library(CKTileDialect
   Utils/Folds.cpp
   Utils/KernelIndices.cpp
   Utils/Layout.cpp
+  Utils/Peeling.cpp
   Utils/ProductTiling.cpp
   Utils/Schedule.cpp
   Utils/SharedLayout.cpp

@@ -77,3 +77,14 @@ func.func @missing_symbol(%on: i1, %y: !buffer, %x: f32) {
   }
   return
 }
+
+// -----
+
+!buffer = !ck_plan.buffer<f32>
+func.func @peeled_map(%on: i1, %y: !buffer, %x: f32) {
+  // expected-error @+1 {{needs batches of contiguous rows to be peeled}}
+  ck_tile.contraction #ck_tile.axes<[m 4]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] attributes {peeled, types = []} {
+    ck_tile.yield %x : f32
+  }
+  return
+}

@@ -10,6 +10,7 @@
 #include "CK/Dialect/Tile/Utils/Contraction.h"
 #include "CK/Dialect/Tile/Utils/Folds.h"
 #include "CK/Dialect/Tile/Utils/Layout.h"
+#include "CK/Dialect/Tile/Utils/Peeling.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -172,6 +173,10 @@ LogicalResult ContractionOp::verifyRegions() {
   if (failed(verifyKinds(*this, contraction)) ||
       failed(verifyViews(*this, contraction)))
     return failure();
+
+  if (contraction.isPeeled &&
+      (!canPeel(contraction) || !contraction.getAxes(AxisKind::M).empty()))
+    return emitOpError("needs batches of contiguous rows to be peeled");
 
   for (auto [position, prologue] : llvm::enumerate(contraction.prologues)) {
     if (!prologue.body && prologue.inputs.empty())

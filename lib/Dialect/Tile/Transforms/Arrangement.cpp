@@ -7,6 +7,8 @@
 
 #include "Arrangement.h"
 
+#include "CK/Dialect/Tile/Utils/Peeling.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -221,6 +223,11 @@ static void arrangeReduction(Contraction &contraction) {
     sortAxesAs(contraction, kind, contraction.getLeader());
     mergeAxes(contraction, kind);
   }
+  contraction.isPeeled = gainsByPeeling(contraction);
+  // Each row has its own middle.
+  if (contraction.isPeeled)
+    for (unsigned axis : contraction.getAxes(M))
+      contraction.axes[axis].kind = Batch;
 }
 
 //===----------------------------------------------------------------------===//

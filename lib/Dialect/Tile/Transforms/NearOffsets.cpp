@@ -95,6 +95,7 @@ static bool makeSlowestUniform(Contraction &contraction, AxisKind kind) {
 
 Contraction tile::makeFar(Contraction contraction) {
   contraction.isFar = true;
+  contraction.isPeeled = false;
   // A direct contraction has few rows to a lane, and divides for them once.
   if (!contraction.isDirect())
     for (AxisKind kind : {M, N, K})

@@ -13,6 +13,7 @@
 #include "Candidates.h"
 
 #include "CK/Dialect/Tile/Utils/Folds.h"
+#include "CK/Dialect/Tile/Utils/Peeling.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -49,9 +50,13 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
   int lineLanes =
       std::clamp(kLineBytes / width / contraction.getLeader().getElementBytes(),
                  1, target.waveSize);
+  SmallVector<unsigned> rowAxes =
+      contraction.getAxes(contraction.isPeeled ? Batch : M);
   int inputs = llvm::count_if(contraction.inputs, [&](const Access &input) {
     return contraction.variesWithinSum(input) && !input.isCounting() &&
-           (rows == 1 || !contraction.getSide(input, M).isBroadcast);
+           (rowAxes.empty() || llvm::any_of(rowAxes, [&](unsigned axis) {
+              return dependsOn(input.view, axis);
+            }));
   });
   // Each narrow access has an address and a mask of its own.
   int share = std::min(kShare / cover(inputs, 2, 4), std::max(8 * width, 16));
@@ -75,6 +80,12 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
       mustCover && others > 1 && k > int64_t(share) * target.waveSize;
   threads[1] = cover(k, std::max(spreads ? share / 2 : share, width) / runs[0],
                      (mustCover ? kMostThreads : kThreads) / threads[0]);
+  // Half as many threads take a third turn rather than leave a fourth of the
+  // tile empty.
+  if (int64_t half = threads[1] / 2 * runs[1];
+      threads[1] > kThreads && k <= 3 * half && 3 * width <= share)
+    threads[1] /= 2;
+
   // More threads share a row for whole lines, or to fill the GPU.
   int64_t groups =
       llvm::divideCeil(rows, runs[0]) *
@@ -124,7 +135,9 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
     isLeft = isLeft && !fits;
   };
 
-  std::optional<int64_t> length = getConstant(original.getExtent(K));
+  Int covered = original.isPeeled ? PeeledRows::getLength(b, original)
+                                  : original.evaluate(b, original.getExtent(K));
+  std::optional<int64_t> length = covered.getConstant();
 
   SmallVector<int64_t, 3> lengths;
   if (readsAgain(op, original) && original.getAxes(Step).empty() &&
@@ -140,8 +153,7 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
     resident.schedule =
         chooseReductionTile(original, target, most, /*mustCover=*/true);
     resident.isResident = true;
-    add(resident, isAtMost(original.evaluate(b, original.getExtent(K)),
-                           resident.schedule.tile[2]));
+    add(resident, isAtMost(covered, resident.schedule.tile[2]));
   }
 
   Contraction looped = original;

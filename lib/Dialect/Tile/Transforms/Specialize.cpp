@@ -198,7 +198,7 @@ static LogicalResult specialize(ContractionOp op, const Target &target) {
   isWide = isWide && assumeWideAccesses(wide, b);
   if (!isWide.is(1) || wide.alignment) {
     arrangeAxes(wide, /*forceDirect=*/false);
-    if (getAccessWidths(wide) != getAccessWidths(arranged)) {
+    if (wide.isPeeled || getAccessWidths(wide) != getAccessWidths(arranged)) {
       Int isNear = fitNearOffsets(wide, b);
       variants.add(wide, isWide && isNear);
       arranged.isStandby = !isNear.is(0);

@@ -140,6 +140,7 @@ void FoldSplitter::mergeParts(ArrayRef<tile::FoldOp> stage,
       }));
   Axis &along = kernel.axes[kernel.getAxes(Split).front()];
   along.kind = K;
+  kernel.isPeeled = false;
   kernel.schedule = chooseReductionTile(
       kernel, target, getConstant(along.extent), /*mustCover=*/false);
   kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {

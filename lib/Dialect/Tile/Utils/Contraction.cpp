@@ -32,8 +32,8 @@ Contraction::Contraction(ContractionOp op)
       schedule(op.getScheduleAttr()), alignment(op.getAlignment()),
       maxima(op.getMaxima().value_or(0)), isStandby(op.getStandby()),
       isFar(op.getFar()), isAtomic(op.getAtomic()),
-      isResident(op.getResident()), isCausal(op.getCausal()),
-      isStacked(op.getStacked()),
+      isResident(op.getResident()), isPeeled(op.getPeeled()),
+      isCausal(op.getCausal()), isStacked(op.getStacked()),
       hasFolds(!op.getBody()->getOps<tile::FoldOp>().empty()) {
   auto toAccess = [](Value source) { return Access{source, {}}; };
   factors = llvm::map_to_vector<2>(op.getFactors(), toAccess);
@@ -114,7 +114,7 @@ ContractionOp Contraction::create(ImplicitLocOpBuilder &b,
       alignment ? b.getI32IntegerAttr(*alignment) : nullptr,
       ragged.empty() ? nullptr : b.getDenseI32ArrayAttr(ragged),
       maxima ? b.getI32IntegerAttr(maxima) : nullptr, isStandby, isFar,
-      isAtomic, isResident, isCausal, isStacked);
+      isAtomic, isResident, isCausal, isStacked, isPeeled);
 
   OpBuilder::InsertionGuard restore(b);
   auto fill = [&](Region &region, TypeRange taken, ElementBuilder build) {
@@ -267,6 +267,8 @@ int Contraction::getWidest(const Access &access) const {
       alignment.value_or(Target::kAccessBytes) / access.getElementBytes(), 1);
   if (isStacked && getSide(access, AxisKind::M).isContiguous)
     return 1;
+  if (access.knownWidth != 0)
+    return std::gcd(widest, access.knownWidth);
   // No access can start within a byte.
   if (!alignment && !plan::isNibble(access.getElementType()))
     return widest;

@@ -49,13 +49,18 @@ SmallVector<TypedAttr> tile::getEmptyState(FoldKind kind, TypeRange types) {
   return state;
 }
 
+/// A count of 0 comes with a `total` of 0.
+static Value divideByCount(ImplicitLocOpBuilder &b, Value total, Value count) {
+  return arith::DivFOp::create(
+      b, total,
+      arith::MaxNumFOp::create(b, count, createFloat(b, count.getType(), 1)));
+}
+
 /// Chan, Golub and LeVeque's update, which subtracts no large squares.
 static Elements mergeMoments(ImplicitLocOpBuilder &b, ValueRange l,
                              ValueRange r) {
   Value count = arith::AddFOp::create(b, l[0], r[0]);
-  Value share = arith::DivFOp::create(
-      b, r[0],
-      arith::MaxNumFOp::create(b, count, createFloat(b, count.getType(), 1)));
+  Value share = divideByCount(b, r[0], count);
   Value gap = arith::SubFOp::create(b, r[1], l[1]);
   // In this order, an empty state adds 0 however large the gap is.
   Value weighted =
@@ -64,6 +69,39 @@ static Elements mergeMoments(ImplicitLocOpBuilder &b, ValueRange l,
   return {count, mean,
           math::FmaOp::create(b, weighted, gap,
                               arith::AddFOp::create(b, l[2], r[2]))};
+}
+
+static Value addInPairs(ImplicitLocOpBuilder &b, ArrayRef<Elements> states,
+                        function_ref<Value(ValueRange)> getTerm) {
+  return mergeStates(b, Sum,
+                     llvm::map_to_vector(states,
+                                         [&](ValueRange state) {
+                                           return Elements{getTerm(state)};
+                                         }))
+      .front();
+}
+
+/// In two passes, which need only one division. Distances from the first mean
+/// keep the moments of equal values exact.
+static Elements mergeMoments(ImplicitLocOpBuilder &b,
+                             ArrayRef<Elements> states) {
+  Value first = states.front()[1];
+  auto moved = llvm::map_to_vector(states, [&](Elements state) {
+    state[1] = arith::SubFOp::create(b, state[1], first);
+    return state;
+  });
+  Value count = addInPairs(b, moved, [](ValueRange s) { return s[0]; });
+  Value total = addInPairs(b, moved, [&](ValueRange s) -> Value {
+    return arith::MulFOp::create(b, s[0], s[1]);
+  });
+  Value distance = divideByCount(b, total, count);
+  Value squares = addInPairs(b, moved, [](ValueRange s) { return s[2]; });
+  for (ValueRange state : moved) {
+    Value gap = arith::SubFOp::create(b, state[1], distance);
+    squares = math::FmaOp::create(b, arith::MulFOp::create(b, state[0], gap),
+                                  gap, squares);
+  }
+  return {count, arith::AddFOp::create(b, first, distance), squares};
 }
 
 static Elements mergePositions(ImplicitLocOpBuilder &b, bool isMax,
@@ -96,8 +134,16 @@ static Elements mergeNumbers(ImplicitLocOpBuilder &b, Value l, Value r,
 }
 
 Elements tile::mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
-                           ValueRange lhs, ValueRange rhs, bool quiet) {
+                           ArrayRef<Elements> states, bool quiet) {
   using namespace arith;
+  if (states.size() == 1)
+    return states.front();
+  if (kind == Moments && states.size() > 2)
+    return mergeMoments(b, states);
+  // In pairs, so that no chain is long.
+  size_t half = llvm::PowerOf2Ceil(states.size()) / 2;
+  Elements lhs = mergeStates(b, kind, states.take_front(half), quiet);
+  Elements rhs = mergeStates(b, kind, states.drop_front(half), quiet);
   switch (kind) {
   case Sum:
     return mergeNumbers<AddIOp, AddFOp>(b, lhs[0], rhs[0], quiet);

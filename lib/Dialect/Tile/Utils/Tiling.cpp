@@ -9,6 +9,7 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/Utils/EngineView.h"
+#include "CK/Dialect/Tile/Utils/Peeling.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
@@ -298,6 +299,8 @@ DirectTiling::DirectTiling(const Contraction &contraction, const Target &target,
 
 std::pair<int, int>
 ReductionTiling::getFastSide(const Contraction &contraction) {
+  if (contraction.isPeeled)
+    return {1, PeeledRows::getWidth(contraction)};
   const Access &leader = contraction.getLeader();
   int fastSide = contraction.getFastSide(leader);
   // Wider runs of bytes would leave few lanes a lot to merge.

@@ -70,7 +70,8 @@ def Tile_ContractionOp
 
     Without factors, the `k` and `step` axes are what the body's `ck_tile.fold`
     ops run over, and inputs and outputs may vary along them. Such an op is
-    `resident` if one tile covers them.
+    `resident` if one tile covers them. If it is `peeled`, the tiles cover only the
+    aligned middle of each row, as `Peeling.h` describes.
 
     Three factors are attention, whose keys are the one `step` axis. The first
     prologue turns the product of the first two into a base-2 logarithm of the
@@ -110,7 +111,8 @@ def Tile_ContractionOp
     UnitAttr:$atomic,
     UnitAttr:$resident,
     UnitAttr:$causal,
-    UnitAttr:$stacked);
+    UnitAttr:$stacked,
+    UnitAttr:$peeled);
   let regions = (region SizedRegion<1>:$bodyRegion,
                         MaxSizedRegion<1>:$lhs_prologue,
                         MaxSizedRegion<1>:$rhs_prologue);

@@ -22,6 +22,9 @@ inline int getTileIndex(AxisKind kind) { return int(kind) - int(AxisKind::M); }
 struct Access {
   Value source;
   View view;
+  /// Unless 0, a width that the addresses allow although the view hides it. Ops
+  /// do not keep it.
+  int knownWidth = 0;
 
   bool isBuffer() const { return isa<plan::BufferType>(source.getType()); }
   bool isCounting() const {
@@ -150,7 +153,8 @@ struct Contraction {
   std::optional<int> alignment;
   int maxima = 0;
   bool isStandby = false, isFar = false, isAtomic = false;
-  bool isResident = false, isCausal = false, isStacked = false;
+  bool isResident = false, isPeeled = false, isCausal = false,
+       isStacked = false;
   /// Of the op that this was read from.
   bool hasFolds = false;
   /// Where the first factor is. That of a chained product takes no steps

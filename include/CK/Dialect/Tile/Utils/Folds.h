@@ -23,9 +23,9 @@ bool isState(FoldKind kind, TypeRange types);
 /// The state of no elements.
 SmallVector<TypedAttr> getEmptyState(FoldKind kind, TypeRange types);
 
-/// Emits the merging of two states. If it is `quiet`, an extreme may lose NaN.
-Elements mergeStates(ImplicitLocOpBuilder &b, FoldKind kind, ValueRange lhs,
-                     ValueRange rhs, bool quiet = false);
+/// Emits the merging of states. If it is `quiet`, an extreme may lose NaN.
+Elements mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
+                     ArrayRef<Elements> states, bool quiet = false);
 
 /// If `fold` sums `exp(x - m)`, where `m` is the maximum of `x`, the fold that
 /// gives `m`. Such a sum can start from the greatest `x` so far.
