@@ -51,7 +51,8 @@ def multiply_with_amax(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def dequantize(q: Tensor, scales: Tensor) -> Tensor:
-    return (q * scales.repeat_interleave(q.shape[1] // scales.shape[1], 1)).half()
+    """In the type of the scales."""
+    return q * scales.repeat_interleave(q.shape[1] // scales.shape[1], 1)
 
 
 DEFINITIONS: dict[str, Function] = {
@@ -68,14 +69,13 @@ DEFINITIONS: dict[str, Function] = {
     "permute": lambda x: x.permute(0, 3, 1, 2).contiguous(),
     "amax": multiply_with_amax,
     "grouped": multiply_groups,
-    **dict.fromkeys(["i4_weights", "i8_weights"], lambda a, q, s: a @ dequantize(q, s).double().T),
 }
 
 
 def list_peers(kind: str, inputs: list[Tensor]) -> dict[str, Callable[[], object]]:
-    run = partial(DEFINITIONS[kind], *inputs)
     if kind.endswith("_weights"):
-        return {"mm on f16 weights": partial(torch.mm, inputs[0], dequantize(*inputs[1:]).T)}
+        return {"mm on 16-bit weights": partial(torch.mm, inputs[0], dequantize(*inputs[1:]).T)}
+    run = partial(DEFINITIONS[kind], *inputs)
     if kind not in ("attention", "causal"):
         return {"eager": run}
 
@@ -132,7 +132,10 @@ def run_operator(device: Device, operator: Operator, entry: Entry, rounds: int) 
 
     launch()
     device.wait()
-    expected = DEFINITIONS[operator.kind](*(x.double() for x in inputs))
+    if operator.kind.endswith("_weights"):
+        expected = inputs[0].double() @ dequantize(*inputs[1:]).double().T
+    else:
+        expected = DEFINITIONS[operator.kind](*(x.double() for x in inputs))
     expected = expected if isinstance(expected, tuple) else [expected]
     checks = zip(results, expected, made, strict=True)
     error = "; ".join(filter(None, (find_wrong(got, y, t) for got, y, (_, t) in checks)))

@@ -1,5 +1,6 @@
 """The programs beyond plain products that are checked and timed on a card."""
 
+import itertools
 import string
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ def list_rows() -> Iterator[Operator]:
     norm = '%r0 = ck.norm "mn,n,n->mn" over "n" %x, %g, %b : $x, $g, $b -> $r0'
     shapes = [(262144, 128), (98304, 512), (32768, 768), (16384, 1024), (8192, 4096), (4096, 8192)]
     shapes += [(2048, 16384), (1024, 32000), (512, 50257), (512, 768), (8, 131072)]
+    shapes += [(98304, 197), (4096, 5001), (256, 128256), (64, 50257)]
     rows = [(m, n, "f16", False) for m, n in shapes]
     rows += [(8192, 4096, "bf16", False), (8192, 4096, "f32", False), (16384, 1000, "f32", False)]
     for m, n, dtype, is_dynamic in [*rows, (32768, 768, "f16", True), (8192, 4096, "f16", True)]:
@@ -99,12 +101,12 @@ def list_others() -> Iterator[Operator]:
     grouped = '%r0 = ck.gemm "mk,gnk->mn" %a, %b groups("m", %s : $s) : $a, $b -> $r0'
     rows = "16384x2048xbf16"
     yield other("grouped", grouped, a=rows, b="40x2048x2048xbf16", s="40xi32", r0=rows)
-    weights = "tensor<4096x4096xf16>"
-    for stored, m in [("i4", 16), ("i4", 2048), ("i8", 16)]:
+    for stored, m, dtype in itertools.product(["i4", "i8"], [16, 2048], ["f16", "bf16"]):
+        weights = f"tensor<4096x4096x{dtype}>"
         body = f"""%w = ck.dequant %q, %s block [1, 128] : $q, $s -> {weights}
                    %r0 = ck.gemm "mk,nk->mn" %a, %w : $a, {weights} -> $r0"""
-        a = f"{m}x4096xf16"
-        yield other(f"{stored}_weights", body, a=a, q=f"4096x4096x{stored}", s="4096x32xf16", r0=a)
+        a, q, s = f"{m}x4096x{dtype}", f"4096x4096x{stored}", f"4096x32x{dtype}"
+        yield other(f"{stored}_weights", body, a=a, q=q, s=s, r0=a)
 
 
 def list_operators() -> list[Operator]:

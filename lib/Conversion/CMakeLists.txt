@@ -41,6 +41,7 @@ ck_add_mlir_library(CKConversion
   LanesToNVVM/Ptx.cpp
   TilesToLanes/Addresses.cpp
   TilesToLanes/Folds.cpp
+  TilesToLanes/Maps.cpp
   TilesToLanes/Registers.cpp
   TilesToLanes/SharedAddresses.cpp
   TilesToLanes/TilesToLanes.cpp

@@ -6,7 +6,7 @@ import oracle
 import pytest
 from expectations import expect, function
 
-from tools import disassemble
+from tools import TARGETS, disassemble
 
 on_both = pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
 
@@ -60,6 +60,34 @@ def test_low_bit_weights(tools, rng, target, stored, k, block):
     expected = multiply(a, w.astype(np.float32) * scale.astype(np.float32).repeat(block, 1))
     expect(tools, target, body, {"a": a, "w": w, "s": scale}, expected)
     assert (count_launches(tools), tools.report["workspace_bytes"]) == (1, 0)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("stored", ["int4", "uint4", "int8", "uint8"])
+def test_weights_are_dequantized_in_pairs(tools, rng, target, stored):
+    """Times the identity, so that each weight shows, with either axis along memory."""
+    dtype, codes = getattr(ml_dtypes, stored, stored), 16 if "4" in stored else 256
+    w, zero = (rng.integers(0, codes, (64, k), np.uint8).view(dtype) for k in (64, 2))
+    scale = rng.normal(size=(64, 2)).astype(np.float16)
+    body = """%0 = ck.dequant %w, %s zero_point %z block [1, 32] : $w, $s, $z -> $a
+              %r0 = ck.gemm "mk,nk->nm" %a, %0 : $a, $a -> $r0
+              %1 = ck.dequant %w, %s zero_point %z block [1, 32] : $w, $s, $z -> $a
+              %r1 = ck.gemm "mk,kn->mn" %a, %1 : $a, $a -> $r1"""
+    whole = w.astype(np.float32) - zero.astype(np.float32).repeat(32, 1)
+    weights = (whole * scale.repeat(32, 1)).astype(np.float16).astype(np.float32)
+    inputs = {"a": np.eye(64, dtype=np.float16), "w": w, "s": scale, "z": zero}
+    expect(tools, target, body, inputs, weights, weights)
+    kernels = disassemble(tools.compile(function(body, inputs, [weights] * 2), target))
+    assert any("v_pk_mul_f16" in opcodes for opcodes in kernels.values())
+
+
+def test_nibbles_need_no_scratch_memory(tools, rng):
+    w = rng.integers(0, 16, (64, 512), np.uint8).view(ml_dtypes.int4)
+    a, scale = small(rng, 16, 512, dtype=ml_dtypes.bfloat16), np.ones((64, 4), ml_dtypes.bfloat16)
+    body = """%0 = ck.dequant %w, %s block [1, 128] : $w, $s -> tensor<64x512xbf16>
+              %r0 = ck.gemm "mk,nk->mn" %a, %0 : $a, tensor<64x512xbf16> -> $r0"""
+    expect(tools, "gfx942", body, {"a": a, "w": w, "s": scale}, multiply(a, w))
+    assert {kernel["scratch_bytes"] for kernel in tools.report["kernels"].values()} == {0}
 
 
 @on_both

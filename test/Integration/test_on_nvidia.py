@@ -1,6 +1,7 @@
 """ck-run and ck-profiler on an NVIDIA card, against the CPU reference."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,39 @@ def test_the_catalogue(card, rng, name):
 def test_random_reduction(card, target, seed):
     reproducer = random_programs.check(card, seed, RandomReduction, target)
     assert not reproducer, reproducer
+
+
+@pytest.mark.parametrize("stored", ["i4", "ui8", "f4E2M1FN"])
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+@pytest.mark.parametrize(
+    ("layout", "m", "k", "schedule"),
+    [
+        ("mk,nk->mn", 300, 224, "prefetch = 3, split_k = 1"),
+        ("km,nk->mn", 16, 2080, "split_k = 3"),
+        ("mk,kn->nm", 1500, 96, "grid = persistent, tile = [64, 64, 32], waves = [1, 4]"),
+        ("km,nk->mn", 77, 512, "grid = stream_k, prefetch = 2"),
+    ],
+)
+def test_loaders_dequantize_for_wgmma(card, stored, dtype, layout, m, k, schedule):
+    card.reported_run(ROOT / "examples/gated.mlir")
+    if card.report["target"] != "sm_90a":
+        pytest.skip("only Hopper has wgmma")
+    lhs, rhs, result = re.split(",|->", layout)
+
+    def spell(term, element, block=1):
+        extents = {"m": m, "n": 1312, "k": k // block}
+        return f"tensor<{extents[term[0]]}x{extents[term[1]]}x{element}>"
+
+    a, q, s, w = spell(lhs, dtype), spell(rhs, stored), spell(rhs, dtype, 32), spell(rhs, dtype)
+    block, c = [32 if letter == "k" else 1 for letter in rhs], spell(result, "f32")
+    card.verify(f"""func.func @f(%a: {a}, %q: {q}, %s: {s}) -> {c} {{
+      %w = ck.dequant %q, %s block {block} : {q}, {s} -> {w}
+      %c = ck.gemm "{layout}" %a, %w {{schedule = #ck.schedule<copy = engine, {schedule}>}}
+          : {a}, {w} -> {c}
+      return %c : {c}
+    }}""")
+    is_split = "split_k = 3" in schedule or "stream_k" in schedule
+    assert len(card.report["launches"]) == 1 + is_split, "no kernel only dequantizes"
 
 
 def test_tuning(card):

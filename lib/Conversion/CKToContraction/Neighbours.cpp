@@ -71,9 +71,9 @@ static bool isAliased(Value tensor) {
 }
 
 void Neighbours::findPrologues(ProductOpInterface product) {
-  // A copy takes an operand as it is.
+  // A direct copy takes an operand as it is.
   if (!product.getZeroPoints().empty() ||
-      tile::Schedule(product.getScheduleAttr()).copy > CopyKind::Registers)
+      tile::Schedule(product.getScheduleAttr()).copy == CopyKind::Direct)
     return;
   for (Value operand : product->getOperands().take_front(2)) {
     auto map = operand.getDefiningOp<MapOp>();

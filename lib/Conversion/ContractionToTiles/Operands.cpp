@@ -36,7 +36,7 @@ Operands::Operands(Workgroup &workgroup, const ProductTiling &tiling)
 
 LoadedStep Operands::load(const Step &step, Int enabled, bool staysWithinK) {
   LoadedStep tiles;
-  for (int factor : getFactors()) {
+  for (int factor : getStagedFactors()) {
     const Layout &layout = tiling.operands[factor].load;
     tiles.push_back(workgroup.load(contraction.factors[factor], layout, step,
                                    enabled, staysWithinK));
@@ -73,7 +73,7 @@ Value Operands::convert(int factor, Value tile) {
 
 void Operands::stage(ArrayRef<Value> tiles, const Step &step, bool staysWithinK,
                      Int buffer) {
-  for (int factor : getFactors()) {
+  for (int factor : getStagedFactors()) {
     const Prologue &prologue =
         tiling.multiplier.getPrologue(contraction, factor);
     ArrayRef<Value> own = tiles.take_front(1 + prologue.inputs.size());

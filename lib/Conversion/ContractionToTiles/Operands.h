@@ -45,6 +45,12 @@ private:
   auto getFactors() const {
     return llvm::seq<int>(contraction.holdsFirstFactor(), 2);
   }
+  /// Those of them that pass through registers before.
+  auto getStagedFactors() const {
+    return llvm::filter_to_vector(getFactors(), [&](int factor) {
+      return tiling.operands[factor].copy == CopyKind::Registers;
+    });
+  }
   Value convert(int factor, Value tile);
   Value getNumber(Int buffer) { return buffer.get(b, b.getI32Type()); }
 

@@ -70,18 +70,24 @@ void Ring::buildLoaders(function_ref<void()> buildLoads) {
 }
 
 void Ring::fill(function_ref<void()> copyByEngine,
-                function_ref<void()> copyByLanes) {
-  // The round before the first counts as ended.
-  Value empty = get(buffer + tiling.buffers);
-  AwaitSignalOp::create(b, signals, empty, get(parity ^ 1));
-  workgroup.branch(
-      loaders == 1 ? 1 : isEqual(workgroup.getThread(), tiling.threads), {},
-      copyByEngine);
-  if (copyByLanes)
-    copyByLanes();
-  Value full = get(buffer);
-  ArriveOp::create(b, signals, full, Int(1).getBool(b), tiling.hasLanesCopy());
+                function_ref<void()> copyByLanes, Int enabled) {
+  workgroup.branch(enabled, {}, [&] {
+    // The round before the first counts as ended.
+    Value empty = get(buffer + tiling.buffers);
+    AwaitSignalOp::create(b, signals, empty, get(parity ^ 1));
+    workgroup.branch(
+        loaders == 1 ? 1 : isEqual(workgroup.getThread(), tiling.threads), {},
+        copyByEngine);
+    if (copyByLanes)
+      copyByLanes();
+    Value full = get(buffer);
+    ArriveOp::create(b, signals, full, Int(1).getBool(b),
+                     tiling.hasCopy(CopyKind::Direct));
+  });
+  std::array before = {buffer, parity};
   advance();
+  buffer = select(enabled, buffer, before[0]);
+  parity = select(enabled, parity, before[1]);
 }
 
 static Value multiplyTile(Workgroup &workgroup, const ProductTiling &tiling,
@@ -129,6 +135,43 @@ static void loadTile(Workgroup &workgroup, Operands &operands, Ring &ring) {
   });
 }
 
+/// For factors that pass through registers, which hold a few steps.
+static void stageTile(Workgroup &workgroup, const ProductTiling &tiling,
+                      Operands &operands, Ring &ring) {
+  Steps steps(workgroup);
+  Step fetching = steps.getStep(steps.begin), landing = fetching;
+  auto fetch = [&](Int number) {
+    LoadedStep tiles = operands.load(fetching, isLess(number, steps.count),
+                                     /*staysWithinK=*/false);
+    steps.advance(fetching);
+    return tiles;
+  };
+  int held = tiling.getHeldSteps();
+  auto queue = llvm::map_to_vector(llvm::seq(held), fetch);
+
+  SmallVector<Value *> carried;
+  for (LoadedStep &tiles : queue)
+    llvm::append_range(carried, llvm::make_pointer_range(tiles));
+  SmallVector<Int *> counters = {&ring.buffer, &ring.parity};
+  for (Step *step : {&fetching, &landing})
+    llvm::append_range(counters, llvm::make_pointer_range(*step));
+  workgroup.loop({0, steps.count, held}, carried, counters, [&](Int first) {
+    for (auto [i, tiles] : llvm::enumerate(queue)) {
+      Int number = first + i, exists = i == 0 || (steps.count % held).is(0)
+                                           ? 1
+                                           : isLess(number, steps.count);
+      ring.fill(
+          [&] { operands.copyByEngine(landing, ring.buffer, ring.signals); },
+          [&] {
+            operands.stage(tiles, landing, /*staysWithinK=*/false, ring.buffer);
+          },
+          exists);
+      steps.advance(landing);
+      llvm::copy(fetch(number + held), tiles.begin());
+    }
+  });
+}
+
 void tile::buildRingProducts(Grid &grid, const ProductTiling &tiling,
                              SumConsumer finish) {
   Workgroup &workgroup = grid.workgroup;
@@ -150,7 +193,11 @@ void tile::buildRingProducts(Grid &grid, const ProductTiling &tiling,
         if (occupancy.kept != 0)
           SetRegistersOp::create(workgroup.b, occupancy.kept, /*takes=*/false);
         ring.buildLoaders([&] {
-          grid.forEachTile(place, [&] { loadTile(workgroup, operands, ring); });
+          grid.forEachTile(place, [&] {
+            if (tiling.hasCopy(CopyKind::Registers))
+              return stageTile(workgroup, tiling, operands, ring);
+            loadTile(workgroup, operands, ring);
+          });
         });
       });
 }

@@ -29,7 +29,7 @@ public:
   /// Waits for the next buffer, starts the engine's copies to it and then those
   /// of lanes, and advances.
   void fill(function_ref<void()> copyByEngine,
-            function_ref<void()> copyByLanes = {});
+            function_ref<void()> copyByLanes = {}, Int enabled = 1);
 
   /// Those that say full, and then those that say empty.
   Value signals;

@@ -16,8 +16,6 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
-constexpr int kWordBits = 32;
-
 static int getPackedBits(Type type) {
   return plan::isNibble(type) ? 4 : plan::getStorageBits(type);
 }
@@ -100,8 +98,8 @@ Value Registers::getBits(int number) {
   Slot slot = slots[number];
   if (slot.count == 1 || bits >= kWordBits)
     return getUnit(slot);
-  Int shifted = Int(b, getUnit(slot)) >> slot.index * bits % kWordBits;
-  return shifted.get(b, b.getIntegerType(bits));
+  auto [word, first] = getWord(number);
+  return (Int(b, word) >> first).get(b, b.getIntegerType(bits));
 }
 
 Value Registers::gatherWord(ArrayRef<int> numbers) {

@@ -12,6 +12,8 @@
 
 namespace mlir::ck::tile {
 
+constexpr int kWordBits = 32;
+
 /// The type that holds `count` elements. Those of less than 32 bits are packed
 /// into integers, because LLVM would spread a vector of them over more
 /// registers, and so that no narrow type is ever moved as itself.
@@ -31,6 +33,11 @@ public:
 
   /// A register as a value of the element type.
   Value get(int number);
+  /// The integer of up to 32 bits that holds a narrow register, and its first
+  /// bit there.
+  std::pair<Value, int> getWord(int number) {
+    return {getUnit(slots[number]), slots[number].index * bits % kWordBits};
+  }
   void set(int number, Value element);
 
   /// Copies a register of another tile.

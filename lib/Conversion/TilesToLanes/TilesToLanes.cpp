@@ -8,6 +8,7 @@
 #include "Addresses.h"
 #include "CK/Conversion/Passes.h"
 #include "Folds.h"
+#include "Maps.h"
 #include "Registers.h"
 #include "SharedAddresses.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -181,36 +182,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, ReadSharedOp op,
 
 static Fragments unroll(ImplicitLocOpBuilder &b, tile::MapOp op,
                         Adaptor<tile::MapOp> adaptor) {
-  std::vector<Registers> inputs;
-  for (auto [input, fragments] :
-       llvm::zip_equal(op.getInputs(), adaptor.getInputs()))
-    inputs.emplace_back(b, input.getType(), fragments);
-
-  // Code that no element enters is emitted once.
-  IRMapping mapping;
-  SmallVector<Operation *> perElement;
-  Block &body = *op.getBody();
-  for (Operation &inner : body.without_terminator()) {
-    if (llvm::any_of(inner.getOperands(), [&](Value operand) {
-          return operand.getParentBlock() == &body &&
-                 !mapping.contains(operand);
-        }))
-      perElement.push_back(&inner);
-    else
-      b.clone(inner, mapping);
-  }
-
-  Registers result(b, op.getType());
-  for (int number : llvm::seq(result.layout.getRegisterCount())) {
-    Point point = result.layout.getPointOfRegister(number);
-    for (auto [argument, input] : llvm::zip_equal(body.getArguments(), inputs))
-      mapping.map(argument, input.get(input.layout.getRegister(point)));
-    for (Operation *inner : perElement)
-      b.clone(*inner, mapping);
-    result.set(number,
-               mapping.lookupOrDefault(body.getTerminator()->getOperand(0)));
-  }
-  return result.getFragments();
+  return unrollMap(b, op, llvm::to_vector(adaptor.getInputs()));
 }
 
 static Fragments unroll(ImplicitLocOpBuilder &b, FlipSignOp op,

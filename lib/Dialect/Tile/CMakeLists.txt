@@ -10,6 +10,7 @@ ck_add_mlir_library(CKTileDialect
   Utils/Layout.cpp
   Utils/Peeling.cpp
   Utils/ProductTiling.cpp
+  Utils/ScalarCost.cpp
   Utils/Schedule.cpp
   Utils/SharedLayout.cpp
   Utils/Shuffles.cpp

@@ -9,9 +9,11 @@
 
 #include "llvm/Analysis/UniformityAnalysis.h"
 #include "llvm/IR/CFG.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 using namespace llvm;
 
@@ -65,9 +67,31 @@ static void fenceMisselections(Function &function,
     fence(*use);
 }
 
+/// Takes nibbles out of their words again. InstCombine makes vectors of them,
+/// for which the back end reserves scratch memory.
+static void shiftNibblesOut(Function &function) {
+  using namespace PatternMatch;
+  for (Instruction &user : make_early_inc_range(instructions(function))) {
+    Value *words = nullptr;
+    uint64_t index = 0;
+    if (!user.getType()->isIntegerTy(4) ||
+        !match(&user,
+               m_ExtractElt(m_BitCast(m_Value(words)), m_ConstantInt(index))) ||
+        !words->getType()->isVectorTy() ||
+        !words->getType()->isIntOrIntVectorTy(32))
+      continue;
+    IRBuilder<> b(&user);
+    Value *word = b.CreateExtractElement(words, index / 8);
+    user.replaceAllUsesWith(
+        b.CreateTrunc(b.CreateLShr(word, index % 8 * 4), user.getType()));
+    RecursivelyDeleteTriviallyDeadInstructions(&user);
+  }
+}
+
 void mlir::ck::avoidBackendFaults(Function &function,
                                   FunctionAnalysisManager &analyses) {
   fenceMisselections(function,
                      analyses.getResult<UniformityInfoAnalysis>(function));
+  shiftNibblesOut(function);
   splitLongBlocks(function);
 }

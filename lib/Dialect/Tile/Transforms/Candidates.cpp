@@ -147,9 +147,10 @@ void Search::tryShapes(Schedule schedule, const Multiplier &multiplier) {
   };
   SmallVector<Shape, 0> shapes;
   for (Point waves : getWaves(multiplier)) {
+    // Loaders serve a wave on each SIMD, or the one wave of a tiny tile.
     if (schedule.loaders > 0 && !fixed.loaders &&
         !multiplier.instruction.readsShared() &&
-        waves[0] * waves[1] != Target::kSimdsPerUnit)
+        !llvm::is_contained({1, Target::kSimdsPerUnit}, waves[0] * waves[1]))
       continue;
     SmallVector<int> columns = getSizes(1, waves[1], multiplier);
     for (int m : getSizes(0, waves[0], multiplier)) {

@@ -8,9 +8,8 @@
 #include "Arrangement.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "CK/Dialect/Tile/Transforms/Schedules.h"
+#include "CK/Dialect/Tile/Utils/ScalarCost.h"
 #include "Candidates.h"
-
-#include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::ck::tile {
 #define GEN_PASS_DEF_CHOOSESCHEDULEPASS
@@ -29,16 +28,8 @@ constexpr double kStandbyExcess = 2;
 
 static ProblemSize getSize(ContractionOp op, const Contraction &contraction,
                            double dynamicSide) {
-  constexpr int kFunctionInstructions = 20;
   ProblemSize size(contraction, dynamicSide);
-  for (Operation &inner : op.getBody()->without_terminator())
-    if (!inner.hasTrait<OpTrait::ConstantLike>())
-      size.epilogueInstructions +=
-          isa<math::MathDialect>(inner.getDialect()) &&
-                  !isa<math::FmaOp, math::AbsFOp, math::RoundEvenOp,
-                       math::TruncOp>(inner)
-              ? kFunctionInstructions
-              : 1;
+  size.epilogueInstructions = countInstructions(*op.getBody());
   return size;
 }
 

@@ -169,8 +169,10 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
     if (operand.copy == CopyKind::Engine)
       run = operand.shared.panel;
     double whole = access.fastSide == 1 ? size.k : i == 0 ? size.m : size.n;
-    double waste = std::max(std::min(kLineBytes / bytes, whole) / run, 1.0);
-    double fetch = rows * std::min<double>(tileK, size.k) * bytes * waste /
+    double stored =
+        access.prologueInstructions > 0 ? access.storedBytes : bytes;
+    double waste = std::max(std::min(kLineBytes / stored, whole) / run, 1.0);
+    double fetch = rows * std::min<double>(tileK, size.k) * stored * waste /
                    speeds.cacheReads;
     if (operand.copy == CopyKind::Engine) {
       cache += fetch;
@@ -179,9 +181,11 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
     const Layout &load = operand.load;
     double loads = double(load.getRegisterCount()) / load.fragment;
     double lanes = load.getThreadCount() * loads;
-    cache += std::max(fetch, lanes * std::max(load.fragment * bytes, 4) /
+    cache += std::max(fetch, lanes * std::max(load.fragment * stored, 4.0) /
                                  (1.2 * speeds.cacheReads));
     double arithmetic = loads * (access.tracksCoordinates ? 2 : 0);
+    if (!tiling.multiplier.isScaled)
+      arithmetic += load.getRegisterCount() * access.prologueInstructions;
     if (operand.copy == CopyKind::Registers) {
       int width = getSharedAccessBytes(operand.shared, load);
       double laneBytes = double(load.getRegisterCount()) * bytes;

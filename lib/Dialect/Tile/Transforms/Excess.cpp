@@ -31,10 +31,11 @@ double tile::getExcess(const Contraction &contraction,
                        const ProductTiling &tiling, const Target &target) {
   // Limits per lane: in the body of the loop, and before or after it.
   constexpr double kMaxMultiplies = 256, kMaxLoads = 32, kMaxConversions = 32;
+  constexpr double kMaxPrologueInstructions = 768;
   constexpr double kMaxSums = 128, kMaxEdgeAccesses = 64;
 
   const Layout &sum = tiling.layouts.sum;
-  int unrolled = tiling.copies() ? 1 : tiling.prefetch;
+  int unrolled = tiling.getHeldSteps();
   // The registers by which the estimate has been seen to fall short.
   int doubt = (unrolled > 1 ? 10 * unrolled : 0) +
               (target.waveSize == 32 && tiling.readRegisters != 0 ? 16 : 0);
@@ -42,6 +43,8 @@ double tile::getExcess(const Contraction &contraction,
   if (!tiling.multiplier.instruction.isDealt() &&
       isFloat8(tiling.multiplier.instruction.aType))
     doubt += 2 * tiling.readRegisters * tiling.tile[2] / tiling.sliceDepth;
+  ProductAccesses accesses(contraction, target);
+  double prologues = 0;
   int loads = 0, conversions = 0, firstLoads = 0;
   for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
     if (operand.copy == CopyKind::Engine)
@@ -57,9 +60,9 @@ double tile::getExcess(const Contraction &contraction,
     for (const Access &input : prologue.inputs)
       firstLoads += countAccesses(contraction, input,
                                   getCompactLayout(contraction, input, load));
-    // A prologue is a few instructions for each element.
     if (prologue.body)
-      conversions += unrolled * load.getRegisterCount() / 2;
+      prologues += unrolled * load.getRegisterCount() *
+                   accesses.factors[i].prologueInstructions;
     // A cast to or from an 8-bit float may take dozens of instructions.
     Type stored = contraction.factors[i].getElementType();
     Type rounded = tiling.multiplier.getComputeType(contraction, i);
@@ -85,10 +88,10 @@ double tile::getExcess(const Contraction &contraction,
     sums = sums * 2 / 3;
   }
 
-  double size =
-      std::max({multiplies / kMaxMultiplies, loads / kMaxLoads,
-                conversions / kMaxConversions, sums / kMaxSums,
-                std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
+  double size = std::max(
+      {multiplies / kMaxMultiplies, loads / kMaxLoads,
+       conversions / kMaxConversions + prologues / kMaxPrologueInstructions,
+       sums / kMaxSums, std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
   bool isRare = contraction.isFar || contraction.alignment == 1;
   Occupancy occupancy(tiling, target);
   double registers =

@@ -44,6 +44,9 @@ private:
   LogicalResult checkTile() const;
   /// Whether the instruction takes a factor's bits as they are in memory.
   bool isTakenAsStored(int factor) const;
+  bool goesByEngine(int factor) const;
+  /// Whether the loaders of a ring take a factor through their registers.
+  bool isStagedByRing(int factor) const;
   std::optional<ReadKind> getTransposingRead(int factor) const;
   LogicalResult placeOperand(ProductTiling &tiling, int factor,
                              bool mayPad) const;
@@ -166,6 +169,21 @@ bool Tiler::isTakenAsStored(int factor) const {
          (stored == rounded || (stored.isF32() && rounded.isTF32()));
 }
 
+bool Tiler::goesByEngine(int factor) const {
+  constexpr int kLongestBox = 256;
+  const ProductAccesses::Factor &access = accesses.factors[factor];
+  return copy == CopyKind::Engine && access.suitsEngine &&
+         schedule.tile[access.fastSide == 1 ? factor : 2] <= kLongestBox;
+}
+
+bool Tiler::isStagedByRing(int factor) const {
+  if (!instruction.readsShared() || !contraction.hasPrologue() ||
+      !contraction.zeroPoints.empty())
+    return false;
+  // One arrival cannot stand for both a lane's writes and its copies.
+  return !isTakenAsStored(factor) || !goesByEngine(factor);
+}
+
 std::optional<ReadKind> Tiler::getTransposingRead(int factor) const {
   if (!multiplier.getHeldType(factor).isFloat(16))
     return std::nullopt;
@@ -217,6 +235,11 @@ LogicalResult Tiler::placeOperand(ProductTiling &tiling, int factor,
     operand.read = *read;
     shared.fastSide = 0;
   }
+  int loadWidth = copies ? access.copyWidth : access.loadWidth;
+  if (isStagedByRing(factor)) {
+    operand.copy = CopyKind::Registers;
+    copies = false;
+  }
   if (copies &&
       (!isTakenAsStored(factor) || shared.fastSide != access.fastSide))
     return fail("the {} operand is converted, padded or transposed in "
@@ -240,14 +263,11 @@ LogicalResult Tiler::placeOperand(ProductTiling &tiling, int factor,
                     : kLineBytes;
   shared.panel = std::gcd(run, longest / shared.elementBytes);
 
-  constexpr int kLongestBox = 256;
-  if (copy == CopyKind::Engine && access.suitsEngine &&
-      shared.shape[1 - shared.fastSide] <= kLongestBox)
+  if (copies && goesByEngine(factor))
     return success();
 
   int threads = tiling.loaderThreads ? tiling.loaderThreads : tiling.threads;
-  int width = std::gcd(copies ? access.copyWidth : access.loadWidth,
-                       shared.shape[access.fastSide]);
+  int width = std::gcd(loadWidth, shared.shape[access.fastSide]);
   int least = target.has(Feature::PackedCopy) ? Target::kAccessBytes : 4;
   if (copies && width * shared.elementBytes < least)
     return fail("a copy takes at least {} bytes, but the {} operand has them "
@@ -280,7 +300,7 @@ LogicalResult Tiler::placeOperand(ProductTiling &tiling, int factor,
                 threads, rows, depth);
   operand.load = layout ? *layout : *getLayout(rows);
   operand.load.firstThread = tiling.loaderThreads ? tiling.threads : 0;
-  operand.copy = copies ? CopyKind::Direct : copy;
+  operand.copy = copies ? CopyKind::Direct : CopyKind::Registers;
   shared.shape = operand.load.getShape();
   return success();
 }
@@ -298,6 +318,8 @@ LogicalResult Tiler::placeOperands(ProductTiling &tiling, bool mayPad) const {
     tiling.sharedBytes =
         tiling.sharedOffsets[factor] + shared.getBytes() * shared.buffers;
   }
+  if (contraction.holdsFirstFactor())
+    tiling.operands[0].copy = tiling.operands[1].copy;
   tiling.sharedOffsets[2] = tiling.sharedBytes;
   if (instruction.readsShared())
     tiling.sharedBytes += 2 * tiling.buffers * sizeof(uint64_t);
@@ -339,8 +361,8 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
         prologue.body ||
         accesses.factors[i].fastSide != operand.shared.fastSide ||
         factor.getElementType() != multiplier.getOperandType(i);
-    tiling.loadRegisters +=
-        loaded * tiling.prefetch + (isRearranged ? std::min(loaded, 8) : 0);
+    tiling.loadRegisters += loaded * tiling.getHeldSteps() +
+                            (isRearranged ? std::min(loaded, 8) : 0);
   }
   tiling.readRegisters =
       slice +

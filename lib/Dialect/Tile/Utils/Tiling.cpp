@@ -10,6 +10,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/Utils/EngineView.h"
 #include "CK/Dialect/Tile/Utils/Peeling.h"
+#include "CK/Dialect/Tile/Utils/ScalarCost.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
@@ -137,7 +138,8 @@ ProductAccesses::ProductAccesses(const Contraction &contraction,
   // Without steps, the one tile that may cross the end of k is loaded before
   // the loop.
   bool loopStaysWithinK = contraction.getAxes(Step).empty();
-  for (auto [factor, access] : llvm::zip_equal(factors, contraction.factors)) {
+  for (auto [factor, access, prologue] :
+       llvm::zip_equal(factors, contraction.factors, contraction.prologues)) {
     factor.fastSide = contraction.getFastSide(access);
     AxisKind kind = contraction.getSides(access)[factor.fastSide];
     factor.loadWidth =
@@ -148,6 +150,14 @@ ProductAccesses::ProductAccesses(const Contraction &contraction,
                          EngineView::get(contraction, access);
     factor.tracksCoordinates = isBounded(access.view) ||
                                contraction.getSide(access, K).parts.size() > 1;
+    factor.storedBytes = plan::isNibble(access.getElementType())
+                             ? 0.5
+                             : access.getElementBytes();
+    // Two more take an element out of its word and put it into another.
+    factor.prologueInstructions =
+        prologue.body ? (countInstructions(*prologue.body) + 2) /
+                            (runsInPairs(*prologue.body) ? 2 : 1)
+                      : 0;
   }
   const Access &output = contraction.getOutput();
   storeWidth = contraction.getAccessWidth(

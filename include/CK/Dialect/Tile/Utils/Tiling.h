@@ -68,6 +68,9 @@ struct ProductAccesses {
     bool suitsEngine;
     /// Whether a lane keeps more than an offset for each of its accesses.
     bool tracksCoordinates;
+    /// For each element: its bytes in memory, and the instructions of its
+    /// prologue.
+    double storedBytes, prologueInstructions;
   };
   std::array<Factor, 2> factors;
   int storeWidth;
@@ -96,10 +99,26 @@ struct ProductTiling {
   /// many registers more, to fit those that a wave starts with.
   static constexpr int kBesideSharedInstruction = 26;
 
-  bool copies() const { return operands[1].copy != CopyKind::Registers; }
+  /// Whether steps are fetched into buffers, as they always are for a ring.
+  bool copies() const {
+    return multiplier.instruction.readsShared() ||
+           operands[1].copy != CopyKind::Registers;
+  }
+  bool hasCopy(CopyKind kind) const {
+    return operands[0].copy == kind || operands[1].copy == kind;
+  }
+  /// Whether lanes fill some of those buffers, and not just the engine.
   bool hasLanesCopy() const {
-    return operands[0].copy == CopyKind::Direct ||
-           operands[1].copy == CopyKind::Direct;
+    return copies() &&
+           (hasCopy(CopyKind::Direct) || hasCopy(CopyKind::Registers));
+  }
+  /// How many steps wait in registers, each with its own part of the loop's
+  /// body.
+  int getHeldSteps() const {
+    constexpr int kMostBesideRing = 3;
+    if (!hasCopy(CopyKind::Registers))
+      return 1;
+    return copies() ? std::min(prefetch, kMostBesideRing) : prefetch;
   }
   int getAllThreads() const { return threads + loaderThreads; }
 
