@@ -55,6 +55,23 @@ def test_a_reduction(tools, layer, is_dynamic, kernels):
     assert len(tools.report["launches"]) <= kernels
 
 
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_attention_is_one_kernel(tools, is_masked):
+    import torch
+
+    class Attention(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.mask = torch.nn.Parameter(torch.randn(40))
+
+        def forward(self, x):
+            scores = x @ x.transpose(-1, -2) / 8
+            return (scores + self.mask if is_masked else scores).softmax(-1) @ x
+
+    run_exported(tools, Attention(), (2, 3, 40, 16), is_dynamic=False)
+    assert (len(tools.report["launches"]), tools.report["workspace_bytes"]) == (1, 0)
+
+
 def run_exported(tools, module, shape, is_dynamic):
     import torch
     from iree.turbine import aot

@@ -89,6 +89,8 @@ private:
 /// Null if `ck.softmax` does not take the types.
 Value importSoftmax(linalg::SoftmaxOp op, bool takesF64);
 
+/// Null unless `map` is the division that ends a softmax in imported ops.
+Value raiseSoftmax(MapOp map);
 /// If `softmax` is the middle of an attention, replaces the uses of its end.
 void importAttention(SoftmaxOp softmax);
 

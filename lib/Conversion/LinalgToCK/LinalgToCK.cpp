@@ -164,7 +164,10 @@ void ConvertLinalgToCK::runOnOperation() {
   };
   // Those that were written as ck ops are left as they are.
   DenseSet<Operation *> written;
-  root->walk([&](SoftmaxOp op) { written.insert(op); });
+  root->walk([&](Operation *op) {
+    if (isa<SoftmaxOp, MapOp>(op))
+      written.insert(op);
+  });
   if (complete || reductions)
     for (linalg::SoftmaxOp op : getSoftmaxOps(root))
       if (Value result = importSoftmax(op, f64))
@@ -174,6 +177,11 @@ void ConvertLinalgToCK::runOnOperation() {
   convertAll([&](linalg::LinalgOp op) {
     return !reduces(op) && (complete || epilogues.contains(op));
   });
+  root->walk([&](MapOp op) {
+    if (Value result = written.contains(op) ? nullptr : raiseSoftmax(op))
+      op.replaceAllUsesWith(result);
+  });
+  eraseDeadOps(root);
   root->walk([&](SoftmaxOp op) {
     if (!written.contains(op))
       importAttention(op);

@@ -328,23 +328,3 @@ FailureOr<SmallVector<Value>> Importer::importReduction() {
     return failure();
   return reduction.create();
 }
-
-Value ck::importSoftmax(linalg::SoftmaxOp op, bool takesF64) {
-  auto type = dyn_cast<RankedTensorType>(op.getInput().getType());
-  auto isReal = [&](Type tensor) {
-    Type element = getElementTypeOrSelf(tensor);
-    return !cast<RankedTensorType>(tensor).getEncoding() &&
-           (element.isF64()
-                ? takesF64
-                : element.isF32() || element.isF16() || element.isBF16());
-  };
-  if (!op.hasPureTensorSemantics() || !type || type.getRank() > kMaxRank ||
-      op->getNumResults() != 1 || !isReal(type) || !isReal(op.getType(0)))
-    return nullptr;
-  std::string term = Notation::getAlphabet(type.getRank());
-  OpBuilder b(op);
-  return SoftmaxOp::create(b, op.getLoc(), op.getResultTypes(),
-                           Notation{{term}, term}.str(),
-                           term.substr(op.getDimension(), 1), op.getInput())
-      .getResult(0);
-}

@@ -117,6 +117,33 @@ Value ck::restoreUnitAxes(ImplicitLocOpBuilder &b, Value tensor, Value like,
   return expand(b, tensor, groupAround(extents.size(), isOld), extents);
 }
 
+static SmallVector<ReassociationIndices> groupFirst(unsigned rank,
+                                                    unsigned count) {
+  return groupAround(rank,
+                     [&](unsigned axis) { return axis == 0 || axis >= count; });
+}
+
+Value ck::splitFirstAxis(ImplicitLocOpBuilder &b, Value tensor, Value like,
+                         unsigned count) {
+  if (count == 1)
+    return tensor;
+  SmallVector<OpFoldResult> extents;
+  for (unsigned axis : llvm::seq(count))
+    extents.push_back(getMixedExtent(b, like, axis));
+  for (unsigned axis : llvm::seq<unsigned>(1, getShapeOf(tensor).size()))
+    extents.push_back(getMixedExtent(b, tensor, axis));
+  return expand(b, tensor, groupFirst(extents.size(), count), extents);
+}
+
+Value ck::mergeFirstAxes(ImplicitLocOpBuilder &b, Value tensor, unsigned count,
+                         Type type) {
+  if (count == 1)
+    return tensor;
+  Value merged = tensor::CollapseShapeOp::create(
+      b, tensor, groupFirst(getShapeOf(tensor).size(), count));
+  return b.createOrFold<tensor::CastOp>(type, merged);
+}
+
 Value ck::prependUnitAxes(ImplicitLocOpBuilder &b, Value tensor,
                           unsigned count) {
   if (count == 0)

@@ -63,6 +63,12 @@ Value dropUnitAxes(ImplicitLocOpBuilder &b, Value tensor,
 Value restoreUnitAxes(ImplicitLocOpBuilder &b, Value tensor, Value like,
                       ArrayRef<unsigned> axes);
 
+/// Splits the first axis of `tensor` into the first `count` of `like`.
+Value splitFirstAxis(ImplicitLocOpBuilder &b, Value tensor, Value like,
+                     unsigned count);
+/// The reverse, which gives `type`.
+Value mergeFirstAxes(ImplicitLocOpBuilder &b, Value tensor, unsigned count,
+                     Type type);
 /// Adds `count` slowest axes of extent 1.
 Value prependUnitAxes(ImplicitLocOpBuilder &b, Value tensor, unsigned count);
 

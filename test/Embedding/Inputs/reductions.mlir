@@ -147,3 +147,85 @@ func.func @maximum_that_ignores_nan(%x: tensor<9x50xf32>, %first: tensor<9xf32>)
     }
   return %r : tensor<9xf32>
 }
+
+#scores = affine_map<(b, h, q, k) -> (b, h, q, k)>
+#query = affine_map<(b, h, q, k) -> (b, h, q, 0)>
+#mask = affine_map<(b, h, q, k) -> (h, k)>
+!scores = tensor<2x3x9x20xf32>
+!statistic = tensor<2x3x9x1xf32>
+
+// kernels 1
+func.func @attention_by_parts(%q: tensor<6x9x8xf32>, %k: tensor<6x8x20xf32>, %v: tensor<6x20x5xf32>, %mask: tensor<3x20xf32>)
+    -> tensor<6x9x5xf32> {
+  %no_scores = arith.constant dense<0.0> : tensor<6x9x20xf32>
+  %no_values = arith.constant dense<0.0> : tensor<6x9x5xf32>
+  %scale = arith.constant 0.3 : f64
+  %empty = tensor.empty() : !scores
+  %flat = linalg.batch_matmul ins(%q, %k : tensor<6x9x8xf32>, tensor<6x8x20xf32>) outs(%no_scores : tensor<6x9x20xf32>) -> tensor<6x9x20xf32>
+  %products = tensor.expand_shape %flat [[0, 1], [2], [3]] output_shape [2, 3, 9, 20] : tensor<6x9x20xf32> into !scores
+  %x = linalg.generic {indexing_maps = [#scores, #mask, #scores], iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%products, %mask : !scores, tensor<3x20xf32>) outs(%empty : !scores) {
+  ^bb0(%e: f32, %bias: f32, %out: f32):
+    %narrow = arith.truncf %scale : f64 to f32
+    %scaled = arith.mulf %e, %narrow : f32
+    %biased = arith.addf %scaled, %bias : f32
+    linalg.yield %biased : f32
+  } -> !scores
+  %lowest = arith.constant dense<0xFF800000> : !statistic
+  %peak = linalg.generic {indexing_maps = [#scores, #query], iterator_types = ["parallel", "parallel", "parallel", "reduction"]}
+      ins(%x : !scores) outs(%lowest : !statistic) {
+  ^bb0(%e: f32, %best: f32):
+    %next = arith.maximumf %e, %best : f32
+    linalg.yield %next : f32
+  } -> !statistic
+  %powers = linalg.generic {indexing_maps = [#scores, #query, #scores], iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%x, %peak : !scores, !statistic) outs(%empty : !scores) {
+  ^bb0(%e: f32, %most: f32, %out: f32):
+    %less = arith.subf %e, %most : f32
+    %power = math.exp %less : f32
+    linalg.yield %power : f32
+  } -> !scores
+  %zeros = arith.constant dense<0.0> : !statistic
+  %total = linalg.generic {indexing_maps = [#scores, #query], iterator_types = ["parallel", "parallel", "parallel", "reduction"]}
+      ins(%powers : !scores) outs(%zeros : !statistic) {
+  ^bb0(%e: f32, %sum: f32):
+    %next = arith.addf %e, %sum : f32
+    linalg.yield %next : f32
+  } -> !statistic
+  %weights = linalg.generic {indexing_maps = [#scores, #query, #scores], iterator_types = ["parallel", "parallel", "parallel", "parallel"]}
+      ins(%powers, %total : !scores, !statistic) outs(%empty : !scores) {
+  ^bb0(%e: f32, %sum: f32, %out: f32):
+    %share = arith.divf %e, %sum : f32
+    linalg.yield %share : f32
+  } -> !scores
+  %merged = tensor.collapse_shape %weights [[0, 1], [2], [3]] : !scores into tensor<6x9x20xf32>
+  %o = linalg.batch_matmul ins(%merged, %v : tensor<6x9x20xf32>, tensor<6x20x5xf32>) outs(%no_values : tensor<6x9x5xf32>) -> tensor<6x9x5xf32>
+  return %o : tensor<6x9x5xf32>
+}
+
+!square = tensor<12x12xf32>
+!line = tensor<12xf32>
+
+// Each row takes the statistics of a column.
+// kernels 3
+func.func @not_a_softmax(%x: tensor<12x12xf32>) -> !square {
+  %lowest = arith.constant dense<0xFF800000> : !line
+  %zeros = arith.constant dense<0.0> : !line
+  %empty = tensor.empty() : !square
+  %peak = linalg.reduce { arith.maximumf } ins(%x : !square) outs(%lowest : !line) dimensions = [0]
+  %powers = linalg.generic {indexing_maps = [#each, #row, #each], iterator_types = ["parallel", "parallel"]}
+      ins(%x, %peak : !square, !line) outs(%empty : !square) {
+  ^bb0(%e: f32, %most: f32, %out: f32):
+    %less = arith.subf %e, %most : f32
+    %power = math.exp %less : f32
+    linalg.yield %power : f32
+  } -> !square
+  %total = linalg.reduce { arith.addf } ins(%powers : !square) outs(%zeros : !line) dimensions = [0]
+  %y = linalg.generic {indexing_maps = [#each, #row, #each], iterator_types = ["parallel", "parallel"]}
+      ins(%powers, %total : !square, !line) outs(%empty : !square) {
+  ^bb0(%e: f32, %sum: f32, %out: f32):
+    %share = arith.divf %e, %sum : f32
+    linalg.yield %share : f32
+  } -> !square
+  return %y : !square
+}

@@ -29,7 +29,7 @@ static bool followsProduct(Value value) {
   if (isReshape(op))
     return followsProduct(op->getOperand(0));
   if (!isa<MapOp>(op))
-    return isa<ProductOpInterface, ReduceOp>(op);
+    return isa<ProductOpInterface, ReduceOp, AttentionOp>(op);
   return llvm::any_of(
       SetVector<Value>(llvm::from_range, op->getOperands()), [&](Value input) {
         return getShapeOf(input).size() == getShapeOf(value).size() &&
