@@ -50,7 +50,8 @@ include("${CMAKE_CURRENT_LIST_DIR}/../library/@name@.cmake")
 endfunction()
 
 add_component(utility Utility.h runtime src/Device.cpp src/Instance.cpp)
-target_link_libraries(ck_mlir_utility PRIVATE ${CMAKE_DL_LIBS})
+# Named by its file, so that clients need no development package of zstd.
+target_link_libraries(ck_mlir_utility PRIVATE ${CMAKE_DL_LIBS} -l:libzstd.so.1)
 # Only for the names of the simulator's options.
 target_include_directories(ck_mlir_utility PRIVATE ../include)
 

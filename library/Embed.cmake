@@ -106,7 +106,9 @@ function(add_instance family operation dtype)
     set(source "${PROJECT_BINARY_DIR}/instances/${stem}.${fp8}.mlir")
     file(CONFIGURE OUTPUT "${source}" CONTENT "${own}" @ONLY)
     _ck_mlir_compile(object "${source}" ${target} "${PROJECT_BINARY_DIR}/instances/${stem}")
-    set_property(DIRECTORY APPEND PROPERTY ${family}_objects "${object}")
+    add_custom_command(OUTPUT "${object}.zst" COMMAND ck_mlir::ck-bundle --compress "${object}"
+      DEPENDS "${object}" ck_mlir::ck-bundle VERBATIM)
+    set_property(DIRECTORY APPEND PROPERTY ${family}_objects "${object}.zst")
     set_property(DIRECTORY APPEND PROPERTY ${family}_fields
       "\"${operation} ${dtype}\", \"${title}\", \"${terms}\", \"${target}\"")
   endforeach()

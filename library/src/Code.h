@@ -20,6 +20,7 @@ struct Code {
   /// The letters of each tensor in the program's order, between commas.
   const char *terms;
   const char *target;
+  /// The code object, compressed with zstd.
   const char *begin, *end;
 };
 

@@ -10,6 +10,7 @@
 #include "CK-c/Simulator.h"
 
 #include <dlfcn.h>
+#include <zstd.h>
 
 using namespace ck_mlir;
 using namespace ck_mlir::detail;
@@ -48,11 +49,21 @@ void DeviceState::onDevice(const char *name,
     throw Error(name + (" failed with error " + std::to_string(error)));
 }
 
+static std::string decompress(const Code &code) {
+  size_t size = code.end - code.begin;
+  std::string image(ZSTD_getFrameContentSize(code.begin, size), 0);
+  if (ZSTD_decompress(image.data(), image.size(), code.begin, size) !=
+      image.size())
+    throw Error(std::string("the code of ") + code.operation + " is damaged");
+  return image;
+}
+
 DeviceState::Loaded &DeviceState::read(const Code &code) {
   Loaded &entry = loaded[&code];
   if (!entry.program) {
+    std::string image = decompress(code);
     CKProgram *program = nullptr;
-    check(ckProgramCreate(code.begin, code.end - code.begin, &program));
+    check(ckProgramCreate(image.data(), image.size(), &program));
     entry.program.reset(program);
   }
   return entry;

@@ -31,16 +31,27 @@ def package(tmp_path_factory):
     shutil.rmtree(prefix)
 
 
-@pytest.fixture(scope="module")
-def library(package, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("library")
+def build_library(package, folder, dtypes, targets):
     first = shutil.copytree(package, folder / "first", symlinks=True)
-    filters = "-DDTYPES=int8;fp16", f"-DGPU_TARGETS={';'.join(TARGETS)}"
+    filters = f"-DDTYPES={dtypes}", f"-DGPU_TARGETS={';'.join(targets)}"
     configure(ROOT / "library", folder / "build", first, *filters)
     execute("cmake", "--build", folder / "build", "--target", "install")
     shutil.rmtree(folder / "build")
-    yield first.rename(folder / "moved here")
-    shutil.rmtree(folder)
+    return first.rename(folder / "moved here")
+
+
+def build_clients(library, folder, name, *targets):
+    """The examples, and a client of all families from this folder."""
+    source, build = shutil.copytree(ROOT / "examples/client", folder / "source"), folder / "b"
+    shutil.copy(ROOT / f"test/Library/{name}.cpp", source)
+    with (source / "CMakeLists.txt").open("a") as file:
+        families = "contraction", "conv", "gemm", "other", "reduction"
+        names = [f"device_{family}_operations" for family in families]
+        file.write(f"find_package(ck_mlir REQUIRED COMPONENTS {' '.join(names)})\n")
+        file.write(f"add_client({name.lower()} {name} ck_mlir::{' ck_mlir::'.join(names)})\n")
+    configure(source, build, library, f"-DGPU_TARGETS={';'.join(TARGETS)}")
+    execute("cmake", "--build", build, *(["--target", *targets] if targets else []))
+    return build
 
 
 def list_objects(build):
@@ -108,17 +119,9 @@ def test_typed_functions_from_c(package, tmp_path):
 
 
 @pytest.mark.full
-def test_the_clients(library, tmp_path):
-    source, build = shutil.copytree(ROOT / "examples/client", tmp_path / "source"), tmp_path / "b"
-    shutil.copy(ROOT / "test/Library/Families.cpp", source)
-    with (source / "CMakeLists.txt").open("a") as file:
-        families = "contraction", "conv", "gemm", "other", "reduction"
-        names = [f"device_{family}_operations" for family in families]
-        file.write(f"find_package(ck_mlir REQUIRED COMPONENTS {' '.join(names)})\n")
-        file.write(f"add_client(families Families ck_mlir::{' ck_mlir::'.join(names)})\n")
-    configure(source, build, library, f"-DGPU_TARGETS={';'.join(TARGETS)}")
-    execute("cmake", "--build", build)
-
+def test_the_clients(package, tmp_path):
+    library = build_library(package, tmp_path, "int8;fp16", TARGETS)
+    build = build_clients(library, tmp_path, "Families")
     clients = sorted(build.glob("client_*"))
     assert len(clients) == 13
     for client in clients:
@@ -128,3 +131,12 @@ def test_the_clients(library, tmp_path):
             assert "elements are right" in output
             assert output.count("Perf:") == output.count("(modelled)")
     assert "GPU_TARGETS" in simulate(library, "gfx90a", build / "client_gemm", status=1).err
+    shutil.rmtree(library)
+
+
+@pytest.mark.full
+def test_the_other_types(package, tmp_path):
+    library = build_library(package, tmp_path, "fp8;bf8;bf16;fp32;tf32;fp64", ["gfx942"])
+    client = build_clients(library, tmp_path, "Types", "client_types") / "client_types"
+    assert simulate(library, "gfx942", client).out.count("elements are right") == 14
+    shutil.rmtree(library)

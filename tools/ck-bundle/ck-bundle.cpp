@@ -9,6 +9,10 @@
 //
 // ck_mlir_add_library runs this; docs/library.md describes what it writes.
 //
+// ck-bundle --compress OBJECT
+//
+// writes OBJECT.zst, which the ready-made library embeds.
+//
 //===----------------------------------------------------------------------===//
 
 #include "CK/Runtime/Program.h"
@@ -16,6 +20,7 @@
 #include "CK/Support/OutputFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Compression.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -327,12 +332,36 @@ static Error bundle(StringRef name, StringRef headerPath, StringRef sourcePath,
   return files.commit();
 }
 
+static Error compress(StringRef path) {
+
+  auto file = MemoryBuffer::getFile(path);
+  if (!file)
+    return createFileError(path, file.getError());
+  if (!compression::zstd::isAvailable())
+    return createStringError("this LLVM was built without zstd");
+  SmallVector<uint8_t, 0> bytes;
+  compression::zstd::compress(arrayRefFromStringRef((*file)->getBuffer()),
+                              bytes);
+  mlir::ck::OutputFiles files;
+  if (Error error = files.add((path + ".zst").str(), [&](raw_ostream &os) {
+        os << toStringRef(bytes);
+      }))
+    return error;
+  return files.commit();
+}
+
+static Error run(ArrayRef<char *> arguments) {
+  if (arguments.size() == 2 && StringRef(arguments[0]) == "--compress")
+    return compress(arguments[1]);
+  if (arguments.size() < 4)
+    return createStringError("usage: ck-bundle NAME HEADER SOURCE OBJECT...\n"
+                             "   or: ck-bundle --compress OBJECT");
+  return bundle(arguments[0], arguments[1], arguments[2],
+                arguments.drop_front(3));
+}
+
 int main(int argc, char **argv) {
-  Error error =
-      argc < 5
-          ? createStringError("usage: ck-bundle NAME HEADER SOURCE OBJECT...")
-          : bundle(argv[1], argv[2], argv[3],
-                   ArrayRef(argv, argc).drop_front(4));
+  Error error = run(ArrayRef(argv, argc).drop_front());
   if (!error)
     return 0;
   WithColor::error(errs(), "ck-bundle") << toString(std::move(error)) << "\n";
