@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .folder import Entry
 
-GOALS = {"softmax": 1.0, "layernorm": 1.0, "attention": 0.7}
+GOALS = {"softmax": 1.0, "layernorm": 1.0, "attention": 0.7, "decoding": 0.7}
 
 
 @dataclass
@@ -76,6 +76,12 @@ def list_attention() -> Iterator[Operator]:
             tensors = dict.fromkeys(["q", "k", "v", "r0"], x)
             group = "attention" if x in shapes else "other"
             yield Operator(group, f"{x} {clause}".strip(), clause or "attention", body, tensors)
+    # One new token, with a head of queries for each of keys, or with four.
+    body = '%r0 = ck.attention "bhqd,bhkd,bhkv->bhqv" %q, %k, %v : $q, $k, $v -> $r0'
+    for heads, queries, keys in [("1x32", 1, 4096), ("4x8", 4, 16384), ("32x32", 1, 1024)]:
+        q, k = (f"{heads}x{rows}x128xf16" for rows in (queries, keys))
+        tensors = {"q": q, "k": k, "v": k, "r0": q}
+        yield Operator("decoding", f"{q} by {keys}", "attention", body, tensors)
 
 
 def list_others() -> Iterator[Operator]:

@@ -82,3 +82,42 @@ def test_any_length(tools, rng):
         inputs = draw(rng, "f16", [2], queries, keys, 32, 32)
         got = tools.run(program, inputs.values())
         np.testing.assert_allclose(got, attend(**inputs, causal=True), 2e-3, 2e-3)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("queries", "keys", "value"), [(1, 1100, 64), (70, 1281, 200)])
+def test_few_queries_split_their_keys(tools, rng, target, queries, keys, value):
+    inputs = draw(rng, "f16", [2], queries, keys, 32, value)
+    bias = rng.normal(size=(2, keys)).astype(np.float32) * 3
+    # Whole parts are hidden, or have only a mask of the lowest number.
+    bias[0, :700], bias[1, 300:] = -np.inf, np.finfo(np.float32).min
+    expected = attend(**inputs, bias=bias[:, None])
+    clause = 'bias("bk", %d : $d)'
+    check(tools, target, "bqd,bkd,bkv->bqv", clause, inputs | {"d": bias}, expected, launches=2)
+
+
+def test_split_keys_for_a_single_result(tools, rng):
+    q, k, v = "tensor<1x8xf16>", "tensor<?x8xf16>", "tensor<?x1xf16>"
+    program = f"""func.func @f(%q: {q}, %k: {k}, %v: {v}) -> tensor<1x1xf32> {{
+      %o = ck.attention "qd,kd,kv->qv" %q, %k, %v : {q}, {k}, {v} -> tensor<1x1xf32>
+      return %o : tensor<1x1xf32>
+    }}"""
+    inputs = draw(rng, "f16", [], 1, 1500, 8, 1)
+    inputs["v"] += 3
+    np.testing.assert_allclose(tools.run(program, inputs.values()), attend(**inputs), 2e-3)
+
+
+def test_keys_are_split_at_run_time(tools, rng):
+    tensor = "tensor<?x?x32xf16>"
+    program = tools.compile(f"""
+    func.func @f(%q: {tensor}, %k: {tensor}, %v: {tensor}) -> {tensor} {{
+      %o = ck.attention "bqd,bkd,bkv->bqv" %q, %k, %v : {tensor}, {tensor}, {tensor} -> {tensor}
+      %y = arith.negf %o : {tensor}
+      return %y : {tensor}
+    }}""")
+    # The last of 32 parts has no keys.
+    for queries, keys, launches in [(3, 8300, 2), (130, 1024, 2), (3, 1000, 1)]:
+        inputs = draw(rng, "f16", [2], queries, keys, 32, 32)
+        got = tools.run(program, inputs.values())
+        np.testing.assert_allclose(got, -attend(**inputs), 2e-3, 2e-3)
+        assert len(tools.report["launches"]) == launches

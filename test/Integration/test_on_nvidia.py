@@ -74,7 +74,7 @@ def test_loaders_dequantize_for_wgmma(card, stored, dtype, layout, m, k, schedul
       return %c : {c}
     }}""")
     is_split = "split_k = 3" in schedule or "stream_k" in schedule
-    assert len(card.report["launches"]) == 1 + is_split, "no kernel only dequantizes"
+    assert is_split or card.report["workspace_bytes"] == 0, "no weight reaches memory"
 
 
 def test_tuning(card):

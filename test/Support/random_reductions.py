@@ -157,6 +157,8 @@ class RandomReduction(RandomProgram):
         rng, dtype = self.rng, pick(self.rng, ["f16", "f16", "bf16", "f32"])
         self.letters("bg", 3), self.letters("qk", 200)
         self.extents |= {c: pick(rng, [8, 16, 32, 40, 64, 64, 128, 13, 264]) for c in "dv"}
+        if chance(rng, 0.2):
+            self.extents |= {"q": self.extents["q"] % 20, "k": int(rng.integers(1000, 2200))}
         self.open |= set(subset(rng, "dv", self.is_dynamic and 0.2))
         rows, keys = pick(rng, [("bq", "bk"), ("qb", "kb"), ("bgq", "bk"), ("q", "k")])
         terms = [

@@ -12,6 +12,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/Utils/Folds.h"
 #include "Operands.h"
 #include "Ring.h"
 #include "Sums.h"
@@ -54,7 +55,11 @@ private:
   Value weigh(Value products);
   Elements sliceWeights(Value weights);
   void buildStep(Int number, Int buffer);
-  Value normalize();
+  /// A value for each row, beside the results.
+  Value spread(Value tile);
+  void storeRows(Value tile, const Access &output);
+  /// The results before their epilogue, or a part's weighted values.
+  Value conclude();
   Value fold(FoldKind kind, Value tile, ValueRange onto, bool acrossLanes);
 
   Workgroup &workgroup;
@@ -66,7 +71,8 @@ private:
   Layout rowLayout;
   Type f32;
   int stepKeys;
-  Int steps;
+  /// Those that fall to this workgroup.
+  Workgroup::Range steps;
   Value sharedWeights;
   Elements queries;
   /// Of each row: the greatest score, a lane's share of the sum of the weights,
@@ -105,7 +111,14 @@ Attention::Attention(Workgroup &workgroup, const AttentionTiling &tiling)
   Int keys = workgroup.indices.evaluate(attention.getExtent(AxisKind::Step));
   if (attention.isCausal)
     keys = min(keys, workgroup.origin[0] + values.tiling.tile[0]);
-  steps = ceilDiv(keys, stepKeys);
+  steps.end = ceilDiv(keys, stepKeys);
+  for (unsigned axis : attention.getAxes(AxisKind::Split)) {
+    AffineExpr share = attention.getExtent(AxisKind::Step)
+                           .ceilDiv(stepKeys)
+                           .ceilDiv(attention.axes[axis].extent);
+    steps.begin = workgroup.point[axis] * workgroup.indices.evaluate(share);
+    steps.end = min(steps.end, steps.begin + workgroup.indices.evaluate(share));
+  }
   if (!tiling.weightsOffset)
     return;
   SharedLayout layout;
@@ -175,12 +188,8 @@ static Value multiplyElements(ImplicitLocOpBuilder &b, ValueRange x) {
   return arith::MulFOp::create(b, x[0], x[1]);
 }
 
-/// 2 to the power of a score less its row's greatest, which may be -infinity.
 static Value getWeight(ImplicitLocOpBuilder &b, ValueRange x) {
-  Value finite = arith::MaxNumFOp::create(
-      b, x[1],
-      createFloat(b, x[1].getType(), std::numeric_limits<float>::lowest()));
-  return FastExp2Op::create(b, arith::SubFOp::create(b, x[0], finite));
+  return createWeight(b, x[0], x[1]);
 }
 
 Value Attention::weigh(Value products) {
@@ -199,10 +208,8 @@ Value Attention::weigh(Value products) {
   total = fold(FoldKind::Sum, weights,
                workgroup.map({total, shrink}, rowLayout, multiplyElements),
                /*acrossLanes=*/false);
-  const Layout &layout = values.tiling.layouts.sum;
-  sum = workgroup.map(
-      {sum, SpreadOp::create(b, layout.collapse(1).getType(f32), shrink)},
-      layout, multiplyElements);
+  sum = workgroup.map({sum, spread(shrink)}, values.tiling.layouts.sum,
+                      multiplyElements);
   return workgroup.map(
       weights, scoreLayout, [&](ImplicitLocOpBuilder &b, ValueRange x) {
         return convertElement(b, x[0], f32, attention.computeTypes[0]);
@@ -232,19 +239,32 @@ void Attention::buildStep(Int number, Int buffer) {
   sum = values.multiply(slices, buffer, sum);
 }
 
-Value Attention::normalize() {
-  Value inverse = workgroup.map(
-      fold(FoldKind::Sum, total, {}, /*acrossLanes=*/true), rowLayout,
-      [&](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
-        // The greatest weight is 1, unless a row saw no key and has sums of 0.
-        Value one = createFloat(b, f32, 1);
-        return arith::DivFOp::create(b, one,
-                                     arith::MaximumFOp::create(b, x[0], one));
-      });
-  const Layout &layout = values.tiling.layouts.sum;
-  return workgroup.map(
-      {sum, SpreadOp::create(b, layout.collapse(1).getType(f32), inverse)},
-      layout, multiplyElements);
+/// The first lane of a row speaks for it.
+void Attention::storeRows(Value tile, const Access &output) {
+  Contraction rows = attention;
+  for (unsigned axis : rows.getAxes(AxisKind::N))
+    rows.axes[axis].extent = b.getAffineConstantExpr(1);
+  Workgroup(workgroup, rows).store(spread(tile), output);
+}
+
+Value Attention::spread(Value tile) {
+  return SpreadOp::create(b, values.tiling.layouts.sum.collapse(1).getType(f32),
+                          tile);
+}
+
+Value Attention::conclude() {
+  total = fold(FoldKind::Sum, total, {}, /*acrossLanes=*/true);
+  if (attention.leavesKeyParts()) {
+    storeRows(greatest, attention.outputs[1]);
+    storeRows(total, attention.outputs[2]);
+    return sum;
+  }
+  Value inverse = workgroup.map(total, rowLayout,
+                                [](ImplicitLocOpBuilder &b, ValueRange x) {
+                                  return invertWeights(b, x[0]);
+                                });
+  return workgroup.map({sum, spread(inverse)}, values.tiling.layouts.sum,
+                       multiplyElements);
 }
 
 void Attention::buildLockstep(SumConsumer finish) {
@@ -253,15 +273,15 @@ void Attention::buildLockstep(SumConsumer finish) {
   auto fetch = [&](Int number) {
     for (auto [tiles, product, step] :
          llvm::zip_equal(loaded, products, goTo(number)))
-      tiles = product->operands.load(step, isLess(number, steps),
+      tiles = product->operands.load(step, isLess(number, steps.end),
                                      /*staysWithinK=*/false);
   };
   start();
-  fetch(0);
+  fetch(steps.begin);
   SmallVector<Value *> carried = {&greatest, &total, &sum};
   for (LoadedStep &tiles : loaded)
     llvm::append_range(carried, llvm::make_pointer_range(tiles));
-  workgroup.loop({0, steps}, carried, {}, [&](Int number) {
+  workgroup.loop(steps, carried, {}, [&](Int number) {
     BarrierOp::create(b);
     for (auto [tiles, product, step] :
          llvm::zip_equal(loaded, products, goTo(number)))
@@ -272,7 +292,7 @@ void Attention::buildLockstep(SumConsumer finish) {
     FenceOp::create(b);
     buildStep(number, /*buffer=*/0);
   });
-  finish(normalize());
+  finish(conclude());
 }
 
 void Attention::buildRing(SumConsumer finish) {
@@ -283,14 +303,14 @@ void Attention::buildRing(SumConsumer finish) {
       SetRegistersOp::create(b, AttentionTiling::kRegistersBesideLoaders,
                              /*takes=*/true);
     start();
-    workgroup.loop({0, steps}, {&greatest, &total, &sum},
+    workgroup.loop(steps, {&greatest, &total, &sum},
                    {&ring.buffer, &ring.parity}, [&](Int number) {
                      ring.awaitFull();
                      buildStep(number, ring.buffer);
                      ring.giveBack(ring.buffer);
                      ring.advance();
                    });
-    finish(normalize());
+    finish(conclude());
   };
   auto fillNext = [&](Int number) {
     ring.fill([&] {
@@ -306,11 +326,11 @@ void Attention::buildRing(SumConsumer finish) {
                              /*takes=*/false);
     ring.buildLoaders([&] {
       // The queries arrive with the first keys, if there are any.
-      workgroup.branch(isLess(0, steps), {}, [&] {
+      workgroup.branch(isLess(steps.begin, steps.end), {}, [&] {
         scores.operands.copyByEngine(Step{0}, /*buffer=*/0, ring.signals,
                                      /*factors=*/0);
       });
-      workgroup.loop({0, steps}, {}, {&ring.buffer, &ring.parity}, fillNext);
+      workgroup.loop(steps, {}, {&ring.buffer, &ring.parity}, fillNext);
     });
   });
 }

@@ -35,4 +35,5 @@ ck_add_mlir_library(CKTileTransforms
   Transforms/Specialize.cpp
   Transforms/SplitFolds.cpp
   Transforms/SplitK.cpp
+  Transforms/SplitKeys.cpp
   LINK CKTileDialect)

@@ -193,9 +193,16 @@ LogicalResult ContractionOp::verifyRegions() {
             made.isTF32() ? Float32Type::get(getContext()) : made)))
       return failure();
   }
+  SmallVector<Type> yielded = getElementTypes(contraction.outputs);
+  if (contraction.leavesKeyParts()) {
+    if (yielded != SmallVector<Type>(3, contraction.sumType))
+      return emitOpError(
+          "needs 3 outputs of its sum's type for parts of the keys");
+    yielded.truncate(1);
+  }
   return verifyBody(*this, *getBody(),
                     getElementTypes(contraction.inputs, contraction.sumType),
-                    getElementTypes(contraction.outputs));
+                    yielded);
 }
 
 LogicalResult tile::FoldOp::verify() {

@@ -44,6 +44,8 @@ Contraction makeFar(Contraction contraction);
 
 /// Replaces a reduction with a split axis by the kernels of its stages.
 void splitFolds(ContractionOp op, const Target &target);
+/// Replaces such attention by a kernel for the parts and one that merges them.
+void splitKeys(ContractionOp op, const Target &target);
 
 /// A packed view with an element for each point of the batch, m and n axes and
 /// of a split axis, and with the same fast side as the output.

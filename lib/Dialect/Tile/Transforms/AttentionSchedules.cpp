@@ -32,9 +32,14 @@ constexpr Shape kShapes[] = {{16, 8, 128, CopyKind::Engine},
                              {16, 4, 32},
                              {16, 4, 16}};
 
-std::optional<Schedule>
-tile::chooseAttentionSchedule(const Contraction &attention,
-                              const Target &target) {
+static bool isRare(const Contraction &attention) {
+  return attention.isFar || attention.alignment == 1;
+}
+
+/// For a problem of `fewTiles`, takes the fewest rows.
+static std::optional<Schedule> chooseSchedule(const Contraction &attention,
+                                              const Target &target,
+                                              bool fewTiles) {
   // For addresses, the running statistics, and operands on their way.
   constexpr int kOtherRegisters = 56, kOtherBesideLoaders = 32;
   auto getLength = [&](AxisKind kind) {
@@ -42,11 +47,11 @@ tile::chooseAttentionSchedule(const Contraction &attention,
         getConstant(attention.getExtent(kind)).value_or(INT32_MAX), 1,
         INT32_MAX);
   };
-  bool isRare = attention.isFar || attention.alignment == 1;
+
   // Longer values are shared among workgroups, each of which finds the scores.
   constexpr int kLongestValues = 128, kValuesUnit = 32;
-  int64_t parts =
-      llvm::divideCeil(getLength(N), isRare ? kValuesUnit : kLongestValues);
+  int64_t parts = llvm::divideCeil(
+      getLength(N), isRare(attention) ? kValuesUnit : kLongestValues);
   int values =
       llvm::alignTo(llvm::divideCeil(getLength(N), parts), kValuesUnit);
 
@@ -57,9 +62,9 @@ tile::chooseAttentionSchedule(const Contraction &attention,
     double tiles = estimate(attention.getExtent(Batch), kValuesUnit) * parts *
                    llvm::divideCeil(getLength(M), rows);
     if ((!isSmallest &&
-         (2 * getLength(M) <= rows || 2 * tiles <= target.units)) ||
+         (fewTiles || 2 * getLength(M) <= rows || 2 * tiles <= target.units)) ||
         (shape.keys > 64 && 2 * getLength(Step) <= shape.keys) ||
-        (isRare && (!isSmallest || shape.keys > 32)))
+        (isRare(attention) && (!isSmallest || shape.keys > 32)))
       continue;
     bool hasLoaders = shape.copy == CopyKind::Engine;
     Schedule schedule;
@@ -84,4 +89,51 @@ tile::chooseAttentionSchedule(const Contraction &attention,
     }
   }
   return best;
+}
+
+/// Into how many parts the keys should be split to fill the GPU, or 0.
+static Int countParts(ImplicitLocOpBuilder &b, const Contraction &attention,
+                      const Target &target) {
+  // Fewer keys do not repay the second launch.
+  constexpr int kLeastKeys = 1024, kLeastKeysOfPart = 256;
+  Int tiles = max(attention.evaluate(b, attention.countTiles()), 1);
+  Int keys = attention.evaluate(b, attention.getExtent(Step));
+  Int parts = min(min(2 * target.units / tiles, keys / kLeastKeysOfPart),
+                  kMaxKeySplits);
+  return select(isAtMost(kLeastKeys, keys) && isAtMost(2 * tiles, target.units),
+                parts, 0);
+}
+
+LogicalResult tile::scheduleAttention(ContractionOp op, const Target &target) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Contraction whole(op);
+  std::optional<Schedule> schedule =
+      chooseSchedule(whole, target, /*fewTiles=*/false);
+  if (!schedule)
+    return op.emitOpError("is attention that fits no kernel of ")
+           << target.name;
+  whole.schedule = *schedule;
+  Int isLeft(b, whole.condition);
+
+  // Few causal rows see few keys.
+  if (!whole.isCausal && !whole.isStandby && !isRare(whole) &&
+      whole.maxima == 0) {
+    Contraction split = whole;
+    split.schedule =
+        chooseSchedule(whole, target, /*fewTiles=*/true).value_or(*schedule);
+    Int parts = countParts(b, split, target), isSplit = isLess(0, parts);
+    if (Int isTaken = isLeft && isSplit; !isTaken.is(0)) {
+      split.addAxis(Split, split.getExpression(b, parts));
+      split.schedule.splitK = parts.getConstant();
+      split.condition = isTaken.getBool(b);
+      split.create(b, op);
+    }
+    isLeft = isLeft && !isSplit;
+  }
+  if (!isLeft.is(0)) {
+    whole.condition = isLeft.getBool(b);
+    whole.create(b, op);
+  }
+  op.erase();
+  return success();
 }

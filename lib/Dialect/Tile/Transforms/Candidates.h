@@ -49,10 +49,10 @@ Schedule chooseReductionTile(const Contraction &contraction,
 /// Replaces a reduction by its scheduled variants.
 void scheduleReduction(ContractionOp op, const Target &target);
 
-std::optional<Schedule> chooseAttentionSchedule(const Contraction &attention,
-                                                const Target &target);
+/// Replaces attention by its scheduled variants.
+LogicalResult scheduleAttention(ContractionOp op, const Target &target);
 
-constexpr int kMaxSplits = 256;
+constexpr int kMaxSplits = 256, kMaxKeySplits = 32;
 
 } // namespace mlir::ck::tile
 

@@ -133,15 +133,8 @@ static LogicalResult chooseSchedule(ContractionOp op, const Target &target) {
       scheduleReduction(op, target);
     return success();
   }
-  if (contraction.isAttention()) {
-    std::optional<Schedule> schedule =
-        chooseAttentionSchedule(contraction, target);
-    if (!schedule)
-      return op.emitOpError("is attention that fits no kernel of ")
-             << target.name;
-    op.setScheduleAttr(schedule->getAttr(op.getContext()));
-    return success();
-  }
+  if (contraction.isAttention())
+    return scheduleAttention(op, target);
   if (contraction.hasGroups() && contraction.schedule.mayBeSplit())
     return emitError(
         op.getLoc(),

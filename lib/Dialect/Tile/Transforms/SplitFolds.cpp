@@ -134,10 +134,7 @@ void FoldSplitter::mergeParts(ArrayRef<tile::FoldOp> stage,
     }
   }
 
-  kernel.keepAxes(llvm::filter_to_vector(
-      llvm::seq<unsigned>(kernel.axes.size()), [&](unsigned axis) {
-        return kernel.axes[axis].kind != Step && kernel.axes[axis].kind != K;
-      }));
+  kernel.dropSummedAxes();
   Axis &along = kernel.axes[kernel.getAxes(Split).front()];
   along.kind = K;
   kernel.isPeeled = false;

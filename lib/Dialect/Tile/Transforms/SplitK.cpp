@@ -101,7 +101,9 @@ struct SplitK : tile::impl::SplitKPassBase<SplitK> {
         continue;
       if (contraction.isReduction())
         splitFolds(op, *id->target);
-      else if (!contraction.factors.empty() && !contraction.isAttention())
+      else if (contraction.isAttention())
+        splitKeys(op, *id->target);
+      else if (!contraction.factors.empty())
         splitSum(op, contraction);
     }
   }

@@ -353,6 +353,14 @@ void Contraction::keepAxes(ArrayRef<unsigned> positions) {
     });
 }
 
+void Contraction::dropSummedAxes() {
+  keepAxes(llvm::filter_to_vector(llvm::seq<unsigned>(axes.size()),
+                                  [&](unsigned axis) {
+                                    return axes[axis].kind != AxisKind::Step &&
+                                           axes[axis].kind != AxisKind::K;
+                                  }));
+}
+
 Int tile::evaluate(AffineExpr expr,
                    function_ref<std::optional<Int>(AffineExpr)> getLeaf) {
   if (std::optional<int64_t> constant = getConstant(expr))

@@ -189,6 +189,20 @@ Value tile::shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to) {
   return arith::SelectOp::create(b, fromIs(to), sum, shifted);
 }
 
+Value tile::createWeight(ImplicitLocOpBuilder &b, Value score, Value greatest) {
+  Value finite = arith::MaxNumFOp::create(
+      b, greatest,
+      createFloat(b, score.getType(), std::numeric_limits<float>::lowest()));
+  return FastExp2Op::create(b, arith::SubFOp::create(b, score, finite));
+}
+
+Value tile::invertWeights(ImplicitLocOpBuilder &b, Value total) {
+  // The greatest weight is 1, unless a row saw no key and has sums of 0.
+  Value one = createFloat(b, total.getType(), 1);
+  return arith::DivFOp::create(b, one,
+                               arith::MaximumFOp::create(b, total, one));
+}
+
 SmallVector<SmallVector<tile::FoldOp>> tile::getFoldStages(Block &body,
                                                            bool running) {
   SmallVector<SmallVector<FoldOp>> stages;

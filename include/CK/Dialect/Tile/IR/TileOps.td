@@ -76,7 +76,9 @@ def Tile_ContractionOp
     Three factors are attention, whose keys are the one `step` axis. The first
     prologue turns the product of the first two into a base-2 logarithm of the
     weight by which the third is averaged. If the op is `causal`, a row sees no
-    key after its own position.
+    key after its own position. If its output has a `split` axis, the body takes the
+    weighted sum of a part of the keys, and two more outputs take each row's
+    greatest logarithm and its sum of weights, relative to that.
 
     Each of the `sizes` cuts one batch's side of the tiles short, as listed in
     `ragged`. If they are `stacked`, the rows of a batch follow those of the one

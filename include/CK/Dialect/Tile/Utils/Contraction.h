@@ -70,6 +70,12 @@ struct Contraction {
   bool isDirect() const { return getAxes(AxisKind::K).empty(); }
   bool hasPrologue() const { return prologues[0].body || prologues[1].body; }
   bool isAttention() const { return factors.size() == 3; }
+  /// Whether it is one that leaves parts of its keys unmerged, in three
+  /// outputs.
+  bool leavesKeyParts() const {
+    return isAttention() && !getAxes(AxisKind::Split).empty() &&
+           !hasUnmergedParts();
+  }
   /// Whether its tiles run along the axes that its folds do.
   bool isReduction() const { return factors.empty() && !isDirect(); }
   /// Whether `access` varies along a k or a step axis.
@@ -138,6 +144,8 @@ struct Contraction {
   void transform(function_ref<AffineExpr(AffineExpr)> rewrite);
   /// Keeps the axes at `positions`, in that order, and the others at 0.
   void keepAxes(ArrayRef<unsigned> positions);
+  /// Keeps all but the step and the k axes.
+  void dropSummedAxes();
 
   MLIRContext *context;
   Value condition;

@@ -33,6 +33,11 @@ FoldOp getShift(FoldOp fold);
 /// Emits what a sum of `exp(x - from)` is once the maximum has grown to `to`.
 Value shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to);
 
+/// For attention: 2 to the power of a score less its row's greatest, which may
+/// be -infinity, and the reciprocal of a row's sum of those.
+Value createWeight(ImplicitLocOpBuilder &b, Value score, Value greatest);
+Value invertWeights(ImplicitLocOpBuilder &b, Value total);
+
 /// The folds of `body` in stages, each of which needs only those before it. If
 /// they are `running`, a sum need not wait for its shift.
 SmallVector<SmallVector<FoldOp>> getFoldStages(Block &body, bool running);
