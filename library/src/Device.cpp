@@ -51,9 +51,10 @@ void DeviceState::onDevice(const char *name,
 
 static std::string decompress(const Code &code) {
   size_t size = code.end - code.begin;
-  std::string image(ZSTD_getFrameContentSize(code.begin, size), 0);
-  if (ZSTD_decompress(image.data(), image.size(), code.begin, size) !=
-      image.size())
+  unsigned long long length = ZSTD_getFrameContentSize(code.begin, size);
+  std::string image(length < ZSTD_CONTENTSIZE_ERROR ? length : 0, 0);
+  if (image.empty() ||
+      ZSTD_decompress(image.data(), length, code.begin, size) != length)
     throw Error(std::string("the code of ") + code.operation + " is damaged");
   return image;
 }

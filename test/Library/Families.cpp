@@ -227,8 +227,7 @@ static void testWindows(const Device &device) {
   for (int64_t c = 0; c < channels; ++c)
     for (int64_t w = 0; w < outputs; ++w)
       for (int64_t tap = 0; tap < taps; ++tap)
-        shares[x.locate({0, c, 2 * w + tap})] +=
-            means[y.locate({0, c, w})] / taps;
+        shares[x.locate({0, c, 2 * w + tap})] += y.at({0, c, w}) / taps;
   run(device, averagePoolBackward(spread.tensor, y.tensor, {taps}, geometry));
   check(spread, shares);
   run(device, maxPool(x.tensor, y.tensor, {taps}, geometry, positions.tensor));

@@ -333,7 +333,6 @@ static Error bundle(StringRef name, StringRef headerPath, StringRef sourcePath,
 }
 
 static Error compress(StringRef path) {
-
   auto file = MemoryBuffer::getFile(path);
   if (!file)
     return createFileError(path, file.getError());
