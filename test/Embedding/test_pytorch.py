@@ -55,8 +55,10 @@ def test_a_reduction(tools, layer, is_dynamic, kernels):
     assert len(tools.report["launches"]) <= kernels
 
 
-@pytest.mark.parametrize("is_masked", [False, True])
-def test_attention_is_one_kernel(tools, is_masked):
+@pytest.mark.parametrize(
+    ("is_masked", "is_dynamic"), [(False, False), (True, False), (False, True)]
+)
+def test_attention_is_one_kernel(tools, is_masked, is_dynamic):
     import torch
 
     class Attention(torch.nn.Module):
@@ -68,7 +70,7 @@ def test_attention_is_one_kernel(tools, is_masked):
             scores = x @ x.transpose(-1, -2) / 8
             return (scores + self.mask if is_masked else scores).softmax(-1) @ x
 
-    run_exported(tools, Attention(), (2, 3, 40, 16), is_dynamic=False)
+    run_exported(tools, Attention(), (2, 3, 40, 16), is_dynamic)
     assert (len(tools.report["launches"]), tools.report["workspace_bytes"]) == (1, 0)
 
 

@@ -246,6 +246,14 @@ void ck::importAttention(SoftmaxOp softmax) {
       getOtherLetters(term, last.result) != key)
     return;
 
+  // The weights must die, and so cannot be asked for their extents.
+  if (second.like) {
+    if (second.batchAxes != scores->product.batchAxes ||
+        scores->term.compare(0, second.batchAxes, term, 0, second.batchAxes))
+      return;
+    second.like = scores->product.like;
+  }
+
   Notation first = scores->product.notation;
   std::string head = getOtherLetters(first.operands[0], first.result);
   if (head.size() != 1)
