@@ -144,9 +144,11 @@ def test_rows_of_any_length(tools, rng):
     for shape in [(5, 8), (3, 1024), (2, 1028), (2, 9000), (7, 333), (1, 60001), (2, 60000)]:
         x = normal(rng, *shape)
         np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
-    for length in (1, 2, 3, 5, 6, 7, 9):
-        x = normal(rng, 5, length)
+    for length in (1, 3, 128, 255, 257, 1023, 1025):
+        x = normal(rng, 16, length)
         np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
+        [launch] = tools.report["launches"]
+        assert (launch["grid"][0] < 16) == (length < 1024), "short rows share a workgroup"
     assert tools.run(program, [normal(rng, 3, 0)]).shape == (3, 0)
 
 

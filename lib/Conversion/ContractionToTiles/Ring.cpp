@@ -146,7 +146,7 @@ static void stageTile(Workgroup &workgroup, const ProductTiling &tiling,
     steps.advance(fetching);
     return tiles;
   };
-  int held = tiling.getHeldSteps();
+  int held = tiling.heldSteps;
   auto queue = llvm::map_to_vector(llvm::seq(held), fetch);
 
   SmallVector<Value *> carried;

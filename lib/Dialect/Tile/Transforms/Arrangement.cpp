@@ -223,11 +223,8 @@ static void arrangeReduction(Contraction &contraction) {
     sortAxesAs(contraction, kind, contraction.getLeader());
     mergeAxes(contraction, kind);
   }
-  contraction.isPeeled = gainsByPeeling(contraction);
-  // Each row has its own middle.
-  if (contraction.isPeeled)
-    for (unsigned axis : contraction.getAxes(M))
-      contraction.axes[axis].kind = Batch;
+  if (gainsByPeeling(contraction))
+    setPeeled(contraction, true);
 }
 
 //===----------------------------------------------------------------------===//

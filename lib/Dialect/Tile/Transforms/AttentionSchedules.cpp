@@ -32,10 +32,6 @@ constexpr Shape kShapes[] = {{16, 8, 128, CopyKind::Engine},
                              {16, 4, 32},
                              {16, 4, 16}};
 
-static bool isRare(const Contraction &attention) {
-  return attention.isFar || attention.alignment == 1;
-}
-
 /// For a problem of `fewTiles`, takes the fewest rows.
 static std::optional<Schedule> chooseSchedule(const Contraction &attention,
                                               const Target &target,
@@ -51,7 +47,7 @@ static std::optional<Schedule> chooseSchedule(const Contraction &attention,
   // Longer values are shared among workgroups, each of which finds the scores.
   constexpr int kLongestValues = 128, kValuesUnit = 32;
   int64_t parts = llvm::divideCeil(
-      getLength(N), isRare(attention) ? kValuesUnit : kLongestValues);
+      getLength(N), attention.takesAnyAddress() ? kValuesUnit : kLongestValues);
   int values =
       llvm::alignTo(llvm::divideCeil(getLength(N), parts), kValuesUnit);
 
@@ -64,7 +60,7 @@ static std::optional<Schedule> chooseSchedule(const Contraction &attention,
     if ((!isSmallest &&
          (fewTiles || 2 * getLength(M) <= rows || 2 * tiles <= target.units)) ||
         (shape.keys > 64 && 2 * getLength(Step) <= shape.keys) ||
-        (isRare(attention) && (!isSmallest || shape.keys > 32)))
+        (attention.takesAnyAddress() && (!isSmallest || shape.keys > 32)))
       continue;
     bool hasLoaders = shape.copy == CopyKind::Engine;
     Schedule schedule;
@@ -116,7 +112,7 @@ LogicalResult tile::scheduleAttention(ContractionOp op, const Target &target) {
   Int isLeft(b, whole.condition);
 
   // Few causal rows see few keys.
-  if (!whole.isCausal && !whole.isStandby && !isRare(whole) &&
+  if (!whole.isCausal && !whole.isStandby && !whole.takesAnyAddress() &&
       whole.maxima == 0) {
     Contraction split = whole;
     split.schedule =

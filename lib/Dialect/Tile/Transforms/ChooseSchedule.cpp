@@ -36,8 +36,8 @@ static ProblemSize getSize(ContractionOp op, const Contraction &contraction,
 static bool mayChooseSplit(const Contraction &contraction) {
   const Schedule &fixed = contraction.schedule;
   return !fixed.splitK && fixed.grid != GridKind::StreamK &&
-         !contraction.factors.empty() && !contraction.isFar &&
-         !contraction.hasGroups() && contraction.alignment != 1;
+         !contraction.factors.empty() && !contraction.hasGroups() &&
+         !contraction.takesAnyAddress();
 }
 
 /// Reports an error if there is none.

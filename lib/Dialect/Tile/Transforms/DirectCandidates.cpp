@@ -101,7 +101,7 @@ tile::findDirectSchedules(const Contraction &contraction, const Target &target,
              contraction.prologues[1].inputs.size();
     std::optional<int64_t> steps =
         getConstant(contraction.getExtent(AxisKind::Step));
-    int prefetch = words == 0 || contraction.isFar || contraction.alignment == 1
+    int prefetch = words == 0 || contraction.takesAnyAddress()
                        ? 1
                        : std::clamp(kMaxWords / words, 1, kMaxSteps);
     if (steps > prefetch)

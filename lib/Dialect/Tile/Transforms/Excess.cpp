@@ -35,7 +35,7 @@ double tile::getExcess(const Contraction &contraction,
   constexpr double kMaxSums = 128, kMaxEdgeAccesses = 64;
 
   const Layout &sum = tiling.layouts.sum;
-  int unrolled = tiling.getHeldSteps();
+  int unrolled = tiling.heldSteps;
   // The registers by which the estimate has been seen to fall short.
   int doubt = (unrolled > 1 ? 10 * unrolled : 0) +
               (target.waveSize == 32 && tiling.readRegisters != 0 ? 16 : 0);
@@ -92,11 +92,12 @@ double tile::getExcess(const Contraction &contraction,
       {multiplies / kMaxMultiplies, loads / kMaxLoads,
        conversions / kMaxConversions + prologues / kMaxPrologueInstructions,
        sums / kMaxSums, std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
-  bool isRare = contraction.isFar || contraction.alignment == 1;
+
   Occupancy occupancy(tiling, target);
   double registers =
       double(occupancy.needed + doubt) / std::max(occupancy.available, 1);
-  return std::max(1.0, registers) * std::max(1.0, size * (contraction.isFar ? 8
-                                                          : isRare ? 2
-                                                                   : 1));
+  return std::max(1.0, registers) *
+         std::max(1.0, size * (contraction.isFar               ? 8
+                               : contraction.takesAnyAddress() ? 2
+                                                               : 1));
 }

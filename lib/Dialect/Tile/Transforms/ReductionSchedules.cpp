@@ -10,6 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Arrangement.h"
 #include "Candidates.h"
 
 #include "CK/Dialect/Tile/Utils/Folds.h"
@@ -119,9 +120,25 @@ static bool readsAgain(ContractionOp op, const Contraction &contraction) {
          1;
 }
 
+/// The lengths up to which rows get a kernel that holds them in one tile.
+static SmallVector<int64_t, 4> getHeldLengths(ContractionOp op,
+                                              const Contraction &contraction,
+                                              std::optional<int64_t> length) {
+  if (!contraction.getAxes(Step).empty() || isRare(contraction))
+    return {};
+  bool sparesReading = readsAgain(op, contraction);
+  if (length)
+    return SmallVector<int64_t, 4>(sparesReading, *length);
+  if (ReductionTiling::getFastSide(contraction).first == 0)
+    return {};
+  // Short rows must share a workgroup.
+  if (sparesReading && !contraction.isStandby)
+    return {256, 1024, 4096, 8192};
+  return {256, 1024};
+}
+
 void tile::scheduleReduction(ContractionOp op, const Target &target) {
-  // The rows of unknown length that get kernels which hold them.
-  constexpr int64_t kRows[] = {1024, 4096, 8192};
+
   // A split sum has this many workgroups for each unit.
   constexpr int kRounds = 4;
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -139,21 +156,18 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
                                   : original.evaluate(b, original.getExtent(K));
   std::optional<int64_t> length = covered.getConstant();
 
-  SmallVector<int64_t, 3> lengths;
-  if (readsAgain(op, original) && original.getAxes(Step).empty() &&
-      !isRare(original)) {
-    if (length)
-      lengths = {*length};
-    else if (!original.isStandby &&
-             ReductionTiling::getFastSide(original).first == 1)
-      lengths.assign(std::begin(kRows), std::end(kRows));
-  }
-  for (int64_t most : lengths) {
+  for (int64_t most : getHeldLengths(op, original, length)) {
     Contraction resident = original;
+    Int held = covered, isNear = 1;
+    if (original.isPeeled && !length) {
+      setPeeled(resident, false);
+      held = resident.evaluate(b, resident.getExtent(K));
+      isNear = fitNearOffsets(resident, b);
+    }
     resident.schedule =
-        chooseReductionTile(original, target, most, /*mustCover=*/true);
+        chooseReductionTile(resident, target, most, /*mustCover=*/true);
     resident.isResident = true;
-    add(resident, isAtMost(covered, resident.schedule.tile[2]));
+    add(resident, isNear && isAtMost(held, resident.schedule.tile[2]));
   }
 
   Contraction looped = original;

@@ -63,6 +63,12 @@ bool tile::gainsByPeeling(const Contraction &reduction) {
          (leavesNarrow ? kRereadRow : kLongRow);
 }
 
+void tile::setPeeled(Contraction &reduction, bool isPeeled) {
+  reduction.isPeeled = isPeeled;
+  for (unsigned axis : reduction.getAxes(isPeeled ? M : Batch))
+    reduction.axes[axis].kind = isPeeled ? Batch : M;
+}
+
 int PeeledRows::getWidth(const Contraction &reduction) {
   return Target::kAccessBytes / reduction.getLeader().getElementBytes();
 }

@@ -332,7 +332,7 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
   int overhead = target.has(Feature::Ptx) ? 36 : 18;
   int sumBytes = plan::getStorageBytes(contraction.sumType);
   tiling.sumRegisters = tiling.layouts.sum.countWords(sumBytes);
-  int slice = 0;
+  int slice = 0, stepRegisters = 0;
   for (auto [i, operand] : llvm::enumerate(tiling.operands)) {
     const Access &factor = contraction.factors[i];
     if (!contraction.zeroPoints.empty() || multiplier.isFlipped[1 - i])
@@ -361,9 +361,19 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
         prologue.body ||
         accesses.factors[i].fastSide != operand.shared.fastSide ||
         factor.getElementType() != multiplier.getOperandType(i);
-    tiling.loadRegisters += loaded * tiling.getHeldSteps() +
-                            (isRearranged ? std::min(loaded, 8) : 0);
+    tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
+    stepRegisters += loaded;
   }
+  // A ring's buffers hide most of the latency, and its loaders have few
+  // registers.
+  constexpr int kMostBesideRing = 3, kRegistersBesideRing = 64;
+  if (stepRegisters != 0)
+    tiling.heldSteps =
+        instruction.readsShared()
+            ? std::clamp(kRegistersBesideRing / stepRegisters, 1,
+                         std::min(tiling.prefetch, kMostBesideRing))
+            : tiling.prefetch;
+  tiling.loadRegisters += stepRegisters * tiling.heldSteps;
   tiling.readRegisters =
       slice +
       (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);

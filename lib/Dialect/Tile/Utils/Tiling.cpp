@@ -248,7 +248,7 @@ std::optional<Point>
 DirectTiling::getTransposedBlock(const Contraction &contraction) {
   constexpr int kLongestRun = 8;
   if (!contraction.factors.empty() || contraction.hasFolds ||
-      contraction.isFar || contraction.alignment == 1 ||
+      contraction.takesAnyAddress() ||
       !contraction.getSide(contraction.getOutput(), N).isContiguous)
     return std::nullopt;
   auto getRun = [&](const Access &access) {

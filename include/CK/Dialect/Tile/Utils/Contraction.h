@@ -68,6 +68,8 @@ struct Contraction {
   /// The product of their extents.
   AffineExpr getExtent(AxisKind kind) const;
   bool isDirect() const { return getAxes(AxisKind::K).empty(); }
+  /// Whether it is a variant for far or unaligned addresses, which are slow.
+  bool takesAnyAddress() const { return isFar || alignment == 1; }
   bool hasPrologue() const { return prologues[0].body || prologues[1].body; }
   bool isAttention() const { return factors.size() == 3; }
   /// Whether it is one that leaves parts of its keys unmerged, in three

@@ -24,6 +24,9 @@ bool canPeel(const Contraction &contraction);
 /// Whether those are also long, and would take narrow accesses.
 bool gainsByPeeling(const Contraction &reduction);
 
+/// Makes the rows batches, since each has its own middle, or rows again.
+void setPeeled(Contraction &reduction, bool isPeeled);
+
 /// The same reduction over the parts of its rows.
 struct PeeledRows {
   /// Of a scheduled reduction whose rows are batches. `host` is before it.

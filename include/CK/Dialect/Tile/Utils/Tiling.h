@@ -112,14 +112,6 @@ struct ProductTiling {
     return copies() &&
            (hasCopy(CopyKind::Direct) || hasCopy(CopyKind::Registers));
   }
-  /// How many steps wait in registers, each with its own part of the loop's
-  /// body.
-  int getHeldSteps() const {
-    constexpr int kMostBesideRing = 3;
-    if (!hasCopy(CopyKind::Registers))
-      return 1;
-    return copies() ? std::min(prefetch, kMostBesideRing) : prefetch;
-  }
   int getAllThreads() const { return threads + loaderThreads; }
 
   Multiplier multiplier;
@@ -142,6 +134,8 @@ struct ProductTiling {
   int sumRegisters = 0, multiplyRegisters = 0, loadRegisters = 0;
   /// Of those for multiplying, the ones that hold operands.
   int readRegisters = 0;
+  /// How many steps wait in registers, each with its own part of the loop.
+  int heldSteps = 1;
   /// Whether the sums live in accumulation registers.
   bool usesAccumulators = false;
 };
