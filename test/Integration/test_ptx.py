@@ -63,6 +63,7 @@ FAMILIES = {
     "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
     "grouped": (operator("other/grouped 16384x2048xbf16"), "mma", "wgmma"),
     "i4": (operator("other/i4_weights 16x4096xf16"), "mma", "mma"),
+    "i8 to bf16": (operator("other/i8_weights 2048x4096xbf16"), "mma", "wgmma"),
     "i4, many rows": (operator("other/i4_weights 2048x4096xf16"), "f16x2.*mma", "wgmma"),
 }
 

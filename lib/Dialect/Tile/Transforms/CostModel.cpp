@@ -186,6 +186,11 @@ StepCost::StepCost(const ProductTiling &tiling, const Target &target,
     double arithmetic = loads * (access.tracksCoordinates ? 2 : 0);
     if (!tiling.multiplier.isScaled)
       arithmetic += load.getRegisterCount() * access.prologueInstructions;
+    // A ring's loaders were timed to lose this much in each step that they
+    // stage.
+    constexpr double kStagingInstructions = 230;
+    if (instruction.readsShared() && operand.copy == CopyKind::Registers)
+      arithmetic += kStagingInstructions;
     if (operand.copy == CopyKind::Registers) {
       int width = getSharedAccessBytes(operand.shared, load);
       double laneBytes = double(load.getRegisterCount()) * bytes;

@@ -363,6 +363,9 @@ void Tiler::countRegisters(ProductTiling &tiling) const {
         factor.getElementType() != multiplier.getOperandType(i);
     tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
     stepRegisters += loaded;
+    // ptxas converts much of a step before it writes any.
+    if (instruction.readsShared())
+      tiling.loadRegisters += load.countWords(operand.shared.elementBytes) / 2;
   }
   // A ring's buffers hide most of the latency, and its loaders have few
   // registers.
