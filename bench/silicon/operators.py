@@ -58,6 +58,7 @@ def list_rows() -> Iterator[Operator]:
     shapes += [(98304, 197), (4096, 5001), (256, 128256), (64, 50257)]
     rows = [(m, n, "f16", False) for m, n in shapes]
     rows += [(8192, 4096, "bf16", False), (8192, 4096, "f32", False), (16384, 1000, "f32", False)]
+    rows += [(512, 32000, "f32", False)]
     for m, n, dtype, is_dynamic in [*rows, (32768, 768, "f16", True), (8192, 4096, "f16", True)]:
         x, line = f"{m}x{n}x{dtype}", f"{n}x{dtype}"
         label = x + "_dynamic" * is_dynamic

@@ -63,3 +63,15 @@ func.func @elementwise(%a: tensor<100x100xf32>) -> tensor<100x100xf32> {
   %0 = math.exp %a : tensor<100x100xf32>
   return %0 : tensor<100x100xf32>
 }
+
+// A long row is loaded once, and each pass recalls it step by step.
+// CHECK-LABEL: @resident_steps
+// CHECK-COUNT-5: ck_tile.load
+//   CHECK-NOT: ck_tile.load
+//       CHECK: ck_tile.recall %{{.*}} after
+//   CHECK-NOT: ck_tile.load
+//       CHECK: return
+func.func @resident_steps(%x: tensor<512x40960xf16>) -> tensor<512x40960xf16> {
+  %y = ck.softmax "mn->mn" over "n" %x : tensor<512x40960xf16> -> tensor<512x40960xf16>
+  return %y : tensor<512x40960xf16>
+}

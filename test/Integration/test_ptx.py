@@ -59,6 +59,8 @@ FAMILIES = {
     "softmax": (operator("softmax/32768x768xf16"), "shfl", "shfl"),
     "odd rows": (operator("softmax/512x50257xf16"), *[r"ld\.global\.v4.*st\.global\.v4"] * 2),
     "layernorm": (operator("layernorm/8192x4096xf16"), "shfl", "shfl"),
+    "long rows": (operator("layernorm/512x50257xf16"), "shfl", "shfl"),
+    "long rows of f32": (operator("layernorm/512x32000xf32"), "shfl", "shfl"),
     # No query is in registers, which ptxas would overwrite.
     "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
     "grouped": (operator("other/grouped 16384x2048xbf16"), "mma", "wgmma"),

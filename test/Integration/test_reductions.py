@@ -129,6 +129,33 @@ def test_odd_rows(tools, rng, target, dtype, shape):
     expect(tools, target, body, {"x": x, "w": weights}, *results, *positions)
 
 
+def assert_one_pass(tools, loaded_bytes):
+    [launch] = tools.report["launches"]
+    assert launch["scratch_bytes"] == 0
+    assert launch["global"]["loads"]["bytes_requested"] == pytest.approx(loaded_bytes, rel=0.01)
+
+
+@on_both
+@pytest.mark.parametrize(("dtype", "length"), [("f16", 50257), ("f16", 65536), ("f32", 40002)])
+def test_softmax_holds_long_rows(tools, rng, target, dtype, length):
+    x = (normal(rng, 80, length) * 4).astype(oracle.DTYPES[dtype])
+    body = '%r0 = ck.softmax "mn->mn" over "n" %x : $x -> $r0'
+    expect(tools, target, body, {"x": x}, softmax(x.astype(np.float32), 1), rtol=2e-5)
+    assert_one_pass(tools, x.nbytes)
+
+
+@on_both
+@pytest.mark.parametrize(("dtype", "length"), [("f16", 50257), ("f16", 20001), ("f32", 32000)])
+def test_layernorm_holds_long_rows(tools, rng, target, dtype, length):
+    x, gamma, beta = (oracle.random(rng, s, dtype) for s in [(64, length), (length,), (length,)])
+    wide = x.astype(np.float64)
+    unit = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
+    body = '%r0 = ck.norm "mn,n,n->mn" over "n" %x, %g, %b : $x, $g, $b -> $r0'
+    inputs, y = {"x": x, "g": gamma, "b": beta}, (unit * gamma + beta).astype(np.float32)
+    expect(tools, target, body, inputs, y, rtol=2e-5, atol=2e-6)
+    assert_one_pass(tools, x.nbytes + len(x) * (gamma.nbytes + beta.nbytes))
+
+
 def test_odd_rows_take_wide_accesses(tools):
     x = np.empty((400, 30001), np.float16)
     body = '%r0 = ck.softmax "mn->mn" over "n" %x : $x -> $r0'

@@ -101,10 +101,19 @@ static LogicalResult buildReductionKernel(ImplicitLocOpBuilder &b,
       (contraction.isPeeled && schedule.tile[0] != 1))
     return b.emitError("cannot meet the schedule: a reduction has no grid, and "
                        "powers of two of threads along m and k");
-  auto build = [&](const Contraction &tiled, ArrayRef<Contraction> edges) {
+  auto build = [&](const Contraction &tiled,
+                   ArrayRef<Contraction> edges) -> LogicalResult {
+    if (int64_t steps = getConstant(tiled.countSteps()).value_or(1);
+        tiled.isResident && steps > ReductionTiling::kMostResidentSteps)
+      return b.emitError("cannot meet the schedule: a resident reduction has "
+                         "at most ")
+             << ReductionTiling::kMostResidentSteps << " steps, but this has "
+             << steps;
     return Grid::build(b, tiled, target, {threads}, [&](Grid &grid) {
-      grid.forEachTile(
-          {}, [&] { buildReduction(grid.workgroup, *layout, body, edges); });
+      grid.forEachTile({}, [&] {
+        buildReduction(grid.workgroup, *layout, body, edges,
+                       ReductionTiling::getStreamed(contraction));
+      });
     });
   };
   if (!contraction.isPeeled)

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 //
 // The kernel goes over the steps once for each stage of folds, and once more
-// for the outputs that vary along them. If there is a single step, what it
-// loaded stays in the registers.
+// for the outputs that vary along them. If there is a single step, or the
+// reduction is resident, what it loaded stays in the registers.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,14 +30,20 @@ public:
        const Layout &layout, Block &body)
       : workgroup(place, contraction), layout(layout),
         rowLayout(contraction.isReduction() ? layout.collapse(1) : layout),
-        steps(workgroup), body(body) {}
+        steps(workgroup), body(body), loaded(contraction.inputs.size()) {}
 
+  /// Loads `inputs` for all steps, if the reduction is resident and has
+  /// several.
+  void holdSteps(ArrayRef<unsigned> inputs);
   bool hasOneStep() const {
-    return workgroup.contraction.isResident || steps.count.is(1);
+    return (workgroup.contraction.isResident && held.empty()) ||
+           steps.count.is(1);
   }
   /// Emits `buildStep` for each step, which may update `carried`. `prepare`
-  /// comes first if there is a loop, or no step.
-  void forEachStep(ArrayRef<Value *> carried, function_ref<void()> prepare,
+  /// comes first if there is a loop, or no step. `latest` is what the previous
+  /// stage ended with, if any.
+  void forEachStep(ArrayRef<Value *> carried, Value latest,
+                   function_ref<void()> prepare,
                    function_ref<void()> buildStep);
   /// The tiles of `wanted`, which are values of the body, given those of the
   /// values that are the same all along a row.
@@ -55,8 +61,9 @@ public:
 
 private:
   Block &body;
-  /// What this step has loaded, by the body's arguments.
-  DenseMap<Value, Value> loaded;
+  /// What this step has loaded of each input, and what each step keeps of that.
+  Elements loaded;
+  SmallVector<Elements, 0> held;
 };
 
 class Reduction {
@@ -64,7 +71,7 @@ public:
   Reduction(Workgroup &workgroup, const Layout &layout, Block &body,
             ArrayRef<Contraction> edges);
 
-  void build();
+  void build(ArrayRef<unsigned> streamed);
 
 private:
   /// What each thread has merged so far, by fold.
@@ -88,11 +95,26 @@ private:
   std::deque<Span> spans;
   /// The tiles of the folds, and of the inputs that do not vary along a row.
   DenseMap<Value, Value> ofRows;
+  /// The last of those that a fold gave.
+  Value latest;
   int sharedBytes = 0;
 };
 } // namespace
 
-void Span::forEachStep(ArrayRef<Value *> carried, function_ref<void()> prepare,
+void Span::holdSteps(ArrayRef<unsigned> inputs) {
+  const Contraction &contraction = workgroup.contraction;
+  int64_t count = steps.count.getConstant().value_or(1);
+  if (!contraction.isResident || count <= 1)
+    return;
+  held.assign(count, loaded);
+  for (auto [number, tiles] : llvm::enumerate(held))
+    for (unsigned input : inputs)
+      tiles[input] = workgroup.loadCompact(contraction.inputs[input], layout,
+                                           steps.getStep(number));
+}
+
+void Span::forEachStep(ArrayRef<Value *> carried, Value latest,
+                       function_ref<void()> prepare,
                        function_ref<void()> buildStep) {
   // Enough for a window of 3 by 3 by 3.
   constexpr int kMostUnrolled = 27;
@@ -102,9 +124,21 @@ void Span::forEachStep(ArrayRef<Value *> carried, function_ref<void()> prepare,
 
   auto buildNext = [&](Int) {
     buildStep();
-    loaded.clear();
+    llvm::fill(loaded, nullptr);
     steps.advance(step);
   };
+  for (Elements &tiles : held) {
+    Value after =
+        !carried.empty() && *carried.back() ? *carried.back() : latest;
+    for (Value &tile : tiles)
+      if (tile && after)
+        tile = RecallOp::create(workgroup.b, tile, after);
+    loaded = tiles;
+    buildNext(0);
+  }
+  if (!held.empty())
+    return;
+
   const Contraction &contraction = workgroup.contraction;
   int64_t count = steps.count.getConstant().value_or(0);
   if (contraction.isDirect() && !contraction.isFar && count > 0 &&
@@ -121,13 +155,11 @@ Elements Span::compute(ValueRange wanted, const Layout &in,
   auto tiles = llvm::map_to_vector(sources, [&](Value source) {
     if (Value tile = ofRows.lookup(source))
       return adopt(tile);
-    Value &tile = loaded[source];
-    if (!tile)
-      tile = workgroup.loadCompact(
-          workgroup.contraction
-              .inputs[cast<BlockArgument>(source).getArgNumber()],
-          layout, step);
-    return tile;
+    unsigned number = cast<BlockArgument>(source).getArgNumber();
+    if (!loaded[number])
+      loaded[number] = workgroup.loadCompact(
+          workgroup.contraction.inputs[number], layout, step);
+    return loaded[number];
   });
   return llvm::map_to_vector(wanted, [&](Value value) {
     return workgroup.mapSlice(body, value, sources, tiles, in);
@@ -239,7 +271,7 @@ void Reduction::foldSpan(Span &span, States &merged) {
       for (auto [tile, empty] : llvm::zip_equal(own, getEmptyState(fold)))
         tile = tile ? tile : workgroup.splat(span.rowLayout, empty);
   };
-  span.forEachStep(carried, start, [&] { foldStep(span, merged); });
+  span.forEachStep(carried, latest, start, [&] { foldStep(span, merged); });
 }
 
 void Reduction::buildStage(ArrayRef<tile::FoldOp> stage) {
@@ -258,6 +290,7 @@ void Reduction::buildStage(ArrayRef<tile::FoldOp> stage) {
       whole = merge(fold.getKind(), whole, {}, /*isFinal=*/true);
     for (auto [result, tile] : llvm::zip_equal(fold.getResults(), whole))
       ofRows[result] = tile;
+    latest = whole.back();
   }
 }
 
@@ -277,7 +310,7 @@ void Reduction::storeOutputs(bool varying) {
   if (varying) {
     for (Span &span : spans)
       span.forEachStep(
-          {}, [] {},
+          {}, latest, [] {},
           [&] {
             store(span.workgroup, span.compute(wanted, span.layout, ofRows),
                   span.step);
@@ -295,8 +328,9 @@ void Reduction::storeOutputs(bool varying) {
   store(writer, tiles, own.steps.getStep(0));
 }
 
-void Reduction::build() {
+void Reduction::build(ArrayRef<unsigned> streamed) {
   Span &own = spans.back();
+  own.holdSteps(streamed);
   for (auto [input, argument] :
        llvm::zip_equal(contraction.inputs, body.getArguments()))
     if (!contraction.variesWithinSum(input))
@@ -313,6 +347,7 @@ void Reduction::build() {
 }
 
 void tile::buildReduction(Workgroup &workgroup, const Layout &layout,
-                          Block &body, ArrayRef<Contraction> edges) {
-  Reduction(workgroup, layout, body, edges).build();
+                          Block &body, ArrayRef<Contraction> edges,
+                          ArrayRef<unsigned> streamed) {
+  Reduction(workgroup, layout, body, edges).build(streamed);
 }

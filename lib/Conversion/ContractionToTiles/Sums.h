@@ -36,9 +36,11 @@ void buildAttention(Workgroup &workgroup, const AttentionTiling &tiling,
                     SumConsumer finish);
 
 /// All that a tile of a contraction without factors does, if it has folds or
-/// axes for them. The `edges` are the rest of its rows, if they are peeled.
+/// axes for them. The `edges` are the rest of its rows, if they are peeled. If
+/// it is resident, the `streamed` inputs stay in registers.
 void buildReduction(Workgroup &workgroup, const Layout &layout, Block &body,
-                    ArrayRef<Contraction> edges = {});
+                    ArrayRef<Contraction> edges = {},
+                    ArrayRef<unsigned> streamed = {});
 
 /// Runs `epilogue` on `sum`, which may be null, and stores the result. If it
 /// `mayExchange`, lanes trade results until their stores are wide.

@@ -34,12 +34,7 @@ static void hideInitialSums(gpu::GPUFuncOp kernel) {
       if (!isa<VectorType>(zero.getType()) || !matchPattern(zero, m_Constant()))
         continue;
       if (!hidden.contains(zero))
-        hidden[zero] =
-            LLVM::InlineAsmOp::create(
-                b, zero.getType(), zero, "", "=v,0", /*has_side_effects=*/false,
-                /*is_align_stack=*/false, LLVM::TailCallKind::None,
-                /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
-                .getRes();
+        hidden[zero] = amd::createOpaqueCopy(b, zero);
       init.set(hidden[zero]);
     }
   });

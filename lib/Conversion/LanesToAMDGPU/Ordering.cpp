@@ -61,6 +61,23 @@ static Value lowerUniform(ImplicitLocOpBuilder &b, UniformOp op,
   return ROCDL::ReadfirstlaneOp::create(b, op.getType(), adaptor.getValue());
 }
 
+static Value lowerRecall(ImplicitLocOpBuilder &b, LaneRecallOp op,
+                         LaneRecallOp::Adaptor adaptor) {
+  return amd::createOpaqueCopy(b, adaptor.getWord(), adaptor.getAfter());
+}
+
+Value amd::createOpaqueCopy(ImplicitLocOpBuilder &b, Value value, Value after) {
+  SmallVector<Value, 2> operands = {value};
+  if (after)
+    operands.push_back(after);
+  return LLVM::InlineAsmOp::create(
+             b, value.getType(), operands, "", after ? "=v,0,v" : "=v,0",
+             /*has_side_effects=*/false,
+             /*is_align_stack=*/false, LLVM::TailCallKind::None,
+             /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+      .getRes();
+}
+
 void amd::populateOrderingPatterns(const TypeConverter &types,
                                    const Target &target,
                                    RewritePatternSet &patterns) {
@@ -70,4 +87,5 @@ void amd::populateOrderingPatterns(const TypeConverter &types,
   addLowering(types, patterns, lowerFence);
   addLowering(types, patterns, lowerPriority);
   addLowering(types, patterns, lowerUniform);
+  addLowering(types, patterns, lowerRecall);
 }

@@ -25,6 +25,11 @@ void populateInstructionPatterns(const TypeConverter &types,
                                  const Target &target,
                                  RewritePatternSet &patterns);
 
+/// `value` in vector registers, made from itself and `after` for all that LLVM
+/// knows. It takes no instruction.
+Value createOpaqueCopy(ImplicitLocOpBuilder &b, Value value,
+                       Value after = nullptr);
+
 } // namespace mlir::ck::amd
 
 #endif // CK_LIB_CONVERSION_LANESTOAMDGPU_PATTERNS_H

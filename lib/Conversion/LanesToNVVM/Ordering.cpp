@@ -93,6 +93,17 @@ static Value lowerUniform(ImplicitLocOpBuilder &b, UniformOp,
       .getShuffleResult();
 }
 
+/// ptxas sees through a move. This takes each byte from either of two copies.
+static Value lowerRecall(ImplicitLocOpBuilder &b, LaneRecallOp op,
+                         LaneRecallOp::Adaptor adaptor) {
+  constexpr int kInOrder = 0x3210, kFromSecond = 0x4444;
+  Value picks = ((Int(b, adaptor.getAfter()) & kFromSecond) | kInOrder)
+                    .get(b, op.getType());
+  return NVVM::PermuteOp::create(b, op.getType(), adaptor.getWord(),
+                                 adaptor.getWord(), picks,
+                                 NVVM::PermuteMode::DEFAULT);
+}
+
 void nvidia::populateOrderingPatterns(const TypeConverter &types,
                                       RewritePatternSet &patterns) {
   addLowering(types, patterns, lowerBarrier);
@@ -102,6 +113,7 @@ void nvidia::populateOrderingPatterns(const TypeConverter &types,
   addLowering(types, patterns, lowerAwaitSignal);
   addLowering(types, patterns, lowerSetRegisters);
   addLowering(types, patterns, lowerUniform);
+  addLowering(types, patterns, lowerRecall);
   // ptxas takes no hints.
   addLowering<FenceOp>(types, patterns, [](auto &, auto, auto) {});
 }

@@ -67,6 +67,37 @@ Value tile::createPackedSplat(ImplicitLocOpBuilder &b, Value element,
   return createVector(b, SmallVector<Value>(count / perWord, word));
 }
 
+/// `packed`, or a vector of one if it is a scalar.
+static VectorType getVectorType(Type packed) {
+  auto vector = dyn_cast<VectorType>(packed);
+  return vector ? vector : VectorType::get(1, packed);
+}
+
+SmallVector<Value> tile::splitIntoWords(ImplicitLocOpBuilder &b, Value packed) {
+  VectorType type = getVectorType(packed.getType());
+  int64_t count =
+      type.getNumElements() * type.getElementTypeBitWidth() / kWordBits;
+  if (count == 0)
+    return {arith::ExtUIOp::create(b, b.getI32Type(), packed)};
+  Value words = b.createOrFold<vector::BitCastOp>(
+      VectorType::get(count, b.getI32Type()),
+      b.createOrFold<vector::BroadcastOp>(type, packed));
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t number) {
+    return b.createOrFold<vector::ExtractOp>(words, number);
+  });
+}
+
+Value tile::joinWords(ImplicitLocOpBuilder &b, Type packed, ValueRange words) {
+  if (packed.isIntOrFloat() && packed.getIntOrFloatBitWidth() < kWordBits)
+    return arith::TruncIOp::create(b, packed, words.front());
+  Value joined = b.createOrFold<vector::BitCastOp>(
+      getVectorType(packed),
+      vector::FromElementsOp::create(
+          b, VectorType::get(words.size(), b.getI32Type()), words));
+  return isa<VectorType>(packed) ? joined
+                                 : b.createOrFold<vector::ExtractOp>(joined, 0);
+}
+
 Registers::Registers(ImplicitLocOpBuilder &b, Type tile)
     : layout(tile), elementType(getElementTypeOrSelf(tile)), b(b),
       bits(getPackedBits(elementType)), slots(layout.getRegisterCount()) {}

@@ -72,6 +72,10 @@ private:
 /// `count` copies of `element` as one packed value.
 Value createPackedSplat(ImplicitLocOpBuilder &b, Value element, int count);
 
+/// The bits of a packed value as i32s, and such a value from those.
+SmallVector<Value> splitIntoWords(ImplicitLocOpBuilder &b, Value packed);
+Value joinWords(ImplicitLocOpBuilder &b, Type packed, ValueRange words);
+
 } // namespace mlir::ck::tile
 
 #endif // CK_LIB_CONVERSION_TILESTOLANES_REGISTERS_H

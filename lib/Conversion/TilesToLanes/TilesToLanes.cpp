@@ -219,6 +219,17 @@ static Fragments unroll(ImplicitLocOpBuilder &b, SpreadOp op,
   return to.getFragments();
 }
 
+static Fragments unroll(ImplicitLocOpBuilder &b, RecallOp op,
+                        Adaptor<RecallOp> adaptor) {
+  Value after = splitIntoWords(b, adaptor.getAfter().front()).front();
+  return llvm::map_to_vector(adaptor.getTile(), [&](Value fragment) {
+    SmallVector<Value> words = splitIntoWords(b, fragment);
+    for (Value &word : words)
+      word = LaneRecallOp::create(b, word, after);
+    return joinWords(b, fragment.getType(), words);
+  });
+}
+
 static SmallVector<Fragments> unroll(ImplicitLocOpBuilder &b, FoldTilesOp op,
                                      Adaptor<FoldTilesOp> adaptor) {
   return unrollFold(b, op, llvm::to_vector(adaptor.getStates()),
@@ -407,9 +418,9 @@ struct ConvertTilesToLanes
     RewritePatternSet patterns(&getContext());
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    addUnrolling<LoadOp, OffsetsOp, SpreadOp, FoldTilesOp, StoreOp, FillOp,
-                 CopyOp, WriteSharedOp, ReadSharedOp, tile::MapOp, FlipSignOp,
-                 SliceOp, ExchangeOp, MultiplyOp, MultiplySharedOp,
+    addUnrolling<LoadOp, OffsetsOp, SpreadOp, RecallOp, FoldTilesOp, StoreOp,
+                 FillOp, CopyOp, WriteSharedOp, ReadSharedOp, tile::MapOp,
+                 FlipSignOp, SliceOp, ExchangeOp, MultiplyOp, MultiplySharedOp,
                  AwaitMultipliesOp>(types, patterns, target);
     target.addDynamicallyLegalOp<AwaitMultipliesOp>(
         [&](Operation *op) { return types.isLegal(op); });

@@ -15,6 +15,7 @@
 
 #include "CK/Dialect/Tile/Utils/Folds.h"
 #include "CK/Dialect/Tile/Utils/Peeling.h"
+#include "CK/Dialect/Tile/Utils/ScalarCost.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -41,6 +42,15 @@ static bool isRare(const Contraction &contraction) {
          (contraction.isStandby && contraction.alignment == 1);
 }
 
+/// The inputs that vary along a row, but are the same for all rows.
+static int countCommonInputs(const Contraction &contraction) {
+  return llvm::count_if(contraction.inputs,
+                        [&](const Access &input) {
+                          return contraction.variesWithinSum(input);
+                        }) -
+         ReductionTiling::getStreamed(contraction).size();
+}
+
 Schedule tile::chooseReductionTile(const Contraction &contraction,
                                    const Target &target,
                                    std::optional<int64_t> length,
@@ -51,14 +61,7 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
   int lineLanes =
       std::clamp(kLineBytes / width / contraction.getLeader().getElementBytes(),
                  1, target.waveSize);
-  SmallVector<unsigned> rowAxes =
-      contraction.getAxes(contraction.isPeeled ? Batch : M);
-  int inputs = llvm::count_if(contraction.inputs, [&](const Access &input) {
-    return contraction.variesWithinSum(input) && !input.isCounting() &&
-           (rowAxes.empty() || llvm::any_of(rowAxes, [&](unsigned axis) {
-              return dependsOn(input.view, axis);
-            }));
-  });
+  int inputs = ReductionTiling::getStreamed(contraction).size();
   // Each narrow access has an address and a mask of its own.
   int share = std::min(kShare / cover(inputs, 2, 4), std::max(8 * width, 16));
   if (isRare(contraction))
@@ -72,13 +75,8 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
     threads[0] = cover(rows, width, lineLanes);
   // Inputs that all rows share take registers too. A row that needs several
   // waves anyway is spread further.
-  int others = llvm::count_if(contraction.inputs,
-                              [&](const Access &input) {
-                                return contraction.variesWithinSum(input);
-                              }) -
-               inputs;
-  bool spreads =
-      mustCover && others > 1 && k > int64_t(share) * target.waveSize;
+  bool spreads = mustCover && countCommonInputs(contraction) > 1 &&
+                 k > int64_t(share) * target.waveSize;
   threads[1] = cover(k, std::max(spreads ? share / 2 : share, width) / runs[0],
                      (mustCover ? kMostThreads : kThreads) / threads[0]);
   // Half as many threads take a third turn rather than leave a fourth of the
@@ -120,15 +118,42 @@ static bool readsAgain(ContractionOp op, const Contraction &contraction) {
          1;
 }
 
-/// The lengths up to which rows get a kernel that holds them in one tile.
+/// Whether the largest workgroup has the registers for a row.
+static bool canHold(const Contraction &contraction, const Target &target,
+                    int64_t length) {
+  constexpr int kWorkingRegisters = 56, kWordBytes = 4;
+  auto [fastSide, width] = ReductionTiling::getFastSide(contraction);
+  // Rows that lie side by side are held only if they are short.
+  if (fastSide == 0)
+    return true;
+  int64_t registersPerRun = 0;
+  for (unsigned number : ReductionTiling::getStreamed(contraction)) {
+    const Access &input = contraction.inputs[number];
+    int access = contraction.isPeeled && isInPhase(contraction, input)
+                     ? width
+                     : std::min(contraction.getAccessWidth(input, K), width);
+    registersPerRun +=
+        width / access *
+        llvm::divideCeil(access * input.getElementBytes(), kWordBytes);
+  }
+  int64_t runs = llvm::divideCeil(length, kMostThreads * width);
+  int waves = kMostThreads / target.waveSize;
+  return runs * registersPerRun + kWorkingRegisters <=
+         std::min(target.registers.ordinary,
+                  target.registers.perSimd * Target::kSimdsPerUnit / waves);
+}
+
+/// The lengths up to which rows get a kernel that holds them in registers.
 static SmallVector<int64_t, 4> getHeldLengths(ContractionOp op,
                                               const Contraction &contraction,
+                                              const Target &target,
                                               std::optional<int64_t> length) {
   if (!contraction.getAxes(Step).empty() || isRare(contraction))
     return {};
   bool sparesReading = readsAgain(op, contraction);
   if (length)
-    return SmallVector<int64_t, 4>(sparesReading, *length);
+    return SmallVector<int64_t, 4>(
+        sparesReading && canHold(contraction, target, *length), *length);
   if (ReductionTiling::getFastSide(contraction).first == 0)
     return {};
   // Short rows must share a workgroup.
@@ -137,8 +162,26 @@ static SmallVector<int64_t, 4> getHeldLengths(ContractionOp op,
   return {256, 1024};
 }
 
-void tile::scheduleReduction(ContractionOp op, const Target &target) {
+/// A schedule whose workgroup holds one row in several steps.
+static std::optional<Schedule>
+chooseHoldingSteps(ContractionOp op, const Contraction &contraction,
+                   const Target &target, int64_t length) {
+  // The steps are unrolled, and long code is slow to compile.
+  constexpr int kMostSteps = 16, kMostInstructions = 9000;
+  auto [fastSide, width] = ReductionTiling::getFastSide(contraction);
+  int step = kMostThreads * std::max(kShare / 2, width);
+  if (fastSide == 0 || length > kMostSteps * step ||
+      countInstructions(*op.getBody()) * length / kMostThreads >
+          kMostInstructions)
+    return std::nullopt;
+  Schedule schedule;
+  schedule.tile = {1, 1, step};
+  schedule.waves = {kMostThreads / target.waveSize, 1};
+  schedule.splitK = 1;
+  return schedule;
+}
 
+void tile::scheduleReduction(ContractionOp op, const Target &target) {
   // A split sum has this many workgroups for each unit.
   constexpr int kRounds = 4;
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -155,8 +198,30 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
   Int covered = original.isPeeled ? PeeledRows::getLength(b, original)
                                   : original.evaluate(b, original.getExtent(K));
   std::optional<int64_t> length = covered.getConstant();
+  SmallVector<int64_t, 4> heldLengths =
+      getHeldLengths(op, original, target, length);
 
-  for (int64_t most : getHeldLengths(op, original, length)) {
+  auto holdInSteps = [&] {
+    // Fewer rows are done sooner if all units share each.
+    constexpr int64_t kLengthForAllUnits = 1 << 18;
+    if (!length || heldLengths.empty())
+      return;
+    std::optional<Schedule> schedule =
+        chooseHoldingSteps(op, original, target, *length);
+    if (!schedule)
+      return;
+    Contraction resident = original;
+    resident.schedule = *schedule;
+    resident.isResident = true;
+    add(resident, isAtMost(target.units * *length / kLengthForAllUnits,
+                           resident.evaluate(b, resident.countTiles())));
+  };
+  // One tile would load all of the common inputs at once, and spill.
+  bool prefersSteps =
+      length > kShare * kMostThreads && countCommonInputs(original) > 0;
+  if (prefersSteps)
+    holdInSteps();
+  for (int64_t most : heldLengths) {
     Contraction resident = original;
     Int held = covered, isNear = 1;
     if (original.isPeeled && !length) {
@@ -169,6 +234,8 @@ void tile::scheduleReduction(ContractionOp op, const Target &target) {
     resident.isResident = true;
     add(resident, isNear && isAtMost(held, resident.schedule.tile[2]));
   }
+  if (!prefersSteps)
+    holdInSteps();
 
   Contraction looped = original;
   looped.schedule =

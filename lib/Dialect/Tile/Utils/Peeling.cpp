@@ -38,8 +38,7 @@ static SmallVector<AffineExpr> getRowStrides(const Contraction &reduction,
       });
 }
 
-/// Whether the rows of `access` have their middles where the leader's do.
-static bool isInPhase(const Contraction &reduction, const Access &access) {
+bool tile::isInPhase(const Contraction &reduction, const Access &access) {
   return reduction.getSide(access, K).isContiguous &&
          getRowStrides(reduction, access) ==
              getRowStrides(reduction, reduction.getLeader());

@@ -319,6 +319,19 @@ ReductionTiling::getFastSide(const Contraction &contraction) {
   return {fastSide, fastSide ? width : std::min(width, kMostRows)};
 }
 
+SmallVector<unsigned>
+ReductionTiling::getStreamed(const Contraction &contraction) {
+  SmallVector<unsigned> streamed,
+      rowAxes = contraction.getAxes(contraction.isPeeled ? Batch : M);
+  for (auto [number, input] : llvm::enumerate(contraction.inputs))
+    if (contraction.variesWithinSum(input) && !input.isCounting() &&
+        (rowAxes.empty() || llvm::any_of(rowAxes, [&](unsigned axis) {
+           return dependsOn(input.view, axis);
+         })))
+      streamed.push_back(number);
+  return streamed;
+}
+
 std::optional<Layout> ReductionTiling::getLayout(const Contraction &contraction,
                                                  Point tile, int threads) {
   auto [fastSide, width] = getFastSide(contraction);

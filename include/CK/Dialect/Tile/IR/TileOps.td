@@ -70,8 +70,9 @@ def Tile_ContractionOp
 
     Without factors, the `k` and `step` axes are what the body's `ck_tile.fold`
     ops run over, and inputs and outputs may vary along them. Such an op is
-    `resident` if one tile covers them. If it is `peeled`, the tiles cover only the
-    aligned middle of each row, as `Peeling.h` describes.
+    `resident` if its inputs stay in registers: one tile covers those axes, or a
+    constant number does. If it is `peeled`, the tiles cover only the aligned
+    middle of each row, as `Peeling.h` describes.
 
     Three factors are attention, whose keys are the one `step` axis. The first
     prologue turns the product of the first two into a base-2 logarithm of the
@@ -405,6 +406,20 @@ def Tile_SpreadOp : Tile_Op<"spread", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_RecallOp
+    : Tile_Op<"recall", [Pure, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "The same tile, as if it were loaded anew once `after` is known";
+  let description = [{
+    Work on the result is neither shared with earlier work on `tile` nor begun
+    early, either of which would fill the registers with widened elements.
+  }];
+  let arguments = (ins Tile_Tile:$tile, Tile_Tile:$after);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $tile `after` $after attr-dict `:` type($tile) `,` type($after)
+  }];
+}
+
 def Tile_FoldTilesOp : Tile_Op<"fold_tiles", [AttrSizedOperandSegments]> {
   let summary = "Merges tiles of states along their `sides`";
   let description = [{
@@ -588,6 +603,13 @@ def Tile_SharedInstructionOp
     $b `[` $b_offset `]` `(` $sums `)` attr-dict `:` qualified(type($a)) `,`
     type($b) `,` type($sums)
   }];
+}
+
+def Tile_LaneRecallOp : Tile_Op<"lane_recall", [Pure]> {
+  let summary = "`word`, in a way that optimizers take to depend on `after`";
+  let arguments = (ins I32:$word, I32:$after);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$word `after` $after attr-dict";
 }
 
 def Tile_UniformOp : Tile_Op<"uniform", [Pure]> {

@@ -105,8 +105,9 @@ struct Contraction {
   /// Whether the schedule's tiles are known to end where m, n or k does.
   bool isWholeTiles(AxisKind kind) const {
     // A resident tile is there even if k is 0.
-    if (isResident && kind == AxisKind::K)
-      return getExtent(kind) == schedule.tile[2];
+    if (isResident && kind == AxisKind::K &&
+        getConstant(getExtent(kind)).value_or(0) == 0)
+      return false;
     return !isCutAnywhere(kind) &&
            getExtent(kind).isMultipleOf(schedule.tile[getTileIndex(kind)]);
   }

@@ -23,6 +23,8 @@ namespace mlir::ck::tile {
 bool canPeel(const Contraction &contraction);
 /// Whether those are also long, and would take narrow accesses.
 bool gainsByPeeling(const Contraction &reduction);
+/// Whether the rows of `access` have their middles where the leader's do.
+bool isInPhase(const Contraction &reduction, const Access &access);
 
 /// Makes the rows batches, since each has its own middle, or rows again.
 void setPeeled(Contraction &reduction, bool isPeeled);

@@ -191,6 +191,12 @@ struct ReductionTiling {
                                          Point tile, int threads);
   /// The side that runs through memory, and a thread's run along it.
   static std::pair<int, int> getFastSide(const Contraction &contraction);
+  /// The positions of the inputs that have other elements for each row and each
+  /// step. Only they are worth holding in registers: a cache has the rest.
+  static SmallVector<unsigned> getStreamed(const Contraction &contraction);
+
+  /// The steps of a resident reduction are unrolled.
+  static constexpr int kMostResidentSteps = 32;
 };
 
 /// The two products of attention. A wave has whole rows of both.
