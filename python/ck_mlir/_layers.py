@@ -91,6 +91,22 @@ def _result_type(given: Any, a: Value, b: Value) -> str:
     return next((name for name in floats if size_of(name) > 1), "f32" if floats else "i32")
 
 
+def _narrow_sizes(source: Source, sizes: Value) -> Value:
+    """As i32. What is beyond that must be clamped, like any size that is too large."""
+    if sizes.dtype != "i64":
+        return source.cast(sizes, "i32")
+    term = letters_of(shape := shape_of("sizes", sizes))
+    body = f"""^bb0(%size: i64):
+      %least = arith.constant 0 : i64
+      %most = arith.constant {2**31 - 1} : i64
+      %raised = arith.maxsi %size, %least : i64
+      %clamped = arith.minsi %raised, %most : i64
+      %narrow = arith.trunci %clamped : i64 to i32
+      ck.yield %narrow : i32"""
+    text = f'ck.map "{term}->{term}" {sizes} : {sizes.type} -> $ {{ {body} }}'
+    return source.emit(text, "i32", shape)
+
+
 def _write_grouped_gemm(
     source: Source, a: Value, b: Value, sizes: Value, dtype: Any
 ) -> list[Value]:
@@ -99,7 +115,7 @@ def _write_grouped_gemm(
         raise ArgumentError(f"a must be (m, k) or (g, m, k) and b (g, k, n), not {lhs} and {rhs}")
     if is_float(sizes.dtype):
         raise ArgumentError(f"sizes must be integers, but are {sizes.dtype}")
-    sizes, group = source.cast(sizes, "i32"), "g" * (len(lhs) - 2)
+    sizes, group = _narrow_sizes(source, sizes), "g" * (len(lhs) - 2)
     return source.emit_op(
         "gemm",
         [(a, f"{group}mk"), (b, "gkn")],

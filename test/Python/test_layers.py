@@ -90,6 +90,12 @@ def test_grouped_gemm(rng):
     assert_close(ck.grouped_gemm(a, b, sizes), reductions.padded_groups(a, b, *sizes.T))
 
 
+def test_group_sizes_of_64_bits_are_clamped(rng):
+    a, b = oracle.random(rng, (20, 24), "f32"), oracle.random(rng, (3, 24, 16), "f32")
+    got = ck.grouped_gemm(a, b, np.array([7, 5 - 2**32, 2**32 + 1]))
+    assert_close(got, reductions.stacked_groups(a, b, [7, 0, 13]))
+
+
 def test_dequant_gemm(rng):
     a, scale = oracle.random(rng, (2, 9, 128), "f32"), oracle.random(rng, (24, 4), "f16")
     q, zero_point = oracle.random(rng, (24, 128), "ui4"), oracle.random(rng, (24, 4), "ui4")
