@@ -29,6 +29,7 @@ ck_add_mlir_library(CKConversion
   Lanes/NarrowFloats.cpp
   Lanes/ScalarMath.cpp
   Lanes/ToLLVM.cpp
+  LanesToAMDGPU/Extremes.cpp
   LanesToAMDGPU/LanesToAMDGPU.cpp
   LanesToAMDGPU/Memory.cpp
   LanesToAMDGPU/Multiply.cpp

@@ -55,14 +55,14 @@ constexpr Feature kVega = Vector | DotF16 | Xnack | SramEcc;
 constexpr Feature kCdna1 = kVega | Mfma1;
 constexpr Feature kCdna2 = kVega | Mfma2 | MatrixFlushes | DotFlushes;
 constexpr Feature kCdna3 = kVega | Mfma3 | Float8Fnuz | DotFlushes;
-constexpr Feature kCdna4 =
-    kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 | PackedCopy | QuadReads;
+constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 |
+                           PackedCopy | QuadReads | ExtremesKeepNan;
 constexpr Feature kRdna2 = Vector | DotF16 | RangeCheckModes;
 constexpr Feature kRdna3 = kRdna2 | DotBf16 | DotMixedSign | WmmaRepeated;
 constexpr Feature kRdna4 =
-    kRdna2 | DotBf16 | DotMixedSign | WmmaHalved | Float8Ocp;
+    kRdna2 | DotBf16 | DotMixedSign | WmmaHalved | Float8Ocp | ExtremesKeepNan;
 constexpr Feature kAmpere = Vector | DotMixedSign | Ptx | Mma | ScatteredCopy |
-                            BlockReads | AlignedAccesses;
+                            BlockReads | AlignedAccesses | ExtremesKeepNan;
 constexpr Feature kHopper = kAmpere | MmaFloat8 | GroupMma | CopyEngine;
 
 // clang-format off

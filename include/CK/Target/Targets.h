@@ -62,6 +62,8 @@ enum class Feature : uint32_t {
   QuadReads = 1 << 25,
   /// An access must be aligned to its size.
   AlignedAccesses = 1 << 26,
+  /// One instruction gives a maximum or a minimum that keeps NaN.
+  ExtremesKeepNan = 1 << 27,
 };
 
 constexpr Feature operator|(Feature l, Feature r) {

@@ -74,6 +74,8 @@ struct ConvertLanesToAMDGPU
       return;
     for (auto kernel : module.getOps<gpu::GPUFuncOp>())
       describeKernel(kernel, target);
+    if (!target.has(Feature::ExtremesKeepNan))
+      amd::shareNanChecks(module);
 
     TypeConverter types;
     addPointerConversions(types);

@@ -25,6 +25,9 @@ void populateInstructionPatterns(const TypeConverter &types,
                                  const Target &target,
                                  RewritePatternSet &patterns);
 
+/// Lets each tree of `arith.maximumf` or `arith.minimumf` look for NaN once.
+void shareNanChecks(Operation *root);
+
 /// `value` in vector registers, made from itself and `after` for all that LLVM
 /// knows. It takes no instruction.
 Value createOpaqueCopy(ImplicitLocOpBuilder &b, Value value,
