@@ -28,7 +28,7 @@ function(add_low_bit_gemm dtype weights scales block)
 endfunction()
 
 foreach(dtype fp16 bf16)
-  # Heads of another size keep their scores in the workspace.
+  # Only a head whose size is known stays in registers.
   add_attention(${dtype} EXTENTS d 64 v 64)
   add_attention(${dtype} EXTENTS d 128 v 128)
   add_attention(${dtype})

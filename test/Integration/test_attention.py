@@ -5,7 +5,7 @@ import oracle
 import pytest
 from expectations import expect
 
-TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201"]
+TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 TOLERANCES = {"f16": 2e-3, "bf16": 2e-2, "f32": 1e-5}
 
 
@@ -41,25 +41,30 @@ def test_causal(tools, rng, target):
     check(tools, target, "bqd,bkd,bkv->bqv", "causal", inputs, attend(**inputs, causal=True))
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx1030", "gfx1100"])
 @pytest.mark.parametrize(
     ("dtype", "sizes"),
-    [("f16", (128, 128, 128, 128)), ("bf16", (33, 71, 40, 200)), ("f16", (1, 1, 1, 1))],
+    [
+        ("f16", (128, 128, 128, 128)),
+        ("bf16", (33, 71, 40, 200)),
+        ("f16", (1, 1, 1, 1)),
+        ("f16", (70, 90, 584, 300)),
+    ],
 )
 def test_sizes(tools, rng, target, dtype, sizes):
     inputs = draw(rng, dtype, [], *sizes)
     check(tools, target, "qd,kd,kv->qv", "", inputs, attend(**inputs))
 
 
-@pytest.mark.parametrize(("target", "launches"), [("gfx942", 1), ("gfx1030", 3)])
-def test_bias_that_hides_keys(tools, rng, target, launches):
+@pytest.mark.parametrize("target", ["gfx942", "gfx1030"])
+def test_bias_that_hides_keys(tools, rng, target):
     inputs, scale = draw(rng, "f32", [2], 20, 90, 16, 8), np.float32(-0.3)
     bias = rng.normal(size=(20, 90)).astype(np.float32)
     bias[3], bias[4, :80], bias[5, 1:] = -np.inf, -np.inf, np.finfo(np.float32).min
     expected = attend(**inputs, scale=scale, bias=bias)
     inputs |= {"s": scale, "d": bias}
     clauses = 'scale %s bias("qk", %d : $d)'
-    check(tools, target, "bqd,bkd,bkv->bqv", clauses, inputs, expected, launches)
+    check(tools, target, "bqd,bkd,bkv->bqv", clauses, inputs, expected)
 
 
 @pytest.mark.parametrize("clause", ["", "causal"])
@@ -82,6 +87,22 @@ def test_any_length(tools, rng):
         inputs = draw(rng, "f16", [2], queries, keys, 32, 32)
         got = tools.run(program, inputs.values())
         np.testing.assert_allclose(got, attend(**inputs, causal=True), 2e-3, 2e-3)
+
+
+@pytest.mark.parametrize(("target", "dtype"), [("gfx942", "bf16"), ("gfx1100", "f32")])
+def test_heads_of_any_length(tools, rng, target, dtype):
+    tensor, tolerance = f"tensor<2x?x?x{dtype}>", TOLERANCES[dtype]
+    source = f"""func.func @f(%q: {tensor}, %k: {tensor}, %v: {tensor}) -> {tensor} {{
+      %o = ck.attention "bqd,bkd,bkv->bqv" %q, %k, %v : {tensor}, {tensor}, {tensor} -> {tensor}
+      return %o : {tensor}
+    }}"""
+    program = tools.compile(source, target)
+    for keys, head, value in [(90, 64, 64), (70, 200, 136), (33, 71, 5), (20, 0, 8), (1100, 72, 8)]:
+        inputs = draw(rng, dtype, [2], 40, keys, head, value)
+        got = tools.run(program, inputs.values()).astype(np.float64)
+        expected = attend(**inputs, scale=max(head, 1) ** -0.5)
+        np.testing.assert_allclose(got, expected, tolerance, tolerance)
+        assert (tools.report["workspace_bytes"] == 0) == (keys < 1024)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -8,7 +8,6 @@
 #include "KernelConverter.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "CK/Dialect/Tile/Utils/Tiling.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <numbers>
@@ -17,31 +16,23 @@ using namespace mlir;
 using namespace mlir::ck;
 using tile::AxisKind;
 
-static int64_t getHeadExtent(AttentionOp op) {
-  return op.getQuery().getType().getDimSize(
-      op.getNotation().operands[0].find(op.getLetters().head));
-}
-
-bool ck::hasAttentionKernel(AttentionOp op, const Target &target) {
-  // The queries must fit the registers, which only matrix instructions spread
-  // them over.
-  Type type = op.getQuery().getType().getElementType();
-  std::optional<Instruction> instruction =
-      selectInstruction(target, type, type, Float32Type::get(op.getContext()),
-                        InstructionKind::Matrix, /*depth=*/0);
-  int64_t head = getHeadExtent(op);
-  return instruction && instruction->aType == type && head > 0 &&
-         head <= tile::AttentionTiling::kLongestHead / (type.isF32() ? 2 : 1);
+/// The inverse square root of a head's extent. Without a head, all scores are
+/// 0.
+static Value getDefaultScale(ImplicitLocOpBuilder &b, Int head) {
+  Type f32 = b.getF32Type();
+  head = max(head, 1);
+  if (std::optional<int64_t> constant = head.getConstant())
+    return createFloat(b, f32, 1 / std::sqrt(*constant));
+  return math::RsqrtOp::create(
+      b, arith::SIToFPOp::create(b, f32, head.get(b, b.getI64Type())));
 }
 
 /// The score times log2(e). A mask of the lowest finite number stays finite.
-static Value getLogarithm(ImplicitLocOpBuilder &b, AttentionOp op,
+static Value getLogarithm(ImplicitLocOpBuilder &b, AttentionOp op, Int head,
                           ValueRange elements) {
   Type f32 = b.getF32Type();
   Value log2e = createFloat(b, f32, std::numbers::log2e);
-  Value scale = op.getScale()
-                    ? op.getScale()
-                    : createFloat(b, f32, 1 / std::sqrt(getHeadExtent(op)));
+  Value scale = op.getScale() ? op.getScale() : getDefaultScale(b, head);
   if (!op.getBias())
     return arith::MulFOp::create(b, elements[0],
                                  arith::MulFOp::create(b, scale, log2e));
@@ -84,7 +75,8 @@ LogicalResult KernelConverter::convert(AttentionOp op) {
     addAccesses(contraction.prologues[0].inputs, op.getBias(), biasTerm);
   setPrologue(0, contraction.sumType,
               [&](ImplicitLocOpBuilder &b, ValueRange elements) {
-                return tile::Elements{getLogarithm(b, op, elements)};
+                return tile::Elements{getLogarithm(
+                    b, op, letters.getExtent(roles.head[0]), elements)};
               });
   return finish(op, notation.result,
                 [&](ImplicitLocOpBuilder &b, ValueRange &elements) {

@@ -163,13 +163,6 @@ struct ConvertCKToContraction
     func::FuncOp function = getOperation();
     if (function.isExternal() || !function.getOps<plan::TensorOp>().empty())
       return;
-    FailureOr<TargetId> id = getTargetId(function);
-    if (failed(id))
-      return signalPassFailure();
-    IRRewriter rewriter(function);
-    for (AttentionOp op : llvm::to_vector(function.getOps<AttentionOp>()))
-      if (!hasAttentionKernel(op, *id->target))
-        expandAttention(op, rewriter);
     RewritePatternSet patterns(&getContext());
     populateExpandElementwisePatterns(patterns);
     walkAndApplyPatterns(function, std::move(patterns));

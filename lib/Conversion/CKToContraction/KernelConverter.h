@@ -70,9 +70,6 @@ private:
 /// Whether `op` is faster by way of `KernelConverter::addColumns`.
 bool paysAsColumns(ConvOpInterface op);
 
-/// Whether `op` suits the kernel that keeps the scores in registers.
-bool hasAttentionKernel(AttentionOp op, const Target &target);
-
 } // namespace mlir::ck
 
 #endif // CK_LIB_CONVERSION_CKTOCONTRACTION_KERNELCONVERTER_H

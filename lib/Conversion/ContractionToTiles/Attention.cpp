@@ -5,9 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A workgroup keeps its queries and its results in registers, and the keys and
-// values pass through shared memory. Each step's weights are relative to the
-// greatest score so far, and what was summed before shrinks when that grows.
+// A workgroup keeps its results in registers, and its queries too if they fit.
+// The other factors pass through shared memory. Each step's weights are
+// relative to the greatest score so far, and what was summed before shrinks
+// when that grows.
 //
 //===----------------------------------------------------------------------===//
 
@@ -29,9 +30,9 @@ struct Product {
       : tiling(both.tilings[number]), workgroup(whole, both.products[number]),
         operands(workgroup, tiling) {}
 
-  /// Adds to `sum`, or if that is null to zero, the product with the first
-  /// factor, which is in `slices` or in one shared tile.
-  Value multiply(ValueRange slices, Int buffer, Value sum);
+  /// Adds a step's product to `sum`, or if that is null to zero. `getHeld`
+  /// gives a slice of a first factor that does not come with the step.
+  Value multiply(function_ref<Value(int)> getHeld, Int buffer, Value sum);
 
   const ProductTiling &tiling;
   Workgroup workgroup;
@@ -53,8 +54,13 @@ private:
   Value hideKeys(Value scores);
   /// Updates the statistics and shrinks the results. Returns the weights.
   Value weigh(Value products);
-  Elements sliceWeights(Value weights);
-  void buildStep(Int number, Int buffer);
+  Value multiplyKeys(Int buffer, Value products);
+  /// The products over all parts of the head but the last, or null if there is
+  /// only one. `loaded` has the first part's tiles, and then the last one's.
+  Value multiplyEarlierParts(Int number, LoadedStep &loaded);
+  void multiplyValues(Value weights, Int buffer);
+  /// Ends a step whose earlier parts of the head gave `products`, if any did.
+  void buildStep(Int number, Int buffer, Value products = {});
   /// A value for each row, beside the results.
   Value spread(Value tile);
   void storeRows(Value tile, const Access &output);
@@ -69,7 +75,7 @@ private:
   Product scores, values;
   const Layout &scoreLayout;
   Layout rowLayout;
-  Type f32;
+  Type f32, weightType;
   int stepKeys;
   /// Those that fall to this workgroup.
   Workgroup::Range steps;
@@ -81,24 +87,30 @@ private:
 };
 } // namespace
 
-Value Product::multiply(ValueRange slices, Int buffer, Value sum) {
+Value Product::multiply(function_ref<Value(int)> getHeld, Int buffer,
+                        Value sum) {
   ImplicitLocOpBuilder &b = workgroup.b;
   const Instruction &instruction = tiling.multiplier.instruction;
-  bool overwrites = !sum;
+  bool overwrites = !sum, holds = workgroup.contraction.holdsFirstFactor();
   if (overwrites)
     sum = workgroup.splat(tiling.layouts.sum, b.getF32FloatAttr(0));
+  auto slices = llvm::seq(tiling.tile[2] / tiling.sliceDepth);
   if (instruction.readsShared()) {
+    Elements first = holds ? llvm::map_to_vector(slices, getHeld)
+                           : Elements{operands.shared[0]};
     sum = MultiplySharedOp::create(b, instruction.name, instruction.aType,
                                    instruction.bType, operands.shared[1],
-                                   buffer.get(b, b.getI32Type()), sum, slices,
+                                   buffer.get(b, b.getI32Type()), sum, first,
                                    /*transposed=*/true, overwrites);
     return AwaitMultipliesOp::create(b, sum.getType(), 0, sum).getResult(0);
   }
-  for (auto [number, slice] : llvm::enumerate(slices))
+  for (int slice : slices) {
+    Tiles tiles = operands.read(buffer, slice);
     sum = MultiplyOp::create(b, instruction.name, instruction.aType,
-                             instruction.bType,
-                             operands.read(buffer, number)[1], slice, sum,
+                             instruction.bType, tiles[1],
+                             holds ? getHeld(slice) : tiles[0], sum,
                              /*scales=*/ValueRange(), /*transposed=*/true);
+  }
   return sum;
 }
 
@@ -107,6 +119,7 @@ Attention::Attention(Workgroup &workgroup, const AttentionTiling &tiling)
       tiling(tiling), scores(workgroup, tiling, 0),
       values(workgroup, tiling, 1), scoreLayout(scores.tiling.layouts.sum),
       rowLayout(scoreLayout.collapse(1)), f32(b.getF32Type()),
+      weightType(values.tiling.multiplier.getHeldType(0)),
       stepKeys(values.tiling.tile[2]) {
   Int keys = workgroup.indices.evaluate(attention.getExtent(AxisKind::Step));
   if (attention.isCausal)
@@ -123,12 +136,12 @@ Attention::Attention(Workgroup &workgroup, const AttentionTiling &tiling)
     return;
   SharedLayout layout;
   layout.shape = scoreLayout.getShape();
-  layout.elementBytes = attention.factors[0].getElementBytes();
+  layout.elementBytes = plan::getStorageBytes(weightType);
   layout.panel = stepKeys;
   findSwizzle(layout, workgroup.target,
               SharedAccess(layout, values.tiling.layouts.operands[0]), nullptr);
-  sharedWeights = AllocSharedOp::create(
-      b, layout.getType(attention.computeTypes[0]), *tiling.weightsOffset);
+  sharedWeights = AllocSharedOp::create(b, layout.getType(weightType),
+                                        *tiling.weightsOffset);
 }
 
 std::array<Step, 2> Attention::goTo(Int number) {
@@ -138,9 +151,7 @@ std::array<Step, 2> Attention::goTo(Int number) {
 
 void Attention::start() {
   const Contraction &product = scores.workgroup.contraction;
-  if (!product.holdsFirstFactor())
-    queries = {scores.operands.shared[0]};
-  else
+  if (product.holdsFirstFactor())
     for (int k = 0; k < scores.tiling.tile[2]; k += scores.tiling.sliceDepth)
       queries.push_back(scores.workgroup.load(
           product.factors[0], scores.tiling.layouts.operands[0], {k}));
@@ -210,13 +221,18 @@ Value Attention::weigh(Value products) {
                /*acrossLanes=*/false);
   sum = workgroup.map({sum, spread(shrink)}, values.tiling.layouts.sum,
                       multiplyElements);
-  return workgroup.map(
-      weights, scoreLayout, [&](ImplicitLocOpBuilder &b, ValueRange x) {
-        return convertElement(b, x[0], f32, attention.computeTypes[0]);
-      });
+  return workgroup.map(weights, scoreLayout,
+                       [&](ImplicitLocOpBuilder &b, ValueRange x) {
+                         return convertElement(b, x[0], f32, weightType);
+                       });
 }
 
-Elements Attention::sliceWeights(Value weights) {
+Value Attention::multiplyKeys(Int buffer, Value products) {
+  return scores.multiply([&](int slice) { return queries[slice]; }, buffer,
+                         products);
+}
+
+void Attention::multiplyValues(Value weights, Int buffer) {
   Type type =
       values.tiling.layouts.operands[0].getType(getElementTypeOrSelf(weights));
   Value first = Int(0).get(b, b.getI32Type());
@@ -224,19 +240,19 @@ Elements Attention::sliceWeights(Value weights) {
     WriteSharedOp::create(b, weights, sharedWeights, first);
     BarrierOp::create(b);
   }
-  Elements slices;
-  for (int k = 0; k < stepKeys; k += values.tiling.sliceDepth)
-    slices.push_back(sharedWeights
-                         ? Value(ReadSharedOp::create(b, type, ReadKind::Own,
-                                                      sharedWeights, first, k))
-                         : SliceOp::create(b, type, weights, {0, k}));
-  return slices;
+  auto getSlice = [&](int slice) -> Value {
+    int k = slice * values.tiling.sliceDepth;
+    if (sharedWeights)
+      return ReadSharedOp::create(b, type, ReadKind::Own, sharedWeights, first,
+                                  k);
+    return SliceOp::create(b, type, weights, {0, k});
+  };
+  sum = values.multiply(getSlice, buffer, sum);
 }
 
-void Attention::buildStep(Int number, Int buffer) {
+void Attention::buildStep(Int number, Int buffer, Value products) {
   goTo(number);
-  Elements slices = sliceWeights(weigh(scores.multiply(queries, buffer, {})));
-  sum = values.multiply(slices, buffer, sum);
+  multiplyValues(weigh(multiplyKeys(buffer, products)), buffer);
 }
 
 /// The first lane of a row speaks for it.
@@ -267,6 +283,28 @@ Value Attention::conclude() {
                        multiplyElements);
 }
 
+Value Attention::multiplyEarlierParts(Int number, LoadedStep &loaded) {
+  int depth = scores.tiling.tile[2];
+  Int last =
+      workgroup.indices.evaluate(attention.getExtent(AxisKind::K)) - depth;
+  if (isAtMost(last, 0).is(1))
+    return nullptr;
+  goTo(number);
+  Value products = workgroup.splat(scoreLayout, b.getF32FloatAttr(0));
+  SmallVector<Value *> carried(llvm::make_pointer_range(loaded));
+  carried.push_back(&products);
+  workgroup.loop({0, last, depth}, carried, {}, [&](Int k) {
+    BarrierOp::create(b);
+    scores.operands.stage(loaded, {k}, /*staysWithinK=*/false, /*buffer=*/0);
+    BarrierOp::create(b);
+    loaded = scores.operands.load({k + depth}, /*enabled=*/1,
+                                  /*staysWithinK=*/false);
+    FenceOp::create(b);
+    products = multiplyKeys(/*buffer=*/0, products);
+  });
+  return products;
+}
+
 void Attention::buildLockstep(SumConsumer finish) {
   std::array products = {&scores, &values};
   std::array<LoadedStep, 2> loaded;
@@ -282,6 +320,7 @@ void Attention::buildLockstep(SumConsumer finish) {
   for (LoadedStep &tiles : loaded)
     llvm::append_range(carried, llvm::make_pointer_range(tiles));
   workgroup.loop(steps, carried, {}, [&](Int number) {
+    Value earlier = multiplyEarlierParts(number, loaded[0]);
     BarrierOp::create(b);
     for (auto [tiles, product, step] :
          llvm::zip_equal(loaded, products, goTo(number)))
@@ -290,7 +329,7 @@ void Attention::buildLockstep(SumConsumer finish) {
     BarrierOp::create(b);
     fetch(number + 1);
     FenceOp::create(b);
-    buildStep(number, /*buffer=*/0);
+    buildStep(number, /*buffer=*/0, earlier);
   });
   finish(conclude());
 }

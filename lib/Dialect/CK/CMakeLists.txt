@@ -14,7 +14,6 @@ ck_add_mlir_library(CKDialect
 
 ck_add_mlir_library(CKTransforms
   Transforms/AttentionLayouts.cpp
-  Transforms/ExpandAttention.cpp
   Transforms/ExpandDequant.cpp
   Transforms/ExpandElementwise.cpp
   Transforms/ExpandReductions.cpp

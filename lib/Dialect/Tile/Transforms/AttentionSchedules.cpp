@@ -20,11 +20,16 @@ struct Shape {
 };
 } // namespace
 
+/// A multiple of the values that any instruction takes.
+constexpr int kValuesUnit = 32;
+
 /// Best first. More rows and keys make fewer reads of shared memory serve.
 constexpr Shape kShapes[] = {{16, 8, 128, CopyKind::Engine},
                              {16, 8, 64, CopyKind::Engine},
+                             {16, 8, 32, CopyKind::Engine},
                              {16, 4, 128, CopyKind::Engine},
                              {16, 4, 64, CopyKind::Engine},
+                             {16, 4, 32, CopyKind::Engine},
                              {32, 4, 64},
                              {16, 8, 64},
                              {16, 8, 32},
@@ -32,34 +37,39 @@ constexpr Shape kShapes[] = {{16, 8, 128, CopyKind::Engine},
                              {16, 4, 32},
                              {16, 4, 16}};
 
-/// For a problem of `fewTiles`, takes the fewest rows.
-static std::optional<Schedule> chooseSchedule(const Contraction &attention,
-                                              const Target &target,
-                                              bool fewTiles) {
+static int64_t getLength(const Contraction &attention, AxisKind kind) {
+  return std::clamp<int64_t>(
+      getConstant(attention.getExtent(kind)).value_or(INT32_MAX), 1, INT32_MAX);
+}
+
+namespace {
+struct Choice {
+  Schedule schedule;
+  bool fitsRegisters;
+};
+} // namespace
+
+/// The first shape that fits the registers, or else the last that there is.
+/// Values beyond `mostValues` are shared among workgroups, each of which finds
+/// the scores.
+static std::optional<Choice> chooseShape(const Contraction &attention,
+                                         const Target &target, int mostValues,
+                                         bool fewTiles) {
   // For addresses, the running statistics, and operands on their way.
   constexpr int kOtherRegisters = 56, kOtherBesideLoaders = 32;
-  auto getLength = [&](AxisKind kind) {
-    return std::clamp<int64_t>(
-        getConstant(attention.getExtent(kind)).value_or(INT32_MAX), 1,
-        INT32_MAX);
-  };
+  int64_t parts = llvm::divideCeil(getLength(attention, N), mostValues);
+  int values = llvm::alignTo(llvm::divideCeil(getLength(attention, N), parts),
+                             kValuesUnit);
 
-  // Longer values are shared among workgroups, each of which finds the scores.
-  constexpr int kLongestValues = 128, kValuesUnit = 32;
-  int64_t parts = llvm::divideCeil(
-      getLength(N), attention.takesAnyAddress() ? kValuesUnit : kLongestValues);
-  int values =
-      llvm::alignTo(llvm::divideCeil(getLength(N), parts), kValuesUnit);
-
-  std::optional<Schedule> best;
+  std::optional<Choice> best;
   for (const Shape &shape : kShapes) {
     bool isSmallest = shape.waves == 4 && shape.rows == 16;
     int rows = shape.rows * shape.waves;
     double tiles = estimate(attention.getExtent(Batch), kValuesUnit) * parts *
-                   llvm::divideCeil(getLength(M), rows);
-    if ((!isSmallest &&
-         (fewTiles || 2 * getLength(M) <= rows || 2 * tiles <= target.units)) ||
-        (shape.keys > 64 && 2 * getLength(Step) <= shape.keys) ||
+                   llvm::divideCeil(getLength(attention, M), rows);
+    if ((!isSmallest && (fewTiles || 2 * getLength(attention, M) <= rows ||
+                         2 * tiles <= target.units)) ||
+        (shape.keys > 64 && 2 * getLength(attention, Step) <= shape.keys) ||
         (attention.takesAnyAddress() && (!isSmallest || shape.keys > 32)))
       continue;
     bool hasLoaders = shape.copy == CopyKind::Engine;
@@ -76,15 +86,31 @@ static std::optional<Schedule> chooseSchedule(const Contraction &attention,
             return t.hasLanesCopy();
           }))
         continue;
-      best = schedule;
-      int available = hasLoaders ? AttentionTiling::kRegistersBesideLoaders -
-                                       kOtherBesideLoaders
-                                 : target.registers.ordinary - kOtherRegisters;
-      if (tiling->registers <= available)
+      int available =
+          hasLoaders
+              ? AttentionTiling::kRegistersBesideLoaders - kOtherBesideLoaders
+              : Occupancy(tiling->tilings[1], target).available -
+                    kOtherRegisters;
+      best = {schedule, tiling->registers <= available};
+      if (best->fitsRegisters)
         return best;
     }
   }
   return best;
+}
+
+/// For a problem of `fewTiles`, takes the fewest rows.
+static std::optional<Schedule> chooseSchedule(const Contraction &attention,
+                                              const Target &target,
+                                              bool fewTiles) {
+  constexpr int kUsualValues = 128, kLongestValues = 256;
+  int most = attention.takesAnyAddress()           ? kValuesUnit
+             : getConstant(attention.getExtent(N)) ? kLongestValues
+                                                   : kUsualValues;
+  std::optional<Choice> best;
+  for (; most >= kValuesUnit && !(best && best->fitsRegisters); most /= 2)
+    best = chooseShape(attention, target, most, fewTiles);
+  return best ? std::optional(best->schedule) : std::nullopt;
 }
 
 /// Into how many parts the keys should be split to fill the GPU, or 0.

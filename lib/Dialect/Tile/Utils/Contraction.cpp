@@ -227,6 +227,8 @@ std::array<Contraction, 2> Contraction::getChainedProducts() const {
   scores.factors.pop_back();
   scores.inputs.assign(prologues[0].inputs);
   scores.outputs = {weights};
+  // A tile of the head is taken even if that is empty.
+  scores.isResident = true;
   values.factors = {weights, factors[2]};
   return {scores, values};
 }

@@ -13,19 +13,12 @@
 
 namespace mlir {
 class RewritePatternSet;
-class RewriterBase;
 } // namespace mlir
 
 namespace mlir::ck {
 
-class AttentionOp;
-
 /// Adds the patterns of `ck-expand-elementwise`.
 void populateExpandElementwisePatterns(RewritePatternSet &patterns);
-
-/// Replaces `op` by two `ck.gemm` and a `ck.reduce`, whose scores are in
-/// memory.
-void expandAttention(AttentionOp op, RewriterBase &rewriter);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
