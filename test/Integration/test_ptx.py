@@ -61,6 +61,7 @@ FAMILIES = {
     "layernorm": (operator("layernorm/8192x4096xf16"), "shfl", "shfl"),
     "long rows": (operator("layernorm/512x50257xf16"), "shfl", "shfl"),
     "long rows of f32": (operator("layernorm/512x32000xf32"), "shfl", "shfl"),
+    "few long rows": (operator("softmax/8x131072xf16"), "shfl", "shfl"),
     # No query is in registers, which ptxas would overwrite.
     "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
     "grouped": (operator("other/grouped 16384x2048xbf16"), "mma", "wgmma"),

@@ -41,6 +41,7 @@ def softmax(x, axis):
         ("mn", "m", (3001, 12), 2),
         ("mn", "mn", (300, 301), 2),
         ("nhgc", "hc", (2, 35, 3, 10), 1),
+        ("nhgc", "hc", (2, 9000, 3, 6), 2),
         ("mn", "n", (5, 1), 1),
     ],
 )
@@ -65,7 +66,13 @@ def test_statistics(tools, rng, target, term, over, shape, launches):
 @on_both
 @pytest.mark.parametrize(
     ("shape", "axis", "launches"),
-    [((70, 24), 1, 1), ((3, 9000), 1, 1), ((2, 50257), 1, 3), ((200, 40), 0, 1)],
+    [
+        ((70, 24), 1, 1),
+        ((3, 9000), 1, 1),
+        ((2, 50257), 1, 1),
+        ((2, 70001), 1, 3),
+        ((200, 40), 0, 1),
+    ],
 )
 def test_softmax(tools, rng, target, shape, axis, launches):
     x = normal(rng, *shape) * 4
@@ -138,7 +145,7 @@ def assert_one_pass(tools, loaded_bytes):
 @on_both
 @pytest.mark.parametrize(("dtype", "length"), [("f16", 50257), ("f16", 65536), ("f32", 40002)])
 def test_softmax_holds_long_rows(tools, rng, target, dtype, length):
-    x = (normal(rng, 80, length) * 4).astype(oracle.DTYPES[dtype])
+    x = (normal(rng, 160, length) * 4).astype(oracle.DTYPES[dtype])
     body = '%r0 = ck.softmax "mn->mn" over "n" %x : $x -> $r0'
     expect(tools, target, body, {"x": x}, softmax(x.astype(np.float32), 1), rtol=2e-5)
     assert_one_pass(tools, x.nbytes)
@@ -147,13 +154,66 @@ def test_softmax_holds_long_rows(tools, rng, target, dtype, length):
 @on_both
 @pytest.mark.parametrize(("dtype", "length"), [("f16", 50257), ("f16", 20001), ("f32", 32000)])
 def test_layernorm_holds_long_rows(tools, rng, target, dtype, length):
-    x, gamma, beta = (oracle.random(rng, s, dtype) for s in [(64, length), (length,), (length,)])
+    x, gamma, beta = (oracle.random(rng, s, dtype) for s in [(160, length), (length,), (length,)])
     wide = x.astype(np.float64)
     unit = (wide - wide.mean(1, keepdims=True)) / np.sqrt(wide.var(1, keepdims=True) + 1e-5)
     body = '%r0 = ck.norm "mn,n,n->mn" over "n" %x, %g, %b : $x, $g, $b -> $r0'
     inputs, y = {"x": x, "g": gamma, "b": beta}, (unit * gamma + beta).astype(np.float32)
     expect(tools, target, body, inputs, y, rtol=2e-5, atol=2e-6)
     assert_one_pass(tools, x.nbytes + len(x) * (gamma.nbytes + beta.nbytes))
+
+
+@on_both
+@pytest.mark.parametrize(("dtype", "shape"), [("f16", (5, 131072)), ("f32", (11, 50257))])
+def test_few_long_rows_take_one_launch(tools, rng, target, dtype, shape):
+    """Several workgroups find a row's statistics, and only one of them stores those."""
+    x, gamma = oracle.random(rng, shape, dtype), oracle.random(rng, shape[1:], dtype)
+    wide = x.astype(np.float64)
+    mean, inverse = wide.mean(1), 1 / np.sqrt(wide.var(1) + 1e-5)
+    y = (wide - mean[:, None]) * inverse[:, None] * gamma
+    body = '%r0, %r1, %r2 = ck.norm "mn,n->mn,m,m" over "n" %x, %g : $x, $g -> $r0, $r1, $r2'
+    results = (exact.astype(np.float32) for exact in (y, mean, inverse))
+    expect(tools, target, body, {"x": x, "g": gamma}, *results, rtol=2e-5, atol=2e-6)
+    [launch] = tools.report["launches"]
+    assert launch["workgroups_run"] >= 4 * len(x)
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("shape", "launches"), [((1, 4000, 6, 10), 1), ((1, 13001, 5, 4), 3), ((1, 30000, 3, 3), 3)]
+)
+def test_groups_of_few_channels(tools, rng, target, shape, launches):
+    x, gamma = normal(rng, *shape) + normal(rng, *shape[2:]), normal(rng, *shape[2:])
+    wide = x.astype(np.float64)
+    mean, variance = wide.mean((1, 3), keepdims=True), wide.var((1, 3), keepdims=True)
+    inverse = 1 / np.sqrt(variance + 1e-5)
+    body = """%r0, %r1, %r2 = ck.norm "nhgc,gc->nhgc,ng,ng" over "hc" %x, %g
+                : $x, $g -> $r0, $r1, $r2"""
+    exact = (wide - mean) * inverse * gamma, mean[:, 0, :, 0], inverse[:, 0, :, 0]
+    results = (y.astype(np.float32) for y in exact)
+    expect(tools, target, body, {"x": x, "g": gamma}, *results, rtol=2e-5, atol=4e-6)
+    assert len(tools.report["launches"]) == launches
+    if launches == 3:
+        stores = tools.report["launches"][-1]["global"]["stores"]
+        assert stores["cache_lines"] * 128 < 3 * x.nbytes
+
+
+def test_few_long_rows_in_place(tools):
+    rows = "tensor<2x65536xf16>"
+    program = f"""func.func @f(%x: {rows}) -> ({rows} {{ck.alias = 0}}) {{
+      %y = ck.norm "mn->mn" over "n" %x : {rows} -> {rows}
+      return %y : {rows} }}"""
+    tools.verify(program, "--in-place")
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1201"])
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_extremes_keep_nan_from_any_place(tools, rng, target, dtype):
+    x = normal(rng, 130, 128, dtype=oracle.DTYPES[dtype])
+    x[np.diag_indices(128)] = np.nan
+    body = """%r0 = ck.aggregate max "mn->m" %x : $x -> $r0
+              %r1 = ck.aggregate min "mn->m" %x : $x -> $r1"""
+    expect(tools, target, body, {"x": x}, x.max(1), x.min(1))
 
 
 def test_odd_rows_take_wide_accesses(tools):
@@ -168,9 +228,14 @@ def test_rows_of_any_length(tools, rng):
       %y = ck.softmax "mn->mn" over "n" %x : tensor<?x?xf32> -> tensor<?x?xf32>
       return %y : tensor<?x?xf32>
     }""")
-    for shape in [(5, 8), (3, 1024), (2, 1028), (2, 9000), (7, 333), (1, 60001), (2, 60000)]:
+    for shape in [(5, 8), (3, 1024), (2, 1028), (2, 9000), (7, 333), (1, 60001), (2, 70000)]:
         x = normal(rng, *shape)
         np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
+    for shape in [(3, 60000), (1, 24580), (100, 30000)]:
+        x = normal(rng, *shape)
+        np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)
+        [launch] = tools.report["launches"]
+        assert launch["workgroups_run"] > len(x), "workgroups share a long row"
     for length in (1, 3, 128, 255, 257, 1023, 1025):
         x = normal(rng, 16, length)
         np.testing.assert_allclose(tools.run(program, [x]), softmax(x, 1), 2e-5)

@@ -67,7 +67,9 @@ class RandomReduction(RandomProgram):
         rank = self.rng.integers(1, 5)
         term = self.letters("abcd"[:rank], 300, allow_empty)
         if rank < 3 and chance(self.rng, 0.4):
-            self.extents[pick(self.rng, term)] = pick(self.rng, [768, 1000, 2051, 4096, 20_000])
+            self.extents[pick(self.rng, term)] = pick(
+                self.rng, [768, 1000, 2051, 4096, 20_000, 26_001, 40_000]
+            )
             self.extents |= {
                 c: e % 11 + 1 for c, e in self.extents.items() if rank > 1 and e <= 300
             }
@@ -156,7 +158,7 @@ class RandomReduction(RandomProgram):
     def attention(self):
         rng, dtype = self.rng, pick(self.rng, ["f16", "f16", "bf16", "f32"])
         self.letters("bg", 3), self.letters("qk", 200)
-        self.extents |= {c: pick(rng, [8, 16, 32, 40, 64, 64, 128, 13, 264]) for c in "dv"}
+        self.extents |= {c: pick(rng, [8, 16, 32, 40, 64, 64, 128, 13, 264, 520]) for c in "dv"}
         if chance(rng, 0.2):
             self.extents |= {"q": self.extents["q"] % 20, "k": int(rng.integers(1000, 2200))}
         self.open |= set(subset(rng, "dv", self.is_dynamic and 0.2))

@@ -134,15 +134,38 @@ void Grid::forEachShare(ArrayRef<Int *> carried,
       });
 }
 
+/// Workgroups that share cache lines go to one die: the parts of a row, or the
+/// same part of interleaved rows.
+void Grid::placeRedundantPart() {
+  const Contraction &contraction = workgroup.contraction;
+  KernelIndices &indices = workgroup.indices;
+  AffineExpr tiles = contraction.countTiles(),
+             parts = contraction.getExtent(AxisKind::Split);
+  Int &part = workgroup.point[contraction.getAxes(AxisKind::Split).front()];
+  Int number = gatherByDie(part * indices.evaluate(tiles) + id,
+                           indices.evaluate(multiply(tiles, parts)),
+                           workgroup.target.dies);
+  if (ReductionTiling::getInterleavedAxes(contraction).empty())
+    std::tie(number, part) = indices.divide(number, parts);
+  else
+    std::tie(part, number) = indices.divide(number, tiles);
+  placeTile(number);
+}
+
 void Grid::forEachTile(ArrayRef<Int *> carried,
                        function_ref<void()> buildTile) {
   if (kind == GridKind::StreamK)
     return forEachShare(carried, buildTile);
-  Int tiles = workgroup.indices.evaluate(workgroup.contraction.countTiles());
+  const Contraction &contraction = workgroup.contraction;
+  Int tiles = workgroup.indices.evaluate(contraction.countTiles());
   auto buildAt = [&](Int number) {
     placeTile(gatherByDie(number, tiles, workgroup.target.dies));
     buildTile();
   };
+  if (contraction.isRedundant) {
+    placeRedundantPart();
+    return buildTile();
+  }
   if (kind == GridKind::Tiles)
     return buildAt(id);
   workgroup.loop({id, tiles, size}, {}, carried, buildAt);

@@ -43,6 +43,7 @@ private:
   Grid(Workgroup &workgroup, GridKind kind)
       : workgroup(workgroup), kind(kind) {}
   void placeTile(Int number);
+  void placeRedundantPart();
   void forEachShare(ArrayRef<Int *> carried, function_ref<void()> buildTile);
 
   GridKind kind;

@@ -30,19 +30,21 @@ public:
        const Layout &layout, Block &body)
       : workgroup(place, contraction), layout(layout),
         rowLayout(contraction.isReduction() ? layout.collapse(1) : layout),
-        steps(workgroup), body(body), loaded(contraction.inputs.size()) {}
+        stored(workgroup),
+        folded(contraction.isRedundant ? stored.getAll() : stored), body(body),
+        loaded(contraction.inputs.size()) {}
 
   /// Loads `inputs` for all steps, if the reduction is resident and has
   /// several.
   void holdSteps(ArrayRef<unsigned> inputs);
-  bool hasOneStep() const {
+  bool isOneStep(const Steps &steps) const {
     return (workgroup.contraction.isResident && held.empty()) ||
            steps.count.is(1);
   }
-  /// Emits `buildStep` for each step, which may update `carried`. `prepare`
-  /// comes first if there is a loop, or no step. `latest` is what the previous
-  /// stage ended with, if any.
-  void forEachStep(ArrayRef<Value *> carried, Value latest,
+  /// Emits `buildStep` for each of `steps`, which may update `carried`.
+  /// `prepare` comes first if there is a loop, or no step. `latest` is what the
+  /// previous stage ended with, if any.
+  void forEachStep(Steps &steps, ArrayRef<Value *> carried, Value latest,
                    function_ref<void()> prepare,
                    function_ref<void()> buildStep);
   /// The tiles of `wanted`, which are values of the body, given those of the
@@ -56,7 +58,7 @@ public:
 
   Workgroup workgroup;
   Layout layout, rowLayout;
-  Steps steps;
+  Steps stored, folded;
   Step step;
 
 private:
@@ -103,23 +105,23 @@ private:
 
 void Span::holdSteps(ArrayRef<unsigned> inputs) {
   const Contraction &contraction = workgroup.contraction;
-  int64_t count = steps.count.getConstant().value_or(1);
+  int64_t count = folded.count.getConstant().value_or(1);
   if (!contraction.isResident || count <= 1)
     return;
   held.assign(count, loaded);
   for (auto [number, tiles] : llvm::enumerate(held))
     for (unsigned input : inputs)
       tiles[input] = workgroup.loadCompact(contraction.inputs[input], layout,
-                                           steps.getStep(number));
+                                           folded.getStep(number));
 }
 
-void Span::forEachStep(ArrayRef<Value *> carried, Value latest,
+void Span::forEachStep(Steps &steps, ArrayRef<Value *> carried, Value latest,
                        function_ref<void()> prepare,
                        function_ref<void()> buildStep) {
   // Enough for a window of 3 by 3 by 3.
   constexpr int kMostUnrolled = 27;
   step = steps.getStep(steps.begin);
-  if (hasOneStep())
+  if (isOneStep(steps))
     return buildStep();
 
   auto buildNext = [&](Int) {
@@ -240,18 +242,32 @@ static SmallVector<TypedAttr> getEmptyState(Operation *fold) {
                        fold->getResultTypes());
 }
 
+/// No output can share the powers of a running sum, so they may be cheap ones.
+static Elements computeRunningTerms(Span &span, tile::FoldOp sum,
+                                    const DenseMap<Value, Value> &known) {
+  Operation *power = sum.getStates().front().getDefiningOp();
+  return {span.workgroup.map(
+      span.compute(power->getOperands(), span.layout, known), span.layout,
+      [](ImplicitLocOpBuilder &b, ValueRange x) {
+        return createShiftedTerm(b, x[0]);
+      })};
+}
+
 void Reduction::foldStep(Span &span, States &merged) {
   States before = merged;
   // A sum may follow a maximum that has not ended.
   DenseMap<Value, Value> known = ofRows;
   for (auto &[op, own] : merged) {
     auto fold = cast<tile::FoldOp>(op);
-    Elements states = span.compute(fold.getStates(), span.layout, known);
+    Operation *maximum = getShift(fold);
+    bool isRunning = merged.contains(maximum);
+    Elements states = isRunning && fold.getType(0).isF32()
+                          ? computeRunningTerms(span, fold, known)
+                          : span.compute(fold.getStates(), span.layout, known);
     for (auto [tile, empty] : llvm::zip_equal(states, getEmptyState(op)))
       tile = span.mask(tile, empty);
     Elements onto = own.front() ? own : Elements();
-    if (Operation *maximum = getShift(fold);
-        merged.contains(maximum) && !onto.empty())
+    if (isRunning && !onto.empty())
       onto =
           shift(onto.front(), before[maximum].front(), merged[maximum].front());
     llvm::copy(merge(fold.getKind(), states, onto, /*isFinal=*/false),
@@ -271,7 +287,8 @@ void Reduction::foldSpan(Span &span, States &merged) {
       for (auto [tile, empty] : llvm::zip_equal(own, getEmptyState(fold)))
         tile = tile ? tile : workgroup.splat(span.rowLayout, empty);
   };
-  span.forEachStep(carried, latest, start, [&] { foldStep(span, merged); });
+  span.forEachStep(span.folded, carried, latest, start,
+                   [&] { foldStep(span, merged); });
 }
 
 void Reduction::buildStage(ArrayRef<tile::FoldOp> stage) {
@@ -310,7 +327,7 @@ void Reduction::storeOutputs(bool varying) {
   if (varying) {
     for (Span &span : spans)
       span.forEachStep(
-          {}, latest, [] {},
+          span.stored, {}, latest, [] {},
           [&] {
             store(span.workgroup, span.compute(wanted, span.layout, ofRows),
                   span.step);
@@ -324,8 +341,14 @@ void Reduction::storeOutputs(bool varying) {
     rows.axes[axis].extent = b.getAffineConstantExpr(1);
   Workgroup writer(workgroup, rows);
   Span &own = spans.back();
-  Elements tiles = own.compute(wanted, own.rowLayout, ofRows);
-  store(writer, tiles, own.steps.getStep(0));
+  Int isWriter = 1;
+  if (contraction.isRedundant)
+    for (unsigned axis : contraction.getAxes(AxisKind::Split))
+      isWriter = isEqual(workgroup.point[axis], 0);
+  workgroup.branch(isWriter, {}, [&] {
+    store(writer, own.compute(wanted, own.rowLayout, ofRows),
+          own.stored.getStep(0));
+  });
 }
 
 void Reduction::build(ArrayRef<unsigned> streamed) {
@@ -335,10 +358,10 @@ void Reduction::build(ArrayRef<unsigned> streamed) {
        llvm::zip_equal(contraction.inputs, body.getArguments()))
     if (!contraction.variesWithinSum(input))
       ofRows[argument] =
-          workgroup.loadCompact(input, own.layout, own.steps.getStep(0),
+          workgroup.loadCompact(input, own.layout, own.folded.getStep(0),
                                 /*enabled=*/1, /*staysWithinK=*/true);
-  for (const SmallVector<tile::FoldOp> &stage :
-       getFoldStages(body, /*running=*/foldsColumns && !own.hasOneStep()))
+  for (const SmallVector<tile::FoldOp> &stage : getFoldStages(
+           body, /*running=*/foldsColumns && !own.isOneStep(own.folded)))
     buildStage(stage);
   storeOutputs(/*varying=*/true);
   storeOutputs(/*varying=*/false);

@@ -268,6 +268,13 @@ Steps::Steps(Workgroup &workgroup)
   }
 }
 
+Steps Steps::getAll() const {
+  Steps all = *this;
+  all.begin = 0;
+  all.count = total;
+  return all;
+}
+
 Step Steps::getStep(Int number) {
   Step step = workgroup.indices.split(number, extents, workgroup.point);
   step.back() = step.back() * tileK;

@@ -105,6 +105,8 @@ public:
   Step getStep(Int number);
   /// Counts like an odometer, and after the last step starts over.
   void advance(Step &step);
+  /// The steps of all parts of the sum.
+  Steps getAll() const;
 
   Int total, begin, count;
 

@@ -88,3 +88,14 @@ func.func @peeled_map(%on: i1, %y: !buffer, %x: f32) {
   }
   return
 }
+
+// -----
+
+!buffer = !ck_plan.buffer<f32>
+func.func @redundant_map(%on: i1, %y: !buffer, %x: f32) {
+  // expected-error @+1 {{needs a reduction with a split axis to be redundant}}
+  ck_tile.contraction #ck_tile.axes<[m 4]> when %on output(%y : !buffer) views [#ck_tile.view<[d0 stride 1]>] attributes {redundant, types = []} {
+    ck_tile.yield %x : f32
+  }
+  return
+}

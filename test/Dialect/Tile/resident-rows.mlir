@@ -20,11 +20,22 @@ func.func @too_long_to_unroll(%x: !rows) -> !rows {
   return %z : !rows
 }
 
-// CHECK-LABEL: @few_rows_are_split
+!few = tensor<8x65536xf16>
+
+// CHECK-LABEL: @few_rows_are_shared
+//       CHECK: redundant, schedule = #ck.schedule<tile = [1, 1, 8192], waves = [8, 1], split_k = 8>
 //   CHECK-NOT: resident
-func.func @few_rows_are_split(%x: tensor<8x65536xf16>) -> tensor<8x65536xf16> {
-  %y = ck.softmax "mn->mn" over "n" %x : tensor<8x65536xf16> -> tensor<8x65536xf16>
-  return %y : tensor<8x65536xf16>
+func.func @few_rows_are_shared(%x: !few) -> !few {
+  %y = ck.softmax "mn->mn" over "n" %x : !few -> !few
+  return %y : !few
+}
+
+// One part would overwrite what another has yet to fold.
+// CHECK-LABEL: @few_rows_in_place
+//   CHECK-NOT: {{redundant|resident}}
+func.func @few_rows_in_place(%x: !few) -> (!few {ck.alias = 0}) {
+  %y = ck.softmax "mn->mn" over "n" %x : !few -> !few
+  return %y : !few
 }
 
 // One tile would cover the row, but only AMD's registers hold both inputs.

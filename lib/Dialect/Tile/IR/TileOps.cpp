@@ -177,6 +177,10 @@ LogicalResult ContractionOp::verifyRegions() {
   if (contraction.isPeeled &&
       (!canPeel(contraction) || !contraction.getAxes(AxisKind::M).empty()))
     return emitOpError("needs batches of contiguous rows to be peeled");
+  if (contraction.isRedundant &&
+      (!contraction.isReduction() ||
+       contraction.getAxes(AxisKind::Split).size() != 1))
+    return emitOpError("needs a reduction with a split axis to be redundant");
 
   for (auto [position, prologue] : llvm::enumerate(contraction.prologues)) {
     if (!prologue.body && prologue.inputs.empty())

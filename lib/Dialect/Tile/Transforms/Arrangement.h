@@ -42,6 +42,9 @@ Int fitNearOffsets(Contraction &contraction, ImplicitLocOpBuilder &b);
 /// its tiles so that no lane has to divide in 64 bits.
 Contraction makeFar(Contraction contraction);
 
+/// A reduction as its parts take it. If its rows are interleaved in short runs,
+/// each element of a run is a row, so that tiles cover whole cache lines.
+Contraction arrangeParts(const Contraction &reduction, const Target &target);
 /// Replaces a reduction with a split axis by the kernels of its stages.
 void splitFolds(ContractionOp op, const Target &target);
 /// Replaces such attention by a kernel for the parts and one that merges them.

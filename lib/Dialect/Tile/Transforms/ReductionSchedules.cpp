@@ -13,9 +13,11 @@
 #include "Arrangement.h"
 #include "Candidates.h"
 
+#include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/Tile/Utils/Folds.h"
 #include "CK/Dialect/Tile/Utils/Peeling.h"
 #include "CK/Dialect/Tile/Utils/ScalarCost.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -42,7 +44,7 @@ static bool isRare(const Contraction &contraction) {
          (contraction.isStandby && contraction.alignment == 1);
 }
 
-/// The inputs that vary along a row, but are the same for all rows.
+/// The inputs that vary along a row, but repeat within it or for all rows.
 static int countCommonInputs(const Contraction &contraction) {
   return llvm::count_if(contraction.inputs,
                         [&](const Access &input) {
@@ -108,13 +110,16 @@ Schedule tile::chooseReductionTile(const Contraction &contraction,
   return schedule;
 }
 
+static bool storesWholeRows(const Contraction &contraction) {
+  return llvm::any_of(contraction.outputs, [&](const Access &output) {
+    return contraction.variesWithinSum(output);
+  });
+}
+
 /// Whether the kernel would go over its inputs more than once.
 static bool readsAgain(ContractionOp op, const Contraction &contraction) {
   return getFoldStages(*op.getBody(), /*running=*/false).size() +
-             llvm::any_of(contraction.outputs,
-                          [&](const Access &output) {
-                            return contraction.variesWithinSum(output);
-                          }) >
+             storesWholeRows(contraction) >
          1;
 }
 
@@ -162,95 +167,202 @@ static SmallVector<int64_t, 4> getHeldLengths(ContractionOp op,
   return {256, 1024};
 }
 
-/// A schedule whose workgroup holds one row in several steps.
-static std::optional<Schedule>
-chooseHoldingSteps(ContractionOp op, const Contraction &contraction,
-                   const Target &target, int64_t length) {
-  // The steps are unrolled, and long code is slow to compile.
-  constexpr int kMostSteps = 16, kMostInstructions = 9000;
-  auto [fastSide, width] = ReductionTiling::getFastSide(contraction);
-  int step = kMostThreads * std::max(kShare / 2, width);
-  if (fastSide == 0 || length > kMostSteps * step ||
-      countInstructions(*op.getBody()) * length / kMostThreads >
-          kMostInstructions)
-    return std::nullopt;
-  Schedule schedule;
-  schedule.tile = {1, 1, step};
-  schedule.waves = {kMostThreads / target.waveSize, 1};
-  schedule.splitK = 1;
-  return schedule;
+/// Whether one workgroup could overwrite what another has yet to read.
+static bool mayRunInPlace(ContractionOp op) {
+  auto function = op->getParentOfType<FunctionOpInterface>();
+  return llvm::any_of(op.getInputs(), [&](Value input) {
+    auto argument = input.getDefiningOp<plan::ArgumentOp>();
+    return argument &&
+           isAliasedArgument(function.getArgument(argument.getIndex()));
+  });
 }
 
-void tile::scheduleReduction(ContractionOp op, const Target &target) {
-  // A split sum has this many workgroups for each unit.
-  constexpr int kRounds = 4;
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  const Contraction original(op);
-  Int isLeft(b, original.condition);
-  auto add = [&](Contraction variant, Int fits) {
-    if (Int isTaken = isLeft && fits; !isTaken.is(0)) {
-      variant.condition = isTaken.getBool(b);
-      variant.create(b, op);
-    }
-    isLeft = isLeft && !fits;
-  };
+namespace {
+/// Emits the variants of one reduction, each for the calls that are left.
+class Scheduler {
+public:
+  Scheduler(ContractionOp op, const Target &target);
 
-  Int covered = original.isPeeled ? PeeledRows::getLength(b, original)
-                                  : original.evaluate(b, original.getExtent(K));
-  std::optional<int64_t> length = covered.getConstant();
-  SmallVector<int64_t, 4> heldLengths =
-      getHeldLengths(op, original, target, length);
+  void run();
 
-  auto holdInSteps = [&] {
-    // Fewer rows are done sooner if all units share each.
-    constexpr int64_t kLengthForAllUnits = 1 << 18;
-    if (!length || heldLengths.empty())
-      return;
-    std::optional<Schedule> schedule =
-        chooseHoldingSteps(op, original, target, *length);
-    if (!schedule)
-      return;
-    Contraction resident = original;
-    resident.schedule = *schedule;
-    resident.isResident = true;
-    add(resident, isAtMost(target.units * *length / kLengthForAllUnits,
-                           resident.evaluate(b, resident.countTiles())));
-  };
-  // One tile would load all of the common inputs at once, and spill.
-  bool prefersSteps =
-      length > kShare * kMostThreads && countCommonInputs(original) > 0;
-  if (prefersSteps)
-    holdInSteps();
-  for (int64_t most : heldLengths) {
-    Contraction resident = original;
-    Int held = covered, isNear = 1;
-    if (original.isPeeled && !length) {
-      setPeeled(resident, false);
-      held = resident.evaluate(b, resident.getExtent(K));
-      isNear = fitNearOffsets(resident, b);
-    }
-    resident.schedule =
-        chooseReductionTile(resident, target, most, /*mustCover=*/true);
-    resident.isResident = true;
-    add(resident, isNear && isAtMost(held, resident.schedule.tile[2]));
+private:
+  void add(Contraction variant, Int fits);
+  /// The reduction with one row to a workgroup, in several steps.
+  Contraction getStepped() const;
+  /// The longest row for that. Beyond it, unrolled steps are slow to compile,
+  /// and a lone workgroup is slower than the launches of a split.
+  int64_t getLongestStepped();
+  Int countRedundantParts(const Contraction &stepped);
+  /// How many parts of each row, of two steps or more, would fill the GPU.
+  Int countSplits(const Contraction &reduction);
+
+  /// Few long rows, each of which several workgroups fold whole. It then comes
+  /// from memory once, and in one launch.
+  void addRedundant();
+  void addHeldInSteps();
+  void addHeldInOneTile(int64_t longest);
+  void addSplit(const Contraction &looped);
+
+  ContractionOp op;
+  const Target &target;
+  ImplicitLocOpBuilder b;
+  const Contraction original;
+  Int isLeft;
+  /// What tiles cover of each row, and the same if it is known.
+  Int covered;
+  std::optional<int64_t> length;
+};
+} // namespace
+
+Scheduler::Scheduler(ContractionOp op, const Target &target)
+    : op(op), target(target), b(op.getLoc(), op), original(op),
+      isLeft(b, original.condition),
+      covered(original.isPeeled ? PeeledRows::getLength(b, original)
+                                : original.evaluate(b, original.getExtent(K))),
+      length(covered.getConstant()) {}
+
+void Scheduler::add(Contraction variant, Int fits) {
+  if (Int isTaken = isLeft && fits; !isTaken.is(0)) {
+    variant.condition = isTaken.getBool(b);
+    variant.create(b, op);
   }
-  if (!prefersSteps)
-    holdInSteps();
+  isLeft = isLeft && !fits;
+}
 
+Contraction Scheduler::getStepped() const {
+  int width = ReductionTiling::getFastSide(original).second;
+  Contraction stepped = original;
+  stepped.schedule = {};
+  stepped.schedule.tile = {1, 1, kMostThreads * std::max(kShare / 2, width)};
+  stepped.schedule.waves = {kMostThreads / target.waveSize, 1};
+  stepped.schedule.splitK = 1;
+  return stepped;
+}
+
+int64_t Scheduler::getLongestStepped() {
+  constexpr int kMostSteps = 16, kMostInstructions = 9000;
+  if (ReductionTiling::getFastSide(original).first == 0)
+    return 0;
+  double instructions = countInstructions(*op.getBody());
+  return std::min<int64_t>(kMostSteps * getStepped().schedule.tile[2],
+                           kMostInstructions * kMostThreads /
+                               std::max(instructions, 1.0));
+}
+
+Int Scheduler::countRedundantParts(const Contraction &stepped) {
+  constexpr int kLeastSteps = 4, kMostBytes = 256 << 10, kMostRuns = 4096;
+  int bytes = 0;
+  for (unsigned number : ReductionTiling::getStreamed(original))
+    bytes += original.inputs[number].getElementBytes();
+  int64_t longest =
+      std::min<int64_t>(getLongestStepped(), kMostBytes / std::max(bytes, 1));
+  int step = stepped.schedule.tile[2], tooShort = (kLeastSteps - 1) * step;
+  Int room = target.units / max(stepped.evaluate(b, stepped.countTiles()), 1);
+  Side side = original.getSide(original.getLeader(), K);
+  if (longest <= tooShort || !side.isContiguous || isLess(room, 2).is(1))
+    return 0;
+  // Each run takes a cache line, however short it is.
+  Int run = original.evaluate(b, side.parts.back().extent);
+  return select(isLess(tooShort, covered) &&
+                    isAtMost(covered, min(run * kMostRuns, longest)),
+                min(room, ceilDiv(covered, step)), 0, b.getIndexType());
+}
+
+void Scheduler::addRedundant() {
+  if (!original.hasFolds || !storesWholeRows(original) ||
+      !original.getAxes(Step).empty() || original.isStandby || original.isFar ||
+      mayRunInPlace(op))
+    return;
+  Contraction redundant = getStepped();
+  Int parts = countRedundantParts(redundant), isShared = isAtMost(2, parts);
+  if (isShared.is(0))
+    return;
+  // Longer steps give each part as many as the others.
+  if (std::optional<int64_t> count = parts.getConstant(); count && length) {
+    int &step = redundant.schedule.tile[2];
+    int64_t steps = llvm::alignDown(llvm::divideCeil(*length, step), *count);
+    step = llvm::alignTo(llvm::divideCeil(*length, steps),
+                         kMostThreads *
+                             ReductionTiling::getFastSide(original).second);
+  }
+  redundant.addAxis(Split, redundant.getExpression(b, parts));
+  redundant.schedule.splitK = parts.getConstant();
+  redundant.isRedundant = true;
+  add(redundant, isShared);
+}
+
+void Scheduler::addHeldInSteps() {
+  // Fewer rows are done sooner if all units share each.
+  constexpr int64_t kLengthForAllUnits = 1 << 18;
+  if (!length || *length > getLongestStepped())
+    return;
+  Contraction resident = getStepped();
+  resident.isResident = true;
+  add(resident, isAtMost(target.units * *length / kLengthForAllUnits,
+                         resident.evaluate(b, resident.countTiles())));
+}
+
+void Scheduler::addHeldInOneTile(int64_t longest) {
+  Contraction resident = original;
+  Int held = covered, isNear = 1;
+  if (original.isPeeled && !length) {
+    setPeeled(resident, false);
+    held = resident.evaluate(b, resident.getExtent(K));
+    isNear = fitNearOffsets(resident, b);
+  }
+  resident.schedule =
+      chooseReductionTile(resident, target, longest, /*mustCover=*/true);
+  resident.isResident = true;
+  add(resident, isNear && isAtMost(held, resident.schedule.tile[2]));
+}
+
+Int Scheduler::countSplits(const Contraction &reduction) {
+  constexpr int kWorkgroupsPerUnit = 4;
+  Int tiles = max(reduction.evaluate(b, reduction.countTiles()), 1);
+  return min(kWorkgroupsPerUnit * target.units / tiles,
+             reduction.evaluate(b, reduction.countSteps()) / 2);
+}
+
+void Scheduler::addSplit(const Contraction &looped) {
+  Int isSplit = isAtMost(3, countSplits(looped));
+  if (!original.hasFolds || isRare(original) || (isLeft && isSplit).is(0))
+    return;
+  Contraction split = looped, parts = arrangeParts(looped, target);
+  if (Contraction near = parts; parts.getAxes(M) != looped.getAxes(M)) {
+    isSplit = isSplit && fitNearOffsets(near, b);
+    if (near.getAxes(M) != parts.getAxes(M) ||
+        near.getAxes(K) != parts.getAxes(K))
+      return;
+  }
+  // With no parts, a variant that is not taken needs no workspace.
+  Int count = select(isSplit, max(countSplits(parts), 1), 0, b.getIndexType());
+  split.addAxis(Split, split.getExpression(b, count));
+  split.schedule.splitK = count.getConstant();
+  add(split, isSplit);
+}
+
+void Scheduler::run() {
+  addRedundant();
+  if (auto lengths = getHeldLengths(op, original, target, length);
+      !lengths.empty()) {
+    // One tile would load all of the common inputs at once, and spill.
+    bool prefersSteps =
+        length > kShare * kMostThreads && countCommonInputs(original) > 0;
+    if (prefersSteps)
+      addHeldInSteps();
+    for (int64_t longest : lengths)
+      addHeldInOneTile(longest);
+    if (!prefersSteps)
+      addHeldInSteps();
+  }
   Contraction looped = original;
   looped.schedule =
       chooseReductionTile(original, target, length, /*mustCover=*/false);
-  Int tiles = max(looped.evaluate(b, looped.countTiles()), 1);
-  Int splits = min(kRounds * target.units / tiles,
-                   looped.evaluate(b, looped.countSteps()) / 2);
-  if (Int isSplit = isAtMost(3, splits);
-      original.hasFolds && !isRare(original) && !(isLeft && isSplit).is(0)) {
-    Contraction split = looped;
-    // With no parts, a variant that is not taken needs no workspace.
-    split.addAxis(Split, split.getExpression(b, select(isSplit, splits, 0)));
-    split.schedule.splitK = splits.getConstant();
-    add(split, isSplit);
-  }
+  addSplit(looped);
   add(looped, 1);
+}
+
+void tile::scheduleReduction(ContractionOp op, const Target &target) {
+  Scheduler(op, target).run();
   op.erase();
 }

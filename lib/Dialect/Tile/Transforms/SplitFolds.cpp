@@ -21,16 +21,28 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 using enum AxisKind;
 
+/// The axes of interleaved runs that are too short to be read on their own.
+static SmallVector<unsigned> getShortRunAxes(const Contraction &reduction) {
+  constexpr int kSectorBytes = 32;
+  SmallVector<unsigned> axes = ReductionTiling::getInterleavedAxes(reduction);
+  int64_t bytes = reduction.getLeader().getElementBytes();
+  for (unsigned axis : axes)
+    bytes *= getConstant(reduction.axes[axis].extent).value_or(1);
+  return bytes < kSectorBytes ? axes : SmallVector<unsigned>();
+}
+
 namespace {
 class FoldSplitter {
 public:
   FoldSplitter(ContractionOp op, const Target &target)
       : b(op.getLoc(), op), body(*op.getBody()), target(target), whole(op),
-        known(body.getArguments()), split(whole.getAxes(Split).front()) {}
+        known(body.getArguments()), split(whole.getAxes(Split).front()),
+        interleaved(getShortRunAxes(whole)) {}
 
   void run();
 
 private:
+  Contraction getParts() const;
   /// Room for an element like `value` at each row, and if `hasParts` each part.
   Access allocate(Value value, bool hasParts);
   SmallVector<Access, 2> foldParts(ArrayRef<tile::FoldOp> stage);
@@ -49,18 +61,42 @@ private:
   /// What each input is in `body`.
   SmallVector<Value> known;
   unsigned split;
+  /// The k axes along which the parts have states apart.
+  SmallVector<unsigned> interleaved;
 };
 } // namespace
 
+static Contraction withRowsAlong(Contraction reduction, ArrayRef<unsigned> axes,
+                                 const Target &target) {
+  if (axes.empty())
+    return reduction;
+  for (unsigned axis : axes)
+    reduction.axes[axis].kind = M;
+  reduction.schedule = chooseReductionTile(reduction, target,
+                                           getConstant(reduction.getExtent(K)),
+                                           /*mustCover=*/false);
+  return reduction;
+}
+
+Contraction tile::arrangeParts(const Contraction &reduction,
+                               const Target &target) {
+  return withRowsAlong(reduction, getShortRunAxes(reduction), target);
+}
+
+Contraction FoldSplitter::getParts() const {
+  return withRowsAlong(whole, interleaved, target);
+}
+
 Access FoldSplitter::allocate(Value value, bool hasParts) {
-  Access access = {{}, getPartialSumsView(whole)};
+  Contraction shape = hasParts ? getParts() : whole;
+  Access access = {{}, getPartialSumsView(shape)};
   Int elements = whole.evaluate(b, whole.axes[split].extent);
   if (!hasParts) {
     access.view.erase(access.view.begin());
     elements = min(elements, 1);
   }
   for (AxisKind kind : {Batch, M})
-    elements = elements * whole.evaluate(b, whole.getExtent(kind));
+    elements = elements * shape.evaluate(b, shape.getExtent(kind));
   access.source = plan::AllocOp::create(
       b, plan::BufferType::get(value.getType()), elements.getIndex(b));
   return access;
@@ -87,7 +123,7 @@ Elements FoldSplitter::takeOutputs(Contraction &kernel, bool varying) const {
 }
 
 SmallVector<Access, 2> FoldSplitter::foldParts(ArrayRef<tile::FoldOp> stage) {
-  Contraction kernel = whole;
+  Contraction kernel = getParts();
   kernel.outputs.clear();
   for (tile::FoldOp fold : stage)
     for (Value state : fold.getResults())
@@ -134,12 +170,13 @@ void FoldSplitter::mergeParts(ArrayRef<tile::FoldOp> stage,
     }
   }
 
-  kernel.dropSummedAxes();
-  Axis &along = kernel.axes[kernel.getAxes(Split).front()];
-  along.kind = K;
+  kernel.axes[split].kind = K;
+  kernel.keepAxes(llvm::to_vector(
+      llvm::concat<const unsigned>(whole.getAxes(Batch), whole.getAxes(M),
+                                   whole.getAxes(Split), interleaved)));
   kernel.isPeeled = false;
   kernel.schedule = chooseReductionTile(
-      kernel, target, getConstant(along.extent), /*mustCover=*/false);
+      kernel, target, getConstant(kernel.getExtent(K)), /*mustCover=*/false);
   kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
     IRMapping mapping, ofPart;
     for (tile::FoldOp fold : stage) {
@@ -162,7 +199,7 @@ void FoldSplitter::run() {
   auto stages = getFoldStages(body, /*running=*/true);
   for (const SmallVector<tile::FoldOp> &stage : stages)
     mergeParts(stage, foldParts(stage), /*isLast=*/&stage == &stages.back());
-  Contraction kernel = whole;
+  Contraction kernel = getParts();
   Elements wanted = takeOutputs(kernel, /*varying=*/true);
   if (!wanted.empty())
     kernel.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {

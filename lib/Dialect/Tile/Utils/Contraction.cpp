@@ -33,7 +33,8 @@ Contraction::Contraction(ContractionOp op)
       maxima(op.getMaxima().value_or(0)), isStandby(op.getStandby()),
       isFar(op.getFar()), isAtomic(op.getAtomic()),
       isResident(op.getResident()), isPeeled(op.getPeeled()),
-      isCausal(op.getCausal()), isStacked(op.getStacked()),
+      isRedundant(op.getRedundant()), isCausal(op.getCausal()),
+      isStacked(op.getStacked()),
       hasFolds(!op.getBody()->getOps<tile::FoldOp>().empty()) {
   auto toAccess = [](Value source) { return Access{source, {}}; };
   factors = llvm::map_to_vector<2>(op.getFactors(), toAccess);
@@ -114,7 +115,7 @@ ContractionOp Contraction::create(ImplicitLocOpBuilder &b,
       alignment ? b.getI32IntegerAttr(*alignment) : nullptr,
       ragged.empty() ? nullptr : b.getDenseI32ArrayAttr(ragged),
       maxima ? b.getI32IntegerAttr(maxima) : nullptr, isStandby, isFar,
-      isAtomic, isResident, isCausal, isStacked, isPeeled);
+      isAtomic, isResident, isCausal, isStacked, isPeeled, isRedundant);
 
   OpBuilder::InsertionGuard restore(b);
   auto fill = [&](Region &region, TypeRange taken, ElementBuilder build) {
@@ -258,7 +259,7 @@ AffineExpr Contraction::countTiles() const {
 }
 
 bool Contraction::hasUnmergedParts() const {
-  return !isAtomic && (!factors.empty() || hasFolds) &&
+  return !isAtomic && !isRedundant && (!factors.empty() || hasFolds) &&
          llvm::any_of(getAxes(AxisKind::Split), [&](unsigned axis) {
            return !dependsOn(getOutput().view, axis);
          });

@@ -12,6 +12,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
+#include <numbers>
+
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
@@ -173,6 +175,11 @@ tile::FoldOp tile::getShift(tile::FoldOp fold) {
   return maximum && maximum.getKind() == Max && maximum.getStates().front() == x
              ? maximum
              : nullptr;
+}
+
+Value tile::createShiftedTerm(ImplicitLocOpBuilder &b, Value difference) {
+  Value log2e = createFloat(b, difference.getType(), std::numbers::log2e);
+  return FastExp2Op::create(b, arith::MulFOp::create(b, difference, log2e));
 }
 
 Value tile::shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to) {

@@ -323,13 +323,27 @@ SmallVector<unsigned>
 ReductionTiling::getStreamed(const Contraction &contraction) {
   SmallVector<unsigned> streamed,
       rowAxes = contraction.getAxes(contraction.isPeeled ? Batch : M);
-  for (auto [number, input] : llvm::enumerate(contraction.inputs))
+  for (auto [number, input] : llvm::enumerate(contraction.inputs)) {
+    auto variesAlong = std::bind_front(dependsOn, ArrayRef(input.view));
     if (contraction.variesWithinSum(input) && !input.isCounting() &&
-        (rowAxes.empty() || llvm::any_of(rowAxes, [&](unsigned axis) {
-           return dependsOn(input.view, axis);
-         })))
+        llvm::all_of(contraction.getAxes(K), variesAlong) &&
+        (rowAxes.empty() || llvm::any_of(rowAxes, variesAlong)))
       streamed.push_back(number);
+  }
   return streamed;
+}
+
+SmallVector<unsigned>
+ReductionTiling::getInterleavedAxes(const Contraction &contraction) {
+  const Access &leader = contraction.getLeader();
+  Side along = contraction.getSide(leader, K),
+       across = contraction.getSide(leader, M);
+  if (!along.isContiguous || along.parts.size() < 2 || across.parts.empty() ||
+      across.parts.back().stride != along.parts.back().extent)
+    return {};
+  return llvm::filter_to_vector(contraction.getAxes(K), [&](unsigned axis) {
+    return axis > along.parts.end()[-2].axis;
+  });
 }
 
 std::optional<Layout> ReductionTiling::getLayout(const Contraction &contraction,

@@ -72,7 +72,8 @@ def Tile_ContractionOp
     ops run over, and inputs and outputs may vary along them. Such an op is
     `resident` if its inputs stay in registers: one tile covers those axes, or a
     constant number does. If it is `peeled`, the tiles cover only the aligned
-    middle of each row, as `Peeling.h` describes.
+    middle of each row, as `Peeling.h` describes. If it is `redundant`, each part
+    of a `split` axis folds whole rows, and stores only its own steps of them.
 
     Three factors are attention, whose keys are the one `step` axis. The first
     prologue turns the product of the first two into a base-2 logarithm of the
@@ -115,7 +116,8 @@ def Tile_ContractionOp
     UnitAttr:$resident,
     UnitAttr:$causal,
     UnitAttr:$stacked,
-    UnitAttr:$peeled);
+    UnitAttr:$peeled,
+    UnitAttr:$redundant);
   let regions = (region SizedRegion<1>:$bodyRegion,
                         MaxSizedRegion<1>:$lhs_prologue,
                         MaxSizedRegion<1>:$rhs_prologue);

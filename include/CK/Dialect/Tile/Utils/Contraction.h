@@ -164,8 +164,8 @@ struct Contraction {
   std::optional<int> alignment;
   int maxima = 0;
   bool isStandby = false, isFar = false, isAtomic = false;
-  bool isResident = false, isPeeled = false, isCausal = false,
-       isStacked = false;
+  bool isResident = false, isPeeled = false, isRedundant = false;
+  bool isCausal = false, isStacked = false;
   /// Of the op that this was read from.
   bool hasFolds = false;
   /// Where the first factor is. That of a chained product takes no steps

@@ -30,6 +30,9 @@ Elements mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
 /// If `fold` sums `exp(x - m)`, where `m` is the maximum of `x`, the fold that
 /// gives `m`. Such a sum can start from the greatest `x` so far.
 FoldOp getShift(FoldOp fold);
+/// Emits a term of that sum from the f32 `x - m`, in two instructions. It is
+/// off by less than one rounding of the sum, which is at least 1.
+Value createShiftedTerm(ImplicitLocOpBuilder &b, Value difference);
 /// Emits what a sum of `exp(x - from)` is once the maximum has grown to `to`.
 Value shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to);
 

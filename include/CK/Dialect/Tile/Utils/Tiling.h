@@ -194,19 +194,24 @@ struct ReductionTiling {
   /// The positions of the inputs that have other elements for each row and each
   /// step. Only they are worth holding in registers: a cache has the rest.
   static SmallVector<unsigned> getStreamed(const Contraction &contraction);
+  /// If rows take turns in memory, as the groups of a channels-last image do,
+  /// the k axes within a row's run. Else none.
+  static SmallVector<unsigned>
+  getInterleavedAxes(const Contraction &contraction);
 
   /// The steps of a resident reduction are unrolled.
   static constexpr int kMostResidentSteps = 32;
 };
 
-/// The two products of attention. A wave has whole rows of both.
+/// The two products of attention. A wave has whole rows of both. Queries that
+/// it cannot keep come again with each tile of keys, a part of the head at a
+/// time.
 struct AttentionTiling {
   /// The schedule is that of the second product.
   static std::optional<AttentionTiling> get(const Contraction &attention,
                                             const Target &target,
                                             const Schedule &schedule);
 
-  static constexpr int kLongestHead = 256;
   /// What loaders keep of their registers, and what the others then have.
   static constexpr int kLoaderRegisters = 24, kRegistersBesideLoaders = 240;
 
