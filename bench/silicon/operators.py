@@ -69,7 +69,7 @@ def list_rows() -> Iterator[Operator]:
 
 def list_attention() -> Iterator[Operator]:
     shapes = ["4x16x4096x128xf16", "16x16x1024x128xbf16", "4x32x4096x64xf16", "32x12x512x64xf16"]
-    for x in [*shapes, "2x3x333x40xf16"]:
+    for x in [*shapes, "2x3x333x40xf16", "2x16x2048x256xf16"]:
         for clause in ("", "causal"):
             body = (
                 f'%r0 = ck.attention "bhqd,bhkd,bhkv->bhqv" %q, %k, %v {clause} : $q, $k, $v -> $r0'

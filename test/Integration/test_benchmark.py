@@ -29,7 +29,9 @@ def test_fewest_bytes_leave_out_what_a_stride_skips():
 
 
 @pytest.mark.parametrize(
-    "operator", traffic.select("/512x768|1024x32000|mean|max_pool|permute"), ids=lambda o: o.name
+    "operator",
+    traffic.select("/512x768|1024x32000|8x131072|groupnorm 2x|mean|max_pool |permute"),
+    ids=lambda o: o.name,
 )
 def test_memory_bound_operators_move_each_byte_once(operator):
     assert 0.99 < traffic.measure(operator, "gfx942")[0] <= 1.1

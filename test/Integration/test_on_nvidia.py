@@ -44,6 +44,33 @@ def test_random_reduction(card, target, seed):
     assert not reproducer, reproducer
 
 
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])
+@pytest.mark.parametrize("clause", ["", "causal"])
+@pytest.mark.parametrize("head", [192, 256, 328, 512, 584, 1032, "?"])
+def test_attention_with_long_heads(card, target, dtype, clause, head):
+    for batch, rows in [(2, 150), (70, 130)]:
+        x, given = f"tensor<{batch}x{rows}x{head}x{dtype}>", 136 if head == "?" else head
+        program = f"""func.func @f(%q: {x}, %k: {x}, %v: {x}) -> {x} {{
+          %o = ck.attention "bqd,bkd,bkv->bqv" %q, %k, %v {clause} : {x}, {x}, {x} -> {x}
+          return %o : {x}
+        }}"""
+        card.verify(program, f"--target={target}", *[f"--input={batch}x{rows}x{given}"] * 3)
+        assert card.report["workspace_bytes"] == 0
+
+
+@pytest.mark.parametrize(
+    "shape", ["3x1x1x50257", "40x1x1x65536", "2x4000x6x10", "1x13001x32x4", "2x9000x32x20"]
+)
+def test_few_long_groups(card, target, shape):
+    x, row = f"tensor<{shape}xf16>", "tensor<{0}x{2}xf32>".format(*shape.split("x"))
+    program = f"""func.func @f(%x: {x}, %y: {x}) -> ({x}, {row}, {row}, {x}) {{
+      %n:3 = ck.norm "nhgc->nhgc,ng,ng" over "hc" %x : {x} -> {x}, {row}, {row}
+      %s = ck.softmax "nhgc->nhgc" over "hc" %y : {x} -> {x}
+      return %n#0, %n#1, %n#2, %s : {x}, {row}, {row}, {x}
+    }}"""
+    card.verify(program, f"--target={target}")
+
+
 @pytest.mark.parametrize("stored", ["i4", "ui8", "f4E2M1FN"])
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
 @pytest.mark.parametrize(
