@@ -12,6 +12,7 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -88,10 +89,39 @@ static void shiftNibblesOut(Function &function) {
   }
 }
 
+/// Takes extremes of bf16 in f32. The back end cannot select those that it
+/// knows to meet no NaN.
+static void widenExtremes(Function &function) {
+  constexpr Intrinsic::ID kExtremes[] = {Intrinsic::maximum, Intrinsic::minimum,
+                                         Intrinsic::maxnum, Intrinsic::minnum};
+  DenseMap<Value *, Value *> widened;
+  for (Instruction &user : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<IntrinsicInst>(&user);
+    if (!call || !call->getType()->getScalarType()->isBFloatTy() ||
+        !is_contained(kExtremes, call->getIntrinsicID()))
+      continue;
+    IRBuilder<> b(call);
+    auto widen = [&](Value *operand) {
+      Value *wide = widened.lookup(operand);
+      return wide ? wide
+                  : b.CreateFPExt(operand, operand->getType()->getWithNewType(
+                                               b.getFloatTy()));
+    };
+    Value *lhs = widen(call->getOperand(0)), *rhs = widen(call->getOperand(1));
+    Value *wide =
+        b.CreateBinaryIntrinsic(call->getIntrinsicID(), lhs, rhs, call);
+    Value *narrow = b.CreateFPTrunc(wide, call->getType());
+    widened[narrow] = wide;
+    call->replaceAllUsesWith(narrow);
+    call->eraseFromParent();
+  }
+}
+
 void mlir::ck::avoidBackendFaults(Function &function,
                                   FunctionAnalysisManager &analyses) {
   fenceMisselections(function,
                      analyses.getResult<UniformityInfoAnalysis>(function));
   shiftNibblesOut(function);
+  widenExtremes(function);
   splitLongBlocks(function);
 }
