@@ -110,6 +110,9 @@ Value Product::multiply(function_ref<Value(int)> getHeld, Int buffer,
                              instruction.bType, tiles[1],
                              holds ? getHeld(slice) : tiles[0], sum,
                              /*scales=*/ValueRange(), /*transposed=*/true);
+    // LLVM would read many slices ahead, and spill.
+    if (instruction.getKind() == InstructionKind::Vector)
+      FenceOp::create(b);
   }
   return sum;
 }

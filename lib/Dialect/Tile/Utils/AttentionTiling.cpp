@@ -135,6 +135,9 @@ AttentionTiling::get(const Contraction &attention, const Target &target,
                                          first.tile[2] / scores->sliceDepth;
   int registers =
       queries + loads + values->sumRegisters + scores->sumRegisters * 3 / 2;
+  // Without a matrix instruction, a slice of the operands is large.
+  if (values->multiplier.instruction.getKind() == InstructionKind::Vector)
+    registers += values->readRegisters;
   return AttentionTiling{products,      {*scores, *values},
                          weightsOffset, signalsOffset,
                          bytes,         registers};
