@@ -207,13 +207,32 @@ def test_few_long_rows_in_place(tools):
 
 
 @pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1201"])
-@pytest.mark.parametrize("dtype", ["f32", "f64"])
+@pytest.mark.parametrize("dtype", ["f16", "bf16", "f32", "f64"])
 def test_extremes_keep_nan_from_any_place(tools, rng, target, dtype):
     x = normal(rng, 130, 128, dtype=oracle.DTYPES[dtype])
     x[np.diag_indices(128)] = np.nan
-    body = """%r0 = ck.aggregate max "mn->m" %x : $x -> $r0
-              %r1 = ck.aggregate min "mn->m" %x : $x -> $r1"""
-    expect(tools, target, body, {"x": x}, x.max(1), x.min(1))
+    for kind in ("max", "min"):
+        body = f'%r0 = ck.aggregate {kind} "mn->m" %x : $x -> $r0'
+        expect(
+            tools, target, body, {"x": x}, getattr(x.astype(np.float64), kind)(1).astype(x.dtype)
+        )
+
+
+@on_both
+@pytest.mark.parametrize("op", ["maximumf", "minnumf"])
+def test_extremes_of_bf16_that_are_no_nan(tools, rng, target, op):
+    x, y = normal(rng, 2, 64, dtype=oracle.DTYPES["bf16"])
+    body = f"%r0 = arith.{op} %x, %y fastmath<nnan> : $x"
+    choose = np.maximum if op == "maximumf" else np.minimum
+    expect(tools, target, body, {"x": x, "y": y}, choose(x, y))
+
+
+def test_groups_of_odd_channels_do_not_spill(tools):
+    x, gamma = np.empty((8, 16384, 32, 3), np.float16), np.empty((32, 3), np.float16)
+    body = '%r0 = ck.norm "nhgc,gc->nhgc" over "hc" %x, %g : $x, $g -> $r0'
+    for opcodes in disassemble(tools.compile(function(body, {"x": x, "g": gamma}, [x]))).values():
+        assert "s_endpgm" in opcodes
+        assert not any(opcode.startswith("scratch_") for opcode in opcodes)
 
 
 def test_odd_rows_take_wide_accesses(tools):

@@ -126,7 +126,7 @@ static bool readsAgain(ContractionOp op, const Contraction &contraction) {
 /// Whether the largest workgroup has the registers for a row.
 static bool canHold(const Contraction &contraction, const Target &target,
                     int64_t length) {
-  constexpr int kWorkingRegisters = 56, kWordBytes = 4;
+  constexpr int kWorkingRegisters = 56, kOffsetsPerRun = 2, kWordBytes = 4;
   auto [fastSide, width] = ReductionTiling::getFastSide(contraction);
   // Rows that lie side by side are held only if they are short.
   if (fastSide == 0)
@@ -141,6 +141,9 @@ static bool canHold(const Contraction &contraction, const Target &target,
         width / access *
         llvm::divideCeil(access * input.getElementBytes(), kWordBytes);
   }
+  // Along several axes, no step's offsets follow from another's.
+  if (contraction.getAxes(K).size() > 1)
+    registersPerRun += kOffsetsPerRun;
   int64_t runs = llvm::divideCeil(length, kMostThreads * width);
   int waves = kMostThreads / target.waveSize;
   return runs * registersPerRun + kWorkingRegisters <=

@@ -21,13 +21,13 @@ using namespace mlir::ck;
 using namespace mlir::ck::tile;
 using enum AxisKind;
 
-/// The axes of interleaved runs that are too short to be read on their own.
+/// The axes of interleaved runs that are known to be too short to read alone.
 static SmallVector<unsigned> getShortRunAxes(const Contraction &reduction) {
   constexpr int kSectorBytes = 32;
   SmallVector<unsigned> axes = ReductionTiling::getInterleavedAxes(reduction);
   int64_t bytes = reduction.getLeader().getElementBytes();
   for (unsigned axis : axes)
-    bytes *= getConstant(reduction.axes[axis].extent).value_or(1);
+    bytes *= getConstant(reduction.axes[axis].extent).value_or(kSectorBytes);
   return bytes < kSectorBytes ? axes : SmallVector<unsigned>();
 }
 
