@@ -26,10 +26,8 @@ constexpr int kValuesUnit = 32;
 /// Best first. More rows and keys make fewer reads of shared memory serve.
 constexpr Shape kShapes[] = {{16, 8, 128, CopyKind::Engine},
                              {16, 8, 64, CopyKind::Engine},
-                             {16, 8, 32, CopyKind::Engine},
                              {16, 4, 128, CopyKind::Engine},
                              {16, 4, 64, CopyKind::Engine},
-                             {16, 4, 32, CopyKind::Engine},
                              {32, 4, 64},
                              {16, 8, 64},
                              {16, 8, 32},

@@ -48,7 +48,6 @@ placeQueries(const Contraction &attention, const Instruction &instruction) {
   constexpr int kMatrixUnit = 32, kVectorUnit = 8;
   // The most that a lane holds of the queries, and a row of a streamed step.
   constexpr int kHeldBytes = 256, kStreamedBytes = 128;
-  constexpr int kLongestShared = 1024;
   int bytes = plan::getStorageBytes(instruction.aType);
   int64_t head = std::max<int64_t>(
       getConstant(attention.getExtent(AxisKind::K)).value_or(INT32_MAX), 1);
@@ -63,7 +62,7 @@ placeQueries(const Contraction &attention, const Instruction &instruction) {
             llvm::alignTo(std::min<int64_t>(head, streamed / 2), kVectorUnit)};
   int longestHeld = kHeldBytes / bytes / instruction.getOperandItems() *
                     instruction.getDepth();
-  if (head > (instruction.readsShared() ? kLongestShared : longestHeld))
+  if (head > longestHeld)
     return {Streamed, streamed};
   // ptxas 13.0 may overwrite registers that a later step's wgmma still reads.
   return {instruction.readsShared() ? Shared : Registers,
