@@ -156,16 +156,15 @@ void Grid::forEachTile(ArrayRef<Int *> carried,
                        function_ref<void()> buildTile) {
   if (kind == GridKind::StreamK)
     return forEachShare(carried, buildTile);
-  const Contraction &contraction = workgroup.contraction;
-  Int tiles = workgroup.indices.evaluate(contraction.countTiles());
+  if (workgroup.contraction.isRedundant) {
+    placeRedundantPart();
+    return buildTile();
+  }
+  Int tiles = workgroup.indices.evaluate(workgroup.contraction.countTiles());
   auto buildAt = [&](Int number) {
     placeTile(gatherByDie(number, tiles, workgroup.target.dies));
     buildTile();
   };
-  if (contraction.isRedundant) {
-    placeRedundantPart();
-    return buildTile();
-  }
   if (kind == GridKind::Tiles)
     return buildAt(id);
   workgroup.loop({id, tiles, size}, {}, carried, buildAt);

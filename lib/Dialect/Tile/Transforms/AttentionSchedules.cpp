@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Candidates.h"
+#include "Variants.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -133,7 +134,7 @@ LogicalResult tile::scheduleAttention(ContractionOp op, const Target &target) {
     return op.emitOpError("is attention that fits no kernel of ")
            << target.name;
   whole.schedule = *schedule;
-  Int isLeft(b, whole.condition);
+  Variants variants(op, b);
 
   // Few causal rows see few keys.
   if (!whole.isCausal && !whole.isStandby && !whole.takesAnyAddress() &&
@@ -141,19 +142,12 @@ LogicalResult tile::scheduleAttention(ContractionOp op, const Target &target) {
     Contraction split = whole;
     split.schedule =
         chooseSchedule(whole, target, /*fewTiles=*/true).value_or(*schedule);
-    Int parts = countParts(b, split, target), isSplit = isLess(0, parts);
-    if (Int isTaken = isLeft && isSplit; !isTaken.is(0)) {
-      split.addAxis(Split, split.getExpression(b, parts));
-      split.schedule.splitK = parts.getConstant();
-      split.condition = isTaken.getBool(b);
-      split.create(b, op);
-    }
-    isLeft = isLeft && !isSplit;
+    Int parts = countParts(b, split, target);
+    split.addAxis(Split, split.getExpression(b, parts));
+    split.schedule.splitK = parts.getConstant();
+    variants.add(split, isLess(0, parts));
   }
-  if (!isLeft.is(0)) {
-    whole.condition = isLeft.getBool(b);
-    whole.create(b, op);
-  }
+  variants.add(whole, 1);
   op.erase();
   return success();
 }

@@ -12,6 +12,7 @@
 
 #include "Arrangement.h"
 #include "Candidates.h"
+#include "Variants.h"
 
 #include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/Tile/Utils/Folds.h"
@@ -181,7 +182,7 @@ static bool mayRunInPlace(ContractionOp op) {
 }
 
 namespace {
-/// Emits the variants of one reduction, each for the calls that are left.
+/// Chooses the variants of one reduction, the best first.
 class Scheduler {
 public:
   Scheduler(ContractionOp op, const Target &target);
@@ -189,7 +190,6 @@ public:
   void run();
 
 private:
-  void add(Contraction variant, Int fits);
   /// The reduction with one row to a workgroup, in several steps.
   Contraction getStepped() const;
   /// The longest row for that. Beyond it, unrolled steps are slow to compile,
@@ -210,7 +210,7 @@ private:
   const Target &target;
   ImplicitLocOpBuilder b;
   const Contraction original;
-  Int isLeft;
+  Variants variants;
   /// What tiles cover of each row, and the same if it is known.
   Int covered;
   std::optional<int64_t> length;
@@ -218,19 +218,10 @@ private:
 } // namespace
 
 Scheduler::Scheduler(ContractionOp op, const Target &target)
-    : op(op), target(target), b(op.getLoc(), op), original(op),
-      isLeft(b, original.condition),
+    : op(op), target(target), b(op.getLoc(), op), original(op), variants(op, b),
       covered(original.isPeeled ? PeeledRows::getLength(b, original)
                                 : original.evaluate(b, original.getExtent(K))),
       length(covered.getConstant()) {}
-
-void Scheduler::add(Contraction variant, Int fits) {
-  if (Int isTaken = isLeft && fits; !isTaken.is(0)) {
-    variant.condition = isTaken.getBool(b);
-    variant.create(b, op);
-  }
-  isLeft = isLeft && !fits;
-}
 
 Contraction Scheduler::getStepped() const {
   int width = ReductionTiling::getFastSide(original).second;
@@ -291,7 +282,7 @@ void Scheduler::addRedundant() {
   redundant.addAxis(Split, redundant.getExpression(b, parts));
   redundant.schedule.splitK = parts.getConstant();
   redundant.isRedundant = true;
-  add(redundant, isShared);
+  variants.add(redundant, isShared);
 }
 
 void Scheduler::addHeldInSteps() {
@@ -301,8 +292,8 @@ void Scheduler::addHeldInSteps() {
     return;
   Contraction resident = getStepped();
   resident.isResident = true;
-  add(resident, isAtMost(target.units * *length / kLengthForAllUnits,
-                         resident.evaluate(b, resident.countTiles())));
+  variants.add(resident, isAtMost(target.units * *length / kLengthForAllUnits,
+                                  resident.evaluate(b, resident.countTiles())));
 }
 
 void Scheduler::addHeldInOneTile(int64_t longest) {
@@ -316,7 +307,7 @@ void Scheduler::addHeldInOneTile(int64_t longest) {
   resident.schedule =
       chooseReductionTile(resident, target, longest, /*mustCover=*/true);
   resident.isResident = true;
-  add(resident, isNear && isAtMost(held, resident.schedule.tile[2]));
+  variants.add(resident, isNear && isAtMost(held, resident.schedule.tile[2]));
 }
 
 Int Scheduler::countSplits(const Contraction &reduction) {
@@ -328,7 +319,7 @@ Int Scheduler::countSplits(const Contraction &reduction) {
 
 void Scheduler::addSplit(const Contraction &looped) {
   Int isSplit = isAtMost(3, countSplits(looped));
-  if (!original.hasFolds || isRare(original) || (isLeft && isSplit).is(0))
+  if (!original.hasFolds || isRare(original) || !variants.mayTake(isSplit))
     return;
   Contraction split = looped, parts = arrangeParts(looped, target);
   if (Contraction near = parts; parts.getAxes(M) != looped.getAxes(M)) {
@@ -341,7 +332,7 @@ void Scheduler::addSplit(const Contraction &looped) {
   Int count = select(isSplit, max(countSplits(parts), 1), 0, b.getIndexType());
   split.addAxis(Split, split.getExpression(b, count));
   split.schedule.splitK = count.getConstant();
-  add(split, isSplit);
+  variants.add(split, isSplit);
 }
 
 void Scheduler::run() {
@@ -362,7 +353,7 @@ void Scheduler::run() {
   looped.schedule =
       chooseReductionTile(original, target, length, /*mustCover=*/false);
   addSplit(looped);
-  add(looped, 1);
+  variants.add(looped, 1);
 }
 
 void tile::scheduleReduction(ContractionOp op, const Target &target) {

@@ -8,6 +8,7 @@
 #include "Arrangement.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
+#include "Variants.h"
 
 namespace mlir::ck::tile {
 #define GEN_PASS_DEF_SPECIALIZEPASS
@@ -126,29 +127,6 @@ static Contraction withoutFixedTiling(Contraction contraction) {
   contraction.schedule = contraction.schedule.withoutTiling();
   return contraction;
 }
-
-namespace {
-/// Emits the variants of one contraction, each for the calls that are left.
-class Variants {
-public:
-  Variants(ContractionOp op, ImplicitLocOpBuilder &b)
-      : op(op), b(b), isLeft(b, op.getCondition()) {}
-
-  void add(Contraction contraction, Int fits) {
-    Int isTaken = isLeft && fits;
-    if (isTaken.is(0))
-      return;
-    isLeft = isLeft && !fits;
-    contraction.condition = isTaken.getBool(b);
-    contraction.create(b, op);
-  }
-
-private:
-  ContractionOp op;
-  ImplicitLocOpBuilder &b;
-  Int isLeft;
-};
-} // namespace
 
 static LogicalResult specialize(ContractionOp op, const Target &target) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
