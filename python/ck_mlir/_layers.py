@@ -13,14 +13,12 @@ from ._types import is_float, size_of, type_name
 
 def _turn_into_bias(source: Source, mask: Value) -> Value:
     """0 where a key takes part, and else -infinity."""
-    term = letters_of(shape := shape_of("bias", mask))
     body = """^bb0(%takes: i1):
       %zero = arith.constant 0.0 : f16
       %hidden = arith.constant 0xFC00 : f16
       %bias = arith.select %takes, %zero, %hidden : f16
       ck.yield %bias : f16"""
-    text = f'ck.map "{term}->{term}" {mask} : {mask.type} -> $ {{ {body} }}'
-    return source.emit(text, "f16", shape)
+    return source.map(mask, body, "f16")
 
 
 def _write_attention(
@@ -95,7 +93,6 @@ def _narrow_sizes(source: Source, sizes: Value) -> Value:
     """As i32. What is beyond that must be clamped, like any size that is too large."""
     if sizes.dtype != "i64":
         return source.cast(sizes, "i32")
-    term = letters_of(shape := shape_of("sizes", sizes))
     body = f"""^bb0(%size: i64):
       %least = arith.constant 0 : i64
       %most = arith.constant {2**31 - 1} : i64
@@ -103,8 +100,7 @@ def _narrow_sizes(source: Source, sizes: Value) -> Value:
       %clamped = arith.minsi %raised, %most : i64
       %narrow = arith.trunci %clamped : i64 to i32
       ck.yield %narrow : i32"""
-    text = f'ck.map "{term}->{term}" {sizes} : {sizes.type} -> $ {{ {body} }}'
-    return source.emit(text, "i32", shape)
+    return source.map(sizes, body, "i32")
 
 
 def _write_grouped_gemm(

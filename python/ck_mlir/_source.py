@@ -93,10 +93,15 @@ class Source:
             op = "extf" if is_wider else "truncf"
         else:
             op = f"{sign}itofp" if is_float(dtype) else f"ext{sign}i" if is_wider else "trunci"
-        term, element = string.ascii_lowercase[: len(x.shape)], x.dtype.removeprefix("u")
+        element = x.dtype.removeprefix("u")
         body = f"^bb0(%x: {element}): %y = arith.{op} %x : {element} to {dtype}"
+        return self.map(x, f"{body} ck.yield %y : {dtype}", dtype)
+
+    def map(self, x: Value, body: str, dtype: str) -> Value:
+        """Runs the block `body` on each element of a tensor."""
+        term = string.ascii_lowercase[: len(x.shape or ())]
         head = f'ck.map "{term}->{term}" {x} : {x.type} -> $'
-        return self.emit(f"{head} {{ {body} ck.yield %y : {dtype} }}", dtype, x.shape)
+        return self.emit(f"{head} {{ {body} }}", dtype, x.shape)
 
     def emit_op(
         self,
