@@ -103,6 +103,10 @@ LogicalResult RequantOp::verify() {
     return emitOpError("'zero_point' and 'clamp' need an integer result, but "
                        "it is ")
            << type;
+  if (!type.isInteger() && getRounding() != Rounding::NearestEven)
+    return emitOpError("rounds to ")
+           << type << " only by 'nearest_even', but has '"
+           << stringifyEnum(getRounding()) << "'";
   if (std::optional<ArrayRef<int64_t>> clamp = getClamp()) {
     auto [low, high] = getIntegerRange(type);
     if (clamp->size() != 2 || clamp->front() < low ||

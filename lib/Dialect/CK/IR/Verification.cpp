@@ -11,9 +11,41 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/InterleavedRange.h"
 
 using namespace mlir;
 using namespace mlir::ck;
+
+/// Says what to write in place of `unknown`, which is no attribute of `op`.
+static std::string suggestSpelling(Operation *op, NamedAttribute unknown) {
+  constexpr unsigned kMostEdits = 2;
+  StringRef name = unknown.getName();
+  for (StringRef known : op->getName().getAttributeNames()) {
+    bool isClause = known.consume_front("static_");
+    if (name.edit_distance_insensitive(known) > kMostEdits)
+      continue;
+    if (!isClause)
+      return ("did you mean '" + known + "'?").str();
+    auto numbers = dyn_cast<DenseI64ArrayAttr>(unknown.getValue());
+    return llvm::formatv("write the clause `{0} [{1}]` after the operands",
+                         known,
+                         numbers ? llvm::interleaved(numbers.asArrayRef()).str()
+                                 : "...");
+  }
+  return "an attribute of your own needs a dialect's prefix, as in 'my." +
+         name.str() + "'";
+}
+
+LogicalResult ck::detail::verifyOnlyKnownAttributes(Operation *op) {
+  for (NamedAttribute attr : op->getDiscardableAttrs()) {
+    auto [dialect, rest] = attr.getName().strref().split('.');
+    if (dialect.empty() || rest.empty())
+      return op->emitOpError("has no attribute '")
+             << attr.getName().strref() << "'; " << suggestSpelling(op, attr);
+  }
+  return success();
+}
 
 ArrayRef<int64_t> ck::getShapeOrEmpty(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);

@@ -34,6 +34,19 @@ struct ConvGeometry {
   SmallVector<OpFoldResult, 3> strides, dilations, padBegin, padEnd, sizes;
 };
 
+namespace detail {
+LogicalResult verifyOnlyKnownAttributes(Operation *op);
+} // namespace detail
+
+/// Refuses an attribute that is neither the op's own nor prefixed by a dialect.
+template <typename ConcreteType>
+struct OnlyKnownAttributes
+    : OpTrait::TraitBase<ConcreteType, OnlyKnownAttributes> {
+  static LogicalResult verifyTrait(Operation *op) {
+    return detail::verifyOnlyKnownAttributes(op);
+  }
+};
+
 } // namespace mlir::ck
 
 #include "CK/Dialect/CK/IR/CKOpsDialect.h.inc"

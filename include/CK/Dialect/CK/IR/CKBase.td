@@ -40,8 +40,13 @@ def CK_Dialect : Dialect {
   }];
 }
 
+// MLIR would keep a misspelt attribute as a discardable one, and ignore it.
+def CK_OnlyKnownAttributes : NativeOpTrait<"OnlyKnownAttributes"> {
+  let cppNamespace = "::mlir::ck";
+}
+
 class CK_Op<string mnemonic, list<Trait> traits = []>
-    : Op<CK_Dialect, mnemonic, traits>;
+    : Op<CK_Dialect, mnemonic, traits # [CK_OnlyKnownAttributes]>;
 
 def CK_Float : AnyTypeOf<
     [F64, F32, F16, BF16, F8E4M3FNUZ, F8E5M2FNUZ, F8E4M3FN, F8E5M2],

@@ -326,7 +326,7 @@ def CK_RequantOp : CK_Op<"requant", [Pure]> {
     PyTorch's.
 
     To an 8-bit float, casts the product to the nearest value and saturates. It
-    then takes neither `zero_point` nor `clamp`.
+    then takes only `nearest_even`, and neither `zero_point` nor `clamp`.
 
     ```mlir
     %y = ck.requant nearest_even %x, %s axes [1] zero_point %z clamp [0, 127]
