@@ -57,7 +57,21 @@ typedef enum CKSimOption {
   CKSimOptionTiming = 7,
   /// Whether timed launches are kept for cksimTakeTrace. The default is 0.
   CKSimOptionTrace = 8,
+  /// A CKSimApproximation.
+  CKSimOptionApproximation = 9,
 } CKSimOption;
+
+/// Which result v_rcp, v_rsq, v_sqrt, v_exp, v_log, v_sin and v_cos give, among
+/// those that the chip's ISA guide allows. See docs/simulator.md.
+typedef enum CKSimApproximation {
+  /// The one nearest to the true value. This is the default.
+  CKSimApproximationNearest = 0,
+  /// The least, and the greatest.
+  CKSimApproximationDown = 1,
+  CKSimApproximationUp = 2,
+  /// One of those three, chosen by a hash of the operand.
+  CKSimApproximationMixed = 3,
+} CKSimApproximation;
 
 /// See docs/timing-model.md. While timing is on, HIP's events give modelled
 /// time.
@@ -71,6 +85,8 @@ typedef enum CKSimTiming {
   CKSimTimingOnly = 2,
 } CKSimTiming;
 
+/// Each option starts with the value of an environment variable, if that is
+/// set: CK_SIM_SAMPLE_SIZE for CKSimOptionSampleSize, and so on.
 int cksimSetOption(CKSimOption option, uint64_t value);
 
 /// Returns, and forgets, what went wrong in this thread's launches and module

@@ -8,6 +8,7 @@ add_library(ckhipsim SHARED
   LdsBanks.cpp
   MainLoop.cpp
   Memory.cpp
+  Options.cpp
   Program.cpp
   Syntax.cpp
   Wave.cpp
@@ -37,6 +38,7 @@ add_library(ckhipsim SHARED
   Semantics/ScalarMemory.cpp
   Semantics/Transfer.cpp
   Semantics/Vector.cpp
+  Semantics/VectorApproximate.cpp
   Semantics/VectorConvert.cpp
   Semantics/VectorDot.cpp
   Semantics/VectorFloat.cpp

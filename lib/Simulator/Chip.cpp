@@ -28,7 +28,8 @@ constexpr Architecture kCdna3 = {.generation = Generation::Gfx9,
                                  .unifiedRegisterFile = true,
                                  .architectedScratch = true,
                                  .fnuzFloat8 = true,
-                                 .dotFlushesDenormals = true};
+                                 .dotFlushesDenormals = true,
+                                 .f16ErrorCentiUlps = 100};
 constexpr Architecture kCdna4 = {.generation = Generation::Gfx9,
                                  .matrixUnit = Cdna4,
                                  .maxLdsBytes = 160 << 10,
@@ -36,7 +37,8 @@ constexpr Architecture kCdna4 = {.generation = Generation::Gfx9,
                                  .packedWorkItemIds = true,
                                  .unifiedRegisterFile = true,
                                  .architectedScratch = true,
-                                 .dotFlushesDenormals = true};
+                                 .dotFlushesDenormals = true,
+                                 .f16ErrorCentiUlps = 100};
 constexpr Architecture kRdna2 = {.generation = Generation::Gfx10};
 constexpr Architecture kRdna3 = {.generation = Generation::Gfx11,
                                  .matrixUnit = Rdna3,
@@ -46,7 +48,8 @@ constexpr Architecture kRdna4 = {.generation = Generation::Gfx12,
                                  .matrixUnit = Rdna4,
                                  .ldsBanking = LdsBanking::Consecutive32,
                                  .packedWorkItemIds = true,
-                                 .architectedScratch = true};
+                                 .architectedScratch = true,
+                                 .f16ErrorCentiUlps = 100};
 
 constexpr Chip kChips[] = {
     {"gfx906", EF_AMDGPU_MACH_AMDGCN_GFX906, kVega, 60, 1725, 4096},

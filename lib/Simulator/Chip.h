@@ -45,6 +45,8 @@ struct Architecture {
   bool fnuzFloat8 = false;
   /// The float dot instructions flush denormals whatever the mode says.
   bool dotFlushesDenormals = false;
+  /// The error that its ISA guide allows v_rcp_f16 and its like.
+  uint16_t f16ErrorCentiUlps = 51;
 };
 
 struct Chip {

@@ -11,28 +11,11 @@
 #include "CodeObject.h"
 #include "Counters.h"
 #include "Finding.h"
+#include "Options.h"
 
 #include <cfenv>
 
 namespace ck::sim {
-
-/// The values of CKSimTiming.
-enum class TimingMode { Off, On, Only };
-
-/// The settings of CK-c/Simulator.h.
-struct Options {
-  static constexpr uint64_t kDefaultInstructionLimit = 1 << 28;
-
-  bool checks = true;
-  bool printFindings = true;
-  bool progress = true;
-  uint64_t sampleSize = 0;
-  uint64_t sampleSeed = 0;
-  uint64_t threads = 0;
-  TimingMode timing = TimingMode::Off;
-  bool trace = false;
-  uint64_t instructionLimit = kDefaultInstructionLimit;
-};
 
 /// Everything that the workgroups of a launch have in common.
 struct Launch {

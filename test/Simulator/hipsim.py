@@ -19,9 +19,11 @@ OPTIONS = {
     "instruction_limit": 0,
     "timing": 0,
     "trace": 0,
+    "approximation": 0,
 }
 READ_ONLY, WRITE_FIRST = 1, 2
 TIMING_ON, TIMING_ONLY = 1, 2
+NEAREST, DOWN, UP, MIXED = range(4)
 LAUNCH_FAILURE = 719
 
 

@@ -267,6 +267,39 @@ print(sim.hip.hipDeviceGetName(name, 64, 0), name.value.decode())"""
     assert ("CK_SIM_TARGET is 'gfx1'" in errors) == (expected == "100")
 
 
+def run_in_environment(sim, program, **variables):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return start_python(sim, program, env=os.environ | variables, **pipes).communicate()
+
+
+def test_environment_sets_options(sim):
+    program = """import numpy as np
+source = "KERNEL kernel(GLOBAL float *x) { x[GROUP] = __builtin_amdgcn_sqrtf(x[GROUP]); }"
+x = np.full(8, 9, np.float32)
+function = sim.load(toolchain.compile_c("gfx942", source), "kernel")[1]
+outcome = sim.launch(function, [sim.map(x)], grid=8, block=1)
+print(outcome.counters["workgroups_run"], "seconds" in outcome.timing, x[0].item())"""
+    assert run_in_environment(sim, program)[0].split() == ["8", "False", "3.0"]
+    variables = {"CK_SIM_SAMPLE_SIZE": "3", "CK_SIM_TIMING": "on", "CK_SIM_APPROXIMATION": "up"}
+    out, _ = run_in_environment(sim, program, **variables)
+    assert out.split() == ["3", "True", str(3 + 2**-22)]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("CK_SIM_APPROXIMATION", "mix", "'mix', which is not one of nearest, down, up, mixed"),
+        ("CK_SIM_THREADS", "-1", "'-1', which is not a whole number"),
+        ("CK_SIM_CHECK", "0", "not one of CK_SIM_TARGET, CK_SIM_CHECKS"),
+    ],
+)
+def test_wrong_environment_leaves_no_device(sim, name, value, message):
+    program = "sim.configure('gfx942'); print(sim.hip.hipInit(0))"
+    out, errors = run_in_environment(sim, program, **{name: value})
+    assert out.strip() == "100"
+    assert f"{name} is {message}" in errors
+
+
 def test_long_launch_shows_progress_on_a_terminal(sim):
     program = """code = toolchain.assemble("gfx942", "", pointers=0)
 sim.run("gfx942", code, [], grid=(2**25, 1000), threads=1)"""

@@ -15,6 +15,12 @@ Device::Device() {
   if (!chip)
     addFinding("CK_SIM_TARGET is '" + Twine(target) +
                "', which is not a chip that can be simulated");
+  Options wanted;
+  if (Error error = wanted.readEnvironment()) {
+    hasBadEnvironment = true;
+    addFinding(toString(std::move(error)));
+  }
+  options = wanted;
 }
 
 void Device::addFinding(const Twine &text) const {
@@ -43,8 +49,9 @@ int ck::sim::withDevice(llvm::function_ref<Status(Device &)> body) {
 }
 
 int ck::sim::withChip(llvm::function_ref<Status(Device &)> body) {
-  return withDevice(
-      [&](Device &device) { return device.chip ? body(device) : NoDevice; });
+  return withDevice([&](Device &device) {
+    return device.chip && !device.hasBadEnvironment ? body(device) : NoDevice;
+  });
 }
 
 static int withOrdinal(int ordinal,

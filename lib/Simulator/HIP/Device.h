@@ -95,6 +95,8 @@ struct Device {
   /// Null if CK_SIM_TARGET names no chip.
   const Chip *chip;
   Options options;
+  /// Another CK_SIM_ variable is wrong, which no call can put right.
+  bool hasBadEnvironment = false;
   AddressSpace memory;
   Timeline timeline;
   Handles<CodeObject> modules;

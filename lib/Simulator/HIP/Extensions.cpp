@@ -21,31 +21,9 @@ int cksimSetTarget(const char *target) {
 
 int cksimSetOption(CKSimOption option, uint64_t value) {
   return withDevice([&](Device &device) {
-    Options &options = device.options;
-    switch (option) {
-    case CKSimOptionChecks:
-      return give(&options.checks, value != 0);
-    case CKSimOptionPrintFindings:
-      return give(&options.printFindings, value != 0);
-    case CKSimOptionProgress:
-      return give(&options.progress, value != 0);
-    case CKSimOptionSampleSize:
-      return give(&options.sampleSize, value);
-    case CKSimOptionSampleSeed:
-      return give(&options.sampleSeed, value);
-    case CKSimOptionThreads:
-      return give(&options.threads, value);
-    case CKSimOptionInstructionLimit:
-      return give(&options.instructionLimit,
-                  value ? value : Options::kDefaultInstructionLimit);
-    case CKSimOptionTiming:
+    if (option == CKSimOptionTiming)
       device.timeline.justWritten.clear();
-      return value <= CKSimTimingOnly ? give(&options.timing, TimingMode(value))
-                                      : InvalidValue;
-    case CKSimOptionTrace:
-      return give(&options.trace, value != 0);
-    }
-    return InvalidValue;
+    return device.options.set(option, value) ? Success : InvalidValue;
   });
 }
 

@@ -13,6 +13,7 @@
 #ifndef CK_SIMULATOR_SEMANTICS_TYPES_H
 #define CK_SIMULATOR_SEMANTICS_TYPES_H
 
+#include "Options.h"
 #include "Syntax.h"
 
 #include <type_traits>
@@ -68,6 +69,12 @@ struct LaneIndex {
   U32 value;
 };
 
+/// A parameter that says which result an approximate instruction gives.
+struct Approximation {
+  ApproximationMode mode;
+  U16 f16ErrorCentiUlps;
+};
+
 struct Type {
   enum Kind : uint8_t {
     None,
@@ -78,7 +85,8 @@ struct Type {
     Flag,
     ImmediateValue,
     ModeValue,
-    LaneValue
+    LaneValue,
+    ApproximationValue
   };
 
   Kind kind = None;
@@ -110,6 +118,8 @@ template <>
 inline constexpr Type kTypeOf<Mode> = {Type::ModeValue, 32};
 template <>
 inline constexpr Type kTypeOf<LaneIndex> = {Type::LaneValue, 32};
+template <>
+inline constexpr Type kTypeOf<Approximation> = {Type::ApproximationValue, 32};
 template <typename T>
 inline constexpr Type kTypeOf<Pair<T>> = {kTypeOf<T>.kind, kTypeOf<T>.bits,
                                           true};

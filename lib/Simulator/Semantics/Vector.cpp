@@ -231,6 +231,8 @@ VectorSource StepBuilder::makeSource(unsigned index, unsigned half) {
     source.kind = VectorSource::LaneBits;
   else if (type.kind == Type::LaneValue)
     source.kind = VectorSource::LaneIndices;
+  else if (type.kind == Type::ApproximationValue)
+    source.kind = VectorSource::Setting;
   if (!operand.isRegister()) {
     source.scalar.constant = constant;
     return source;

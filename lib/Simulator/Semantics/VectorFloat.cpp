@@ -4,15 +4,8 @@
 // SPDX-License-Identifier: MIT
 //
 //===----------------------------------------------------------------------===//
-//
-// The approximate instructions (rcp, rsq, sqrt, exp, log, sin, cos) give the
-// host's results, which are within the error that the hardware allows itself.
-//
-//===----------------------------------------------------------------------===//
 
 #include "Semantics/VectorTable.h"
-
-#include <numbers>
 
 using namespace ck::sim;
 
@@ -87,17 +80,6 @@ static int getFrexpExponent(T value) {
   return std::isfinite(wide) && wide != 0 ? std::ilogb(wide) + 1 : 0;
 }
 
-/// The sine of a number of whole turns, exact at the quarters.
-static F64 sinOfTurns(F64 turns) {
-  F64 rest = std::remainder(turns, 1.0);
-  if (std::abs(rest) > 0.25)
-    rest = std::copysign(0.5, rest) - rest;
-  return std::sin(2 * std::numbers::pi * rest);
-}
-static F64 cosOfTurns(F64 turns) {
-  return sinOfTurns(0.25 - std::abs(std::remainder(turns, 1.0)));
-}
-
 /// Adds the opcodes that exist for f16, f32 and f64.
 template <typename T>
 static void addCommon(VectorTable &table, StringRef type) {
@@ -168,30 +150,15 @@ static void addNarrow(VectorTable &table, StringRef type) {
             [](T a, T b, T c) { return maximum(minimum(a, b), c); });
   table.add("v_maximumminimum_" + type,
             [](T a, T b, T c) { return minimum(maximum(a, b), c); });
-  table.add("v_sin_" + type, [](T a) { return T(sinOfTurns(a)); });
-  table.add("v_cos_" + type, [](T a) { return T(cosOfTurns(a)); });
 }
 
 template <typename T>
-static void addApproximations(VectorTable &table, StringRef type) {
-  // The f32 forms cannot handle denormals, so compilers scale around them.
-  auto add = [&](StringRef name, const VectorOp &op) {
-    table.add(name + type, sizeof(T) == 4 ? op.flushing() : op);
-  };
-  add("v_rcp_", lanewise([](T a) { return T(1 / widen(a)); }));
-  add("v_sqrt_", lanewise([](T a) { return T(std::sqrt(widen(a))); }));
-  add("v_rsq_", lanewise([](T a) { return T(1 / std::sqrt(F64(a))); }));
-  if constexpr (sizeof(T) < 8) {
-    add("v_exp_", lanewise([](T a) { return T(std::exp2(widen(a))); }));
-    add("v_log_", lanewise([](T a) { return T(std::log2(widen(a))); }));
-  }
-  if constexpr (sizeof(T) > 2) {
-    table.add("v_div_scale_" + type,
-              [](T a, T d, T n) { return scaleForDivision(a, d, n); });
-    table.add("v_div_fmas_" + type, [](T a, T b, T c, bool scaled) {
-      return fmaAndUnscale(a, b, c, scaled);
-    });
-  }
+static void addDivisionSteps(VectorTable &table, StringRef type) {
+  table.add("v_div_scale_" + type,
+            [](T a, T d, T n) { return scaleForDivision(a, d, n); });
+  table.add("v_div_fmas_" + type, [](T a, T b, T c, bool scaled) {
+    return fmaAndUnscale(a, b, c, scaled);
+  });
 }
 
 void ck::sim::addFloatOps(VectorTable &table) {
@@ -200,12 +167,10 @@ void ck::sim::addFloatOps(VectorTable &table) {
   addCommon<F64>(table, "f64");
   addNarrow<F16>(table, "f16");
   addNarrow<F32>(table, "f32");
-  addApproximations<F16>(table, "f16");
-  addApproximations<F32>(table, "f32");
-  addApproximations<F64>(table, "f64");
+  addDivisionSteps<F32>(table, "f32");
+  addDivisionSteps<F64>(table, "f64");
 
   static constexpr std::pair<StringRef, StringRef> kAliases[] = {
-      {"v_rcp_iflag_f32", "v_rcp_f32"},
       {"v_fma_mix_f32", "v_fma_f32"},
       {"v_mad_mix_f32", "v_mad_f32"},
       {"v_fma_legacy_f16", "v_fma_f16"},

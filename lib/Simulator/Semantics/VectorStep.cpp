@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Semantics/VectorStep.h"
+#include "Workgroup.h"
 
 #include <cfenv>
 
@@ -52,6 +53,11 @@ CK_INLINE SourceRows fetch(const Wave &wave, const VectorSource &source,
   case VectorSource::LaneIndices:
     for (unsigned lane = 0; lane < kMaxLanes; ++lane)
       buffer.low[lane] = lane;
+    break;
+  case VectorSource::Setting:
+    buffer.low.fill(toBits(Approximation{
+        wave.group.launch.options.approximation,
+        wave.group.launch.getChip().architecture.f16ErrorCentiUlps}));
     break;
   }
   return {buffer.low.data(), buffer.high.data()};

@@ -26,7 +26,7 @@ struct Field {
 };
 
 struct VectorSource {
-  enum Kind : uint8_t { Vectors, Uniform, LaneBits, LaneIndices };
+  enum Kind : uint8_t { Vectors, Uniform, LaneBits, LaneIndices, Setting };
 
   Kind kind = Uniform;
   Type type;

@@ -29,6 +29,7 @@ const VectorTable &VectorTable::get() {
     VectorTable table;
     addIntegerOps(table);
     addFloatOps(table);
+    addApproximateOps(table);
     addConversionOps(table);
     addDotOps(table);
     return table;

@@ -181,6 +181,7 @@ private:
 
 void addIntegerOps(VectorTable &table);
 void addFloatOps(VectorTable &table);
+void addApproximateOps(VectorTable &table);
 void addConversionOps(VectorTable &table);
 void addDotOps(VectorTable &table);
 
