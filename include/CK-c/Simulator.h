@@ -14,6 +14,8 @@
 //
 // Work is finished when the call that submits it returns. A launch with
 // findings returns 719 (hipErrorLaunchFailure); the device stays usable.
+// It is usable in the child of a fork too, where a launch that another thread
+// was running stays unfinished.
 //
 //===----------------------------------------------------------------------===//
 
@@ -88,6 +90,12 @@ typedef enum CKSimTiming {
 /// Each option starts with the value of an environment variable, if that is
 /// set: CK_SIM_SAMPLE_SIZE for CKSimOptionSampleSize, and so on.
 int cksimSetOption(CKSimOption option, uint64_t value);
+
+/// Sets a function that this thread calls every 20 ms while it waits for one of
+/// its launches. If it returns nonzero, the launch stops with memory partly
+/// written, and returns 702 (hipErrorLaunchTimeOut). The function may call HIP,
+/// which then waits for the launch. The default, null, checks nothing.
+void cksimSetInterruptCheck(int (*check)(void));
 
 /// Returns, and forgets, what went wrong in this thread's launches and module
 /// loads: one line for each finding, or "" if there is none. The simulator owns

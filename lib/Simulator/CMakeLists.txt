@@ -23,6 +23,7 @@ add_library(ckhipsim SHARED
   HIP/Extensions.cpp
   HIP/Memory.cpp
   HIP/Module.cpp
+  HIP/Threads.cpp
   Semantics/Addressing.cpp
   Semantics/Atomics.cpp
   Semantics/Control.cpp

@@ -80,8 +80,9 @@ private:
 /// order, so that nothing depends on which thread was faster.
 class Dispatcher {
 public:
-  explicit Dispatcher(const Launch &launch)
-      : launch(launch), sample(sampleIds(launch.grid[0], launch.options)),
+  Dispatcher(const Launch &launch, const std::atomic<bool> &interrupted)
+      : launch(launch), interrupted(interrupted),
+        sample(sampleIds(launch.grid[0], launch.options)),
         width(sample.empty() ? launch.grid[0] : sample.size()),
         total(llvm::SaturatingMultiply<uint64_t>(
             width, uint64_t(launch.grid[1]) * launch.grid[2])),
@@ -104,6 +105,7 @@ private:
   void retire(uint64_t position, WorkgroupResult finished);
 
   const Launch &launch;
+  const std::atomic<bool> &interrupted;
   const std::vector<uint32_t> sample;
   const uint64_t width;
   const uint64_t total;
@@ -124,7 +126,9 @@ public:
   Turn(Dispatcher &dispatcher, uint64_t position)
       : dispatcher(dispatcher), position(position) {}
 
-  bool isCancelled() const override { return dispatcher.cancelled; }
+  bool isCancelled() const override {
+    return dispatcher.cancelled || dispatcher.interrupted;
+  }
   void waitForEarlierWorkgroups() override {
     std::unique_lock lock(dispatcher.mutex);
     dispatcher.advanced.wait(
@@ -138,6 +142,8 @@ private:
 } // namespace
 
 void Dispatcher::retire(uint64_t position, WorkgroupResult finished) {
+  if (interrupted)
+    cancelled = true;
   waiting.emplace(position, std::move(finished));
   while (!cancelled && !waiting.empty() && waiting.begin()->first == retired) {
     WorkgroupResult next = std::move(waiting.extract(retired).mapped());
@@ -182,6 +188,7 @@ LaunchResult Dispatcher::run() {
   return std::move(result);
 }
 
-LaunchResult ck::sim::runGrid(const Launch &launch) {
-  return Dispatcher(launch).run();
+LaunchResult ck::sim::runGrid(const Launch &launch,
+                              const std::atomic<bool> &interrupted) {
+  return Dispatcher(launch, interrupted).run();
 }

@@ -13,6 +13,7 @@
 #include "Finding.h"
 #include "Options.h"
 
+#include <atomic>
 #include <cfenv>
 
 namespace ck::sim {
@@ -62,8 +63,10 @@ struct LaunchResult {
 };
 
 /// Runs the grid on several threads. The outcome is that of running its
-/// workgroups one after another, unless they race.
-LaunchResult runGrid(const Launch &launch);
+/// workgroups one after another, unless they race. Once another thread sets
+/// `interrupted`, it returns soon, with the grid unfinished.
+LaunchResult runGrid(const Launch &launch,
+                     const std::atomic<bool> &interrupted);
 
 } // namespace ck::sim
 

@@ -33,6 +33,9 @@ public:
   /// else `end`.
   uint64_t find(uint64_t begin, uint64_t end, bool member) const;
 
+  /// One for all sets, so that a fork can wait until none is growing.
+  static inline std::mutex growthMutex;
+
 private:
   static constexpr uint64_t kPageBytes = 16 << 10;
   static constexpr uint64_t kDirectoryPages = 1024;
@@ -44,7 +47,6 @@ private:
   Page &getOrCreatePage(uint64_t offset);
 
   std::vector<std::atomic<Directory *>> root;
-  std::mutex growthMutex;
   std::vector<std::unique_ptr<Directory>> directories;
   std::vector<std::unique_ptr<Page>> pages;
 };

@@ -20,7 +20,7 @@ class DefinednessChecker;
 class GridOrder {
 public:
   virtual ~GridOrder() = default;
-  /// Whether an earlier workgroup has ended the launch.
+  /// Whether an earlier workgroup, or the host, has ended the launch.
   virtual bool isCancelled() const = 0;
   virtual void waitForEarlierWorkgroups() = 0;
 };

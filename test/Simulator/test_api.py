@@ -254,6 +254,60 @@ def start_python(sim, program, **options):
     return subprocess.Popen(command, cwd=Path(__file__).parent, **options)
 
 
+WAITING = """
+    KERNEL kernel(volatile GLOBAL int *flags) {
+        __atomic_fetch_or(&flags[0], 1, __ATOMIC_RELAXED);
+        while (!flags[1]) {}
+    }
+"""
+
+
+def test_an_interrupt_check_stops_a_launch_and_the_device_stays_usable(sim):
+    code, flags = compile_c("gfx942", WAITING), np.zeros(2, np.int32)
+
+    @ctypes.CFUNCTYPE(c_int)
+    def once_started():
+        return int(flags[0])
+
+    @ctypes.CFUNCTYPE(c_int)
+    def release():
+        flags[1] = 1
+        return sim.hip.hipGetDevice(byref(c_int()))
+
+    try:
+        sim.hip.cksimSetInterruptCheck(once_started)
+        stopped = sim.run("gfx942", code, [flags], grid=1000, threads=3)
+        sim.hip.cksimSetInterruptCheck(release)
+        finished = sim.run("gfx942", code, [flags], grid=5, threads=3)
+    finally:
+        sim.hip.cksimSetInterruptCheck(None)
+    assert (sim.hip.hipGetErrorName(stopped.status), stopped.findings) == (
+        b"hipErrorLaunchTimeOut",
+        [],
+    )
+    assert finished.expect_clean().counters["workgroups_run"] == 5
+
+
+def test_a_fork_neither_waits_for_a_launch_nor_inherits_its_lock(sim):
+    program = f"""import numpy as np, os, signal, threading, time
+code, flags = toolchain.compile_c("gfx942", {WAITING!r}), np.zeros(2, np.int32)
+outcomes = []
+thread = threading.Thread(target=lambda: outcomes.append(sim.run("gfx942", code, [flags])))
+thread.start()
+while not flags[0]:
+    time.sleep(0.01)
+if not os.fork():
+    signal.alarm(60)
+    flags[:] = 0, 1
+    os._exit(sim.run("gfx942", code, [flags]).status or 1 - int(flags[0]))
+print(os.wait()[1])
+flags[1] = 1
+thread.join()
+print(outcomes[0].status)"""
+    child = start_python(sim, program, stdout=subprocess.PIPE, text=True)
+    assert child.communicate()[0].split() == ["0", "0"]
+
+
 @pytest.mark.parametrize(
     ("target", "expected"), [("gfx1100", "0 ck-mlir simulator (gfx1100)"), ("gfx1", "100")]
 )

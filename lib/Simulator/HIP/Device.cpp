@@ -38,22 +38,6 @@ ThreadState &ThreadState::get() {
   return state;
 }
 
-int ck::sim::withDevice(llvm::function_ref<Status(Device &)> body) {
-  // Never destroyed, since programs call HIP from their own destructors.
-  static auto &[mutex, device] = *new std::pair<std::mutex, Device>;
-  std::scoped_lock lock(mutex);
-  Status status = body(device);
-  if (status != Success)
-    ThreadState::get().lastError = status;
-  return status;
-}
-
-int ck::sim::withChip(llvm::function_ref<Status(Device &)> body) {
-  return withDevice([&](Device &device) {
-    return device.chip && !device.hasBadEnvironment ? body(device) : NoDevice;
-  });
-}
-
 static int withOrdinal(int ordinal,
                        llvm::function_ref<Status(const Chip &)> body) {
   return withChip([&](Device &device) {

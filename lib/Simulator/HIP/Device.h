@@ -34,6 +34,7 @@ namespace ck::sim {
   X(InvalidHandle, 400)                                                        \
   X(NotFound, 500)                                                             \
   X(LaunchOutOfResources, 701)                                                 \
+  X(LaunchTimeOut, 702)                                                        \
   X(HostMemoryAlreadyRegistered, 712)                                          \
   X(HostMemoryNotRegistered, 713)                                              \
   X(LaunchFailure, 719)                                                        \
@@ -104,10 +105,11 @@ struct Device {
   Handles<Event> events;
 };
 
-/// What each host thread has yet to ask for.
+/// What each host thread has set, and has yet to ask for.
 struct ThreadState {
   static ThreadState &get();
 
+  int (*interruptCheck)() = nullptr;
   Status lastError = Success;
   std::string findings;
   std::deque<std::string> counters;
@@ -119,6 +121,11 @@ struct ThreadState {
 int withDevice(llvm::function_ref<Status(Device &)> body);
 /// Likewise, but fails unless the device has a chip.
 int withChip(llvm::function_ref<Status(Device &)> body);
+/// Within such a body, runs long `work` that changes only the contents of
+/// memory. Other threads may fork meanwhile.
+void allowForks(llvm::function_ref<void()> work);
+/// Makes an API call, and sets its flag once the thread's interrupt check asks.
+int runInterruptibly(llvm::function_ref<int(const std::atomic<bool> &)> call);
 
 /// Stores the result of an API call, if the caller gave room for it.
 template <typename T>

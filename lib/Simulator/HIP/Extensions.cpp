@@ -27,6 +27,10 @@ int cksimSetOption(CKSimOption option, uint64_t value) {
   });
 }
 
+void cksimSetInterruptCheck(int (*check)()) {
+  ThreadState::get().interruptCheck = check;
+}
+
 const char *cksimTakeFindings() {
   static thread_local std::string text;
   text = std::exchange(ThreadState::get().findings, {});

@@ -151,7 +151,9 @@ int hipHostGetDevicePointer(void **pointer, void *host, unsigned flags) {
 }
 
 int hipPointerGetAttribute(void *data, int attribute, void *pointer) {
-  enum { DevicePointer = 3, HostPointer = 4, DeviceOrdinal = 9 };
+  enum { MemoryType = 2, DevicePointer = 3, HostPointer = 4 };
+  enum { DeviceOrdinal = 9, AccessFlags = 16 };
+  enum { TypeHost = 1, TypeDevice = 2 };
   return withChip([&](Device &device) {
     auto address = uintptr_t(pointer);
     if (!device.memory.find(address))
@@ -159,8 +161,13 @@ int hipPointerGetAttribute(void *data, int attribute, void *pointer) {
     if (attribute == DevicePointer ||
         (attribute == HostPointer && !AddressSpace::isDeviceOnly(address)))
       return give(static_cast<void **>(data), pointer);
-    return attribute == DeviceOrdinal ? give(static_cast<int *>(data), 0)
-                                      : InvalidValue;
+    auto *number = static_cast<int *>(data);
+    if (attribute == MemoryType)
+      return give(number,
+                  AddressSpace::isDeviceOnly(address) ? TypeDevice : TypeHost);
+    return attribute == DeviceOrdinal || attribute == AccessFlags
+               ? give(number, 0)
+               : InvalidValue;
   });
 }
 

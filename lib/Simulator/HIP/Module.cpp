@@ -110,7 +110,8 @@ static void keep(std::deque<std::string> &latest, std::string entry) {
 }
 
 static Status runLaunch(Device &device, Launch &launch,
-                        ArrayRef<uint8_t> arguments) {
+                        ArrayRef<uint8_t> arguments,
+                        const std::atomic<bool> &interrupted) {
   LaunchMemory memory(launch, arguments);
   if (!memory.isValid())
     return OutOfMemory;
@@ -125,7 +126,10 @@ static Status runLaunch(Device &device, Launch &launch,
                      options.trace ? &thread.trace : nullptr, result))
       keep(thread.timings, timing->toJson(launch));
   if (options.timing != TimingMode::Only) {
-    LaunchResult whole = runGrid(launch);
+    LaunchResult whole;
+    allowForks([&] { whole = runGrid(launch, interrupted); });
+    if (interrupted)
+      return LaunchTimeOut;
     result.counters = std::move(whole.counters);
     if (!whole.findings.empty())
       result.findings = std::move(whole.findings);
@@ -199,7 +203,7 @@ int hipModuleLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
                           unsigned gridZ, unsigned blockX, unsigned blockY,
                           unsigned blockZ, unsigned dynamicLdsBytes,
                           Stream *stream, void **params, void **extra) {
-  return withChip([&](Device &device) {
+  auto submit = [&](Device &device, const std::atomic<bool> &interrupted) {
     if (!isKernel(device, kernel) || !device.isStream(stream))
       return InvalidHandle;
     Launch launch{*kernel,
@@ -216,7 +220,11 @@ int hipModuleLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
       return status;
     if (!kernel->program)
       kernel->program = std::make_unique<Program>(*kernel);
-    return runLaunch(device, launch, arguments);
+    return runLaunch(device, launch, arguments, interrupted);
+  };
+  return runInterruptibly([&](const std::atomic<bool> &interrupted) {
+    return withChip(
+        [&](Device &device) { return submit(device, interrupted); });
   });
 }
 
