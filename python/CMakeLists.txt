@@ -40,6 +40,8 @@ endforeach()
 file(CONFIGURE OUTPUT Tools.def CONTENT "${table}")
 target_include_directories(ck-tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 ck_link_private_llvm(ck-tools HOST)
+set_target_properties(ck-tools PROPERTIES
+  INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON)
 # The cache of kernels tells builds apart by their ids.
 foreach(tool ck-tools ck-opt ck-translate)
   target_link_options(${tool} PRIVATE LINKER:--build-id=sha1)
@@ -51,16 +53,25 @@ endif()
 
 # A wheel may leave out the simulator, or the compiler, by its components.
 install(TARGETS _native DESTINATION ck_mlir COMPONENT runtime)
-install(TARGETS ckhipsim DESTINATION ck_mlir/lib COMPONENT simulator)
-install(TARGETS ck-tools DESTINATION ck_mlir/bin COMPONENT compiler)
-set_target_properties(ck-tools PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+set(CK_PREBUILT_DIR ${PROJECT_BINARY_DIR} CACHE PATH
+  "The build that the wheel's simulator and tools come from")
+function(ck_install_prebuilt path component)
+  cmake_path(GET path PARENT_PATH folder)
+  install(PROGRAMS ${CK_PREBUILT_DIR}/${path}
+    DESTINATION ck_mlir/${folder} COMPONENT ${component})
+  install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY
+    COMMAND \"${CMAKE_STRIP}\" \"\${CMAKE_INSTALL_PREFIX}/ck_mlir/${path}\")"
+    COMPONENT ${component})
+endfunction()
+ck_install_prebuilt(lib/libckhipsim.so simulator)
+ck_install_prebuilt(bin/ck-tools compiler)
 include(Licenses.cmake)
 
 # The tools bring all that they load but the C and C++ runtimes.
 # A wheel holds no links, so each file gets the name that it is loaded by.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES
-    EXECUTABLES $<TARGET_FILE:ck-tools>
+    EXECUTABLES ${CMAKE_INSTALL_PREFIX}/ck_mlir/bin/ck-tools
     PRE_EXCLUDE_REGEXES "^ld-" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so"
     RESOLVED_DEPENDENCIES_VAR libraries
     CONFLICTING_DEPENDENCIES_PREFIX ambiguous)

@@ -45,3 +45,14 @@ def test_wheel(tmp_path):
     assert all("copyright" in notices[name].lower() for name in bundled | {"Apache-2.0"})
     libraries = {path.name.partition(".")[0] for path in package.glob("lib/*")}
     assert libraries <= {"libckhipsim", "libz", "libzstd"}, "the others have no notice"
+
+
+@pytest.mark.full
+def test_a_wheel_is_packed_from_the_build(tmp_path):
+    wheel = execute(ROOT / "scripts/pack-python", sys.executable, tmp_path).out.splitlines()[-1]
+    site = tmp_path / "site"
+    execute(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel)
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    assert "exactly" in execute(site / "bin/ck-run", EXAMPLE, "--verify", env=environment).out
+    code = "import ck_mlir as ck; print(ck.__path__[0], ck.sum([1, 2, 4]))"
+    assert execute(sys.executable, "-c", code, env=environment).out == f"{site}/ck_mlir 7\n"
