@@ -114,10 +114,11 @@ bool Workgroup::releaseBarrier() {
 
 static void issue(Wave &wave, Queue queue) {
   // The hardware stalls rather than let a counter overflow, and LLVM relies on
-  // that. No counter has more than six bits.
-  constexpr unsigned kMaxUnfinished = 63;
+  // that. Counters have six bits, but gfx9's for LDS has four.
+  bool isShort = queue == LdsQueue &&
+                 !wave.group.launch.getChip().isAtLeast(Generation::Gfx10);
   ++wave.issued[queue];
-  wave.wait(queue, kMaxUnfinished);
+  wave.wait(queue, isShort ? 15 : 63);
 }
 
 /// Counts the wave's next instructions as run.

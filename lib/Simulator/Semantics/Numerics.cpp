@@ -128,7 +128,15 @@ T ck::sim::fmaAndUnscale(T a, T b, T c, bool wasScaled) {
     return std::ldexp(std::fma(a, b, c), kDivisionScale<T>);
   // The result may be a denormal, and must be rounded only once.
   using Wide = long double;
-  return T(std::ldexp(std::fma(Wide(a), Wide(b), Wide(c)), -kDivisionScale<T>));
+  Wide sum = std::fma(Wide(a), Wide(b), Wide(c));
+  // Rounding the wide sum to odd makes no false tie.
+  int exponent = 0;
+  Wide digits =
+      std::ldexp(std::frexp(sum, &exponent), std::numeric_limits<Wide>::digits);
+  if (Wide error = std::fma(Wide(a), Wide(b), c - sum);
+      error != 0 && std::fmod(digits, 2) == 0)
+    sum = std::nextafter(sum, error * INFINITY);
+  return T(std::ldexp(sum, -kDivisionScale<T>));
 }
 
 template <typename T>
