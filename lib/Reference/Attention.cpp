@@ -73,6 +73,7 @@ struct AttentionTensor final : Tensor {
   Weights getWeights(int64_t position) const;
   Interval average(const Weights &weights, int64_t position) const;
   void evaluate(Batch &batch, MutableArrayRef<Interval> results) const final;
+  int64_t getSumLength() const final { return numKeys; }
 
   int64_t getStart(const Operand &operand, int64_t position) const {
     return getOffset(position, shape, operand.strides.data());
@@ -180,6 +181,7 @@ Interval AttentionTensor::average(const Weights &weights,
   }
   return Interval::real(mean - error)
       .include(mean + error)
+      .withBothZeros()
       .round(*resultFormat);
 }
 

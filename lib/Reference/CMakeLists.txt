@@ -1,5 +1,6 @@
 ck_add_mlir_library(CKReference
   Attention.cpp
+  ComputedFactor.cpp
   FloatFormat.cpp
   FloatRules.cpp
   Folds.cpp

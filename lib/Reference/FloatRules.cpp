@@ -13,7 +13,9 @@
 #include "ScalarCode.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
+#include <bit>
 #include <numbers>
 
 using namespace mlir;
@@ -35,8 +37,20 @@ using Points = SmallVector<double, 8>;
 #define CK_DEFINE(expression)                                                  \
   [](double x, double y, double z) -> double { return expression; }
 
-static double withNaN(double x, double y, double result) {
-  return std::isunordered(x, y) ? NAN : result;
+static double takeGreater(double x, double y) {
+  return std::isunordered(x, y) ? NAN : precedes(x, y) ? y : x;
+}
+
+static double takeLess(double x, double y) { return -takeGreater(-x, -y); }
+
+/// x y + z rounded to odd, for floats whose product a double holds. Rounding to
+/// nearest here could make a tie for the rounding that follows.
+static double fmaToOdd(double x, double y, double z) {
+  double product = x * y, sum = product + z, part = sum - product;
+  double error = (product - (sum - part)) + (z - part);
+  if (!std::isfinite(sum) || error == 0 || std::bit_cast<uint64_t>(sum) & 1)
+    return sum;
+  return std::nextafter(sum, error * INFINITY);
 }
 
 static constexpr Row rows[] = {
@@ -46,11 +60,11 @@ static constexpr Row rows[] = {
     {"arith.divf", CK_DEFINE(x / y)},
     {"arith.remf", CK_DEFINE(std::fmod(x, y)), 0, Row::Anywhere},
     {"arith.negf", CK_DEFINE(-x)},
-    {"arith.maximumf", CK_DEFINE(withNaN(x, y, std::fmax(x, y)))},
-    {"arith.minimumf", CK_DEFINE(withNaN(x, y, std::fmin(x, y)))},
-    {"arith.maxnumf", CK_DEFINE(std::fmax(x, y))},
-    {"arith.minnumf", CK_DEFINE(std::fmin(x, y))},
-    {"math.clampf", CK_DEFINE(withNaN(x, x, std::fmax(std::fmin(x, z), y)))},
+    {"arith.maximumf", CK_DEFINE(takeGreater(x, y))},
+    {"arith.minimumf", CK_DEFINE(takeLess(x, y))},
+    {"arith.maxnumf", CK_DEFINE(std::isnan(x) || x < y ? y : x)},
+    {"arith.minnumf", CK_DEFINE(std::isnan(x) || x > y ? y : x)},
+    {"math.clampf", CK_DEFINE(takeGreater(takeLess(x, z), y))},
     {"math.fma", CK_DEFINE(std::fma(x, y, z))},
     {"math.absf", CK_DEFINE(std::abs(x))},
     {"math.copysign", CK_DEFINE(std::copysign(x, y))},
@@ -91,9 +105,7 @@ static constexpr Row rows[] = {
     {"math.atanh", CK_DEFINE(std::atanh(x)), 5},
 };
 
-/// A double would round the sum before f32 does.
-static constexpr Row singleFma = {
-    "math.fma", CK_DEFINE(std::fma(float(x), float(y), float(z)))};
+static constexpr Row narrowFma = {"math.fma", fmaToOdd};
 
 #undef CK_DEFINE
 
@@ -104,15 +116,15 @@ static FloatFormat getFormat(Type type) {
 static Points getCriticalPoints(const Interval &x, const Row &row) {
   Points points;
   if (x.nan)
-    points.push_back(NAN);
+    points.append({NAN, -NAN});
   if (x.hasNumbers())
     points.push_back(x.lo);
-  if (x.lo >= x.hi)
+  if (!precedes(x.lo, x.hi))
     return points;
 
   points.push_back(x.hi);
   auto addIfInside = [&](double point) {
-    if (x.lo <= point && point <= x.hi)
+    if (x.has(point))
       points.push_back(point);
   };
   for (double point : {-1.0, -0.0, 0.0, 1.0})
@@ -168,11 +180,19 @@ static Rule getFunctionRule(Operation *op, const Row &row) {
   bool isRelaxed =
       flags && arith::bitEnumContainsAny(flags.getValue(),
                                          afn | arcp | contract | reassoc);
+  bool ignoresZeroSigns =
+      flags && arith::bitEnumContainsAny(flags.getValue(), nsz);
+  bool takesEitherZero = isa<arith::MaxNumFOp, arith::MinNumFOp>(op);
   FloatFormat format = getFormat(type);
   double ulps = format.width < 32 ? std::min(row.ulps, 2.0) : row.ulps;
   if (isRelaxed)
     ulps = 3 + 16 * ulps;
 
+  // A softmax's greatest term is exactly 1, as C and OpenCL require.
+  auto isExact = [isPower = !isRelaxed && isa<math::ExpOp, math::Exp2Op>(op)](
+                     const Operands &operands) {
+    return isPower && operands[0]->lo == 0 && operands[0]->hi == 0;
+  };
   Type last = op->getOperands().back().getType();
   unsigned exponentWidth = last.isInteger() ? getWidth(last) : 0;
   return [=](Operands operands) {
@@ -184,17 +204,24 @@ static Rule getFunctionRule(Operation *op, const Row &row) {
                                       FloatFormat::get(CKTypeF64));
       operands[1] = &exponent;
     }
+    std::array<Interval, 3> loosened;
+    for (unsigned i : llvm::seq(ignoresZeroSigns ? numOperands : 0))
+      operands[i] = &(loosened[i] = operands[i]->withBothZeros());
     Interval result = apply(row, {operands.data(), numOperands});
-    if (ulps != 0 && result.hasNumbers()) {
+    if (takesEitherZero)
+      result.include(apply(row, {operands[1], operands[0]}));
+    if (ulps != 0 && result.hasNumbers() && !isExact(operands)) {
       if (std::isfinite(result.lo))
         result.lo -= ulps * format.getUlp(result.lo);
       if (std::isfinite(result.hi))
         result.hi += ulps * format.getUlp(result.hi);
       if (result.lo < format.smallestNormal &&
           result.hi > -format.smallestNormal)
-        result.include(0.0);
+        result.include(std::copysign(0.0, result.lo))
+            .include(std::copysign(0.0, result.hi));
     }
-    return result.round(format);
+    result = result.round(format);
+    return ignoresZeroSigns ? result.withBothZeros() : result;
   };
 }
 
@@ -297,8 +324,8 @@ Rule ck::getFloatRule(Operation *op) {
     return getCastRule(op);
 
   StringRef name = op->getName().getStringRef();
-  if (name == singleFma.name && op->getResult(0).getType().isF32())
-    return getFunctionRule(op, singleFma);
+  if (name == narrowFma.name && !op->getResult(0).getType().isF64())
+    return getFunctionRule(op, narrowFma);
   for (const Row &row : rows)
     if (row.name == name)
       return getFunctionRule(op, row);

@@ -64,7 +64,13 @@ public:
   void add(const Interval &value, const Interval &) final {
     // Adding zero rounds nothing.
     count += value.lo != 0 || value.hi != 0;
+    hasOnlyMinusZeros &= value.has(-0.0);
     terms.add(value);
+    // What may be flushed has an allowance of its own.
+    if (std::max(-value.lo, value.hi) >= format.smallestNormal)
+      quantum =
+          std::min(quantum, value.lo < value.hi ? 0 : getLowestBit(value.lo));
+    isEmpty = false;
   }
   Results finish() const final {
     if (std::isnan(terms.special))
@@ -72,14 +78,17 @@ public:
     if (!(terms.magnitude <= format.largest))
       return {Interval::unbounded()};
     Interval sum = {.nan = terms.mayBeNaN};
+    // A kernel may start from +0 or from its first term.
+    if (hasOnlyMinusZeros && !isEmpty && terms.special == 0)
+      sum.include(-0.0);
     if (terms.special != 0 || count == 0)
       return {sum.include(terms.special)};
+    double partialSum =
+        boundPartialSum(terms.magnitude, terms.peak + terms.radius, count);
     double error =
-        terms.radius +
-        (count - 1) * (getErrorUnit(format) *
-                           boundPartialSum(terms.magnitude,
-                                           terms.peak + terms.radius, count) +
-                       2 * format.smallestNormal);
+        terms.radius + (count - 1) * 2 * format.smallestNormal +
+        limitRounding((count - 1) * getErrorUnit(format) * partialSum, quantum,
+                      partialSum);
     return {sum.include(terms.total - error)
                 .include(terms.total + error)
                 .round(format)};
@@ -88,7 +97,8 @@ public:
 private:
   FloatFormat format;
   FloatTerms terms;
-  double count = 0;
+  double count = 0, quantum = INFINITY;
+  bool isEmpty = true, hasOnlyMinusZeros = true;
 };
 
 class Moments final : public Accumulator {
@@ -160,8 +170,12 @@ public:
       auto [least, greatest] = value.getRange(width, /*isSigned=*/true);
       best = Interval::integer(pick(best.min, least), pick(best.max, greatest));
     } else if (value.hasNumbers() && best.hasNumbers()) {
-      best = {pick(best.lo, value.lo), pick(best.hi, value.hi),
-              best.nan || value.nan};
+      // Either of two zeros may win.
+      auto pickEnd = [&](double x, double y, bool isLow) {
+        return x != y ? pick(x, y) : precedes(x, y) == isLow ? x : y;
+      };
+      best = {pickEnd(best.lo, value.lo, true),
+              pickEnd(best.hi, value.hi, false), best.nan || value.nan};
     } else {
       best = Interval::real(NAN);
     }

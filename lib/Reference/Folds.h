@@ -11,6 +11,8 @@
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Reference/Interval.h"
 
+#include <bit>
+
 namespace mlir::ck {
 
 /// The relative error of one addition or multiplication: a whole unit in the
@@ -23,6 +25,23 @@ inline double getErrorUnit(const FloatFormat &format) {
 /// `peak` is the largest in ours. See docs/numerics.md.
 inline double boundPartialSum(double magnitude, double peak, double count) {
   return std::min(magnitude, peak + 2 * magnitude / std::sqrt(count));
+}
+
+/// The greatest power of two that divides `value`, or infinity for 0.
+inline double getLowestBit(double value) {
+  auto bits = std::bit_cast<uint64_t>(std::abs(value));
+  if (bits == 0)
+    return INFINITY;
+  return bits << 12 == 0
+             ? std::abs(value)
+             : std::abs(value) - std::bit_cast<double>(bits & (bits - 1));
+}
+
+/// Limits the rounding error of a sum whose terms are all multiples of
+/// `quantum`. While a float holds each multiple up to `partialSum`, there is
+/// nothing to round. See docs/numerics.md for the half that is still allowed.
+inline double limitRounding(double error, double quantum, double partialSum) {
+  return partialSum <= 0x1p22 * quantum ? std::min(error, quantum / 2) : error;
 }
 
 /// Combines the values that a `ck.fold` is given.

@@ -50,7 +50,7 @@ Interval Interval::round(const FloatFormat &format,
   if (!hasNumbers())
     return result;
   result.include(format.round(lo, mode));
-  if (lo == hi)
+  if (!precedes(lo, hi))
     return result;
   result.include(format.round(hi, mode));
   // Where an end overflows to NaN, the numbers before it remain.
@@ -75,8 +75,7 @@ bool Interval::contains(CKType type, uint64_t bits) const {
   if (!ckrt::isFloat(type))
     return ((bits - uint64_t(min)) & llvm::maxUIntN(ckrt::getBitWidth(type))) <=
            uint64_t(max) - uint64_t(min);
-  double value = FloatFormat::get(type).decode(bits);
-  return std::isnan(value) ? nan : lo <= value && value <= hi;
+  return has(FloatFormat::get(type).decode(bits));
 }
 
 bool Interval::isUnbounded(CKType type) const {

@@ -12,10 +12,9 @@
 #include "Product.h"
 
 #include "CK/Runtime/Value.h"
+#include "ComputedFactor.h"
 #include "Folds.h"
-#include "Summation.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/Support/Parallel.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -67,12 +66,6 @@ static std::function<Interval(const Interval &)> getConversion(Type from,
 }
 
 namespace {
-/// The memory of a factor that had to be computed.
-struct Materialized {
-  std::vector<double> reals, radii;
-  std::vector<int32_t> integers;
-};
-
 class ProductTensor final : public Tensor {
 public:
   using Tensor::Tensor;
@@ -80,6 +73,10 @@ public:
   LogicalResult initialize(ProductOpInterface op, Type resultType,
                            function_ref<const Tensor &(Value)> getTensor);
   void evaluate(Batch &batch, MutableArrayRef<Interval> results) const final;
+
+  int64_t getSumLength() const final {
+    return summation.isInteger ? 0 : numTerms;
+  }
 
   /// Reads the sizes of a grouped GEMM, clamped to the `extents`.
   LogicalResult setGroups(GemmOp op, const Tensor &sizes,
@@ -90,14 +87,14 @@ public:
   unsigned wholeOperand = 1;
 
 private:
-  void prepareFactor(ProductOpInterface op, unsigned operand,
-                     const Tensor &tensor);
+  LogicalResult prepareFactor(ProductOpInterface op, unsigned operand,
+                              const Tensor &tensor);
   void orderLoops();
-  Interval bound(const Sums &sums, double peak) const;
+  Interval bound(const Sums &sums, double peak, bool hasRadii) const;
 
   int64_t placeInGroup(SumRequest &request) const;
 
-  Materialized materialized[2];
+  std::unique_ptr<ComputedFactor> computed[2];
   /// The letters that differ by group, and each group's sizes of them.
   std::string groupLetters;
   std::vector<int64_t> groupSizes;
@@ -111,8 +108,9 @@ private:
 };
 } // namespace
 
-void ProductTensor::prepareFactor(ProductOpInterface op, unsigned operand,
-                                  const Tensor &tensor) {
+LogicalResult ProductTensor::prepareFactor(ProductOpInterface op,
+                                           unsigned operand,
+                                           const Tensor &tensor) {
   Summation::Factor &factor =
       operand == wholeOperand ? summation.whole : summation.windowed;
   Type stored = getElementTypeOrSelf(op->getOperand(operand));
@@ -123,54 +121,20 @@ void ProductTensor::prepareFactor(ProductOpInterface op, unsigned operand,
                             ? FloatFormat::get(CKTypeF16).smallestNormal
                             : getFormat(compute).smallestNormal;
 
-  // Even a window that is all padding reads the first element.
-  int64_t size = tensor.getNumElements();
-  if (tensor.getStorage() && compute == stored && size) {
+  if (tensor.getStorage() && compute == stored && tensor.getNumElements()) {
     factor.values = *tensor.getStorage();
-    return;
+    return success();
   }
-
-  auto &[reals, radii, integers] = materialized[operand];
-  radii.resize(std::max<int64_t>(size, 1));
-  reals.resize(summation.isInteger ? 0 : radii.size());
-  integers.resize(summation.isInteger ? radii.size() : 0);
-  auto convert = getConversion(stored, summation.isInteger || compute.isFloat()
-                                           ? compute
-                                           : Float64Type::get(op.getContext()));
-  auto store = [&](int64_t position, const Interval &x) {
-    if (summation.isInteger) {
-      auto [least, greatest] =
-          x.getRange(getWidth(stored), !stored.isUnsignedInteger());
-      integers[position] = least;
-      radii[position] = greatest - least;
-    } else if (x.isOneNumber() || !x.hasNumbers()) {
-      reals[position] = x.nan ? NAN : x.lo;
-    } else if (!x.nan && std::isfinite(x.hi - x.lo)) {
-      radii[position] = (x.hi - x.lo) / 2;
-      reals[position] = x.lo + radii[position];
-    } else {
-      radii[position] = INFINITY;
-    }
-  };
-  constexpr int64_t batchSize = 1024;
-  llvm::parallelFor(0, llvm::divideCeil(size, batchSize), [&](int64_t i) {
-    auto positions = llvm::to_vector(
-        llvm::seq(i * batchSize, std::min(size, (i + 1) * batchSize)));
-    Batch batch(positions);
-    for (auto [position, x] : llvm::zip(positions, batch.evaluate(tensor)))
-      store(position, convert(x));
-  });
-
-  if (llvm::any_of(radii, [](double radius) { return radius != 0; }))
-    factor.radii = radii.data();
-  factor.values = summation.isInteger
-                      ? CKValue{CKTypeI32, 0, integers.data(), 0, {}, {}}
-                      : CKValue{CKTypeF64, 0, reals.data(), 0, {}, {}};
-  factor.values.rank = tensor.shape.size();
-  llvm::copy(tensor.shape, factor.values.shape);
-  if (size)
-    llvm::copy(getStridesAlong(factor.term, factor.term, tensor.shape),
-               factor.values.strides);
+  Type multiplied = summation.isInteger || compute.isFloat()
+                        ? compute
+                        : Float64Type::get(op.getContext());
+  computed[operand] = ComputedFactor::create(factor, summation, tensor, stored,
+                                             getConversion(stored, multiplied));
+  if (!computed[operand])
+    return op.emitOpError("computes an operand of ")
+           << tensor.getNumElements()
+           << " elements, for which the CPU reference has too little memory";
+  return success();
 }
 
 /// Puts the axis that moves least through memory innermost.
@@ -222,7 +186,8 @@ ProductTensor::initialize(ProductOpInterface op, Type resultType,
     const Tensor &tensor = getTensor(op->getOperand(operand));
     if (tensor.shape.size() > CKMaxRank)
       return op.emitOpError("has too many axes for the CPU reference");
-    prepareFactor(op, operand, tensor);
+    if (failed(prepareFactor(op, operand, tensor)))
+      return failure();
   }
   orderLoops();
   if (numTerms == 0 || getNumElements() == 0)
@@ -284,7 +249,8 @@ int64_t ProductTensor::placeInGroup(SumRequest &request) const {
 }
 
 /// `peak` is the largest magnitude that the total was seen to have.
-Interval ProductTensor::bound(const Sums &sums, double peak) const {
+Interval ProductTensor::bound(const Sums &sums, double peak,
+                              bool hasRadii) const {
   if (summation.isInteger) {
     if (!(sums.radius < 0x1p32))
       return Interval::unbounded();
@@ -292,7 +258,6 @@ Interval ProductTensor::bound(const Sums &sums, double peak) const {
     return Interval::integer(total - radius, total + radius);
   }
 
-  bool hasRadii = summation.whole.radii || summation.windowed.radii;
   if (hasRadii && !std::isfinite(sums.radius))
     return Interval::unbounded();
   if (!std::isfinite(sums.total)) {
@@ -308,11 +273,11 @@ Interval ProductTensor::bound(const Sums &sums, double peak) const {
     return Interval::real(0);
 
   double n = numTerms;
+  double partialSum = boundPartialSum(magnitude, peak + sums.radius, n);
   double error =
-      sums.radius +
-      getErrorUnit(*sumFormat) *
-          (magnitude + n * boundPartialSum(magnitude, peak + sums.radius, n)) +
-      2 * n * sumFormat->smallestNormal;
+      sums.radius + 2 * n * sumFormat->smallestNormal +
+      limitRounding(getErrorUnit(*sumFormat) * (magnitude + n * partialSum),
+                    sums.radius == 0 ? sums.quantum : 0, partialSum);
   return Interval::real(sums.total - error).include(sums.total + error);
 }
 
@@ -343,6 +308,12 @@ void ProductTensor::evaluate(Batch &batch,
     }
   }
 
+  SmallVector<bool> hasRadii(results.size());
+  for (auto [request, end, isInexact] : llvm::zip(requests, ends, hasRadii))
+    for (const std::unique_ptr<ComputedFactor> &factor : computed)
+      if (factor && kernel && end > 0)
+        isInexact |= factor->prepare(request);
+
   // All elements take one stretch of the sum before any takes the next, so that
   // they share it in the cache.
   if (kernel) {
@@ -362,8 +333,9 @@ void ProductTensor::evaluate(Batch &batch,
       }
     }
   }
-  for (auto [result, sum, peak] : llvm::zip(results, sums, peaks))
-    result = convertSum(bound(sum, peak));
+  for (auto [result, sum, peak, isInexact] :
+       llvm::zip(results, sums, peaks, hasRadii))
+    result = convertSum(bound(sum, peak, isInexact));
 }
 
 /// Adds a window per spatial axis, and binds the result's spatial extents. The

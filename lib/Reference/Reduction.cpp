@@ -44,6 +44,13 @@ public:
   void evaluate(unsigned result, ArrayRef<int64_t> positions,
                 MutableArrayRef<Interval> results) const;
 
+  int64_t getSumLength() const {
+    bool addsFloats = llvm::any_of(folds, [](Fold fold) {
+      return fold.op.getKind() == FoldKind::Sum && fold.op.getType(0).isFloat();
+    });
+    return addsFloats ? llvm::product_of(extents.getShape(letters.over)) : 0;
+  }
+
   ReductionLetters letters;
   Extents extents;
   SmallVector<const Tensor *> inputs;
@@ -298,6 +305,8 @@ struct ReducedTensor final : Tensor {
   void evaluate(Batch &batch, MutableArrayRef<Interval> results) const final {
     reduction.evaluate(result, batch.positions, results);
   }
+
+  int64_t getSumLength() const final { return reduction.getSumLength(); }
 
   const Reduction &reduction;
   unsigned result;

@@ -38,6 +38,7 @@ public:
   /// Holds the copy of the function that the tensors refer to.
   OwningOpRef<ModuleOp> module;
   SmallVector<const Tensor *> results;
+  int64_t longestSum = 0;
 
 private:
   const Tensor &get(Value value) const { return *tensors.at(value); }
@@ -239,6 +240,10 @@ LogicalResult Reference::Impl::build(func::FuncOp function,
   }
   for (Value value : body.getTerminator()->getOperands())
     results.push_back(&get(value));
+  for (const std::unique_ptr<Tensor> &tensor :
+       llvm::concat<std::unique_ptr<Tensor>>(llvm::make_second_range(tensors),
+                                             unnamed))
+    longestSum = std::max(longestSum, tensor->getSumLength());
   return success();
 }
 
@@ -270,6 +275,8 @@ FailureOr<Reference> Reference::create(Operation *function, ValueRange values,
 ArrayRef<int64_t> Reference::getShape(unsigned index) const {
   return impl->results[index]->shape;
 }
+
+int64_t Reference::getLongestSum() const { return impl->longestSum; }
 
 std::vector<Interval> Reference::evaluate(unsigned index,
                                           ArrayRef<int64_t> positions) const {

@@ -12,6 +12,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
+#include <cmath>
+
 namespace mlir {
 class ExecutionEngine;
 } // namespace mlir
@@ -63,6 +65,8 @@ struct Sums {
   double magnitude = 0;
   /// How much the factors' radii and flushing may change the total.
   double radius = 0;
+  /// For floats, the greatest power of two that divides every term.
+  double quantum = INFINITY;
 };
 
 /// What the kernel reads, for one element.

@@ -62,6 +62,10 @@ private:
     return math::AbsFOp::create(b, x);
   }
 
+  Value keepLeast(Value x, Value y) { return arith::MinSIOp::create(b, x, y); }
+  Value getLowestBit(Value size);
+  Value timesRadius(Value size, Value radius);
+
   Type getStorageType(CKType type);
   Value viewSummedAxes(Value buffer, Value count);
   Value decode(Value stored, unsigned factor);
@@ -160,14 +164,44 @@ Element SumBuilder::gatherWindowed(Value &inside) {
   return element;
 }
 
-/// Gives the three fields of `Sums` after one more term.
+/// As the function of that name in Folds.h, for a `size` that is not negative.
+/// The result is a double's bits, whose minimum vectorizes as an integer's.
+Value SumBuilder::getLowestBit(Value size) {
+  using Predicate = arith::CmpIPredicate;
+  auto integer = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(b, value, 64);
+  };
+  auto isZero = [&](Value value) -> Value {
+    return arith::CmpIOp::create(b, Predicate::eq, value, integer(0));
+  };
+  Value bits = arith::BitcastOp::create(b, b.getI64Type(), size);
+  Value rest = arith::BitcastOp::create(
+      b, b.getF64Type(),
+      arith::AndIOp::create(b, bits,
+                            arith::SubIOp::create(b, bits, integer(1))));
+  Value lowest = arith::BitcastOp::create(b, b.getI64Type(),
+                                          arith::SubFOp::create(b, size, rest));
+  lowest = arith::SelectOp::create(
+      b, isZero(arith::ShLIOp::create(b, bits, integer(12))), bits, lowest);
+  return arith::SelectOp::create(b, isZero(bits), integer(INT64_MAX), lowest);
+}
+
+/// A radius of 0 adds nothing, even beside an infinity.
+Value SumBuilder::timesRadius(Value size, Value radius) {
+  return keepIf(
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OGT, radius, real(0)),
+      multiply(size, radius));
+}
+
+/// Gives the fields of `Sums` after one more term.
 SmallVector<Value> SumBuilder::addTerm(Element x, ValueRange sums) {
   Value inside;
   Element y = gatherWindowed(inside);
   if (summation.skipsOutside)
     x.value = keepIf(inside, x.value);
 
-  Value total = sums[0], magnitudes = sums[1], radius = sums[2];
+  Value total = sums[0], magnitudes = sums[1], radius = sums[2],
+        quantum = sums[3];
   if (summation.isInteger) {
     total = arith::AddIOp::create(b, total,
                                   arith::MulIOp::create(b, x.value, y.value));
@@ -175,6 +209,7 @@ SmallVector<Value> SumBuilder::addTerm(Element x, ValueRange sums) {
     Value term = multiply(x.value, y.value);
     total = add(total, term);
     magnitudes = add(magnitudes, magnitude(term));
+    quantum = keepLeast(quantum, getLowestBit(magnitude(term)));
     auto isTiny = [&](Value value, const Summation::Factor &factor) -> Value {
       return arith::CmpFOp::create(b, arith::CmpFPredicate::OLT,
                                    magnitude(value), real(factor.flushBelow));
@@ -185,12 +220,12 @@ SmallVector<Value> SumBuilder::addTerm(Element x, ValueRange sums) {
   }
 
   if (x.radius)
-    radius = add(radius, multiply(x.radius, magnitude(y.value)));
+    radius = add(radius, timesRadius(magnitude(y.value), x.radius));
   if (y.radius)
-    radius = add(radius, multiply(y.radius, magnitude(x.value)));
+    radius = add(radius, timesRadius(magnitude(x.value), y.radius));
   if (x.radius && y.radius)
     radius = add(radius, multiply(x.radius, y.radius));
-  return {total, magnitudes, radius};
+  return {total, magnitudes, radius, quantum};
 }
 
 void SumBuilder::buildFunction() {
@@ -235,6 +270,16 @@ void SumBuilder::buildFunction() {
         b, arith::ConstantOp::create(b, b.getZeroAttr(type)), sums.back());
   }
 
+  Value quantumField = index(offsetof(Sums, quantum) / word);
+  sums.push_back(
+      memref::AllocaOp::create(b, MemRefType::get({}, b.getI64Type())));
+  memref::StoreOp::create(
+      b,
+      arith::BitcastOp::create(
+          b, b.getI64Type(),
+          memref::LoadOp::create(b, arguments[1], quantumField)),
+      sums.back());
+
   unsigned numLoops = summation.summed.size();
   SmallVector<AffineMap> maps(inputs.size(),
                               b.getMultiDimIdentityMap(numLoops));
@@ -248,10 +293,13 @@ void SumBuilder::buildFunction() {
                                       linalg::IndexOp::create(b, loop), 1);
     Element whole = {decode(elements[0], 0),
                      summation.whole.radii ? elements[1] : nullptr};
-    linalg::YieldOp::create(b, addTerm(whole, elements.take_back(3)));
+    linalg::YieldOp::create(b, addTerm(whole, elements.take_back(sums.size())));
   };
   linalg::GenericOp::create(b, inputs, sums, maps, iterators, buildBody);
 
+  Value quantum = memref::LoadOp::create(b, sums.pop_back_val());
+  memref::StoreOp::create(b, arith::BitcastOp::create(b, f64, quantum),
+                          arguments[1], quantumField);
   for (auto [field, sum] : llvm::enumerate(sums)) {
     Value part = memref::LoadOp::create(b, sum);
     if (part.getType().isInteger())

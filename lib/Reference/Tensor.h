@@ -46,6 +46,9 @@ public:
   /// Where the elements are, if they are in memory.
   virtual const CKValue *getStorage() const { return nullptr; }
 
+  /// How many floats the op that makes this tensor adds up for one element.
+  virtual int64_t getSumLength() const { return 0; }
+
   Interval getElement(int64_t position) const;
   int64_t getNumElements() const { return llvm::product_of(shape); }
 

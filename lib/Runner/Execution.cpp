@@ -8,6 +8,7 @@
 #include "Execution.h"
 
 #include "CK/Runtime/Call.h"
+#include "llvm/ADT/ScopeExit.h"
 
 #include <chrono>
 #include <unistd.h>
@@ -81,8 +82,39 @@ Error Execution::checkSize() const {
   return Error::success();
 }
 
+/// Whether kernels of `function` compute the sizes that others work on.
+static bool computesSizes(const ckrt::Program &program,
+                          const ckrt::Function &function) {
+  llvm::json::Value plan = llvm::cantFail(llvm::json::parse(program.planText));
+  const llvm::json::Array &functions =
+      *plan.getAsObject()->getArray("functions");
+  return functions[&function - program.plan.functions.data()]
+             .getAsObject()
+             ->getBoolean("computes_sizes") == true;
+}
+
 Expected<ModelledCall> Execution::model(bool withTrace) {
-  return modelCall(machine, program, function, arguments.getLayouts(),
+  if (computesSizes(program, function)) {
+    if (Error error = checkSize())
+      return error;
+    if (Error error = arguments.materialize(nullptr))
+      return error;
+    for (auto step : {&Execution::load, &Execution::run})
+      if (Error error = (this->*step)())
+        return error;
+    return machine.model([&] { return launch(); }, withTrace);
+  }
+
+  // Any small tensor of i32 may hold the sizes of groups.
+  constexpr int64_t kMostSizeBytes = 1 << 30;
+  std::vector<HostTensor> contents(arguments.inputs.size());
+  for (auto [input, tensor] : llvm::zip(arguments.inputs, contents))
+    if (input.layout.type == CKTypeI32 && !ckrt::isScalar(input.layout) &&
+        *ckrt::getSpan(input.layout) <= kMostSizeBytes)
+      if (Error error = input.materialize().moveInto(tensor))
+        return error;
+  llvm::scope_exit detach([&] { machine.detachAll(); });
+  return modelCall(machine, program, function, arguments.getLayouts(), contents,
                    resultLayouts, withTrace);
 }
 

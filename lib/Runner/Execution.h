@@ -44,7 +44,8 @@ public:
   Error describe();
   /// Refuses results that the host could not hold whole.
   Error checkSize() const;
-  /// The timing model's figures, which need no data.
+  /// The timing model's figures. They depend on no data but the sizes of
+  /// groups, so the function is run only if it computes those.
   Expected<ModelledCall> model(bool withTrace = false);
 
   /// Makes poisoned results and workspace, and gives the machine all tensors.

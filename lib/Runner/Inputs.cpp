@@ -121,8 +121,10 @@ Error Input::parse(StringRef text, const ckrt::Parameter &parameter) {
     isRandom = true;
     layout = ckTensor(layout.type, shape->size(), shape->data(), nullptr);
   } else {
-    if (Error error = NpyFile::open(text, layout.type).moveInto(file))
-      return error;
+    Expected<NpyFile> opened = NpyFile::open(text, layout.type);
+    if (!opened)
+      return opened.takeError();
+    file = std::make_shared<NpyFile>(std::move(*opened));
     layout = file->getLayout();
     if (isScalar && layout.rank == 0) {
       layout.rank = CKScalarRank;
@@ -164,6 +166,11 @@ Expected<std::vector<Input>> Input::parse(const RunOptions &options,
   return inputs;
 }
 
+void Input::drawFrom(ArrayRef<double> values) {
+  isRandom = true;
+  choices.assign(values);
+}
+
 void Input::randomize(MutableArrayRef<char> bytes) const {
   std::mt19937_64 random(seed);
   size_t size = ckTypeGetSize(layout.type);
@@ -173,6 +180,11 @@ void Input::randomize(MutableArrayRef<char> bytes) const {
       std::memcpy(&bytes[at], &bits, size);
     }
   };
+  if (!choices.empty())
+    return fill([&] {
+      return FloatFormat::get(layout.type)
+          .encode(choices[random() % choices.size()]);
+    });
   if (ckrt::isHalfByte(layout.type))
     return fill([&] { return random() & 0xF; });
   // The powers of two from 1/4 to 4.

@@ -40,6 +40,9 @@ public:
   /// Gives the same data every time.
   Expected<HostTensor> materialize() const;
 
+  /// Makes it random, with each element one of `values`.
+  void drawFrom(ArrayRef<double> values);
+
   CKValue layout = {};
   bool isRandom = false;
   /// Random floats are uniform in this range.
@@ -52,7 +55,8 @@ private:
   Error parseScalar(StringRef text);
   void randomize(MutableArrayRef<char> bytes) const;
 
-  std::optional<NpyFile> file;
+  std::shared_ptr<const NpyFile> file;
+  SmallVector<double, 4> choices;
   int64_t offset = 0;
   uint64_t seed = 0;
 };

@@ -81,15 +81,14 @@ void ModelledCall::print(raw_ostream &os) const {
 Expected<ModelledCall>
 ck::modelCall(Machine &simulator, const ckrt::Program &program,
               const ckrt::Function &function, ArrayRef<CKValue> arguments,
-              ArrayRef<CKValue> results, bool withTrace) {
+              ArrayRef<HostTensor> contents, ArrayRef<CKValue> results,
+              bool withTrace) {
   ckrt::Device &device = simulator.getDevice();
   std::vector<CKValue> boundArguments = arguments, boundResults = results;
-  boundResults.resize(function.results.size());
   size_t workspaceSize = 0;
   {
     ckrt::Call call(function, device.getComputeUnits(), arguments);
-    if (Error error = check(results.empty() ? call.query(boundResults)
-                                            : call.checkLayouts(results)))
+    if (Error error = check(call.checkLayouts(results)))
       return error;
     workspaceSize = call.getWorkspaceSize();
   }
@@ -111,6 +110,11 @@ ck::modelCall(Machine &simulator, const ckrt::Program &program,
   for (CKValue &value : llvm::concat<CKValue>(boundArguments, boundResults))
     if (!ckrt::isScalar(value))
       if (Error error = allocate(*ckrt::getSpan(value), value.data))
+        return error;
+  for (auto [value, tensor] : llvm::zip_equal(boundArguments, contents))
+    if (tensor.getData())
+      if (Error error =
+              simulator.attach(tensor, Access::Read).moveInto(value.data))
         return error;
   void *workspace = nullptr;
   if (Error error = allocate(workspaceSize, workspace))

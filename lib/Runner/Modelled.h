@@ -14,6 +14,7 @@
 
 namespace mlir::ck {
 
+class HostTensor;
 class Machine;
 
 /// What the simulator's timing model says of one call of a function.
@@ -28,13 +29,15 @@ struct ModelledCall {
   std::string trace;
 };
 
-/// Times `function` on `simulator` from the layouts of its arguments alone: no
-/// data are made. A layout's `data` gives only its alignment, and may be null.
-/// Without `results`, those are packed.
-Expected<ModelledCall>
-modelCall(Machine &simulator, const ckrt::Program &program,
-          const ckrt::Function &function, ArrayRef<CKValue> arguments,
-          ArrayRef<CKValue> results = {}, bool withTrace = false);
+/// Times `function` on `simulator` from the layouts of its arguments, whose
+/// `data` give only their alignment. An argument is all zeros unless its entry
+/// in `contents` has data, which stay attached.
+Expected<ModelledCall> modelCall(Machine &simulator,
+                                 const ckrt::Program &program,
+                                 const ckrt::Function &function,
+                                 ArrayRef<CKValue> arguments,
+                                 ArrayRef<HostTensor> contents,
+                                 ArrayRef<CKValue> results, bool withTrace);
 
 } // namespace mlir::ck
 

@@ -11,6 +11,7 @@
 #include "Comparison.h"
 #include "JsonText.h"
 #include "Resources.h"
+#include "Trials.h"
 #include "Tuner.h"
 #include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/WithColor.h"
@@ -41,6 +42,7 @@ private:
   Error benchmark();
   Error showModel(Expected<ModelledCall> call);
   Error verify();
+  Error verifyWholeNumbers();
   Error writeFiles(bool withResults);
   Error callFunction();
 
@@ -302,8 +304,23 @@ Error Run::verify() {
       say("  not verified: {0} elements, for which there is no bound",
           counts->unbounded);
   }
-  return mistakes.empty() ? Error::success()
-                          : fault("wrong results{0}", mistakes);
+  if (!mistakes.empty())
+    return fault("wrong results{0}", mistakes);
+  return reference && Trials::needsWholeNumbers(*reference)
+             ? verifyWholeNumbers()
+             : Error::success();
+}
+
+Error Run::verifyWholeNumbers() {
+  Trials trials(*machine, *source, arguments);
+  trials.samples = false;
+  trials.name = getFunctionName();
+  if (Error error = trials.verifyWholeNumbers(*program, options.sample))
+    return error;
+  say("long sums: {0} elements verified again, on small whole numbers",
+      trials.compared);
+  report["compared_on_whole_numbers"] = trials.compared;
+  return Error::success();
 }
 
 Error Run::writeFiles(bool withResults) {

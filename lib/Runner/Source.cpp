@@ -9,7 +9,7 @@
 
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
-#include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Tuning/Database.h"
@@ -50,6 +50,7 @@ public:
   }
   Error calibrateScales(MutableArrayRef<Input> inputs,
                         MutableArrayRef<HostTensor> arguments) override;
+  void drawWholeNumbers(MutableArrayRef<Input> inputs) override;
 
 private:
   /// Leaves out the functions that the chosen one does not need.
@@ -231,4 +232,28 @@ Error ParsedSource::calibrateScales(MutableArrayRef<Input> inputs,
       return error;
   }
   return Error::success();
+}
+
+void ParsedSource::drawWholeNumbers(MutableArrayRef<Input> inputs) {
+  for (auto [input, argument] : llvm::zip(inputs, function.getArguments())) {
+    CKType type = input.layout.type;
+    if (!ckrt::isFloat(type) || type == CKTypeF8E8M0FNU ||
+        ckrt::isHalfByte(type))
+      continue;
+    auto isFirstOperandOf = [&](auto isWanted) {
+      return llvm::any_of(argument.getUses(), [&](OpOperand &use) {
+        return use.getOperandNumber() == 0 && isWanted(use.getOwner());
+      });
+    };
+    // The powers in a softmax are then 1 or 0.
+    if (isFirstOperandOf(llvm::IsaPred<SoftmaxOp>))
+      input.drawFrom({0, -224});
+    // A query then takes its result from few keys, and misses any of them.
+    else if (isFirstOperandOf(llvm::IsaPred<AttentionOp>))
+      input.drawFrom({-8, -4, 4, 8});
+    else if (ckrt::isScalar(input.layout))
+      input.drawFrom({1});
+    else
+      input.drawFrom({-2, -1, 1, 2});
+  }
 }

@@ -58,6 +58,10 @@ public:
   /// saturate, and a comparison would show little.
   virtual Error calibrateScales(MutableArrayRef<Input> inputs,
                                 MutableArrayRef<HostTensor> arguments) = 0;
+
+  /// Gives the float inputs small whole numbers. Sums of those need no
+  /// rounding, so a term that is missing shows however long they are.
+  virtual void drawWholeNumbers(MutableArrayRef<Input> inputs) = 0;
 };
 
 } // namespace mlir::ck

@@ -36,8 +36,10 @@ static Selection thinOut(const Selection &selection, int64_t elements) {
   return positions;
 }
 
-Error Trials::verify(const ckrt::Program &program, uint64_t tiles,
-                     function_ref<void(const Execution &)> inspect) {
+Error Trials::runAndCompare(const ckrt::Program &program, Data &data,
+                            uint64_t tiles,
+                            function_ref<void(const Execution &)> inspect) {
+  auto &[arguments, reference] = data;
   const ckrt::Function *function = nullptr;
   if (Error error = check(program.findFunction(name, function)))
     return error;
@@ -46,7 +48,7 @@ Error Trials::verify(const ckrt::Program &program, uint64_t tiles,
     return error;
   if (Error error = tiles ? Error::success() : execution.checkSize())
     return error;
-  if (Error error = arguments.materialize(&source))
+  if (Error error = arguments.materialize(&data == &given ? &source : nullptr))
     return error;
   if (!reference)
     if (Error error =
@@ -78,6 +80,35 @@ Error Trials::verify(const ckrt::Program &program, uint64_t tiles,
   return Error::success();
 }
 
+bool Trials::needsWholeNumbers(const Reference &reference) {
+  // On random data, the bound reaches a sixteenth of a term at about 3,000.
+  constexpr int64_t kLongSum = 2048;
+  return reference.getLongestSum() > kLongSum;
+}
+
+Error Trials::verifyWholeNumbers(const ckrt::Program &program, uint64_t tiles) {
+  if (wholeArguments.inputs.empty()) {
+    const Arguments &first = given.arguments;
+    wholeArguments = {first.placements, first.inputs, {}, first.inPlace};
+    source.drawWholeNumbers(wholeArguments.inputs);
+  }
+  return llvm::handleErrors(
+      runAndCompare(program, whole, tiles, nullptr),
+      [](const FaultError &error) {
+        return fault("in a second run, on small whole numbers: {0}",
+                     error.message());
+      });
+}
+
+Error Trials::verify(const ckrt::Program &program, uint64_t tiles,
+                     function_ref<void(const Execution &)> inspect) {
+  if (Error error = runAndCompare(program, given, tiles, inspect))
+    return error;
+  return needsWholeNumbers(*given.reference)
+             ? verifyWholeNumbers(program, tiles)
+             : Error::success();
+}
+
 Error Trials::verify(const ckrt::Program &program,
                      function_ref<void(const Execution &)> inspect) {
   if (samples && machine.isSimulator()) {
@@ -92,6 +123,7 @@ Error Trials::verify(const ckrt::Program &program,
 }
 
 Expected<double> Trials::time(const ckrt::Program &program) {
+  Arguments &arguments = given.arguments;
   const ckrt::Function *function = nullptr;
   if (Error error = check(program.findFunction(name, function)))
     return error;

@@ -16,12 +16,18 @@ namespace mlir::ck {
 class Trials {
 public:
   Trials(Machine &machine, Source &source, Arguments &arguments)
-      : machine(machine), source(source), arguments(arguments) {}
+      : machine(machine), source(source), given{arguments} {}
 
   /// Runs the function, and compares its results with the CPU reference.
-  /// `inspect` sees them afterwards.
+  /// `inspect` sees them afterwards. Long sums get a second run.
   Error verify(const ckrt::Program &program,
                function_ref<void(const Execution &)> inspect = nullptr);
+
+  /// Whether the error bound of a sum in `reference` could hide a term.
+  static bool needsWholeNumbers(const Reference &reference);
+  /// Verifies on small whole numbers in place of the float arguments. The
+  /// simulator runs that many `tiles`, or with 0 all.
+  Error verifyWholeNumbers(const ckrt::Program &program, uint64_t tiles);
 
   /// Seconds per call: measured on a GPU, and modelled on the simulator.
   Expected<double> time(const ckrt::Program &program);
@@ -36,13 +42,20 @@ public:
   int64_t compared = 0;
 
 private:
+  /// Arguments, and what they must give.
+  struct Data {
+    Arguments &arguments;
+    std::optional<Reference> reference = std::nullopt;
+  };
   Error verify(const ckrt::Program &program, uint64_t tiles,
                function_ref<void(const Execution &)> inspect);
+  Error runAndCompare(const ckrt::Program &program, Data &data, uint64_t tiles,
+                      function_ref<void(const Execution &)> inspect);
 
   Machine &machine;
   Source &source;
-  Arguments &arguments;
-  std::optional<Reference> reference;
+  Arguments wholeArguments;
+  Data given, whole = {wholeArguments};
 };
 
 } // namespace mlir::ck

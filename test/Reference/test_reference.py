@@ -6,6 +6,7 @@ import math
 import numpy as np
 import oracle
 import pytest
+from expectations import function
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from programs import single_product
 from random_programs import random_conv, random_gemm
@@ -140,3 +141,18 @@ def test_gradients_agree_with_pytorch(tools, rng, case):
         assert low.size == math.prod(expected.shape) > 0
         oracle.assert_within(expected.numpy().reshape(low.shape), low, high)
         assert (high - low).max() < 1e-9
+
+
+@pytest.mark.parametrize("length", [4096, 2**20 + 1, pytest.param(2**25, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "op", ['ck.gemm "k,k->" %a, %a : $a, $a', 'ck.aggregate sum "k->" %a : $a'], ids=["gemm", "sum"]
+)
+def test_whole_numbers_leave_no_room_for_a_term(tools, rng, op, length):
+    a, b = rng.choice(np.float16([-2, -1, 1, 2]), (2, length))
+    inputs = {"a": a, "b": b}
+    program = function(
+        f"%r0 = {op.replace('%a, %a', '%a, %b')} -> $r0", inputs, [np.zeros((), "f")]
+    )
+    low, high, _ = tools.reference(program, [a, b])
+    exact = (a * b if "gemm" in op else a).sum(dtype=np.float64)
+    assert exact - 1 < low <= exact <= high < exact + 1

@@ -1,5 +1,7 @@
-add_library(IdleHip MODULE IdleHip.c)
-target_link_libraries(IdleHip PRIVATE ckhipsim)
-target_link_options(IdleHip PRIVATE LINKER:--no-as-needed)
-set_target_properties(IdleHip PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+foreach(name IdleHip LossyHip)
+  add_library(${name} MODULE ${name}.c)
+  target_link_libraries(${name} PRIVATE ckhipsim)
+  target_link_options(${name} PRIVATE LINKER:--no-as-needed)
+  set_target_properties(${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()

@@ -15,10 +15,16 @@
 
 namespace mlir::ck {
 
+/// Whether `x` is less than `y`, where -0 is less than +0.
+inline bool precedes(double x, double y) {
+  return x == y ? std::signbit(x) && !std::signbit(y) : x < y;
+}
+
 /// The values that a correct kernel may give for one scalar. The scalar's type
 /// is known from elsewhere, and says which fields count.
 struct Interval {
   /// A float lies in [lo, hi], which may be empty, or is NaN if `nan` is set.
+  /// The ends tell -0 from +0, and [-0, +0] admits both.
   double lo = INFINITY, hi = -INFINITY;
   bool nan = false;
   /// An integer of w bits is congruent modulo 2^w to a number in [min, max].
@@ -39,8 +45,8 @@ struct Interval {
 
   Interval &include(double value) {
     nan |= std::isnan(value);
-    lo = value < lo ? value : lo;
-    hi = value > hi ? value : hi;
+    lo = precedes(value, lo) ? value : lo;
+    hi = precedes(hi, value) ? value : hi;
     return *this;
   }
   Interval &include(const Interval &reals) {
@@ -49,7 +55,16 @@ struct Interval {
   }
 
   bool hasNumbers() const { return lo <= hi; }
-  bool isOneNumber() const { return lo == hi && !nan; }
+  bool isOneNumber() const { return hasNumbers() && !precedes(lo, hi) && !nan; }
+  bool has(double value) const {
+    return std::isnan(value) ? nan
+                             : !precedes(value, lo) && !precedes(hi, value);
+  }
+  /// The same, with both zeros if it has either.
+  Interval withBothZeros() const {
+    return lo <= 0 && 0 <= hi ? Interval(*this).include(-0.0).include(0.0)
+                              : *this;
+  }
 
   /// The least and the greatest integer, read as signed or as unsigned numbers
   /// of `width` bits. Unsigned ones of 64 bits are given as their bits.

@@ -43,6 +43,9 @@ public:
   /// `index` is a position in `values`.
   ArrayRef<int64_t> getShape(unsigned index) const;
 
+  /// The most terms that any sum of floats has.
+  int64_t getLongestSum() const;
+
   /// The elements at the given row-major positions. Thread-safe.
   std::vector<Interval> evaluate(unsigned index,
                                  ArrayRef<int64_t> positions) const;

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Passes.h"
+#include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Dialect/Tile/Utils/Peeling.h"
 #include "Sums.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -161,6 +162,10 @@ static LogicalResult convert(ContractionOp op, const Target &target) {
     return op.emitOpError(
         "has parts that nothing adds; run 'ck-split-k' first");
   ImplicitLocOpBuilder b(op.getLoc(), op);
+  for (const Access &sizes : contraction.sizes)
+    if (sizes.source && !isa_and_present<plan::ArgumentOp, plan::ConstantOp>(
+                            sizes.source.getDefiningOp()))
+      op->getParentOp()->setAttr(plan::kComputesSizesAttrName, b.getUnitAttr());
   auto build = contraction.isDirect()      ? buildDirectKernel
                : contraction.isReduction() ? buildReductionKernel
                : contraction.isAttention() ? buildAttentionKernel

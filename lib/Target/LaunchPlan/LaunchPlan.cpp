@@ -8,7 +8,7 @@
 #include "CK/Target/LaunchPlan.h"
 
 #include "CK/Dialect/CK/IR/CK.h"
-#include "CK/Dialect/Plan/IR/Plan.h"
+#include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Target/Targets.h"
 #include "Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -255,11 +255,14 @@ FailureOr<json::Object> FunctionTranslator::translate() {
   FailureOr<json::Array> results = translateResults();
   if (failed(results) || values.hasFailed)
     return failure();
-  return json::Object{
+  json::Object object{
       {"name", function.getName()},     {"arguments", std::move(arguments)},
       {"results", std::move(*results)}, {"values", std::move(values.entries)},
       {"checks", std::move(checks)},    {"workspace", workspace},
       {"launches", std::move(launches)}};
+  if (function->hasAttr(plan::kComputesSizesAttrName))
+    object["computes_sizes"] = true;
+  return object;
 }
 
 FailureOr<StoredPlan> ck::translateToLaunchPlan(ModuleOp module) {

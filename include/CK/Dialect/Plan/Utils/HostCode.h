@@ -13,6 +13,9 @@
 
 namespace mlir::ck::plan {
 
+/// Marks a function in which one kernel computes the sizes of another's groups.
+constexpr StringLiteral kComputesSizesAttrName = "ck_plan.computes_sizes";
+
 /// Rewrites a lowered function for a host that has no runtime of ours. Checks
 /// become `cf.assert`, and integers `arith` and `scf`, but for extents and
 /// strides. Each launch then passes buffers and i32 words, and its condition
