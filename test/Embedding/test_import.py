@@ -7,6 +7,7 @@ import numpy as np
 import oracle
 import pytest
 import upstream
+from expectations import expect
 
 INPUTS = Path(__file__).parent / "Inputs"
 SOURCES = {name: (INPUTS / name).read_text() for name in ("linalg.mlir", "reductions.mlir")}
@@ -61,3 +62,28 @@ def test_assertions_become_checks(tools):
     inputs = [f"--input={shape}" for shape in ("2x8x0x6", "12x2x3x3", "12", "2x12x0x3")]
     done = tools.ck_run(INPUTS / "linalg.mlir", "--function=grouped", *inputs, status=1)
     assert "the image is too small" in done.err
+
+
+INF, LARGEST = np.inf, float(np.finfo(np.float32).max)
+BOUNDS = "min_val = 0xFF7FFFFF : f32, max_val = 0x7F7FFFFF : f32"
+WINDOW = "kernel = array<i64: 1, 2>, stride = array<i64: 1, 2>, pad = array<i64: 0, 0, 1, 1>"
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "expected"),
+    [
+        ("reduce_max %x {axis = 1 : i32}", [[-INF, -INF], [-INF, 3]], [[-INF], [3]]),
+        ("reduce_min %x {axis = 1 : i32}", [[INF, INF], [INF, 3]], [[INF], [3]]),
+        ("argmax %x {axis = 1 : i32}", [[-INF, -LARGEST], [-INF, -INF]], [1, 0]),
+        (
+            f"max_pool2d %x {{{WINDOW}}}",
+            [[[[-INF], [-INF], [-INF], [2]]]],
+            [[[[-INF], [-INF], [2]]]],
+        ),
+        (f"clamp %x {{{BOUNDS}}}", [-INF, INF], [-LARGEST, LARGEST]),
+    ],
+    ids=["max", "min", "argmax", "pool", "clamp"],
+)
+def test_tosa_extremes_of_infinities(tools, op, x, expected):
+    x, expected = np.float32(x), np.array(expected, np.int32 if "argmax" in op else np.float32)
+    expect(tools, "gfx942", f"%r0 = tosa.{op} : ($x) -> $r0", {"x": x}, expected)

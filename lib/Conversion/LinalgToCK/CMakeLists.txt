@@ -7,6 +7,7 @@ ck_add_mlir_library(CKLinalgToCK
   Products.cpp
   Prologues.cpp
   Reductions.cpp
+  Schedules.cpp
   Softmax.cpp
   Tosa.cpp
   Views.cpp

@@ -9,6 +9,7 @@
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "Importer.h"
+#include "Schedules.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/IR/Iterators.h"
@@ -133,6 +134,8 @@ std::string ConvertLinalgToCK::convert(linalg::LinalgOp op) {
   }
   if (!takesAll)
     return importer.reason;
+  if (op->hasAttrOfType<ScheduleAttr>("schedule"))
+    return "it has a schedule, but is no product: " + importer.reason;
 
   FailureOr<SmallVector<Value>> results = importer.importReduction();
   if (failed(results))
@@ -151,6 +154,8 @@ static SmallVector<linalg::SoftmaxOp> getSoftmaxOps(Operation *root) {
 
 void ConvertLinalgToCK::runOnOperation() {
   Operation *root = getOperation();
+  if (failed(checkSchedulePlaces(root)))
+    return signalPassFailure();
   if (getLinalgOps(root).empty() && getSoftmaxOps(root).empty())
     return markAllAnalysesPreserved();
   resolveExtents(root);

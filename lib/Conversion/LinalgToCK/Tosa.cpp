@@ -6,10 +6,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Embedding.h"
+#include "Schedules.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Tosa/Transforms/Passes.h"
@@ -24,12 +26,59 @@ namespace mlir::ck {
 using namespace mlir;
 using namespace mlir::ck;
 
+namespace {
+/// Upstream starts an extreme of floats, and pads a pooling, with the largest
+/// finite number, which then beats an infinity. TOSA asks for infinity there.
+struct LowerWithInfiniteExtremes
+    : PassWrapper<LowerWithInfiniteExtremes, OperationPass<func::FuncOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerWithInfiniteExtremes)
+
+  static OpPassManager getUpstreamPasses() {
+    OpPassManager passes(func::FuncOp::getOperationName());
+    passes.addPass(tosa::createTosaToLinalgNamed());
+    passes.addPass(tosa::createTosaToLinalg());
+    return passes;
+  }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    getUpstreamPasses().getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    // The location tells upstream's constants from the program's own.
+    auto mark = StringAttr::get(&getContext(), "extreme");
+    getOperation().walk([&](Operation *op) {
+      if (isa<tosa::ReduceMaxOp, tosa::ReduceMinOp, tosa::ArgMaxOp,
+              tosa::MaxPool2dOp>(op))
+        op->setLoc(FusedLoc::get(&getContext(), op->getLoc(), mark));
+    });
+    OpPassManager passes = getUpstreamPasses();
+    if (failed(runPipeline(passes, getOperation())))
+      return signalPassFailure();
+
+    getOperation().walk([&](Operation *op) {
+      auto marked = dyn_cast<FusedLoc>(op->getLoc());
+      if (!marked || marked.getMetadata() != mark)
+        return;
+      op->setLoc(marked.getLocations().front());
+      auto constant = dyn_cast<arith::ConstantFloatOp>(op);
+      if (!constant)
+        return;
+      APFloat value = constant.value();
+      if (value.isLargest() && APFloat::semanticsHasInf(value.getSemantics()))
+        constant.setValueAttr(FloatAttr::get(
+            constant.getType(),
+            APFloat::getInf(value.getSemantics(), value.isNegative())));
+    });
+  }
+};
+} // namespace
+
 static OpPassManager getLowering() {
   OpPassManager passes(func::FuncOp::getOperationName());
   passes.addPass(tosa::createTosaOptionalDecompositionsPass());
   passes.addPass(createTosaToSCFPass());
-  passes.addPass(tosa::createTosaToLinalgNamed());
-  passes.addPass(tosa::createTosaToLinalg());
+  passes.addPass(std::make_unique<LowerWithInfiniteExtremes>());
   passes.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
   passes.addPass(createTosaToTensorPass());
   passes.addPass(createCSEPass());
@@ -59,6 +108,8 @@ struct LowerTosa : ck::impl::LowerTosaPassBase<LowerTosa> {
   }
 
   void runOnOperation() override {
+    if (failed(checkSchedulePlaces(getOperation())))
+      return signalPassFailure();
     WalkResult result =
         getOperation()->walk([&](func::FuncOp function) -> WalkResult {
           if (!hasTosa(function))
