@@ -257,8 +257,9 @@ class RandomProgram:
             head, dtype = "ck.scale", pick(rng, ["f32", "f32", "f16", "bf16"])
             takes_zero_point = is_integer(x.dtype)
         else:
-            head = f"ck.requant {pick(rng, ['toward_zero', 'nearest_even'])}"
+            rounding = pick(rng, ["toward_zero", "nearest_even"])
             dtype = pick(rng, ["i8", "i8", "ui8", pick(rng, FLOAT8)])
+            head = f"ck.requant {rounding if is_integer(dtype) else 'nearest_even'}"
             takes_zero_point = is_integer(dtype)
             if is_integer(dtype) and chance(rng, 0.2):
                 clauses += " clamp [2, 101]"

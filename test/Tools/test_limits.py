@@ -112,3 +112,67 @@ def test_strides_and_tiles(stride, complaint):
         '%x = ck.conv_bwd_data "nhwk,kyxc->nhwc" %y, %w strides [{3}, {3}] : {0}, {1} -> {2}\n'
         "return %x : {2} }}".format(*types, stride)
     )
+
+
+def many_operands(count, tensor, start, ending=""):
+    """Adds `count` arguments, one at a time, to `%v0`."""
+    arguments = ", ".join(f"%x{i}: {tensor}" for i in range(count))
+    plain = tensor.partition(" {")[0]
+    body = "".join(f"%v{i + 1} = arith.addi %v{i}, %x{i} : {plain}\n" for i in range(count))
+    return arguments, start + "\n" + body + ending.replace("$", f"%v{count}")
+
+
+SQUARE = "tensor<8x8xi32>"
+PRODUCT = f'%v0 = ck.gemm "mk,nk->mn" %x0, %x1 : {SQUARE}, {SQUARE} -> {SQUARE}'
+DOUBLE = f"%v0 = arith.addi %x0, %x0 : {SQUARE}"
+
+
+@pytest.mark.parametrize(
+    ("start", "ending", "expected"),
+    [
+        (DOUBLE, f"return $ : {SQUARE}", lambda x: 2 * x[0] + x.sum(0)),
+        (PRODUCT, f"return $ : {SQUARE}", lambda x: x[0] @ x[1].T + x.sum(0)),
+        (
+            DOUBLE,
+            f"""%m = ck.aggregate max "mn->m" $ : {SQUARE} -> tensor<8xi32>
+                %y = ck.bias %x0, %m axes [0] : {SQUARE}, tensor<8xi32>
+                return %y : {SQUARE}""",
+            lambda x: x[0] + (2 * x[0] + x.sum(0)).max(1, keepdims=True),
+        ),
+    ],
+    ids=["map", "epilogue", "reduction"],
+)
+def test_fusion_keeps_to_the_limit_on_arguments(tools, rng, start, ending, expected):
+    x = rng.integers(-999, 999, (600, 8, 8), np.int32)
+    arguments, body = many_operands(len(x), SQUARE, start, ending)
+    got = tools.run(f"func.func @f({arguments}) -> {SQUARE} {{\n{body}\n}}", list(x))
+    np.testing.assert_array_equal(got, expected(x))
+    assert len(tools.report["launches"]) < 24
+
+
+@pytest.mark.parametrize("target", ["gfx942", pytest.param("sm_90a", marks=pytest.mark.full)])
+def test_fusion_counts_strides_and_scalars(tools, target):
+    plain = "tensor<?x?x?x?x?xi32>"
+    strided = plain + " {ck.layout = strided<[?, ?, ?, ?, ?]>}"
+    start = f"%v0 = arith.addi %x0, %x0 : {plain}"
+    arguments, body = many_operands(100, strided, start, f"return $ : {plain}")
+    scalars = ", ".join(f"%s{i}: i32" for i in range(1100))
+    biases = "".join(f"%v{i + 1} = ck.bias %v{i}, %s{i} : {SQUARE}, i32\n" for i in range(1100))
+    # Ops on a single tensor have a shorter limit, so a second one joins half way.
+    biases = biases.replace(
+        f"ck.bias %v550, %s550 : {SQUARE}, i32", f"arith.addi %v550, %v0 : {SQUARE}"
+    )
+    source = f"""func.func @strides({arguments}) -> {plain} {{\n{body}\n}}
+      func.func @scalars(%v0: {SQUARE}, {scalars}) -> {SQUARE} {{
+        {biases} return %v1100 : {SQUARE}
+      }}"""
+    lowered = execute(OPT, f"--ck-pipeline=target={target}", tools.file(source)).stdout
+    execute(BUILD / "bin/ck-translate", "--mlir-to-llvmir", input=lowered)
+
+
+def test_fusion_keeps_to_the_limit_on_scalar_code():
+    body = chain(12_000, "arith.muli $, %v0 : i32") + "ck.yield %v12000 : i32"
+    step = '%{} = ck.map "n->n" %{} : !t -> !t {{ ^bb0(%v0: i32):\n{} }}\n'
+    steps = step.format("y", "x", body) + step.format("z", "y", body)
+    source = f"!t = tensor<1xi32>\nfunc.func @f(%x: !t) -> !t {{\n{steps}return %z : !t }}"
+    assert execute(OPT, "--ck-pipeline", input=source.encode()).out.count("ck_plan.launch") == 2

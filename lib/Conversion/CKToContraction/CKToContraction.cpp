@@ -7,6 +7,7 @@
 
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "KernelConverter.h"
 #include "ScalarCode.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -140,19 +141,22 @@ static LogicalResult convertFunction(func::FuncOp function) {
       if (region.empty())
         continue;
       sinkScalarCode(region);
-      // LLVM follows a chain of them by recursion.
-      constexpr size_t kMostOps = 20000;
       if (size_t count = region.front().getOperations().size() - 1;
-          count > kMostOps)
+          count > kMaxScalarOps)
         return emitError(op.getLoc(),
                          "a kernel's scalar code may have at most ")
-               << kMostOps << " ops, but has " << count;
+               << kMaxScalarOps << " ops, but has " << count;
     }
     for (tile::Contraction contraction(op);
          const tile::Access &output : contraction.outputs)
       if (failed(verifyAlias(function, op, output)))
         return failure();
   }
+  // CSE would prefer what is left here to the kernels' copies, and the host
+  // cannot compute all of it.
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isScalarOp(&op) && op.use_empty())
+      op.erase();
   return success();
 }
 

@@ -9,6 +9,7 @@
 #include "Letters.h"
 
 #include "CK/Dialect/CK/Utils/Aliases.h"
+#include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "CK/Dialect/Tile/Utils/Schedule.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -70,6 +71,16 @@ static bool isAliased(Value tensor) {
   return isAliasedArgument(tensor);
 }
 
+bool Neighbours::hasRoomFor(Operation *product, Operation *op) const {
+  SmallVector<Operation *> ops = {product, op};
+  for (Value operand : product->getOperands())
+    if (MapOp map = getPrologue(operand))
+      ops.push_back(map);
+  for (const Follower &follower : getFollowers(product))
+    ops.push_back(follower.op);
+  return fitOneKernel(ops);
+}
+
 void Neighbours::findPrologues(ProductOpInterface product) {
   // A direct copy takes an operand as it is.
   if (!product.getZeroPoints().empty() ||
@@ -78,7 +89,7 @@ void Neighbours::findPrologues(ProductOpInterface product) {
   for (Value operand : product->getOperands().take_front(2)) {
     auto map = operand.getDefiningOp<MapOp>();
     if (map && map->hasOneUse() && !isTakenIn(map) && paysAsPrologue(map) &&
-        llvm::none_of(map.getInputs(), isAliased))
+        llvm::none_of(map.getInputs(), isAliased) && hasRoomFor(product, map))
       prologues.insert(map);
   }
 }
@@ -169,7 +180,7 @@ void Neighbours::findFollowers(Operation *product, StringRef term) {
         *llvm::min_element(readers, std::mem_fn(&Operation::isBeforeInBlock));
     std::optional<Follower> follower =
         isTakenIn(next) ? std::nullopt : asFollower(next, members);
-    if (!follower)
+    if (!follower || !hasRoomFor(product, next))
       break;
     found.push_back(*follower);
     llvm::erase(readers, next);

@@ -48,6 +48,8 @@ public:
   bool isStored(Value tensor, Operation *product) const;
 
 private:
+  /// Whether the kernel of `product` stays within its limits with `op` too.
+  bool hasRoomFor(Operation *product, Operation *op) const;
   void findPrologues(ProductOpInterface product);
   void findFollowers(Operation *product, StringRef term);
 

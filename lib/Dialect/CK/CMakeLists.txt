@@ -10,6 +10,7 @@ ck_add_mlir_library(CKDialect
   IR/Windows.cpp
   Utils/Aliases.cpp
   Utils/Epilogues.cpp
+  Utils/KernelLimits.cpp
   Utils/ScalarTypes.cpp)
 
 ck_add_mlir_library(CKTransforms

@@ -7,6 +7,7 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "Fusion.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -45,15 +46,20 @@ struct FuseMaps : OpRewritePattern<MapOp> {
   LogicalResult matchAndRewrite(MapOp consumer,
                                 PatternRewriter &rewriter) const override {
     Notation notation = consumer.getNotation();
-    auto getProducer = [&](Value input, StringRef term) {
+    SmallVector<Operation *> ops = {consumer};
+    for (auto [input, term] :
+         llvm::zip_equal(consumer.getInputs(), notation.operands)) {
       auto producer = input.getDefiningOp<MapOp>();
-      bool fuses = producer &&
-                   (getOnlyUse(input, consumer) || isPermutation(producer)) &&
-                   keepsExtents(input, term, consumer, notation.result);
-      return fuses ? producer : MapOp();
-    };
-    if (llvm::none_of(llvm::zip_equal(consumer.getInputs(), notation.operands),
-                      [&](auto use) { return std::apply(getProducer, use); }))
+      if (!producer || llvm::is_contained(ops, producer) ||
+          !(getOnlyUse(input, consumer) || isPermutation(producer)) ||
+          !keepsExtents(input, term, consumer, notation.result))
+        continue;
+      // A permutation takes the place of its result, and adds nothing.
+      ops.push_back(producer);
+      if (!isPermutation(producer) && !fitOneKernel(ops))
+        ops.pop_back();
+    }
+    if (ops.size() == 1)
       return failure();
 
     auto fused = MapOp::create(rewriter, consumer.getLoc(), consumer.getType(),
@@ -61,8 +67,10 @@ struct FuseMaps : OpRewritePattern<MapOp> {
     FusedBody body(rewriter.createBlock(&fused.getBodyRegion()), rewriter);
     Value element = body.append(
         consumer, notation.result, [&](Value input, StringRef term) {
-          MapOp producer = getProducer(input, term);
-          return producer ? body.append(producer, term) : Value();
+          auto producer = input.getDefiningOp<MapOp>();
+          bool fuses = llvm::is_contained(ops, producer) &&
+                       keepsExtents(input, term, consumer, notation.result);
+          return fuses ? body.append(producer, term) : Value();
         });
     YieldOp::create(rewriter, consumer.getLoc(), element);
     fused.setLayout(Notation{body.terms, notation.result}.str());
@@ -84,7 +92,8 @@ struct FuseIntoProduct : OpRewritePattern<MapOp> {
       std::optional<std::string> term =
           product ? getOnlyUse(input, map) : std::nullopt;
       if (!term || term->size() != letters.size() ||
-          !keepsExtents(input, *term, map, letters))
+          !keepsExtents(input, *term, map, letters) ||
+          !fitOneKernel({product, map}))
         continue;
       fuse(product, map,
            renameLetters(letters, *term, product.getNotation().result),

@@ -7,6 +7,7 @@
 
 #include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
+#include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "Fusion.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -225,7 +226,8 @@ static LogicalResult fuseProducer(ReduceOp reduce, PatternRewriter &rewriter) {
   for (auto [input, term] :
        llvm::zip_equal(consumer.inputs, letters.operands)) {
     auto map = input.getDefiningOp<MapOp>();
-    if (!map || isPermutation(map) || !canDelay(map, reduce))
+    if (!map || isPermutation(map) || !canDelay(map, reduce) ||
+        !fitOneKernel({map, reduce}))
       continue;
     Stage producer(map);
     bool isPadded = !getCommonLetters(term, letters.getDerived()).empty();
@@ -307,7 +309,7 @@ static LogicalResult fuseConsumer(ReduceOp reduce, PatternRewriter &rewriter) {
   for (Operation *op : candidates) {
     if (!isa<MapOp, ReduceOp>(op) || op->getBlock() != reduce->getBlock() ||
         !reduce->isBeforeInBlock(op) || !canDelay(reduce, op) ||
-        (isa<ReduceOp>(op) && readsAliased(op)))
+        (isa<ReduceOp>(op) && readsAliased(op)) || !fitOneKernel({reduce, op}))
       continue;
     Stage second(op);
     FailureOr<Renaming> rename = matchLetters(first, second);

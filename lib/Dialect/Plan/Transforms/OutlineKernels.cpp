@@ -30,9 +30,11 @@ static bool belongsInKernel(Operation *op) {
     return false;
   if (op->hasTrait<OpTrait::ConstantLike>())
     return true;
-  if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<IndexType>))
-    return !op->getResult(0).getType().isIndex();
-  return false;
+  // An integer of an odd width cannot be an argument.
+  Type type = op->getResult(0).getType();
+  return !type.isIndex() &&
+         (!isSupportedElementType(type) ||
+          llvm::none_of(op->getOperandTypes(), llvm::IsaPred<IndexType>));
 }
 
 /// Copies into `kernel` what belongs there, and returns what it still uses from
