@@ -16,6 +16,11 @@ using namespace mlir::ck::tile;
 static Value widenRuns(ImplicitLocOpBuilder &b, Value tile, int side,
                        int width) {
   const Layout given(tile.getType());
+  // Lanes trade half of their elements, in whole words.
+  if (given.getRegisterCount() *
+          plan::getStorageBytes(getElementTypeOrSelf(tile)) % 8 !=
+      0)
+    return tile;
   int run = given.getRun(side);
   Digit lanes = given.sides[side][1];
   for (; width > run; width /= 2) {

@@ -131,6 +131,9 @@ Layout Layout::slice(int side, int count) const {
   Digit slowest = part.sides[side].pop_back_val();
   slowest.size /= count;
   part.append(side, slowest);
+  // A cut through a fragment leaves shorter ones.
+  if (slowest.stride != 0)
+    part.fragment = std::gcd(fragment, slowest.stride * slowest.size);
   renumberRegisters(part);
   return part;
 }
