@@ -40,6 +40,7 @@ ck_add_mlir_library(CKConversion
   LanesToNVVM/Multiply.cpp
   LanesToNVVM/Ordering.cpp
   LanesToNVVM/Ptx.cpp
+  LanesToNVVM/Remainder.cpp
   TilesToLanes/Addresses.cpp
   TilesToLanes/Folds.cpp
   TilesToLanes/Maps.cpp

@@ -10,6 +10,7 @@ ck_add_mlir_library(CKLaunchPlan
 
 ck_add_mlir_library(CKLLVMBackend
   LLVM/Backend.cpp
+  LLVM/Miscompiles.cpp
   LLVM/Optimizer.cpp
   LINK CKLaunchPlan)
 

@@ -96,6 +96,37 @@ static LogicalResult expandIsNormal(math::IsNormalOp op,
   return success();
 }
 
+static LogicalResult expandIsInf(math::IsInfOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type type = op.getOperand().getType();
+  // A format without infinities would make the constant NaN, which is right
+  // too.
+  rewriter.replaceOpWithNewOp<arith::CmpFOp>(
+      op, arith::CmpFPredicate::OEQ, math::AbsFOp::create(b, op.getOperand()),
+      createFloat(b, type, INFINITY));
+  return success();
+}
+
+/// Upstream's lowering keeps the type `index`, which LLVM lacks.
+static LogicalResult expandCarry(arith::AddUIExtendedOp op,
+                                 PatternRewriter &rewriter) {
+  if (!op.getSum().getType().isIndex())
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Int lhs(b, op.getLhs()), sum = lhs + Int(b, op.getRhs());
+  rewriter.replaceOp(op, {sum.getIndex(b), isBelow(sum, lhs).getBool(b)});
+  return success();
+}
+
+/// Upstream's expansion swaps the bounds.
+static LogicalResult expandClamp(math::ClampFOp op, PatternRewriter &rewriter) {
+  Value capped = arith::MinimumFOp::create(rewriter, op.getLoc(), op.getValue(),
+                                           op.getMax(), op.getFastmath());
+  rewriter.replaceOpWithNewOp<arith::MaximumFOp>(op, capped, op.getMin(),
+                                                 op.getFastmath());
+  return success();
+}
+
 /// LLVM goes by way of f32, and so rounds a long integer twice.
 static bool roundsTwice(Operation *op) {
   return op->getResult(0).getType().isBF16() &&
@@ -120,7 +151,8 @@ static LogicalResult roundOnce(OpTy op, PatternRewriter &rewriter) {
   // What is left with two bits more than the result fits an f32, up to the next
   // size.
   Int given(b, op.getIn()), value = given;
-  for (int size = kF32Bits; size < int(type.getIntOrFloatBitWidth());
+  int magnitudeBits = type.getIntOrFloatBitWidth() - isa<arith::SIToFPOp>(*op);
+  for (int size = kF32Bits; size < magnitudeBits;
        size += kF32Bits - kBf16Bits - 1) {
     int64_t limit = int64_t(1) << size;
     Int isSmaller = isa<arith::SIToFPOp>(*op)
@@ -152,6 +184,37 @@ static LogicalResult narrowOnce(arith::TruncFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// No instruction multiplies and adds bf16 or 8-bit floats with one rounding.
+/// The product is exact in f64, and the sum's error says how to round it to
+/// odd, which makes no false tie.
+static LogicalResult fuseInF64(math::FmaOp op, PatternRewriter &rewriter) {
+  if (!needsF32(op))
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type f64 = b.getF64Type(), i64 = b.getI64Type();
+  auto widen = [&](Value x) -> Value {
+    return arith::ExtFOp::create(b, f64, x);
+  };
+  auto subtract = [&](Value x, Value y) -> Value {
+    return arith::SubFOp::create(b, x, y);
+  };
+  Value x = widen(op.getA()), y = widen(op.getB()), z = widen(op.getC());
+  Value product = arith::MulFOp::create(b, x, y);
+  Value sum = arith::AddFOp::create(b, product, z);
+  Value part = subtract(sum, product), other = subtract(sum, part);
+  Value ofProduct = subtract(product, other), ofZ = subtract(z, part);
+  Value error = arith::AddFOp::create(b, ofProduct, ofZ);
+
+  Int isInexact(b, arith::CmpFOp::create(b, arith::CmpFPredicate::ONE, error,
+                                         createFloat(b, f64, 0)));
+  Int bits(b, arith::BitcastOp::create(b, i64, sum));
+  Int isTooFar = (bits ^ Int(b, arith::BitcastOp::create(b, i64, error))) >> 63;
+  Value odd = arith::BitcastOp::create(
+      b, f64, select(isInexact, (bits - isTooFar) | 1, bits).get(b, i64));
+  rewriter.replaceOpWithNewOp<arith::TruncFOp>(op, op.getType(), odd);
+  return success();
+}
+
 void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
                                     ConversionTarget &target) {
   // These come before any widening, which would make denormals normal.
@@ -160,6 +223,10 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
       .add(expandPower, kBenefit)
       .add(fitExponent, kBenefit)
       .add(expandIsNormal, kBenefit)
+      .add(expandCarry, kBenefit)
+      .add(expandClamp, kBenefit)
+      .add(expandIsInf, kBenefit)
+      .add(fuseInF64, kBenefit)
       .add(narrowOnce, kBenefit)
       .add(roundOnce<arith::SIToFPOp>, kBenefit)
       .add(roundOnce<arith::UIToFPOp>, kBenefit);
@@ -167,7 +234,12 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
       [](Operation *op) { return !roundsTwice(op) && !needsF32(op); });
   target.addDynamicallyLegalOp<arith::TruncFOp>(
       [](arith::TruncFOp op) { return !mayRoundTwice(op) && !needsF32(op); });
-  target.addIllegalOp<math::SincosOp, math::IPowIOp, math::IsNormalOp>();
+  target.addDynamicallyLegalOp<arith::AddUIExtendedOp>(
+      [](arith::AddUIExtendedOp op) {
+        return !op.getSum().getType().isIndex();
+      });
+  target.addIllegalOp<math::ClampFOp, math::SincosOp, math::IPowIOp,
+                      math::IsInfOp, math::IsNormalOp>();
   target.addDynamicallyLegalOp<math::FPowIOp>([](math::FPowIOp op) {
     return op.getRhs().getType().isInteger(32) && !needsF32(op);
   });

@@ -15,7 +15,6 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 
 using namespace mlir;
 
@@ -24,7 +23,6 @@ void ck::populateNeutralToLLVMPatterns(LLVMTypeConverter &types,
                                        PatternBenefit mathBenefit) {
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
-  math::populateExpansionPatterns(patterns, {"clampf"});
   populateMathToLLVMConversionPatterns(types, patterns,
                                        /*approximateLog1p=*/false, mathBenefit);
   populateSCFToControlFlowConversionPatterns(patterns);

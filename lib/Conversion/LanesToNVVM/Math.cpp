@@ -32,8 +32,7 @@ constexpr StringLiteral kLibraryOps[] = {
     "math.atan2", "math.atanh", "math.cbrt",  "math.cos",   "math.cosh",
     "math.erf",   "math.erfc",  "math.exp",   "math.exp2",  "math.expm1",
     "math.fpowi", "math.log",   "math.log10", "math.log1p", "math.log2",
-    "math.powf",  "math.sin",   "math.sinh",  "math.tan",   "math.tanh",
-    "arith.remf"};
+    "math.powf",  "math.sin",   "math.sinh",  "math.tan",   "math.tanh"};
 
 /// `coefficients` start with that of the highest power.
 static Value createPolynomial(ImplicitLocOpBuilder &b, Value x,
@@ -141,12 +140,22 @@ static LogicalResult divideWithoutBranch(arith::DivFOp op,
   return success();
 }
 
+static LogicalResult expandRemainder(arith::RemFOp op,
+                                     PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type type = op.getType(), wide = type.isF64() ? type : b.getF32Type();
+  Value x = convertElement(b, op.getLhs(), type, wide);
+  Value y = convertElement(b, op.getRhs(), type, wide);
+  rewriter.replaceOp(op,
+                     convertElement(b, createRemainder(b, x, y), wide, type));
+  return success();
+}
+
 static std::string getMangledName(Operation *op) {
   StringRef name = op->getName().stripDialect();
   name = llvm::StringSwitch<StringRef>(name)
              .Case("fpowi", "pown")
              .Case("powf", "pow")
-             .Case("remf", "fmod")
              .Default(name);
   std::string mangled = "_Z" + std::to_string(name.size()) + name.str();
   for (Type type : op->getOperandTypes())
@@ -172,13 +181,6 @@ struct CallLibrary : ConversionPattern {
       rewriter.replaceOp(op, create(b, operands[0]));
       return success();
     }
-    // Only a remainder can still have 16 bits, and it is exact in f32.
-    Type wide = type.isF64() ? type : b.getF32Type();
-    auto arguments = llvm::map_to_vector(operands, [&](Value operand) {
-      return operand.getType() == type ? convertElement(b, operand, type, wide)
-                                       : operand;
-    });
-
     auto module = op->getParentOfType<gpu::GPUModuleOp>();
     std::string name = getMangledName(op);
     auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
@@ -188,10 +190,9 @@ struct CallLibrary : ConversionPattern {
       function = LLVM::LLVMFuncOp::create(
           b, name,
           LLVM::LLVMFunctionType::get(
-              wide, llvm::to_vector(ValueRange(arguments).getTypes())));
+              type, llvm::to_vector(ValueRange(operands).getTypes())));
     }
-    Value result = LLVM::CallOp::create(b, function, arguments).getResult();
-    rewriter.replaceOp(op, convertElement(b, result, wide, type));
+    rewriter.replaceOpWithNewOp<LLVM::CallOp>(op, function, operands);
     return success();
   }
 };
@@ -204,7 +205,8 @@ Value nvidia::lowerFastExp2(ImplicitLocOpBuilder &b, tile::FastExp2Op,
 
 void nvidia::populateMathPatterns(RewritePatternSet &patterns,
                                   ConversionTarget &legal) {
-  patterns.add(divideWithoutBranch);
+  patterns.add(divideWithoutBranch).add(expandRemainder);
+  legal.addIllegalOp<arith::RemFOp>();
   legal.addDynamicallyLegalOp<arith::DivFOp>(
       [](arith::DivFOp op) { return !dividesByAtLeastOne(op); });
   for (StringRef name : kLibraryOps) {

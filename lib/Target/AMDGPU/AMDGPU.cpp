@@ -9,6 +9,7 @@
 
 #include "CK/Target/LaunchPlan.h"
 #include "Toolchain.h"
+#include "Workarounds.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
@@ -74,9 +75,16 @@ static CodeOrError compile(llvm::Module &module, const TargetId &id,
                        kCodeObjectVersion);
   if (llvm::Error error = linkDeviceLibraries(module, *machine, *id.target))
     return error;
-  optimize(module, *machine, avoidBackendFaults);
+  markBarriersConvergent(module);
+  optimize(
+      module, *machine,
+      [](llvm::Function &function, llvm::FunctionAnalysisManager &analyses) {
+        avoidMiscompiles(function, analyses);
+        avoidSlowCode(function);
+      });
   embedPlan(module, plan);
-  SmallVector<char, 0> output = emitCode(module, *machine, format);
+  SmallVector<char, 0> output =
+      emitCode(module, *machine, format, createCodeGenerator());
   if (format != OutputFormat::Hsaco)
     return output;
   return linkCodeObject(output);

@@ -11,8 +11,10 @@ ck_embed_bytes(${CK_OCML_BITCODE} ocml.inc)
 ck_add_mlir_library(CKAMDGPU
   AMDGPU.cpp
   Linker.cpp
+  MachineMiscompiles.cpp
+  Miscompiles.cpp
+  SlowCode.cpp
   Toolchain.cpp
-  Workarounds.cpp
   LINK CKLLVMBackend $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>
        ZLIB::ZLIB zstd::libzstd_shared)
 target_include_directories(CKAMDGPU PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -23,10 +23,6 @@ llvm::Error linkDeviceLibraries(llvm::Module &module,
                                 llvm::TargetMachine &machine,
                                 const Target &target);
 
-/// Rewrites what the back end would select wrongly, or take too long for.
-void avoidBackendFaults(llvm::Function &function,
-                        llvm::FunctionAnalysisManager &analyses);
-
 /// Links an object file into a code object.
 llvm::Expected<SmallVector<char, 0>> linkCodeObject(ArrayRef<char> object);
 

@@ -13,7 +13,6 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 
@@ -120,20 +119,22 @@ llvm::GlobalVariable *ck::addData(llvm::Module &module, StringRef name,
       nullptr, llvm::GlobalValue::NotThreadLocal, addressSpace);
 }
 
-SmallVector<char, 0> ck::emitCode(llvm::Module &module,
-                                  llvm::TargetMachine &machine,
-                                  OutputFormat format) {
+SmallVector<char, 0>
+ck::emitCode(llvm::Module &module, llvm::TargetMachine &machine,
+             OutputFormat format,
+             std::unique_ptr<llvm::legacy::PassManager> codeGenerator) {
   SmallVector<char, 0> output;
   llvm::raw_svector_ostream os(output);
   if (format == OutputFormat::LLVMIR) {
     os << module;
     return output;
   }
-  llvm::legacy::PassManager codeGenerator;
-  machine.addPassesToEmitFile(codeGenerator, os, nullptr,
+  machine.addPassesToEmitFile(*codeGenerator, os, nullptr,
                               format == OutputFormat::Assembly
                                   ? llvm::CodeGenFileType::AssemblyFile
                                   : llvm::CodeGenFileType::ObjectFile);
-  codeGenerator.run(module);
+  codeGenerator->run(module);
+  // The printer flushes to `os` as it goes.
+  codeGenerator.reset();
   return output;
 }

@@ -12,8 +12,13 @@
 #include "CK/Target/LaunchPlan.h"
 #include "CK/Target/Targets.h"
 
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/PassManager.h"
 #include "llvm/Target/TargetMachine.h"
+
+namespace llvm {
+class IRBuilderBase;
+} // namespace llvm
 
 namespace mlir::ck {
 
@@ -38,15 +43,26 @@ void optimize(
     function_ref<void(llvm::Function &, llvm::FunctionAnalysisManager &)>
         finish);
 
+/// Gives what replaces an instruction, built before it, or null.
+using Rewrite = llvm::Value *(*)(llvm::IRBuilderBase &, llvm::Instruction &);
+/// Replaces each instruction by the first of `rewrites` that applies.
+void rewriteInstructions(llvm::Function &function, ArrayRef<Rewrite> rewrites);
+
+/// Rewrites optimized code that every back end would select wrongly.
+void avoidCommonMiscompiles(llvm::Function &function);
+
 /// Adds constant bytes.
 llvm::GlobalVariable *addData(llvm::Module &module, StringRef name,
                               StringRef bytes, unsigned addressSpace,
                               llvm::GlobalValue::LinkageTypes linkage);
 
-/// LLVM IR, assembly, or an object file that is still to be linked.
-SmallVector<char, 0> emitCode(llvm::Module &module,
-                              llvm::TargetMachine &machine,
-                              OutputFormat format);
+/// LLVM IR, assembly, or an object file that is still to be linked. The back
+/// end's passes are added to `codeGenerator`.
+SmallVector<char, 0>
+emitCode(llvm::Module &module, llvm::TargetMachine &machine,
+         OutputFormat format,
+         std::unique_ptr<llvm::legacy::PassManager> codeGenerator =
+             std::make_unique<llvm::legacy::PassManager>());
 
 } // namespace mlir::ck
 

@@ -63,6 +63,8 @@ void mlir::ck::optimize(
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
       .run(module, modules);
   for (Function &function : module)
-    if (!function.isDeclaration())
+    if (!function.isDeclaration()) {
+      avoidCommonMiscompiles(function);
       finish(function, functions);
+    }
 }

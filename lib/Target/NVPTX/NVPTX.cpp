@@ -8,6 +8,7 @@
 #include "CK/Target/NVPTX.h"
 
 #include "../LLVM/Backend.h"
+#include "Workarounds.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/IR/InstIterator.h"
@@ -87,7 +88,9 @@ static CodeOrError compile(llvm::Module &module, const Target &target,
   for (llvm::GlobalVariable &table : module.globals())
     if (!table.isDeclaration())
       table.setLinkage(llvm::GlobalValue::InternalLinkage);
-  optimize(module, *machine, [](auto &, auto &) {});
+  optimize(module, *machine, [](llvm::Function &function, auto &) {
+    avoidPtxasMiscompiles(function);
+  });
   for (const StoredPlan::Constant &constant : plan.constants)
     addData(module, constant.symbol, llvm::toStringRef(constant.bytes),
             llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL,

@@ -1,0 +1,38 @@
+//===- Workarounds.h - Faults of LLVM's AMDGPU back end ---------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// docs/llvm-faults.md lists them, and test/LLVM has a reproducer for each.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_LIB_TARGET_AMDGPU_WORKAROUNDS_H
+#define CK_LIB_TARGET_AMDGPU_WORKAROUNDS_H
+
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/PassManager.h"
+
+namespace mlir::ck {
+
+/// Keeps the optimizer from moving a barrier that is inline assembly into or
+/// out of a branch. MLIR cannot say `convergent` there.
+void markBarriersConvergent(llvm::Module &module);
+
+/// Rewrites optimized code that the back end would select wrongly, or not at
+/// all.
+void avoidMiscompiles(llvm::Function &function,
+                      llvm::FunctionAnalysisManager &analyses);
+
+/// Rewrites what the back end would take long for, or give scratch memory.
+void avoidSlowCode(llvm::Function &function);
+
+/// Returns a pass manager that puts our workarounds among the back end's passes
+/// as those are added.
+std::unique_ptr<llvm::legacy::PassManager> createCodeGenerator();
+
+} // namespace mlir::ck
+
+#endif // CK_LIB_TARGET_AMDGPU_WORKAROUNDS_H
