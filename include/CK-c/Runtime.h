@@ -152,7 +152,8 @@ typedef enum CKDriver {
 } CKDriver;
 
 /// Opens the driver's device number `ordinal`. With a null `library`, a copy
-/// that the process already has is preferred, and then the installed one.
+/// that the process already has is preferred, and then the installed one. A
+/// second copy of HIP is refused.
 CKStatus ckDeviceCreate(CKDriver driver, const char *library, int32_t ordinal,
                         CKDevice **device);
 void ckDeviceDestroy(CKDevice *device);

@@ -23,6 +23,7 @@ Expected<std::unique_ptr<Machine>> Machine::findGpu(const RunOptions &options,
       !options.hipLibrary.empty() || llvm::sys::fs::exists("/dev/kfd");
   bool mayHaveAny = llvm::sys::fs::exists("/dev/dxg");
   bool mayHaveNvidia = llvm::sys::fs::exists("/dev/nvidiactl");
+  std::string failure;
   for (auto [driver, choice, mayHave] :
        {std::tuple(CKDriverHIP, DeviceChoice::Hip, mayHaveAmd),
         std::tuple(CKDriverCUDA, DeviceChoice::Cuda, mayHaveNvidia)}) {
@@ -35,8 +36,15 @@ Expected<std::unique_ptr<Machine>> Machine::findGpu(const RunOptions &options,
     Expected<std::unique_ptr<Machine>> gpu = openGpu(options, driver);
     if (gpu || isAsked || !options.hipLibrary.empty())
       return gpu;
-    llvm::consumeError(gpu.takeError());
+    // WSL's node says nothing of the vendor, so its failure tells nothing.
+    std::string reason = toString(gpu.takeError());
+    if (mayHave && failure.empty())
+      failure = reason;
   }
+  if (!failure.empty())
+    return badInput("this machine has a GPU, but it does not open: {0}. "
+                    "--device sim asks for the simulator",
+                    failure);
   return nullptr;
 }
 

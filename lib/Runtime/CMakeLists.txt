@@ -8,6 +8,7 @@ add_library(CKRuntimeCore STATIC
   Error.cpp
   Evaluate.cpp
   HipDevice.cpp
+  HipLibrary.cpp
   Module.cpp
   PlanParser.cpp
   Program.cpp

@@ -142,6 +142,9 @@ Call::Call(const Function &function, int32_t computeUnits,
   if (function.scratch) {
     scratchLock = std::unique_lock(function.scratch->mutex);
     values = function.scratch->values.data();
+  } else if (function.values.size() > stack.size()) {
+    heap.resize(function.values.size());
+    values = heap.data();
   }
 }
 

@@ -24,6 +24,7 @@ using Handle = void *;
 /// handles and device addresses `void *`.
 #define CK_CUDA_FUNCTIONS(X)                                                   \
   X(cuInit, (unsigned))                                                        \
+  X(cuDriverGetVersion, (int *))                                               \
   X(cuGetErrorName, (int, const char **))                                      \
   X(cuDeviceGetCount, (int *))                                                 \
   X(cuDeviceGet, (int *, int))                                                 \
@@ -40,13 +41,6 @@ using Handle = void *;
   X(cuFuncSetAttribute, (Handle, int, int))                                    \
   X(cuLaunchKernel, (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
                      unsigned, unsigned, Handle, void **, void **))            \
-  X(cuTensorMapEncodeTiled,                                                    \
-    (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
-     const uint32_t *, const uint32_t *, int, int, int, int))                  \
-  X(cuTensorMapEncodeIm2col,                                                   \
-    (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
-     const int *, const int *, uint32_t, uint32_t, const uint32_t *, int, int, \
-     int, int))                                                                \
   X(cuPointerGetAttribute, (void *, int, void *))                              \
   X(cuMemAlloc_v2, (void **, size_t))                                          \
   X(cuMemFree_v2, (void *))                                                    \
@@ -57,7 +51,19 @@ using Handle = void *;
   X(cuEventSynchronize, (Handle))                                              \
   X(cuEventElapsedTime, (float *, Handle, Handle))
 
-constexpr int errorInvalidValue = 1;
+/// These came with CUDA 12, and only code for sm_90a needs them.
+#define CK_CUDA_TENSOR_MAP_FUNCTIONS(X)                                        \
+  X(cuTensorMapEncodeTiled,                                                    \
+    (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
+     const uint32_t *, const uint32_t *, int, int, int, int))                  \
+  X(cuTensorMapEncodeIm2col,                                                   \
+    (void *, int, uint32_t, void *, const uint64_t *, const uint64_t *,        \
+     const int *, const int *, uint32_t, uint32_t, const uint32_t *, int, int, \
+     int, int))
+
+/// The first drivers that take our PTX: version 7.8, and 8.7 for sm_90a.
+constexpr int leastVersion = 11080, leastVersionForSm90a = 12080;
+
 constexpr int attributeMultiprocessorCount = 16;
 constexpr int attributeMajor = 75, attributeMinor = 76;
 constexpr int attributePageableMemoryAccess = 88;

@@ -32,18 +32,20 @@ public:
   /// The driver compiles plain PTX for any later chip.
   bool runs(std::string_view codeTarget) const override {
     return codeTarget == target || codeTarget == "sm_80" ||
-           (codeTarget == "sm_86" && target != "sm_80");
+           (codeTarget == "sm_86" && capability >= 86);
   }
 
-  bool reaches(void *address) const override {
-    int error = 0;
-    if (!reachesAllHostMemory)
-      onDevice([&] {
-        uintptr_t unused = 0;
-        error = cuPointerGetAttribute(&unused, cuda::pointerOnDevice, address);
-        return CKStatusSuccess;
-      });
-    return error != cuda::errorInvalidValue;
+  void *getDeviceAddress(void *address) const override {
+    void *reached = nullptr;
+    if (reachesAllHostMemory)
+      return address;
+    onDevice([&] {
+      if (cuPointerGetAttribute(static_cast<void *>(&reached),
+                                cuda::pointerOnDevice, address))
+        reached = nullptr;
+      return CKStatusSuccess;
+    });
+    return reached;
   }
 
   CKStatus load(const std::string &image, Handle &module) override;
@@ -135,13 +137,16 @@ private:
     return status;
   }
 
-  int device = 0, reachesAllHostMemory = 0;
+  int device = 0, capability = 0, reachesAllHostMemory = 0;
   /// The primary one, which CUDA's runtime and PyTorch use too.
   Handle context = nullptr;
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator.
 #define CK_DECLARE(name, parameters) int(*name) parameters = nullptr;
-  CK_CUDA_FUNCTIONS(CK_DECLARE) // NOLINT(readability-identifier-naming)
+  // NOLINTBEGIN(readability-identifier-naming)
+  CK_CUDA_FUNCTIONS(CK_DECLARE)
+  CK_CUDA_TENSOR_MAP_FUNCTIONS(CK_DECLARE)
+  // NOLINTEND(readability-identifier-naming)
 #undef CK_DECLARE
 };
 } // namespace
@@ -152,10 +157,22 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
   (name) = reinterpret_cast<decltype(name)>(dlsym(library, #name));            \
   missing = (name) ? missing : #name;
   CK_CUDA_FUNCTIONS(CK_RESOLVE)
-#undef CK_RESOLVE
   if (missing)
     return fail(CKStatusNoDevice, "the CUDA driver lacks %s, and so is too old",
                 missing);
+  CK_CUDA_TENSOR_MAP_FUNCTIONS(CK_RESOLVE)
+#undef CK_RESOLVE
+  bool hasTensorMaps = !missing;
+
+  int version = 0;
+  if (CKStatus status = CK_CALL(cuDriverGetVersion, &version))
+    return status;
+  std::string release = std::to_string(version / 1000) + "." +
+                        std::to_string(version % 1000 / 10);
+  if (version < cuda::leastVersion)
+    return fail(CKStatusNoDevice,
+                "the driver is for CUDA %s, but 11.8 is the least",
+                release.c_str());
 
   int count = 0, error = cuInit(0);
   if (!error)
@@ -181,9 +198,14 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
                 "device %d has compute capability %d.%d, but 8.0 is the least",
                 ordinal, major, minor);
   // Every later chip runs the code of sm_86, and has its shared memory.
-  target = major == 9 && minor == 0   ? "sm_90a"
-           : major == 8 && minor == 0 ? "sm_80"
-                                      : "sm_86";
+  capability = 10 * major + minor;
+  target = capability == 90 ? "sm_90a" : capability == 80 ? "sm_80" : "sm_86";
+  if (capability == 90 &&
+      (version < cuda::leastVersionForSm90a || !hasTensorMaps)) {
+    target = "sm_80";
+    targetRemark =
+        " with its driver for CUDA " + release + "; sm_90a needs one for 12.8";
+  }
   return CK_CALL(cuDevicePrimaryCtxRetain, &context, device);
 }
 
@@ -206,6 +228,8 @@ CKStatus CudaDevice::load(const std::string &image, Handle &module) {
 CKStatus CudaDevice::encode(const TensorMap &map, void *address,
                             const uint64_t *extents, const uint64_t *strides,
                             std::byte *bytes) {
+  if (!cuTensorMapEncodeTiled || !cuTensorMapEncodeIm2col)
+    return fail(CKStatusUnsupported, "this CUDA driver has no tensor maps");
   uint32_t rank = map.extents.size();
   // Nothing is copied from an empty tensor, and the driver would refuse it.
   if (std::find(extents, extents + rank, 0) != extents + rank) {

@@ -13,6 +13,8 @@
 #ifndef CK_LIB_RUNTIME_HIPAPI_H
 #define CK_LIB_RUNTIME_HIPAPI_H
 
+#include "CK-c/Runtime.h"
+
 #include <cstddef>
 #include <string_view>
 
@@ -22,6 +24,8 @@ using Handle = void *;
 
 /// X(name, result, parameters). Enumerations are ints, and handles `void *`.
 #define CK_HIP_FUNCTIONS(X)                                                    \
+  X(hipRuntimeGetVersion, int, (int *))                                        \
+  X(hipGetLastError, int, ())                                                  \
   X(hipGetDeviceCount, int, (int *))                                           \
   X(hipGetDevice, int, (int *))                                                \
   X(hipSetDevice, int, (int))                                                  \
@@ -46,11 +50,18 @@ using Handle = void *;
   X(hipEventSynchronize, int, (Handle))                                        \
   X(hipEventElapsedTime, int, (float *, Handle, Handle))
 
-constexpr int errorInvalidValue = 1;
 constexpr int attributeMultiprocessorCount = 63;
 constexpr int attributePageableMemoryAccess = 65;
 constexpr int pointerOnDevice = 3, pointerOnHost = 4, pointerOwner = 9;
+constexpr int pointerMemoryType = 2, pointerFlags = 16;
 constexpr int memcpyDefault = 4;
+/// Fine-grained, uncached and contiguous, among hipExtMallocWithFlags' flags.
+constexpr unsigned mallocNotCoarseGrained = 7;
+
+/// hipMemoryTypeHost, which HIP 6 renumbered.
+constexpr unsigned getHostMemoryType(int version) {
+  return version >= 60000000;
+}
 
 /// The markers in the `extra` array of hipModuleLaunchKernel.
 enum LaunchParameter : size_t { BufferPointer = 1, BufferSize = 2, End = 3 };
@@ -71,6 +82,9 @@ constexpr size_t maxPropertiesSize = 4096;
 
 /// Whether code for one target id runs on a device with the other.
 bool isCompatible(std::string_view codeTarget, std::string_view target);
+
+/// Opens `path`, or with null looks for the library. See docs/runtime.md.
+CKStatus openLibrary(const char *path, void *&library);
 
 } // namespace ckrt::hip
 

@@ -9,7 +9,6 @@
 
 #include "HipApi.h"
 
-#include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
 
@@ -27,7 +26,8 @@ public:
     return hip::isCompatible(codeTarget, target);
   }
 
-  bool reaches(void *address) const override;
+  void *getDeviceAddress(void *address) const override;
+  bool supportsAtomics(void *address) const override;
 
   CKStatus load(const std::string &image, Handle &module) override {
     return onDevice(
@@ -94,8 +94,16 @@ public:
                 double &seconds) override;
 
 private:
+  /// HIP also keeps an error for the thread, where the caller's next check,
+  /// such as PyTorch's, would take it for its own. So this clears it.
+  bool succeeds(int error) const {
+    if (error)
+      hipGetLastError();
+    return !error;
+  }
+
   CKStatus check(const char *function, int error) const {
-    if (!error)
+    if (succeeds(error))
       return CKStatusSuccess;
     return fail(CKStatusDeviceError, "%s failed with %s (%d)", function,
                 hipGetErrorName(error), error);
@@ -116,7 +124,9 @@ private:
     return status;
   }
 
-  int ordinal = 0, count = 0, reachesAllHostMemory = 0;
+  bool isPeerOfOwner(void *address) const;
+
+  int ordinal = 0, count = 0, version = 0, reachesAllHostMemory = 0;
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are parts of a declarator.
 #define CK_DECLARE(name, result, parameters) result(*name) parameters = nullptr;
   CK_HIP_FUNCTIONS(CK_DECLARE)
@@ -135,7 +145,7 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
     return fail(CKStatusNoDevice, "the HIP library lacks %s", missing);
 
   // Which error a machine without a GPU gets depends on the release.
-  if (int error = hipGetDeviceCount(&count); error || count == 0)
+  if (int error = hipGetDeviceCount(&count); !succeeds(error) || count == 0)
     return fail(CKStatusNoDevice, "HIP finds no GPU (%s)",
                 hipGetErrorName(error));
   ordinal = deviceOrdinal;
@@ -143,21 +153,23 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
     return fail(CKStatusNoDevice, "there is no device %d; HIP finds %d",
                 ordinal, count);
 
-  for (const hip::PropertiesVersion &version : hip::propertiesVersions) {
-    auto *getProperties = reinterpret_cast<hip::GetProperties *>(
-        dlsym(library, version.function));
+  for (const hip::PropertiesVersion &layout : hip::propertiesVersions) {
+    auto *getProperties =
+        reinterpret_cast<hip::GetProperties *>(dlsym(library, layout.function));
     if (!getProperties)
       continue;
     alignas(std::max_align_t) char properties[hip::maxPropertiesSize] = {};
     if (CKStatus status =
-            check(version.function, getProperties(properties, ordinal)))
+            check(layout.function, getProperties(properties, ordinal)))
       return status;
-    const char *name = properties + version.archNameOffset;
+    const char *name = properties + layout.archNameOffset;
     target.assign(name, strnlen(name, hip::archNameSize));
     break;
   }
   if (!target.starts_with("gfx"))
     return fail(CKStatusNoDevice, "HIP's device %d is not an AMD GPU", ordinal);
+  if (CKStatus status = CK_CALL(hipRuntimeGetVersion, &version))
+    return status;
   if (CKStatus status = CK_CALL(hipDeviceGetAttribute, &reachesAllHostMemory,
                                 hip::attributePageableMemoryAccess, ordinal))
     return status;
@@ -165,23 +177,55 @@ CKStatus HipDevice::open(void *library, int32_t deviceOrdinal) {
                  hip::attributeMultiprocessorCount, ordinal);
 }
 
-bool HipDevice::reaches(void *address) const {
-  if (reachesAllHostMemory)
-    return true;
-  uintptr_t onDevice = 0, onHost = 0;
-  if (hipPointerGetAttribute(&onDevice, hip::pointerOnDevice, address) ==
-      hip::errorInvalidValue)
-    return false;
+bool HipDevice::isPeerOfOwner(void *address) const {
   int owner = ordinal, isPeer = 1;
-  if (count > 1)
-    hipPointerGetAttribute(&owner, hip::pointerOwner, address);
-  if (owner != ordinal)
-    hipDeviceCanAccessPeer(&isPeer, ordinal, owner);
-  if (isPeer)
-    return true;
-  // Pinned and managed memory serve every device.
-  hipPointerGetAttribute(&onHost, hip::pointerOnHost, address);
-  return onHost != 0;
+  if (count > 1 &&
+      succeeds(hipPointerGetAttribute(&owner, hip::pointerOwner, address)) &&
+      owner != ordinal)
+    succeeds(hipDeviceCanAccessPeer(&isPeer, ordinal, owner));
+  return isPeer;
+}
+
+void *HipDevice::getDeviceAddress(void *address) const {
+  void *reached = nullptr;
+  // HIP answers for the current device.
+  onDevice([&] {
+    void *onDevice = nullptr, *onHost = nullptr;
+    auto ask = [&](auto &answer, int attribute) {
+      return succeeds(hipPointerGetAttribute(static_cast<void *>(&answer),
+                                             attribute, address));
+    };
+    if (int owner = 0; !ask(onDevice, hip::pointerOnDevice)) {
+      // Only plain host memory has no owner.
+      if (reachesAllHostMemory && !ask(owner, hip::pointerOwner))
+        reached = address;
+    } else if (isPeerOfOwner(address) || ask(onHost, hip::pointerOnHost)) {
+      // Pinned and managed memory serve every device.
+      reached = onDevice;
+    }
+    return CKStatusSuccess;
+  });
+  return reached;
+}
+
+/// Our kernels tell LLVM that their atomics are on coarse-grained memory.
+bool HipDevice::supportsAtomics(void *address) const {
+  bool isCoarseGrained = false;
+  onDevice([&] {
+    // An answer fills the low bytes.
+    uint64_t owner = 0, type = 0, flags = 0;
+    auto ask = [&](uint64_t &answer, int attribute) {
+      return succeeds(hipPointerGetAttribute(&answer, attribute, address));
+    };
+    // The owner comes first: HIP 5 may crash on the type of unknown memory.
+    isCoarseGrained = ask(owner, hip::pointerOwner) &&
+                      ask(type, hip::pointerMemoryType) &&
+                      type != hip::getHostMemoryType(version) &&
+                      !(ask(flags, hip::pointerFlags) &&
+                        (flags & hip::mallocNotCoarseGrained));
+    return CKStatusSuccess;
+  });
+  return isCoarseGrained;
 }
 
 bool hip::isCompatible(std::string_view codeTarget, std::string_view target) {
@@ -221,29 +265,11 @@ CKStatus HipDevice::time(const std::function<CKStatus()> &submit,
   });
 }
 
-/// A copy in the process comes first, because the caller's streams and memory
-/// belong to it. No library is ever closed: HIP does not survive that.
-static void *findLibrary() {
-  const char *rocm = std::getenv("ROCM_PATH");
-  const std::pair<std::string, int> places[] = {
-      {"", RTLD_NOLOAD},
-      {"", 0},
-      {std::string(rocm ? rocm : "/opt/rocm") + "/lib/", 0}};
-  for (const auto &[folder, flags] : places) {
-    for (const char *suffix : {".7", ".6", ".5", ""}) {
-      std::string path = folder + "libamdhip64.so" + suffix;
-      if (void *library = dlopen(path.c_str(), RTLD_LAZY | flags))
-        return library;
-    }
-  }
-  return nullptr;
-}
-
 CKStatus ckrt::openHipDevice(const char *library, int32_t ordinal,
                              std::unique_ptr<Device> &device) {
-  void *handle = library ? dlopen(library, RTLD_LAZY) : findLibrary();
-  if (!handle)
-    return fail(CKStatusNoDevice, "cannot load HIP: %s", dlerror());
+  void *handle = nullptr;
+  if (CKStatus status = hip::openLibrary(library, handle))
+    return status;
   auto opened = std::make_unique<HipDevice>();
   if (CKStatus status = opened->open(handle, ordinal))
     return status;

@@ -24,8 +24,9 @@ CKStatus Module::load() {
   const Plan &plan = program.plan;
   if (!device.runs(plan.target))
     return fail(CKStatusUnsupported,
-                "the code object is for %s, but the device is %s",
-                plan.target.c_str(), device.getTarget().c_str());
+                "the code object is for %s, but the device is %s%s",
+                plan.target.c_str(), device.getTarget().c_str(),
+                device.getTargetRemark().c_str());
   if (CKStatus status = device.load(program.image, handle))
     return status;
   std::vector<uint32_t> sharedBytes(plan.kernels.size());
@@ -46,14 +47,44 @@ CKStatus Module::load() {
   return CKStatusSuccess;
 }
 
+/// Sets `isRemapped` if the device knows a tensor by another address.
 static CKStatus checkReach(const Device &device, const Function &function,
-                           const char *role, std::span<const CKValue> values) {
-  for (size_t i = 0; i < values.size(); ++i)
-    if (!isScalar(values[i]) && !isEmpty(values[i]) &&
-        !device.reaches(values[i].data))
+                           const char *role, std::span<const CKValue> values,
+                           bool &isRemapped) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (isScalar(values[i]) || isEmpty(values[i]))
+      continue;
+    void *address = device.getDeviceAddress(values[i].data);
+    if (!address)
       return fail(CKStatusUnsupported,
                   "%s %zu of '%s' is not in memory that the device can reach",
                   role, i, function.name.c_str());
+    isRemapped |= address != values[i].data;
+  }
+  return CKStatusSuccess;
+}
+
+/// Replaces `workspace` by its address on the device.
+static CKStatus placeWorkspace(const Device &device, const Function &function,
+                               const Call &call, void *&workspace) {
+  if (!call.getWorkspaceSize())
+    return CKStatusSuccess;
+  void *address = device.getDeviceAddress(workspace);
+  if (!address)
+    return fail(
+        CKStatusUnsupported,
+        "the workspace of '%s' is not in memory that the device can reach",
+        function.name.c_str());
+  auto runsAtomics = [&](const Launch &launch) {
+    return launch.hasAtomics && call.runs(launch);
+  };
+  if (std::ranges::any_of(function.launches, runsAtomics) &&
+      !device.supportsAtomics(workspace))
+    return fail(CKStatusUnsupported,
+                "the workspace of '%s' must come from hipMalloc: its atomics "
+                "may be lost in host, managed or fine-grained memory",
+                function.name.c_str());
+  workspace = address;
   return CKStatusSuccess;
 }
 
@@ -71,25 +102,30 @@ CKStatus Module::launch(const Function &function,
   Call call(function, device.getComputeUnits(), arguments);
   if (CKStatus status = call.bind(results, workspace, workspaceSize))
     return status;
-  if (CKStatus status = checkReach(device, function, "argument", arguments))
+  bool isRemapped = false;
+  if (CKStatus status =
+          checkReach(device, function, "argument", arguments, isRemapped))
     return status;
-  if (CKStatus status = checkReach(device, function, "result", results))
+  if (CKStatus status =
+          checkReach(device, function, "result", results, isRemapped))
     return status;
-  if (call.getWorkspaceSize() && !device.reaches(workspace))
-    return fail(
-        CKStatusUnsupported,
-        "the workspace of '%s' is not in memory that the device can reach",
-        function.name.c_str());
+  if (CKStatus status = placeWorkspace(device, function, call, workspace))
+    return status;
 
+  // Asking again is rare, and spares a list that would have to be allocated.
+  auto getAddress = [&](const CKValue &tensor) {
+    return isRemapped && !isEmpty(tensor) ? device.getDeviceAddress(tensor.data)
+                                          : tensor.data;
+  };
   auto getContent = [&](const KernelArgument &argument) -> uint64_t {
     auto offset = [&](const void *base) {
       return uintptr_t(base) + call[argument.value];
     };
     switch (argument.kind) {
     case KernelArgument::Argument:
-      return offset(arguments[argument.index].data);
+      return offset(getAddress(arguments[argument.index]));
     case KernelArgument::Result:
-      return offset(results[argument.index].data);
+      return offset(getAddress(results[argument.index]));
     case KernelArgument::Workspace:
       return offset(workspace);
     case KernelArgument::Constant:

@@ -332,6 +332,8 @@ static Launch readLaunch(const Node &node, const Function &function,
 
   if (!node["shared"].isNull())
     launch.sharedBytes = node["shared"].getInteger(0, INT32_MAX);
+  launch.hasAtomics =
+      !node["atomics"].isNull() && node["atomics"].getInteger(0, 1);
   size_t size = 0;
   for (const Node &item : node["arguments"].getItems()) {
     if (launch.arguments.empty() && item["kind"].getString() == "tensor_map") {

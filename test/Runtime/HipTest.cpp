@@ -13,6 +13,7 @@
 #include <hip/hip_runtime_api.h>
 
 #include <bit>
+#include <dlfcn.h>
 #include <filesystem>
 
 using namespace ckrt;
@@ -31,10 +32,12 @@ TEST(Hip, ConstantsAgreeWithTheHeaders) {
             hipDeviceAttributeMultiprocessorCount);
   EXPECT_EQ(hip::attributePageableMemoryAccess,
             hipDeviceAttributePageableMemoryAccess);
-  EXPECT_EQ(hip::errorInvalidValue, hipErrorInvalidValue);
   EXPECT_EQ(hip::pointerOnDevice, HIP_POINTER_ATTRIBUTE_DEVICE_POINTER);
   EXPECT_EQ(hip::pointerOnHost, HIP_POINTER_ATTRIBUTE_HOST_POINTER);
   EXPECT_EQ(hip::pointerOwner, HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+  EXPECT_EQ(hip::pointerMemoryType, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE);
+  EXPECT_EQ(hip::pointerFlags, HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS);
+  EXPECT_EQ(hip::getHostMemoryType(HIP_VERSION), hipMemoryTypeHost);
   EXPECT_EQ(hip::memcpyDefault, hipMemcpyDefault);
   EXPECT_EQ(hip::BufferPointer, uintptr_t(HIP_LAUNCH_PARAM_BUFFER_POINTER));
   EXPECT_EQ(hip::BufferSize, uintptr_t(HIP_LAUNCH_PARAM_BUFFER_SIZE));
@@ -67,22 +70,52 @@ TEST(Hip, PlainHostMemoryIsOutOfReach) {
   ASSERT_EQ(openHipDevice(SIMULATOR, 0, device), CKStatusSuccess);
   void *address = nullptr;
   ASSERT_EQ(device->allocate(64, address), CKStatusSuccess);
-  EXPECT_TRUE(device->reaches(static_cast<char *>(address) + 63));
-  EXPECT_FALSE(device->reaches(&device));
+  char *last = static_cast<char *>(address) + 63;
+  EXPECT_EQ(device->getDeviceAddress(last), last);
+  EXPECT_TRUE(device->supportsAtomics(address));
+  EXPECT_EQ(device->getDeviceAddress(&device), nullptr);
   device->release(address);
-  EXPECT_FALSE(device->reaches(address));
+  EXPECT_EQ(device->getDeviceAddress(address), nullptr);
 }
 
-TEST(Hip, AnotherGpusMemoryIsOutOfReach) {
+namespace {
+/// The first GPU, while the second is current. See TwoGpuHip.c for addresses.
+struct TwoGpus : testing::Test {
+  void SetUp() override {
+    ASSERT_EQ(openHipDevice(TWO_GPU_HIP, 0, device), CKStatusSuccess);
+  }
+
+  /// The caller must find its device still current, and no error of ours.
+  void expectUndisturbed() {
+    void *hip = dlopen(TWO_GPU_HIP, RTLD_LAZY);
+    int current = 0;
+    reinterpret_cast<int (*)(int *)>(dlsym(hip, "hipGetDevice"))(&current);
+    EXPECT_EQ(current, 1);
+    EXPECT_EQ(reinterpret_cast<int (*)()>(dlsym(hip, "hipGetLastError"))(), 0);
+  }
+
   std::unique_ptr<Device> device;
-  ASSERT_EQ(openHipDevice(TWO_GPU_HIP, 0, device), CKStatusSuccess);
-  auto reaches = [&](uintptr_t address) {
-    return device->reaches(std::bit_cast<void *>(address));
-  };
-  EXPECT_TRUE(reaches(0x1000));
-  EXPECT_FALSE(reaches(0x2000));
-  EXPECT_TRUE(reaches(0x3000));
-  EXPECT_FALSE(reaches(0x4000));
+};
+} // namespace
+
+TEST_F(TwoGpus, AddressesAreThoseOfOurDevice) {
+  const std::pair<uintptr_t, uintptr_t> cases[] = {
+      {0x1008, 0x1008},   {0x2000, 0},      {0x3000, 0x3000},
+      {0x4008, 0x104008}, {0x5000, 0x5000}, {0x6000, 0}};
+  for (auto [given, reached] : cases) {
+    EXPECT_EQ(device->getDeviceAddress(std::bit_cast<void *>(given)),
+              std::bit_cast<void *>(reached));
+    expectUndisturbed();
+  }
+}
+
+TEST_F(TwoGpus, AtomicsNeedCoarseGrainedMemory) {
+  for (uintptr_t address : {0x1000, 0x3000, 0x4000, 0x5000, 0x6000}) {
+    EXPECT_EQ(device->supportsAtomics(std::bit_cast<void *>(address)),
+              address == 0x1000)
+        << address;
+    expectUndisturbed();
+  }
 }
 
 TEST(Hip, OtherLibrariesAreRefused) {

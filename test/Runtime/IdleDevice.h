@@ -20,7 +20,7 @@ struct IdleDevice : Device {
   IdleDevice() { computeUnits = 304; }
 
   bool runs(std::string_view) const override { return true; }
-  bool reaches(void *) const override { return true; }
+  void *getDeviceAddress(void *address) const override { return address; }
   CKStatus load(const std::string &, Handle &) override { return {}; }
   void unload(Handle) override {}
   CKStatus getKernel(Handle, const char *, uint32_t, Handle &) override {

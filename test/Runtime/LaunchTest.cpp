@@ -31,9 +31,11 @@ namespace {
 /// Remembers the first launch, and counts all.
 struct RecordingDevice final : IdleDevice {
   bool runs(std::string_view code) const override { return code == "gfx942"; }
-  bool reaches(void *address) const override {
-    return uintptr_t(address) - uintptr_t(memory) < sizeof(memory);
+  void *getDeviceAddress(void *address) const override {
+    bool isKnown = uintptr_t(address) - uintptr_t(memory) < sizeof(memory);
+    return isKnown ? static_cast<char *>(address) + shift : nullptr;
   }
+  bool supportsAtomics(void *) const override { return isCoarseGrained; }
   CKStatus getGlobal(Handle, const char *, void *&address) override {
     address = memory + 900000;
     return {};
@@ -50,6 +52,8 @@ struct RecordingDevice final : IdleDevice {
     return {};
   }
 
+  int shift = 0;
+  bool isCoarseGrained = true;
   int numLaunches = 0;
   Extents grid = {};
   Handle stream = nullptr;
@@ -111,6 +115,22 @@ TEST_F(Launching, PacksEveryKindOfArgumentWithoutAllocating) {
   uint32_t words[] = {72, 0xffffffff, 0x40000000, 0xfd};
   EXPECT_TRUE(std::ranges::equal(device.packed.pointers, pointers));
   EXPECT_TRUE(std::ranges::equal(device.packed.words, words));
+}
+
+TEST_F(Launching, KernelsGetTheDevicesAddresses) {
+  device.shift = 4096;
+  ASSERT_EQ(launch(), CKStatusSuccess) << ckGetLastError();
+  char *pointers[] = {memory + 4096, memory + 204160, workspace + 4097,
+                      memory + 900064};
+  EXPECT_TRUE(std::ranges::equal(device.packed.pointers, pointers));
+}
+
+TEST_F(Launching, OnlyAtomicsThatRunNeedACoarseGrainedWorkspace) {
+  device.isCoarseGrained = false;
+  program.plan.functions[0].launches[1].hasAtomics = true;
+  arguments[0].data = memory + 2;
+  EXPECT_TRUE(isRefused("must come from hipMalloc"));
+  EXPECT_EQ(launch(), CKStatusSuccess) << ckGetLastError();
 }
 
 TEST_F(Launching, GuardsSeeAlignment) {

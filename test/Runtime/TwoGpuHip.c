@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// Addresses are the second GPU's from 0x2000, pinned by it from 0x3000, and
-// unknown from 0x4000. All other functions are found in the simulator.
+// It answers about pointers as ROCm's clr does: for the current device, which
+// starts as 1, and keeping the last error until it is asked for. All other
+// functions are found in the simulator.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,20 +15,73 @@
 
 #include <stdint.h>
 
+/// The kind of an address is its bits from the twelfth on.
+enum { FirstGpu = 1, SecondGpu, Pinned, Registered, FineGrained, Unknown };
+enum { RegisteredShift = 1 << 20 };
+
+static int current = 1;
+static hipError_t lastError;
+
+static hipError_t answer(void *data, hipPointer_attribute attribute,
+                         char *pointer) {
+  uintptr_t kind = (uintptr_t)pointer >> 12;
+  int isHost = kind == Pinned || kind == Registered;
+  int owner = kind != FirstGpu && kind != FineGrained;
+  if (kind >= Unknown)
+    return hipErrorInvalidValue;
+  switch (attribute) {
+  case HIP_POINTER_ATTRIBUTE_DEVICE_POINTER:
+    if (!isHost && owner != current)
+      return hipErrorOutOfMemory;
+    *(char **)data = pointer + (kind == Registered ? RegisteredShift : 0);
+    return hipSuccess;
+  case HIP_POINTER_ATTRIBUTE_HOST_POINTER:
+    *(char **)data = isHost ? pointer : NULL;
+    return isHost ? hipSuccess : hipErrorInvalidValue;
+  case HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    *(int *)data = owner;
+    return hipSuccess;
+  case HIP_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    *(unsigned *)data = isHost ? hipMemoryTypeHost : hipMemoryTypeDevice;
+    return hipSuccess;
+  case HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+    *(unsigned *)data = kind == FineGrained ? hipDeviceMallocFinegrained : 0;
+    return hipSuccess;
+  default:
+    return hipErrorNotSupported;
+  }
+}
+
 hipError_t hipPointerGetAttribute(void *data, hipPointer_attribute attribute,
                                   hipDeviceptr_t pointer) {
-  uintptr_t kind = (uintptr_t)pointer >> 12;
-  if (kind > 3 || (attribute == HIP_POINTER_ATTRIBUTE_HOST_POINTER && kind < 3))
-    return hipErrorInvalidValue;
-  if (attribute == HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
-    *(int *)data = kind > 1;
-  else
-    *(void **)data = pointer;
+  hipError_t error = answer(data, attribute, pointer);
+  lastError = error ? error : lastError;
+  return error;
+}
+
+hipError_t hipGetLastError(void) {
+  hipError_t error = lastError;
+  lastError = hipSuccess;
+  return error;
+}
+
+hipError_t hipRuntimeGetVersion(int *runtimeVersion) {
+  *runtimeVersion = HIP_VERSION;
   return hipSuccess;
 }
 
 hipError_t hipGetDeviceCount(int *count) {
   *count = 2;
+  return hipSuccess;
+}
+
+hipError_t hipGetDevice(int *deviceId) {
+  *deviceId = current;
+  return hipSuccess;
+}
+
+hipError_t hipSetDevice(int deviceId) {
+  current = deviceId;
   return hipSuccess;
 }
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from tools import ROOT, execute
 
 CONSTANTS = {
-    "errorInvalidValue": "CUDA_ERROR_INVALID_VALUE",
     "attributeMultiprocessorCount": "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT",
     "attributeMajor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
     "attributeMinor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
@@ -35,6 +34,7 @@ template <> struct ckrt::test::Erased<const void *> { using type = void *; };
 #define CHECK(name, parameters) \\
   static_assert(std::is_same_v<Erased<decltype(name)>::type, Erased<int parameters>::type>);
 CK_CUDA_FUNCTIONS(CHECK)
+CK_CUDA_TENSOR_MAP_FUNCTIONS(CHECK)
 
 static_assert(sizeof(CUdeviceptr) == sizeof(void *) && sizeof(CUtensorMap) == 128);
 static_assert(CU_TENSOR_MAP_SWIZZLE_32B == 1 && CU_TENSOR_MAP_SWIZZLE_128B == 3);

@@ -13,7 +13,7 @@
 namespace ckrt {
 
 /// One call of a function, and the values that its plan takes for it. Nothing
-/// here allocates.
+/// here allocates, unless the function's scratch was removed.
 class Call {
 public:
   Call(const Function &function, int32_t computeUnits,
@@ -51,6 +51,7 @@ private:
 
   std::array<int64_t, Function::maxStackValues> stack;
   std::unique_lock<std::mutex> scratchLock;
+  std::vector<int64_t> heap;
   int64_t *values;
   /// The first value that overflowed, or else their number.
   size_t numValid = 0;

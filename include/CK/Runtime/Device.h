@@ -34,12 +34,17 @@ public:
   virtual ~Device() = default;
 
   const std::string &getTarget() const { return target; }
+  /// Why the target is not the chip's own, if it is not, to follow its name.
+  const std::string &getTargetRemark() const { return targetRemark; }
   int32_t getComputeUnits() const { return computeUnits; }
 
   /// Whether code compiled for the target id `codeTarget` runs here.
   virtual bool runs(std::string_view codeTarget) const = 0;
-  /// False only if the driver is sure that no kernel here can use `address`.
-  virtual bool reaches(void *address) const = 0;
+  /// The address by which kernels here reach `address`, or null if they cannot.
+  /// Only registered host memory may have another one than the caller's.
+  virtual void *getDeviceAddress(void *address) const = 0;
+  /// Whether the atomics of our kernels work on the memory at `address`.
+  virtual bool supportsAtomics(void *address) const { return true; }
 
   /// `image` must outlast the module.
   virtual CKStatus load(const std::string &image, Handle &module) = 0;
@@ -68,9 +73,12 @@ public:
                         double &seconds) = 0;
 
 protected:
-  std::string target;
+  std::string target, targetRemark;
   int32_t computeUnits = 0;
 };
+
+/// The path of the HIP library that the process has loaded, if any.
+std::string findLoadedHip();
 
 /// `library` may be null, as for ckDeviceCreate.
 CKStatus openHipDevice(const char *library, int32_t ordinal,

@@ -110,6 +110,8 @@ struct Launch {
   std::array<ValueNumber, 3> grid;
   std::array<uint32_t, 3> block;
   uint32_t sharedBytes;
+  /// Whether the kernel updates the workspace with atomics.
+  bool hasAtomics;
   /// These come before the other arguments.
   std::vector<TensorMap> tensorMaps;
   std::vector<KernelArgument> arguments;
@@ -124,6 +126,7 @@ struct Function {
   std::vector<Launch> launches;
 
   /// Room for the values, if they are more than a call keeps on its stack.
+  /// Calls take turns at it. If it is removed, each allocates its own.
   struct Scratch {
     std::mutex mutex;
     std::vector<int64_t> values;
