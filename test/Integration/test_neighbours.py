@@ -62,6 +62,34 @@ def test_low_bit_weights(tools, rng, target, stored, k, block):
     assert (count_launches(tools), tools.report["workspace_bytes"]) == (1, 0)
 
 
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "reference"])
+@pytest.mark.parametrize(
+    ("shape", "block", "stored", "scaled"),
+    [
+        ((72, 64), (16, 32), "int4", "float8_e8m0fnu"),
+        ((45, 80), (1, 32), "uint8", "float16"),
+        ((45, 21), (7, 4), "float4_e2m1fn", "bfloat16"),
+        ((20, 24), (128, 128), "uint4", "float32"),
+    ],
+)
+def test_a_partial_last_block(tools, rng, target, shape, block, stored, scaled):
+    """Alone, so that each weight shows, and in a product."""
+    counts = [-(-extent // size) for extent, size in zip(shape, block, strict=True)]
+    dtype = getattr(ml_dtypes, stored, stored)
+    w, zero = (rng.integers(0, 16, size, np.uint8).view(dtype) for size in (shape, counts))
+    scale = (2.0 ** rng.integers(-2, 3, counts)).astype(getattr(ml_dtypes, scaled, scaled))
+    rows, columns = np.ix_(*(np.arange(n) // size for n, size in zip(shape, block, strict=True)))
+    weights = w.astype(np.float32) - zero.astype(np.float32)[rows, columns]
+    weights = (weights * scale.astype(np.float32)[rows, columns]).astype(np.float16)
+    dequant = f"ck.dequant %w, %s zero_point %z block {list(block)} : $w, $s, $z -> $r0"
+    body = f"""%r0 = {dequant}
+               %0 = {dequant}
+               %r1 = ck.gemm "mk,nk->mn" %a, %0 : $a, $r0 -> $r1"""
+    a = small(rng, 19, shape[1])
+    inputs = {"a": a, "w": w, "s": scale, "z": zero}
+    expect(tools, target, body, inputs, weights, multiply(a, weights), leeway=0.05)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("stored", ["int4", "uint4", "int8", "uint8"])
 def test_weights_are_dequantized_in_pairs(tools, rng, target, stored):

@@ -37,3 +37,14 @@ func.func @arith_on_tensors(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xi1
   %0 = arith.cmpf olt, %x, %y : tensor<?xf32>
   return %0 : tensor<?xi1>
 }
+
+// CHECK-LABEL: @partial_block
+//       CHECK: ck.reduce "ab->Wb" over "X" %arg1 windows "WaX" window [2] strides [2] pad_end [1]
+//  CHECK-SAME:   tensor<5x4xf16> -> tensor<9x4xf16>
+//       CHECK: tensor.expand_shape %arg0 {{.*}} into tensor<9x64x4x128xi8>
+//       CHECK: ck.map "abcd,ac->abcd"
+func.func @partial_block(%q: tensor<576x512xi8>, %s: tensor<5x4xf16>) -> tensor<576x512xf16> {
+  %0 = ck.dequant %q, %s block [128, 128]
+     : tensor<576x512xi8>, tensor<5x4xf16> -> tensor<576x512xf16>
+  return %0 : tensor<576x512xf16>
+}

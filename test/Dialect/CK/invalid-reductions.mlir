@@ -351,8 +351,16 @@ func.func @block_rank(%x: tensor<4x6xf32>, %q: tensor<4x6xi4>) {
 // -----
 
 func.func @block_size(%x: tensor<4x6xf32>, %q: tensor<4x6xi4>) {
-  // expected-error @+1 {{'block' must divide the extents of 'tensor<4x6xi4>', but has 4}}
-  %0 = ck.dequant %q, %x block [1, 4] : tensor<4x6xi4>, tensor<4x6xf32> -> tensor<4x6xf32>
+  // expected-error @+1 {{'block' must have extents of at least 1, but has 0}}
+  %0 = ck.dequant %q, %x block [1, 0] : tensor<4x6xi4>, tensor<4x6xf32> -> tensor<4x6xf32>
+  return
+}
+
+// -----
+
+func.func @partial_block(%x: tensor<4x1xf32>, %q: tensor<4x6xi4>) {
+  // expected-error @+1 {{must have a value per block, as 'tensor<4x2xf32>' has}}
+  %0 = ck.dequant %q, %x block [1, 4] : tensor<4x6xi4>, tensor<4x1xf32> -> tensor<4x6xf32>
   return
 }
 

@@ -135,10 +135,12 @@ LogicalResult DequantOp::verify() {
   for (auto [size, given, stated] :
        llvm::zip_equal(getBlock(), type.getShape(), getType().getShape())) {
     int64_t extent = ShapedType::isStatic(given) ? given : stated;
-    if (size < 1 || (ShapedType::isStatic(extent) && extent % size != 0))
-      return emitOpError("'block' must divide the extents of ")
-             << type << ", but has " << size;
-    blocks.push_back(ShapedType::isStatic(extent) ? extent / size : extent);
+    if (size < 1)
+      return emitOpError("'block' must have extents of at least 1, but has ")
+             << size;
+    blocks.push_back(ShapedType::isStatic(extent)
+                         ? llvm::divideCeilSigned(extent, size)
+                         : extent);
   }
   for (Type given : llvm::drop_begin(getOperandTypes())) {
     if (failed(verifyCompatibleShape(getShapeOrEmpty(given), blocks)))

@@ -10,6 +10,8 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::ck;
 
@@ -54,7 +56,81 @@ static Value dropAxes(ImplicitLocOpBuilder &b, Value tensor,
   return tensor::CollapseShapeOp::create(b, tensor, groups);
 }
 
+/// A type that kernels can write, and that holds a parameter of `type` exactly.
+static Type getRepeatedType(Builder &b, Type type) {
+  if (type.isInteger())
+    return isStorageOnly(type) ? b.getI8Type() : type;
+  return type.isF16() || type.isF64() ? type : b.getF32Type();
+}
+
+/// Repeats each element of `parameters` `times` times along `axis`, and keeps
+/// the first `count`. That is the gradient of windows which do not overlap.
+static SmallVector<Value> repeat(ImplicitLocOpBuilder &b, ValueRange parameters,
+                                 size_t axis, int64_t times, int64_t count) {
+  std::string read = Notation::getAlphabet(
+      cast<ShapedType>(parameters[0].getType()).getRank());
+  std::string written = read;
+  written[axis] = 'W';
+  ReductionLetters letters = {{}, "X", {{'W', read[axis], 'X'}}};
+  SmallVector<Type> types;
+  for (Value parameter : parameters) {
+    auto type = cast<RankedTensorType>(parameter.getType());
+    SmallVector<int64_t> shape(type.getShape());
+    shape[axis] = count;
+    types.push_back(
+        type.clone(shape, getRepeatedType(b, type.getElementType())));
+    letters.operands.push_back(read);
+    letters.results.push_back(written);
+  }
+  ConvGeometry geometry;
+  geometry.strides = {b.getIndexAttr(times)};
+  geometry.padEnd = {b.getIndexAttr(llvm::alignTo(count, times) - count)};
+  auto reduce = ReduceOp::create(b, types, letters, parameters,
+                                 geometry.strides, geometry);
+  reduce.createBody(b, [&](ImplicitLocOpBuilder &inner, ValueRange elements) {
+    SmallVector<Value> results;
+    for (auto [element, parameter, type] :
+         llvm::zip_equal(elements, parameters, types)) {
+      Type to = getElementTypeOrSelf(type);
+      Type wide = to.isInteger() ? inner.getI32Type()
+                  : to.isF64()   ? to
+                                 : inner.getF32Type();
+      Value value =
+          convertElement(inner, element, getElementTypeOrSelf(parameter), wide);
+      // There is one value to fold. A sum would lose the sign of a zero.
+      value = FoldOp::create(inner, FoldKind::Max, value).getResult(0);
+      results.push_back(convertElement(inner, value, wide, to));
+    }
+    return results;
+  });
+  return reduce.getResults();
+}
+
+/// Makes the blocks along each axis with a partial last one so small that they
+/// divide it, and repeats the scale and the zero point to match.
+static void splitPartialBlocks(DequantOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  SmallVector<int64_t> block(op.getBlock());
+  SmallVector<Value> parameters = op.getOperands().drop_front();
+  for (auto [axis, given, stated, size] :
+       llvm::enumerate(op.getInput().getType().getShape(),
+                       op.getType().getShape(), block)) {
+    int64_t extent = ShapedType::isStatic(given) ? given : stated;
+    if (ShapedType::isDynamic(extent) || extent % size == 0)
+      continue;
+    int64_t part = size > extent ? extent : std::gcd(extent, size);
+    if (size < extent)
+      parameters = repeat(b, parameters, axis, size / part, extent / part);
+    size = part;
+  }
+  rewriter.modifyOpInPlace(op, [&] {
+    op->setOperands(1, parameters.size(), parameters);
+    op.setBlock(block);
+  });
+}
+
 static LogicalResult expandDequant(DequantOp op, PatternRewriter &rewriter) {
+  splitPartialBlocks(op, rewriter);
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   RankedTensorType type = op.getInput().getType();
   ValueRange parameters = op.getOperands().drop_front();
