@@ -8,7 +8,8 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ck_mlir
   native/Bindings.cpp
   native/Staging.cpp
   native/Summary.cpp
-  native/Tensors.cpp)
+  native/Tensors.cpp
+  native/Threads.cpp)
 target_link_libraries(_native PRIVATE CKRuntimeCore)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -8,7 +8,7 @@ import re
 import warnings
 from pathlib import Path
 
-from . import _cache, _devices, _tools
+from . import _cache, _checks, _devices, _tools
 from ._errors import ArgumentError
 from ._module import Module
 from ._picture import Picture, draw
@@ -70,6 +70,8 @@ class Compilation:
 
     def picture(self, banks: int = 32) -> Picture:
         """The first product's tiles, coloured by thread and by LDS bank."""
+        if not _checks.is_integer(banks) or banks < 1:
+            raise ArgumentError(f"banks must be an integer of at least 1, but is {banks!r}")
         return draw(dict(self.ir()).get("convert-contraction-to-tiles", ""), banks)
 
     def llvm_ir(self) -> str:
@@ -127,11 +129,11 @@ def compile(
         source = bytes(source).decode(errors="surrogateescape")
     if not isinstance(source, str):
         raise ArgumentError(f"the source must be text or bytes, not a {type(source).__name__}")
-    if target is not None and not (isinstance(target, str) and re.fullmatch(r"[\w:+-]*", target)):
-        raise ArgumentError(f"the target must be a name such as 'gfx942', not {target!r}")
-    target = target or _devices.default_target()
+    target = _checks.target(target) or _devices.default_target()
     if tuning_db is None:
         return _compile(source, target, None, b"")
+    if not isinstance(tuning_db, str | os.PathLike):
+        raise ArgumentError(f"tuning_db must be a path, but is {tuning_db!r}")
     path = Path(tuning_db).absolute()
     if "'" in str(path) and '"' in str(path):
         raise ArgumentError(f"a pass option cannot hold both kinds of quote, as {path} does")

@@ -6,6 +6,7 @@ import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
+from . import _checks
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
 from ._source import Layout, Source, Value
@@ -56,6 +57,49 @@ class Options(TypedDict, total=False):
     out: Tensor | None
     schedule: Mapping[str, Any] | None
     target: str | None
+
+
+def _is_pair(x: object) -> bool:
+    return isinstance(x, tuple | list) and len(x) == 2
+
+
+def _check_requant(requant: object) -> None:
+    if not isinstance(requant, Requant) or requant.scale is None:
+        raise ArgumentError(f"requant must be a Requant with a scale, but is {requant!r}")
+    _checks.choice("the rounding of requant", requant.rounding, Rounding)
+    clamp: Any = requant.clamp
+    ends = clamp.tolist() if hasattr(clamp, "tolist") else clamp
+    if clamp is not None and not (_is_pair(ends) and all(map(_checks.is_integer, ends))):
+        raise ArgumentError(f"the clamp of requant must be two integers, but is {clamp!r}")
+
+
+def check_options(options: Options) -> None:
+    """Checks what needs no shapes."""
+    amounts = {"bias": options.get("bias"), "scale": options.get("scale")}
+    compute = options.get("compute")
+    if isinstance(compute, tuple | list) and len(compute) not in (1, 2):
+        raise ArgumentError(f"compute must be a type or a pair of types, but is {compute!r}")
+    if (zeros := options.get("zero_points")) is not None:
+        if not _is_pair(zeros):
+            raise ArgumentError(f"zero_points must be a pair, but is {zeros!r}")
+        amounts |= {"the first zero point": zeros[0], "the second zero point": zeros[1]}
+    if (activation := options.get("activation")) is not None:
+        _checks.choice("activation", activation, Activation)
+    if (epilogue := options.get("epilogue")) is not None and not callable(epilogue):
+        raise ArgumentError(f"epilogue must be a function, but is {epilogue!r}")
+    if (inputs := options.get("epilogue_inputs")) is not None:
+        if not isinstance(inputs, tuple | list) or any(x is None for x in inputs):
+            raise ArgumentError("epilogue_inputs must be a list of tensors and numbers")
+        if inputs and epilogue is None:
+            raise ArgumentError("epilogue_inputs needs an epilogue")
+    if (requant := options.get("requant")) is not None:
+        _check_requant(requant)
+        amounts["the scale of requant"] = requant.scale
+        amounts["the zero point of requant"] = requant.zero_point
+    # Elsewhere, `bias=True` asks for a bias, and does not add 1.
+    for name, amount in amounts.items():
+        if _checks.is_flag(amount):
+            raise ArgumentError(f"{name} must be a number or a tensor, but is {amount}")
 
 
 @dataclasses.dataclass
@@ -158,7 +202,7 @@ class Epilogue:
             self.add(residual, f" axes {list(range(len(self.shape)))}" if self.shape else "")
         if activation := options.get("activation"):
             self.apply(f"ck.activation {activation} {self.value} : $")
-        if function := options.get("epilogue"):
+        if (function := options.get("epilogue")) is not None:
             self.map(function, len(options.get("epilogue_inputs") or ()))
         if requant := options.get("requant"):
             self.requantize(requant)

@@ -1,5 +1,6 @@
 """Where a call's tensors are, and how to make more like them."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable, Iterable
@@ -8,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _devices
-from ._errors import ArgumentError, DeviceError
+from ._errors import DeviceError
+from ._transforms import check_foreign, is_torch
 from ._types import BY_CODE
 
 # A NumPy array, a torch tensor, or any other object that speaks DLPack.
@@ -96,18 +98,15 @@ NUMPY = Framework()
 _torch_on = functools.cache(Torch)
 
 
-def _is_torch(x: Any) -> bool:
-    torch = None if type(x) is np.ndarray else sys.modules.get("torch")
-    return torch is not None and isinstance(x, torch.Tensor)
-
-
-def prepare_writing(results: Iterable[Any]) -> None:
-    """Autograd must notice that a tensor it saved has changed."""
-    for x in filter(_is_torch, results):
-        torch = sys.modules["torch"]
-        if x.requires_grad and torch.is_grad_enabled():
-            raise ArgumentError("out requires a gradient, which only ck_mlir.torch records")
-        torch.autograd.graph.increment_version(x)
+def capsule_of(x: Any, is_written: bool) -> Any:
+    """For `_native`: the DLPack capsule of `x`, or else `x`."""
+    check_foreign(x)
+    if hasattr(x, "__dlpack__"):
+        # Only the later version says whether a tensor is read-only, and the earlier is quicker.
+        for is_versioned in (is_written, not is_written):
+            with contextlib.suppress(Exception):
+                return x.__dlpack__(max_version=(1, 0)) if is_versioned else x.__dlpack__()
+    return x
 
 
 def framework_of(arguments: Iterable[Any]) -> Framework:
@@ -116,11 +115,12 @@ def framework_of(arguments: Iterable[Any]) -> Framework:
     for argument in arguments:
         if type(argument) is np.ndarray:
             return NUMPY
-        if _is_torch(argument):
+        if is_torch(argument):
             fallback = _torch_on(argument.device)
             if argument.ndim or argument.is_cuda:
                 break
         elif hasattr(argument, "__dlpack_device__"):
+            check_foreign(argument)
             kind, ordinal = argument.__dlpack_device__()
             if kind in (DLPACK_CUDA, DLPACK_ROCM):
                 has_namespace = hasattr(argument, "__array_namespace__")

@@ -1,12 +1,13 @@
 """The products of language models: attention, experts, and low-bit weights."""
 
-import numbers
+from collections.abc import Sequence
 from typing import Any
 
+from . import _checks
 from ._calls import call, letters_of, shape_of
 from ._errors import ArgumentError
-from ._frameworks import Tensor
-from ._products import contraction
+from ._frameworks import Shape, Tensor
+from ._products import contraction, integers
 from ._source import Source, Value
 from ._types import is_float, size_of, type_name
 
@@ -38,25 +39,30 @@ def _write_attention(
     batch = rows = letters_of(queries[:-2])
     final = shape = (*queries[:-1], values[-1])
     scores, heads = (*queries[:-1], keys[-2]), len(batch) - 1
+    is_shared = batch and 0 < keys[heads] < queries[heads] and queries[heads] % keys[heads] == 0
+    own = f"{batch[:-1]}G" if is_shared else batch
+    _checks.extents(
+        {"q": (f"{own}QD", queries), "k": (f"{batch}KD", keys), "v": (f"{batch}KV", values)}
+    )
     term = ""
     if bias:
         shape_of("bias", bias)
         if bias.dtype == "i1":
             bias = _turn_into_bias(source, bias)
         bias, term = source.broadcast("bias", bias, f"{batch}QK", scores)
-    if batch and 0 < keys[heads] < queries[heads] and queries[heads] % keys[heads] == 0:
+    if is_shared:
         # Consecutive heads of the queries share one of the keys.
         split, rows = (keys[heads], queries[heads] // keys[heads]), f"{batch}G"
         q = source.reshape(q, (*queries[:heads], *split, *queries[-2:]), heads)
         shape = (*queries[:heads], *split, *final[-2:])
         if bias and (axis := term.find(batch[-1])) >= 0:
-            own = shape_of("bias", bias)
-            bias = source.reshape(bias, (*own[:axis], *split, *own[axis + 1 :]), axis)
+            given = shape_of("bias", bias)
+            bias = source.reshape(bias, (*given[:axis], *split, *given[axis + 1 :]), axis)
             term = term.replace(batch[-1], rows[-2:])
 
     clauses = f" scale {scale}" if scale else ""
     clauses += f' bias("{term}", {bias} : {bias.type})' if bias else ""
-    clauses += " causal" if causal else ""
+    clauses += " causal" if _checks.flag("causal", causal) else ""
     operands = [(q, f"{rows}QD"), (k, f"{batch}KD"), (v, f"{batch}KV")]
     [o] = source.emit_op("attention", operands, [(q.dtype, shape, f"{rows}QV")], clauses=clauses)
     return [o if shape == final else source.reshape(o, final, heads)]
@@ -76,9 +82,15 @@ def attention(
 
     A boolean `bias` says which keys take part.
     """
-    if not isinstance(scale, numbers.Real | None):
+    if scale is not None and not _checks.is_real(scale):
         raise ArgumentError(f"scale must be a number, but is {scale!r}")
-    inputs = [q, k, v, bias, None if scale is None else float(scale)]
+    inputs = {
+        "q": q,
+        "k": k,
+        "v": v,
+        "bias": bias,
+        "scale": None if scale is None else float(scale),
+    }
     return call("attention", _write_attention, inputs, (causal,), target)
 
 
@@ -109,9 +121,14 @@ def _write_grouped_gemm(
     lhs, rhs, counts = shape_of("a", a), shape_of("b", b), shape_of("sizes", sizes)
     if len(lhs) not in (2, 3) or len(rhs) != 3:
         raise ArgumentError(f"a must be (m, k) or (g, m, k) and b (g, k, n), not {lhs} and {rhs}")
-    if is_float(sizes.dtype):
+    group = "g" * (len(lhs) - 2)
+    if not counts or counts[1:] not in ((), (3,)) or (counts[1:] and not group):
+        raise ArgumentError(f"sizes must be (g,), or (g, 3) if a is (g, m, k), not {counts}")
+    operands = {"a": (f"{group}mk", lhs), "b": ("gkn", rhs), "sizes": ("gs"[: len(counts)], counts)}
+    _checks.extents(operands)
+    if is_float(sizes.dtype) or sizes.dtype == "i1":
         raise ArgumentError(f"sizes must be integers, but are {sizes.dtype}")
-    sizes, group = _narrow_sizes(source, sizes), "g" * (len(lhs) - 2)
+    sizes = _narrow_sizes(source, sizes)
     return source.emit_op(
         "gemm",
         [(a, f"{group}mk"), (b, "gkn")],
@@ -127,23 +144,70 @@ def grouped_gemm(
 
     If `a` is a matrix, the groups' rows follow each other. The rest of the result is 0.
     """
-    return call("grouped_gemm", _write_grouped_gemm, [a, b, sizes], (dtype,), target)
+    inputs = {"a": a, "b": b, "sizes": sizes}
+    return call("grouped_gemm", _write_grouped_gemm, inputs, (dtype,), target)
+
+
+def _count_blocks(extent: int, size: int) -> int:
+    return -(-extent // size)
+
+
+def _infer_block(shape: Shape, counts: Shape) -> list[int]:
+    """Whole blocks, unless the usual ones with a partial last one give as many scales."""
+    block = []
+    for extent, count in zip(shape, counts, strict=True):
+        size = max(extent // max(count, 1), 1)
+        if size * count != extent:
+            raise ArgumentError(
+                f"a scale of shape {counts} does not divide weights of {shape} into whole "
+                "blocks; give their size, as in block=(128, 128)"
+            )
+        if count > 1 and size.bit_count() > 1:
+            for usual in (1 << size.bit_length(), 32 * _count_blocks(size, 32)):
+                if usual != size and _count_blocks(extent, usual) == count:
+                    raise ArgumentError(
+                        f"{count} scales along {extent} weights may mean blocks of {size}, or of "
+                        f"{usual} with a partial last one; give block"
+                    )
+        block.append(size)
+    return block
 
 
 def _write_dequant_gemm(
-    source: Source, a: Value, q: Value, scale: Value, zero_point: Value | None, dtype: Any
+    source: Source,
+    a: Value,
+    q: Value,
+    scale: Value,
+    zero_point: Value | None,
+    block: Sequence[int] | None,
+    dtype: Any,
 ) -> list[Value]:
-    shape, blocks = shape_of("weights", q), shape_of("scale", scale)
-    if not len(shape) == len(blocks) == 2 or 0 in blocks:
-        raise ArgumentError(f"weights and scale must be matrices, but are {shape} and {blocks}")
-    block = [max(extent // count, 1) for extent, count in zip(shape, blocks, strict=True)]
+    shape, counts = shape_of("weights", q), shape_of("scale", scale)
+    if not len(shape) == len(counts) == 2:
+        raise ArgumentError(f"weights and scale must be matrices, but are {shape} and {counts}")
+    if not (inputs := shape_of("a", a)):
+        raise ArgumentError("a must have at least one axis")
+    if block is None:
+        block = _infer_block(shape, counts)
+    elif not isinstance(block, tuple | list):
+        raise ArgumentError(f"block must be a pair, as (1, 128) is, but is {block!r}")
+    block = integers("block", block, 2, 1)
+    wanted = tuple(map(_count_blocks, shape, block))
+    _checks.shape("scale", counts, wanted, f"for weights of {shape} in blocks of {tuple(block)}")
+    if zero_point:
+        _checks.shape("zero_point", shape_of("zero_point", zero_point), counts, "as scale has")
+    rows = letters_of(inputs[:-1])
+    product = contraction(f"{rows}K,NK->{rows}N", {"a": inputs, "weights": shape})
+
+    # Weights without their scale would not survive 8 bits, so those take the result's precision.
+    is_wide = is_float(a.dtype) and size_of(a.dtype) > 1
+    result = type_name(dtype) if dtype is not None else a.dtype if is_wide else "f32"
+    widened = a.dtype if is_wide else "bf16" if result == "bf16" else "f32"
     zero = f" zero_point {zero_point}" if zero_point else ""
     types = ", ".join(x.type for x in (q, scale, zero_point) if x)
-    w = source.emit(f"ck.dequant {q}, {scale}{zero} block {block} : {types} -> $", a.dtype, shape)
-    rows = letters_of(shape_of("a", a)[:-1])
-    product = contraction(f"{rows}K,NK->{rows}N", [shape_of("a", a), shape])
+    w = source.emit(f"ck.dequant {q}, {scale}{zero} block {block} : {types} -> $", widened, shape)
     text = f'ck.gemm "{product.layout}" {a}, {w} : {a.type}, {w.type} -> $'
-    return [source.emit(text, _result_type(dtype, a, w), product.shape)]
+    return [source.emit(text, result, product.shape)]
 
 
 def dequant_gemm(
@@ -152,13 +216,17 @@ def dequant_gemm(
     scale: Tensor,
     zero_point: Tensor | None = None,
     *,
+    block: tuple[int, int] | None = None,
     packed: Any = None,
     dtype: Any = None,
     target: str | None = None,
 ) -> Tensor:
     """`a @ ((weights - zero_point) * scale).T`, with a scale and a zero point for each block.
 
-    With `packed`, a 4-bit type, the weights are uint8 that hold two of it each.
+    `block` has a block's extents; the last along an axis may be partial. By default whole blocks
+    are inferred from the shape of `scale`. With `packed`, a 4-bit type, the weights are uint8
+    that hold two of it each.
     """
-    inputs, pairs = [a, weights, scale, zero_point], packed and (1, type_name(packed))
-    return call("dequant_gemm", _write_dequant_gemm, inputs, (dtype,), target, pairs)
+    inputs = {"a": a, "weights": weights, "scale": scale, "zero_point": zero_point}
+    pairs = None if packed is None else (1, type_name(packed))
+    return call("dequant_gemm", _write_dequant_gemm, inputs, (block, dtype), target, pairs)

@@ -5,13 +5,17 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _devices, _native
-from ._errors import CodeObjectError, Error
+from . import _devices, _native, _transforms
+from ._errors import ArgumentError, CodeObjectError, Error
 from ._files import write_atomically
-from ._frameworks import Framework, Tensor, framework_of, prepare_writing
+from ._frameworks import Framework, Tensor, framework_of
 
 if TYPE_CHECKING:
     from ._compiler import Compilation
+
+# Code that has run on a GPU's own tensors is never unloaded, since a stream or a captured graph
+# may launch it at any time. A code object that comes again finds itself here.
+_resident: dict[tuple[bytes, int, bool], _native.Module] = {}
 
 
 class Function:
@@ -25,13 +29,20 @@ class Function:
         self._module, self._index, self.name = module, index, name
 
     def __call__(self, *arguments: Any, out: Tensor | tuple[Tensor, ...] | None = None) -> Any:
+        return self._call(arguments, out)
+
+    @_transforms.untraced
+    def _call(self, arguments: tuple[Any, ...], out: Any) -> Any:
+        needing = _transforms.check(arguments)
         if out is not None:
             out = out if isinstance(out, tuple | list) else (out,)
-            prepare_writing(out)
+            _transforms.check_writing(out, self.name, needing)
         framework = framework_of(arguments)
         results = self._launch(framework, arguments, out)
         if out is None and framework.gpu >= 0:
             results = [*map(framework.adopt, results)]
+        if needing:
+            results = _transforms.refuse_gradients(results, self.name, needing)
         return results[0] if len(results) == 1 else tuple(results)
 
     def _launch(
@@ -65,7 +76,11 @@ class Module:
         }
 
     def _load(self, gpu: int, is_cuda: bool) -> _native.Module:
-        loaded = _native.Module(_devices.choose(self.target, gpu, is_cuda), self._program)
+        key = self._image, gpu, is_cuda
+        if (loaded := _resident.get(key)) is None:
+            loaded = _native.Module(_devices.choose(self.target, gpu, is_cuda), self._program)
+        if gpu >= 0:
+            loaded = _resident.setdefault(key, loaded)
         return self._loaded.setdefault(gpu, loaded)
 
     def __getitem__(self, name: str) -> Function:
@@ -100,6 +115,8 @@ def load(file: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Modul
     """Reads a code object from a path, or takes its bytes."""
     if isinstance(file, bytes | bytearray | memoryview):
         return Module(bytes(file))
+    if not isinstance(file, str | os.PathLike):
+        raise ArgumentError(f"load takes a path or bytes, not a {type(file).__name__}")
     try:
         return Module(Path(file).read_bytes())
     except CodeObjectError as error:

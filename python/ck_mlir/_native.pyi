@@ -1,6 +1,12 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+def create_memory_file() -> int:
+    """As `os.memfd_create`, which conda's Python lacks."""
+
+def find_loaded_hip() -> str:
+    """The path of the HIP library that the process has loaded, or an empty text."""
+
 def inspect(tensor: Any, /) -> tuple[int, tuple[int, ...], tuple[int, ...], int, bool] | None:
     """Its type's code, shape, strides, GPU, and whether a kernel can address it; if we read it."""
 
@@ -41,6 +47,8 @@ class Device:
     def cuda(ordinal: int, /) -> Device: ...
     @property
     def target(self) -> str: ...
+    @property
+    def target_remark(self) -> str: ...
     def allocate(
         self, ordinal: int, code: int, shape: Sequence[int], strides: Sequence[int] | None
     ) -> Any: ...

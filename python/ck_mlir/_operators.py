@@ -2,35 +2,60 @@
 
 import json
 import numbers
+import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
-from . import _devices, _native, _products
+from . import _checks, _devices, _native, _products, _transforms
 from ._cache import Memo
 from ._compiler import compile
-from ._epilogue import Epilogue, Options, Requant
-from ._errors import ArgumentError
-from ._frameworks import Framework, Tensor, framework_of, prepare_writing
+from ._epilogue import Epilogue, Options, check_options
+from ._errors import ArgumentError, CompileError
+from ._frameworks import Framework, Tensor, framework_of
 from ._module import Function, Module
 from ._products import Padding, PerAxis
 from ._purity import state_of
 from ._source import Layout, Source, Value
 from ._types import DTYPES, is_float, type_name
 
-# With the framework of its tensors, and what makes a result.
-Kernel: TypeAlias = tuple[Function, Framework, Callable[[], Tensor]]
+# With the framework of its tensors, what makes a result, and whether any input is torch's.
+Kernel: TypeAlias = tuple[Function, Framework, Callable[[], Tensor], bool]
+
+OPERANDS = {
+    "gemm": ("a", "b"),
+    "conv": ("x", "w"),
+    "conv_bwd_data": ("dy", "w"),
+    "conv_bwd_weight": ("dy", "x"),
+}
 
 _kernels: Memo[Kernel] = Memo()
 latest = threading.local()
+
+
+def _to_array(x: Any) -> Any:
+    try:
+        return np.asarray(x)
+    except ValueError as error:
+        raise ArgumentError(f"a {type(x).__name__} cannot be made a tensor: {error}") from None
+
+
+def _leaves(x: Any) -> Iterator[Any]:
+    if isinstance(x, list | tuple):
+        for item in x:
+            yield from _leaves(item)
+    else:
+        yield x
 
 
 def normalize(x: Any) -> Any:
     """Makes a tensor that kernels can address of one that they cannot, or of a list."""
     if isinstance(x, numbers.Real):
         return float(x)
+    if _transforms.check(_leaves(x)) and not _transforms.is_torch(x):
+        raise ArgumentError("a list of tensors would drop their gradients; use torch.stack")
     if hasattr(x, "resolve_neg"):
         type_name(x.dtype)
         x = x.resolve_neg()
@@ -39,7 +64,7 @@ def normalize(x: Any) -> Any:
         if found and found[3] != -1:
             raise ArgumentError("a tensor on a GPU must be aligned, and not reversed")
         if not isinstance(x, np.ndarray):
-            x = np.from_dlpack(x) if hasattr(x, "__dlpack__") else np.asarray(x)
+            x = np.from_dlpack(x) if hasattr(x, "__dlpack__") else _to_array(x)
         x = x.astype(x.dtype if x.dtype.isnative else x.dtype.newbyteorder("="), order="C")
     if _native.inspect(x) is None:
         type_name(x.dtype)
@@ -50,17 +75,7 @@ def normalize(x: Any) -> Any:
 def _check(op: str, options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
-    zeros = options.get("zero_points")
-    if zeros is not None and (not isinstance(zeros, tuple | list) or len(zeros) != 2):
-        raise ArgumentError(f"zero_points must be a pair, but is {zeros!r}")
-    if (inputs := options.get("epilogue_inputs")) is not None:
-        if not isinstance(inputs, tuple | list) or any(x is None for x in inputs):
-            raise ArgumentError("epilogue_inputs must be a list of tensors and numbers")
-        if inputs and not options.get("epilogue"):
-            raise ArgumentError("epilogue_inputs needs an epilogue")
-    requant = options.get("requant")
-    if requant is not None and (not isinstance(requant, Requant) or requant.scale is None):
-        raise ArgumentError(f"requant must be a Requant with a scale, but is {requant!r}")
+    check_options(options)
     if (out := options.get("out")) is not None:
         if not hasattr(out, "__dlpack__"):
             raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
@@ -85,6 +100,8 @@ def _format_schedule(schedule: Mapping[str, Any] | None) -> str:
         raise ArgumentError(f"schedule must be a dict of fields, but is {schedule!r}")
     if not schedule:
         return ""
+    if strays := [name for name in schedule if not (isinstance(name, str) and name.isidentifier())]:
+        raise ArgumentError(f"the keys of schedule must be names, but one is {strays[0]!r}")
     fields = (f"{name} = {_format_field(value)}" for name, value in schedule.items())
     return f" {{schedule = #ck.schedule<{', '.join(fields)}>}}"
 
@@ -124,14 +141,15 @@ def _write(
     a, b = inputs.take(""), inputs.take("")
     if a.shape is None or b.shape is None:
         raise ArgumentError("both operands must be tensors")
+    shapes = dict(zip(OPERANDS[op], (a.shape, b.shape), strict=True))
     if op == "gemm":
-        product = _products.contraction(geometry[0], [a.shape, b.shape])
+        product = _products.contraction(geometry[0], shapes)
     else:
-        product = _products.convolution(op, [a.shape, b.shape], *geometry)
+        product = _products.convolution(op, shapes, *geometry)
 
     types, clauses = [a.dtype, b.dtype], product.clauses
     if (compute := options.get("compute")) is not None:
-        computed = compute if isinstance(compute, tuple) else [compute]
+        computed = compute if isinstance(compute, tuple | list) else [compute]
         clauses += f" compute({', '.join(t if t == 'tf32' else type_name(t) for t in computed)})"
     if zero_points := options.get("zero_points"):
         zeros = [*map(inputs.take_zero_point, zero_points)]
@@ -156,21 +174,38 @@ def _write(
     return source.finish(op, [result], attributes), result
 
 
+def compile_call(name: str, source: str, target: str, tensors: Mapping[str, Any]) -> Function:
+    """We wrote the program, so what an op's verifier refuses is the caller's `tensors`."""
+    try:
+        return compile(source, target)[name]
+    except CompileError as error:
+        refusal = re.search(r"error: 'ck\.\w+' op (.*)", str(error))
+        if not refusal or "schedule" in refusal[1]:
+            raise
+        layouts = {label: Layout.of(x) for label, x in tensors.items()}
+        given = ", ".join(f"{label} of {x.dtype} {x.shape}" for label, x in layouts.items())
+        raise ArgumentError(f"{name} cannot take {given}: {refusal[1]}") from None
+
+
 def _build(
     op: str, geometry: tuple[Any, ...], summary: _native.Summary, options: Options
 ) -> Kernel:
     _check(op, options)
-    framework = framework_of(summary.arguments)
-    target = options.get("target") or _devices.default_target(framework.gpu, framework.is_cuda)
+    arguments = summary.arguments
+    _transforms.check(arguments)
+    framework = framework_of(arguments)
+    target = _checks.target(options.get("target"))
+    target = target or _devices.default_target(framework.gpu, framework.is_cuda)
     source, result = _write(op, geometry, _Inputs(summary), options)
-    function = compile(source, target)[op]
     return (
-        function,
+        compile_call(op, source, target, dict(zip(OPERANDS[op], arguments, strict=False))),
         framework,
         framework.allocator([*DTYPES].index(result.dtype), result.shape or ()),
+        any(map(_transforms.is_torch, arguments)),
     )
 
 
+@_transforms.untraced
 def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Options) -> Tensor:
     epilogue = options.get("epilogue")
     state = () if epilogue is None else state_of(epilogue)
@@ -187,12 +222,15 @@ def _run(op: str, geometry: tuple[Any, ...], a: Tensor, b: Tensor, options: Opti
         if state is not None:
             _kernels[summary.key] = kernel
 
-    function, framework, allocate = kernel
+    function, framework, allocate, has_torch = kernel
     latest.function = function
+    needing = _transforms.check(summary.arguments) if has_torch else []
     if (out := options.get("out")) is not None:
-        prepare_writing((out,))
+        _transforms.check_writing((out,), op, needing)
         return function._launch(framework, summary, (out,))[0]
     [result] = function._launch(framework, summary, (allocate(),))
+    if needing:
+        return _transforms.refuse_gradients([result], op, needing)[0]
     return result if framework.gpu < 0 else framework.adopt(result)
 
 
@@ -209,7 +247,7 @@ def gemm(a: Tensor, b: Tensor, **options: Unpack[Options]) -> Tensor:
 
 def einsum(layout: str, a: Tensor, b: Tensor, **options: Unpack[Options]) -> Tensor:
     """Sums over the letters that the result lacks, as in "bmk,bnk->bmn"."""
-    return _run("gemm", (layout,), a, b, options)
+    return _run("gemm", ("" if layout is None else layout,), a, b, options)
 
 
 def conv(

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from . import _checks
 from ._calls import call, shape_of
 from ._errors import ArgumentError
 from ._frameworks import Tensor
@@ -22,23 +23,34 @@ def _write(
     gives_positions: bool,
 ) -> list[Value]:
     """`layout` has the terms of the operand and the result, or one for both."""
-    if not (match := re.fullmatch(r"([a-zA-Z]+)(?:->([a-zA-Z]+))?", layout.replace(" ", ""))):
+    if not (match := re.fullmatch(r"([a-zA-Z]+)(?:->([a-zA-Z]+))?", _checks.layout(layout))):
         raise ArgumentError(f"a layout is like 'nhwc' or 'nhwc->nhwyxc', but is {layout!r}")
-    term, result, shape = match[1], match[2] or match[1], shape_of("the input", x)
-    if len(term) != len(shape):
-        raise ArgumentError(f"the term {term!r} does not fit an operand of shape {shape}")
+    name = "dy" if op.startswith("pool_bwd") else "columns" if op == "col2im" else "x"
+    term, result, shape = match[1], match[2] or match[1], shape_of(name, x)
+    _checks.extents({name: (term, shape)})
+    if op == "pool_bwd max":
+        _checks.shape("positions", shape_of("positions", positions), shape, "as dy has")
     stride, padding, dilation = sliding
     geometry = Geometry.of(layout, 1 if stride is None else stride, padding, dilation)
     taps, extents = geometry.per_axis("window", window, 1), dict(zip(term, shape, strict=True))
     if stride is None:
         geometry.strides = taps
+    given = shape_along(geometry.image, extents)
+    if op == "pool max" and geometry.has_empty_window(given, taps):
+        raise ArgumentError(
+            f"a window of {tuple(taps)} lies wholly in the padding of an image of {given}, "
+            "and so has no maximum"
+        )
+    if op == "col2im" and (own := shape_along(geometry.taps, extents)) != tuple(taps):
+        raise ArgumentError(f"columns holds windows of {own}, but window is {tuple(taps)}")
     if op in ("im2col", "pool max", "pool average", "pool average_inside"):
-        sizes = geometry.output(shape_along(geometry.image, extents), taps)
+        sizes = geometry.output(given, taps)
     else:
         sizes = geometry.per_axis("input_size", input_size, 0)
+        geometry.check_output(name, given, sizes, taps)
     extents |= zip(geometry.image + geometry.taps, sizes + taps, strict=True)
 
-    dtypes = [x.dtype, "i32"] if gives_positions else [x.dtype]
+    dtypes = [x.dtype, "i32"] if _checks.flag("positions", gives_positions) else [x.dtype]
     return source.emit_op(
         op,
         [(operand, term) for operand in (x, positions) if operand],
@@ -48,7 +60,9 @@ def _write(
 
 
 def _average(op: str, count_padding: bool) -> str:
-    return f"{op} average" if count_padding else f"{op} average_inside"
+    return (
+        f"{op} average" if _checks.flag("count_padding", count_padding) else f"{op} average_inside"
+    )
 
 
 def max_pool(
@@ -64,7 +78,7 @@ def max_pool(
 ) -> Any:
     """Each window's maximum, and with `positions` where in its image that is."""
     options = ("pool max", layout, window, (stride, padding, dilation), None, positions)
-    return call("max_pool", _write, [x, None], options, target)
+    return call("max_pool", _write, {"x": x, "positions": None}, options, target)
 
 
 def max_pool_bwd(
@@ -81,7 +95,7 @@ def max_pool_bwd(
 ) -> Tensor:
     """The gradient of `max_pool`, whose geometry it takes."""
     options = ("pool_bwd max", layout, window, (stride, padding, dilation), input_size, False)
-    return call("max_pool_bwd", _write, [dy, positions], options, target)
+    return call("max_pool_bwd", _write, {"dy": dy, "positions": positions}, options, target)
 
 
 def avg_pool(
@@ -97,7 +111,13 @@ def avg_pool(
 ) -> Tensor:
     """Each window's mean."""
     op, sliding = _average("pool", count_padding), (stride, padding, dilation)
-    return call("avg_pool", _write, [x, None], (op, layout, window, sliding, None, False), target)
+    return call(
+        "avg_pool",
+        _write,
+        {"x": x, "positions": None},
+        (op, layout, window, sliding, None, False),
+        target,
+    )
 
 
 def avg_pool_bwd(
@@ -115,7 +135,7 @@ def avg_pool_bwd(
     """The gradient of `avg_pool`, whose geometry it takes."""
     op, sliding = _average("pool_bwd", count_padding), (stride, padding, dilation)
     options = (op, layout, window, sliding, input_size, False)
-    return call("avg_pool_bwd", _write, [dy, None], options, target)
+    return call("avg_pool_bwd", _write, {"dy": dy, "positions": None}, options, target)
 
 
 def im2col(
@@ -130,7 +150,7 @@ def im2col(
 ) -> Tensor:
     """Every window of `x`, as in "nhwc->nhwyxc"."""
     options = ("im2col", layout, window, (stride, padding, dilation), None, False)
-    return call("im2col", _write, [x, None], options, target)
+    return call("im2col", _write, {"x": x, "positions": None}, options, target)
 
 
 def col2im(
@@ -146,4 +166,4 @@ def col2im(
 ) -> Tensor:
     """The gradient of `im2col`, as in "nhwyxc->nhwc"."""
     options = ("col2im", layout, window, (stride, padding, dilation), input_size, False)
-    return call("col2im", _write, [columns, None], options, target)
+    return call("col2im", _write, {"columns": columns, "positions": None}, options, target)

@@ -1,10 +1,10 @@
 """Operators that reduce whole axes."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from . import _checks
 from ._calls import call, letters_of, shape_of
 from ._epilogue import Activation
 from ._errors import ArgumentError
@@ -19,17 +19,26 @@ class _Axes:
     """A tensor's letters, split into those that `axis` names and those that are kept."""
 
     def __init__(self, x: Value, axis: Axes) -> None:
-        self.shape = shape_of("the input", x)
+        self.shape = shape_of("x", x)
         self.all, rank = letters_of(self.shape), len(self.shape)
-        given = range(rank) if axis is None else axis if isinstance(axis, Sequence) else [axis]
-        valid = {a % rank for a in given if isinstance(a, numbers.Integral) and -rank <= a < rank}
+        given = (
+            range(rank)
+            if axis is None
+            else axis
+            if isinstance(axis, tuple | list | range)
+            else [axis]
+        )
+        valid = {a % rank for a in given if _checks.is_integer(a) and -rank <= a < rank}
         if len(valid) != len(given):
-            raise ArgumentError(f"axis must name axes of {self.shape}, each once, but is {axis}")
+            raise ArgumentError(f"axis must name axes of {self.shape}, each once, but is {axis!r}")
         self.over = "".join(self.all[a] for a in sorted(valid))
         self.kept = "".join(c for c in self.all if c not in self.over)
 
+    def extents(self, term: str) -> Shape:
+        return tuple(self.shape[self.all.index(c)] for c in term)
+
     def result(self, dtype: str, term: str) -> tuple[str, Shape, str]:
-        return dtype, tuple(self.shape[self.all.index(c)] for c in term), term
+        return dtype, self.extents(term), term
 
 
 def _dtype(given: Any, default: str) -> str:
@@ -42,6 +51,8 @@ def _real(x: Value) -> str:
 
 def _write_aggregate(source: Source, x: Value, kind: str, axis: Axes, dtype: Any) -> list[Value]:
     axes = _Axes(x, axis)
+    if kind not in ("sum", "mean") and 0 in axes.extents(axes.over):
+        raise ArgumentError(f"{kind} of nothing has no value: x has the shape {axes.shape}")
     x = source.cast(x, "i32") if x.dtype == "i1" else x
     widened = {} if is_float(x.dtype) else {"sum": "i64", "amax": "i64", "mean": "f32"}
     default = "i64" if kind.startswith("arg") else widened.get(kind, x.dtype)
@@ -53,7 +64,7 @@ def _aggregate(kind: str, summary: str) -> Any:
     def operator(
         x: Tensor, axis: Axes = None, *, dtype: Any = None, target: str | None = None
     ) -> Tensor:
-        return call(kind, _write_aggregate, [x], (kind, axis, dtype), target)
+        return call(kind, _write_aggregate, {"x": x}, (kind, axis, dtype), target)
 
     operator.__name__ = operator.__qualname__ = kind
     operator.__doc__ = f"{summary} along `axis`, which is by default all of them."
@@ -77,7 +88,7 @@ def _write_softmax(source: Source, x: Value, axis: Axes, dtype: Any) -> list[Val
 
 def softmax(x: Tensor, axis: Axes = -1, *, dtype: Any = None, target: str | None = None) -> Tensor:
     """`exp(x)`, divided by its sum along `axis`."""
-    return call("softmax", _write_softmax, [x], (axis, dtype), target)
+    return call("softmax", _write_softmax, {"x": x}, (axis, dtype), target)
 
 
 def _parameter(source: Source, name: str, x: Value, axes: _Axes) -> tuple[Value, str]:
@@ -96,16 +107,22 @@ def _write_norm(
     statistics: bool,
     dtype: Any,
 ) -> list[Value]:
-    if not isinstance(epsilon, numbers.Real) or not 0 <= epsilon < math.inf:
+    if not _checks.is_real(epsilon) or not 0 <= epsilon < math.inf:
         raise ArgumentError(f"epsilon must be a finite number of at least 0, but is {epsilon!r}")
+    if activation is not None:
+        _checks.choice("activation", activation, Activation)
     if beta and not gamma:
         raise ArgumentError("beta needs gamma")
     axes, final = _Axes(x, axis), _dtype(dtype, x.dtype)
     named = {"gamma": gamma, "beta": beta}.items()
     operands = [(x, axes.all), *(_parameter(source, name, p, axes) for name, p in named if p)]
     results = [axes.result(_real(x) if activation else final, axes.all)]
-    results += [axes.result(_real(x), axes.kept)] * (2 if statistics else 0)
-    y, *saved = source.emit_op("norm", operands, results, axes.over, f" epsilon {epsilon:.17e}")
+    results += [axes.result(_real(x), axes.kept)] * (
+        2 if _checks.flag("statistics", statistics) else 0
+    )
+    y, *saved = source.emit_op(
+        "norm", operands, results, axes.over, f" epsilon {float(epsilon):.17e}"
+    )
     if activation:
         y = source.emit(f"ck.activation {activation} {y} : $", y.dtype, y.shape)
         one = source.emit("arith.constant 1.0 : $", "f32", None)
@@ -130,7 +147,7 @@ def norm(
     With `statistics`, it also returns the mean and the inverse deviation.
     """
     options = (axis, epsilon, activation, statistics, dtype)
-    return call("norm", _write_norm, [x, gamma, beta], options, target)
+    return call("norm", _write_norm, {"x": x, "gamma": gamma, "beta": beta}, options, target)
 
 
 def _write_norm_bwd(
@@ -143,8 +160,9 @@ def _write_norm_bwd(
     axis: Axes,
 ) -> list[Value]:
     axes = _Axes(x, axis)
-    for name, value in {"dy": dy, "mean": mean, "inverse": inverse}.items():
-        shape_of(name, value)
+    _checks.shape("dy", shape_of("dy", dy), axes.shape, "as x has")
+    for name, value in {"mean": mean, "inverse": inverse}.items():
+        _checks.shape(name, shape_of(name, value), axes.extents(axes.kept), "x's without axis")
     operands = [(dy, axes.all), (x, axes.all), (mean, axes.kept), (inverse, axes.kept)]
     dx = [axes.result(x.dtype, axes.all)]
     if gamma is None:
@@ -170,4 +188,5 @@ def norm_bwd(
     target: str | None = None,
 ) -> Any:
     """The gradient of `norm` for `x`, and with `gamma` also those for `gamma` and `beta`."""
-    return call("norm_bwd", _write_norm_bwd, [dy, x, mean, inverse, gamma], (axis,), target)
+    inputs = {"dy": dy, "x": x, "mean": mean, "inverse": inverse, "gamma": gamma}
+    return call("norm_bwd", _write_norm_bwd, inputs, (axis,), target)

@@ -127,7 +127,7 @@ class Source:
         own = x.shape or ()
         start = len(shape) - len(own)
         if start < 0 or any(n not in (1, shape[start + i]) for i, n in enumerate(own)):
-            raise ArgumentError(f"{name} has the shape {own}, in {shape}")
+            raise ArgumentError(f"{name} has the shape {own}, which does not broadcast to {shape}")
         kept = [i for i, n in enumerate(own) if n == shape[start + i]]
         if len(kept) < len(own):
             bounds = [0, *kept[1:], len(own)] if kept else []

@@ -7,7 +7,9 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
+from . import _hip, _native
 from ._errors import CompileError
 
 FOLDER = Path(__file__).parent / "bin"
@@ -21,16 +23,36 @@ def find(name: str) -> Path:
     raise CompileError("this installation of ck_mlir has only the runtime, and cannot compile")
 
 
+def _memory_file(content: bytes = b"") -> BinaryIO:
+    file = os.fdopen(_native.create_memory_file(), "w+b")
+    file.write(content)
+    file.seek(0)
+    return file
+
+
 def run(name: str, *options: str, stdin: bytes) -> tuple[bytes, str]:
     """Returns the tool's standard output and standard error."""
-    done = subprocess.run([name, *options], executable=find(name), input=stdin, capture_output=True)
-    messages = done.stderr.decode(errors="replace")
-    if done.returncode:
-        raise CompileError(messages.rstrip() or f"{name} ended with status {done.returncode}")
-    return done.stdout, messages
+    # With files and posix_spawn, there is no pipe for another thread's fork to keep open.
+    with _memory_file(stdin) as source, _memory_file() as output, _memory_file() as errors:
+        status = subprocess.run(
+            [name, *options],
+            executable=find(name),
+            stdin=source,
+            stdout=output,
+            stderr=errors,
+            close_fds=False,
+        ).returncode
+        output.seek(0)
+        errors.seek(0)
+        messages = errors.read().decode(errors="replace")
+        if status:
+            raise CompileError(messages.rstrip() or f"{name} ended with status {status}")
+        return output.read(), messages
 
 
 def main() -> None:
     """Becomes the tool that this script is named after."""
     name = Path(sys.argv[0]).name
+    if not os.environ.keys() & {"HIP_PATH", "ROCM_PATH"} and (hip := _hip.find_installed()):
+        os.environ["HIP_PATH"] = str(hip.parents[1])
     os.execv(find(name), [str(FOLDER / name), *sys.argv[1:]])

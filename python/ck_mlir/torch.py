@@ -1,13 +1,12 @@
 """Convolutions and `linear` with the signatures of torch.nn.functional, and with autograd."""
 
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import _operators
+from . import _checks, _operators, _torch_ops
 from ._errors import ArgumentError
 
 __all__ = [
@@ -47,8 +46,7 @@ def _autocast(x: Any) -> Any:
     return x.to(torch.get_autocast_dtype(kind)) if is_enabled else x
 
 
-@torch.library.custom_op("ck_mlir::convolution", mutates_args=())
-def _convolution(
+def _convolve(
     a: Tensor,
     b: Tensor,
     bias: Tensor | None,
@@ -90,75 +88,86 @@ def _convolution(
     return result
 
 
-@_convolution.register_fake
-def _(a: Tensor, b: Tensor, bias: Tensor | None, made: str, shape: list[int], *_: Any) -> Tensor:
+def _fake_convolution(
+    a: Tensor, b: Tensor, bias: Tensor | None, made: str, shape: list[int], *_: Any
+) -> Tensor:
     return _allocate(a, b, shape)
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:2])
-    ctx.rest = inputs[3:]
-
-
-def _convolution_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    made, _, *geometry = ctx.rest
-    known = dict(zip(OPERANDS[made], ctx.saved_tensors, strict=True)) | {made: gradient}
-    gradients = [
+def _convolution_backward(
+    needed: list[bool], gradient: Tensor, a: Tensor, b: Tensor, made: str, _: Any, *geometry: Any
+) -> tuple[Tensor | None, ...]:
+    known = dict(zip(OPERANDS[made], (a, b), strict=True)) | {made: gradient}
+    return tuple(
         _convolution(*(known[r] for r in OPERANDS[role]), None, role, known[role].shape, *geometry)
         if is_needed
         else None
-        for role, is_needed in zip(OPERANDS[made], ctx.needs_input_grad, strict=False)
-    ]
-    bias = gradient.sum([0, *range(2, gradient.ndim)]) if ctx.needs_input_grad[2] else None
-    return *gradients, bias, *[None] * len(ctx.rest)
+        for role, is_needed in zip(OPERANDS[made], needed, strict=True)
+    )
 
 
-_convolution.register_autograd(_convolution_backward, setup_context=_save)
+_convolution = _torch_ops.define("convolution", _convolve, _fake_convolution, _convolution_backward)
 
 
-@torch.library.custom_op("ck_mlir::linear", mutates_args=())
-def _linear(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+def _multiply(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     result: Tensor = _operators.einsum("mk,nk->mn", x, w, bias=bias, dtype=x.dtype)
     return result
 
 
-@_linear.register_fake
-def _(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+def _fake_linear(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     return x.new_empty(x.shape[0], w.shape[0])
 
 
-def _linear_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    x, w = ctx.saved_tensors
-    for_x, for_w, for_bias = ctx.needs_input_grad
+def _linear_backward(
+    needed: list[bool], gradient: Tensor, x: Tensor, w: Tensor
+) -> tuple[Tensor | None, ...]:
     return (
-        _linear(gradient, w.T, None) if for_x else None,
-        _linear(gradient.T, x.T, None) if for_w else None,
-        gradient.sum(0) if for_bias else None,
+        _linear(gradient, w.T, None) if needed[0] else None,
+        _linear(gradient.T, x.T, None) if needed[1] else None,
     )
 
 
-_linear.register_autograd(_linear_backward, setup_context=_save)
+_linear = _torch_ops.define("linear", _multiply, _fake_linear, _linear_backward)
+
+
+def _check_tensors(input: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    for name, x in (("input", input), ("weight", weight), ("bias", bias)):
+        if not isinstance(x, Tensor) and (name != "bias" or x is not None):
+            raise ArgumentError(f"{name} must be a torch tensor, not a {type(x).__name__}")
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    _check_tensors(input, weight, bias)
+    if not input.ndim or weight.ndim not in (1, 2) or input.shape[-1] != weight.shape[-1]:
+        raise ArgumentError(
+            f"input must be (..., k) and weight (n, k), but they are {tuple(input.shape)} and "
+            f"{tuple(weight.shape)}"
+        )
+    if bias is not None:
+        shape = (*input.shape[:-1], *weight.shape[:-1])
+        ends = zip(bias.shape[::-1], shape[::-1], strict=False)
+        if bias.ndim > max(len(shape), 1) or any(own != 1 and own != n for own, n in ends):
+            raise ArgumentError(f"a bias of shape {tuple(bias.shape)} does not fit {shape}")
     input, weight, bias = map(_autocast, (input, weight, bias))
     if bias is not None and bias.ndim > 1:
-        return linear(input, weight).add_(bias)
+        product = linear(input, weight)
+        return (product + bias).to(product.dtype)
     rows, columns = input[None].flatten(0, -2), torch.atleast_2d(weight)
-    result: Tensor = _linear(rows, columns, bias if bias is None else bias.expand(len(columns)))
+    result: Tensor = _linear(rows, columns, bias if bias is None else bias.expand(columns.shape[0]))
     return result.reshape((*input.shape[:-1], *weight.shape[:-1]))
 
 
 def _spread(name: str, value: Ints, rank: int, least: int) -> list[int]:
-    values: list[Any] = list(value) if isinstance(value, Sequence) else [value]
-    if not all(isinstance(x, numbers.Integral) and int(x) >= least for x in values):
+    values: list[Any] = list(value) if isinstance(value, tuple | list) else [value]
+    if not all(_checks.is_integer(x) and x >= least for x in values):
         raise ArgumentError(f"{name} takes integers of at least {least}, but has {value}")
     if len(values) not in (1, rank):
         raise ArgumentError(f"{name} must have 1 or {rank} entries, but is {value}")
     return [*map(int, values)] * (rank // len(values))
 
 
-def _check_ranks(rank: int, input: Tensor, weight: Tensor) -> None:
+def _check_ranks(rank: int, input: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    _check_tensors(input, weight, bias)
     if weight.ndim != rank + 2 or input.ndim not in (rank + 1, rank + 2):
         shapes = tuple(input.shape), tuple(weight.shape)
         raise ArgumentError(f"the shapes {shapes} do not fit a convolution in {rank} dimensions")
@@ -168,8 +177,19 @@ def _apply(
     x: Tensor, w: Tensor, bias: Tensor | None, made: str, shape: list[int], *rest: Any
 ) -> Tensor:
     """`shape` lacks the batch axis, which `x` may lack too."""
+    if torch.jit.is_tracing():
+        raise ArgumentError("torch.jit.trace cannot record a convolution's sizes; use torch.export")
+    groups = rest[-1]
     if min(shape[1:]) < 1:
         raise ArgumentError(f"the input {tuple(x.shape)} is too small: it gives {tuple(shape)}")
+    channels = w.shape[1] * groups if made == "y" else w.shape[0]
+    if x.shape[1 - w.ndim] != channels:
+        raise ArgumentError(
+            f"a weight of shape {tuple(w.shape)} with groups={groups} takes {channels} channels, "
+            f"but the input has the shape {tuple(x.shape)}"
+        )
+    if bias is not None:
+        _checks.shape("bias", tuple(bias.shape), (shape[0],), "for the channels")
     x, w, bias = map(_autocast, (x, w, bias))
     batched = x if x.ndim == w.ndim else x[None]
     result: Tensor = _convolution(batched, w, bias, made, [batched.shape[0], *shape], *rest)
@@ -191,7 +211,7 @@ class _Conv:
         groups: int = 1,
     ) -> Tensor:
         rank = self.rank
-        _check_ranks(rank, input, weight)
+        _check_ranks(rank, input, weight, bias)
         [groups] = _spread("groups", groups, 1, 1)
         strides = _spread("stride", stride, rank, 1)
         dilations = _spread("dilation", dilation, rank, 1)
@@ -226,7 +246,7 @@ class _ConvTranspose:
         dilation: Ints = 1,
     ) -> Tensor:
         rank = self.rank
-        _check_ranks(rank, input, weight)
+        _check_ranks(rank, input, weight, bias)
         [groups] = _spread("groups", groups, 1, 1)
         strides = _spread("stride", stride, rank, 1)
         dilations = _spread("dilation", dilation, rank, 1)
@@ -244,7 +264,7 @@ class _ConvTranspose:
             return _apply(input, weight, bias, "x", shape, *geometry)
         sums = _apply(input, weight, None, "x", shape, *geometry)
         result = torch.nn.functional.pad(sums, [n for end in beyond[::-1] for n in (0, end)])
-        return result if bias is None else result.add_(bias.reshape(-1, *[1] * rank))
+        return result if bias is None else (result + bias.reshape(-1, *[1] * rank)).to(result.dtype)
 
 
 conv1d, conv2d, conv3d = _Conv(1), _Conv(2), _Conv(3)

@@ -10,7 +10,7 @@
 using namespace ckpy;
 
 void ckpy::raise(const char *name, const std::string &message) {
-  nb::object type = nb::module_::import_("ck_mlir._errors").attr(name);
+  nb::object type = nb::steal(importForever("ck_mlir._errors", name));
   nb::object text = nb::steal(
       PyUnicode_DecodeUTF8(message.data(), message.size(), "replace"));
   PyErr_SetObject(type.ptr(), text.ptr());
@@ -46,13 +46,13 @@ CKValue Values::readScalar(nb::handle object, CKType type) {
   };
   if (!ckrt::isFloat(type)) {
     CKValue scalar = {type, CKScalarRank, nullptr, 0, {}, {}};
-    int64_t value = PyLong_AsLongLong(object.ptr());
+    int64_t value = parkAtExit([&] { return PyLong_AsLongLong(object.ptr()); });
     scalar.bits = value;
     require(ckrt::getInteger(scalar) == value);
     return scalar;
   }
 
-  double value = PyFloat_AsDouble(object.ptr());
+  double value = parkAtExit([&] { return PyFloat_AsDouble(object.ptr()); });
   require(true);
   if (float single = value; type == CKTypeF32)
     return ckScalar(type, &single);
@@ -66,8 +66,9 @@ const Tensor &Values::readTensor(nb::handle object) {
   if (tensor.isNegated && areResults)
     refuse("must not be a negated view");
   if (tensor.isNegated)
-    problem = tensor.read(copies.emplace_back(object.attr("resolve_neg")()),
-                          /*isWritten=*/false);
+    problem = tensor.read(
+        copies.emplace_back(callPython(nb::object(object.attr("resolve_neg")))),
+        /*isWritten=*/false);
   if (!problem.empty())
     refuse(problem);
   return tensor;

@@ -21,6 +21,8 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include <sys/mman.h>
+
 using namespace ckpy;
 using namespace nb::literals;
 using OptionalText = const std::optional<std::string> &;
@@ -56,13 +58,15 @@ allocate(nb::handle device, int ordinal, int type,
   if (strides)
     std::ranges::copy(*strides, layout.strides);
   auto memory = std::make_unique<Memory>(Memory{nb::borrow(device)});
-  check(nb::cast<Device &>(device).device->allocate(
-      std::max<int64_t>(ckrt::getSpan(layout).value_or(INT64_MAX), 1),
-      memory->address));
+  const Device &opened = nb::cast<Device &>(device);
+  size_t size = std::max<int64_t>(ckrt::getSpan(layout).value_or(INT64_MAX), 1);
+  check(opened.run(
+      [&] { return opened.device->allocate(size, memory->address); }));
   void *address = memory->address;
   nb::capsule owner(memory.release(), [](void *pointer) noexcept {
     std::unique_ptr<Memory> memory(static_cast<Memory *>(pointer));
-    nb::inst_ptr<Device>(memory->device)->device->release(memory->address);
+    if (auto *owning = nb::inst_ptr<Device>(memory->device); owning->isUsable())
+      owning->device->release(memory->address);
   });
   std::vector<size_t> extents(shape.begin(), shape.end());
   return {address,
@@ -71,8 +75,7 @@ allocate(nb::handle device, int ordinal, int type,
           owner,
           layout.strides,
           getDLPackType(layout.type),
-          nb::cast<Device &>(device).isCuda ? nb::device::cuda::value
-                                            : nb::device::rocm::value,
+          opened.isCuda ? nb::device::cuda::value : nb::device::rocm::value,
           ordinal};
 }
 
@@ -80,12 +83,20 @@ namespace {
 class Module {
 public:
   Module(const Device &device, const ckrt::Program &program)
-      : device(device), program(program), module(*device.device, program) {
-    if (device.setTarget)
-      device.setTarget(device.device->getTarget().c_str());
-    CKStatus status = module.load();
+      : device(device), program(program),
+        module(std::make_unique<ckrt::Module>(*device.device, program)) {
+    CKStatus status = device.run([&] {
+      if (device.setTarget)
+        device.setTarget(device.device->getTarget().c_str());
+      return module->load();
+    });
     raiseFindings("CodeObjectError");
     check(status);
+  }
+  Module(const Module &) = delete;
+  ~Module() {
+    if (!device.isUsable())
+      std::ignore = module.release();
   }
 
   nb::list call(size_t index, nb::handle objects, nb::handle out,
@@ -105,7 +116,7 @@ private:
 
   const Device &device;
   const ckrt::Program &program;
-  ckrt::Module module;
+  std::unique_ptr<ckrt::Module> module;
 };
 } // namespace
 
@@ -131,8 +142,8 @@ CKStatus Module::launchFromHost(const ckrt::Function &function,
   for (CKValue &result : results)
     status = status ? status : staging.add(result, /*isResult=*/true);
   status = status ? status
-                  : module.launch(function, arguments, results, workspace,
-                                  workspaceSize, nullptr);
+                  : module->launch(function, arguments, results, workspace,
+                                   workspaceSize, nullptr);
   return status ? status : staging.finish();
 }
 
@@ -162,31 +173,34 @@ nb::list Module::call(size_t index, nb::handle objects, nb::handle out,
   for (size_t i = 0; out.is_none() && i < layouts.size(); ++i) {
     const CKValue &layout = layouts[i];
     returned.append(
-        allocate(int(layout.type), toTuple(ckrt::getShape(layout)),
-                 function.results[i].packed
-                     ? nb::none()
-                     : nb::object(toTuple(ckrt::getStrides(layout)))));
+        callPython(allocate, int(layout.type), toTuple(ckrt::getShape(layout)),
+                   function.results[i].packed
+                       ? nb::none()
+                       : nb::object(toTuple(ckrt::getStrides(layout)))));
   }
   Values results(function, /*areResults=*/true, gpu, device.isCuda);
   for (nb::handle object : returned)
     results.append(object);
 
   // The framework's allocator keeps it for the stream after it is released.
-  nb::ndarray<> workspace;
-  if (gpu >= 0 && workspaceSize)
-    workspace = nb::cast<nb::ndarray<>>(
-        allocate(int(CKTypeI8), toTuple({&workspaceSize, 1}), nb::none()));
-
-  CKStatus status;
-  {
-    nb::gil_scoped_release release;
-    status = gpu < 0
-                 ? launchFromHost(function, arguments.values, results.values)
-                 : module.launch(function, arguments.values, results.values,
-                                 workspace.data(), workspaceSize,
-                                 // NOLINTNEXTLINE(performance-no-int-to-ptr)
-                                 reinterpret_cast<void *>(stream));
+  nb::object allocated;
+  Tensor workspace;
+  if (gpu >= 0 && workspaceSize) {
+    allocated = callPython(allocate, int(CKTypeI8),
+                           toTuple({&workspaceSize, 1}), nb::none());
+    if (std::string problem = workspace.read(allocated, /*isWritten=*/true);
+        !problem.empty())
+      ckpy::raise("DeviceError", "the workspace " + problem);
   }
+
+  auto launch = [&] {
+    return gpu < 0 ? launchFromHost(function, arguments.values, results.values)
+                   : module->launch(function, arguments.values, results.values,
+                                    workspace.value.data, workspaceSize,
+                                    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+                                    reinterpret_cast<void *>(stream));
+  };
+  CKStatus status = device.run(std::ref(launch));
   raiseFindings("KernelFault");
   check(status);
   return returned;
@@ -194,9 +208,20 @@ nb::list Module::call(size_t index, nb::handle objects, nb::handle out,
 
 // NOLINTNEXTLINE: the macro's own names and parameters.
 NB_MODULE(_native, m) {
-  // Modules stay loaded until the process ends.
+  // Some modules stay loaded until the process ends.
   nb::set_leak_warnings(false);
 
+  registerThreadHandlers();
+
+  m.def("create_memory_file", [] {
+    int descriptor = memfd_create("ck-mlir", MFD_CLOEXEC);
+    if (descriptor < 0) {
+      PyErr_SetFromErrno(PyExc_OSError);
+      throw nb::python_error();
+    }
+    return descriptor;
+  });
+  m.def("find_loaded_hip", ckrt::findLoadedHip);
   m.def("inspect", inspect, nb::arg().none());
 
   nb::class_<Summary>(m, "Summary")
@@ -217,6 +242,9 @@ NB_MODULE(_native, m) {
       .def(nb::new_([](const nb::bytes &image) {
         auto program = std::make_unique<ckrt::Program>();
         check(program->load({image.c_str(), image.size()}));
+        // A lock that a call holds could meet the GIL, or be lost in a fork.
+        for (ckrt::Function &function : program->plan.functions)
+          function.scratch.reset();
         return program;
       }))
       .def_ro("plan", &ckrt::Program::planText);
@@ -237,16 +265,14 @@ NB_MODULE(_native, m) {
                   })
       .def_prop_ro("target",
                    [](const Device &self) { return self.device->getTarget(); })
+      .def_prop_ro(
+          "target_remark",
+          [](const Device &self) { return self.device->getTargetRemark(); })
       .def("allocate", allocate, "ordinal"_a, "code"_a, "shape"_a,
            "strides"_a.none())
       .def("synchronize",
            [](const Device &self) {
-             CKStatus status;
-             {
-               nb::gil_scoped_release release;
-               status = self.device->synchronize();
-             }
-             check(status);
+             check(self.run([&] { return self.device->synchronize(); }));
            })
       .def("runs", [](const Device &self, const std::string &target) {
         return self.device->runs(target);

@@ -14,26 +14,38 @@ using namespace ckpy;
 
 CKStatus Device::open(const char *library, int ordinal,
                       const char *simulatedTarget) {
-  if (simulatedTarget) {
-    void *handle = dlopen(library, RTLD_LAZY);
-    auto find = [&]<typename T>(T &function, const char *name) {
-      return (function = reinterpret_cast<T>(dlsym(handle, name)));
-    };
-    decltype(&cksimSetOption) setOption = nullptr;
-    if (!handle || !find(setTarget, "cksimSetTarget") ||
-        !find(setOption, "cksimSetOption") ||
-        !find(mapHostMemory, "cksimMapHostMemory") ||
-        !find(setAccess, "cksimSetAccess") ||
-        !find(takeFindings, "cksimTakeFindings"))
-      return ckrt::fail(CKStatusNoDevice,
-                        "there is no GPU for %s, and no simulator: %s",
-                        simulatedTarget, dlerror());
+  if (!simulatedTarget)
+    return ckrt::openHipDevice(library, ordinal, device);
+  void *handle = dlopen(library, RTLD_LAZY);
+  auto find = [&]<typename T>(T &function, const char *name) {
+    return (function = reinterpret_cast<T>(dlsym(handle, name)));
+  };
+  decltype(&cksimSetOption) setOption = nullptr;
+  if (!handle || !find(setTarget, "cksimSetTarget") ||
+      !find(setOption, "cksimSetOption") ||
+      !find(setInterruptCheck, "cksimSetInterruptCheck") ||
+      !find(mapHostMemory, "cksimMapHostMemory") ||
+      !find(setAccess, "cksimSetAccess") ||
+      !find(takeFindings, "cksimTakeFindings"))
+    return ckrt::fail(CKStatusNoDevice,
+                      "there is no GPU for %s, and no simulator: %s",
+                      simulatedTarget, dlerror());
+  return run([&] {
     if (setTarget(simulatedTarget))
       return ckrt::fail(CKStatusNoDevice, "the simulator does not know %s",
                         simulatedTarget);
     setOption(CKSimOptionPrintFindings, false);
-  }
-  return ckrt::openHipDevice(library, ordinal, device);
+    return ckrt::openHipDevice(library, ordinal, device);
+  });
+}
+
+CKStatus Device::run(const std::function<CKStatus()> &action) const {
+  if (!isUsable())
+    return ckrt::fail(CKStatusNoDevice,
+                      "the GPU was opened before a fork, and cannot be used in "
+                      "the child; start processes with 'spawn'");
+  return setTarget ? runOnSimulator(setInterruptCheck, action)
+                   : runWithoutGil(action);
 }
 
 Staging::~Staging() {

@@ -8,9 +8,9 @@
 #ifndef CK_PYTHON_NATIVE_STAGING_H
 #define CK_PYTHON_NATIVE_STAGING_H
 
-#include "CK-c/Simulator.h"
 #include "CK/Runtime/Device.h"
 #include "CK/Runtime/Value.h"
+#include "Threads.h"
 
 #include <vector>
 
@@ -24,10 +24,17 @@ struct Device {
     return ckrt::openCudaDevice(nullptr, ordinal, device);
   }
 
+  /// Runs what uses the device, without the GIL.
+  CKStatus run(const std::function<CKStatus()> &action) const;
+  /// No GPU's driver works in the child of a fork. The simulator does.
+  bool isUsable() const { return setTarget || forkCount == getForkCount(); }
+
   std::unique_ptr<ckrt::Device> device;
+  unsigned forkCount = getForkCount();
   bool isCuda = false;
   /// Null unless it is simulated.
   decltype(&cksimSetTarget) setTarget = nullptr;
+  decltype(&cksimSetInterruptCheck) setInterruptCheck = nullptr;
   decltype(&cksimMapHostMemory) mapHostMemory = nullptr;
   decltype(&cksimSetAccess) setAccess = nullptr;
   decltype(&cksimTakeFindings) takeFindings = nullptr;

@@ -127,10 +127,11 @@ void Summary::addArgument(nb::handle object, bool isOperand) {
   if (!object || object.is_none()) {
     key.addBits('n');
   } else if (isNumber(object)) {
-    key.addBits('#');
+    // True is valid in fewer places than 1.
+    key.addBits(PyBool_Check(object.ptr()) ? '!' : '#');
     arguments.push_back({nb::borrow(object), nullptr});
   } else if (!addTensor(object, isOperand)) {
-    nb::object usable = normalize(object);
+    nb::object usable = callPython(normalize, object);
     if (isNumber(usable))
       addArgument(usable);
     else if (!addTensor(usable, isOperand))

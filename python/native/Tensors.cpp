@@ -12,7 +12,11 @@
 using namespace ckpy;
 
 nb::handle ckpy::importForever(const char *module, const char *name) {
-  return nb::object(nb::module_::import_(module).attr(name)).release();
+  nb::object imported =
+      nb::steal(parkAtExit([&] { return PyImport_ImportModule(module); }));
+  if (!imported)
+    throw nb::python_error();
+  return nb::object(imported.attr(name)).release();
 }
 
 // Importing may release the GIL, so these statics have no guard to wait on.
@@ -156,7 +160,17 @@ std::string Tensor::describe(const nb::dlpack::dltensor &tensor) {
   return {};
 }
 
-std::string Tensor::readDLPack(nb::handle object, bool isWritten) {
+/// The DLPack capsule of `object`, or else `object`. nanobind would ask for it
+/// too, but could not park the thread, and would swallow a Ctrl-C.
+static nb::object getCapsule(nb::handle object, bool isWritten) {
+  static PyObject *function = nullptr;
+  if (!function)
+    function = importForever("ck_mlir._frameworks", "capsule_of").ptr();
+  return callPython(function, object, isWritten);
+}
+
+std::string Tensor::readDLPack(nb::handle given, bool isWritten) {
+  nb::object object = getCapsule(given, isWritten);
   nb::ndarray<> writable;
   if (isWritten && nb::try_cast(object, writable, /*convert=*/false))
     array = nb::ndarray<nb::ro>(writable);
@@ -187,7 +201,7 @@ std::string Tensor::read(nb::handle object, bool isWritten) {
     return describe(tensor);
   PyErr_Clear();
   // `__dlpack__` takes no tensor that requires a gradient.
-  return readDLPack(object.attr("detach")(), isWritten);
+  return readDLPack(callPython(nb::object(object.attr("detach"))), isWritten);
 }
 
 bool Tensor::isAddressable() const {

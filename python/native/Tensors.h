@@ -9,6 +9,7 @@
 #define CK_PYTHON_NATIVE_TENSORS_H
 
 #include "CK/Runtime/Value.h"
+#include "Threads.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
@@ -18,6 +19,17 @@
 namespace ckpy {
 
 namespace nb = nanobind;
+
+/// Calls a function that may be written in Python.
+template <typename... Arguments>
+nb::object callPython(nb::handle function, Arguments &&...arguments) {
+  nb::tuple tuple = nb::make_tuple(std::forward<Arguments>(arguments)...);
+  PyObject *result = parkAtExit(
+      [&] { return PyObject_CallObject(function.ptr(), tuple.ptr()); });
+  if (!result)
+    throw nb::python_error();
+  return nb::steal(result);
+}
 
 /// An attribute of a module, which then lives for ever.
 nb::handle importForever(const char *module, const char *name);

@@ -1,10 +1,14 @@
 """torch tensors on an NVIDIA GPU."""
 
+import gc
+import sys
 from pathlib import Path
 
 import ck_mlir as ck
 import numpy as np
 import pytest
+
+from tools import execute
 
 pytestmark = [
     pytest.mark.full,
@@ -55,3 +59,99 @@ def test_gradients_agree_with_torch():
     torch.nn.functional.conv2d(*theirs, stride=2, padding=1).square().sum().backward()
     for got, wanted in zip(ours, theirs, strict=True):
         assert (got.grad - wanted.grad).abs().max() < 1e-5 * wanted.grad.abs().max()
+
+
+def test_a_graph_replays_after_its_kernels_have_left_the_caches():
+    import torch
+
+    a, b = (torch.randint(-128, 128, (n, 2048), dtype=torch.int8, device="cuda") for n in (56, 24))
+    options = {"schedule": {"split_k": 2}}
+    ck.gemm(a, b.T, **options)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = ck.gemm(a, b.T, **options)
+    ck._operators._kernels.clear()
+    ck._compiler._compile.cache_clear()
+    # Other code would now take the place of the unloaded.
+    ck.softmax(a.float())
+    gc.collect()
+    ck.sum(a, 1)
+    a.random_(-128, 128)
+    graph.replay()
+    assert torch.equal(result.double(), a.double() @ b.double().T)
+
+
+@pytest.mark.parametrize("target", [None, "sm_80"])
+@pytest.mark.parametrize("shape", [(960, 512), (576, 200)])
+def test_fp8_activations_and_partial_blocks(target, shape):
+    import torch
+
+    torch.manual_seed(0)
+    (n, k), fp8 = shape, torch.float8_e4m3fn
+    a, q = (torch.randn(rows, k, device="cuda").to(fp8) for rows in (16, n))
+    scale = 1e-4 * (0.5 + torch.rand(-(-n // 128), -(-k // 128), device="cuda"))
+    spread = scale.repeat_interleave(128, 0).repeat_interleave(128, 1)[:n, :k]
+    wanted = a.double() @ (q.double() * spread).T
+    for dtype, tolerance in [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)]:
+        got = ck.dequant_gemm(a, q, scale, block=(128, 128), dtype=dtype, target=target)
+        assert (got - wanted).abs().max() < tolerance * wanted.abs().max()
+
+
+def test_tangents_agree_with_torch_or_are_refused():
+    import ck_mlir.torch
+    import torch
+
+    x, w, dx, dw = torch.randn(4, 32, 32, dtype=torch.float64, device="cuda")
+    got, wanted = (
+        torch.func.jvp(functional.linear, (x, w), (dx, dw))
+        for functional in (ck_mlir.torch, torch.nn.functional)
+    )
+    torch.testing.assert_close(got, wanted)
+    with pytest.raises(ck.ArgumentError, match="cannot see this call"):
+        torch.func.jvp(ck.gemm, (x, w), (dx, dw))
+    with pytest.raises(ck.ArgumentError, match="has no gradient"):
+        ck.gemm(x, w.requires_grad_()).sum().backward()
+
+
+def test_another_frameworks_tensors_with_a_workspace():
+    import torch
+
+    class Foreign:
+        def __init__(self, x):
+            self.__dlpack_device__, self.x = x.__dlpack_device__, x
+
+        def __dlpack__(self, **options):
+            return self.x.__dlpack__(**options)
+
+    a, b = (torch.randint(-128, 128, (n, 2048), dtype=torch.int8, device="cuda") for n in (56, 24))
+    result = ck.gemm(Foreign(a), Foreign(b.T), schedule={"split_k": 2})
+    assert torch.equal(torch.from_dlpack(result).double(), a.double() @ b.double().T)
+
+
+def test_forks_and_daemon_threads():
+    code = """if True:
+        import os, threading, time, numpy as np, ck_mlir as ck
+        a = np.ones((64, 64), np.float32)
+        def busy():
+            while True:
+                ck.gemm(a, a)
+        ck.gemm(a, a)
+        threading.Thread(target=busy, daemon=True).start()
+        time.sleep(0.2)
+        if not os.fork():
+            try:
+                ck.gemm(a, a)
+            except ck.DeviceError as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert "opened before a fork" in execute(sys.executable, "-c", code, timeout=120).out
+
+
+def test_a_hidden_card_is_not_silently_replaced_by_the_simulator(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    command = sys.executable, "-c", "import ck_mlir as ck; print(ck.sum([1, 2, 4]))"
+    assert "does not open: CUDA finds no GPU" in execute(*command, status=1).err
+    monkeypatch.setenv("CK_DEVICE", "sim")
+    assert execute(*command).out == "7\n"

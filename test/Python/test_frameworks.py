@@ -76,6 +76,20 @@ def test_a_wrong_geometry(torch, options, complaint):
         ck.torch.conv1d(torch.ones(2, 5), torch.ones(2, 2, 3), **options)
 
 
+def test_wrong_shapes_are_named(torch):
+    x, w = torch.ones(2, 5), torch.ones(3, 2, 3)
+    for call, complaint in [
+        (lambda: ck.torch.linear(x, x.T), "input must be"),
+        (lambda: ck.torch.linear(x, x, x[0]), r"bias of shape \(5,\) does not fit \(2, 2\)"),
+        (lambda: ck.torch.linear(x.numpy(), x), "input must be a torch tensor"),
+        (lambda: ck.torch.conv1d(x.T, w[..., :1]), "takes 2 channels"),
+        (lambda: ck.torch.conv_transpose1d(x, w), "takes 3 channels"),
+        (lambda: ck.torch.conv1d(x, w, x[0]), r"bias must have the shape \(3,\)"),
+    ]:
+        with pytest.raises(ck.ArgumentError, match=complaint):
+            call()
+
+
 def test_negated_views_and_tensors_without_axes(torch):
     real, b = torch.randn(2, 4, 4)
     negated = torch.complex(real, real).conj().imag

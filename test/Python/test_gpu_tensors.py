@@ -1,13 +1,15 @@
 """Tensors that are already on a GPU. The simulator stands in for one, and NumPy for a framework."""
 
 import ctypes
+import gc
 import types
+import weakref
 
 import ck_mlir as ck
 import numpy as np
 import oracle
 import pytest
-from ck_mlir import _devices, _native
+from ck_mlir import _compiler, _devices, _module, _native, _operators
 from programs import single_product
 
 DLPACK_ROCM = 10
@@ -88,3 +90,32 @@ def test_operators_give_the_frameworks_own_type(rng):
     out = Array(np.zeros((7, 5), np.int32))
     assert ck.gemm(Array(a), Array(b), out=out, **options) is out
     np.testing.assert_array_equal(out.array, expected)
+
+
+def test_code_that_a_graph_may_hold_outlives_the_caches(rng, monkeypatch):
+    alive, loads = weakref.WeakSet(), []
+
+    class Watched(_native.Module):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            alive.add(self)
+            loads.append(None)
+
+    def evict():
+        _operators._kernels.clear()
+        _compiler._compile.cache_clear()
+        _operators.latest.function = None
+        gc.collect()
+
+    monkeypatch.setattr(_native, "Module", Watched)
+    monkeypatch.setattr(_module, "_resident", {})
+    a, b = oracle.random(rng, (2, 11, 11), "i8")
+    evict()
+    ck.gemm(a, b)
+    evict()
+    assert (len(loads), len(alive)) == (1, 0)
+    for _ in range(2):
+        result = ck.gemm(GpuTensor(a), GpuTensor(b))
+        np.testing.assert_array_equal(read(result, np.int32, (11, 11)), a.astype(int) @ b)
+        evict()
+        assert (len(loads), len(alive)) == (2, 1)

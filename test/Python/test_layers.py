@@ -105,7 +105,64 @@ def test_dequant_gemm(rng):
     assert_close(ck.dequant_gemm(a, pairs, scale, zero_point, packed="ui4"), wanted)
 
 
+def spread(x, block, shape):
+    return x.astype(np.float64).repeat(block[0], 0).repeat(block[1], 1)[: shape[0], : shape[1]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "block"), [((240, 64), (32, 32)), ((72, 80), (16, 32)), ((37, 45), (128, 8))]
+)
+def test_the_last_block_may_be_partial(rng, shape, block):
+    counts = [-(-extent // size) for extent, size in zip(shape, block, strict=True)]
+    a, q = oracle.random(rng, (9, shape[1]), "f32"), oracle.random(rng, shape, "ui4")
+    scale, zero = oracle.random(rng, counts, "f32"), oracle.random(rng, counts, "ui4")
+    weights = (q.astype(np.float64) - spread(zero, block, shape)) * spread(scale, block, shape)
+    assert_close(ck.dequant_gemm(a, q, scale, zero, block=block), a @ weights.T)
+
+
+@pytest.mark.parametrize(
+    ("rows", "count", "complaint"),
+    [(960, 8, "blocks of 120, or of 128"), (704, 8, "88, or of 96"), (576, 5, "whole blocks")],
+)
+def test_ambiguous_blocks_are_refused(rows, count, complaint):
+    with pytest.raises(ck.ArgumentError, match=complaint):
+        ck.dequant_gemm(np.ones((2, 8)), np.ones((rows, 8), np.int8), np.ones((count, 1)))
+
+
+def test_whole_blocks_of_any_size_are_inferred(rng):
+    a, scale = oracle.random(rng, (9, 384), "f32"), oracle.random(rng, (1, 4), "f32")
+    q = oracle.random(rng, (24, 384), "i8")
+    assert_close(ck.dequant_gemm(a, q, scale), a @ reductions.dequant(*wide(q, scale)).T)
+
+
+@pytest.mark.parametrize(
+    ("activations", "dtype", "tolerance"),
+    [
+        ("f8E4M3FNUZ", None, 1e-5),
+        ("f8E5M2", "f16", 1e-3),
+        ("f8E4M3FN", "bf16", 1e-2),
+        ("i8", None, 1e-5),
+    ],
+)
+def test_8_bit_activations_do_not_narrow_the_weights(rng, activations, dtype, tolerance):
+    a, q = oracle.random(rng, (16, 128), activations), oracle.random(rng, (32, 128), "f8E4M3FNUZ")
+    scale = rng.uniform(1e-4, 2e-4, (2, 4)).astype(np.float32)
+    wanted = a.astype(np.float64) @ reductions.dequant(*wide(q, scale)).T
+    got = ck.dequant_gemm(a, q, scale, dtype=dtype)
+    assert got.dtype == oracle.DTYPES[dtype or "f32"]
+    assert_allclose(*wide(got), wanted, 0, tolerance * abs(wanted).max())
+
+
+@pytest.mark.parametrize("name", ["max", "min", "amax", "argmax", "argmin"])
+def test_an_extreme_of_nothing_raises(name):
+    for shape, axis in [((1, 0), 1), ((0, 0), 1), ((3, 0), None)]:
+        with pytest.raises(ck.ArgumentError, match=f"{name} of nothing"):
+            getattr(ck, name)(np.zeros(shape, np.float32), axis)
+    assert getattr(ck, name)(np.zeros((0, 3), np.float32), 1).shape == (0,)
+
+
 X = np.ones((2, 4, 4, 3), np.float32)
+M, POOL = X[0, 0], {"layout": "nhwc"}
 
 
 @pytest.mark.parametrize(
@@ -113,7 +170,7 @@ X = np.ones((2, 4, 4, 3), np.float32)
     [
         (lambda: ck.sum(X, (1, -3)), "each once"),
         (lambda: ck.softmax(X, 4), "axis must name axes"),
-        (lambda: ck.softmax(X.astype(np.int8)), "ck.softmax"),
+        (lambda: ck.softmax(X.astype(np.int8)), "softmax cannot take x of i8"),
         (lambda: ck.mean(3), "takes tensors"),
         (lambda: ck.mean(3.0), "must be a tensor"),
         (lambda: ck.mean(None), "must be a tensor"),
@@ -122,12 +179,48 @@ X = np.ones((2, 4, 4, 3), np.float32)
         (lambda: ck.max_pool(X, 2, layout="nhw"), "does not fit"),
         (lambda: ck.avg_pool(X, 0, layout="nhwc", stride=1), "window takes integers of at least 1"),
         (lambda: ck.attention(X, X, X[0]), "one rank"),
-        (lambda: ck.grouped_gemm(X[0], X[0], np.ones(4)), "must be integers"),
+        (lambda: ck.grouped_gemm(X[0], X[0].swapaxes(1, 2), np.ones(4)), "must be integers"),
+        (lambda: ck.attention(X, X, X, causal="bottom_right"), "causal must be True or False"),
+        (lambda: ck.attention(X, X, X, scale=True), "scale must be a number"),
+        (lambda: ck.attention(X, X[..., :2], X), "axis 3 of q and axis 3 of k"),
+        (lambda: ck.attention(X, X, X[:, :, :3]), "axis 2 of k and axis 2 of v"),
+        (lambda: ck.attention(X, X[:, :3], X[:, :3]), "axis 1 of q and axis 1 of k"),
+        (lambda: ck.attention(X, X, X, bias=M), r"bias has the shape \(4, 3\)"),
+        (lambda: ck.sum(X, True), "axis must name axes"),
+        (lambda: ck.sum(X, ""), "axis must name axes"),
+        (lambda: ck.sum(X, target=0), "target must be a name"),
+        (lambda: ck.sum(X, target=["gfx942"]), "target must be a name"),
+        (lambda: ck.sum([[1], [1, 2]]), "list cannot be made a tensor"),
+        (lambda: ck.argmax(X, dtype="f32"), "argmax cannot take x of f32"),
+        (lambda: ck.norm(X, statistics="no"), "statistics must be True or False"),
+        (lambda: ck.norm(X, activation=False), "activation must be one of"),
+        (lambda: ck.norm_bwd(X[0], X, M, M), "dy must have the shape"),
+        (lambda: ck.norm_bwd(X, X, X[..., :1], M), r"mean must have the shape \(2, 4, 4\)"),
+        (lambda: ck.max_pool(X, 2, layout=None), "layout must be a text"),
+        (lambda: ck.max_pool(X, True, **POOL), "window takes integers"),
+        (lambda: ck.max_pool(X, 2, positions="none", **POOL), "positions must be True or"),
+        (lambda: ck.max_pool(X, 2, padding=2, **POOL), "wholly in the padding"),
+        (lambda: ck.max_pool(X, 2, padding=1, dilation=5, **POOL), "wholly in the padding"),
+        (lambda: ck.avg_pool(X, 2, count_padding=None, **POOL), "count_padding must be True or"),
+        (lambda: ck.avg_pool_bwd(X, 2, input_size=4, **POOL), r"but dy has \(4, 4\)"),
+        (lambda: ck.max_pool_bwd(X, M, 2, input_size=8, **POOL), "positions must have the shape"),
+        (lambda: ck.col2im(X, 2, layout="nwxc->nwc", input_size=5), "holds windows of"),
+        (lambda: ck.grouped_gemm(M, X[0], [1] * 4), "axis 1 of a and axis 1 of b"),
+        (
+            lambda: ck.grouped_gemm(M, X[0].swapaxes(1, 2), [1, 1]),
+            "axis 0 of b and axis 0 of sizes",
+        ),
+        (lambda: ck.grouped_gemm(M, X[0].swapaxes(1, 2), [[1, 1]] * 4), "sizes must be"),
+        (lambda: ck.dequant_gemm(M.T, M, M), "axis 1 of a and axis 1 of weights"),
+        (lambda: ck.dequant_gemm(M, M, M, M.T), "zero_point must have the shape"),
+        (lambda: ck.dequant_gemm(M, M, M, block=(3, 2)), r"scale must have the shape \(2, 2\)"),
+        (lambda: ck.dequant_gemm(M, M, M, block=1), "block must be a pair"),
+        (lambda: ck.dequant_gemm(M, M, M, packed=False), "type False is not supported"),
         (lambda: ck.dequant_gemm(X, X[0, 0], X[0, 0], packed="i4"), "pairs of a 4-bit type"),
     ],
 )
 def test_mistakes(mistake, complaint):
-    with pytest.raises(ck.Error, match=complaint):
+    with pytest.raises(ck.ArgumentError, match=complaint):
         mistake()
 
 
