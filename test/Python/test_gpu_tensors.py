@@ -10,6 +10,7 @@ import numpy as np
 import oracle
 import pytest
 from ck_mlir import _compiler, _devices, _module, _native, _operators
+from ck_mlir._frameworks import Foreign
 from programs import single_product
 
 DLPACK_ROCM = 10
@@ -119,3 +120,29 @@ def test_code_that_a_graph_may_hold_outlives_the_caches(rng, monkeypatch):
         np.testing.assert_array_equal(read(result, np.int32, (11, 11)), a.astype(int) @ b)
         evict()
         assert (len(loads), len(alive)) == (2, 1)
+
+
+def test_atomics_refuse_a_workspace_in_host_memory(rng, monkeypatch):
+    class Pinned:
+        def __init__(self, size):
+            address = ctypes.c_void_p()
+            assert hip.hipHostMalloc(ctypes.byref(address), ctypes.c_size_t(size), 0) == 0
+            self.address, self.ordinal, self.array = address, 0, np.empty(size, np.int8)
+
+        __dlpack__, __del__ = GpuTensor.__dlpack__, GpuTensor.__del__
+
+    problem = oracle.Gemm("mk,kn->mn", {"m": 20, "n": 12, "k": 500})
+    a, b = (oracle.random(rng, shape, "i8") for shape in problem.shapes[:2])
+    out = GpuTensor(np.zeros((20, 12), np.int32))
+
+    def run(schedule):
+        module = ck.compile(str(single_product(problem, "i8", "i8", "i32", schedule=schedule)))
+        out.array[...] = 0
+        module.f(GpuTensor(a), GpuTensor(b), out=out)
+        np.testing.assert_array_equal(out.array, problem(a, b))
+
+    run("split_k = 2, atomics = true")
+    monkeypatch.setattr(Foreign, "allocate", lambda self, code, shape, strides: Pinned(*shape))
+    run("split_k = 2")
+    with pytest.raises(ck.ArgumentError, match="must come from hipMalloc"):
+        run("split_k = 2, atomics = true")

@@ -13,6 +13,7 @@
 #include "Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -200,6 +201,10 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
       {"arguments", std::move(arguments)}};
   if (op.getShared() != 0)
     launch["shared"] = op.getShared();
+  Operation *kernel = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel());
+  auto stop = [](LLVM::AtomicRMWOp) { return WalkResult::interrupt(); };
+  if (kernel && kernel->walk(stop).wasInterrupted())
+    launch["atomics"] = 1;
   return launch;
 }
 
