@@ -134,20 +134,11 @@ static Value extendNibble(ImplicitLocOpBuilder &b, Value value) {
   return timesPowerOfTwo(b, arith::ExtFOp::create(b, b.getF32Type(), half), 14);
 }
 
-/// By bits, since LLVM takes the extension of a bf16 for one that f16 can undo.
-static Value extendBf16(ImplicitLocOpBuilder &b, Value value) {
-  Int bits(b, arith::ExtUIOp::create(b, b.getI32Type(),
-                                     getBits(b, value).get(b, b.getI16Type())));
-  return fromBits(b, b.getF32Type(), bits << 16);
-}
-
 static Value extendToF32(ImplicitLocOpBuilder &b, const Target &target,
                          Value value) {
   if (isStorageOnly(value.getType()))
     return plan::isNibble(value.getType()) ? extendNibble(b, value)
                                            : extendScale(b, value);
-  if (value.getType().isBF16())
-    return extendBf16(b, value);
   if (!isFloat8(value.getType()))
     return arith::ExtFOp::create(b, b.getF32Type(), value);
   if (isNative(target, value.getType()))
@@ -160,7 +151,7 @@ static Value truncate(ImplicitLocOpBuilder &b, const Target &target,
   if (!isFloat8(type))
     return arith::TruncFOp::create(b, type, value);
   if (value.getType().getIntOrFloatBitWidth() < 32)
-    value = extendToF32(b, target, value);
+    value = arith::ExtFOp::create(b, b.getF32Type(), value);
   if (!isNative(target, type) || value.getType().isF64())
     return truncateInSoftware(b, value, type);
   Value packed = amdgpu::PackedTrunc2xFp8Op::create(
@@ -170,21 +161,11 @@ static Value truncate(ImplicitLocOpBuilder &b, const Target &target,
 }
 
 /// Whether `op` must take or give `type` as an f32. Some releases of the device
-/// libraries get f16 functions wrong, and LLVM gets much of bf16 wrong.
+/// libraries get f16 functions wrong, and none has any for bf16.
 static bool isWidened(Operation *op, Type type) {
-  if (type.isBF16())
-    return !isa<arith::TruncFOp>(op) || type != op->getResult(0).getType();
   return isFloat8(type) || (type.isFloat() && isStorageOnly(type)) ||
-         (type.isF16() && !isa<math::FmaOp>(op) &&
+         (type.isFloat(16) && !(type.isF16() && isa<math::FmaOp>(op)) &&
           isa<math::MathDialect>(op->getDialect()));
-}
-
-/// Whether the result of `op` needs no more digits than its operands have.
-static bool isExact(Operation *op) {
-  return isa<arith::ExtFOp, arith::MaximumFOp, arith::MaxNumFOp,
-             arith::MinimumFOp, arith::MinNumFOp, arith::NegFOp, arith::RemFOp,
-             math::AbsFOp, math::CeilOp, math::CopySignOp, math::FloorOp,
-             math::RoundEvenOp, math::RoundOp, math::TruncOp>(op);
 }
 
 bool ck::needsF32(Operation *op) {
@@ -216,19 +197,15 @@ struct ComputeInF32 : ConversionPattern {
     Type type = op->getResult(0).getType();
     bool narrows = isWidened(op, type);
     Value result = widened.front();
-    if (isa<arith::ExtFOp>(op) && !narrows)
+    if (isa<arith::ExtFOp>(op))
       result = convertElement(b, result, b.getF32Type(), type);
-    else if (!isa<arith::ExtFOp, arith::TruncFOp>(op))
+    else if (!isa<arith::TruncFOp>(op))
       result = b.OpBuilder::create(b.getLoc(), op->getName().getIdentifier(),
                                    widened, narrows ? b.getF32Type() : type,
                                    op->getAttrs())
                    ->getResult(0);
-    // Most chips round to bf16 in software.
-    if (narrows && type.isBF16() && isExact(op))
-      result = fromBits(b, type, getBits(b, result) >> 16);
-    else if (narrows)
-      result = truncate(b, target, result, type);
-    rewriter.replaceOp(op, result);
+    rewriter.replaceOp(op,
+                       narrows ? truncate(b, target, result, type) : result);
     return success();
   }
 

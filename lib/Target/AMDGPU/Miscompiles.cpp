@@ -159,6 +159,34 @@ static Value *widenSquareRoot(IRBuilderBase &b, Instruction &user) {
                          user.getType());
 }
 
+/// Takes extremes of bf16 in f32. The back end cannot select those that it
+/// knows to meet no NaN.
+static void widenExtremes(Function &function) {
+  constexpr Intrinsic::ID kExtremes[] = {Intrinsic::maximum, Intrinsic::minimum,
+                                         Intrinsic::maxnum, Intrinsic::minnum};
+  DenseMap<Value *, Value *> widened;
+  for (Instruction &user : make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<IntrinsicInst>(&user);
+    if (!call || !call->getType()->getScalarType()->isBFloatTy() ||
+        !is_contained(kExtremes, call->getIntrinsicID()))
+      continue;
+    IRBuilder<> b(call);
+    auto widen = [&](Value *operand) {
+      Value *wide = widened.lookup(operand);
+      return wide ? wide
+                  : b.CreateFPExt(operand, operand->getType()->getWithNewType(
+                                               b.getFloatTy()));
+    };
+    Value *lhs = widen(call->getOperand(0)), *rhs = widen(call->getOperand(1));
+    Value *wide =
+        b.CreateBinaryIntrinsic(call->getIntrinsicID(), lhs, rhs, call);
+    Value *narrow = b.CreateFPTrunc(wide, call->getType());
+    widened[narrow] = wide;
+    call->replaceAllUsesWith(narrow);
+    call->eraseFromParent();
+  }
+}
+
 /// The fraction `minnum(x - floor(x), the greatest below 1)` becomes v_fract,
 /// which gives NaN for an infinity.
 static void keepFractionApart(Instruction &user, Barriers &barriers) {
@@ -361,6 +389,7 @@ static void keepSumsFromDot(Function &function) {
 void mlir::ck::avoidMiscompiles(Function &function,
                                 FunctionAnalysisManager &analyses) {
   keepSumsFromDot(function);
+  widenExtremes(function);
   rewriteInstructions(function, {widenSquareRoot, widenDivision});
 
   analyses.invalidate(function, PreservedAnalyses::allInSet<CFGAnalyses>());

@@ -48,8 +48,10 @@ using Rewrite = llvm::Value *(*)(llvm::IRBuilderBase &, llvm::Instruction &);
 /// Replaces each instruction by the first of `rewrites` that applies.
 void rewriteInstructions(llvm::Function &function, ArrayRef<Rewrite> rewrites);
 
+/// Rewrites code that the middle end would optimize wrongly.
+void avoidOptimizerMiscompiles(llvm::Function &function);
 /// Rewrites optimized code that every back end would select wrongly.
-void avoidCommonMiscompiles(llvm::Function &function);
+void avoidSelectionMiscompiles(llvm::Function &function);
 
 /// Adds constant bytes.
 llvm::GlobalVariable *addData(llvm::Module &module, StringRef name,

@@ -1,4 +1,4 @@
-//===- Miscompiles.cpp - Faults of both back ends -------------------------===//
+//===- Miscompiles.cpp - Faults on every target ---------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -33,6 +33,24 @@ void mlir::ck::rewriteInstructions(Function &function,
   }
 }
 
+static Value *extendBf16ByShift(IRBuilderBase &b, Instruction &user) {
+  if (!isa<FPExtInst>(user) || !user.getOperand(0)->getType()->isBFloatTy())
+    return nullptr;
+  Value *bits = b.CreateZExt(
+      b.CreateBitCast(user.getOperand(0), b.getInt16Ty()), b.getInt32Ty());
+  return b.CreateFPExt(b.CreateBitCast(b.CreateShl(bits, 16), b.getFloatTy()),
+                       user.getType());
+}
+
+void mlir::ck::avoidOptimizerMiscompiles(Function &function) {
+  // InstCombine computes in f16 what comes from bf16 and goes to f16, since
+  // bf16 has fewer digits. It cannot tell that a shifted integer was a bf16.
+  if (any_of(instructions(function), [](Instruction &user) {
+        return isa<FPTruncInst>(user) && user.getType()->isHalfTy();
+      }))
+    rewriteInstructions(function, extendBf16ByShift);
+}
+
 /// A float becomes an i1 by a comparison, which does not truncate.
 static Value *convertToBitByInteger(IRBuilderBase &b, Instruction &user) {
   if (!isa<FPToSIInst, FPToUIInst>(user) || !user.getType()->isIntegerTy(1))
@@ -57,6 +75,6 @@ static Value *keepSelectionOfZeros(IRBuilderBase &b, Instruction &user) {
                            user.getOperand(1), user.getOperand(2), &user);
 }
 
-void mlir::ck::avoidCommonMiscompiles(Function &function) {
+void mlir::ck::avoidSelectionMiscompiles(Function &function) {
   rewriteInstructions(function, {convertToBitByInteger, keepSelectionOfZeros});
 }

@@ -60,11 +60,13 @@ void mlir::ck::optimize(
       [](FunctionPassManager &passes, OptimizationLevel) {
         passes.addPass(FlattenLibraryBranches());
       });
+  for (Function &function : module)
+    avoidOptimizerMiscompiles(function);
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
       .run(module, modules);
   for (Function &function : module)
     if (!function.isDeclaration()) {
-      avoidCommonMiscompiles(function);
+      avoidSelectionMiscompiles(function);
       finish(function, functions);
     }
 }

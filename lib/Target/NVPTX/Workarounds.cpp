@@ -58,9 +58,13 @@ static Value *copySignByBits(IRBuilderBase &b, Instruction &user) {
   if (!user.getType()->isFloatTy() ||
       !match(&user, m_CopySign(m_Value(size), m_Value(sign))))
     return nullptr;
-  size = b.CreateAnd(b.CreateBitCast(size, b.getInt32Ty()), INT32_MAX);
-  sign = b.CreateAnd(b.CreateBitCast(sign, b.getInt32Ty()), 1u << 31);
-  return b.CreateBitCast(b.CreateOr(size, sign), user.getType());
+  // Only a value that is made from bits can turn out so.
+  if (isa<BinaryOperator>(size))
+    return nullptr;
+  size = b.CreateBitCast(size, b.getInt32Ty());
+  Value *differences = b.CreateXor(size, b.CreateBitCast(sign, b.getInt32Ty()));
+  return b.CreateBitCast(b.CreateXor(size, b.CreateAnd(differences, 1u << 31)),
+                         user.getType());
 }
 
 /// Of two f64 with the same constant low word, ptxas may convert one and use it
