@@ -8,6 +8,7 @@
 #include "Threads.h"
 
 #include <chrono>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -22,7 +23,30 @@ using namespace ckpy;
 static std::recursive_timed_mutex simulatorMutex;
 static unsigned forkCount = 0;
 
+static bool isMainThread() {
+  // A fork makes the thread that calls it the main one.
+  static thread_local std::optional<unsigned> askedAt;
+  static thread_local bool isMain = false;
+  if (std::exchange(askedAt, forkCount) != forkCount)
+    isMain = gettid() == getpid();
+  return isMain;
+}
+
+static int isExiting() { return !Py_IsInitialized(); }
+
+/// PyTorch takes the GIL in destructors, where `parkAtExit` cannot reach and
+/// the unwinding ends in std::terminate. This parks such a thread there.
+static void parkTerminatingThreads() {
+  static std::terminate_handler previous = std::set_terminate([] {
+    while (isExiting() && !isMainThread())
+      pause();
+    previous();
+  });
+}
+
 void ckpy::registerThreadHandlers() {
+  nanobind::module_::import_("atexit").attr("register")(
+      nanobind::cpp_function(parkTerminatingThreads));
   pthread_atfork(nullptr, nullptr, [] {
     ++forkCount;
     // The thread that held it does not exist in the child.
@@ -49,17 +73,6 @@ static int runSignalHandlers() {
   PyGILState_Release(state);
   return hasRaised;
 }
-
-static bool isMainThread() {
-  // A fork makes the thread that calls it the main one.
-  static thread_local std::optional<unsigned> askedAt;
-  static thread_local bool isMain = false;
-  if (std::exchange(askedAt, forkCount) != forkCount)
-    isMain = gettid() == getpid();
-  return isMain;
-}
-
-static int isExiting() { return !Py_IsInitialized(); }
 
 CKStatus
 ckpy::runOnSimulator(decltype(&cksimSetInterruptCheck) setInterruptCheck,

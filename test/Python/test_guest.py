@@ -79,6 +79,25 @@ def test_daemon_threads_may_be_in_a_call_at_exit(call):
     assert done.err == ""
 
 
+@pytest.mark.full
+def test_a_daemon_thread_may_be_inside_torch_at_exit():
+    done = python("""
+        import torch
+        a = torch.ones(8, 8)
+        class Lingering:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+        def busy():
+            while True:
+                ck.gemm(a, a)
+        ck.gemm(a, a)
+        for _ in range(16):
+            threading.Thread(target=busy, daemon=True).start()
+        sys.lingering = Lingering()
+    """)
+    assert done.err == ""
+
+
 def test_the_exit_does_not_wait_for_a_daemons_simulation():
     assert python("check_small()", LONG, IN_A_THREAD).err == ""
 
