@@ -89,6 +89,8 @@ void Counter::onAccess(Wave &wave, const Access &access) {
   uint64_t bytes = access.width * std::popcount(access.lanes);
   switch (access.space) {
   case Space::Global: {
+    if (wave.current->kind == InstructionClass::ScalarMemory)
+      return;
     Counters::Traffic &traffic = counters.global[unsigned(access.kind)];
     forEachLane(access.lanes & access.clippedLanes, [&](unsigned lane) {
       bytes -= access.width - access.sizes[lane];

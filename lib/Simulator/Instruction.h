@@ -100,13 +100,30 @@ struct Burst {
   std::vector<Register> registers;
 };
 
+/// Where an instruction lies, and how it reads.
+struct Listing {
+  uint64_t address = 0;
+  /// The function that holds it, and its offset there.
+  StringRef function;
+  uint64_t offset = 0;
+  uint32_t firstWord = 0;
+  std::string text;
+
+  StringRef getMnemonic() const { return StringRef(text).split(' ').first; }
+  /// Returns the place and the text, for a finding.
+  std::string describe() const;
+};
+
 /// An instruction's behaviour, and what observers need to know about it.
-struct Instruction {
+struct Instruction : Listing {
   using AccessVisitor = llvm::function_ref<void(Access &)>;
 
   std::function<void(Wave &)> execute;
   /// The burst that it starts, if any.
   std::unique_ptr<Burst> burst;
+  /// In gfx9's indexing mode: returns the instruction that it amounts to with
+  /// the wave's present index. Null otherwise.
+  std::function<const Instruction &(const Wave &)> applyIndex;
 
   InstructionClass kind = InstructionClass::Other;
   /// A lane's result may depend on other lanes, active or not.
@@ -141,17 +158,6 @@ struct Instruction {
   std::optional<uint64_t> target;
   /// Whether the next instruction can run after it.
   bool fallsThrough = true;
-
-  uint64_t address = 0;
-  /// The function that holds it, and its offset there.
-  StringRef function;
-  uint64_t offset = 0;
-  uint32_t firstWord = 0;
-  std::string text;
-
-  StringRef getMnemonic() const { return StringRef(text).split(' ').first; }
-  /// Returns the place and the text, for a finding.
-  std::string describe() const;
 };
 
 /// The decoded code of a kernel and of the functions that it may call.

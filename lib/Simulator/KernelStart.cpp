@@ -71,6 +71,7 @@ uint64_t LaunchMemory::place(ArrayRef<uint8_t> bytes) {
 LaunchMemory::LaunchMemory(Launch &launch, ArrayRef<uint8_t> arguments)
     : launch(launch) {
   std::vector<uint8_t> segment = arguments;
+  segment.resize(launch.kernel.argumentBytes);
   for (const KernelArgument &argument : launch.kernel.arguments) {
     if (!argument.isHidden())
       continue;
@@ -79,6 +80,13 @@ LaunchMemory::LaunchMemory(Launch &launch, ArrayRef<uint8_t> arguments)
            std::min(argument.size, sizeof value));
   }
   launch.arguments = place(segment);
+  for (const KernelArgument &argument : launch.kernel.arguments) {
+    uint64_t begin = std::max(argument.offset, arguments.size());
+    uint64_t end = argument.offset + argument.size;
+    if (launch.arguments && !argument.isHidden() && begin < end)
+      launch.memory.find(launch.arguments)
+          ->noteUndefined(launch.arguments + begin, end - begin);
+  }
 
   DispatchPacket packet = {};
   packet.rank = getGridRank(launch);
@@ -142,7 +150,8 @@ static void setUserScalars(Wave &wave, const Launch &launch) {
       break;
     uint32_t value = 0;
     memcpy(&value, segment->getHostPointer(address), sizeof value);
-    setScalars(wave, {next}, value);
+    if (segment->isDefined(address, 4))
+      setScalars(wave, {next}, value);
   }
 }
 

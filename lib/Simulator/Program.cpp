@@ -91,7 +91,7 @@ static bool onlyComputes(const Instruction &instruction) {
   return llvm::is_contained({Scalar, Vector, Matrix, Other},
                             instruction.kind) &&
          instruction.fallsThrough && instruction.queue == NoQueue &&
-         !instruction.movesUndefinedBits;
+         !instruction.movesUndefinedBits && !instruction.applyIndex;
 }
 
 static std::unique_ptr<Burst> makeBurst(ArrayRef<Instruction> instructions) {
@@ -153,8 +153,9 @@ Program::Program(const Kernel &kernel) {
     }
     comparesAndSwaps |= instruction.comparesAndSwaps;
     // Relative indexing can reach any register.
-    if (instruction.movesUndefinedBits &&
-        instruction.kind == InstructionClass::Vector)
+    if (instruction.applyIndex ||
+        (instruction.movesUndefinedBits &&
+         instruction.kind == InstructionClass::Vector))
       numVgprs = 256;
   }
   findBursts(*this);
@@ -175,6 +176,6 @@ std::optional<unsigned> Program::getTarget(const Instruction &branch) const {
   return target ? std::optional(getIndex(*target)) : std::nullopt;
 }
 
-std::string Instruction::describe() const {
+std::string Listing::describe() const {
   return (function + "+" + toHex(offset) + " `" + text + "`").str();
 }

@@ -131,7 +131,10 @@ inline void Workgroup::countExecutions(Wave &wave, unsigned count) {
 
 inline void Workgroup::interpret(Wave &wave) {
   countExecutions(wave, 1);
-  const Instruction &instruction = *(wave.current = wave.next++);
+  wave.current = wave.next++;
+  if (wave.current->applyIndex)
+    wave.current = &wave.current->applyIndex(wave);
+  const Instruction &instruction = *wave.current;
   // A wait leaves nothing to check.
   if (instruction.kind == InstructionClass::Wait)
     return instruction.execute(wave);

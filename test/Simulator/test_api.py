@@ -88,9 +88,12 @@ def test_launch_with_a_buffer_of_arguments(sim, loaded, malloc):
     assert copy(sim, results, target, 256) == 0
     np.testing.assert_array_equal(results, values * 3 - 7)
 
-    length.value = 31
-    assert sim.hip.hipModuleLaunchKernel(*launch) == 1
-    assert sim.take_findings() == ["kernel kernel was not given argument 3"]
+    # A buffer may end early, as long as nothing depends on the arguments that it lacks.
+    length.value = 24
+    sim.call("hipModuleLaunchKernel", *launch)
+    length.value = 16
+    assert sim.hip.hipModuleLaunchKernel(*launch) == 719
+    assert "nothing wrote, first read by kernel" in " ".join(sim.take_findings())
     sim.call("hipStreamDestroy", stream)
     assert sim.hip.hipModuleLaunchKernel(*launch) == 400
 

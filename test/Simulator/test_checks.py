@@ -333,13 +333,43 @@ def test_unequal_half_waves_in_gfx11_wmma(check):
     [
         ("gfx908", "v_mov_b32 v19, 0", "v19", "v20", {"vgprs": 20}),
         ("gfx942", "v_accvgpr_write_b32 a7, 0", "a7", "a8", {"vgprs": 136}),
-        ("gfx942", "v_mov_b32 v127, 0", "v127", "v128", {"vgprs": 136}),
+        ("gfx942", "v_mov_b32 v135, 0", "v135", "v136", {"vgprs": 136}),
+        ("gfx942", "v_mov_b32 v127, 0; v_accvgpr_write_b32 a0, 0", "v127", "v128", {"vgprs": 136}),
         ("gfx942", "s_mov_b32 s23, 0", "s23", "s40", {"sgprs": 24}),
         ("gfx1100", "v_mov_b32 v23, 0", "v23", "v24", {"vgprs": 24}),
     ],
 )
 def test_descriptor_understates_registers(check, target, body, good, bad, kernel):
     check(target, body, good, bad, "register-count", f"uses {bad}", kernel=kernel)
+
+
+@pytest.mark.parametrize(
+    ("bad", "fault", "pattern"),
+    [
+        ("on 1,", "missing-wait", "reads v3 before a wait covers"),
+        ("on 2,", "uninitialized", "first read by.*v_not_b32"),
+        ("on s30,", "uninitialized", "uses an address"),
+        ("on 126,", "register-count", "uses v128"),
+        ("on 254,", "register-count", "indexes past the last register"),
+    ],
+)
+def test_indexed_operand_is_checked_as_the_register_that_it_reaches(check, bad, fault, pattern):
+    body = f"""{LOAD}; {LOAD_NEXT}; s_waitcnt vmcnt(1)
+               s_set_gpr_idx_on 0, gpr_idx(SRC0); v_not_b32 v2, v2; s_set_gpr_idx_off; {STORE}"""
+    check("gfx942", body, "on 0,", bad, fault, pattern)
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "fault", "pattern"),
+    [
+        ("s[10:11]", "s[8:9]", "read-only-store", "writes 4 bytes"),
+        ("4092", "4096", "out-of-bounds", "offset 4096"),
+        ("4092", "4090", "misaligned", "low bits"),
+        ("s2,", "s30,", "uninitialized", "comes from s30"),
+    ],
+)
+def test_scalar_store(check, good, bad, fault, pattern):
+    check("gfx942", "s_store_dword s2, s[10:11], 4092 glc", good, bad, fault, pattern)
 
 
 def test_kernel_that_does_not_end(check):

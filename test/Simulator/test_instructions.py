@@ -98,6 +98,30 @@ def test_moves(sim, target, body, source):
     np.testing.assert_array_equal(compute(sim, target, body, words), words.ravel()[source])
 
 
+def test_indexing_mode_moves_the_operands_that_it_names(sim):
+    a, b, c, d = words = random_words("gfx942", 4)
+    body = """s_set_gpr_idx_on 2, gpr_idx(SRC0); v_sub_u32 v70, v10, v11
+              s_set_gpr_idx_idx 1; v_cvt_f32_i32 v71, v10
+              s_set_gpr_idx_on 2, gpr_idx(SRC1,SRC2,DST); v_xad_u32 v70, v10, v11, v10
+              s_set_gpr_idx_off"""
+    got = compute(sim, "gfx942", body, words, 3)
+    expected = [c - b, b.view(np.int32).astype(np.float32).view(np.uint32), (a ^ d) + c]
+    np.testing.assert_array_equal(got, expected)
+
+
+def test_scalar_stores_and_atomics(sim):
+    memory = np.uint32([0, 0, 0, 0, 10, 20, 30, 40])
+    body = """s_mov_b32 s20, 5; s_mov_b32 s21, 30; s_mov_b32 s22, 7; s_mov_b32 s23, 50
+              s_store_dwordx2 s[20:21], s[12:13], 8 glc
+              s_atomic_dec s23, s[12:13], 20
+              s_atomic_add s22, s[12:13], 16 glc
+              s_atomic_cmpswap s[20:21], s[12:13], 24 glc
+              s_waitcnt lgkmcnt(0); v_mov_b32 v70, s22; v_mov_b32 v71, s20"""
+    got = compute(sim, "gfx942", body, random_words("gfx942", 1), 2, memory=memory)
+    assert got[:, 0].tolist() == [10, 30]
+    assert memory.tolist() == [0, 0, 5, 30, 17, 19, 5, 40]
+
+
 def dot(a, b, a_type, b_type):
     return (parts(a, a_type).astype(np.int64) * parts(b, b_type)).sum(-1)
 

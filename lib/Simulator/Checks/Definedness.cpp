@@ -53,16 +53,15 @@ void DefinednessChecker::execute(Wave &wave) {
   UndefinedBits &undefined = *wave.undefined;
   LaneMask exec = wave.getExec();
 
-  if (instruction.movesUndefinedBits) {
-    // Scalar instructions run whatever EXEC is.
-    LaneMask lanes = instruction.crossLane ? wave.getAllLanes() : exec;
-    if (std::optional<Register> reg =
-            findUndefined(undefined, instruction.addressReads, lanes))
-      wave.group.report(wave, Fault::Uninitialized,
-                        firstLane(undefined.getLanes({*reg}) & lanes),
-                        "uses an address that " + describeOrigin(wave, *reg));
+  // Scalar instructions run whatever EXEC is.
+  LaneMask active = instruction.crossLane ? wave.getAllLanes() : exec;
+  if (std::optional<Register> reg =
+          findUndefined(undefined, instruction.addressReads, active))
+    wave.group.report(wave, Fault::Uninitialized,
+                      firstLane(undefined.getLanes({*reg}) & active),
+                      "uses an address that " + describeOrigin(wave, *reg));
+  if (instruction.movesUndefinedBits)
     return instruction.execute(wave);
-  }
 
   LaneMask lanes = instruction.crossLane || !exec ? wave.getAllLanes() : exec;
   std::optional<Register> input =

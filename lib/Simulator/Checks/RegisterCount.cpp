@@ -41,10 +41,14 @@ RegisterCountChecker::RegisterCountChecker(const Launch &launch) {
   const kernel_descriptor_t &descriptor = launch.kernel.descriptor;
   vgprs = agprs = launch.kernel.getNumVectorRegisters();
   if (launch.getChip().architecture.unifiedRegisterFile) {
-    vgprs = std::min(vgprs,
-                     4 * (1 + getField(descriptor.compute_pgm_rsrc3,
-                                       COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET)));
-    agprs -= vgprs;
+    unsigned firstAgpr = std::min(
+        vgprs, 4 * (1 + getField(descriptor.compute_pgm_rsrc3,
+                                 COMPUTE_PGM_RSRC3_GFX90A_ACCUM_OFFSET)));
+    agprs -= firstAgpr;
+    // AGPRs are another name for the end of the allocation, so VGPRs may reach
+    // into it as long as the code names no AGPR.
+    if (launch.kernel.program->numAgprs)
+      vgprs = firstAgpr;
   }
   // Later generations give every wave all SGPRs.
   if (!launch.getChip().isAtLeast(Generation::Gfx10))
@@ -73,7 +77,7 @@ std::unique_ptr<Observer>
 ck::sim::createRegisterCountChecker(const Launch &launch) {
   auto checker = std::make_unique<RegisterCountChecker>(launch);
   for (const Instruction &instruction : launch.kernel.program->instructions)
-    if (checker->findExcess(instruction))
+    if (instruction.applyIndex || checker->findExcess(instruction))
       return checker;
   return nullptr;
 }

@@ -70,28 +70,29 @@ static Status checkLimits(const Device &device, const Launch &launch) {
   return Success;
 }
 
-/// Copies the arguments from a list of pointers or from `extra`'s buffer.
+/// Copies the arguments from a list of pointers or from `extra`'s buffer. As in
+/// HIP, that may end before the kernel's arguments do, and so does `segment`.
 static Status gatherArguments(const Device &device, const Kernel &kernel,
                               void **params, void **extra,
                               std::vector<uint8_t> &segment) {
   enum Marker : uintptr_t { BufferPointer = 1, BufferSize = 2, End = 3 };
-  const uint8_t *buffer = nullptr;
-  size_t size = 0;
   if (extra) {
     if (params || uintptr_t(extra[0]) != BufferPointer ||
         uintptr_t(extra[2]) != BufferSize || !extra[3] ||
         uintptr_t(extra[4]) != End)
       return InvalidValue;
-    buffer = static_cast<const uint8_t *>(extra[1]);
-    size = *static_cast<const size_t *>(extra[3]);
+    const auto *buffer = static_cast<const uint8_t *>(extra[1]);
+    size_t size = *static_cast<const size_t *>(extra[3]);
+    if (size && !buffer)
+      return InvalidValue;
+    segment.assign(buffer, buffer + std::min(size, kernel.argumentBytes));
+    return Success;
   }
   segment.resize(kernel.argumentBytes);
   for (auto [index, argument] : llvm::enumerate(kernel.arguments)) {
     if (argument.isHidden())
       continue;
     const void *value = params ? params[index] : nullptr;
-    if (buffer && argument.offset + argument.size <= size)
-      value = buffer + argument.offset;
     if (!value) {
       device.addFinding("kernel " + kernel.code.name +
                         " was not given argument " + Twine(index));

@@ -31,14 +31,20 @@ void Decoder::run() {
   bool known =
       llvm::any_of(kFamilies, [&](auto decode) { return decode(*this); });
   finishStatement();
-  if (known && !rejected && current + 1 == statements.size())
+  bool isValu = instruction.kind == InstructionClass::Vector ||
+                instruction.kind == InstructionClass::Matrix;
+  bool ignoresIndex = isValu && state.indexedOperands && !state.index &&
+                      !instruction.applyIndex;
+  if (known && !ignoresIndex && !rejected && current + 1 == statements.size())
     return;
 
-  std::string message = mnemonic == ".long"
-                            ? ("is not an instruction of " + chip.name).str()
-                            : "cannot run: the simulator lacks " +
-                                  std::string(known ? "this form of " : "") +
-                                  mnemonic;
+  std::string message =
+      mnemonic == ".long"
+          ? ("is not an instruction of " + chip.name).str()
+          : "cannot run: the simulator lacks " +
+                std::string(known ? "this form of " : "") + mnemonic +
+                (ignoresIndex ? " with indexed registers" : "");
+  instruction.applyIndex = nullptr;
   instruction.reads.clear();
   instruction.writes.clear();
   instruction.addressReads.clear();

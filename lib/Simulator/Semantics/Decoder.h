@@ -26,8 +26,13 @@ struct ScalarSource {
 
 /// What earlier instructions mean for later ones.
 struct DecoderState {
-  /// Between s_set_gpr_idx_on and s_set_gpr_idx_off: the operands it names.
-  StringRef indexedOperands;
+  enum { IndexedDestination = 3 };
+
+  /// Between s_set_gpr_idx_on and s_set_gpr_idx_off: a bit for each of the
+  /// three sources, and for the destination, that M0 indexes.
+  unsigned indexedOperands = 0;
+  /// The value of that index, once an instruction runs.
+  std::optional<unsigned> index;
 };
 
 /// Hands one instruction's operands and modifiers to its family, which fills
@@ -94,6 +99,9 @@ private:
 
 /// Whether `name` is one of the space-separated `names`.
 bool isOneOf(StringRef name, StringRef names);
+
+/// Makes a vector instruction that was decoded in the indexing mode follow M0.
+void followIndex(Decoder &decoder);
 
 // The families. Each returns whether the mnemonic is one of its own.
 bool decodeControl(Decoder &decoder);

@@ -20,8 +20,6 @@ struct RelativeMove {
   Operand source;
   bool indexesResult;
   bool indexesSource;
-  /// The bits of M0 that are the index.
-  U32 indexMask;
 
   void operator()(Wave &wave) const;
 };
@@ -39,15 +37,19 @@ static void copy(RegisterFile &file, Register to, std::optional<Register> from,
   });
 }
 
+static void reportIndexPastEnd(Wave &wave) {
+  wave.group.abort(wave, Fault::RegisterCount,
+                   "indexes past the last register");
+}
+
 void RelativeMove::operator()(Wave &wave) const {
-  U64 index = wave.registers.scalars[kM0] & indexMask;
+  U64 index = wave.registers.scalars[kM0];
   U64 to = result.first + (indexesResult ? index : 0);
   U64 from = source.range.first + (indexesSource ? index : 0);
   U64 limit = isVector(result.first) ? kFirstAgpr : kNumSgprs;
   if ((indexesResult ? to : 0) + result.count > limit ||
       (indexesSource ? from : 0) + result.count > limit)
-    return wave.group.abort(wave, Fault::RegisterCount,
-                            "indexes past the last register");
+    return reportIndexPastEnd(wave);
 
   U64 constant =
       encodeConstant(source, result.count > 1 ? kTypeOf<U64> : kTypeOf<U32>);
@@ -63,23 +65,85 @@ void RelativeMove::operator()(Wave &wave) const {
   }
 }
 
+namespace {
+/// An instruction in gfx9's indexing mode. It is decoded again for each index
+/// that it runs with, so that the checks see the registers that it really uses.
+class IndexedForms {
+public:
+  explicit IndexedForms(const Decoder &decoder)
+      : kernel(decoder.kernel), state(decoder.state) {}
+  ~IndexedForms() {
+    for (std::atomic<Instruction *> &form : forms)
+      delete form.load();
+  }
+
+  const Instruction &get(const Wave &wave);
+
+private:
+  std::unique_ptr<Instruction> decode(const Instruction &original,
+                                      unsigned index) const;
+
+  const Kernel &kernel;
+  DecoderState state;
+  std::array<std::atomic<Instruction *>, 256> forms = {};
+};
+} // namespace
+
+std::unique_ptr<Instruction> IndexedForms::decode(const Instruction &original,
+                                                  unsigned index) const {
+  auto form = std::make_unique<Instruction>();
+  static_cast<Listing &>(*form) = original;
+  DecoderState known = {state.indexedOperands, index};
+  Decoder(kernel, known, *form).run();
+  form->addressReads = {{kM0}};
+  if (llvm::any_of(
+          llvm::concat<RegisterRange>(form->reads, form->writes),
+          [](RegisterRange range) { return range.end() > kFirstAgpr; })) {
+    form->reads.clear();
+    form->writes.clear();
+    form->execute = reportIndexPastEnd;
+  }
+  return form;
+}
+
+const Instruction &IndexedForms::get(const Wave &wave) {
+  U8 index = wave.registers.scalars[kM0];
+  Instruction *form = forms[index];
+  if (form)
+    return *form;
+  std::unique_ptr<Instruction> fresh = decode(*wave.current, index);
+  // Another thread may have been quicker.
+  return forms[index].compare_exchange_strong(form, fresh.get())
+             ? *fresh.release()
+             : *form;
+}
+
+void ck::sim::followIndex(Decoder &decoder) {
+  auto forms = std::make_shared<IndexedForms>(decoder);
+  decoder.instruction.applyIndex =
+      [forms](const Wave &wave) -> const Instruction & {
+    return forms->get(wave);
+  };
+  decoder.instruction.execute = [forms](Wave &wave) {
+    forms->get(wave).execute(wave);
+  };
+}
+
 /// Decodes the instructions that start, change and end gfx9's indexing mode.
 static bool decodeIndexMode(Decoder &decoder) {
   StringRef name = decoder.getMnemonic();
   if (name == "s_set_gpr_idx_off") {
-    decoder.state.indexedOperands = "";
+    decoder.state.indexedOperands = 0;
     decoder.instruction.execute = [](Wave &) {};
     return true;
   }
   if (!isOneOf(name, "s_set_gpr_idx_on s_set_gpr_idx_idx"))
     return false;
   if (std::optional<StringRef> operands = decoder.takeText("gpr_idx")) {
-    // The text of an instruction moves, so keep a constant instead.
-    for (StringRef known : {"SRC0", "DST", "SRC0,DST"})
-      if (*operands == known)
-        decoder.state.indexedOperands = known;
-    if (decoder.state.indexedOperands != *operands)
-      decoder.reject();
+    decoder.state.indexedOperands = 0;
+    for (auto [bit, operand] :
+         llvm::enumerate(std::array{"SRC0", "SRC1", "SRC2", "DST"}))
+      decoder.state.indexedOperands |= operands->contains(operand) << bit;
   }
   decoder.write({kM0});
   decoder.instruction.execute = [index =
@@ -96,21 +160,12 @@ bool ck::sim::decodeRelativeMove(Decoder &decoder) {
     return true;
   }
   StringRef name = decoder.getMnemonic();
-  StringRef indexed = decoder.state.indexedOperands;
-  RelativeMove move;
-  if (name == "v_mov_b32" && !indexed.empty()) {
-    move.indexesResult = indexed.contains("DST");
-    move.indexesSource = indexed.contains("SRC0");
-    move.indexMask = 0xff;
-  } else if (isOneOf(name, "v_movrels_b32 v_movreld_b32 v_movrelsd_b32 "
-                           "s_movrels_b32 s_movreld_b32 s_movrels_b64 "
-                           "s_movreld_b64")) {
-    move.indexesResult = name.contains("d_b");
-    move.indexesSource = name.contains("rels");
-    move.indexMask = ~0u;
-  } else {
+  if (!isOneOf(name, "v_movrels_b32 v_movreld_b32 v_movrelsd_b32 "
+                     "s_movrels_b32 s_movreld_b32 s_movrels_b64 s_movreld_b64"))
     return false;
-  }
+  RelativeMove move;
+  move.indexesResult = name.contains("d_b");
+  move.indexesSource = name.contains("rels");
   decoder.read({kM0});
   decoder.markAddress();
   move.result = decoder.takeOperand().range;

@@ -28,16 +28,39 @@ private:
   void read(Wave &wave, U64 address, unsigned size, Words &bits,
             Words &undefined) const;
 };
+
+/// A store or an atomic, which runs as an access by lane 0.
+struct ScalarWrite {
+  const AtomicOp *atomic = nullptr;
+  bool returns = false;
+  RegisterRange data;
+  ScalarSource base;
+  ScalarSource offset;
+  I64 immediate;
+
+  void operator()(Wave &wave) const;
+};
 } // namespace
+
+static U64 dropLowBits(Wave &wave, U64 address, unsigned alignment) {
+  if (address % alignment && wave.group.isChecked())
+    wave.group.report(wave, Fault::Misaligned, firstLane(wave.getExec()),
+                      "ignores the low bits of its address", address);
+  return address - address % alignment;
+}
+
+static void setScalar(Wave &wave, Register reg, U32 bits, U32 undefined) {
+  wave.registers.scalars[reg] = bits;
+  if (wave.undefined) {
+    wave.undefined->bits.scalars[reg] = undefined;
+    wave.undefined->update(reg, wave.current);
+  }
+}
 
 void ScalarLoad::read(Wave &wave, U64 address, unsigned size, Words &bits,
                       Words &undefined) const {
   Workgroup &group = wave.group;
-  unsigned alignment = std::min(format.width, 4u);
-  if (address % alignment && group.isChecked())
-    group.report(wave, Fault::Misaligned, firstLane(wave.getExec()),
-                 "ignores the low bits of its address", address);
-  address -= address % alignment;
+  address = dropLowBits(wave, address, std::min(format.width, 4u));
 
   // Compilers widen a load where its alignment shows that it cannot fault, so
   // the end of an aligned block may lie outside. Those bytes are undefined.
@@ -80,17 +103,59 @@ void ScalarLoad::operator()(Wave &wave) const {
     bits[0] = signExtend(bits[0], 8 * format.width);
     undefined[0] = signExtend(undefined[0], 8 * format.width);
   }
-  for (unsigned word = 0; word < format.getNumRegisters(); ++word) {
-    Register reg = result.first + word;
-    wave.registers.scalars[reg] = bits[word];
-    if (wave.undefined) {
-      wave.undefined->bits.scalars[reg] = undefined[word];
-      wave.undefined->update(reg, wave.current);
-    }
-  }
+  for (unsigned word = 0; word < format.getNumRegisters(); ++word)
+    setScalar(wave, result.first + word, bits[word], undefined[word]);
 }
 
-bool ck::sim::decodeScalarMemory(Decoder &decoder) {
+void ScalarWrite::operator()(Wave &wave) const {
+  unsigned width = atomic ? atomic->width : 4 * data.count;
+  Access access(Space::Global, atomic ? AccessKind::Atomic : AccessKind::Store,
+                width, /*lanes=*/1);
+  U64 address = AddressSpace::dropSignExtension(base.get(wave) +
+                                                offset.get(wave) + immediate);
+  access.addresses.fill(dropLowBits(wave, address, 4));
+
+  Payload payload;
+  for (unsigned word = 0; word < data.count; ++word) {
+    // An atomic's second operand starts at word 2.
+    unsigned place = atomic && word == 1 && width == 4 ? 2 : word;
+    Register reg = data.first + word;
+    payload.bits[0][place] = wave.registers.scalars[reg];
+    if (wave.undefined && wave.undefined->getLanes({reg})) {
+      payload.editUndefined()[0][place] = wave.undefined->bits.scalars[reg];
+      payload.undefinedSource = reg;
+    }
+  }
+  if (!atomic)
+    return store(wave, access, payload);
+  update(wave, access, *atomic, payload);
+  for (unsigned word = 0; returns && word < width / 4; ++word)
+    setScalar(wave, data.first + word, payload.bits[0][word],
+              payload.hasUndefined ? payload.undefined[0][word] : 0);
+}
+
+static bool decodeWrite(Decoder &decoder) {
+  StringRef name = decoder.getMnemonic();
+  ScalarWrite write;
+  if (name.consume_front("s_atomic_"))
+    write.atomic = findAtomicOp(name);
+  if (!write.atomic && !name.starts_with("s_store_dword"))
+    return false;
+  write.data = decoder.takeOperand().range;
+  write.base = decoder.takeScalarSource();
+  write.offset = decoder.takeScalarSource();
+  write.immediate = decoder.takeNumber("offset").value_or(0);
+  decoder.markAddress();
+  decoder.read(write.data);
+  write.returns = decoder.takeFlag("glc") && write.atomic;
+  if (write.returns)
+    decoder.write({write.data.first, write.atomic->width / 4});
+  decoder.instruction.comparesAndSwaps = name.starts_with("cmpswap");
+  decoder.instruction.execute = write;
+  return true;
+}
+
+static bool decodeLoad(Decoder &decoder) {
   StringRef name = decoder.getMnemonic();
   if (!name.consume_front("s_load_") && !name.consume_front("s_buffer_load_"))
     return false;
@@ -109,11 +174,16 @@ bool ck::sim::decodeScalarMemory(Decoder &decoder) {
   for (StringRef policy : {"glc", "dlc", "nv", "th", "scope"})
     decoder.takeFlag(policy);
   decoder.markAddress();
+  decoder.instruction.execute = load;
+  return true;
+}
 
+bool ck::sim::decodeScalarMemory(Decoder &decoder) {
+  if (!decodeLoad(decoder) && !decodeWrite(decoder))
+    return false;
   Instruction &instruction = decoder.instruction;
   instruction.kind = InstructionClass::ScalarMemory;
   instruction.queue = ScalarQueue;
   instruction.crossLane = instruction.movesUndefinedBits = true;
-  instruction.execute = load;
   return true;
 }

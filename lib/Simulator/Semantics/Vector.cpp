@@ -36,6 +36,7 @@ public:
   void build(SmallVector<VectorStep, 1> &steps);
 
 private:
+  Operand takeIndexed(unsigned position);
   void takeOperands();
   void takeModifiers();
   std::optional<Field> takeSdwaField(const Twine &modifier);
@@ -94,18 +95,28 @@ static Operand makeRegisterOperand(RegisterRange range) {
   return operand;
 }
 
+Operand StepBuilder::takeIndexed(unsigned position) {
+  Operand operand = decoder.takeOperand();
+  if (!operand.isVector() || !(decoder.state.indexedOperands >> position & 1))
+    return operand;
+  if (operand.range.first >= kFirstAgpr)
+    decoder.reject();
+  operand.range.first += decoder.state.index.value_or(0);
+  return operand;
+}
+
 void StepBuilder::takeOperands() {
   numValues = llvm::count_if(op.getSources(),
                              [](Type type) { return type.isOperand(); });
   // v_pk_mov_b32 takes each half from a source of its own.
   if (name == "v_pk_mov_b32") {
-    destination = decoder.takeOperand();
-    operands = {decoder.takeOperand(), decoder.takeOperand()};
+    destination = takeIndexed(DecoderState::IndexedDestination);
+    operands = {takeIndexed(0), takeIndexed(1)};
     return;
   }
   bool hasValue = op.result.kind != Type::None;
   if (hasValue)
-    destination = decoder.takeOperand();
+    destination = takeIndexed(DecoderState::IndexedDestination);
   if (op.writesFlag && form.isScalar)
     common.flags.push_back(decoder.write({kScc}));
   else if (op.writesFlag && decoder.getNumOperands() > numValues)
@@ -116,7 +127,7 @@ void StepBuilder::takeOperands() {
   for (Type type : op.getSources()) {
     if (decoder.getNumOperands() &&
         (type.isOperand() || type.kind == Type::Flag))
-      operands.push_back(decoder.takeOperand());
+      operands.push_back(takeIndexed(operands.size()));
     else if (type.isOperand())
       operands.push_back(destination);
     else if (type.kind == Type::Flag)
@@ -316,10 +327,10 @@ bool ck::sim::decodeVector(Decoder &decoder) {
     StepBuilder(decoder, form).build(steps);
   } while (decoder.nextStatement());
   bool isScalar = decoder.getMnemonic().starts_with("s_");
-  if (!isScalar && !decoder.state.indexedOperands.empty())
-    decoder.reject();
   decoder.instruction.kind =
       isScalar ? InstructionClass::Scalar : InstructionClass::Vector;
   decoder.instruction.execute = makeExecutor(std::move(steps));
+  if (!isScalar && decoder.state.indexedOperands && !decoder.state.index)
+    followIndex(decoder);
   return true;
 }

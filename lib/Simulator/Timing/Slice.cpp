@@ -83,7 +83,7 @@ static std::vector<bool> findUnmasked(const Kernel &kernel) {
 static bool isIndirect(const Instruction &instruction) {
   bool isAlu = instruction.kind == InstructionClass::Vector ||
                instruction.kind == InstructionClass::Scalar;
-  return (isAlu && instruction.movesUndefinedBits) ||
+  return instruction.applyIndex || (isAlu && instruction.movesUndefinedBits) ||
          (instruction.kind == InstructionClass::Branch &&
           (!instruction.target || !instruction.writes.empty()));
 }
