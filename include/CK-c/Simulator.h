@@ -61,6 +61,8 @@ typedef enum CKSimOption {
   CKSimOptionTrace = 8,
   /// A CKSimApproximation.
   CKSimOptionApproximation = 9,
+  /// Whether the checks include wait states. The default is 1.
+  CKSimOptionWaitStates = 10,
 } CKSimOption;
 
 /// Which result v_rcp, v_rsq, v_sqrt, v_exp, v_log, v_sin and v_cos give, among

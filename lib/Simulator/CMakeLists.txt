@@ -14,9 +14,14 @@ add_library(ckhipsim SHARED
   Wave.cpp
   Workgroup.cpp
   Checks/Definedness.cpp
+  Checks/DualIssue.cpp
   Checks/GlobalRaces.cpp
+  Checks/Hazards.cpp
   Checks/LdsRaces.cpp
   Checks/RegisterCount.cpp
+  Checks/ScalarHazards.cpp
+  Checks/WaitStateRules.cpp
+  Checks/WaitStates.cpp
   Checks/Waits.cpp
   HIP/Device.cpp
   HIP/Driver.cpp

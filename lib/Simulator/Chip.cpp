@@ -12,43 +12,58 @@
 using namespace ck::sim;
 using namespace llvm::ELF;
 
-constexpr Architecture kVega = {.generation = Generation::Gfx9,
-                                .cacheLineBytes = 64};
-constexpr Architecture kCdna1 = {
-    .generation = Generation::Gfx9, .matrixUnit = Cdna1, .cacheLineBytes = 64};
+constexpr Architecture kVega = {
+    .generation = Generation::Gfx9, .hazards = Gfx906, .cacheLineBytes = 64};
+constexpr Architecture kCdna1 = {.generation = Generation::Gfx9,
+                                 .matrixUnit = Cdna1,
+                                 .hazards = Gfx908,
+                                 .cacheLineBytes = 64};
 constexpr Architecture kCdna2 = {.generation = Generation::Gfx9,
                                  .matrixUnit = Cdna2,
+                                 .hazards = Gfx90a,
                                  .cacheLineBytes = 64,
                                  .packedWorkItemIds = true,
                                  .unifiedRegisterFile = true,
                                  .dotFlushesDenormals = true};
 constexpr Architecture kCdna3 = {.generation = Generation::Gfx9,
                                  .matrixUnit = Cdna3,
+                                 .hazards = Gfx942,
                                  .packedWorkItemIds = true,
                                  .unifiedRegisterFile = true,
                                  .architectedScratch = true,
                                  .fnuzFloat8 = true,
                                  .dotFlushesDenormals = true,
+                                 .marksCoherentStores = true,
                                  .f16ErrorCentiUlps = 100};
 constexpr Architecture kCdna4 = {.generation = Generation::Gfx9,
                                  .matrixUnit = Cdna4,
+                                 .hazards = Gfx950,
                                  .maxLdsBytes = 160 << 10,
                                  .ldsBanking = LdsBanking::Paired64,
                                  .packedWorkItemIds = true,
                                  .unifiedRegisterFile = true,
                                  .architectedScratch = true,
                                  .dotFlushesDenormals = true,
+                                 .marksCoherentStores = true,
                                  .f16ErrorCentiUlps = 100};
 constexpr Architecture kRdna2 = {.generation = Generation::Gfx10};
 constexpr Architecture kRdna3 = {.generation = Generation::Gfx11,
                                  .matrixUnit = Rdna3,
+                                 .hazards = Gfx110x,
                                  .packedWorkItemIds = true,
                                  .architectedScratch = true};
+constexpr Architecture kRdna35 = {.generation = Generation::Gfx11,
+                                  .matrixUnit = Rdna3,
+                                  .hazards = Gfx115x,
+                                  .packedWorkItemIds = true,
+                                  .architectedScratch = true};
 constexpr Architecture kRdna4 = {.generation = Generation::Gfx12,
                                  .matrixUnit = Rdna4,
+                                 .hazards = Gfx120x,
                                  .ldsBanking = LdsBanking::Consecutive32,
                                  .packedWorkItemIds = true,
                                  .architectedScratch = true,
+                                 .marksCoherentStores = true,
                                  .f16ErrorCentiUlps = 100};
 
 constexpr Chip kChips[] = {
@@ -68,10 +83,10 @@ constexpr Chip kChips[] = {
     {"gfx1101", EF_AMDGPU_MACH_AMDGCN_GFX1101, kRdna3, 60, 2430, 4096},
     {"gfx1102", EF_AMDGPU_MACH_AMDGCN_GFX1102, kRdna3, 32, 2655, 2048},
     {"gfx1103", EF_AMDGPU_MACH_AMDGCN_GFX1103, kRdna3, 12, 2700, 2048},
-    {"gfx1150", EF_AMDGPU_MACH_AMDGCN_GFX1150, kRdna3, 16, 2900, 2048},
-    {"gfx1151", EF_AMDGPU_MACH_AMDGCN_GFX1151, kRdna3, 40, 2900, 2048},
-    {"gfx1152", EF_AMDGPU_MACH_AMDGCN_GFX1152, kRdna3, 8, 3000, 1024},
-    {"gfx1153", EF_AMDGPU_MACH_AMDGCN_GFX1153, kRdna3, 4, 2900, 1024},
+    {"gfx1150", EF_AMDGPU_MACH_AMDGCN_GFX1150, kRdna35, 16, 2900, 2048},
+    {"gfx1151", EF_AMDGPU_MACH_AMDGCN_GFX1151, kRdna35, 40, 2900, 2048},
+    {"gfx1152", EF_AMDGPU_MACH_AMDGCN_GFX1152, kRdna35, 8, 3000, 1024},
+    {"gfx1153", EF_AMDGPU_MACH_AMDGCN_GFX1153, kRdna35, 4, 2900, 1024},
     {"gfx1200", EF_AMDGPU_MACH_AMDGCN_GFX1200, kRdna4, 32, 3130, 4096},
     {"gfx1201", EF_AMDGPU_MACH_AMDGCN_GFX1201, kRdna4, 64, 2970, 8192},
 };

@@ -25,6 +25,19 @@ enum MatrixUnit : unsigned {
   Rdna4 = 32,
 };
 
+/// The chips that leave the same hazards to software, as bits likewise.
+enum HazardFamily : unsigned {
+  NoHazards = 0,
+  Gfx906 = 1,
+  Gfx908 = 2,
+  Gfx90a = 4,
+  Gfx942 = 8,
+  Gfx950 = 16,
+  Gfx110x = 32,
+  Gfx115x = 64,
+  Gfx120x = 128,
+};
+
 /// How lanes are grouped when LDS reads contend for banks.
 enum class LdsBanking { Paired32, Paired64, Consecutive32 };
 
@@ -32,6 +45,7 @@ enum class LdsBanking { Paired32, Paired64, Consecutive32 };
 struct Architecture {
   Generation generation;
   MatrixUnit matrixUnit = NoMatrixUnit;
+  HazardFamily hazards = NoHazards;
   unsigned maxLdsBytes = 64 << 10;
   unsigned cacheLineBytes = 128;
   LdsBanking ldsBanking = LdsBanking::Paired32;
@@ -45,6 +59,8 @@ struct Architecture {
   bool fnuzFloat8 = false;
   /// The float dot instructions flush denormals whatever the mode says.
   bool dotFlushesDenormals = false;
+  /// An atomic store has a cache policy that tells it from a plain one.
+  bool marksCoherentStores = false;
   /// The error that its ISA guide allows v_rcp_f16 and its like.
   uint16_t f16ErrorCentiUlps = 51;
 };

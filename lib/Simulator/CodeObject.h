@@ -9,7 +9,7 @@
 #define CK_SIMULATOR_CODEOBJECT_H
 
 #include "Chip.h"
-#include "Instruction.h"
+#include "Finding.h"
 #include "Memory.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -46,6 +46,8 @@ struct Kernel {
   unsigned waveSize = 64;
   /// Decoded at the first launch.
   std::unique_ptr<Program> program;
+  /// Found at the first launch with checks.
+  std::optional<Hazards> hazards;
 
   /// The vector registers that each lane is given, of both files if they are
   /// one.

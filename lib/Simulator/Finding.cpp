@@ -13,6 +13,10 @@ static StringRef getName(Fault fault) {
   switch (fault) {
   case Fault::MissingWait:
     return "missing-wait";
+  case Fault::WaitStates:
+    return "wait-states";
+  case Fault::DualIssue:
+    return "dual-issue";
   case Fault::LdsRace:
     return "lds-race";
   case Fault::BarrierMismatch:

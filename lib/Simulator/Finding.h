@@ -10,12 +10,16 @@
 
 #include "Instruction.h"
 
+#include <map>
+
 namespace ck::sim {
 
 using Dim3 = std::array<uint32_t, 3>;
 
 enum class Fault {
   MissingWait,
+  WaitStates,
+  DualIssue,
   LdsRace,
   BarrierMismatch,
   OutOfBounds,
@@ -44,6 +48,14 @@ struct Finding {
 
   std::string format(StringRef kernel) const;
 };
+
+/// What the code alone shows to be wrong with an instruction. It becomes a
+/// finding if the instruction runs.
+struct Hazard {
+  Fault fault;
+  std::string message;
+};
+using Hazards = std::map<const Instruction *, Hazard>;
 
 std::string formatId(Dim3 id);
 

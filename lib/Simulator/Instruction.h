@@ -136,6 +136,9 @@ struct Instruction : Listing {
   /// It is a compare-and-swap. Compilers build other atomics from a loop around
   /// one, which starts with a plain load.
   bool comparesAndSwaps = false;
+  /// Its cache policy shows it to other workgroups, or them to it, as that of
+  /// an atomic load or store does.
+  bool isCoherent = false;
 
   /// The queue that it joins.
   Queue queue = NoQueue;

@@ -86,7 +86,7 @@ public:
         width(sample.empty() ? launch.grid[0] : sample.size()),
         total(llvm::SaturatingMultiply<uint64_t>(
             width, uint64_t(launch.grid[1]) * launch.grid[2])),
-        progress(launch, total) {}
+        races(*launch.kernel.program), progress(launch, total) {}
 
   LaunchResult run();
 
@@ -147,8 +147,14 @@ void Dispatcher::retire(uint64_t position, WorkgroupResult finished) {
   waiting.emplace(position, std::move(finished));
   while (!cancelled && !waiting.empty() && waiting.begin()->first == retired) {
     WorkgroupResult next = std::move(waiting.extract(retired).mapped());
-    if (std::optional<Finding> race = races.add(getId(retired), next.writes))
-      next.findings.push_back(*race);
+    if (std::optional<Finding> race =
+            races.add(getId(retired), next.footprint)) {
+      // A race explains the garbage that its loser saw, so it is listed first.
+      auto garbage = llvm::find_if(next.findings, [](const Finding &finding) {
+        return finding.fault == Fault::Uninitialized;
+      });
+      next.findings.insert(garbage, *race);
+    }
     result.counters += next.counters;
     result.findings = std::move(next.findings);
     cancelled = !result.findings.empty();

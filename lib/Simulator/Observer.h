@@ -52,6 +52,8 @@ struct Access {
   /// For LDS and scratch, the range that holds all of the access.
   uint32_t begin = 0;
   uint32_t end = 0;
+  /// No kernel can write the memory that it reaches.
+  bool isReadOnly = false;
   /// What a store writes.
   const LaneData *data = nullptr;
 };
@@ -72,6 +74,8 @@ public:
   virtual void afterIssue(Wave &wave) {}
   /// Called before an access takes effect. All its lanes are within bounds.
   virtual void onAccess(Wave &wave, const Access &access) {}
+  /// Called for a scalar load of global memory that is not read-only.
+  virtual void onScalarLoad(Wave &wave, uint64_t address, unsigned size) {}
   virtual void onBarrierSignal(Wave &wave) {}
   /// Called when every wave that has not ended is about to pass the barrier.
   virtual void onBarrierRelease() {}

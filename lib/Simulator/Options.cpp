@@ -25,6 +25,7 @@ struct Variable {
 
 constexpr Variable kVariables[] = {
     {"CK_SIM_CHECKS", CKSimOptionChecks, "0, 1"},
+    {"CK_SIM_WAIT_STATES", CKSimOptionWaitStates, "0, 1"},
     {"CK_SIM_PRINT_FINDINGS", CKSimOptionPrintFindings, "0, 1"},
     {"CK_SIM_PROGRESS", CKSimOptionProgress, "0, 1"},
     {"CK_SIM_SAMPLE_SIZE", CKSimOptionSampleSize},
@@ -46,6 +47,8 @@ bool Options::set(unsigned option, uint64_t value) {
   switch (option) {
   case CKSimOptionChecks:
     return assign(checks);
+  case CKSimOptionWaitStates:
+    return assign(waitStates);
   case CKSimOptionPrintFindings:
     return assign(printFindings);
   case CKSimOptionProgress:

@@ -23,6 +23,7 @@ struct Options {
   static constexpr uint64_t kDefaultInstructionLimit = 1 << 28;
 
   bool checks = true;
+  bool waitStates = true;
   bool printFindings = true;
   bool progress = true;
   uint64_t sampleSize = 0;

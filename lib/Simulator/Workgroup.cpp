@@ -8,6 +8,7 @@
 #include "Workgroup.h"
 #include "Checks/Checks.h"
 #include "Checks/Definedness.h"
+#include "Checks/Hazards.h"
 #include "KernelStart.h"
 
 using namespace ck::sim;
@@ -28,9 +29,10 @@ Workgroup::Workgroup(const Launch &launch, WaveDriver *driver)
     observers.push_back(createCounter(launch, result.counters));
   if (isChecked()) {
     observers.push_back(createRegisterCountChecker(launch));
+    observers.push_back(createHazardReporter(*launch.kernel.hazards));
     observers.push_back(createWaitChecker(*this));
     observers.push_back(createLdsRaceChecker(*this));
-    observers.push_back(createGlobalWriteRecorder(result.writes));
+    observers.push_back(createFootprintRecorder(launch, result.footprint));
     llvm::erase(observers, nullptr);
     definedness = std::make_unique<DefinednessChecker>();
   }

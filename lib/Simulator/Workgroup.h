@@ -36,7 +36,7 @@ public:
 struct WorkgroupResult {
   std::vector<Finding> findings;
   Counters counters;
-  std::vector<GlobalWrite> writes;
+  Footprint footprint;
 };
 
 /// The waves and the LDS with which one thread runs workgroup after workgroup.
@@ -64,6 +64,10 @@ public:
       if (index < observers.size())
         observers[index]->onAccess(wave, access);
   }
+  void notifyScalarLoad(Wave &wave, uint64_t address, unsigned size) {
+    for (const std::unique_ptr<Observer> &observer : observers)
+      observer->onScalarLoad(wave, address, size);
+  }
   void signalBarrier(Wave &wave);
   /// Makes this workgroup's atomics follow those of all earlier ones, so that
   /// float sums come out the same in every run.
@@ -87,7 +91,7 @@ public:
   bool speculating = false;
 
 private:
-  static constexpr unsigned kMaxObservers = 5;
+  static constexpr unsigned kMaxObservers = 6;
 
   void countExecutions(Wave &wave, unsigned count);
   void switchAllocation(uint64_t address);

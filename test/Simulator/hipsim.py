@@ -20,6 +20,7 @@ OPTIONS = {
     "timing": 0,
     "trace": 0,
     "approximation": 0,
+    "wait_states": 1,
 }
 READ_ONLY, WRITE_FIRST = 1, 2
 TIMING_ON, TIMING_ONLY = 1, 2

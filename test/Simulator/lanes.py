@@ -21,6 +21,8 @@ def run_lanes(sim, target, body, inputs, outputs=1, memory=None, **kernel):
     size = wave_size(target)
     inputs = np.ascontiguousarray(np.reshape(inputs, (-1, size)).T).view(np.uint32)
     results = np.zeros((size, outputs), np.uint32)
+    # Enough wait states for any result.
+    padding = "\ns_nop 9\ns_nop 9" if size == 64 else ""
     text = [
         "v_lshlrev_b32 v1, 2, v0",
         f"v_mul_u32_u24 v2, {inputs.shape[1]}, v1",
@@ -30,7 +32,7 @@ def run_lanes(sim, target, body, inputs, outputs=1, memory=None, **kernel):
             for i in range(inputs.shape[1])
         ),
         wait_for_loads(target),
-        *body.split(";"),
+        *(line + padding for line in body.replace(";", "\n").split("\n")),
         wait_for_loads(target),
         *(
             f"global_store_dword v3, v{FIRST_OUTPUT + i}, s[10:11] offset:{4 * i}"

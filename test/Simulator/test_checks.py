@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from foreign_cases import launch
 from hipsim import READ_ONLY, TARGETS, WRITE_FIRST, Buffer, wave_size
-from toolchain import assemble, disassemble, erase
+from toolchain import assemble, compile_c, disassemble, erase
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def test_a_full_counter_is_as_good_as_a_wait(check, target):
     check(target, body, last, "", "missing-wait", "reads v2 before a wait covers")
 
 
-FILL = "s_mov_b32 m0, 0; global_load_lds_dword v1, s[8:9]"
+FILL = "s_mov_b32 m0, 0; s_nop 0; global_load_lds_dword v1, s[8:9]"
 
 
 def test_lds_read_before_its_direct_load_is_waited_for(check):
@@ -133,7 +133,8 @@ def test_lds_read_before_its_direct_load_is_waited_for(check):
 
 
 def test_direct_load_must_be_waited_for_before_the_barrier(check):
-    body = """v_readfirstlane_b32 s20, v1; s_mov_b32 m0, s20; global_load_lds_dword v1, s[8:9]
+    body = """s_nop 0; v_readfirstlane_b32 s20, v1; s_mov_b32 m0, s20; s_nop 0
+              global_load_lds_dword v1, s[8:9]
               v_xor_b32 v3, 256, v1; s_waitcnt vmcnt(0); s_barrier; ds_read_b32 v2, v3"""
     good, bad = "s_waitcnt vmcnt(0); s_barrier", "s_barrier; s_waitcnt vmcnt(0)"
     check("gfx950", body, good, bad, "lds-race", "had not waited for", block=128)
@@ -245,6 +246,68 @@ def test_workgroups_write_one_address(check, threads):
 DRAIN = "s_waitcnt vmcnt(0) lgkmcnt(0)"
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("load", "bad", "pattern"),
+    [
+        ("global_load_dword v2, v1, s[10:11] offset:", "255", r"reads memory that workgroup \(0,"),
+        ("global_load_dword v2, v1, s[10:11] offset:", "257", "that an earlier workgroup reads"),
+        ("s_load_dword s20, s[10:11], s2 offset:", "252", r"reads memory that workgroup \(0,"),
+    ],
+)
+def test_workgroup_reads_what_another_writes(check, load, bad, pattern, threads):
+    body = f"""s_mul_i32 s2, s2, 256; v_add_u32 v1, s2, v1; {load}256; {DRAIN}
+               global_store_dword v1, v0, s[10:11] offset:256"""
+    good, shape = f"{load}256", {"grid": 8, "threads": threads}
+    check("gfx942", body, good, load + bad, "global-race", rf"\(1, 0, 0\).*{pattern}", **shape)
+
+
+# The last workgroup to count itself adds up what all of them wrote, and resets the count.
+LAST_ONE_SUMS = """
+    KERNEL kernel(GLOBAL int *parts, GLOBAL int *count, GLOBAL int *sum) {
+        parts[GROUP] = GROUP + 1;
+        if (__atomic_fetch_add(count, 1, __ATOMIC_ACQ_REL) != 7) return;
+        for (int i = 0; i < 8; ++i) *sum += parts[i];
+        *count = 0;
+    }"""
+# Each workgroup waits for the one before it.
+CHAIN = """
+    KERNEL kernel(GLOBAL int *flags, GLOBAL int *unused, GLOBAL int *sum) {
+        while (GROUP && !__atomic_load_n(flags + GROUP - 1, __ATOMIC_ACQUIRE)) {}
+        *sum += GROUP + 1;
+        __atomic_store_n(flags + GROUP, 1, __ATOMIC_RELEASE);
+    }"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("source", "good", "bad"),
+    [
+        (LAST_ONE_SUMS, "__atomic_fetch_add(count, 1, __ATOMIC_ACQ_REL)", "GROUP"),
+        (CHAIN, "GROUP && ", "0 && "),
+    ],
+    ids=["counter", "flags"],
+)
+def test_atomics_order_workgroups(sim, target, source, good, bad):
+    def run(text):
+        arrays = [np.zeros(8, np.int32) for _ in range(3)]
+        return sim.run(target, compile_c(target, text), arrays, grid=8, block=1), arrays[2][0]
+
+    outcome, total = run(source)
+    outcome.expect_clean()
+    assert total == 36
+    run(source.replace(good, bad))[0].expect("global-race", "reads memory that workgroup")
+
+
+def test_write_after_the_release_is_not_ordered(check):
+    count = f"global_atomic_add v3, v1, v0, s[10:11] offset:2048 sc0; {DRAIN}"
+    write = "global_store_dword v4, v0, s[10:11] offset:256"
+    body = f"""s_mul_i32 s2, s2, 256; v_add_u32 v4, s2, v1; {write}; {DRAIN}; {count}
+               global_load_dword v2, v4, s[10:11]"""
+    good, bad = f"{write}; {DRAIN}; {count}", f"{count}; {write}"
+    check("gfx942", body, good, bad, "global-race", "reads memory that workgroup", grid=2)
+
+
 @pytest.mark.parametrize(
     ("body", "good", "bad", "pattern"),
     [
@@ -288,7 +351,7 @@ DRAIN = "s_waitcnt vmcnt(0) lgkmcnt(0)"
         # Column 5 of D needs only lanes 5, 21, 37 and 53 of B.
         (
             "s_mov_b32 exec_lo, -1; v_mov_b32 v3, 1.0; s_mov_b64 exec, -1; "
-            f"v_mfma_f32_16x16x4_f32 v[2:5], v0, v3, 0; {STORE}",
+            f"s_nop 0; v_mfma_f32_16x16x4_f32 v[2:5], v0, v3, 0; s_nop 9; {STORE}",
             "lo, -1",
             "lo, ~32",
             "lane 5",

@@ -52,9 +52,8 @@ def find_main_loop(lines):
     return list(dict.fromkeys(line for loop in loops for line in loop))
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("target", TARGETS)
-def test_main_loop(sim, tmp_path, target, name):
+def prepare(sim, tmp_path, target, name):
+    """Returns a program's code object, and a function that runs an edited copy of it."""
     tools = Tools(tmp_path)
     path = tools.compile(write_program(*PROGRAMS[name]), target)
     tools.reported_run(path)
@@ -65,9 +64,32 @@ def test_main_loop(sim, tmp_path, target, name):
     (planned,) = json.loads(tools.ck_run(path, "--print-plan").out)["functions"][0]["launches"]
     arguments = [buffers[x["index"] + 2 * (x["kind"] == "result")] for x in planned["arguments"]]
 
+    shape = {"block": launch["workgroup_size"], "name": launch["kernel"]}
+    return code, lambda edited: sim.run(target, edited, arguments, **shape)
+
+
+@pytest.mark.parametrize("target", ["gfx908", "gfx90a", "gfx942"])
+def test_shortened_nop(sim, tmp_path, target):
+    """LLVM may pad by one too many, and gives up to two wait states where none is needed."""
+    shortened = 0
+    for name in PROGRAMS:
+        code, run = prepare(sim, tmp_path, target, name)
+        for line in disassemble(code):
+            if line.text.startswith("s_nop") and code[line.offset] >= 2:
+                edited = bytearray(code)
+                edited[line.offset] -= 2
+                assert "wait-states" in run(bytes(edited)).faults, (name, line)
+                shortened += 1
+    assert shortened
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("target", TARGETS)
+def test_main_loop(sim, tmp_path, target, name):
+    code, run_edited = prepare(sim, tmp_path, target, name)
+
     def run(*deleted):
-        shape = {"block": launch["workgroup_size"], "name": launch["kernel"]}
-        return sim.run(target, erase(code, *deleted), arguments, **shape)
+        return run_edited(erase(code, *deleted))
 
     run().expect_clean()
     lines = disassemble(code)

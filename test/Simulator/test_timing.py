@@ -219,7 +219,7 @@ def test_capacity_of_l2(sim, mib, passes_beyond_l2):
     [
         "global_load_dword v4, v1, s[10:11];" + WAIT,
         "ds_write_b32 v1, v3; ds_read_b32 v4, v1;" + WAIT,
-        "s_mov_b32 m0, 0; global_load_lds_dword v1, s[10:11];"
+        "s_mov_b32 m0, 0; s_nop 0; global_load_lds_dword v1, s[10:11];"
         + WAIT
         + "ds_read_b32 v4, v1;"
         + WAIT,

@@ -1,7 +1,15 @@
-//===- GlobalRaces.h - Workgroups that write one address --------*- C++ -*-===//
+//===- GlobalRaces.h - Races between workgroups -----------------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Two workgroups race if they use one byte, at least one writes it, and not
+// both do so with atomics, unless the earlier *releases* after its access and
+// the later *acquires* before its own. Machine code keeps little of the
+// source's memory orders, so these are taken broadly: any atomic or coherent
+// store releases, and any coherent load or atomic with a result acquires.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,35 +23,83 @@
 
 namespace ck::sim {
 
-/// Adjacent bytes that consecutive lanes of one instruction wrote.
-struct GlobalWrite {
-  uint64_t address;
+struct Launch;
+
+/// Where in a workgroup an access happened.
+struct AccessSite {
   const Instruction *instruction;
-  uint16_t size;
+  /// How many releases came before it.
+  uint32_t releases;
   uint8_t wave;
   uint8_t firstLane;
+  bool followsAcquire;
+};
+
+/// Adjacent bytes that consecutive lanes of one instruction wrote.
+struct GlobalWrite {
+  AccessSite site;
+  uint64_t address;
+  uint16_t size;
   uint8_t laneBytes;
   bool isAtomic;
 };
 
-/// Returns an observer that appends a workgroup's writes to `writes`.
-std::unique_ptr<Observer>
-createGlobalWriteRecorder(std::vector<GlobalWrite> &writes);
+constexpr uint64_t kRacePageBytes = 1024;
+using PageBits = std::array<uint64_t, kRacePageBytes / 64>;
 
-/// Remembers which workgroup of a launch wrote each byte.
+/// The bytes of a page that one instruction read, and the first site to do so.
+struct GlobalReads {
+  AccessSite site;
+  uint64_t page;
+  PageBits bytes;
+};
+
+/// What one workgroup did to global memory that is not read-only.
+struct Footprint {
+  std::vector<GlobalWrite> writes;
+  std::vector<GlobalReads> reads;
+  uint32_t releases = 0;
+
+  bool isReleased(const AccessSite &site) const {
+    return site.releases < releases;
+  }
+};
+
+/// Returns an observer that fills `footprint` in, for each workgroup in turn.
+std::unique_ptr<Observer> createFootprintRecorder(const Launch &launch,
+                                                  Footprint &footprint);
+
+/// Remembers which bytes the workgroups of a launch have used.
 class GlobalRaceDetector {
 public:
-  /// Adds the writes of one workgroup, and returns the first that races with an
-  /// earlier workgroup's.
-  std::optional<Finding> add(Dim3 workgroup, ArrayRef<GlobalWrite> writes);
+  explicit GlobalRaceDetector(const Program &program)
+      : comparesAndSwaps(program.comparesAndSwaps) {}
+
+  /// Adds one workgroup, and returns its first race with an earlier one.
+  std::optional<Finding> add(Dim3 workgroup, const Footprint &footprint);
 
 private:
-  static constexpr uint64_t kPageBytes = 1024;
-  /// 0 for none. Otherwise twice the size of `writers` once the workgroup was
-  /// added, plus 1 if it used only atomics.
-  using Owner = uint32_t;
-  using Page = std::array<Owner, kPageBytes>;
+  /// The latest workgroup to write a byte.
+  struct Writer {
+    /// The size of `writers` once it was added, or 0 for none.
+    uint32_t number : 30;
+    bool usedOnlyAtomics : 1;
+    bool released : 1;
+  };
+  struct Page {
+    PageBits read = {};
+    /// Those of `read` that no release followed.
+    PageBits unreleased = {};
+    std::unique_ptr<std::array<Writer, kRacePageBytes>> writers;
+  };
 
+  std::optional<Finding> check(Dim3 workgroup, const GlobalReads &reads);
+  std::optional<Finding> add(Dim3 workgroup, const GlobalWrite &write,
+                             bool released);
+  Page &getPage(uint64_t index);
+
+  /// The plain load that starts a compare-and-swap loop is no race.
+  bool comparesAndSwaps;
   std::vector<Dim3> writers;
   llvm::DenseMap<uint64_t, std::unique_ptr<Page>> pages;
 };

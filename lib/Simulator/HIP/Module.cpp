@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Checks/Hazards.h"
 #include "HIP/Device.h"
 #include "KernelStart.h"
 
@@ -221,6 +222,9 @@ int hipModuleLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
       return status;
     if (!kernel->program)
       kernel->program = std::make_unique<Program>(*kernel);
+    if (!kernel->hazards && launch.options.checks &&
+        launch.options.timing != TimingMode::Only)
+      kernel->hazards = findHazards(*kernel);
     return runLaunch(device, launch, arguments, interrupted);
   };
   return runInterruptibly([&](const std::atomic<bool> &interrupted) {

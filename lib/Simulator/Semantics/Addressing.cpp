@@ -20,6 +20,18 @@ BufferDescriptor::BufferDescriptor(const Wave &wave, Register first) {
   flags = wave.registers.scalars[first + 3];
 }
 
+CachePolicy ck::sim::takeCachePolicy(Decoder &decoder) {
+  for (StringRef name : {"slc", "dlc", "nt", "scc", "nv"})
+    decoder.takeFlag(name);
+  bool glc = decoder.takeFlag("glc");
+  bool sc0 = decoder.takeFlag("sc0");
+  bool sc1 = decoder.takeFlag("sc1");
+  StringRef hint = decoder.takeText("th").value_or("");
+  StringRef scope = decoder.takeText("scope").value_or("");
+  return {.returnsOld = glc || sc0 || hint.contains("RETURN"),
+          .isCoherent = glc || sc1 || isOneOf(scope, "SCOPE_DEV SCOPE_SYS")};
+}
+
 namespace {
 /// What the range check of a buffer compares.
 struct RangeCheck {

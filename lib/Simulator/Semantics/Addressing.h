@@ -44,6 +44,16 @@ struct BufferDescriptor {
   U32 flags;
 };
 
+struct CachePolicy {
+  /// An atomic gives the old value.
+  bool returnsOld;
+  /// The access goes past the caches that other workgroups do not share.
+  bool isCoherent;
+};
+
+/// Takes the modifiers that concern caches.
+CachePolicy takeCachePolicy(Decoder &decoder);
+
 } // namespace ck::sim
 
 #endif // CK_SIMULATOR_SEMANTICS_ADDRESSING_H

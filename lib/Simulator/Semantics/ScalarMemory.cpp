@@ -73,6 +73,8 @@ void ScalarLoad::read(Wave &wave, U64 address, unsigned size, Words &bits,
                         address);
   unsigned inside =
       std::min<U64>(size, allocation->address + allocation->size - address);
+  if (!allocation->readOnly)
+    group.notifyScalarLoad(wave, address, inside);
   memcpy(bits.data(), allocation->getHostPointer(address), inside);
   if (!group.isChecked() ||
       (inside == size && allocation->isDefined(address, size)))
@@ -147,7 +149,9 @@ static bool decodeWrite(Decoder &decoder) {
   write.immediate = decoder.takeNumber("offset").value_or(0);
   decoder.markAddress();
   decoder.read(write.data);
-  write.returns = decoder.takeFlag("glc") && write.atomic;
+  CachePolicy policy = takeCachePolicy(decoder);
+  decoder.instruction.isCoherent = policy.isCoherent;
+  write.returns = policy.returnsOld && write.atomic;
   if (write.returns)
     decoder.write({write.data.first, write.atomic->width / 4});
   decoder.instruction.comparesAndSwaps = name.starts_with("cmpswap");
@@ -171,8 +175,7 @@ static bool decodeLoad(Decoder &decoder) {
   load.base = base.value_or(RegisterRange());
   load.offset = decoder.takeScalarSource();
   load.immediate = decoder.takeNumber("offset").value_or(0);
-  for (StringRef policy : {"glc", "dlc", "nv", "th", "scope"})
-    decoder.takeFlag(policy);
+  decoder.instruction.isCoherent = takeCachePolicy(decoder).isCoherent;
   decoder.markAddress();
   decoder.instruction.execute = load;
   return true;

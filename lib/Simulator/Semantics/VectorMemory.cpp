@@ -151,16 +151,6 @@ static bool parseMnemonic(Decoder &decoder, VectorMemoryOp &op) {
   return op.format.width;
 }
 
-/// Takes the modifiers that concern caches, and returns whether they ask an
-/// atomic for the old value.
-static bool takeCachePolicy(Decoder &decoder) {
-  for (StringRef name : {"slc", "dlc", "sc1", "nt", "scc", "nv", "scope"})
-    decoder.takeFlag(name);
-  StringRef hint = decoder.takeText("th").value_or("");
-  return decoder.takeFlag("glc") || decoder.takeFlag("sc0") ||
-         hint.contains("RETURN");
-}
-
 static void takeVectorAddress(Decoder &decoder, Addressing &addressing) {
   Operand operand = decoder.takeOperand();
   if (!operand.isVector())
@@ -193,7 +183,9 @@ static void takeScalarAddress(Decoder &decoder, VectorMemoryOp &op) {
 }
 
 static void takeOperands(Decoder &decoder, VectorMemoryOp &op) {
-  bool returns = takeCachePolicy(decoder) && op.atomic;
+  CachePolicy policy = takeCachePolicy(decoder);
+  decoder.instruction.isCoherent = policy.isCoherent;
+  bool returns = policy.returnsOld && op.atomic;
   bool isBuffer = op.addressing.segment == Addressing::Buffer;
   DataFormat operands = op.format;
   if (op.atomic && op.atomic->hasSecond)
