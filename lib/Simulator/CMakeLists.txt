@@ -6,6 +6,7 @@ add_library(ckhipsim SHARED
   KernelStart.cpp
   Launch.cpp
   LdsBanks.cpp
+  LineTables.cpp
   MainLoop.cpp
   Memory.cpp
   Options.cpp
@@ -79,7 +80,8 @@ target_precompile_headers(ckhipsim PRIVATE
 find_package(Threads REQUIRED)
 target_link_libraries(ckhipsim PRIVATE
   CKLLVMHeaders LLVMAMDGPUDesc LLVMAMDGPUDisassembler LLVMAMDGPUInfo
-  LLVMBinaryFormat LLVMMCDisassembler LLVMObject LLVMSupport Threads::Threads)
+  LLVMBinaryFormat LLVMDebugInfoDWARF LLVMMCDisassembler LLVMObject LLVMSupport
+  Threads::Threads)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(ckhipsim PRIVATE
   LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--as-needed

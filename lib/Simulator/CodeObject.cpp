@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CodeObject.h"
+#include "LineTables.h"
 
 #include "CK/Support/Metadata.h"
 #include "llvm/Object/ELF.h"
@@ -281,12 +282,19 @@ Expected<std::unique_ptr<CodeObject>> CodeObject::load(StringRef bytes,
   std::unique_ptr<CodeObject> object(new CodeObject(memory));
   if (Error error = Loader(*object, *file).run())
     return error;
+  object->lineTables = LineTables::read(bytes);
   return object;
 }
+
+CodeObject::CodeObject(AddressSpace &memory) : memory(memory) {}
 
 CodeObject::~CodeObject() {
   if (image)
     memory.release(image->address);
+}
+
+std::string CodeObject::findSource(uint64_t address) const {
+  return lineTables ? lineTables->find(address - getAddress()) : "";
 }
 
 Kernel *CodeObject::findKernel(StringRef name) {

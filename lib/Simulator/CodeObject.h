@@ -18,6 +18,7 @@
 namespace ck::sim {
 
 class CodeObject;
+class LineTables;
 
 struct Symbol {
   std::string name;
@@ -80,13 +81,16 @@ public:
   /// The functions that are not kernels, in order of address.
   ArrayRef<Symbol> getCallees() const { return callees; }
 
+  /// Returns the file and line of an instruction, or "" if they are not known.
+  std::string findSource(uint64_t address) const;
+
   Kernel *findKernel(StringRef name);
   const Symbol *findVariable(StringRef name) const;
   bool owns(const Kernel *kernel) const;
 
 private:
   class Loader;
-  explicit CodeObject(AddressSpace &memory) : memory(memory) {}
+  explicit CodeObject(AddressSpace &memory);
 
   AddressSpace &memory;
   Allocation *image = nullptr;
@@ -95,6 +99,7 @@ private:
   llvm::StringMap<Kernel> kernels;
   llvm::StringMap<Symbol> variables;
   std::vector<Symbol> callees;
+  std::unique_ptr<LineTables> lineTables;
 };
 
 } // namespace ck::sim

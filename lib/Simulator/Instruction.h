@@ -108,6 +108,8 @@ struct Listing {
   uint64_t offset = 0;
   uint32_t firstWord = 0;
   std::string text;
+  /// Its file and line, if the code object has line tables.
+  std::string source;
 
   StringRef getMnemonic() const { return StringRef(text).split(' ').first; }
   /// Returns the place and the text, for a finding.

@@ -75,6 +75,7 @@ static std::vector<Instruction> decodeFunction(const Kernel &kernel,
     Instruction &instruction = append();
     memcpy(&instruction.firstWord, bytes.data(), sizeof(uint32_t));
     instruction.text = disassembler.take(bytes);
+    instruction.source = kernel.codeObject->findSource(instruction.address);
     Decoder(kernel, state, instruction).run();
   }
   Instruction &end = append();
@@ -177,5 +178,7 @@ std::optional<unsigned> Program::getTarget(const Instruction &branch) const {
 }
 
 std::string Listing::describe() const {
-  return (function + "+" + toHex(offset) + " `" + text + "`").str();
+  return (function + "+" + toHex(offset) + " `" + text + "`" +
+          (source.empty() ? "" : " (" + source + ")"))
+      .str();
 }
