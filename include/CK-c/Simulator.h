@@ -63,6 +63,12 @@ typedef enum CKSimOption {
   CKSimOptionApproximation = 9,
   /// Whether the checks include wait states. The default is 1.
   CKSimOptionWaitStates = 10,
+  /// Whether each launch is timed, and its modelled time printed to standard
+  /// error. The default is 0.
+  CKSimOptionPrintTimings = 11,
+  /// Whether a launch with findings prints them and ends the process with
+  /// status 1. The default is 0.
+  CKSimOptionExitOnFindings = 12,
 } CKSimOption;
 
 /// Which result v_rcp, v_rsq, v_sqrt, v_exp, v_log, v_sin and v_cos give, among

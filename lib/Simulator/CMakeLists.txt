@@ -24,11 +24,17 @@ add_library(ckhipsim SHARED
   Checks/WaitStateRules.cpp
   Checks/WaitStates.cpp
   Checks/Waits.cpp
+  HIP/Bundle.cpp
   HIP/Device.cpp
   HIP/Driver.cpp
   HIP/Extensions.cpp
+  HIP/FatBinary.cpp
+  HIP/Graph.cpp
+  HIP/Kernel.cpp
   HIP/Memory.cpp
   HIP/Module.cpp
+  HIP/Pool.cpp
+  HIP/Stream.cpp
   HIP/Threads.cpp
   Semantics/Addressing.cpp
   Semantics/Atomics.cpp

@@ -112,6 +112,12 @@ public:
 
   /// Frees the allocation that starts at `address`, if there is one.
   bool release(uint64_t address) { return allocations.erase(address); }
+  /// Frees every allocation but those that start at `kept`.
+  void releaseAllBut(ArrayRef<uint64_t> kept) {
+    std::erase_if(allocations, [&](const auto &entry) {
+      return !llvm::is_contained(kept, entry.first);
+    });
+  }
 
   /// Returns the allocation that holds `address`, or null.
   Allocation *find(uint64_t address) const;

@@ -27,6 +27,8 @@ constexpr Variable kVariables[] = {
     {"CK_SIM_CHECKS", CKSimOptionChecks, "0, 1"},
     {"CK_SIM_WAIT_STATES", CKSimOptionWaitStates, "0, 1"},
     {"CK_SIM_PRINT_FINDINGS", CKSimOptionPrintFindings, "0, 1"},
+    {"CK_SIM_PRINT_TIMINGS", CKSimOptionPrintTimings, "0, 1"},
+    {"CK_SIM_EXIT_ON_FINDINGS", CKSimOptionExitOnFindings, "0, 1"},
     {"CK_SIM_PROGRESS", CKSimOptionProgress, "0, 1"},
     {"CK_SIM_SAMPLE_SIZE", CKSimOptionSampleSize},
     {"CK_SIM_SAMPLE_SEED", CKSimOptionSampleSeed},
@@ -51,6 +53,10 @@ bool Options::set(unsigned option, uint64_t value) {
     return assign(waitStates);
   case CKSimOptionPrintFindings:
     return assign(printFindings);
+  case CKSimOptionPrintTimings:
+    return assign(printTimings);
+  case CKSimOptionExitOnFindings:
+    return assign(exitOnFindings);
   case CKSimOptionProgress:
     return assign(progress);
   case CKSimOptionSampleSize:

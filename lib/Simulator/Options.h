@@ -25,6 +25,8 @@ struct Options {
   bool checks = true;
   bool waitStates = true;
   bool printFindings = true;
+  bool printTimings = false;
+  bool exitOnFindings = false;
   bool progress = true;
   uint64_t sampleSize = 0;
   uint64_t sampleSeed = 0;
@@ -33,6 +35,8 @@ struct Options {
   bool trace = false;
   uint64_t instructionLimit = kDefaultInstructionLimit;
   ApproximationMode approximation = ApproximationMode::Nearest;
+
+  bool isTimed() const { return timing != TimingMode::Off || printTimings; }
 
   /// Sets a CKSimOption. Returns false if there is no such option or value.
   bool set(unsigned option, uint64_t value);

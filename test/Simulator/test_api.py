@@ -378,7 +378,7 @@ def test_only_the_c_api_is_exported(sim):
     listing = run_tool(
         "llvm-nm", "--dynamic", "--defined-only", "--just-symbol-name", sim.hip._name
     )
-    assert {name[:3] for name in listing.split()} == {b"hip", b"cks"}
+    assert {name[:3] for name in listing.split()} == {b"hip", b"__h", b"cks"}
     assert b"LLVM" not in run_tool("llvm-readelf", "--needed-libs", sim.hip._name)
 
 

@@ -41,7 +41,7 @@ void ck::sim::findBankConflicts(const Kernel &kernel, Hazards &hazards) {
         }))
       std::swap(y[0], y[2]);
     for (auto [a, b, banks] : llvm::zip_equal(x, y, std::array{4u, 4u, 2u}))
-      if (a && b && a % banks == b % banks && !(isGfx12 && a == b))
+      if (a && b && a % banks == b % banks && (!isGfx12 || a != b))
         hazards.try_emplace(&instruction, Fault::DualIssue,
                             "reads " + getRegisterName(a) + " and " +
                                 getRegisterName(b) +

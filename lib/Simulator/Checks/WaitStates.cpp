@@ -199,9 +199,8 @@ static bool pass(const Rule &rule, const Summary &summary, RegisterRange range,
   for (RegisterRange written : summary.registers[Results])
     if (written.halves == BothHalves)
       cursor.live &= ~getOverlap(range, written);
-  return cursor.live &&
-         !(rule.filler == VectorInstructionsOrWait &&
-           (summary.awaitsVectorResults || cursor.transcendentals > 1));
+  bool hasWaited = summary.awaitsVectorResults || cursor.transcendentals > 1;
+  return cursor.live && (rule.filler != VectorInstructionsOrWait || !hasWaited);
 }
 
 void Search::follow(const Rule &rule, unsigned first, RegisterRange range) {

@@ -1,4 +1,4 @@
-//===- Device.cpp - HIP's devices, errors, streams and events -------------===//
+//===- Device.cpp - HIP's devices and errors ------------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -42,12 +42,6 @@ static int withOrdinal(int ordinal,
                        llvm::function_ref<Status(const Chip &)> body) {
   return withChip([&](Device &device) {
     return ordinal == 0 ? body(*device.chip) : InvalidDevice;
-  });
-}
-
-static int withStream(const void *stream) {
-  return withChip([&](Device &device) {
-    return device.isStream(stream) ? Success : InvalidHandle;
   });
 }
 
@@ -135,7 +129,31 @@ int hipSetDevice(int ordinal) {
 int hipDeviceGet(int *handle, int ordinal) {
   return withOrdinal(ordinal, [&](const Chip &) { return give(handle, 0); });
 }
-int hipDeviceSynchronize() { return withStream(nullptr); }
+int hipDeviceSynchronize() { return hipSetDevice(0); }
+/// The flags choose how the host waits, and it never does.
+int hipSetDeviceFlags(unsigned flags) { return hipSetDevice(0); }
+
+/// What the program registered stays, and is loaded afresh.
+int hipDeviceReset() {
+  return withChip([](Device &device) {
+    device.graphExecs = {};
+    device.graphs = {};
+    device.streams = {};
+    device.events = {};
+    device.modules = {};
+    device.pools = {};
+    device.defaultPool = {};
+    device.currentPool = &device.defaultPool;
+    std::vector<uint64_t> managed;
+    for (const std::unique_ptr<FatBinary> &binary :
+         device.fatBinaries.getAll()) {
+      binary->module = nullptr;
+      llvm::append_range(managed, llvm::make_second_range(binary->managed));
+    }
+    device.memory.releaseAllBut(managed);
+    return Success;
+  });
+}
 
 int hipDeviceGetAttribute(int *value, int attribute, int ordinal) {
   return withOrdinal(ordinal, [&](const Chip &chip) {
@@ -145,9 +163,10 @@ int hipDeviceGetAttribute(int *value, int attribute, int ordinal) {
     // Managed memory is the host's, which is always within reach.
     enum { ConcurrentManagedAccess = 9, ManagedMemory = 24 };
     enum { PageableMemoryAccess = 65, MemoryPools = 88 };
-    if (attribute == ConcurrentManagedAccess || attribute == ManagedMemory)
+    if (attribute == ConcurrentManagedAccess || attribute == ManagedMemory ||
+        attribute == MemoryPools)
       return give(value, 1);
-    if (attribute == PageableMemoryAccess || attribute == MemoryPools)
+    if (attribute == PageableMemoryAccess)
       return give(value, 0);
     return InvalidValue;
   });
@@ -199,82 +218,6 @@ const char *hipGetErrorString(int status) { return hipGetErrorName(status); }
 int hipPeekAtLastError() { return ThreadState::get().lastError; }
 int hipGetLastError() {
   return std::exchange(ThreadState::get().lastError, Success);
-}
-
-//===----------------------------------------------------------------------===//
-// Streams and events
-//===----------------------------------------------------------------------===//
-
-int hipStreamCreate(Stream **stream) {
-  return withChip([&](Device &device) {
-    return stream ? give(stream, device.streams.add(std::make_unique<Stream>()))
-                  : InvalidValue;
-  });
-}
-int hipStreamCreateWithFlags(Stream **stream, unsigned flags) {
-  return hipStreamCreate(stream);
-}
-int hipStreamCreateWithPriority(Stream **stream, unsigned flags, int priority) {
-  return hipStreamCreate(stream);
-}
-int hipStreamDestroy(Stream *stream) {
-  return withChip(
-      [&](Device &device) { return device.streams.destroy(stream); });
-}
-int hipStreamSynchronize(Stream *stream) { return withStream(stream); }
-int hipStreamQuery(Stream *stream) { return withStream(stream); }
-
-int hipEventCreateWithFlags(Event **event, unsigned flags) {
-  constexpr unsigned kDisableTiming = 2;
-  return withChip([&](Device &device) {
-    if (!event)
-      return InvalidValue;
-    *event = device.events.add(std::make_unique<Event>());
-    (*event)->isTimed = !(flags & kDisableTiming);
-    return Success;
-  });
-}
-int hipEventCreate(Event **event) { return hipEventCreateWithFlags(event, 0); }
-int hipEventDestroy(Event *event) {
-  return withChip([&](Device &device) { return device.events.destroy(event); });
-}
-
-int hipEventRecord(Event *event, Stream *stream) {
-  return withChip([&](Device &device) {
-    if (!device.events.find(event) || !device.isStream(stream))
-      return InvalidHandle;
-    event->recorded = std::chrono::steady_clock::now();
-    event->modelledSeconds.reset();
-    if (device.options.timing != TimingMode::Off)
-      event->modelledSeconds = device.timeline.seconds;
-    return Success;
-  });
-}
-
-int hipEventQuery(Event *event) {
-  return withChip([&](Device &device) {
-    return device.events.find(event) ? Success : InvalidHandle;
-  });
-}
-int hipEventSynchronize(Event *event) { return hipEventQuery(event); }
-int hipStreamWaitEvent(Stream *stream, Event *event, unsigned flags) {
-  int status = withStream(stream);
-  return status ? status : hipEventQuery(event);
-}
-
-/// Gives the modelled time, or else the time that the simulation took.
-int hipEventElapsedTime(float *milliseconds, Event *start, Event *stop) {
-  return withChip([&](Device &device) {
-    for (Event *event : {start, stop})
-      if (!device.events.find(event) || !event->isTimed || !event->recorded)
-        return InvalidHandle;
-    if (start->modelledSeconds && stop->modelledSeconds)
-      return give(milliseconds,
-                  (*stop->modelledSeconds - *start->modelledSeconds) * 1e3);
-    std::chrono::duration<float, std::milli> elapsed =
-        *stop->recorded - *start->recorded;
-    return give(milliseconds, elapsed.count());
-  });
 }
 
 } // extern "C"

@@ -25,6 +25,9 @@ namespace ck::sim {
   X(InvalidValue, 1)                                                           \
   X(OutOfMemory, 2)                                                            \
   X(InvalidConfiguration, 9)                                                   \
+  X(InvalidSymbol, 13)                                                         \
+  X(MissingConfiguration, 52)                                                  \
+  X(InvalidDeviceFunction, 98)                                                 \
   X(NoDevice, 100)                                                             \
   X(InvalidDevice, 101)                                                        \
   X(InvalidImage, 200)                                                         \
@@ -32,13 +35,16 @@ namespace ck::sim {
   X(NoBinaryForGpu, 209)                                                       \
   X(FileNotFound, 301)                                                         \
   X(InvalidHandle, 400)                                                        \
+  X(IllegalState, 401)                                                         \
   X(NotFound, 500)                                                             \
   X(LaunchOutOfResources, 701)                                                 \
   X(LaunchTimeOut, 702)                                                        \
   X(HostMemoryAlreadyRegistered, 712)                                          \
   X(HostMemoryNotRegistered, 713)                                              \
   X(LaunchFailure, 719)                                                        \
-  X(NotSupported, 801)
+  X(NotSupported, 801)                                                         \
+  X(StreamCaptureUnsupported, 900)                                             \
+  X(StreamCaptureUnmatched, 903)
 
 enum Status : int {
   Success = 0,
@@ -69,14 +75,68 @@ private:
   std::map<const void *, std::unique_ptr<T>> objects;
 };
 
-/// Work is finished as it is submitted, so a stream has no state.
-struct Stream {};
+/// A launch, a copy or the like, with all that it needs. It takes the device's
+/// lock itself, and returns a Status.
+using Work = std::function<int()>;
+
+struct GraphNode {
+  Work work;
+  std::vector<const GraphNode *> dependencies;
+};
+
+struct Graph {
+  /// In the order of their creation.
+  std::vector<std::unique_ptr<GraphNode>> nodes;
+  /// Memory that was freed during capture, which must last while the graph or
+  /// an instance of it does.
+  std::vector<std::shared_ptr<void>> memory;
+};
+
+/// An instance of a graph: its nodes' work, in an order in which it can run.
+struct GraphExec {
+  std::vector<std::pair<const GraphNode *, Work>> steps;
+  std::vector<std::shared_ptr<void>> memory;
+};
+
+/// Work is finished as it is submitted, unless it is being captured.
+struct Stream {
+  Graph *capture = nullptr;
+  /// It began that capture, rather than joining it through an event.
+  bool ownsCapture = false;
+};
 
 struct Event {
   bool isTimed = true;
   std::optional<std::chrono::steady_clock::time_point> recorded;
   /// The device's modelled time then, if timing was on.
   std::optional<double> modelledSeconds;
+  /// The capture in which it was recorded, until that ends.
+  Graph *capture = nullptr;
+};
+
+/// A pool keeps no memory back, so that use after a free is always found.
+struct MemoryPool {
+  std::array<int, 3> reusePolicies = {1, 1, 1};
+  uint64_t releaseThreshold = 0;
+  /// The sizes of its allocations, by address.
+  std::map<uint64_t, uint64_t> allocations;
+  uint64_t usedBytes = 0;
+  uint64_t mostUsedBytes = 0;
+};
+
+/// The code objects that a compiler embedded in the program, one for each chip.
+struct FatBinary {
+  const char *bundle;
+  /// Loaded when it is first needed.
+  CodeObject *module = nullptr;
+  /// The addresses of its `__managed__` variables, by name.
+  std::map<std::string, uint64_t> managed;
+};
+
+/// What the host's stand-in for a kernel or a variable stands for.
+struct DeviceName {
+  FatBinary *binary;
+  std::string name;
 };
 
 /// The process's one simulated GPU.
@@ -90,6 +150,13 @@ struct Device {
   bool isStream(const void *stream) const {
     return uintptr_t(stream) <= 2 || streams.find(stream);
   }
+  /// Returns the graph that `stream` is being captured into, or null.
+  Graph *getCapture(const void *stream) const {
+    Stream *found = streams.find(stream);
+    return found ? found->capture : nullptr;
+  }
+  /// Frees the allocation that starts at `address`, if there is one.
+  bool release(uint64_t address);
   /// Keeps a line for cksimTakeFindings, and prints it if that is wanted.
   void addFinding(const Twine &text) const;
 
@@ -103,6 +170,13 @@ struct Device {
   Handles<CodeObject> modules;
   Handles<Stream> streams;
   Handles<Event> events;
+  Handles<Graph> graphs;
+  Handles<GraphExec> graphExecs;
+  MemoryPool defaultPool;
+  MemoryPool *currentPool = &defaultPool;
+  Handles<MemoryPool> pools;
+  Handles<FatBinary> fatBinaries;
+  std::map<const void *, DeviceName> deviceNames;
 };
 
 /// What each host thread has set, and has yet to ask for.
@@ -132,7 +206,7 @@ template <typename T>
 Status give(T *out, std::type_identity_t<T> value) {
   if (!out)
     return InvalidValue;
-  *out = value;
+  *out = std::move(value);
   return Success;
 }
 

@@ -10,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "HIP/Device.h"
+#include "HIP/Work.h"
 
 using namespace ck::sim;
 
@@ -24,13 +24,6 @@ struct Context {
 /// do.
 static thread_local unsigned contextDepth = 0;
 
-static int refuse(StringRef function) {
-  return withDevice([&](Device &device) {
-    device.addFinding(function + " is not simulated");
-    return NotSupported;
-  });
-}
-
 static int withPrimaryContext(int ordinal, Context **context) {
   return withChip([&](Device &) {
     return ordinal == 0 ? give(context, &primaryContext) : InvalidDevice;
@@ -38,8 +31,6 @@ static int withPrimaryContext(int ordinal, Context **context) {
 }
 
 extern "C" {
-
-int hipStreamSynchronize(Stream *stream);
 
 int hipDevicePrimaryCtxRetain(Context **context, int ordinal) {
   return withPrimaryContext(ordinal, context);
@@ -97,62 +88,13 @@ int hipDeviceEnablePeerAccess(int peer, unsigned flags) {
   return withChip([](Device &) { return InvalidDevice; });
 }
 
-int hipFuncGetAttribute(int *value, int attribute, Kernel *kernel) {
-  enum { MaxThreads = 0, StaticLds = 1, Scratch = 3, MaxDynamicLds = 8 };
-  return withChip([&](Device &device) {
-    if (llvm::none_of(device.modules.getAll(),
-                      [&](const auto &module) { return module->owns(kernel); }))
-      return InvalidHandle;
-    int lds = kernel->descriptor.group_segment_fixed_size;
-    switch (attribute) {
-    case MaxThreads:
-      return give(value, kernel->maxWorkgroupSize);
-    case StaticLds:
-      return give(value, lds);
-    case Scratch:
-      return give(value, kernel->descriptor.private_segment_fixed_size);
-    case MaxDynamicLds:
-      return give(value, device.chip->architecture.maxLdsBytes - lds);
-    default:
-      return InvalidValue;
-    }
-  });
-}
-
 /// All memory is already where it is needed.
 int hipMemPrefetchAsync(const void *pointer, size_t size, int ordinal,
                         Stream *stream) {
-  return hipStreamSynchronize(stream);
+  return submit(stream, [] { return Success; });
 }
-
-/// The work before it has finished, so the function runs at once.
-int hipLaunchHostFunc(Stream *stream, void (*function)(void *), void *data) {
-  if (!function)
-    return withDevice([](Device &) { return InvalidValue; });
-  int status = hipStreamSynchronize(stream);
-  if (status == Success)
-    function(data);
-  return status;
+int hipMemAdvise(const void *pointer, size_t size, int advice, int ordinal) {
+  return withChip([&](Device &) { return pointer ? Success : InvalidValue; });
 }
-
-#define CK_SIM_REFUSE(name)                                                    \
-  int name() { return refuse(#name); }
-CK_SIM_REFUSE(hipFuncSetAttribute)
-CK_SIM_REFUSE(hipGraphAddEmptyNode)
-CK_SIM_REFUSE(hipGraphAddEventRecordNode)
-CK_SIM_REFUSE(hipGraphAddKernelNode)
-CK_SIM_REFUSE(hipGraphAddMemsetNode)
-CK_SIM_REFUSE(hipGraphCreate)
-CK_SIM_REFUSE(hipGraphDestroy)
-CK_SIM_REFUSE(hipGraphExecDestroy)
-CK_SIM_REFUSE(hipGraphInstantiate)
-CK_SIM_REFUSE(hipGraphLaunch)
-CK_SIM_REFUSE(hipLaunchKernel)
-CK_SIM_REFUSE(hipMallocFromPoolAsync)
-CK_SIM_REFUSE(hipMemPoolCreate)
-CK_SIM_REFUSE(hipMemPoolDestroy)
-CK_SIM_REFUSE(hipMemPoolGetAttribute)
-CK_SIM_REFUSE(hipMemPoolSetAttribute)
-CK_SIM_REFUSE(hipMemPoolTrimTo)
 
 } // extern "C"

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "HIP/Device.h"
+#include "HIP/Work.h"
 
 using namespace ck::sim;
 
@@ -15,6 +15,11 @@ struct Span {
   uint8_t *host;
   uint64_t address;
   Allocation *allocation;
+
+  void advance(size_t bytes) {
+    host += bytes;
+    address += bytes;
+  }
 };
 } // namespace
 
@@ -45,40 +50,55 @@ static void copyDefinedness(const Span &to, const Span &from, size_t size) {
     to.allocation->noteUndefined(to.address + offset, bytes);
 }
 
-static int copy(void *to, const void *from, size_t size, Stream *stream) {
-  return withChip([&](Device &device) {
-    if (!device.isStream(stream))
-      return InvalidHandle;
-    if (!size)
-      return Success;
-    std::optional<Span> target = findSpan(device, to, size);
-    std::optional<Span> source = findSpan(device, from, size);
-    if (!target || !source)
-      return InvalidValue;
-    memmove(target->host, source->host, size);
-    if (target->allocation)
-      copyDefinedness(*target, *source, size);
-    return Success;
-  });
+static std::optional<Span> findRows(Device &device, Rows rows, size_t width,
+                                    size_t height) {
+  if (height > 1 && width > rows.pitch)
+    return std::nullopt;
+  return findSpan(device, rows.start,
+                  llvm::SaturatingMultiplyAdd(rows.pitch, height - 1, width));
 }
 
-template <typename T>
-static int fill(void *to, T value, size_t count, Stream *stream) {
-  return withChip([&](Device &device) {
-    if (!device.isStream(stream))
-      return InvalidHandle;
-    if (!count)
+Work ck::sim::makeCopy(Rows to, Rows from, size_t width, size_t height) {
+  auto copy = [=](Device &device) {
+    if (!width || !height)
       return Success;
-    size_t size = llvm::SaturatingMultiply(count, sizeof value);
-    std::optional<Span> target = findSpan(device, to, size);
+    std::optional<Span> target = findRows(device, to, width, height);
+    std::optional<Span> source = findRows(device, from, width, height);
+    if (!target || !source)
+      return InvalidValue;
+    for (size_t row = 0; row < height;
+         ++row, target->advance(to.pitch), source->advance(from.pitch)) {
+      memmove(target->host, source->host, width);
+      if (target->allocation)
+        copyDefinedness(*target, *source, width);
+    }
+    return Success;
+  };
+  return [copy] { return withChip(copy); };
+}
+
+Work ck::sim::makeFill(Rows to, uint32_t value, unsigned elementSize,
+                       size_t width, size_t height) {
+  auto fill = [=](Device &device) {
+    if (!width || !height)
+      return Success;
+    size_t size = llvm::SaturatingMultiply<size_t>(width, elementSize);
+    std::optional<Span> target = findRows(device, to, size, height);
     if (!target || !target->allocation)
       return InvalidValue;
-    for (uint8_t *at = target->host, *end = at + size; at < end;
-         at += sizeof value)
-      memcpy(at, &value, sizeof value);
-    target->allocation->noteHostWrite(target->address, size);
+    for (size_t row = 0; row < height; ++row, target->advance(to.pitch)) {
+      memcpy(target->host, &value, elementSize);
+      for (size_t done = elementSize; done < size; done *= 2)
+        memcpy(target->host + done, target->host, std::min(done, size - done));
+      target->allocation->noteHostWrite(target->address, size);
+    }
     return Success;
-  });
+  };
+  return [fill] { return withChip(fill); };
+}
+
+static int copy(void *to, const void *from, size_t size, Stream *stream) {
+  return submit(stream, makeCopy({to}, {from}, size));
 }
 
 static int allocate(void **pointer, size_t size, bool isShared) {
@@ -107,8 +127,20 @@ int hipHostMalloc(void **pointer, size_t size, unsigned flags) {
 int hipMallocManaged(void **pointer, size_t size, unsigned flags) {
   return allocate(pointer, size, /*isShared=*/true);
 }
-int hipMallocAsync(void **pointer, size_t size, Stream *stream) {
+int hipHostAlloc(void **pointer, size_t size, unsigned flags) {
+  return hipHostMalloc(pointer, size, flags);
+}
+int hipMallocHost(void **pointer, size_t size) {
+  return hipHostMalloc(pointer, size, 0);
+}
+int hipExtMallocWithFlags(void **pointer, size_t size, unsigned flags) {
   return hipMalloc(pointer, size);
+}
+int hipMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) {
+  size_t padded = std::max<size_t>(llvm::alignTo(width, 256), width);
+  int status = give(pitch, padded);
+  return status ? status
+                : hipMalloc(pointer, llvm::SaturatingMultiply(padded, height));
 }
 
 int hipFree(void *pointer) {
@@ -118,11 +150,11 @@ int hipFree(void *pointer) {
     for (const std::unique_ptr<CodeObject> &module : device.modules.getAll())
       if (module->getAddress() == address)
         return InvalidValue;
-    return !pointer || device.memory.release(address) ? Success : InvalidValue;
+    return !pointer || device.release(address) ? Success : InvalidValue;
   });
 }
 int hipHostFree(void *pointer) { return hipFree(pointer); }
-int hipFreeAsync(void *pointer, Stream *stream) { return hipFree(pointer); }
+int hipFreeHost(void *pointer) { return hipFree(pointer); }
 
 int hipHostRegister(void *host, size_t size, unsigned flags) {
   return withChip([&](Device &device) {
@@ -203,6 +235,25 @@ int hipMemcpyWithStream(void *to, const void *from, size_t size, int kind,
   return copy(to, from, size, stream);
 }
 
+int hipMemcpy2DAsync(void *to, size_t toPitch, const void *from,
+                     size_t fromPitch, size_t width, size_t height, int kind,
+                     Stream *stream) {
+  return submit(stream,
+                makeCopy({to, toPitch}, {from, fromPitch}, width, height));
+}
+int hipMemcpy2D(void *to, size_t toPitch, const void *from, size_t fromPitch,
+                size_t width, size_t height, int kind) {
+  return makeCopy({to, toPitch}, {from, fromPitch}, width, height)();
+}
+int hipMemset2DAsync(void *to, size_t pitch, int value, size_t width,
+                     size_t height, Stream *stream) {
+  return submit(stream, makeFill({to, pitch}, value, 1, width, height));
+}
+int hipMemset2D(void *to, size_t pitch, int value, size_t width,
+                size_t height) {
+  return makeFill({to, pitch}, value, 1, width, height)();
+}
+
 #define CK_SIM_DEFINE_COPY(name)                                               \
   int name(void *to, void *from, size_t size) {                                \
     return copy(to, from, size, nullptr);                                      \
@@ -216,10 +267,10 @@ CK_SIM_DEFINE_COPY(hipMemcpyDtoD)
 
 #define CK_SIM_DEFINE_FILL(name, Parameter, Element)                           \
   int name(void *to, Parameter value, size_t count) {                          \
-    return fill<Element>(to, value, count, nullptr);                           \
+    return makeFill({to}, value, sizeof(Element), count)();                    \
   }                                                                            \
   int name##Async(void *to, Parameter value, size_t count, Stream *stream) {   \
-    return fill<Element>(to, value, count, stream);                            \
+    return submit(stream, makeFill({to}, value, sizeof(Element), count));      \
   }
 CK_SIM_DEFINE_FILL(hipMemset, int, uint8_t)
 CK_SIM_DEFINE_FILL(hipMemsetD8, uint8_t, uint8_t)
