@@ -1,0 +1,1 @@
+"""AITER's prebuilt GEMM and attention kernels, as problems for the simulator."""
