@@ -64,6 +64,7 @@ add_library(ckhipsim SHARED
   Timing/MemoryPath.cpp
   Timing/Parameters.cpp
   Timing/Placement.cpp
+  Timing/Power.cpp
   Timing/Recorder.cpp
   Timing/Slice.cpp
   Timing/Timing.cpp

@@ -294,3 +294,15 @@ def test_trace(sim):
     for spans in tracks.values():
         assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in itertools.pairwise(spans))
     assert not json.loads(sim.hip.cksimTakeTrace())["traceEvents"]
+
+
+def test_clock_follows_the_load(sim):
+    """With matrix units busy for a share b, a cycle of gfx942 grows by 1.14 + 0.75 b."""
+    for grid, busy in ((304, 1), (152, 0.5)):
+        timing = model(sim, loop(200, MFMA * 50), grid=grid, block=256)
+        clock = timing["sustained"]["clock_mhz"]
+        assert clock == pytest.approx(2100 / (1.14 + 0.75 * busy), rel=0.02)
+        assert timing["sustained"]["seconds"] * 1e6 == pytest.approx(
+            2.59 + timing["cycles"] / clock
+        )
+    assert "sustained" not in model(sim, "", "gfx1100")

@@ -9,6 +9,9 @@
 #include "HIP/Module.h"
 #include "HIP/Work.h"
 #include "KernelStart.h"
+#include "Timing/Power.h"
+
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace ck::sim;
 
@@ -130,12 +133,17 @@ static void timeLaunch(Device &device, const Launch &launch,
   if (!timing)
     return;
   keep(thread.timings, timing->toJson(launch));
-  if (launch.options.printTimings)
-    fprintf(
-        stderr,
-        "ck simulator: kernel %s on %s workgroups of %s: %.2f us, modelled\n",
-        launch.kernel.code.name.c_str(), formatId(launch.grid).c_str(),
-        formatId(launch.block).c_str(), timing->seconds * 1e6);
+  if (!launch.options.printTimings)
+    return;
+  std::string line =
+      llvm::formatv("kernel {0} on {1} workgroups of {2}: modelled {3:f2} us "
+                    "at the peak clock",
+                    launch.kernel.code.name, formatId(launch.grid),
+                    formatId(launch.block), timing->seconds * 1e6);
+  if (std::optional<SustainedTiming> sustained =
+          limitPower(launch.getChip(), *timing))
+    line += llvm::formatv(", {0:f2} us sustained", sustained->seconds * 1e6);
+  fprintf(stderr, "ck simulator: %s\n", line.c_str());
 }
 
 static Status runLaunch(Device &device, Launch launch,

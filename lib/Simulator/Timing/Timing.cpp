@@ -7,6 +7,7 @@
 
 #include "Timing/Timing.h"
 #include "MainLoop.h"
+#include "Timing/Power.h"
 
 #include "llvm/Support/JSON.h"
 
@@ -90,6 +91,10 @@ std::string Timing::toJson(const Launch &launch) const {
       {"activities", toShares(kActivityNames, unit.activities)},
       {"phases", toShares(kPhaseNames, unit.phases)},
       {"resources", toShares(kResourceNames, unit.resources)}};
+  if (std::optional<SustainedTiming> sustained =
+          limitPower(launch.getChip(), *this))
+    object["sustained"] = json::Object{{"seconds", sustained->seconds},
+                                       {"clock_mhz", sustained->clockMHz}};
   std::string text;
   llvm::raw_string_ostream(text) << json::Value(std::move(object));
   return text;
