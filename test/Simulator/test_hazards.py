@@ -91,6 +91,7 @@ def test_wait_states(run, target, first, count, second):
         ("gfx942", "global_store_dwordx2 v1, v[4:5], s[8:9]; v_mov_b32 v4, 1"),
         ("gfx942", "v_readfirstlane_b32 s20, v1; s_mov_b32 s20, 1; v_not_b32 v2, s20"),
         ("gfx1030", "v_not_b32 v1, v2; v_mov_b32_dpp v3, v1 row_mirror"),
+        ("gfx1100", ".long 0x7E04AB02, 0x7F04AB82"),  # v_sqrt_f16 on each half of v2.
         ("gfx1151", "v_exp_f32 v1, v2; v_add_f32 v3, v1, v1"),
         ("gfx1201", "s_mov_b32 s20, 1; v_mov_b32 v1, s20"),
     ],

@@ -182,7 +182,8 @@ static uint32_t match(const Rule &rule, const Summary &first,
   uint32_t shared = 0;
   for (RegisterRange other : second.registers[rule.second.role]) {
     bool isSame = other.first == range.first && other.count == range.count;
-    if (rule.condition != (isSame ? OtherRange : SameRange))
+    if (other.halves & range.halves &&
+        rule.condition != (isSame ? OtherRange : SameRange))
       shared |= getOverlap(range, other);
   }
   return shared;
@@ -197,7 +198,7 @@ static bool pass(const Rule &rule, const Summary &summary, RegisterRange range,
                         : (summary.kinds & (Valu | Wmma)) != 0;
   cursor.transcendentals += (summary.kinds & Transcendental) != 0;
   for (RegisterRange written : summary.registers[Results])
-    if (written.halves == BothHalves)
+    if (!(range.halves & ~written.halves))
       cursor.live &= ~getOverlap(range, written);
   bool hasWaited = summary.awaitsVectorResults || cursor.transcendentals > 1;
   return cursor.live && (rule.filler != VectorInstructionsOrWait || !hasWaited);
