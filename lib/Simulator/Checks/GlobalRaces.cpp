@@ -189,6 +189,18 @@ std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
       if (!page->writers)
         page->writers = std::make_unique<std::array<Writer, kRacePageBytes>>();
     }
+    // Most writes are to bytes that nothing else has used.
+    if (address == write.address && offset + write.size <= kRacePageBytes) {
+      llvm::MutableArrayRef<Writer> run(&(*page->writers)[offset], write.size);
+      uint32_t used = page->isRead;
+      for (Writer writer : run)
+        used |= writer.number;
+      if (!used) {
+        llvm::fill(run,
+                   Writer{uint32_t(writers.size()), write.isAtomic, released});
+        break;
+      }
+    }
     Writer &writer = (*page->writers)[offset];
     bool isOwn = writer.number == writers.size();
     if (writer.number && !isOwn &&
@@ -219,6 +231,7 @@ std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
       return race;
   for (const GlobalReads &reads : footprint.reads) {
     Page &page = getPage(reads.page);
+    page.isRead = true;
     for (auto [bytes, read, unreleased] :
          llvm::zip_equal(reads.bytes, page.read, page.unreleased)) {
       read |= bytes;

@@ -87,6 +87,7 @@ private:
     bool released : 1;
   };
   struct Page {
+    bool isRead = false;
     PageBits read = {};
     /// Those of `read` that no release followed.
     PageBits unreleased = {};
