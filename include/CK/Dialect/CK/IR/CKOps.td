@@ -354,9 +354,9 @@ def CK_DequantOp : CK_Op<"dequant", [Pure]> {
   let summary = "Widens weights that have a scale for each block";
   let description = [{
     Computes `(float(x) - float(z)) * s` in f32, or in f64 if any type is f64.
-    `block` has an extent per axis, which divides that of `x`. The scale and the
-    optional zero point have one element for each block. Before a product, the
-    result never reaches memory.
+    `block` has an extent per axis, and the last block along a static axis may
+    be partial. The scale and the optional zero point have one element for each
+    block. A product widens the weights on their way in.
 
     ```mlir
     %w = ck.dequant %q, %s zero_point %z block [1, 128]
