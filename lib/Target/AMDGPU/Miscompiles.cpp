@@ -314,13 +314,18 @@ static bool isSignedDivision(Instruction &user) {
 }
 
 /// A division of up to 24 bits is done in f32, whose quotient can be too large
-/// from 23 bits on. A dividend that seems long gets the exact sequence.
+/// from 23 bits on. A signed one is cut to its operands' width, which the least
+/// number over -1 exceeds. A dividend that seems long gets the exact sequence.
 static void keepDivisionFromFloats(Instruction &user, Barriers &barriers) {
   constexpr unsigned kExactBits = 22;
   if (!isVariableDivision(user))
     return;
   bool isSigned = isSignedDivision(user);
-  if (barriers.countBits(user, 0, isSigned) > kExactBits + isSigned)
+  bool mayGrow = user.getOpcode() == Instruction::SDiv &&
+                 none_of(user.operands(), [&](const Use &use) {
+                   return barriers.getKnownBits(use).isNonNegative();
+                 });
+  if (mayGrow || barriers.countBits(user, 0, isSigned) > kExactBits + isSigned)
     barriers.hide(user.getOperandUse(0));
 }
 

@@ -100,7 +100,8 @@ static CodeOrError compile(llvm::Module &module, const Target &target,
   if (format == OutputFormat::LLVMIR)
     return emitCode(module, *machine, format);
   SmallVector<char, 0> text = spellPlan(plan.json);
-  text.append(emitCode(module, *machine, OutputFormat::Assembly));
+  SmallVector<char, 0> ptx = emitCode(module, *machine, OutputFormat::Assembly);
+  appendRespelledPtx({ptx.data(), ptx.size()}, text);
   return text;
 }
 

@@ -13,6 +13,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Support/Regex.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -28,19 +29,12 @@ static Value *createBarrier(IRBuilderBase &b, Value *word) {
                       word);
 }
 
-/// abs.s16 and neg.s16 of -32768 leave +32768 in the register, for later
-/// instructions to read as it is.
-static Value *widenNegation(IRBuilderBase &b, Instruction &user) {
-  Value *x = nullptr;
-  if (!user.getType()->isIntegerTy(16) ||
-      !match(&user, m_CombineOr(m_Neg(m_Value(x)),
-                                m_Intrinsic<Intrinsic::abs>(m_Value(x)))))
+/// ptxas takes a magnitude for positive, although that of the least i32 is not.
+static Value *hideMagnitude(IRBuilderBase &b, Instruction &user) {
+  if (!user.getType()->isIntegerTy(32) ||
+      !match(&user, m_Intrinsic<Intrinsic::abs>(m_Value(), m_Zero())))
     return nullptr;
-  x = b.CreateSExt(x, b.getInt32Ty());
-  x = isa<CallInst>(user)
-          ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse())
-          : b.CreateNeg(x);
-  return b.CreateTrunc(createBarrier(b, x), user.getType());
+  return createBarrier(b, b.Insert(user.clone()));
 }
 
 /// LLVM gives +1 for a signed i1 that becomes a bf16.
@@ -128,7 +122,34 @@ static Value *keepNanFromSaturation(IRBuilderBase &b, Instruction &user) {
 
 void mlir::ck::avoidPtxasMiscompiles(Function &function) {
   rewriteInstructions(function,
-                      {widenNegation, convertBitBySelection, copySignByBits,
+                      {hideMagnitude, convertBitBySelection, copySignByBits,
                        keepDoublesApart, keepConversionUnsigned, narrowPacked,
                        keepNanFromSaturation});
+}
+
+void mlir::ck::appendRespelledPtx(StringRef ptx, SmallVectorImpl<char> &text) {
+  struct Respelling {
+    StringLiteral opcode, operands, replacement;
+  };
+  // Selection makes these from many kinds of code, so only the text shows them.
+  static constexpr Respelling kRespellings[] = {
+      // Of -32768 these leave +32768, for later instructions to read as it is.
+      {"abs.s16", "(%rs[0-9]+), (%rs[0-9]+);",
+       "{ .reg .b32 wide; cvt.s32.s16 wide, \\2; abs.s32 wide, wide; "
+       "cvt.u16.u32 \\1, wide; }"},
+      {"neg.s16", "(%rs[0-9]+), (%rs[0-9]+);",
+       "{ .reg .b32 wide; cvt.s32.s16 wide, \\2; neg.s32 wide, wide; "
+       "cvt.u16.u32 \\1, wide; }"},
+      // A choice between floats becomes the conversion of a mask, even for -0.
+      {"selp.f32", "(.*0f80000000.*)", "selp.b32 \\1"},
+      {"selp.f64", "(.*0d8000000000000000.*)", "selp.b64 \\1"}};
+  for (StringRef line : split(ptx.rtrim('\n'), '\n')) {
+    std::string respelled;
+    for (const auto &[opcode, operands, replacement] : kRespellings)
+      if (line.ltrim().starts_with(opcode))
+        line = respelled = Regex((opcode + "[[:space:]]+" + operands).str())
+                               .sub(replacement, line);
+    append_range(text, line);
+    text.push_back('\n');
+  }
 }

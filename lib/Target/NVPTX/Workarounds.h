@@ -16,6 +16,10 @@ namespace mlir::ck {
 /// wrongly. docs/llvm-faults.md lists the faults.
 void avoidPtxasMiscompiles(llvm::Function &function);
 
+/// Appends `ptx` to `text`, with other spellings of the instructions that ptxas
+/// gets wrong.
+void appendRespelledPtx(llvm::StringRef ptx, llvm::SmallVectorImpl<char> &text);
+
 } // namespace mlir::ck
 
 #endif // CK_LIB_TARGET_NVPTX_WORKAROUNDS_H

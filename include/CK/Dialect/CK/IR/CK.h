@@ -40,6 +40,7 @@ LogicalResult verifyOnlyKnownAttributes(Operation *op);
 
 /// Refuses an attribute that is neither the op's own nor prefixed by a dialect.
 template <typename ConcreteType>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as all of MLIR's.
 struct OnlyKnownAttributes
     : OpTrait::TraitBase<ConcreteType, OnlyKnownAttributes> {
   static LogicalResult verifyTrait(Operation *op) {
