@@ -193,22 +193,31 @@ class ScalarProgram:
         """Whether the inputs give every letter of the result."""
         return any(LETTERS[x.detail] == "mn" for x in self.inputs)
 
-    def run(self, function):
-        """Calls the compiled program, and describes the first element that is wrong."""
+    @property
+    def permutation(self):
+        """The order in which a product, exact for its matrix of ones, hands on the columns."""
+        return np.random.default_rng(self.shape[2]).permutation(self.shape[2])
+
+    def arguments(self):
+        """Returns for each argument its value in each run."""
         runs, _, columns = self.shape
         operand, sums = self.gemm_types()
-        order = np.random.default_rng(columns).permutation(columns)
         arrays = []
         for x in self.inputs:
             bits = np.broadcast_to(self.data[x], self.shape)
             if x.detail == "product":
-                value = from_bits(bits, sums)[..., np.argsort(order)]
+                value = from_bits(bits, sums)[..., np.argsort(self.permutation)]
                 bits = encode(value, operand) if sums in FORMATS else value
             bits = bits[(slice(None), *[0] * (2 - len(LETTERS[x.detail])))]
             arrays.append(to_array(bits, operand if x.detail == "product" else x.stored))
         if sums:
-            permutation = np.eye(columns)[order].astype(oracle.dtype_of(operand))
-            arrays.append([permutation] * runs)
+            matrix = np.eye(columns)[self.permutation].astype(oracle.dtype_of(operand))
+            arrays.append([matrix] * runs)
+        return arrays
+
+    def run(self, function):
+        """Calls the compiled program, and describes the first element that is wrong."""
+        arrays, sums = self.arguments(), self.gemm_types()[1]
         is_scalar = [x.detail == "scalar" for x in self.inputs] + [False] * bool(sums)
         got = np.stack(
             [
@@ -220,7 +229,7 @@ class ScalarProgram:
         values, is_known = evaluate(self.result, self.data)
         name, expected = self.result.type, np.broadcast_to(values[self.result], self.shape)
         if self.place == "prologue":
-            got = got[..., np.argsort(order)]
+            got = got[..., np.argsort(self.permutation)]
             if name not in FORMATS:
                 expected = scalar_oracle.wrap(signed(expected, width_of(name)), 32)
             name = sums
