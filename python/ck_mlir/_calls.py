@@ -1,15 +1,15 @@
 """Compiles and remembers the operators that take no epilogue."""
 
-import string
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from . import _checks, _devices, _native, _operators, _transforms
 from ._cache import Memo
 from ._errors import ArgumentError
-from ._frameworks import Shape, Tensor, framework_of
+from ._frameworks import Tensor, framework_of
 from ._module import Function
-from ._source import Layout, Source, Value
+from ._operands import Layout, declare
+from .builder import Program, Value
 
 _functions: Memo[Function] = Memo()
 
@@ -50,7 +50,7 @@ def call(
     pairs: tuple[int, str] | None = None,
     /,
 ) -> Any:
-    """Runs what `write(source, *inputs, *options)` emits. `given` has the inputs by name.
+    """Runs what `write(*inputs, *options)` builds. `given` has the inputs by name.
 
     A float among them is an f32. `pairs` is the position of one whose bytes each hold two
     elements, and their type.
@@ -63,22 +63,12 @@ def call(
     framework = framework_of(arguments)
     key = (name, *kinds, _hashable((options, target)), framework.gpu, framework.is_cuda)
     if (function := _functions.get(key)) is None:
-        source = Source()
-        results = write(source, *(kind and source.argument(kind) for kind in kinds), *options)
+        program = Program(name)
+        for result in write(*(kind and declare(program, kind) for kind in kinds), *options):
+            program.result(result)
         target = _checks.target(target) or _devices.default_target(framework.gpu, framework.is_cuda)
         named = zip(given, inputs, kinds, strict=True)
         tensors = {label: x for label, x, kind in named if isinstance(kind, Layout)}
-        text = source.finish(name, results, [])
-        function = _functions[key] = _operators.compile_call(name, text, target, tensors)
+        function = _functions[key] = _operators.compile_call(program, target, tensors)
     _operators.latest.function = function
     return function._call(tuple(arguments), None)
-
-
-def shape_of(name: str, x: Value | None) -> Shape:
-    if x is None or x.shape is None:
-        raise ArgumentError(f"{name} must be a tensor")
-    return x.shape
-
-
-def letters_of(shape: Shape) -> str:
-    return string.ascii_lowercase[: len(shape)]

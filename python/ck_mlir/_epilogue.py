@@ -2,19 +2,19 @@
 
 import dataclasses
 import math
-import string
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from functools import partial
+from typing import Any, TypedDict
 
-from . import _checks
+from . import _checks, builder
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
-from ._source import Layout, Source, Value
+from ._operands import Layout, coerce, shape_of
 from ._tracing import trace
-from ._types import is_float, size_of, type_name
-
-Activation = Literal["relu", "relu6", "tanh", "sigmoid", "gelu", "fast_gelu", "silu", "hard_swish"]
-Rounding = Literal["nearest_even", "toward_zero"]
+from ._types import is_float, real_of, size_of, type_name
+from .builder import Value
+from .builder._elementwise import Activation, Rounding
+from .builder._layouts import indices_of
 
 
 @dataclasses.dataclass(frozen=True, init=False)
@@ -67,10 +67,8 @@ def _check_requant(requant: object) -> None:
     if not isinstance(requant, Requant) or requant.scale is None:
         raise ArgumentError(f"requant must be a Requant with a scale, but is {requant!r}")
     _checks.choice("the rounding of requant", requant.rounding, Rounding)
-    clamp: Any = requant.clamp
-    ends = clamp.tolist() if hasattr(clamp, "tolist") else clamp
-    if clamp is not None and not (_is_pair(ends) and all(map(_checks.is_integer, ends))):
-        raise ArgumentError(f"the clamp of requant must be two integers, but is {clamp!r}")
+    if requant.clamp is not None:
+        _checks.integer_pair("the clamp of requant", requant.clamp)
 
 
 def check_options(options: Options) -> None:
@@ -106,7 +104,6 @@ def check_options(options: Options) -> None:
 class Epilogue:
     """Applies the options to `value`. `take` gives the next input, and needs a scalar's type."""
 
-    source: Source
     take: Callable[[str], Value]
     # Likewise, for what must be a scalar even if it is given as a tensor without axes.
     take_integer: Callable[[], Value]
@@ -116,92 +113,85 @@ class Epilogue:
 
     @property
     def shape(self) -> Shape:
-        return self.value.shape or ()
+        return shape_of("the result", self.value)
 
     @property
     def real(self) -> str:
-        return "f64" if self.value.dtype == "f64" else "f32"
+        return real_of(self.value.dtype)
 
-    def apply(self, text: str, dtype: str | None = None) -> None:
-        self.value = self.source.emit(text, dtype or self.value.dtype, self.shape)
-
-    def per_channel(self, name: str, scalar_type: str) -> tuple[Value, str]:
-        """The next argument, and its `axes` clause."""
+    def per_channel(self, name: str, scalar_type: str) -> tuple[Value, list[int]]:
+        """The next argument, and the axes that it spans."""
         operand = self.take(scalar_type)
         if not operand.shape:
-            return operand, ""
+            return operand, []
         channels = tuple(self.shape[axis] for axis in self.channel_axes)
         if operand.shape != channels and set(operand.shape) == {1}:
-            text = f"tensor.collapse_shape {operand} [] : {operand.type} into $"
-            return self.source.emit(text, operand.dtype, ()), ""
+            return builder.collapse(operand, []), []
         if len(channels) > 1 and operand.shape == (math.prod(channels),):
-            groups = f"[{list(range(len(channels)))}] output_shape {list(channels)}"
-            text = f"tensor.expand_shape {operand} {groups} : {operand.type} into $"
-            operand = self.source.emit(text, operand.dtype, channels)
+            operand = builder.expand(operand, [len(channels)], channels)
         if operand.shape != channels:
             raise ArgumentError(f"{name} must have the shape {channels}, but has {operand.shape}")
-        return operand, f" axes {self.channel_axes}"
+        return operand, self.channel_axes
 
-    def add(self, operand: Value, axes: str) -> None:
+    def take_scale(self, name: str) -> tuple[Value, list[int]]:
+        scale, axes = self.per_channel(name, self.real)
+        return scale if is_float(scale.dtype) else coerce(scale, self.real), axes
+
+    def add(self, operand: Value, axes: Sequence[int]) -> None:
         # NumPy's default types are wider than any sum but that of f64.
         if size_of(operand.dtype) >= 4 or operand.dtype in ("i1", "i16"):
-            operand = self.source.cast(operand, self.value.dtype)
-        self.apply(f"ck.bias {self.value}, {operand}{axes} : $, {operand.type}")
-
-    def multiply(self, head: str, scale: Value, clauses: str, dtype: str) -> None:
-        if not is_float(scale.dtype):
-            scale = self.source.cast(scale, self.real)
-        types = f"{self.value.type}, {scale.type} -> $"
-        self.apply(f"{head} {self.value}, {scale}{clauses} : {types}", dtype)
+            operand = coerce(operand, self.value.dtype)
+        self.value = builder.bias(self.value, operand, axes)
 
     def map(self, function: Callable[..., Any], num_inputs: int) -> None:
         inputs = [self.value, *(self.take(self.real) for _ in range(num_inputs))]
-        letters = string.ascii_lowercase[: len(self.shape)]
-        read = [self.source.broadcast("an epilogue input", x, letters, self.shape) for x in inputs]
+        term = indices_of(self.shape)
+        read = [builder.unbroadcast(x, term, self.shape, "an epilogue input") for x in inputs]
         operands, terms = zip(*read, strict=True)
-        layout = f"{','.join(terms)}->{letters}"
-        region, dtype = trace(function, [x.dtype for x in operands])
-        names, types = ", ".join(map(str, operands)), ", ".join(x.type for x in operands)
-        self.apply(f'ck.map "{layout}" {names} : {types} -> $ {region}', dtype)
+        self.value = builder.map(f"{','.join(terms)}->{term}", operands, partial(trace, function))
 
     def requantize(self, requant: Requant) -> None:
-        scale, clauses = self.per_channel("the scale of requant", self.real)
-        if requant.zero_point is not None:
-            if (zero := self.take_integer()).shape is not None:
-                raise ArgumentError("the zero point of requant must be one integer")
-            clauses += f" zero_point {zero}"
-        if requant.clamp is not None:
-            clauses += f" clamp {[int(end) for end in requant.clamp]}"
-        self.multiply(f"ck.requant {requant.rounding}", scale, clauses, type_name(requant.dtype))
+        scale, axes = self.take_scale("the scale of requant")
+        zero = None if requant.zero_point is None else self.take_integer()
+        if zero and zero.shape is not None:
+            raise ArgumentError("the zero point of requant must be one integer")
+        self.value = builder.requant(
+            self.value,
+            scale,
+            axes,
+            rounding=requant.rounding,
+            zero_point=zero,
+            clamp=requant.clamp,
+            dtype=requant.dtype,
+        )
 
     def convert(self, dtype: str) -> None:
         """As a product converts its sum."""
-        source = self.value
-        if dtype == source.dtype:
+        source = self.value.dtype
+        if dtype == source:
             return
         if is_float(dtype):
-            one = self.source.emit("arith.constant 1.0 : $", self.real, None)
-            self.multiply("ck.scale", one, "", dtype)
-        elif source.dtype == "i32" and dtype == "i8":
-            self.apply(f"arith.trunci {source} : {source.type} to $", dtype)
+            self.value = builder.scale(self.value, 1.0, dtype=dtype)
+        elif source == "i32" and dtype == "i8":
+            self.value = builder.convert(self.value, dtype)
         else:
-            raise ArgumentError(f"the result is {source.dtype}; making it {dtype} takes requant")
+            raise ArgumentError(f"the result is {source}; making it {dtype} takes requant")
 
     def build(self, options: Options, operand_types: list[str]) -> Value:
         """Takes the inputs in the order of `_native.Summary`."""
         if options.get("bias") is not None:
             self.add(*self.per_channel("bias", self.value.dtype))
         if options.get("scale") is not None:
-            self.multiply("ck.scale", *self.per_channel("scale", self.real), self.real)
+            self.value = builder.scale(self.value, *self.take_scale("scale"), dtype=self.real)
         if options.get("residual") is not None:
             residual = self.take(self.value.dtype)
             if residual.shape != self.shape:
                 raise ArgumentError(
                     f"residual must have the shape {self.shape}, but has {residual.shape}"
                 )
-            self.add(residual, f" axes {list(range(len(self.shape)))}" if self.shape else "")
+            self.add(residual, range(len(self.shape)))
         if activation := options.get("activation"):
-            self.apply(f"ck.activation {activation} {self.value} : $")
+            self.value = builder.activation(activation, self.value)
         if (function := options.get("epilogue")) is not None:
             self.map(function, len(options.get("epilogue_inputs") or ()))
         if requant := options.get("requant"):
@@ -213,5 +203,5 @@ class Epilogue:
         floats = {name for name in operand_types if is_float(name) and size_of(name) > 1}
         if dtype is None and not requant and len(floats) == 1:
             dtype = floats.pop()
-        self.convert(self.value.dtype if dtype is None else type_name(dtype))
+        self.convert(type_name(dtype, self.value.dtype))
         return self.value

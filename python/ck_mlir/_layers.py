@@ -1,29 +1,26 @@
 """The products of language models: attention, experts, and low-bit weights."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from . import _checks
-from ._calls import call, letters_of, shape_of
+from . import _checks, builder
+from ._calls import call
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
-from ._products import contraction, integers
-from ._source import Source, Value
+from ._operands import shape_of
 from ._types import is_float, size_of, type_name
+from .builder import Value
+from .builder._layouts import indices_of
 
 
-def _turn_into_bias(source: Source, mask: Value) -> Value:
-    """0 where a key takes part, and else -infinity."""
-    body = """^bb0(%takes: i1):
-      %zero = arith.constant 0.0 : f16
-      %hidden = arith.constant 0xFC00 : f16
-      %bias = arith.select %takes, %zero, %hidden : f16
-      ck.yield %bias : f16"""
-    return source.map(mask, body, "f16")
+def _split_heads(x: Value, axis: int, split: Shape) -> Value:
+    shape = shape_of("x", x)
+    groups = [1 + (i == axis) for i in range(len(shape))]
+    return builder.expand(x, groups, (*shape[:axis], *split, *shape[axis + 1 :]))
 
 
 def _write_attention(
-    source: Source,
     q: Value,
     k: Value,
     v: Value,
@@ -36,8 +33,7 @@ def _write_attention(
         raise ArgumentError(
             f"q, k and v must have one rank of 2 or more, but are {queries}, {keys} and {values}"
         )
-    batch = rows = letters_of(queries[:-2])
-    final = shape = (*queries[:-1], values[-1])
+    batch = rows = indices_of(queries[:-2])
     scores, heads = (*queries[:-1], keys[-2]), len(batch) - 1
     is_shared = batch and 0 < keys[heads] < queries[heads] and queries[heads] % keys[heads] == 0
     own = f"{batch[:-1]}G" if is_shared else batch
@@ -48,24 +44,18 @@ def _write_attention(
     if bias:
         shape_of("bias", bias)
         if bias.dtype == "i1":
-            bias = _turn_into_bias(source, bias)
-        bias, term = source.broadcast("bias", bias, f"{batch}QK", scores)
+            bias = builder.select(bias, bias.program.constant(0, "f16"), -math.inf)
+        bias, term = builder.unbroadcast(bias, f"{batch}QK", scores, "bias")
     if is_shared:
         # Consecutive heads of the queries share one of the keys.
         split, rows = (keys[heads], queries[heads] // keys[heads]), f"{batch}G"
-        q = source.reshape(q, (*queries[:heads], *split, *queries[-2:]), heads)
-        shape = (*queries[:heads], *split, *final[-2:])
+        q = _split_heads(q, heads, split)
         if bias and (axis := term.find(batch[-1])) >= 0:
-            given = shape_of("bias", bias)
-            bias = source.reshape(bias, (*given[:axis], *split, *given[axis + 1 :]), axis)
-            term = term.replace(batch[-1], rows[-2:])
+            bias, term = _split_heads(bias, axis, split), term.replace(batch[-1], rows[-2:])
 
-    clauses = f" scale {scale}" if scale else ""
-    clauses += f' bias("{term}", {bias} : {bias.type})' if bias else ""
-    clauses += " causal" if _checks.flag("causal", causal) else ""
-    operands = [(q, f"{rows}QD"), (k, f"{batch}KD"), (v, f"{batch}KV")]
-    [o] = source.emit_op("attention", operands, [(q.dtype, shape, f"{rows}QV")], clauses=clauses)
-    return [o if shape == final else source.reshape(o, final, heads)]
+    layout, added = f"{rows}QD,{batch}KD,{batch}KV->{rows}QV", (term, bias) if bias else None
+    o = builder.attention(layout, q, k, v, scale=scale, bias=added, causal=causal)
+    return [builder.collapse(o, [*[1] * heads, 2, 1, 1]) if is_shared else o]
 
 
 def attention(
@@ -101,23 +91,14 @@ def _result_type(given: Any, a: Value, b: Value) -> str:
     return next((name for name in floats if size_of(name) > 1), "f32" if floats else "i32")
 
 
-def _narrow_sizes(source: Source, sizes: Value) -> Value:
+def _narrow_sizes(sizes: Value) -> Value:
     """As i32. What is beyond that must be clamped, like any size that is too large."""
-    if sizes.dtype != "i64":
-        return source.cast(sizes, "i32")
-    body = f"""^bb0(%size: i64):
-      %least = arith.constant 0 : i64
-      %most = arith.constant {2**31 - 1} : i64
-      %raised = arith.maxsi %size, %least : i64
-      %clamped = arith.minsi %raised, %most : i64
-      %narrow = arith.trunci %clamped : i64 to i32
-      ck.yield %narrow : i32"""
-    return source.map(sizes, body, "i32")
+    if sizes.dtype == "i64":
+        sizes = builder.apply("arith.minsi", builder.apply("arith.maxsi", sizes, 0), 2**31 - 1)
+    return builder.convert(sizes, "i32")
 
 
-def _write_grouped_gemm(
-    source: Source, a: Value, b: Value, sizes: Value, dtype: Any
-) -> list[Value]:
+def _write_grouped_gemm(a: Value, b: Value, sizes: Value, dtype: Any) -> list[Value]:
     lhs, rhs, counts = shape_of("a", a), shape_of("b", b), shape_of("sizes", sizes)
     if len(lhs) not in (2, 3) or len(rhs) != 3:
         raise ArgumentError(f"a must be (m, k) or (g, m, k) and b (g, k, n), not {lhs} and {rhs}")
@@ -128,13 +109,11 @@ def _write_grouped_gemm(
     _checks.extents(operands)
     if is_float(sizes.dtype) or sizes.dtype == "i1":
         raise ArgumentError(f"sizes must be integers, but are {sizes.dtype}")
-    sizes = _narrow_sizes(source, sizes)
-    return source.emit_op(
-        "gemm",
-        [(a, f"{group}mk"), (b, "gkn")],
-        [(_result_type(dtype, a, b), (*lhs[:-1], rhs[2]), f"{group}mn")],
-        clauses=f' groups("{"m" if len(counts) == 1 else "mnk"}", {sizes} : {sizes.type})',
+    layout, groups = (
+        f"{group}mk,gkn->{group}mn",
+        ("mnk" if counts[1:] else "m", _narrow_sizes(sizes)),
     )
+    return [builder.gemm(layout, a, b, groups=groups, dtype=_result_type(dtype, a, b))]
 
 
 def grouped_gemm(
@@ -174,7 +153,6 @@ def _infer_block(shape: Shape, counts: Shape) -> list[int]:
 
 
 def _write_dequant_gemm(
-    source: Source,
     a: Value,
     q: Value,
     scale: Value,
@@ -191,23 +169,15 @@ def _write_dequant_gemm(
         block = _infer_block(shape, counts)
     elif not isinstance(block, tuple | list):
         raise ArgumentError(f"block must be a pair, as (1, 128) is, but is {block!r}")
-    block = integers("block", block, 2, 1)
-    wanted = tuple(map(_count_blocks, shape, block))
-    _checks.shape("scale", counts, wanted, f"for weights of {shape} in blocks of {tuple(block)}")
-    if zero_point:
-        _checks.shape("zero_point", shape_of("zero_point", zero_point), counts, "as scale has")
-    rows = letters_of(inputs[:-1])
-    product = contraction(f"{rows}K,NK->{rows}N", {"a": inputs, "weights": shape})
+    rows = indices_of(inputs[:-1])
+    _checks.extents({"a": (f"{rows}K", inputs), "weights": ("NK", shape)})
 
     # Weights without their scale would not survive 8 bits, so those take the result's precision.
     is_wide = is_float(a.dtype) and size_of(a.dtype) > 1
-    result = type_name(dtype) if dtype is not None else a.dtype if is_wide else "f32"
+    result = type_name(dtype, a.dtype if is_wide else "f32")
     widened = a.dtype if is_wide else "bf16" if result == "bf16" else "f32"
-    zero = f" zero_point {zero_point}" if zero_point else ""
-    types = ", ".join(x.type for x in (q, scale, zero_point) if x)
-    w = source.emit(f"ck.dequant {q}, {scale}{zero} block {block} : {types} -> $", widened, shape)
-    text = f'ck.gemm "{product.layout}" {a}, {w} : {a.type}, {w.type} -> $'
-    return [source.emit(text, result, product.shape)]
+    w = builder.dequant(q, scale, zero_point, block=block, dtype=widened)
+    return [builder.gemm(f"{rows}K,NK->{rows}N", a, w, dtype=result)]
 
 
 def dequant_gemm(

@@ -1,26 +1,28 @@
 """The operator functions. Each compiles one kernel for its shapes, types and strides."""
 
-import json
 import numbers
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 
-from . import _checks, _devices, _native, _products, _transforms
+from . import _checks, _devices, _native, _transforms, builder
 from ._cache import Memo
 from ._compiler import compile
 from ._epilogue import Epilogue, Options, check_options
 from ._errors import ArgumentError, CompileError
-from ._frameworks import Framework, Tensor, framework_of
+from ._frameworks import Framework, Shape, Tensor, framework_of
 from ._module import Function, Module
-from ._products import Padding, PerAxis
+from ._operands import Layout, coerce, declare, shape_of
 from ._purity import state_of
-from ._source import Layout, Source, Value
-from ._types import DTYPES, is_float, type_name
+from ._types import DTYPES, type_name
+from .builder import Program, Value
+from .builder._products import Clauses
 
+PerAxis: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = int | Sequence[int | tuple[int, int]]
 # With the framework of its tensors, what makes a result, and whether any input is torch's.
 Kernel: TypeAlias = tuple[Function, Framework, Callable[[], Tensor], bool]
 
@@ -76,6 +78,8 @@ def _check(op: str, options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
     check_options(options)
+    if not isinstance(schedule := options.get("schedule"), Mapping | None):
+        raise ArgumentError(f"schedule must be a dict of fields, but is {schedule!r}")
     if (out := options.get("out")) is not None:
         if not hasattr(out, "__dlpack__"):
             raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
@@ -86,41 +90,21 @@ def _check(op: str, options: Options) -> None:
             )
 
 
-def _format_field(value: Any) -> str:
-    def plain(x: Any) -> Any:
-        if not hasattr(x, "tolist"):
-            raise ArgumentError(f"a schedule holds names, integers and lists, but has {x!r}")
-        return x.tolist()
-
-    return value if isinstance(value, str) else json.dumps(value, default=plain)
-
-
-def _format_schedule(schedule: Mapping[str, Any] | None) -> str:
-    if not isinstance(schedule, Mapping | None):
-        raise ArgumentError(f"schedule must be a dict of fields, but is {schedule!r}")
-    if not schedule:
-        return ""
-    if strays := [name for name in schedule if not (isinstance(name, str) and name.isidentifier())]:
-        raise ArgumentError(f"the keys of schedule must be names, but one is {strays[0]!r}")
-    fields = (f"{name} = {_format_field(value)}" for name, value in schedule.items())
-    return f" {{schedule = #ck.schedule<{', '.join(fields)}>}}"
-
-
 class _Inputs:
     """Declares the arguments that a summary found, as their inputs are asked for."""
 
-    def __init__(self, summary: _native.Summary) -> None:
-        self.source, self.arguments, self.shared = Source(), iter(summary.arguments), summary.shared
+    def __init__(self, program: Program, summary: _native.Summary) -> None:
+        self.program, self.arguments, self.shared = program, iter(summary.arguments), summary.shared
         self.values: list[Value] = []
 
     def take(self, scalar_type: str, needs_axes: bool = False) -> Value:
         if len(self.values) in self.shared[1:]:
             value = self.values[self.shared[0]]
         elif isinstance(x := next(self.arguments), int | float | np.generic):
-            value = self.source.argument(scalar_type)
+            value = declare(self.program, scalar_type)
         else:
             layout = Layout.of(x)
-            value = self.source.argument(layout if layout.shape or not needs_axes else scalar_type)
+            value = declare(self.program, layout if layout.shape or not needs_axes else scalar_type)
         self.values.append(value)
         return value
 
@@ -130,61 +114,69 @@ class _Inputs:
     def take_zero_point(self, given: Any) -> Value:
         """Kernels take i32, but models keep zero points in their operand's type."""
         if given is None:
-            return self.source.emit("arith.constant 0 : $", "i32", None)
-        return self.source.cast(self.take_integer(), "i32")
+            return self.program.constant(0, "i32")
+        return coerce(self.take_integer(), "i32")
+
+
+def _matmul_layout(a: Shape, b: Shape) -> str:
+    """That of `a @ b`, for a `b` that is a matrix, or has the batch axes of `a`."""
+    if len(a) < 1 or len(b) < 2 or len(b) not in (2, len(a)):
+        raise ArgumentError(f"cannot multiply the shapes {a} and {b}; use einsum")
+    rows = ("abcdefghijlopqr"[: max(len(a) - 2, 0)] + "m")[: len(a) - 1]
+    return f"{rows}k,{rows[: len(b) - 2]}kn->{rows}n"
+
+
+def _multiply(
+    op: str, geometry: tuple[Any, ...], a: Value, b: Value, clauses: Clauses
+) -> tuple[Value, list[int]]:
+    """The accumulator, and its axes along which there is one value per channel."""
+    layout = geometry[0]
+    if op == "gemm":
+        layout = _matmul_layout(shape_of("a", a), shape_of("b", b)) if layout is None else layout
+        sums = builder.gemm(layout, a, b, **clauses)
+        lhs, _, term = re.split(",|->", _checks.layout(layout))
+        return sums, [axis for axis, letter in enumerate(term) if letter not in lhs]
+    keywords = dict(zip(("stride", "padding", "dilation"), geometry[1:4], strict=True))
+    if op != "conv":
+        keywords["input_size" if op == "conv_bwd_data" else "filter_size"] = geometry[4]
+    sums = getattr(builder, op)(layout, a, b, **keywords, **clauses)
+    term = _checks.layout(layout).partition("->")[2]
+    return sums, [term.index(c) for c in ("gk" if op == "conv" else "gc") if c in term]
 
 
 def _write(
-    op: str, geometry: tuple[Any, ...], inputs: _Inputs, options: Options
-) -> tuple[str, Value]:
-    source = inputs.source
-    a, b = inputs.take(""), inputs.take("")
+    op: str, geometry: tuple[Any, ...], summary: _native.Summary, options: Options
+) -> Program:
+    inputs = _Inputs(program := Program(op), summary)
+    a, b = inputs.take("f32"), inputs.take("f32")
     if a.shape is None or b.shape is None:
         raise ArgumentError("both operands must be tensors")
-    shapes = dict(zip(OPERANDS[op], (a.shape, b.shape), strict=True))
-    if op == "gemm":
-        product = _products.contraction(geometry[0], shapes)
-    else:
-        product = _products.convolution(op, shapes, *geometry)
-
-    types, clauses = [a.dtype, b.dtype], product.clauses
-    if (compute := options.get("compute")) is not None:
-        computed = compute if isinstance(compute, tuple | list) else [compute]
-        clauses += f" compute({', '.join(t if t == 'tf32' else type_name(t) for t in computed)})"
-    if zero_points := options.get("zero_points"):
-        zeros = [*map(inputs.take_zero_point, zero_points)]
-        names, zero_types = ", ".join(map(str, zeros)), ", ".join(z.type for z in zeros)
-        clauses += f" zero_points({names} : {zero_types})"
-    clauses += _format_schedule(options.get("schedule"))
-    is_real = compute is not None or any(map(is_float, types))
-    sums = source.emit(
-        f'ck.{op} "{product.layout}" {a}, {b}{clauses} : {a.type}, {b.type} -> $',
-        "f64" if "f64" in types else "f32" if is_real else "i32",
-        product.shape,
+    zeros = [*map(inputs.take_zero_point, options.get("zero_points") or ())]
+    clauses = Clauses(
+        compute=options.get("compute"), zero_points=zeros, schedule=options.get("schedule")
     )
-    epilogue = Epilogue(source, inputs.take, inputs.take_integer, sums, product.channel_axes)
-    result = epilogue.build(options, types)
+    epilogue = Epilogue(inputs.take, inputs.take_integer, *_multiply(op, geometry, a, b, clauses))
+    result = epilogue.build(options, [a.dtype, b.dtype])
+    if options.get("out") is None:
+        return program.result(result)
+    out = Layout.of(options["out"])
+    if out.shape != result.shape:
+        raise ArgumentError(f"out must have the shape {result.shape}, not {out.shape}")
+    alias = inputs.values[inputs.shared[0]] if inputs.shared else None
+    return program.result(result, strides=out.declared_strides, alias=alias)
 
-    attributes = []
-    if options.get("out") is not None:
-        out = Layout.of(options["out"])
-        if out.shape != product.shape:
-            raise ArgumentError(f"out must have the shape {product.shape}, not {out.shape}")
-        attributes = out.attributes + [f"ck.alias = {index}" for index in inputs.shared[:1]]
-    return source.finish(op, [result], attributes), result
 
-
-def compile_call(name: str, source: str, target: str, tensors: Mapping[str, Any]) -> Function:
+def compile_call(program: Program, target: str, tensors: Mapping[str, Any]) -> Function:
     """We wrote the program, so what an op's verifier refuses is the caller's `tensors`."""
     try:
-        return compile(source, target)[name]
+        return compile(str(program), target)[program.name]
     except CompileError as error:
         refusal = re.search(r"error: 'ck\.\w+' op (.*)", str(error))
         if not refusal or "schedule" in refusal[1]:
             raise
         layouts = {label: Layout.of(x) for label, x in tensors.items()}
         given = ", ".join(f"{label} of {x.dtype} {x.shape}" for label, x in layouts.items())
-        raise ArgumentError(f"{name} cannot take {given}: {refusal[1]}") from None
+        raise ArgumentError(f"{program.name} cannot take {given}: {refusal[1]}") from None
 
 
 def _build(
@@ -196,11 +188,12 @@ def _build(
     framework = framework_of(arguments)
     target = _checks.target(options.get("target"))
     target = target or _devices.default_target(framework.gpu, framework.is_cuda)
-    source, result = _write(op, geometry, _Inputs(summary), options)
+    program = _write(op, geometry, summary, options)
+    [result] = program.results
     return (
-        compile_call(op, source, target, dict(zip(OPERANDS[op], arguments, strict=False))),
+        compile_call(program, target, dict(zip(OPERANDS[op], arguments, strict=False))),
         framework,
-        framework.allocator([*DTYPES].index(result.dtype), result.shape or ()),
+        framework.allocator([*DTYPES].index(result.dtype), shape_of("the result", result)),
         any(map(_transforms.is_torch, arguments)),
     )
 

@@ -3,66 +3,88 @@
 import re
 from typing import Any
 
-from . import _checks
-from ._calls import call, shape_of
+import numpy as np
+
+from . import _checks, builder
+from ._calls import call
 from ._errors import ArgumentError
 from ._frameworks import Tensor
-from ._products import Geometry, Padding, PerAxis, shape_along
-from ._source import Source, Value
+from ._operands import shape_of
+from ._operators import Padding, PerAxis
+from .builder import Value
+from .builder._geometry import Geometry, sizes, spatial_indices, static
+from .builder._windows import Pool, Sliding
+
+# The window, and the stride, padding and dilation.
+Windows = tuple[PerAxis, PerAxis | None, Padding, PerAxis]
 
 
-def _write(
-    source: Source,
-    x: Value,
-    positions: Value | None,
-    op: str,
-    layout: str,
-    window: PerAxis,
-    sliding: tuple[PerAxis | None, Padding, PerAxis],
-    input_size: PerAxis | None,
-    gives_positions: bool,
-) -> list[Value]:
-    """`layout` has the terms of the operand and the result, or one for both."""
+def _read(name: str, x: Value, layout: str, windows: Windows) -> tuple[str, str, Sliding]:
+    """The operand's term, the result's and the geometry. `layout` may have one term for both."""
+    shape_of(name, x)
     if not (match := re.fullmatch(r"([a-zA-Z]+)(?:->([a-zA-Z]+))?", _checks.layout(layout))):
         raise ArgumentError(f"a layout is like 'nhwc' or 'nhwc->nhwyxc', but is {layout!r}")
-    name = "dy" if op.startswith("pool_bwd") else "columns" if op == "col2im" else "x"
-    term, result, shape = match[1], match[2] or match[1], shape_of(name, x)
-    _checks.extents({name: (term, shape)})
-    if op == "pool_bwd max":
-        _checks.shape("positions", shape_of("positions", positions), shape, "as dy has")
-    stride, padding, dilation = sliding
-    geometry = Geometry.of(layout, 1 if stride is None else stride, padding, dilation)
-    taps, extents = geometry.per_axis("window", window, 1), dict(zip(term, shape, strict=True))
-    if stride is None:
-        geometry.strides = taps
-    given = shape_along(geometry.image, extents)
-    if op == "pool max" and geometry.has_empty_window(given, taps):
-        raise ArgumentError(
-            f"a window of {tuple(taps)} lies wholly in the padding of an image of {given}, "
-            "and so has no maximum"
-        )
-    if op == "col2im" and (own := shape_along(geometry.taps, extents)) != tuple(taps):
-        raise ArgumentError(f"columns holds windows of {own}, but window is {tuple(taps)}")
-    if op in ("im2col", "pool max", "pool average", "pool average_inside"):
-        sizes = geometry.output(given, taps)
-    else:
-        sizes = geometry.per_axis("input_size", input_size, 0)
-        geometry.check_output(name, given, sizes, taps)
-    extents |= zip(geometry.image + geometry.taps, sizes + taps, strict=True)
-
-    dtypes = [x.dtype, "i32"] if _checks.flag("positions", gives_positions) else [x.dtype]
-    return source.emit_op(
-        op,
-        [(operand, term) for operand in (x, positions) if operand],
-        [(dtype, shape_along(result, extents), result) for dtype in dtypes],
-        clauses=f" window {taps}{geometry.clauses}",
+    window, stride, padding, dilation = windows
+    sliding = Sliding(
+        stride=window if stride is None else stride, padding=padding, dilation=dilation
     )
+    return match[1], match[2] or match[1], sliding
 
 
-def _average(op: str, count_padding: bool) -> str:
-    return (
-        f"{op} average" if _checks.flag("count_padding", count_padding) else f"{op} average_inside"
-    )
+def _refuse_empty_windows(x: Value, term: str, window: PerAxis, sliding: Sliding) -> None:
+    """A window whose taps all lie in the padding has no maximum."""
+    letters, _ = spatial_indices(term)
+    geometry, taps = Geometry.of(len(letters), **sliding), sizes("window", window, len(letters), 1)
+    image = tuple(shape_of("x", x)[term.index(letter)] for letter in letters)
+    outputs = geometry.output(image, static(taps))
+    axes = outputs, image, taps, geometry.strides, geometry.dilations, geometry.pad_begin
+    for count, extent, length, stride, dilation, pad in np.transpose(np.array(axes, np.int64)):
+        starts = np.arange(count) * stride - pad
+        first = np.maximum(-(starts // dilation), 0)
+        if 0 not in outputs and ((first >= length) | (starts + first * dilation >= extent)).any():
+            raise ArgumentError(
+                f"a window of {tuple(taps)} lies wholly in the padding of an image of {image}, "
+                "and so has no maximum"
+            )
+
+
+def _write_pool(
+    x: Value, kind: Pool, layout: str, windows: Windows, positions: bool
+) -> list[Value]:
+    term, result, sliding = _read("x", x, layout, windows)
+    results = [result] * (2 if _checks.flag("positions", positions) else 1)
+    pooled = builder.pool(kind, f"{term}->{','.join(results)}", x, windows[0], **sliding)
+    if kind == "max":
+        _refuse_empty_windows(x, term, windows[0], sliding)
+    return pooled
+
+
+def _write_pool_bwd(
+    dy: Value, positions: Value | None, kind: Pool, layout: str, windows: Windows, size: PerAxis
+) -> list[Value]:
+    term, result, sliding = _read("dy", dy, layout, windows)
+    if kind == "max":
+        given = shape_of("positions", positions)
+        _checks.shape("positions", given, shape_of("dy", dy), "as dy has")
+        term = f"{term},{term}"
+    layout, window = f"{term}->{result}", windows[0]
+    return [
+        builder.pool_bwd(kind, layout, dy, window, input_size=size, positions=positions, **sliding)
+    ]
+
+
+def _write_im2col(x: Value, layout: str, windows: Windows) -> list[Value]:
+    term, result, sliding = _read("x", x, layout, windows)
+    return [builder.im2col(f"{term}->{result}", x, windows[0], **sliding)]
+
+
+def _write_col2im(columns: Value, layout: str, windows: Windows, size: PerAxis) -> list[Value]:
+    term, result, sliding = _read("columns", columns, layout, windows)
+    return [builder.col2im(f"{term}->{result}", columns, windows[0], input_size=size, **sliding)]
+
+
+def _average(count_padding: bool) -> Pool:
+    return "average" if _checks.flag("count_padding", count_padding) else "average_inside"
 
 
 def max_pool(
@@ -77,8 +99,8 @@ def max_pool(
     target: str | None = None,
 ) -> Any:
     """Each window's maximum, and with `positions` where in its image that is."""
-    options = ("pool max", layout, window, (stride, padding, dilation), None, positions)
-    return call("max_pool", _write, {"x": x, "positions": None}, options, target)
+    options = ("max", layout, (window, stride, padding, dilation), positions)
+    return call("max_pool", _write_pool, {"x": x}, options, target)
 
 
 def max_pool_bwd(
@@ -94,8 +116,10 @@ def max_pool_bwd(
     target: str | None = None,
 ) -> Tensor:
     """The gradient of `max_pool`, whose geometry it takes."""
-    options = ("pool_bwd max", layout, window, (stride, padding, dilation), input_size, False)
-    return call("max_pool_bwd", _write, {"dy": dy, "positions": positions}, options, target)
+    options = ("max", layout, (window, stride, padding, dilation), input_size)
+    return call(
+        "max_pool_bwd", _write_pool_bwd, {"dy": dy, "positions": positions}, options, target
+    )
 
 
 def avg_pool(
@@ -110,14 +134,8 @@ def avg_pool(
     target: str | None = None,
 ) -> Tensor:
     """Each window's mean."""
-    op, sliding = _average("pool", count_padding), (stride, padding, dilation)
-    return call(
-        "avg_pool",
-        _write,
-        {"x": x, "positions": None},
-        (op, layout, window, sliding, None, False),
-        target,
-    )
+    options = (_average(count_padding), layout, (window, stride, padding, dilation), False)
+    return call("avg_pool", _write_pool, {"x": x}, options, target)
 
 
 def avg_pool_bwd(
@@ -133,9 +151,8 @@ def avg_pool_bwd(
     target: str | None = None,
 ) -> Tensor:
     """The gradient of `avg_pool`, whose geometry it takes."""
-    op, sliding = _average("pool_bwd", count_padding), (stride, padding, dilation)
-    options = (op, layout, window, sliding, input_size, False)
-    return call("avg_pool_bwd", _write, {"dy": dy, "positions": None}, options, target)
+    options = (_average(count_padding), layout, (window, stride, padding, dilation), input_size)
+    return call("avg_pool_bwd", _write_pool_bwd, {"dy": dy, "positions": None}, options, target)
 
 
 def im2col(
@@ -149,8 +166,8 @@ def im2col(
     target: str | None = None,
 ) -> Tensor:
     """Every window of `x`, as in "nhwc->nhwyxc"."""
-    options = ("im2col", layout, window, (stride, padding, dilation), None, False)
-    return call("im2col", _write, {"x": x, "positions": None}, options, target)
+    options = (layout, (window, stride, padding, dilation))
+    return call("im2col", _write_im2col, {"x": x}, options, target)
 
 
 def col2im(
@@ -165,5 +182,5 @@ def col2im(
     target: str | None = None,
 ) -> Tensor:
     """The gradient of `im2col`, as in "nhwyxc->nhwc"."""
-    options = ("col2im", layout, window, (stride, padding, dilation), input_size, False)
-    return call("col2im", _write, {"columns": columns, "positions": None}, options, target)
+    options = (layout, (window, stride, padding, dilation), input_size)
+    return call("col2im", _write_col2im, {"columns": columns}, options, target)

@@ -1,16 +1,18 @@
 """Operators that reduce whole axes."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from . import _checks
-from ._calls import call, letters_of, shape_of
-from ._epilogue import Activation
+from . import _checks, builder
+from ._calls import call
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
-from ._source import Source, Value
-from ._types import is_float, type_name
+from ._operands import shape_of
+from ._types import real_of, type_name
+from .builder import Value
+from .builder._elementwise import Activation
+from .builder._layouts import indices_of
+from .builder._reductions import Aggregate
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -20,7 +22,7 @@ class _Axes:
 
     def __init__(self, x: Value, axis: Axes) -> None:
         self.shape = shape_of("x", x)
-        self.all, rank = letters_of(self.shape), len(self.shape)
+        self.all, rank = indices_of(self.shape), len(self.shape)
         given = (
             range(rank)
             if axis is None
@@ -37,30 +39,16 @@ class _Axes:
     def extents(self, term: str) -> Shape:
         return tuple(self.shape[self.all.index(c)] for c in term)
 
-    def result(self, dtype: str, term: str) -> tuple[str, Shape, str]:
-        return dtype, self.extents(term), term
 
-
-def _dtype(given: Any, default: str) -> str:
-    return default if given is None else type_name(given)
-
-
-def _real(x: Value) -> str:
-    return "f64" if x.dtype == "f64" else "f32"
-
-
-def _write_aggregate(source: Source, x: Value, kind: str, axis: Axes, dtype: Any) -> list[Value]:
+def _write_aggregate(x: Value, kind: Aggregate, axis: Axes, dtype: Any) -> list[Value]:
     axes = _Axes(x, axis)
     if kind not in ("sum", "mean") and 0 in axes.extents(axes.over):
         raise ArgumentError(f"{kind} of nothing has no value: x has the shape {axes.shape}")
-    x = source.cast(x, "i32") if x.dtype == "i1" else x
-    widened = {} if is_float(x.dtype) else {"sum": "i64", "amax": "i64", "mean": "f32"}
-    default = "i64" if kind.startswith("arg") else widened.get(kind, x.dtype)
-    result = axes.result(_dtype(dtype, default), axes.kept)
-    return source.emit_op(f"aggregate {kind}", [(x, axes.all)], [result])
+    x = builder.convert(x, "i32") if x.dtype == "i1" else x
+    return [builder.aggregate(kind, f"{axes.all}->{axes.kept}", x, dtype=dtype)]
 
 
-def _aggregate(kind: str, summary: str) -> Any:
+def _aggregate(kind: Aggregate, summary: str) -> Any:
     def operator(
         x: Tensor, axis: Axes = None, *, dtype: Any = None, target: str | None = None
     ) -> Tensor:
@@ -80,10 +68,9 @@ argmax = _aggregate("argmax", "The row-major position of the first greatest valu
 argmin = _aggregate("argmin", "The row-major position of the first least value")
 
 
-def _write_softmax(source: Source, x: Value, axis: Axes, dtype: Any) -> list[Value]:
+def _write_softmax(x: Value, axis: Axes, dtype: Any) -> list[Value]:
     axes = _Axes(x, axis)
-    result = axes.result(_dtype(dtype, x.dtype), axes.all)
-    return source.emit_op("softmax", [(x, axes.all)], [result], axes.over)
+    return [builder.softmax(f"{axes.all}->{axes.all}", x, over=axes.over, dtype=dtype)]
 
 
 def softmax(x: Tensor, axis: Axes = -1, *, dtype: Any = None, target: str | None = None) -> Tensor:
@@ -91,42 +78,39 @@ def softmax(x: Tensor, axis: Axes = -1, *, dtype: Any = None, target: str | None
     return call("softmax", _write_softmax, {"x": x}, (axis, dtype), target)
 
 
-def _parameter(source: Source, name: str, x: Value, axes: _Axes) -> tuple[Value, str]:
+def _parameter(name: str, x: Value, axes: _Axes) -> tuple[Value, str]:
     shape_of(name, x)
-    return source.broadcast(name, x, axes.all, axes.shape)
+    return builder.unbroadcast(x, axes.all, axes.shape, name)
 
 
 def _write_norm(
-    source: Source,
     x: Value,
     gamma: Value | None,
     beta: Value | None,
     axis: Axes,
     epsilon: float,
-    activation: str | None,
+    activation: Activation | None,
     statistics: bool,
     dtype: Any,
 ) -> list[Value]:
-    if not _checks.is_real(epsilon) or not 0 <= epsilon < math.inf:
-        raise ArgumentError(f"epsilon must be a finite number of at least 0, but is {epsilon!r}")
     if activation is not None:
         _checks.choice("activation", activation, Activation)
-    if beta and not gamma:
-        raise ArgumentError("beta needs gamma")
-    axes, final = _Axes(x, axis), _dtype(dtype, x.dtype)
-    named = {"gamma": gamma, "beta": beta}.items()
-    operands = [(x, axes.all), *(_parameter(source, name, p, axes) for name, p in named if p)]
-    results = [axes.result(_real(x) if activation else final, axes.all)]
-    results += [axes.result(_real(x), axes.kept)] * (
-        2 if _checks.flag("statistics", statistics) else 0
+    axes, final = _Axes(x, axis), type_name(dtype, x.dtype)
+    terms, parameters = [axes.all], {}
+    for name, given in {"gamma": gamma, "beta": beta}.items():
+        if given:
+            parameters[name], term = _parameter(name, given, axes)
+            terms.append(term)
+    results = [axes.all, *[axes.kept] * (2 if _checks.flag("statistics", statistics) else 0)]
+    layout, made = (
+        f"{','.join(terms)}->{','.join(results)}",
+        real_of(x.dtype) if activation else final,
     )
-    y, *saved = source.emit_op(
-        "norm", operands, results, axes.over, f" epsilon {float(epsilon):.17e}"
-    )
+    y, *saved = builder.norm(layout, x, **parameters, over=axes.over, epsilon=epsilon, dtype=made)
     if activation:
-        y = source.emit(f"ck.activation {activation} {y} : $", y.dtype, y.shape)
-        one = source.emit("arith.constant 1.0 : $", "f32", None)
-        y = source.emit(f"ck.scale {y}, {one} : {y.type}, f32 -> $", final, y.shape)
+        y = builder.scale(
+            builder.activation(activation, y), x.program.constant(1, "f32"), dtype=final
+        )
     return [y, *saved]
 
 
@@ -151,7 +135,6 @@ def norm(
 
 
 def _write_norm_bwd(
-    source: Source,
     dy: Value,
     x: Value,
     mean: Value,
@@ -163,18 +146,13 @@ def _write_norm_bwd(
     _checks.shape("dy", shape_of("dy", dy), axes.shape, "as x has")
     for name, value in {"mean": mean, "inverse": inverse}.items():
         _checks.shape(name, shape_of(name, value), axes.extents(axes.kept), "x's without axis")
-    operands = [(dy, axes.all), (x, axes.all), (mean, axes.kept), (inverse, axes.kept)]
-    dx = [axes.result(x.dtype, axes.all)]
+    operands, terms = (dy, x, mean, inverse), f"{axes.all},{axes.all},{axes.kept},{axes.kept}"
     if gamma is None:
-        return source.emit_op("norm_bwd_data", operands, dx, axes.over)
-    squeezed, term = _parameter(source, "gamma", gamma, axes)
-    results = source.emit_op("norm_bwd_data", [*operands, (squeezed, term)], dx, axes.over)
-    shape = list(shape_of("gamma", gamma))
-    for x in source.emit_op("norm_bwd_weight", operands, [axes.result(gamma.dtype, term)] * 2):
-        extents = source.emit(f"arith.constant dense<{shape or ''}> : $", "i64", (len(shape),))
-        text = f"tensor.reshape {x}({extents}) : ({x.type}, {extents.type}) -> $"
-        results.append(x if x.shape == gamma.shape else source.emit(text, x.dtype, gamma.shape))
-    return results
+        return [builder.norm_bwd_data(f"{terms}->{axes.all}", *operands, over=axes.over)]
+    squeezed, term = _parameter("gamma", gamma, axes)
+    dx = builder.norm_bwd_data(f"{terms},{term}->{axes.all}", *operands, squeezed, over=axes.over)
+    gradients = builder.norm_bwd_weight(f"{terms}->{term},{term}", *operands, dtype=gamma.dtype)
+    return [dx, *(builder.reshape(each, shape_of("gamma", gamma)) for each in gradients)]
 
 
 def norm_bwd(

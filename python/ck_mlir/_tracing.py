@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from . import builder
 from ._errors import ArgumentError
-from ._types import is_float, size_of
+from ._types import real_of
+from .builder import Program, Value
 
 UFUNCS = {
     "add": "arith.addf",
@@ -51,8 +53,8 @@ DERIVED: dict[str, Callable[[Any], Any]] = {
 class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands for one element. Operators, NumPy's ufuncs, `where` and `clip` record an op."""
 
-    def __init__(self, body: "Body", name: str, dtype: str) -> None:
-        self.body, self.name, self.dtype = body, name, dtype
+    def __init__(self, body: "Body", value: Value) -> None:
+        self.body, self.value = body, value
 
     def __bool__(self) -> bool:
         raise ArgumentError("an epilogue cannot branch on its values; use numpy.where or maximum")
@@ -74,11 +76,10 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
         if name in DERIVED:
             return DERIVED[name](*inputs)
         if name in LOGIC:
-            return body.emit(f"{LOGIC[name]} {', '.join(map(body.condition, inputs))} : i1", "i1")
-        operands = f"{', '.join(map(body.number, inputs))} : {body.real}"
+            return Scalar(body, builder.apply(LOGIC[name], *map(body.condition, inputs)))
         if name in COMPARISONS:
-            return body.emit(f"arith.cmpf {COMPARISONS[name]}, {operands}", "i1")
-        return body.emit(f"{UFUNCS[name]} {operands}", body.real)
+            return Scalar(body, builder.compare(COMPARISONS[name], *map(body.number, inputs)))
+        return Scalar(body, builder.apply(UFUNCS[name], *map(body.number, inputs)))
 
     def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
         if options or len(inputs) != 3 or function not in (np.where, np.clip):
@@ -88,52 +89,36 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
             raised = first if second is None else np.maximum(first, second)
             return raised if third is None else np.minimum(raised, third)
         body = self.body
-        operands = f"{body.condition(first)}, {body.number(second)}, {body.number(third)}"
-        return body.emit(f"arith.select {operands} : {body.real}", body.real)
+        operands = body.condition(first), body.number(second), body.number(third)
+        return Scalar(body, builder.select(*operands))
 
 
 class Body:
     """All arithmetic is in `real`."""
 
-    def __init__(self, real: str) -> None:
-        self.real = real
-        self.lines: list[str] = []
+    def __init__(self, program: Program, real: str) -> None:
+        self.program, self.real = program, real
 
-    def emit(self, text: str, dtype: str) -> Scalar:
-        name = f"%t{len(self.lines)}"
-        self.lines.append(f"{name} = {text}")
-        return Scalar(self, name, dtype)
-
-    def condition(self, x: object) -> str:
+    def condition(self, x: object) -> Value:
         if isinstance(x, bool | np.bool_):
-            return self.emit(f"arith.constant {str(x).lower()}", "i1").name
-        if not isinstance(x, Scalar) or x.dtype != "i1":
+            return self.program.constant(x, "i1")
+        if not isinstance(x, Scalar) or x.value.dtype != "i1":
             raise ArgumentError("an epilogue's condition must be a comparison or a boolean input")
-        return x.name
+        return x.value
 
-    def number(self, x: object) -> str:
+    def number(self, x: object) -> Value:
         # NumPy hands its scalars to a comparison as arrays without axes.
         if isinstance(x, np.ndarray | np.generic) and not x.shape:
             x = x.item()
         if isinstance(x, numbers.Real):
-            bits = np.array(x, f">f{size_of(self.real)}").tobytes().hex()
-            return self.emit(f"arith.constant 0x{bits} : {self.real}", self.real).name
+            return self.program.constant(float(x), self.real)
         if not isinstance(x, Scalar):
             raise ArgumentError(
                 f"an epilogue cannot use a {type(x).__name__}; pass tensors in epilogue_inputs"
             )
-        if x.dtype == self.real:
-            return x.name
-        op = "extf" if is_float(x.dtype) else "uitofp" if x.dtype in ("i1", "ui8") else "sitofp"
-        cast = f"arith.{op} {x.name} : {x.dtype.removeprefix('u')} to {self.real}"
-        return self.emit(cast, self.real).name
+        return builder.convert(x.value, self.real)
 
 
-def trace(function: Callable[..., Any], dtypes: list[str]) -> tuple[str, str]:
-    """The region, and the type that it yields."""
-    body = Body("f64" if "f64" in dtypes else "f32")
-    scalars = [Scalar(body, f"%in{i}", dtype) for i, dtype in enumerate(dtypes)]
-    result = body.number(function(*scalars))
-    arguments = ", ".join(f"{x.name}: {x.dtype.removeprefix('u')}" for x in scalars)
-    lines = [f"{{\n  ^bb0({arguments}):", *body.lines, f"ck.yield {result} : {body.real}\n  }}"]
-    return "\n    ".join(lines), body.real
+def trace(function: Callable[..., Any], *elements: Value) -> Value:
+    body = Body(elements[0].program, real_of(*(x.dtype for x in elements)))
+    return body.number(function(*(Scalar(body, x) for x in elements)))

@@ -32,8 +32,10 @@ DTYPES: dict[str, np.dtype[Any]] = {
 BY_CODE = tuple(DTYPES.values())
 
 
-def type_name(dtype: Any) -> str:
+def type_name(dtype: Any, default: str | None = None) -> str:
     """MLIR's name for a dtype of NumPy or PyTorch. Its own names come first."""
+    if dtype is None and default:
+        return default
     if isinstance(dtype, str) and dtype in DTYPES:
         return dtype
     text = str(np.dtype(dtype) if isinstance(dtype, type) else dtype).removeprefix("torch.")
@@ -49,3 +51,16 @@ def is_float(name: str) -> bool:
 
 def size_of(name: str) -> int:
     return DTYPES[name].itemsize
+
+
+def is_unsigned(name: str) -> bool:
+    return name.startswith("u")
+
+
+def bits_of(name: str) -> int:
+    return 1 if name == "i1" else 4 if name in ("i4", "ui4", "f4E2M1FN") else 8 * size_of(name)
+
+
+def real_of(*names: str) -> str:
+    """The float type that ops on these compute in."""
+    return "f64" if "f64" in names else "f32"

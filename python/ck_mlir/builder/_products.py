@@ -1,0 +1,168 @@
+"""GEMM, convolutions and attention."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+from .. import _checks
+from .._errors import ArgumentError
+from .._types import is_float, type_name
+from ._geometry import Geometry, Padding, PerAxis, sizes, spatial_indices, static
+from ._ir import Type, Value, join, owner, shape_of, types
+from ._layouts import Signature, indices
+
+
+class Clauses(TypedDict, total=False):
+    """The keywords of every GEMM and convolution."""
+
+    # The result's type: by default the accumulator's.
+    dtype: Any
+    compute: Any
+    zero_points: Sequence[Value] | None
+    # The fields of `#ck.schedule`, or their text as `ck-run --list-schedules` shows it.
+    schedule: Mapping[str, Any] | str | None
+
+
+def _format_field(value: Any) -> str:
+    def plain(x: Any) -> Any:
+        if not hasattr(x, "tolist"):
+            raise ArgumentError(f"a schedule holds names, integers and lists, but has {x!r}")
+        return x.tolist()
+
+    return value if isinstance(value, str) else json.dumps(value, default=plain)
+
+
+def _format_schedule(schedule: Mapping[str, Any] | str) -> str:
+    if isinstance(schedule, Mapping):
+        if strays := [key for key in schedule if not (isinstance(key, str) and key.isidentifier())]:
+            raise ArgumentError(f"the keys of schedule must be names, but one is {strays[0]!r}")
+        schedule = join(f"{name} = {_format_field(value)}" for name, value in schedule.items())
+    if not isinstance(schedule, str) or not re.fullmatch(r"[\w\[\],=. -]*", schedule):
+        raise ArgumentError(f"a schedule holds names, integers and lists, but is {schedule!r}")
+    return f" {{schedule = #ck.schedule<{schedule}>}}"
+
+
+def _multiply(op: str, signature: Signature, text: str, clauses: Clauses) -> Value:
+    if unknown := clauses.keys() - Clauses.__annotations__.keys():
+        raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
+    for x in signature.operands:
+        shape_of(f"an operand of {op}", x)
+    if (compute := clauses.get("compute")) is not None:
+        computed = compute if isinstance(compute, tuple | list) else [compute]
+        text += f" compute({join(t if t == 'tf32' else type_name(t) for t in computed)})"
+    if zeros := clauses.get("zero_points"):
+        owner(*signature.operands, *zeros)
+        text += f" zero_points({join(zeros)} : {types(zeros)})"
+    if schedule := clauses.get("schedule"):
+        text += _format_schedule(schedule)
+    dtypes = [x.dtype for x in signature.operands]
+    is_real = compute is not None or any(map(is_float, dtypes))
+    accumulator = "f64" if "f64" in dtypes else "f32" if is_real else "i32"
+    return signature.emit(op, [type_name(clauses.get("dtype"), accumulator)], text)[0]
+
+
+def gemm(
+    layout: str,
+    a: Value,
+    b: Value,
+    *,
+    groups: tuple[str, Value] | None = None,
+    **clauses: Unpack[Clauses],
+) -> Value:
+    """`ck.gemm`. `groups` has the indices whose extents differ by group, and those extents."""
+    text = ""
+    if groups is not None:
+        varying, counts = groups
+        owner(a, counts)
+        text = f" groups({indices('groups', varying)}, {counts} : {counts.type})"
+    return _multiply("gemm", Signature.of(layout, {"a": a, "b": b}), text, clauses)
+
+
+def conv(
+    layout: str,
+    x: Value,
+    w: Value,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    **clauses: Unpack[Clauses],
+) -> Value:
+    """`ck.conv`. An axis's padding may be (begin, end)."""
+    image, taps = spatial_indices(layout)
+    geometry = Geometry.of(len(image), stride, padding, dilation)
+    signature = Signature.of(layout, {"x": x, "w": w}, free=image)
+    output = geometry.output(signature.along(0, image), signature.along(1, taps))
+    signature.extents |= zip(image, output, strict=True)
+    return _multiply("conv", signature, geometry.clauses(x.program), clauses)
+
+
+def conv_bwd_data(
+    layout: str,
+    dy: Value,
+    w: Value,
+    *,
+    input_size: PerAxis,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    **clauses: Unpack[Clauses],
+) -> Value:
+    """`ck.conv_bwd_data`. The geometry is the forward op's."""
+    image, taps = spatial_indices(layout)
+    geometry = Geometry.of(len(image), stride, padding, dilation)
+    signature = Signature.of(layout, {"dy": dy, "w": w}, free=image)
+    size = sizes("input_size", input_size, len(image), 0)
+    geometry.check_output("dy", signature.along(0, image), static(size), signature.along(1, taps))
+    signature.extents |= zip(image, static(size), strict=True)
+    return _multiply("conv_bwd_data", signature, geometry.clauses(dy.program, size), clauses)
+
+
+def conv_bwd_weight(
+    layout: str,
+    dy: Value,
+    x: Value,
+    *,
+    filter_size: PerAxis,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    **clauses: Unpack[Clauses],
+) -> Value:
+    """`ck.conv_bwd_weight`. The geometry is the forward op's."""
+    image, taps = spatial_indices(layout)
+    geometry = Geometry.of(len(image), stride, padding, dilation)
+    signature = Signature.of(layout, {"dy": dy, "x": x}, free=image)
+    size = sizes("filter_size", filter_size, len(image), 0)
+    geometry.check_output("dy", signature.along(0, image), signature.along(1, image), static(size))
+    signature.extents |= zip(taps, static(size), strict=True)
+    return _multiply("conv_bwd_weight", signature, geometry.clauses(dy.program, size), clauses)
+
+
+def attention(
+    layout: str,
+    q: Value,
+    k: Value,
+    v: Value,
+    *,
+    scale: Value | float | None = None,
+    bias: tuple[str, Value] | None = None,
+    causal: bool = False,
+) -> Value:
+    """`ck.attention`. `bias` is a term and a tensor."""
+    signature, text = Signature.of(layout, {"q": q, "k": k, "v": v}), ""
+    if scale is not None:
+        scale = scale if isinstance(scale, Value) else q.program.constant(scale, "f32")
+        owner(q, scale)
+        if scale.type != Type("f32"):
+            raise ArgumentError(f"scale must be an f32 scalar, but is {scale!r}")
+        text += f" scale {scale}"
+    if bias is not None:
+        term, added = bias
+        owner(q, added)
+        text += f" bias({indices('the term of bias', term)}, {added} : {added.type})"
+        scores = {"q": (signature.terms[0], q), "k": (signature.terms[1], k), "bias": bias}
+        _checks.extents({name: (own, shape_of(name, x)) for name, (own, x) in scores.items()})
+    text += " causal" if _checks.flag("causal", causal) else ""
+    return signature.emit("attention", [q.dtype], text)[0]
