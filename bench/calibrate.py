@@ -8,10 +8,11 @@ import statistics
 from collections import defaultdict
 
 from comparison.machine import Machine
-from comparison.problems import WORKLOADS, Case, Gemm
+from comparison.problems import WORKLOADS, Case
 from comparison.report import format_header, format_line
 from comparison.triton_peer import Triton
 from host import BUILD
+from products import LAYOUTS, gemm
 
 
 def main() -> None:
@@ -22,15 +23,17 @@ def main() -> None:
     print(format_header(["Target", "Library", "Problem", "Measured, us", "Modelled, us", "Ratio"]))
     for row in rows:
         # bf16 has the rates of f16.
-        gemm = Gemm(1, int(row["m"]), int(row["n"]), int(row["k"]), "row", "col")
-        figures = triton.measure(Case(gemm, row["target"], row["type"].removeprefix("b")), machine)
+        product = gemm(LAYOUTS[0], int(row["m"]), int(row["n"]), int(row["k"]))
+        figures = triton.measure(
+            Case(product, row["target"], row["type"].removeprefix("b")), machine
+        )
         modelled, library = figures.seconds * 1e6, row["library"]
         if row["clock_mhz"]:
             modelled *= figures.timings[0]["clock_mhz"] / float(row["clock_mhz"])
             library += ", at its sustained clock"
-        measured = gemm.operations / float(row["tflops"]) / 1e6
+        measured = product.operations / float(row["tflops"]) / 1e6
         ratios[row["target"], library].append(modelled / measured)
-        problem = f"{gemm.m}x{gemm.n}x{gemm.k} {row['type']}"
+        problem = "{m}x{n}x{k} {type}".format(**row)
         times = (f"{measured:.1f}", f"{modelled:.1f}", f"{modelled / measured:.2f}")
         print(format_line([row["target"], library, problem, *times]), flush=True)
 

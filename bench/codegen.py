@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from host import BUILD, DEMO, REPEATS, ROOT, cpu_seconds, run
+from products import LAYOUTS, UNGROUPED, build_plain, conv, gemm, multiply
+from project import Program, builder
 
 
 @dataclass(frozen=True)
@@ -34,25 +36,20 @@ class Kernel:
         return 1000 * self.count("v_(?!mfma|wmma)") / self.matrix_cycles(target)
 
 
-def product(op: str, a: str, b: str, c: str, activation: str = "") -> str:
-    a, b, c = (f"tensor<{name}>" for name in (a, b, c))
-    last = f"%y = ck.activation {activation} %c : {c}\n return %y" if activation else "return %c"
-    return (
-        f"func.func @f(%a: {a}, %b: {b}) -> {c} {{\n %c = {op} : {a}, {b} -> {c}\n {last} : {c}\n}}"
-    )
+def build_with_gelu() -> Program:
+    program = Program()
+    a, b = (program.argument("f16", shape) for shape in GEMM.shapes[:2])
+    return program.result(builder.activation("gelu", multiply(GEMM, a, b, dtype="f16")))
 
 
-SQUARE, ANY = "4096x4096xf16", "?x?xf16"
-GEMM = 'ck.gemm "mk,nk->mn" %a, %b'
-CONV = 'ck.conv "nhwc,kyxc->nhwk" %a, %b strides [2, 2] pad_begin [1, 1] pad_end [1, 1]'
+GEMM = gemm(LAYOUTS[0], 4096, 4096, 4096)
+CONV = conv("conv", UNGROUPED, (1, 128, 256, 192), (71, 71), 3, 2)
 PROGRAMS = {
-    "f16 GEMM 4096^3": product(GEMM, SQUARE, SQUARE, SQUARE),
-    "the same with GELU": product(GEMM, SQUARE, SQUARE, SQUARE, "gelu"),
-    "the same of any size": product(GEMM, ANY, ANY, ANY),
-    "CK's f16 convolution": product(
-        CONV, "128x71x71x192xf16", "256x3x3x192xf16", "128x36x36x256xf16"
-    ),
-    "the same in i8": product(CONV, "128x71x71x192xi8", "256x3x3x192xi8", "128x36x36x256xi8"),
+    "f16 GEMM 4096^3": str(build_plain(GEMM, ["f16"] * 3)),
+    "the same with GELU": str(build_with_gelu()),
+    "the same of any size": str(build_plain(GEMM, ["f16"] * 3, dynamic=True)),
+    "CK's f16 convolution": str(build_plain(CONV, ["f16"] * 3)),
+    "the same in i8": str(build_plain(CONV, ["i8"] * 3)),
     "the demo's convolution": DEMO.read_text(),
 }
 

@@ -92,7 +92,7 @@ def main() -> None:
     problems = [
         (name, problem)
         for name, problem in (LARGE | read_workloads()).items()
-        if options.rows.search(name) or options.rows.fullmatch(problem.kind)
+        if options.rows.search(name) or options.rows.fullmatch(problem.op)
     ][:: options.every]
     if not problems:
         sys.exit(f"error: no row matches '{options.rows.pattern}'")

@@ -5,15 +5,15 @@ import subprocess
 import tempfile
 
 from host import BUILD
+from project import Program, builder
 
 
 def write_gemms(count: int, size: int) -> str:
-    tensor = f"tensor<{size}x{size}xf16>"
-    types = f"{tensor}, {tensor} -> {tensor}"
-    lines = [f'%v{i + 1} = ck.gemm "mk,nk->mn" %v{i}, %v0 : {types}' for i in range(count)]
-    return "\n".join(
-        [f"func.func @f(%v0: {tensor}) -> {tensor} {{", *lines, f"return %v{count} : {tensor} }}"]
-    )
+    program = Program()
+    x = weights = program.argument("f16", (size, size))
+    for _ in range(count):
+        x = builder.gemm("mk,nk->mn", x, weights, dtype="f16")
+    return str(program.result(x))
 
 
 def measure(source: str) -> tuple[float, int]:

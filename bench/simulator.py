@@ -10,18 +10,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("CK_BUILD_DIR", ROOT / "build"))
+from host import BUILD
+from products import LAYOUTS, build_plain, gemm
+
 TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 SIZE = 1024
 REPEATS = 5
-MATRIX = f"tensor<{SIZE}x{SIZE}xf16>"
-PROGRAM = f"""
-func.func @gemm(%a: {MATRIX}, %b: {MATRIX}) -> {MATRIX} {{
-  %c = ck.gemm "mk,nk->mn" %a, %b : {MATRIX}, {MATRIX} -> {MATRIX}
-  return %c : {MATRIX}
-}}
-"""
+PROGRAM = str(build_plain(gemm(LAYOUTS[0], SIZE, SIZE, SIZE), ["f16"] * 3))
 
 
 def measure(target: str, *options: str) -> float:

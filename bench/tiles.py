@@ -12,9 +12,10 @@ import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from comparison.problems import WORKLOADS, format_tensor
+from comparison.problems import WORKLOADS
 from comparison.report import format_header, format_line
 from host import BUILD
+from products import build_plain, gemm
 
 # The operands' type and the result's. The fp8 rows are all from gfx950.
 TYPES = {"i8": ("i8", "i32"), "fp8": ("f8E4M3FN", "bf16")}
@@ -25,16 +26,9 @@ Row = dict[str, str]
 
 
 def write_function(index: int, row: Row) -> str:
-    layout = row["layout"] if row["batch"] == "1" else re.sub(r"\w+", r"b\g<0>", row["layout"])
+    problem = gemm(row["layout"], *(int(row[key]) for key in ("m", "n", "k", "batch")))
     operand, result = TYPES.get(row["type"], (row["type"],) * 2)
-    a, b, c = (
-        format_tensor(tuple(int(row["batch" if letter == "b" else letter]) for letter in term), t)
-        for term, t in zip(re.findall(r"\w+", layout), (operand, operand, result), strict=True)
-    )
-    return (
-        f"func.func @f{index}(%a: {a}, %b: {b}) -> {c} {{\n"
-        f'  %c = ck.gemm "{layout}" %a, %b : {a}, {b} -> {c}\n  return %c : {c}\n}}\n'
-    )
+    return str(build_plain(problem, (operand, operand, result), f"f{index}"))
 
 
 def choose_tiles(rows: list[Row], target: str, build: Path) -> list[Tile | None]:

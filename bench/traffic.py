@@ -9,26 +9,19 @@ import math
 import re
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from host import BUILD, run
-from silicon.operators import Operator, list_operators
+from project import Value, builder
+from silicon.operators import Operator, list_operators, other
 
 MEMORY_BOUND = r"softmax|norm|mean|argmax|pool|permute|im2col|col2im|weights 16x"
 
 
 def list_untimed() -> Iterator[Operator]:
     """The rest of the catalogue's reductions, which have no row beside PyTorch."""
-
-    def row(kind: str, op: str, **tensors: str) -> Operator:
-        operands, results = (
-            [n for n in tensors if (n[0] == "r") == side] for side in (False, True)
-        )
-        taken, made = (", ".join(f"${n}" for n in names) for names in (operands, results))
-        text = op.format(", ".join(f"%{n}" for n in operands))
-        body = f"{', '.join(f'%{n}' for n in results)} = ck.{text} : {taken} -> {made}"
-        return Operator("other", f"{kind} {tensors[operands[0]]}", kind, body, tensors)
-
     for kind, x, term, kept, over, statistic, weights, own in [
         ("layernorm", "8192x4096", "mn", "m", "n", "8192", "4096", "n"),
         ("groupnorm", "32x32x32x32x40", "nhwgc", "ng", "hwc", "32x32", "32x40", "gc"),
@@ -38,28 +31,39 @@ def list_untimed() -> Iterator[Operator]:
     ]:
         x, mean, gamma = f"{x}xf16", f"{statistic}xf32", f"{weights}xf16"
         if kind == "groupnorm":
-            forward = f'norm "{term},{own},{own}->{term}" over "{over}" {{}}'
-            yield row(kind, forward, x=x, g=gamma, b=gamma, r0=x)
-        saved, terms = {"dy": x, "x": x, "m": mean, "i": mean}, f"{term},{term},{kept},{kept}"
-        data = f'norm_bwd_data "{terms},{own}->{term}" over "{over}" {{}}'
-        yield row(f"{kind}_bwd_data", data, **saved, g=gamma, r0=x)
-        weight = f'norm_bwd_weight "{terms}->{own},{own}" {{}}'
-        yield row(f"{kind}_bwd_weight", weight, **saved, r0=gamma, r1=gamma)
+            forward = partial(builder.norm, f"{term},{own},{own}->{term}", over=over)
+            yield other(kind, forward, x, gamma, gamma)
+        saved, terms = (x, x, mean, mean), f"{term},{term},{kept},{kept}"
+        data = partial(builder.norm_bwd_data, f"{terms},{own}->{term}", over=over)
+        yield other(f"{kind}_bwd_data", data, *saved, gamma)
+        weight = partial(builder.norm_bwd_weight, f"{terms}->{own},{own}")
+        yield other(f"{kind}_bwd_weight", weight, *saved)
 
     image, pooled, columns = "64x56x56x256xf16", "64x28x28x256xf16", "64x28x28x3x3x256xf16"
-    window = "{} window [3, 3] strides [2, 2] pad_begin [1, 1] pad_end [1, 1]"
-    yield row("average_pool", f'pool average "nhwc->nhwc" {window}', x=image, r0=pooled)
-    yield row("average_pool_bwd", f'pool_bwd average "nhwc->nhwc" {window}', dy=pooled, r0=image)
-    positions, max_bwd = pooled.replace("f16", "i32"), f'pool_bwd max "nhwc,nhwc->nhwc" {window}'
-    yield row("max_pool_bwd", max_bwd, dy=pooled, p=positions, r0=image)
-    yield row("im2col", f'im2col "nhwc->nhwyxc" {window}', x=image, r0=columns)
-    yield row("col2im", f'col2im "nhwyxc->nhwc" {window}', x=columns, r0=image)
+    forward_windows: dict[str, Any] = {"window": 3, "stride": 2, "padding": 1}
+    windows: dict[str, Any] = forward_windows | {"input_size": 56}
+
+    def max_bwd(dy: Value, positions: Value) -> Value:
+        return builder.pool_bwd("max", "nhwc,nhwc->nhwc", dy, positions=positions, **windows)
+
+    yield other(
+        "average_pool", partial(builder.pool, "average", "nhwc->nhwc", **forward_windows), image
+    )
+    yield other(
+        "average_pool_bwd", partial(builder.pool_bwd, "average", "nhwc->nhwc", **windows), pooled
+    )
+    yield other("max_pool_bwd", max_bwd, pooled, pooled.replace("f16", "i32"))
+    yield other("im2col", partial(builder.im2col, "nhwc->nhwyxc", **forward_windows), image)
+    yield other("col2im", partial(builder.col2im, "nhwyxc->nhwc", **windows), columns)
 
 
 def count_fewest_bytes(operator: Operator) -> float:
     """Each operand and result once."""
-    layouts = operator.get_layouts(of_results=False) + operator.get_layouts(of_results=True)
-    return sum(math.prod(shape) * int(re.sub(r"\D", "", dtype)) / 8 for shape, dtype in layouts)
+    program = operator.build()
+    return sum(
+        math.prod(n or 0 for n in x.shape or ()) * int(re.sub(r"\D", "", x.dtype)) / 8
+        for x in program.arguments + program.results
+    )
 
 
 def measure(operator: Operator, target: str) -> list[float]:

@@ -12,6 +12,7 @@ from typing import Any, Self
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+from project import reductions
 
 Array = NDArray[Any]
 BF16 = ml_dtypes.bfloat16
@@ -246,10 +247,7 @@ class Attention(Problem):
             x.astype(np.float32).swapaxes(1, 2).repeat(self.heads // x.shape[2], 1)
             for x in buffers.values()
         )
-        weights = np.exp(q @ k.swapaxes(2, 3) * 128**-0.5)
-        if self.causal:
-            weights = np.tril(weights)
-        return buffers, (weights @ v / weights.sum(3, keepdims=True)).swapaxes(1, 2)
+        return buffers, reductions.attention(q, k, v, causal=self.causal).swapaxes(1, 2)
 
 
 # By the folder of their code objects.

@@ -7,9 +7,11 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+from project import Conv, Gemm, Program, _linalg, builder
+
 from .cache import Json, cached
 from .machine import Failure, Figures, Machine, describe_code
-from .problems import Case, Conv, Gemm, format_tensor
+from .problems import Case, is_depthwise
 
 # By default, padding is a copy of the input.
 FUSE_PADDING = "--iree-dispatch-creation-enable-fuse-padding-into-linalg-consumer-ops"
@@ -23,54 +25,19 @@ def get_indices(problem: Gemm | Conv) -> tuple[list[list[str]], list[str]]:
     places, taps = "dhw"[-len(problem.input) :], "zyx"[-len(problem.input) :]
     axes = zip(places, problem.stride, taps, problem.dilation, strict=True)
     window = [f"{place} * {stride} + {tap} * {step}" for place, stride, tap, step in axes]
-    if problem.is_depthwise:
+    if is_depthwise(problem):
         return [["n", *window, "g"], [*taps, "g"], ["n", *places, "g"]], [*taps]
     return [["n", *window, "c"], ["k", *taps, "c"], ["n", *places, "k"]], [*taps, "c"]
 
 
 def write_program(case: Case) -> str:
-    problem, element = case.problem, case.element
-    a, b, c = map(format_tensor, problem.shapes, case.types)
-    narrow, wide = element.operand, element.accumulator
-    total = format_tensor(problem.shapes[2], wide)
-    extend, multiply, add, zero = (
-        ("extf", "mulf", "addf", "0.0") if narrow == "f16" else ("extsi", "muli", "addi", "0")
-    )
-    lines, source, padded = [], "%a", a
+    problem, program = case.problem, Program()
+    a, b = (program.argument(case.element.operand, shape) for shape in problem.shapes[:2])
     if isinstance(problem, Conv) and problem.padded != problem.input:
-        source, padded = (
-            "%padded",
-            format_tensor((problem.n, *problem.padded, problem.g * problem.c), narrow),
-        )
-        indices = ", ".join(f"%i{axis}: index" for axis in range(len(problem.input) + 2))
-        lines += [
-            f"%margin = arith.constant {zero} : {narrow}",
-            f"%padded = tensor.pad %a low{[0, *problem.pad_begin, 0]}",
-            f"high{[0, *problem.pad_end, 0]}",
-            f"{{ ^bb0({indices}): tensor.yield %margin : {narrow} }} : {a} to {padded}",
-        ]
-    terms, summed = get_indices(problem)
-    loops = ", ".join(terms[2] + summed)
-    maps = ", ".join(f"affine_map<({loops}) -> ({', '.join(term)})>" for term in terms)
-    kinds = ", ".join(['"parallel"'] * len(terms[2]) + ['"reduction"'] * len(summed))
-    lines += [
-        f"%zero = arith.constant {zero} : {wide}",
-        f"%empty = tensor.empty() : {total}",
-        f"%start = linalg.fill ins(%zero : {wide}) outs(%empty : {total}) -> {total}",
-        f"%sum = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}",
-        f"ins({source}, %b : {padded}, {b}) outs(%start : {total}) {{",
-        f"^bb0(%x: {narrow}, %y: {narrow}, %old: {wide}):",
-        f"%wide_x = arith.{extend} %x : {narrow} to {wide}",
-        f"%wide_y = arith.{extend} %y : {narrow} to {wide}",
-        f"%product = arith.{multiply} %wide_x, %wide_y : {wide}",
-        f"%new = arith.{add} %old, %product : {wide}",
-        f"linalg.yield %new : {wide} }} -> {total}",
-    ]
-    if total == c:
-        lines.append(f"return %sum : {c}")
-    else:
-        lines += [f"%c = arith.truncf %sum : {total} to {c}", f"return %c : {c}"]
-    return "\n".join([f"func.func @f(%a: {a}, %b: {b}) -> {c} {{", *lines, "}"])
+        a = _linalg.pad(a, [0, *problem.pad_begin, 0], [0, *problem.pad_end, 0])
+    accumulator = builder.Type(case.element.accumulator, problem.shapes[2])
+    sums = _linalg.contract(a, b, accumulator, *get_indices(problem))
+    return str(program.result(builder.convert(sums, case.element.result)))
 
 
 def parse_launches(hal: str) -> Json:

@@ -182,6 +182,6 @@ class Machine:
                 for shape in case.problem.shapes[:2]
             )
             result = self.run(case, executable, [a, b])
-            return {"right": bool(np.array_equal(result, case.problem.compute(a, b)))}
+            return {"right": bool(np.array_equal(result, case.problem(a, b)))}
 
         return bool(cached("checks", (self.version, case, executable), compare)["right"])

@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from products import build_plain
+from project import oracle
+
 from .machine import Failure, Figures
-from .problems import Case, Gemm, format_tensor
+from .problems import Case, is_depthwise
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 METER = """
@@ -37,26 +40,10 @@ class Tuning:
 
 
 def write_program(case: Case) -> str:
-    problem, shapes = case.problem, case.problem.shapes
-    if isinstance(problem, Gemm):
-        op = 'ck.gemm "{},{}->{}" %a, %b'.format(*problem.terms)
-    else:
-        image, taps = "dhw"[-len(problem.input) :], "zyx"[-len(problem.input) :]
-        g = "g" if problem.is_depthwise else ""
-        if problem.is_depthwise:
-            shapes = [(*shapes[0], 1), (problem.g, 1, *problem.filter, 1), (*shapes[2], 1)]
-        op = (
-            f'ck.conv "n{image}{g}c,{g}k{taps}c->n{image}{g}k" %a, %b '
-            f"strides {list(problem.stride)} dilations {list(problem.dilation)} "
-            f"pad_begin {list(problem.pad_begin)} pad_end {list(problem.pad_end)}"
-        )
-    a, b, c = map(format_tensor, shapes, case.types)
-    return (
-        f"func.func @f(%a: {a}, %b: {b}) -> {c} {{\n"
-        f"  %c = {op} : {a}, {b} -> {c}\n"
-        f"  return %c : {c}\n"
-        "}\n"
-    )
+    problem = case.problem
+    if is_depthwise(problem):
+        problem = replace(problem, layouts=oracle.CHANNELS_LAST)
+    return str(build_plain(problem, case.types))
 
 
 def run(*command: str | Path) -> Effort:

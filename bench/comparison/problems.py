@@ -1,7 +1,6 @@
 """The chips and the problems that are compared."""
 
 import csv
-import itertools
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from products import LAYOUTS, UNGROUPED, Problem, gemm
+from project import Conv
 
 WORKLOADS = Path(__file__).resolve().parents[2] / "workloads"
 FILES = ("ck/gemm_standalone_xdl_fp16.csv", "ck/conv_fwd_example.csv", "models/*.csv")
@@ -60,122 +61,28 @@ def get_size(name: str) -> int:
     return np.dtype(DTYPES[name]).itemsize
 
 
-def format_tensor(shape: Shape, element: str) -> str:
-    return f"tensor<{'x'.join(map(str, shape))}x{element}>"
+def forward(g: int, n: int, k: int, c: int, *geometry: Shape) -> Conv:
+    """With channels last. So has a depthwise filter, which suits the peers best."""
+    if g > 1 and (k, c) != (1, 1):
+        raise ValueError(f"the peers have no kernel for {g} groups of {k} by {c} channels")
+    return Conv("conv", "ndhwg,zyxg,ndhwg" if g > 1 else UNGROUPED, g, n, k, c, *geometry)
 
 
-@dataclass(frozen=True)
-class Gemm:
-    batch: int
-    m: int
-    n: int
-    k: int
-    layout_a: str
-    layout_b: str
-
-    kind = "gemm"
-
-    @property
-    def terms(self) -> tuple[str, str, str]:
-        b = "b" if self.batch > 1 else ""
-        return (
-            b + ("mk" if self.layout_a == "row" else "km"),
-            b + ("kn" if self.layout_b == "row" else "nk"),
-            b + "mn",
-        )
-
-    @property
-    def shapes(self) -> list[Shape]:
-        sizes = {"b": self.batch, "m": self.m, "n": self.n, "k": self.k}
-        return [tuple(sizes[letter] for letter in term) for term in self.terms]
-
-    @property
-    def operations(self) -> int:
-        return 2 * self.batch * self.m * self.n * self.k
-
-    @property
-    def elements_read(self) -> int:
-        return self.batch * (self.m + self.n) * self.k
-
-    def compute(self, a: Array, b: Array) -> Array:
-        result: Array = np.einsum("{},{}->{}".format(*self.terms), a, b, dtype=np.float64)
-        return result
+def is_depthwise(problem: Problem) -> bool:
+    return isinstance(problem, Conv) and problem.g > 1
 
 
-@dataclass(frozen=True)
-class Conv:
-    """Forward, with channels last. It has one group, or is depthwise."""
-
-    g: int
-    n: int
-    k: int
-    c: int
-    filter: Shape
-    input: Shape
-    stride: Shape
-    dilation: Shape
-    pad_begin: Shape
-    pad_end: Shape
-
-    kind = "conv"
-
-    def __post_init__(self) -> None:
-        if self.is_depthwise and (self.k, self.c) != (1, 1):
-            raise ValueError(f"the peers have no kernel for the groups of {self}")
-
-    @property
-    def is_depthwise(self) -> bool:
-        return self.g > 1
-
-    @property
-    def padded(self) -> Shape:
-        return tuple(map(sum, zip(self.pad_begin, self.input, self.pad_end, strict=True)))
-
-    @property
-    def output(self) -> Shape:
-        axes = zip(self.padded, self.filter, self.stride, self.dilation, strict=True)
-        return tuple((size - step * (taps - 1) - 1) // by + 1 for size, taps, by, step in axes)
-
-    @property
-    def shapes(self) -> list[Shape]:
-        """A depthwise filter has its channels last, which suits the peers best."""
-        weights = (*self.filter, self.g) if self.is_depthwise else (self.k, *self.filter, self.c)
-        return [
-            (self.n, *self.input, self.g * self.c),
-            weights,
-            (self.n, *self.output, self.g * self.k),
-        ]
-
-    @property
-    def operations(self) -> int:
-        return 2 * math.prod(self.shapes[2]) * math.prod(self.filter) * self.c
-
-    @property
-    def elements_read(self) -> int:
-        """A stride may skip some of the input."""
-        used = self.n * self.g * self.c
-        for axis, size in enumerate(self.input):
-            places = {
-                at * self.stride[axis] + tap * self.dilation[axis] - self.pad_begin[axis]
-                for at in range(self.output[axis])
-                for tap in range(self.filter[axis])
-            }
-            used *= len(places & set(range(size)))
-        return used + math.prod(self.shapes[1])
-
-    def compute(self, x: Array, w: Array) -> Array:
-        margins = [(0, 0), *zip(self.pad_begin, self.pad_end, strict=True), (0, 0)]
-        padded, weights = np.pad(x.astype(np.float64), margins), w.astype(np.float64)
-        result = np.zeros(self.shapes[2])
-        for tap in itertools.product(*map(range, self.filter)):
-            axes = zip(tap, self.dilation, self.stride, self.output, strict=True)
-            window = padded[:, *(slice(t * d, t * d + s * (o - 1) + 1, s) for t, d, s, o in axes)]
-            taken = weights[tap] if self.is_depthwise else np.moveaxis(weights, 0, -1)[tap]
-            result += window * taken if self.is_depthwise else np.dot(window, taken)
-        return result
-
-
-Problem = Gemm | Conv
+def count_elements_read(problem: Problem) -> int:
+    """A stride may skip some of the input."""
+    used, weights = (int(math.prod(shape)) for shape in problem.shapes[:2])
+    for axis, size in enumerate(problem.input if isinstance(problem, Conv) else ()):
+        places = {
+            at * problem.stride[axis] + tap * problem.dilation[axis] - problem.pad_begin[axis]
+            for at in range(problem.output[axis])
+            for tap in range(problem.filter[axis])
+        }
+        used = used // size * len(places & set(range(size)))
+    return used + weights
 
 
 @dataclass(frozen=True)
@@ -206,21 +113,22 @@ class Case:
 
     @property
     def fewest_bytes(self) -> int:
-        return self.problem.elements_read * get_size(self.type) + self.tensor_bytes[2]
+        return count_elements_read(self.problem) * get_size(self.type) + self.tensor_bytes[2]
 
     @property
     def is_memory_bound(self) -> bool:
         peak = self.chip.units * self.chip.get_operations_per_clock(self.type)
-        return self.fewest_bytes / self.chip.bytes_per_clock > self.problem.operations / peak
+        return self.fewest_bytes / self.chip.bytes_per_clock > float(self.problem.operations) / peak
 
 
 def parse_problem(row: dict[str, str]) -> Problem:
     if "m" in row:
-        batch, m, n, k = (int(row[key]) for key in ("batch", "m", "n", "k"))
-        return Gemm(batch, m, n, k, row["layout_a"], row["layout_b"])
+        a, b = {"row": "mk", "col": "km"}, {"row": "kn", "col": "nk"}
+        layout = f"{a[row['layout_a']]},{b[row['layout_b']]}->mn"
+        return gemm(layout, *(int(row[key]) for key in ("m", "n", "k", "batch")))
     g, n, k, c = (int(row[key]) for key in "gnkc")
     keys = ("filter", "input", "stride", "dilation", "pad_begin", "pad_end")
-    return Conv(g, n, k, c, *(tuple(map(int, row[key].split("x"))) for key in keys))
+    return forward(g, n, k, c, *(tuple(map(int, row[key].split("x"))) for key in keys))
 
 
 def read_workloads() -> dict[str, Problem]:
@@ -233,16 +141,16 @@ def read_workloads() -> dict[str, Problem]:
 
 # These are shown for their use of the matrix units, and count in no summary.
 LARGE: dict[str, Problem] = {
-    "large_4096": Gemm(1, 4096, 4096, 4096, "row", "col"),
-    "large_hipblaslt_record": Gemm(1, 4096, 4864, 32896, "row", "col"),
+    "large_4096": gemm(LAYOUTS[0], 4096, 4096, 4096),
+    "large_hipblaslt_record": gemm(LAYOUTS[0], 4096, 4864, 32896),
 }
 
 # Small problems that reach every path of the peers' harnesses.
 CHECKED: list[Problem] = [
-    Gemm(2, 72, 200, 96, "row", "row"),
-    Gemm(1, 3, 130, 4096, "row", "col"),
-    Gemm(1, 320, 256, 128, "col", "col"),
-    Conv(1, 2, 48, 64, (3, 3), (11, 9), (2, 1), (1, 1), (1, 1), (1, 1)),
-    Conv(1, 1, 32, 3, (3, 3, 3), (4, 9, 9), (1, 2, 2), (1, 1, 1), (1, 1, 1), (1, 1, 1)),
-    Conv(48, 2, 1, 1, (3, 3), (9, 9), (2, 2), (1, 1), (1, 1), (1, 1)),
+    gemm("mk,kn->mn", 72, 200, 96, batch=2),
+    gemm("mk,nk->mn", 3, 130, 4096),
+    gemm("km,nk->mn", 320, 256, 128),
+    forward(1, 2, 48, 64, (3, 3), (11, 9), (2, 1), (1, 1), (1, 1), (1, 1)),
+    forward(1, 1, 32, 3, (3, 3, 3), (4, 9, 9), (1, 2, 2), (1, 1, 1), (1, 1, 1), (1, 1, 1)),
+    forward(48, 2, 1, 1, (3, 3), (9, 9), (2, 2), (1, 1), (1, 1), (1, 1)),
 ]

@@ -1,12 +1,12 @@
 """Writes the comparison as Markdown, CSV and SVG."""
 
 import csv
-import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from xml.sax.saxutils import escape
+
+from chart import draw_speeds
 
 from .machine import Figures
 from .ours import Effort, Tuning
@@ -14,7 +14,7 @@ from .problems import LARGE, Case
 
 OURS = "ours"
 PEERS = ("triton", "iree")
-COLOURS = {"gemm": "#1f6fb4", "conv": "#d9730d"}
+KINDS = {"gemm": "GEMM", "conv": "convolution"}
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Row:
     def to_record(self) -> dict[str, object]:
         case = self.case
         record: dict[str, object] = {"target": case.target, "type": case.type, "name": self.name}
-        record |= {"kind": case.problem.kind, "memory_bound": case.is_memory_bound}
+        record |= {"kind": case.problem.op, "memory_bound": case.is_memory_bound}
         record["modelled_speed"] = self.speed and round(self.speed, 3)
         for who, figures in self.figures.items():
             loop = figures.main_loop
@@ -124,8 +124,8 @@ def summarize(suite: Sequence[Row]) -> dict[str, object]:
     ours = [row for row in rows if OURS in row.figures]
     speeds = {row.name: row.speed for row in rows if row.speed}
     summary: dict[str, object] = {"Rows": len(rows)}
-    for kind, title in (("gemm", "GEMM"), ("conv", "convolution")):
-        some = [row.speed for row in rows if row.speed and row.case.problem.kind == kind]
+    for kind, title in KINDS.items():
+        some = [row.speed for row in rows if row.speed and row.case.problem.op == kind]
         mean = f"{statistics.geometric_mean(some):.3f}" if some else ""
         summary[f"*Speed on {title}, geometric mean*"] = mean
     summary["*Worst speed*"] = describe_extreme(speeds, is_least=True)
@@ -164,37 +164,13 @@ def format_summary(rows: Sequence[Row]) -> str:
     return "\n".join([format_header(["", *summaries]), *lines])
 
 
-def draw(rows: Sequence[Row]) -> str:
-    """A panel for each suite, with a bar for each row's speed on a scale from 1/4 to 4."""
-    width, height, left = 900, 190, 50
-    suites = group_by_suite([row for row in rows if row.speed])
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" '
-        f'height="{height * len(suites) + 40}" font-family="sans-serif" font-size="12">',
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{left}" y="20" font-size="14">Modelled speed over the better of Triton and IREE:'
-        f' <tspan fill="{COLOURS["gemm"]}">GEMM</tspan> and'
-        f' <tspan fill="{COLOURS["conv"]}">convolution</tspan></text>',
-    ]
-    for index, (name, suite) in enumerate(suites.items()):
-        middle, octave = 135 + index * height, 35
-        parts.append(f'<text x="{left}" y="{middle - 2 * octave - 10}">{name}</text>')
-        for power in range(-2, 3):
-            y, shade = middle - power * octave, "#ddd" if power else "black"
-            parts.append(f'<path d="M{left} {y}H{width - 10}" stroke="{shade}"/>')
-            parts.append(
-                f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{2.0**power:g}</text>'
-            )
-        pitch = (width - left - 10) / len(suite)
-        for place, row in enumerate(sorted(suite, key=lambda r: (r.case.problem.kind, r.speed))):
-            rise = octave * max(-2, min(2, math.log2(row.speed or 1)))
-            parts.append(
-                f'<rect x="{left + place * pitch:.1f}" y="{middle - max(rise, 0):.1f}" '
-                f'width="{0.8 * pitch:.1f}" height="{max(abs(rise), 1):.1f}" '
-                f'fill="{COLOURS[row.case.problem.kind]}">'
-                f"<title>{escape(row.name)}: {row.speed:.2f}</title></rect>"
-            )
-    return "\n".join([*parts, "</svg>\n"])
+def draw(rows: Sequence[Row], path: Path) -> None:
+    panels: dict[str, dict[str, dict[str, float]]] = {}
+    for row in rows:
+        if row.speed:
+            groups = panels.setdefault(row.suite, {title: {} for title in KINDS.values()})
+            groups[KINDS[row.case.problem.op]][row.name] = row.speed
+    draw_speeds(path, "Modelled speed over the better of Triton and IREE", panels)
 
 
 def write_all(rows: Sequence[Row], folder: Path) -> None:
@@ -203,7 +179,7 @@ def write_all(rows: Sequence[Row], folder: Path) -> None:
     for name, suite in group_by_suite(rows).items():
         sections += [f"## {name}", "\n".join([format_header(), *map(format_row, suite)])]
     (folder / "comparison.md").write_text("\n\n".join(sections) + "\n")
-    (folder / "comparison.svg").write_text(draw(rows))
+    draw(rows, folder / "comparison.svg")
 
     records = [row.to_record() for row in rows]
     with (folder / "comparison.csv").open("w", newline="") as file:

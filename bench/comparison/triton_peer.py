@@ -8,11 +8,14 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
+
+from project import Conv, Gemm
 
 from .cache import Json, cached, digest
 from .machine import Failure, Figures, Machine, describe_code
 from .ours import Effort
-from .problems import Case, Conv, Gemm, get_size
+from .problems import Case, get_size, is_depthwise
 
 TILINGS_TRIED = 6
 TYPES = {"f16": "fp16", "f32": "fp32", "i8": "i8", "i32": "i32"}
@@ -73,16 +76,23 @@ def is_pointwise(conv: Conv) -> bool:
     return {*conv.filter, *conv.stride} == {1} and conv.padded == conv.input
 
 
-def as_gemm(case: Case) -> Gemm:
+class Extents(NamedTuple):
+    batch: int
+    m: int
+    n: int
+    k: int
+
+
+def as_gemm(case: Case) -> Extents:
     """For a depthwise convolution, n counts the groups."""
     problem = case.problem
     if isinstance(problem, Gemm):
-        return problem
+        return Extents(*(problem.extents[index] for index in "bmnk"))
     m, k = problem.n * math.prod(problem.output), math.prod(problem.filter) * problem.c
-    return Gemm(1, m, problem.g * problem.k, k, "row", "col")
+    return Extents(1, m, problem.g * problem.k, k)
 
 
-def count_tiles(gemm: Gemm, configuration: Configuration) -> int:
+def count_tiles(gemm: Extents, configuration: Configuration) -> int:
     return math.ceil(gemm.m / configuration.tile_m) * math.ceil(gemm.n / configuration.tile_n)
 
 
@@ -107,7 +117,7 @@ def list_depthwise_tilings(case: Case) -> list[Configuration]:
 
 
 def list_tilings(case: Case) -> list[Configuration]:
-    if isinstance(case.problem, Conv) and case.problem.is_depthwise:
+    if is_depthwise(case.problem):
         return list_depthwise_tilings(case)
     gemm, is_cdna = as_gemm(case), case.chip.wave_size == 64
     # A step should lie within one tap, unless there are too few channels for that.
@@ -128,7 +138,7 @@ def list_tilings(case: Case) -> list[Configuration]:
 
 def list_variants(case: Case, best: Configuration) -> list[Configuration]:
     """The settings that are tried on the best tiling."""
-    if isinstance(case.problem, Conv) and case.problem.is_depthwise:
+    if is_depthwise(case.problem):
         return []
     variants = [replace(best, num_stages=3)]
     if case.chip.wave_size == 64 and min(best.tile_m, best.tile_n) >= 64:
@@ -161,14 +171,15 @@ def describe_product(case: Case, configuration: Configuration) -> Request:
     result = case.element.accumulator if configuration.split_k > 1 else case.element.result
     pointers = [TYPES[case.type], TYPES[case.type], TYPES[result]]
     options |= {"target": case.target, "wave_size": case.chip.wave_size}
-    if isinstance(problem, Conv) and problem.is_depthwise:
+    if is_depthwise(problem):
         del constants["tile_k"], constants["split_k"]
         return "depthwise", pointers, constants | {"geometry": get_geometry(problem)}, options
     if isinstance(problem, Conv) and not is_pointwise(problem):
         extra = {"channels": problem.c, "geometry": get_geometry(problem)}
         return "conv", pointers, constants | extra, options
-    a_m, a_k = (gemm.k, 1) if gemm.layout_a == "row" else (1, gemm.m)
-    b_k, b_n = (gemm.n, 1) if gemm.layout_b == "row" else (1, gemm.k)
+    lhs, rhs = problem.terms[:2] if isinstance(problem, Gemm) else ("mk", "nk")
+    a_m, a_k = (gemm.k, 1) if lhs.endswith("k") else (1, gemm.m)
+    b_k, b_n = (gemm.n, 1) if rhs.endswith("n") else (1, gemm.k)
     strides = {"batch": gemm.batch, "a_m": a_m, "a_k": a_k, "b_k": b_k, "b_n": b_n}
     return "gemm", pointers, constants | strides, options
 

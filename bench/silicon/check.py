@@ -1,9 +1,10 @@
-"""Checks programs against the reference, plainly or under compute-sanitizer."""
+"""Checks programs with `ck-run --verify` and in graphs, or under compute-sanitizer."""
 
 import json
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from argparse import Namespace
 from collections import Counter
@@ -11,48 +12,82 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from project import _tools, ck
 
-from .call import GUARD_BYTES, Call
-from .folder import Entry, Folder
+from .call import Call, compile_ahead, describe_device, get_words, make_call
+from .cases import list_checked
+from .entry import Entry
 from .pool import Record, Work, run_all
-from .reference import Reference
 from .report import format_table
-from .runtime import Device, Module, RefusedError
 
 SHOWN_FAILURES = 25
+# For compiling, running and the CPU reference together.
+PATIENCE_SECONDS = 150
 
 
-def check_replay(call: Call) -> str:
+def verify(entry: Entry, source: str, options: Namespace) -> Record:
+    device = "cuda" if options.target.startswith("sm_") else "hip"
+    command = ["ck-run", "-", "--verify", f"--target={options.target}", f"--device={device}"]
+    command += [f"--seed={options.seed}", *entry.options]
+    command += [f"--hip-library={options.simulator}"] if options.simulator else []
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.json"
+        done = subprocess.run(
+            [*command, f"--report={report}"],
+            executable=_tools.find("ck-run"),
+            input=source,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        if done.returncode:
+            return {"error": done.stderr.strip() or f"ck-run ended with {done.returncode}"}
+        counts = [result["verification"] for result in json.loads(report.read_text())["results"]]
+    totals = {key: sum(count[key] for count in counts) for key in ("compared", "unbounded")}
+    return {"error": "", **totals}
+
+
+def check_replay(call: Call, entry: Entry) -> str:
+    """A graph must write what a launch does."""
+    call.launch()
+    launched = [get_words(result).clone() for result in call.results]
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         call.launch()
     # This wipes what a launch that escaped the capture wrote.
-    call.reset()
+    call.poison()
     graph.replay()
-    fault = call.find_fault()
-    return fault and f"replayed from a graph: {fault}"
+    for result, words in zip(call.results, launched, strict=True):
+        if "atomics = true" in entry.schedule:
+            # The order of its sums differs from run to run.
+            is_same = torch.allclose(result, words.view(result.dtype), rtol=2e-3, atol=1e-3)
+        else:
+            is_same = torch.equal(get_words(result), words)
+        if not is_same:
+            return "replayed from a graph, its results differ"
+    return ""
 
 
-def check_entry(device: Device, entry: Entry, options: Namespace) -> Record:
-    reference = Reference(entry, "cpu", options.seed)
+def check_entry(entry: Entry, options: Namespace) -> Record:
+    record: Record = {"error": "", "device": describe_device(options)}
     try:
-        # Guards would hide a stray read from the sanitizer.
-        call = Call(
-            device, Module(device, entry), reference, 0 if options.sanitized else GUARD_BYTES
-        )
-        fault = ""
-        for repeat in range(options.repeat):
-            if fault := call.check():
-                fault = f"in run {repeat + 1}: {fault}" if repeat else fault
-                break
-        replays = entry.group != "random" and not (fault or device.simulator or options.sanitized)
-        if replays:
-            fault = check_replay(call)
-    except RefusedError as error:
-        return {"error": str(error)}
-    elements = sum(result.low.numel() for result in reference.results)
-    counts = {"elements": elements, "unbounded": call.unbounded, "replayed": replays and not fault}
-    return {"error": fault, "device": device.name, **counts}
+        if (module := entry.compile(options.target)) is None:
+            return record | {"refused": True}
+        # The guard bytes of ck-run would hide a stray read from the sanitizer.
+        if not options.sanitized:
+            record |= verify(entry, module.compilation.source, options)
+        if record["error"] or (entry.group == "random" and not options.sanitized):
+            return record
+        call = make_call(entry, module, options.device)
+        if options.sanitized or options.simulator:
+            call.launch()
+        else:
+            record |= {"error": check_replay(call, entry), "replayed": True}
+    except (ck.CompileError, ck.ArgumentError) as error:
+        return record | {"error": str(error)}
+    if options.device == "cuda":
+        torch.cuda.synchronize()
+    return record
 
 
 def summarize(entries: Sequence[Entry], records: dict[str, Record]) -> str:
@@ -60,12 +95,12 @@ def summarize(entries: Sequence[Entry], records: dict[str, Record]) -> str:
     for entry in entries:
         record = records.get(entry.name)
         counts = groups.setdefault(entry.group, Counter())
-        if record is None:
-            counts["Refused schedule" if entry.is_refused else "Not run"] += 1
+        if record is None or record.get("refused"):
+            counts["Refused schedule" if record else "Not run"] += 1
             continue
         counts["Failed" if record["error"] else "Passed"] += 1
         counts["Replayed"] += record.get("replayed", 0)
-        counts["Elements"] += record.get("elements", 0)
+        counts["Elements"] += record.get("compared", 0)
         counts["Without a bound"] += record.get("unbounded", 0)
     titles = ["Passed", "Failed", "Not run", "Refused schedule", "Replayed", "Elements"]
     titles.append("Without a bound")
@@ -73,28 +108,32 @@ def summarize(entries: Sequence[Entry], records: dict[str, Record]) -> str:
     return format_table(["Group", *titles], lines)
 
 
-def check(folder: Folder, options: Namespace) -> bool:
-    entries = folder.select(options.filter, is_timed=False)[options.first :: options.every]
-    records: dict[str, Record] = {
-        entry.name: {"error": f"compiling: {entry.error}"}
-        for entry in entries
-        if entry.error and not entry.is_refused
-    }
+def select(options: Namespace) -> list[Entry]:
+    if not (entries := list_checked(options.random, options.filter)):
+        sys.exit(f"error: no program matches '{options.filter.pattern}'")
+    return entries[options.first :: options.every]
+
+
+def check(options: Namespace) -> bool:
+    entries, records = select(options), dict[str, Record]()
 
     def start() -> Work:
         torch.set_num_threads(1)
-        device = Device(folder, options.simulator, patience=20 if options.sanitized else 1)
-        return lambda task: check_entry(device, entries[task], options)
+        torch.manual_seed(options.seed)
+        return lambda task: check_entry(entries[task], options)
 
-    tasks = [i for i, entry in enumerate(entries) if not entry.error]
+    tasks = range(len(entries))
     if options.sanitized:
         work = start()
         for task in tasks:
             print(f"running {entries[task].name}", flush=True)
             records[entries[task].name] = record = work(task)
-            print(f"failed: {record['error']}" if record["error"] else "passed", flush=True)
+            outcome = "refused" if record.get("refused") else "ran"
+            print(f"failed: {record['error']}" if record["error"] else outcome, flush=True)
     else:
-        for task, record in run_all(start, tasks, options.jobs, 120, options.deadline):
+        for task, record in run_all(
+            start, tasks, options.jobs, 2 * PATIENCE_SECONDS, options.deadline
+        ):
             records[entries[task].name] = record
         (options.output / "check.json").write_text(json.dumps(records, indent=1))
 
@@ -103,24 +142,28 @@ def check(folder: Folder, options: Namespace) -> bool:
         print(f"{name}: {' '.join(records[name]['error'].split())[:240]}")
     names = {record["device"] for record in records.values() if "device" in record}
     print(f"\nChecked on {', '.join(names) or 'no device'}\n\n{summarize(entries, records)}")
-    return not failed and all(entry.name in records for entry in entries if not entry.is_refused)
+    return not failed and len(records) == len(entries)
 
 
-def sanitize(folder: Folder, options: Namespace) -> bool:
+def sanitize(options: Namespace) -> bool:
     """Each tool sees the same cross-section, which several processes share."""
-    shares = max(options.jobs // 2, 1)
-    count = sum(not e.error for e in folder.select(options.filter, False)[:: options.every])
-    shares = min(shares, count)
+    compile_ahead(entries := select(options), options)
+    count = len(entries)
+    shares = min(max(options.jobs // 2, 1), count)
     runs = []
     for tool in ("memcheck", "racecheck"):
         for share in range(shares):
             log: Path = options.output / f"{tool}-{share}.log"
             command = [
                 *("compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", "--print-limit=8"),
-                *(sys.executable, sys.argv[0], "check", str(folder.path), "--sanitized"),
+                *(sys.executable, sys.argv[0], "check", "--sanitized"),
                 *(f"--filter={options.filter.pattern}", f"--output={options.output}"),
                 *(f"--first={share * options.every}", f"--every={shares * options.every}"),
-                "--repeat=1",
+                *(
+                    f"--target={options.target}",
+                    f"--random={options.random}",
+                    f"--seed={options.seed}",
+                ),
             ]
             with log.open("w") as file:
                 runs.append((tool, log, subprocess.Popen(command, stdout=file, stderr=file)))
@@ -142,7 +185,7 @@ def sanitize(folder: Folder, options: Namespace) -> bool:
         for name, found in re.findall(finding, text, re.M)[:6]:
             print(f"{tool}: {name}\n{found[:600]}")
         totals = re.findall(r"SUMMARY: (\d+)", text)
-        passed = len(re.findall("^passed$", text, re.M))
-        lines.append([tool, count, passed, sum(map(int, totals)), f"{unclean[tool]} of {shares}"])
-    print(format_table(["Tool", "Programs", "Right", "Findings", "Failed processes"], lines))
+        ran = len(re.findall("^ran$", text, re.M))
+        lines.append([tool, count, ran, sum(map(int, totals)), f"{unclean[tool]} of {shares}"])
+    print(format_table(["Tool", "Programs", "Ran", "Findings", "Failed processes"], lines))
     return not any(unclean.values())

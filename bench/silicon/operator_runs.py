@@ -3,27 +3,25 @@
 import json
 import math
 import statistics
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
+from project import ck, oracle
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .folder import Entry, Folder
-from .intervals import DTYPES, get_unit, is_integer
+from .call import Call, compile_ahead, describe_device, find_wrong, get_dtype
 from .operators import GOALS, Operator, list_operators
 from .pool import Record, Work, run_all
 from .report import find_best, format_number, format_table
-from .runtime import Device, Module, Value
-from .timing import load_ahead, measure
+from .timing import measure
 
 Function = Callable[..., Any]
-# The runtime's number for i4.
-TYPE_I4 = len(DTYPES)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, causal: bool) -> Tensor:
@@ -87,64 +85,37 @@ def list_peers(kind: str, inputs: list[Tensor]) -> dict[str, Callable[[], object
     return {name: partial(run_on, backend) for name, backend in backends.items()}
 
 
-def draw(operator: Operator, shape: list[int], dtype: str) -> Tensor:
+def draw(operator: Operator, shape: list[int], dtype: str, device: str) -> Tensor:
     if operator.kind == "grouped" and dtype == "i32":
-        rows = operator.get_layouts(of_results=False)[0][0][0]
-        return torch.randint(shape[0], [rows], device="cuda").bincount().int()
-    if is_integer(dtype):
+        return torch.randint(shape[0], operator.layouts[0][0][:1], device=device).bincount().int()
+    if oracle.is_integer(dtype):
         half = 1 << int(dtype[1:]) - 1
-        return torch.randint(-half, half, shape, device="cuda", dtype=torch.int8)
-    return torch.randn(shape, device="cuda").to(DTYPES[dtype])
+        return torch.randint(-half, half, shape, device=device, dtype=torch.int8)
+    return torch.randn(shape, device=device).to(get_dtype(dtype))
 
 
-def describe(tensor: Tensor, dtype: str) -> tuple[Value, Tensor]:
-    """Also gives the memory, which for i4 is a packed copy."""
-    memory = tensor[..., 0::2] & 15 | tensor[..., 1::2] << 4 if dtype == "i4" else tensor
-    number = TYPE_I4 if dtype == "i4" else list(DTYPES).index(dtype)
-    value = Value(number, tensor.dim(), memory.data_ptr())
-    value.shape[: tensor.dim()], value.strides[: tensor.dim()] = tensor.shape, tensor.stride()
-    return value, memory
+def pack(x: Tensor, dtype: str) -> Tensor:
+    return (x[..., 0::2] & 15 | x[..., 1::2] << 4).view(torch.uint8) if dtype == "i4" else x
 
 
-def find_wrong(got: Tensor, expected: Tensor, dtype: str) -> str:
-    """A float may be off by 4 roundings of itself and of the typical magnitude, and f32 by 256."""
-    unit = 0 if is_integer(dtype) else max(4 * get_unit(dtype), 256 * get_unit("f32"))
-    expected = expected.double()
-    smallest = 0 if is_integer(dtype) else torch.finfo(got.dtype).tiny * torch.finfo(got.dtype).eps
-    typical = expected.square().mean(-1, keepdim=True).sqrt() if expected.dim() else 0
-    wrong = ~((got - expected).abs() <= unit * (expected.abs() + typical) + smallest)
-    return f"{int(wrong.sum())} of {wrong.numel()} elements are wrong" if wrong.any() else ""
-
-
-def run_operator(device: Device, operator: Operator, entry: Entry, rounds: int) -> Record:
-    given, made = operator.get_layouts(of_results=False), operator.get_layouts(of_results=True)
-    inputs = [draw(operator, *layout) for layout in given]
-    poison = {True: -1, False: math.nan}
-    results = [
-        torch.full(s, poison[is_integer(t)], dtype=DTYPES[t], device="cuda") for s, t in made
-    ]
-    described = [describe(x, t) for x, (_, t) in zip(inputs + results, given + made, strict=True)]
-    values = [value for value, _ in described]
-    module, arguments = Module(device, entry), values[: len(inputs)]
-    size = module.query(arguments, len(results))[1]
-    workspace = describe(device.allocate(size).fill_(0xFF), "ui8")
-    launch = partial(module.launch, arguments, values[len(inputs) :], workspace[0])
-
-    launch()
-    device.wait()
+def run_operator(operator: Operator, options: Namespace) -> Record:
+    inputs = [draw(operator, *layout, options.device) for layout in operator.layouts]
+    arguments = [pack(x, dtype) for x, (_, dtype) in zip(inputs, operator.layouts, strict=True)]
+    call = Call(ck.compile(operator.to_entry().source, options.target), arguments)
+    call.poison()
+    call.launch()
     if operator.kind.endswith("_weights"):
         expected = inputs[0].double() @ dequantize(*inputs[1:]).double().T
     else:
         expected = DEFINITIONS[operator.kind](*(x.double() for x in inputs))
-    expected = expected if isinstance(expected, tuple) else [expected]
-    checks = zip(results, expected, made, strict=True)
-    error = "; ".join(filter(None, (find_wrong(got, y, t) for got, y, (_, t) in checks)))
+    checks = zip(call.results, expected if isinstance(expected, tuple) else [expected], strict=True)
+    error = "; ".join(filter(None, (find_wrong(got, y, roundings=4, axis=-1) for got, y in checks)))
     del expected, checks
 
     peers = list_peers(operator.kind, inputs)
-    ours, *theirs = measure(device, [launch, *peers.values()], rounds)
+    ours, *theirs = measure([call.launch, *peers.values()], options)
     timed = {name: figure | {"error": ""} for name, figure in zip(peers, theirs, strict=True)}
-    return ours | {"error": error, "peers": timed, "device": device.name}
+    return ours | {"error": error, "peers": timed, "device": describe_device(options)}
 
 
 def summarize(records: dict[str, Record]) -> str:
@@ -175,20 +146,18 @@ def summarize(records: dict[str, Record]) -> str:
     return f"{rows}\n\n{groups}"
 
 
-def run_operators(folder: Folder, options: Namespace) -> bool:
-    entries = {entry.name: entry for entry in folder.select(options.filter, is_timed=True)}
-    operators = [operator for operator in list_operators() if operator.name in entries]
-    load_ahead(folder, [entries[operator.name] for operator in operators], options)
+def run_operators(options: Namespace) -> bool:
+    operators = [o for o in list_operators() if options.filter.search(o.name)][:: options.every]
+    if not operators:
+        sys.exit(f"error: no operator matches '{options.filter.pattern}'")
+    compile_ahead([operator.to_entry() for operator in operators], options)
 
     def start() -> Work:
-        device = Device(folder, None)
         torch.manual_seed(options.seed)
 
         def work(task: int) -> Record:
             torch.cuda.empty_cache()
-            if error := (entry := entries[operators[task].name]).error:
-                return {"error": f"compiling: {error}"}
-            return run_operator(device, operators[task], entry, options.rounds)
+            return run_operator(operators[task], options)
 
         return work
 

@@ -56,7 +56,7 @@ def list_for_gemm(row: Row) -> dict[str, Peer]:
     }
 
 
-def list_for_conv(row: Row, device: str) -> dict[str, Peer]:
+def list_for_conv(row: Row, device: str, dtype: torch.dtype) -> dict[str, Peer]:
     problem = row.problem
     geometry = problem.stride, problem.pad_begin, problem.dilation
 
@@ -73,7 +73,7 @@ def list_for_conv(row: Row, device: str) -> dict[str, Peer]:
             name = f"{'miopen' if torch.version.hip else 'cudnn'}_convolution_relu"
             peers[name] = lambda x, w, bias: getattr(torch, name)(x, w, bias, *geometry, 1)
     else:
-        x = torch.empty(problem.shapes[2], dtype=torch.float16, device=device).permute(0, 3, 1, 2)
+        x = torch.empty(problem.shapes[2], dtype=dtype, device=device).permute(0, 3, 1, 2)
         peers = {
             "convolution_backward": lambda dy, w: torch.ops.aten.convolution_backward(
                 dy, x, w, None, *geometry, False, [0, 0], 1, [True, False, False]
@@ -85,5 +85,16 @@ def list_for_conv(row: Row, device: str) -> dict[str, Peer]:
 def list_peers(row: Row, device: str, compiles: bool) -> dict[str, Peer]:
     torch.backends.cudnn.benchmark = True
     if row.problem.op != "gemm":
-        return list_for_conv(row, device)
+        return list_for_conv(row, device, torch.float16)
     return list_for_i8(compiles) if row.dtype == "i8" else list_for_gemm(row)
+
+
+def compute_exactly(row: Row, a: Tensor, b: Tensor, *rest: Tensor) -> Tensor:
+    """With the sums in float64, which holds those of i8 exactly."""
+    if row.dtype == "i8":
+        return requantize((a.double() @ b.double().t()).int(), *rest)
+    if row.problem.op == "gemm":
+        unfused = [*list_for_gemm(row).values()][-1]
+    else:
+        unfused = next(iter(list_for_conv(row, a.device.type, torch.float64).values()))
+    return unfused(*(x.double() for x in (a, b, *rest)))

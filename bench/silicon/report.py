@@ -5,8 +5,8 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from xml.sax.saxutils import escape
 
+from chart import draw_speeds
 from comparison.report import format_header, format_line
 
 from .pool import Record
@@ -78,35 +78,6 @@ def format_summary(records: dict[str, Record]) -> str:
     return format_table(["Group", "Rows", "Speed, geometric mean", "Goal", "Worst"], lines)
 
 
-def draw(records: dict[str, Record], card: str) -> str:
-    """A bar for each row's speed, on a scale from 1/4 to 4."""
-    width, left, middle, octave = 900, 50, 150, 50
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="290" '
-        'font-family="sans-serif" font-size="12">',
-        '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{left}" y="24" font-size="14">Speed over the best that PyTorch offers, on '
-        f"{escape(card)}</text>",
-    ]
-    for power in range(-2, 3):
-        y, shade = middle - power * octave, "#ddd" if power else "black"
-        parts.append(f'<path d="M{left} {y}H{width - 10}" stroke="{shade}"/>')
-        parts.append(f'<text x="{left - 6}" y="{y + 4}" text-anchor="end">{2.0**power:g}</text>')
-    groups, gap = group_speeds(records), 3
-    pitch, x = (width - left - 10) / max(len(records) + gap * len(groups), 1), float(left)
-    for index, (group, speeds) in enumerate(groups.items()):
-        parts.append(f'<text x="{x + pitch:.1f}" y="272">{group}</text>')
-        for speed, row in sorted((s, row) for row, s in speeds.items() if not math.isnan(s)):
-            rise, x = octave * max(-2, min(2, math.log2(speed))), x + pitch
-            parts.append(
-                f'<rect x="{x:.1f}" y="{middle - max(rise, 0):.1f}" width="{0.8 * pitch:.1f}" '
-                f'height="{max(abs(rise), 1):.1f}" fill="{("#1f6fb4", "#d9730d")[index % 2]}">'
-                f"<title>{escape(row)}: {speed:.2f}</title></rect>"
-            )
-        x += gap * pitch
-    return "\n".join([*parts, "</svg>\n"])
-
-
 def write_timings(records: dict[str, Record], folder: Path, software: str) -> None:
     card = next((record["device"] for record in records.values() if "device" in record), "no GPU")
     title = f"Timed on {card}, with {software}"
@@ -135,5 +106,9 @@ def write_timings(records: dict[str, Record], folder: Path, software: str) -> No
         sections.append("\n".join(f"- {' '.join(fault.split())[:240]}" for fault in faults[:15]))
     text = "\n\n".join([*sections, title, format_summary(records)])
     (folder / "time.md").write_text(text + "\n")
-    (folder / "time.svg").write_text(draw(records, card))
+    groups = {
+        group: {row: speed for row, speed in speeds.items() if not math.isnan(speed)}
+        for group, speeds in group_speeds(records).items()
+    }
+    draw_speeds(folder / "time.svg", "Speed over the best that PyTorch offers", {card: groups})
     print(text)

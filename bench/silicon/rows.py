@@ -1,16 +1,13 @@
 """The problems that are timed."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from comparison import problems
-from oracle import Conv, Gemm
-from programs import single_product
+from products import LAYOUTS, UNGROUPED, Problem, build_fused, build_plain, conv, gemm
 
-from .cases import LAYOUTS, PLAIN, conv, fuse, gemm, to_entry
-from .folder import Entry
+from .entry import Entry
 
 # What each group is, and the geometric mean of its speeds that we aim for.
 GROUPS = {
@@ -28,25 +25,17 @@ GROUPS = {
 @dataclass(frozen=True)
 class Row:
     name: str
-    problem: Gemm | Conv
+    problem: Problem
     dtype: str = "f16"
     # With one comes a bias, and for i8 a requant.
     activation: str = ""
 
-    @property
-    def operations(self) -> int:
-        output = self.problem.shapes[0 if self.problem.op == "conv_bwd_data" else 2]
-        if self.problem.op == "gemm":
-            return int(2 * math.prod(output) * self.problem.sum_length)
-        return int(2 * math.prod(output) * self.problem.c * math.prod(self.problem.filter))
-
     def to_entry(self, schedule: str = "") -> Entry:
         if self.activation:
-            program = fuse(self.problem, self.dtype, self.activation, schedule)
+            program = build_fused(self.problem, self.dtype, self.activation, schedule)
         else:
-            program = single_product(self.problem, *[self.dtype] * 3, schedule=schedule)
-        name = f"{self.name} {schedule}".strip()
-        return replace(to_entry(name, program, schedule), is_timed=True)
+            program = build_plain(self.problem, [self.dtype] * 3, schedule=schedule)
+        return Entry(f"{self.name} {schedule}".strip(), str(program), schedule=schedule)
 
 
 def generate_rows() -> Iterator[Row]:
@@ -54,19 +43,16 @@ def generate_rows() -> Iterator[Row]:
         yield Row(f"gemm/{m}x{n}x{k}", gemm(LAYOUTS[0], m, n, k))
     for m, n, k in [(1024, 1024, 1024), (16, 4096, 4096)]:
         yield Row(f"other/{m}x{n}x{k}", gemm(LAYOUTS[0], m, n, k))
-    example = conv("conv", PLAIN, (1, 128, 256, 192), (71, 71), 3, 2)
+    example = conv("conv", UNGROUPED, (1, 128, 256, 192), (71, 71), 3, 2)
     yield Row("other/example_conv", example, activation="relu")
 
-    for name, p in problems.read_workloads().items():
-        if isinstance(p, problems.Gemm) and re.match("bert|llama|gpt|whisper", name):
-            problem = gemm("{},{}->{}".format(*p.terms).replace("b", ""), p.m, p.n, p.k, p.batch)
+    for name, problem in problems.read_workloads().items():
+        if problem.op == "gemm" and re.match("bert|llama|gpt|whisper", name):
             yield Row(f"models/{name}", problem, activation="fast_gelu")
             yield Row(f"erf/{name}", problem, activation="gelu")
-        elif isinstance(p, problems.Conv) and name.startswith("resnet50_"):
-            sizes = p.g, p.n, p.k, p.c, p.filter, p.input, p.stride, p.dilation
-            sizes_and_pads, name = (*sizes, p.pad_begin, p.pad_end), name.removeprefix("resnet50_")
-            yield Row(f"forward/{name}", Conv("conv", PLAIN, *sizes_and_pads), activation="relu")
-            yield Row(f"backward/{name}", Conv("conv_bwd_data", PLAIN, *sizes_and_pads))
+        elif problem.op == "conv" and (layer := name.removeprefix("resnet50_")) != name:
+            yield Row(f"forward/{layer}", problem, activation="relu")
+            yield Row(f"backward/{layer}", replace(problem, op="conv_bwd_data"))
 
     for m, n, k in [(4096, 4096, 4096), (3840, 4096, 4096), (1024, 1024, 1024)]:
         yield Row(f"i8/{m}x{n}x{k}", gemm(LAYOUTS[0], m, n, k), "i8", "relu")
@@ -75,8 +61,10 @@ def generate_rows() -> Iterator[Row]:
     yield Row("tiny/gelu", gemm(LAYOUTS[1], 64, 48, 32), activation="fast_gelu")
     yield Row("tiny/batched", gemm(LAYOUTS[0], 64, 48, 32, 2), activation="gelu")
     yield Row("tiny/i8", gemm(LAYOUTS[0], 64, 48, 32), "i8", "relu")
-    yield Row("tiny/forward", conv("conv", PLAIN, (1, 2, 16, 8), (9, 8), 3, 2), activation="relu")
-    yield Row("tiny/backward", conv("conv_bwd_data", PLAIN, (1, 2, 16, 8), (9, 8), 3, 2))
+    yield Row(
+        "tiny/forward", conv("conv", UNGROUPED, (1, 2, 16, 8), (9, 8), 3, 2), activation="relu"
+    )
+    yield Row("tiny/backward", conv("conv_bwd_data", UNGROUPED, (1, 2, 16, 8), (9, 8), 3, 2))
 
 
 def list_rows() -> dict[str, Row]:

@@ -3,19 +3,15 @@
 import numpy as np
 import oracle
 import pytest
+import reductions
 from expectations import expect
 
 TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
 TOLERANCES = {"f16": 2e-3, "bf16": 2e-2, "f32": 1e-5}
 
 
-def attend(q, k, v, scale=None, bias=0, causal=False):
-    q, k, v = (x.astype(np.float64) for x in (q, k, v))
-    scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5) + bias
-    if causal:
-        scores = np.where(np.tri(*scores.shape[-2:], dtype=bool), scores, -np.inf)
-    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
-    return weights @ v / np.maximum(weights.sum(-1, keepdims=True), 1)
+def attend(q, k, v, *clauses, **named):
+    return reductions.attention(*(x.astype(np.float64) for x in (q, k, v)), *clauses, **named)
 
 
 def draw(rng, dtype, batch, queries, keys, head, value):

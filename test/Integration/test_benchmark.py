@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 import traffic
+from chart import draw_speeds
 from comparison.machine import Machine
-from comparison.problems import CHECKED, Case, Conv, read_workloads
+from comparison.problems import CHECKED, Case, forward, read_workloads
 from comparison.triton_peer import Triton
 
 from tools import ROOT
@@ -22,8 +23,18 @@ def compare(build_dir, folder, *options):
         return list(csv.DictReader(file))
 
 
+def read_labels(path):
+    return {text.text for text in ElementTree.parse(path).findall(".//{*}text")}
+
+
+def test_a_chart_keeps_names_as_text(tmp_path):
+    names = {"a<b & $c^$": 0.5, "_x": 2}
+    draw_speeds(tmp_path / "chart.svg", "Speed", {"gfx942": {"GEMM": names}})
+    assert {*names, "Speed", "gfx942", "GEMM"} <= read_labels(tmp_path / "chart.svg")
+
+
 def test_fewest_bytes_leave_out_what_a_stride_skips():
-    conv = Conv(1, 2, 8, 4, (1, 1), (6, 6), (2, 2), (1, 1), (0, 0), (0, 0))
+    conv = forward(1, 2, 8, 4, (1, 1), (6, 6), (2, 2), (1, 1), (0, 0), (0, 0))
     assert Case(conv, "gfx942", "f16").fewest_bytes == 2 * (2 * 9 * 4 + 8 * 4 + 2 * 9 * 8)
     assert len(read_workloads()) == 123
 
@@ -64,7 +75,7 @@ def test_with_the_peers(build_dir, tmp_path):
     for row in compare(build_dir, tmp_path):
         ours, *peers = (float(row[f"{who}_modelled_us"]) for who in ("ours", "triton", "iree"))
         assert float(row["modelled_speed"]) == pytest.approx(min(peers) / ours, rel=0.01)
-    assert len(ElementTree.parse(tmp_path / "comparison.svg").findall(".//{*}title")) == 2
+    assert {"bert_base_proj", "yolov10n_g256_i20_f3_s1"} <= read_labels(tmp_path / "comparison.svg")
 
 
 @pytest.mark.full

@@ -1,9 +1,7 @@
 """bench/nvidia.py, with the simulator in the place of a GPU."""
 
-import gzip
 import json
 import os
-import shutil
 import sys
 
 import pytest
@@ -13,59 +11,43 @@ from tools import BUILD, ROOT, execute
 pytestmark = pytest.mark.full
 
 SIMULATOR = f"--simulator={BUILD}/lib/libckhipsim.so"
-CASES = r"gated|zero_points|i32_binary|constants|f16_result_odd|random/[0-5]$|tiny/"
-
-
-def script(*words, status=0):
-    return execute(sys.executable, ROOT / "bench/nvidia.py", *words, status=status)
-
-
-def prepare(folder, *options):
-    return script("prepare", folder, f"--build={BUILD}", "--target=gfx942", *options)
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("prepared")
-    schedules = folder / "given.json"
-    schedules.write_text(json.dumps({"tiny/gemm": ["split_k = 2", "tile = [7, 7, 7]"]}))
-    done = prepare(folder, f"--filter={CASES}", f"--schedules={schedules}")
-    assert "19 programs: 0 failed, 1 schedules cannot be met" in done.out
-    return folder
-
-
-def test_right_programs_pass(prepared, tmp_path):
-    script("check", prepared, SIMULATOR, f"--output={tmp_path}")
-    records = json.loads((tmp_path / "check.json").read_text())
-    assert len(records) == 11
-    assert not any(record["error"] or record["unbounded"] for record in records.values())
-
-
-def test_only_what_changed_is_compiled(prepared):
-    times = {file: file.stat().st_mtime_ns for file in prepared.glob("*.gz")}
-    prepare(prepared, "--filter=gated")
-    assert times == {file: file.stat().st_mtime_ns for file in prepared.glob("*.gz")}
-
-
-@pytest.mark.parametrize(
-    ("name", "right", "wrong", "symptom"),
-    [
-        ("examples/gated", "arith.addf", "arith.subf", "are wrong"),
-        ("types/zero_points", "pad_begin [1, 1] pad_end [1, 1]", None, "are wrong"),
-        ("placed/f16_result_odd", "257", "256", "stride"),
-    ],
+IDLE = f"--simulator={BUILD}/test/Runner/libIdleHip.so"
+CASES = (
+    r"gated|zero_points|i32_binary|constants|f16_result_odd|dynamic/i8_conv_bwd_data_c13"
+    r"|gemm_copy_engine|random/[0-5]$"
 )
-def test_a_wrong_kernel_fails_alone(tools, prepared, tmp_path, name, right, wrong, symptom):
-    folder = shutil.copytree(prepared, tmp_path / "copy")
-    entries = json.loads((folder / "manifest.json").read_text())["entries"]
-    entry = next(entry for entry in entries if entry["name"] == name)
-    assert right in entry["source"]
-    code = tools.compile(entry["source"].replace(right, wrong or "pad_begin [2, 1] pad_end [0, 1]"))
-    (folder / f"{entry['key']}.hsaco.gz").write_bytes(gzip.compress(code.read_bytes()))
-    script("check", folder, SIMULATOR, "--filter=examples|types|placed", status=1)
-    records = json.loads((folder / "results/check.json").read_text())
-    assert symptom in records.pop(name)["error"]
-    assert [record["error"] for record in records.values()] == ["", ""]
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Runs a command, and gives its output and its records."""
+
+    def run(command, *words, status=0):
+        done = execute(
+            *(sys.executable, ROOT / "bench/nvidia.py", command, "--target=gfx942", *words),
+            f"--output={tmp_path}",
+            env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")},
+            status=status,
+        )
+        return done.out, json.loads((tmp_path / f"{command}.json").read_text())
+
+    return run
+
+
+def test_right_programs_pass(script):
+    _, records = script("check", SIMULATOR, f"--filter={CASES}")
+    assert records.pop("schedules/gemm_copy_engine")["refused"]
+    assert len(records) == 12
+    for record in records.values():
+        assert record["compared"]
+        assert not record["error"] and not record["unbounded"]
+
+
+def test_a_card_that_computes_nothing_fails(script):
+    _, records = script("check", IDLE, "--filter=gated|f16_result_odd", status=1)
+    assert ["wrong" in record["error"] for record in records.values()] == [True, True]
+    _, records = script("time", IDLE, "--filter=tiny/(gemm|i8)", "--peers=none", status=1)
+    assert ["wrong" in record["ours"][""]["error"] for record in records.values()] == [True, True]
 
 
 def test_a_crash_or_a_hang_loses_no_other_result():
@@ -87,15 +69,17 @@ def test_a_crash_or_a_hang_loses_no_other_result():
     ]
 
 
-def test_rows_are_timed_beside_peers_that_compute_the_same(prepared, tmp_path):
-    done = script(
-        "time", prepared, SIMULATOR, "--peers=eager", "--schedules", f"--output={tmp_path}"
+def test_rows_are_timed_beside_peers_that_compute_the_same(script, tmp_path):
+    given = tmp_path / "given.json"
+    given.write_text(json.dumps({"tiny/gemm": ["split_k = 2", "tile = [7, 7, 7]"]}))
+    out, records = script(
+        "time", SIMULATOR, "--filter=tiny/", "--peers=eager", f"--schedules={given}"
     )
-    assert "say nothing of a GPU" in done.out
-    records = json.loads((tmp_path / "time.json").read_text())
+    assert "say nothing of a GPU" in out
     assert len(records) == 6
     for record in records.values():
         assert {run["error"] for run in record["peers"].values()} == {""}
     runs = json.loads((tmp_path / "schedules.json").read_text())
     assert [run["schedule"] for run in runs if run["row"] == "tiny/gemm"] == ["", "split_k = 2"]
-    assert (tmp_path / "time.svg").read_text().count("<title>") == 6
+    chart = (tmp_path / "time.svg").read_text()
+    assert all(f">{name.partition('/')[2]}<" in chart for name in records)

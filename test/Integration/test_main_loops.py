@@ -34,10 +34,10 @@ def test_a_long_epilogue_does_not_spill():
 
 def test_dynamic_sizes_cost_the_loop_little():
     # Without a fixed tile, the static one would fit its own to the chip.
-    fixed = "%b {schedule = #ck.schedule<tile = [256, 256, 64], waves = [2, 4]>} :"
+    fixed = "%arg1 {schedule = #ck.schedule<tile = [256, 256, 64], waves = [2, 4]>} :"
     static, dynamic = (
         codegen.get_main_kernel(
-            codegen.get_kernels(codegen.PROGRAMS[name].replace("%b :", fixed), "gfx942")
+            codegen.get_kernels(codegen.PROGRAMS[name].replace("%arg1 :", fixed), "gfx942")
         )
         for name in ("f16 GEMM 4096^3", "the same of any size")
     )

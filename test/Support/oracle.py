@@ -90,6 +90,10 @@ class Gemm:
         return math.prod(self.extents[c] for c in self.terms[0] if c not in self.terms[2])
 
     @property
+    def operations(self):
+        return 2 * math.prod(self.shapes[2]) * self.sum_length
+
+    @property
     def clauses(self):
         return {}
 
@@ -103,7 +107,10 @@ ROLES = {"conv": "xwy", "conv_bwd_data": "ywx", "conv_bwd_weight": "yxw"}
 
 @dataclasses.dataclass
 class Conv:
-    """`layouts` has the terms of the forward op's input, filter and output."""
+    """`layouts` has the terms of the forward op's input, filter and output.
+
+    A term may leave out a letter whose extent is 1.
+    """
 
     op: str
     layouts: str
@@ -124,10 +131,9 @@ class Conv:
         self.dilation = self.dilation or (1,) * rank
         self.pad_begin = self.pad_begin or (0,) * rank
         self.pad_end = self.pad_end or (0,) * rank
+        self.padded = tuple(map(sum, zip(self.pad_begin, self.input, self.pad_end, strict=True)))
         self.output = tuple(
-            (self.input[i] + self.pad_begin[i] + self.pad_end[i] - self.reach(i)) // self.stride[i]
-            + 1
-            for i in range(rank)
+            (self.padded[i] - self.reach(i)) // self.stride[i] + 1 for i in range(rank)
         )
         # The letters are given for three dimensions, and those not needed are dropped.
         unused = "dh"[: 3 - rank] + "zy"[: 3 - rank]
@@ -166,6 +172,10 @@ class Conv:
         return (self.c if self.op == "conv" else self.k) * math.prod(self.filter)
 
     @property
+    def operations(self):
+        return 2 * math.prod(self.plain_shape["y"]) * self.c * math.prod(self.filter)
+
+    @property
     def clauses(self):
         return {
             "strides": self.stride,
@@ -181,10 +191,10 @@ class Conv:
         return array.astype(np.float64).transpose(order).reshape(self.plain_shape[role])
 
     def from_plain(self, role, array):
-        plain = self.plain_term[role]
-        if "g" not in self.term[role]:
-            plain, array = plain[1:], array[0]
-        return array.transpose([plain.index(c) for c in self.term[role]])
+        plain, term = self.plain_term[role], self.term[role]
+        kept = [c for c in plain if c in term]
+        array = array[tuple(slice(None) if c in term else 0 for c in plain)]
+        return array.transpose([kept.index(c) for c in term])
 
     def __call__(self, a, b):
         first, second, result = ROLES[self.op]
