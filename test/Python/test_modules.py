@@ -138,7 +138,7 @@ def test_the_runtime_half_works_alone(tmp_path, monkeypatch):
     package = tmp_path / "site/ck_mlir"
     ignored = shutil.ignore_patterns("bin", "lib", "__pycache__")
     shutil.copytree(BUILD / "python/ck_mlir", package, ignore=ignored)
-    assert sum(file.stat().st_size for file in package.iterdir()) < 600_000
+    assert sum(file.stat().st_size for file in package.rglob("*")) < 600_000
     ck.compile(SOURCE).save(tmp_path / "both.hsaco")
 
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
