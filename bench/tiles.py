@@ -33,7 +33,7 @@ def write_function(index: int, row: Row) -> str:
 
 def choose_tiles(rows: list[Row], target: str, build: Path) -> list[Tile | None]:
     """None stands for a kernel without tiles of a product."""
-    passes = ["--convert-ck-to-contraction", "--ck-specialize", "--ck-choose-schedule"]
+    passes = ["--convert-ck-to-kernel", "--ck-specialize", "--ck-choose-schedule"]
     command = [str(build / "bin/ck-opt"), f"--ck-set-target=target={target}", *passes]
     source = "".join(write_function(index, row) for index, row in enumerate(rows))
     done = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True)

@@ -89,11 +89,18 @@ ck_add_component(mlir
     CK/Conversion/Embedding.h.inc
     CK/Dialect/CK/IR/CK.h
     CK/Dialect/CK/IR/CKAttrs.h.inc
+    CK/Dialect/CK/IR/CKAttrs.td
+    CK/Dialect/CK/IR/CKBase.td
     CK/Dialect/CK/IR/CKEnums.h.inc
     CK/Dialect/CK/IR/CKInterfaces.h.inc
+    CK/Dialect/CK/IR/CKInterfaces.td
     CK/Dialect/CK/IR/CKOps.h.inc
+    CK/Dialect/CK/IR/CKOps.td
     CK/Dialect/CK/IR/CKOpsDialect.h.inc
     CK/Dialect/CK/IR/Notation.h
+    CK/Dialect/CK/IR/Reductions.h
+    CK/Dialect/CK/IR/Reductions.h.inc
+    CK/Dialect/CK/IR/Reductions.td
     CK/Dialect/CK/Transforms/Passes.h
     CK/Dialect/CK/Transforms/Passes.h.inc
   SETUP ${PROJECT_SOURCE_DIR}/cmake/package/mlir.cmake.in)

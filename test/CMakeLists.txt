@@ -6,7 +6,7 @@ add_subdirectory(Library)
 add_subdirectory(Runtime)
 add_subdirectory(Reference)
 add_subdirectory(Runner)
-add_subdirectory(Target)
+add_subdirectory(Hardware)
 
 find_program(CK_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

@@ -3,5 +3,7 @@ ck_add_mlir_library(CKCompiler
   Compiler.cpp
   Schedules.cpp
   TuningDatabase.cpp
-  LINK CKAMDGPU CKConversion CKLinalgToCK CKNVPTX CKPlanTransforms
-       CKSupport CKTileTransforms CKToGPU)
+  LINK CKAMDGPU CKKernelToTile CKKernelTransforms CKKernelsToROCDL
+       CKLaneToAMDGPU CKLaneToNVVM CKLaneTransforms CKLinalgToCK CKNVPTX
+       CKPlanTransforms CKSupport CKTileToLane CKToGPU CKToKernel
+       CKWaveTransforms)

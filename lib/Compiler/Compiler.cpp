@@ -10,10 +10,12 @@
 #include "CK/Conversion/Embedding.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/Kernel/Transforms/Passes.h"
+#include "CK/Dialect/Kernel/Transforms/Schedules.h"
+#include "CK/Dialect/Lane/IR/Lane.h"
+#include "CK/Dialect/Lane/Transforms/Passes.h"
 #include "CK/Dialect/Plan/Transforms/Passes.h"
-#include "CK/Dialect/Tile/IR/Tile.h"
-#include "CK/Dialect/Tile/Transforms/Passes.h"
-#include "CK/Dialect/Tile/Transforms/Schedules.h"
+#include "CK/Dialect/Wave/Transforms/Passes.h"
 #include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/Translation.h"
@@ -55,7 +57,8 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
 } // namespace
 
 void ck::registerDialects(DialectRegistry &registry) {
-  registry.insert<CKDialect, plan::PlanDialect, tile::TileDialect,
+  registry.insert<CKDialect, plan::PlanDialect, kernel::KernelDialect,
+                  tile::TileDialect, wave::WaveDialect, lane::LaneDialect,
                   amdgpu::AMDGPUDialect, arith::ArithDialect,
                   cf::ControlFlowDialect, func::FuncDialect, gpu::GPUDialect,
                   linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
@@ -79,7 +82,9 @@ static void registerPassesAndPipeline() {
   registerLimitsPasses();
   registerTuningPasses();
   plan::registerPlanPasses();
-  tile::registerTilePasses();
+  kernel::registerKernelPasses();
+  wave::registerWavePasses();
+  lane::registerLanePasses();
   registerTransformsPasses();
   PassPipelineRegistration<PipelineOptions>(
       "ck-pipeline", "Lower ck programs to kernels and their launch plans",
@@ -94,10 +99,11 @@ void ck::registerPasses() {
   std::call_once(once, registerPassesAndPipeline);
 }
 
-void ck::addContractionPasses(OpPassManager &functions) {
+void ck::addKernelPasses(OpPassManager &functions) {
   functions.addPass(createFuseEpiloguesPass());
-  functions.addPass(createConvertCKToContractionPass());
-  functions.addPass(tile::createSpecializePass());
+  functions.addPass(kernel::createFuseKernelsPass());
+  functions.addPass(createConvertCKToKernelPass());
+  functions.addPass(kernel::createSpecializePass());
 }
 
 void ck::buildPipeline(OpPassManager &passes, StringRef target) {
@@ -113,21 +119,22 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target,
     passes.addPass(createApplyTuningPass({tuningDatabase.str()}));
 
   OpPassManager &functions = passes.nest<func::FuncOp>();
-  addContractionPasses(functions);
-  functions.addPass(tile::createChooseSchedulePass());
-  functions.addPass(tile::createSplitKPass());
+  addKernelPasses(functions);
+  functions.addPass(kernel::createChooseSchedulePass());
+  functions.addPass(kernel::createSplitKPass());
   functions.addPass(plan::createAssignWorkspacePass());
-  functions.addPass(createConvertContractionToTilesPass());
-  functions.addPass(createConvertTilesToLanesPass());
+  functions.addPass(createConvertKernelToTilePass());
+  functions.addPass(wave::createAllocateSharedMemoryPass());
+  functions.addPass(createConvertTileToLanePass());
   // Leaves one copy of each address, before the loop, and of each argument.
   functions.addPass(createCSEPass());
-  functions.addPass(tile::createOverlapLoopsPass());
+  functions.addPass(lane::createOverlapLoopsPass());
 
   passes.addPass(plan::createOutlineKernelsPass());
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
-  kernels.addPass(createConvertLanesToAMDGPUPass());
+  kernels.addPass(createConvertLaneToAMDGPUPass());
   kernels.addPass(createConvertKernelsToROCDLPass());
-  kernels.addPass(createConvertLanesToNVVMPass());
+  kernels.addPass(createConvertLaneToNVVMPass());
 }
 
 FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {

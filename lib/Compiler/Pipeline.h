@@ -12,9 +12,9 @@
 
 namespace mlir::ck {
 
-/// Adds the passes that take a function from `ck` ops to the contractions whose
+/// Adds the passes that take a function from `ck` ops to the kernels whose
 /// schedules are chosen next. Each has the location of its product.
-void addContractionPasses(OpPassManager &functions);
+void addKernelPasses(OpPassManager &functions);
 
 } // namespace mlir::ck
 

@@ -5,15 +5,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CK/Dialect/Tile/Transforms/Schedules.h"
+#include "CK/Dialect/Kernel/Transforms/Schedules.h"
 
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
-#include "CK/Dialect/Tile/Transforms/Passes.h"
-#include "CK/Dialect/Tile/Utils/Contraction.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "CK/Dialect/Kernel/IR/KernelSpec.h"
+#include "CK/Dialect/Kernel/Transforms/Passes.h"
 #include "CK/Limits/Passes.h"
-#include "CK/Target/Targets.h"
 #include "CK/Tuning/Database.h"
 #include "CK/Tuning/Passes.h"
 #include "Pipeline.h"
@@ -37,36 +37,35 @@ ck::listSchedules(ModuleOp module, StringRef target, size_t limit) {
   if (failed(import.run(*copy)))
     return failure();
 
-  // A location of its own leads from each product to its contractions.
+  // A location of its own leads from each product to its kernels.
   SmallVector<Location> marks;
   copy->walk([&](ProductOpInterface op) {
     auto name = StringAttr::get(op.getContext(), Twine(marks.size()));
     op->setLoc(marks.emplace_back(NameLoc::get(name, op.getLoc())));
   });
   PassManager passes(module->getName());
-  addContractionPasses(passes.nest<func::FuncOp>());
+  addKernelPasses(passes.nest<func::FuncOp>());
   if (failed(passes.run(*copy)))
     return failure();
 
   // Of a product's variants, the first that multiplies tiles serves most calls.
-  DenseMap<Location, tile::ContractionOp> usual;
-  copy->walk([&](tile::ContractionOp op) {
-    tile::Contraction contraction(op);
-    tile::ContractionOp &known = usual[op.getLoc()];
-    if (!contraction.factors.empty() &&
-        (!known ||
-         (tile::Contraction(known).isDirect() && !contraction.isDirect())))
+  DenseMap<Location, kernel::KernelOpInterface> usual;
+  copy->walk([&](kernel::KernelOpInterface op) {
+    kernel::KernelSpec spec(op);
+    kernel::KernelOpInterface &known = usual[op.getLoc()];
+    if (spec.hasAccumulator() &&
+        (!known || (kernel::KernelSpec(known).isSimt() && !spec.isSimt())))
       known = op;
   });
 
   SmallVector<SmallVector<ScheduleAttr>> lists(marks.size());
   for (auto [mark, list] : llvm::zip(marks, lists)) {
-    tile::ContractionOp op = usual.lookup(mark);
+    kernel::KernelOpInterface op = usual.lookup(mark);
     if (!op || limit == 0)
       continue;
     // The default comes first, even among schedules of equal estimates.
     for (size_t count : {size_t(1), limit}) {
-      auto found = tile::listSchedules(op, count);
+      auto found = kernel::listSchedules(op, count);
       if (failed(found))
         return failure();
       for (ScheduleAttr schedule : *found)
@@ -83,8 +82,8 @@ struct ApplyTuning : ck::impl::ApplyTuningPassBase<ApplyTuning> {
 
   static OpPassManager getTrialPasses() {
     OpPassManager passes(func::FuncOp::getOperationName());
-    addContractionPasses(passes);
-    passes.addPass(tile::createChooseSchedulePass());
+    addKernelPasses(passes);
+    passes.addPass(kernel::createChooseSchedulePass());
     return passes;
   }
 

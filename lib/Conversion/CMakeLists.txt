@@ -1,50 +1,9 @@
-ck_add_mlir_library(CKConversion
-  CKToContraction/Attention.cpp
-  CKToContraction/CKToContraction.cpp
-  CKToContraction/Columns.cpp
-  CKToContraction/Convolutions.cpp
-  CKToContraction/Followers.cpp
-  CKToContraction/KernelConverter.cpp
-  CKToContraction/Letters.cpp
-  CKToContraction/Neighbours.cpp
-  CKToContraction/Products.cpp
-  CKToContraction/Reductions.cpp
-  CKToContraction/ScalarCode.cpp
-  CKToContraction/Storages.cpp
-  ContractionToTiles/Attention.cpp
-  ContractionToTiles/ContractionToTiles.cpp
-  ContractionToTiles/DirectSum.cpp
-  ContractionToTiles/EngineCopies.cpp
-  ContractionToTiles/Grid.cpp
-  ContractionToTiles/Groups.cpp
-  ContractionToTiles/Lockstep.cpp
-  ContractionToTiles/Operands.cpp
-  ContractionToTiles/Reduction.cpp
-  ContractionToTiles/Ring.cpp
-  ContractionToTiles/Workgroup.cpp
-  ContractionToTiles/WriteBack.cpp
-  ContractionToTiles/ZeroPoints.cpp
-  KernelsToROCDL/KernelsToROCDL.cpp
-  Lanes/Lanes.cpp
-  Lanes/NarrowFloats.cpp
-  Lanes/ScalarMath.cpp
-  Lanes/ToLLVM.cpp
-  LanesToAMDGPU/Extremes.cpp
-  LanesToAMDGPU/LanesToAMDGPU.cpp
-  LanesToAMDGPU/Memory.cpp
-  LanesToAMDGPU/Multiply.cpp
-  LanesToAMDGPU/Ordering.cpp
-  LanesToNVVM/LanesToNVVM.cpp
-  LanesToNVVM/Math.cpp
-  LanesToNVVM/Memory.cpp
-  LanesToNVVM/Multiply.cpp
-  LanesToNVVM/Ordering.cpp
-  LanesToNVVM/Ptx.cpp
-  LanesToNVVM/Remainder.cpp
-  TilesToLanes/Addresses.cpp
-  TilesToLanes/Folds.cpp
-  TilesToLanes/Maps.cpp
-  TilesToLanes/Registers.cpp
-  TilesToLanes/SharedAddresses.cpp
-  TilesToLanes/TilesToLanes.cpp
-  LINK CKTileDialect CKTransforms)
+add_subdirectory(CKToGPU)
+add_subdirectory(CKToKernel)
+add_subdirectory(KernelToTile)
+add_subdirectory(KernelsToROCDL)
+add_subdirectory(LaneCommon)
+add_subdirectory(LaneToAMDGPU)
+add_subdirectory(LaneToNVVM)
+add_subdirectory(LinalgToCK)
+add_subdirectory(TileToLane)

@@ -254,8 +254,9 @@ static Rule getToIntegerRule(unsigned width, bool isSigned) {
   double end = std::ldexp(1.0, width - isSigned);
   return [=](const Operands &operands) {
     double lo = std::trunc(operands[0]->lo), hi = std::trunc(operands[0]->hi);
-    if (operands[0]->nan || lo < (isSigned ? -end : 0) || hi >= end ||
-        (lo < 0x1p63) != (hi < 0x1p63))
+    if (operands[0]->nan || lo < (isSigned ? -end : 0) || hi >= end)
+      return Interval::poison();
+    if ((lo < 0x1p63) != (hi < 0x1p63))
       return Interval::unbounded();
     return isSigned ? Interval::integer(lo, hi)
                     : Interval::integer(uint64_t(lo), uint64_t(hi));

@@ -167,6 +167,6 @@ Rule ck::getIntegerRule(OpResult result) {
     }
     Result value = definition(values[0], values[1], values[2]);
     return value ? Interval::integer(value->getZExtValue())
-                 : Interval::unbounded();
+                 : Interval::poison();
   };
 }

@@ -16,6 +16,8 @@
 #include "Folds.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::ck;
 
@@ -172,7 +174,8 @@ ProductTensor::initialize(ProductOpInterface op, Type resultType,
     const Tensor &tensor = getTensor(value);
     std::string term = tensor.shape.empty() ? "" : op.getChannelLetters();
     Shape channels = llvm::map_to_vector(term, [&](char letter) {
-      return shape[summation.resultTerm.find(letter)];
+      return getTensor(op.getRhs())
+          .shape[op.getNotation().getTerm(1).find(letter)];
     });
     if (llvm::product_of(channels) != tensor.getNumElements())
       return op.emitOpError("is called with ")
@@ -294,11 +297,18 @@ void ProductTensor::evaluate(Batch &batch,
     ends.push_back(placeInGroup(request));
   }
   for (auto [operand, zeroPoint] : llvm::enumerate(zeroPoints)) {
-    if (!zeroPoint.first)
+    if (!zeroPoint.first || zeroPoint.first->getNumElements() == 0)
       continue;
-    auto positions = llvm::map_to_vector(batch.positions, [&](int64_t at) {
-      return getOffset(at, shape, zeroPoint.second.data());
-    });
+    // A row after the last of the stacked groups has no zero point.
+    auto strides =
+        ArrayRef(zeroPoint.second).take_front(summation.resultTerm.size());
+    SmallVector<int64_t> positions;
+    for (auto [request, end] : llvm::zip(requests, ends))
+      positions.push_back(
+          end == 0 ? 0
+                   : std::inner_product(strides.begin(), strides.end(),
+                                        std::begin(request.coordinates),
+                                        int64_t(0)));
     Batch channels(positions);
     for (auto [request, sum, value] :
          llvm::zip(requests, sums, channels.evaluate(*zeroPoint.first))) {

@@ -95,6 +95,8 @@ ScalarCode::create(Block &body, ValueRange arguments, Value result,
       }
       Step step = {std::move(*rule), {}, define(value)};
       llvm::transform(op.getOperands(), step.operands.begin(), use);
+      // A selection passes on the poison of only the operand that it takes.
+      step.numPoisoning = isa<arith::SelectOp>(op) ? 1 : op.getNumOperands();
       code.steps.push_back(std::move(step));
     }
   }
@@ -111,7 +113,12 @@ void ScalarCode::run(ArrayRef<ArrayRef<Interval>> arguments,
         slot = argument[argument.size() == 1 ? 0 : element];
     for (const Step &step : steps) {
       auto [x, y, z] = step.operands;
-      slots[step.result] = step.rule({&slots[x], &slots[y], &slots[z]});
+      bool isPoison =
+          llvm::any_of(ArrayRef(step.operands).take_front(step.numPoisoning),
+                       [&](unsigned slot) { return slots[slot].isPoison; });
+      slots[step.result] = isPoison
+                               ? Interval::poison()
+                               : step.rule({&slots[x], &slots[y], &slots[z]});
     }
     result = slots[resultSlot];
   }

@@ -57,6 +57,8 @@ private:
     Rule rule;
     std::array<unsigned, 3> operands;
     unsigned result;
+    /// How many of the first operands make the result poison.
+    unsigned numPoisoning = 0;
   };
 
   /// The arguments come first. Those of constants are filled in.

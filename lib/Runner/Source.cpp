@@ -251,6 +251,9 @@ void ParsedSource::drawWholeNumbers(MutableArrayRef<Input> inputs) {
     // A query then takes its result from few keys, and misses any of them.
     else if (isFirstOperandOf(llvm::IsaPred<AttentionOp>))
       input.drawFrom({-8, -4, 4, 8});
+    // Every activation of these is a whole number.
+    else if (isFirstOperandOf(llvm::IsaPred<ActivationOp>))
+      input.drawFrom({-224, 16, 32});
     else if (ckrt::isScalar(input.layout))
       input.drawFrom({1});
     else

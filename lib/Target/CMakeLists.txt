@@ -1,12 +1,7 @@
-ck_add_mlir_library(CKTarget
-  Instructions.cpp
-  Targets.cpp
-  LINK CKDialect)
-
 ck_add_mlir_library(CKLaunchPlan
   LaunchPlan/LaunchPlan.cpp
   LaunchPlan/Values.cpp
-  LINK CKPlanDialect CKTarget)
+  LINK CKPlanDialect CKModuleTarget)
 
 ck_add_mlir_library(CKLLVMBackend
   LLVM/Backend.cpp

@@ -96,9 +96,9 @@ def _banks(name: str, shared: tuple[str, ...], banks: int) -> Grid:
 def draw(tile_program: str, banks: int) -> Picture:
     """Shows the first kernel with a product."""
     for kernel in tile_program.split("ck_plan.kernel"):
-        if sums := re.search(r"ck_tile\.multiply .*tensor<(\w+), (#\w+)>$", kernel, flags=re.M):
+        if sums := re.search(r"ck_tile\.mma .*tensor<(\w+), (#\w+)>$", kernel, flags=re.M):
             [layout] = re.findall(rf"^{sums[2]} = (.*)", tile_program, flags=re.M)
-            shared = re.findall(r"shared at .*<(\d+) by (\d+), (\w+)(.*)>", kernel)
+            shared = re.findall(r"alloc_shared .*<(\d+) by (\d+), (\w+)(.*)>", kernel)
             operands = [_banks(name, tile, banks) for name, tile in zip("AB", shared, strict=False)]
             return Picture([_lanes(layout, sums[1]), *operands])
     raise Error("the program has no product to draw")

@@ -7,6 +7,8 @@
 
 #include "Tensors.h"
 
+#include "Arguments.h"
+
 #include <algorithm>
 
 using namespace ckpy;
@@ -34,6 +36,14 @@ static bool isArray(nb::handle object) {
     type = importForever("numpy", "ndarray").ptr();
   return PyObject_TypeCheck(object.ptr(),
                             reinterpret_cast<PyTypeObject *>(type));
+}
+
+static bool isMaskedArray(nb::handle object) {
+  // Only a subclass is a heap type, so plain arrays cost no lookup.
+  return isArray(object) &&
+         PyType_HasFeature(Py_TYPE(object.ptr()), Py_TPFLAGS_HEAPTYPE) &&
+         nb::isinstance(object,
+                        nb::module_::import_("numpy.ma").attr("MaskedArray"));
 }
 
 bool ckpy::isNumber(nb::handle object) {
@@ -187,6 +197,9 @@ std::string Tensor::readDLPack(nb::handle given, bool isWritten) {
 }
 
 std::string Tensor::read(nb::handle object, bool isWritten) {
+  if (isMaskedArray(object))
+    raise("ArgumentError", "a kernel would ignore the mask of a masked array; "
+                           "use its filled() or compressed()");
   if (isArray(object))
     return readBuffer(object, isWritten);
   const Torch *torch = getTorch(object);

@@ -107,17 +107,17 @@ func.func @fixed_tile_without_a_pad_value(%x: tensor<1x8x4xi8>, %w: tensor<2x3x4
 
 // -----
 
-#row = #ck_tile.view<[d0 stride 1]>
+#row = #ck_kernel.view<[d0 stride 1]>
 func.func @too_many_resident_steps(%x: tensor<65536xf32>, %on: i1) -> tensor<65536xf32> {
   %in = ck_plan.argument 0 : <f32>
   %out = ck_plan.result 0 : <f32>
   // expected-error @+1 {{cannot meet the schedule: a resident reduction has at most 32 steps, but this has 64}}
-  ck_tile.contraction #ck_tile.axes<[k 65536]> when %on inputs(%in : !ck_plan.buffer<f32>) output(%out : !ck_plan.buffer<f32>) views [#row, #row]
-      attributes {resident, schedule = #ck.schedule<tile = [1, 1, 1024], waves = [4, 1], split_k = 1>, types = []} {
+  ck_kernel.reduce #ck_kernel.axes<[k 65536]> when %on inputs(%in : !ck_plan.buffer<f32>) outputs(%out : !ck_plan.buffer<f32>) views [#row, #row]
+      attributes {rows = #ck_kernel.rows<resident = true>, schedule = #ck.schedule<tile = [1, 1, 1024], waves = [4, 1], split_k = 1>} {
   ^bb0(%a: f32):
-    %sum = ck_tile.fold sum %a : f32
+    %sum = ck_kernel.fold sum %a : f32
     %share = arith.divf %a, %sum : f32
-    ck_tile.yield %share : f32
+    ck_kernel.yield %share : f32
   }
   %length = arith.constant 65536 : index
   %y = ck_plan.tensor %out[%length] : <f32> -> tensor<65536xf32>

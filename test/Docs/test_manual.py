@@ -85,6 +85,20 @@ def test_commands_and_programs(tmp_path, page):
         run(tmp_path, f"{sys.executable} example.py")
 
 
+EXCERPTS = [text for kind, text in list_examples(ROOT / "docs/architecture.md") if kind == "text"]
+
+
+@pytest.mark.parametrize("excerpt", EXCERPTS, ids=lambda text: text.split()[2])
+def test_the_tour_is_current(excerpt):
+    title, _, shown = excerpt.partition("\n")
+    flags = "--ck-pipeline", f"--mlir-print-ir-after={title.removeprefix('// after ')}"
+    source = find_block("docs/architecture.md", "mlir").encode()
+    rest = execute(BUILD / "bin/ck-opt", *flags, "--mlir-disable-threading", input=source).err
+    for piece in re.split(r"\.\.\.|\n", shown):
+        assert piece.strip() in rest
+        rest = rest[rest.index(piece.strip()) + len(piece.strip()) :]
+
+
 def test_the_launch_plan_is_read(tools):
     text = "// ck.plan: " + find_block("docs/launch-plan.md", "json").replace("\n", "")
     assert '"double_0"' in tools.ck_run(text, "--print-plan").out

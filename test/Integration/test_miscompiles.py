@@ -70,6 +70,12 @@ CASES = {
     "i1 addui_extended#1 3 4",
     "carry_of_constant": "i64 element; i64 andi 0 =0xFFFF; i1 addui_extended#1 1 =-256",
     "carry_of_index": "i64 element; index index_cast 0; i1 addui_extended#1 1 1",
+    "integer_through_f16": "i32 element; i32 andi 0 =0xFF0000; f16 uitofp 1; f32 extf 2",
+    "integer_through_f32_and_f16": "i32 element; i32 andi 0 =0xFF0000; f32 sitofp 1; f16 truncf 2;"
+    "f32 extf 3",
+    "short_count": "i16 element; i1 cmpi.eq 0 =0; i16 ctlz 0; i16 select 1 =-1 2",
+    "clamp_f16": "f16 element; i32 element; f16 maxnumf 0 =-1; f16 minnumf 2 =1; i16 bitcast 3;"
+    "i32 extui 4; i32 addi 5 1",
     "through_an_index": "i64 scalar; i32 element; index index_cast 0; index shli 2 =40;"
     "index ctlz 3; i3 index_cast 4; i32 extsi 5; i32 addi 1 6",
 }

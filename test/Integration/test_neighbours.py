@@ -9,6 +9,7 @@ from expectations import expect, function
 from tools import TARGETS, disassemble
 
 on_both = pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+ZERO_POINTS = "%za = arith.constant 3 : i32\n%zb = arith.constant -5 : i32\n"
 
 
 def small(rng, *shape, dtype=np.float16):
@@ -199,6 +200,37 @@ def test_padded_groups_read_nothing_beyond_their_sizes(tools, rng, target, dtype
         if dtype == "f16":
             a[group, m:] = a[group, :, k:] = b[group, n:] = b[group, :, k:] = np.nan
     body = '%r0 = ck.gemm "gmk,gnk->gmn" %a, %b groups("mnk", %s : $s) : $a, $b -> $r0'
+    expect(tools, target, body, {"a": a, "b": b, "s": sizes}, expected)
+
+
+@on_both
+def test_stacked_groups_with_zero_points(tools, rng, target):
+    a, b = (oracle.random(rng, shape, "i8") for shape in [(150, 70), (4, 24, 70)])
+    sizes = np.array([70, 0, 1, 33], np.int32)
+    expected, ends = np.zeros((150, 24), np.int32), sizes.cumsum()
+    for start, end, weights in zip([0, *ends], ends, b, strict=False):
+        expected[start:end] = (a[start:end].astype(int) - 3) @ (weights.astype(int) + 5).T
+    body = (
+        ZERO_POINTS
+        + """%r0 = ck.gemm "mk,gnk->mn" %a, %b groups("m", %s : $s)
+              zero_points(%za, %zb : i32, i32) : $a, $b -> $r0"""
+    )
+    expect(tools, target, body, {"a": a, "b": b, "s": sizes}, expected)
+
+
+@on_both
+def test_padded_groups_with_zero_points(tools, rng, target):
+    a, b = (oracle.random(rng, (4, rows, 96), "i8") for rows in (72, 40))
+    sizes = np.array([[72, 40, 96], [5, 33, 67], [0, 8, 8], [72, 1, 0]], np.int32)
+    expected = np.zeros((4, 72, 40), np.int32)
+    for group, (m, n, k) in enumerate(sizes):
+        left, right = a[group, :m, :k].astype(int) - 3, b[group, :n, :k].astype(int) + 5
+        expected[group, :m, :n] = left @ right.T
+    body = (
+        ZERO_POINTS
+        + """%r0 = ck.gemm "gmk,gnk->gmn" %a, %b groups("mnk", %s : $s)
+              zero_points(%za, %zb : i32, i32) : $a, $b -> $r0"""
+    )
     expect(tools, target, body, {"a": a, "b": b, "s": sizes}, expected)
 
 

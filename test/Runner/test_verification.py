@@ -37,6 +37,24 @@ def test_terms_missing_from_a_long_sum(tools, types):
     assert "in a second run, on small whole numbers: in result 0" in complaint
 
 
+def test_a_long_sum_after_an_activation_is_verified_twice(tools):
+    a = "tensor<16x262144xf16>"
+    program = long_gemm("f16", "f32").replace("%a, %b {", "%p, %b {")
+    program = program.replace("%c = ", f"%p = ck.activation silu %a : {a}\n%c = ")
+    tools.verify(program)
+    assert tools.report["compared_on_whole_numbers"] == 256
+
+
+def test_an_undefined_value_stays_undefined(tools):
+    """The wider type does not hide that the cast to i8 overflowed."""
+    x = np.array([1e6, -1e6, 300, 7], np.float32)
+    body = """%q = arith.fptosi %x : $x to tensor<4xi8>
+              %r0 = arith.extsi %q : tensor<4xi8> to $r0"""
+    program = function(body, {"x": x}, [np.empty(4, np.int32)])
+    tools.reported_run(program, "--verify", f"--input={tools.file(x)}")
+    assert tools.report["results"][0]["verification"]["unbounded"] == 3
+
+
 def test_a_short_sum_needs_one_run(tools):
     program = long_gemm("f16", "f32", 2048)
     assert "long sums" not in tools.ck_run(program, "--verify").out

@@ -5,13 +5,14 @@
 // DEFINE: %{input} = %examples/quantization/conv2d_fwd_bias_tanh_perchannel_quantization.mlir
 // DEFINE: %{steps} = \
 // DEFINE:   ck-opt --ck-set-target=target=%{target} %{input} \
-// DEFINE:   | ck-opt --ck-fuse-epilogues | ck-opt --convert-ck-to-contraction \
+// DEFINE:   | ck-opt --ck-fuse-epilogues | ck-opt --ck-fuse-kernels | ck-opt --convert-ck-to-kernel \
 // DEFINE:   | ck-opt --ck-specialize | ck-opt --ck-choose-schedule | ck-opt --ck-split-k \
-// DEFINE:   | ck-opt --ck-assign-workspace | ck-opt --convert-contraction-to-tiles \
-// DEFINE:   | ck-opt --convert-tiles-to-lanes | ck-opt --pass-pipeline='builtin.module(func.func(cse))' \
+// DEFINE:   | ck-opt --ck-assign-workspace | ck-opt --convert-kernel-to-tile \
+// DEFINE:   | ck-opt --ck-allocate-shared-memory \
+// DEFINE:   | ck-opt --convert-tile-to-lane | ck-opt --pass-pipeline='builtin.module(func.func(cse))' \
 // DEFINE:   | ck-opt --ck-overlap-loops | ck-opt --ck-outline-kernels \
-// DEFINE:   | ck-opt --convert-lanes-to-amdgpu | ck-opt --convert-kernels-to-rocdl \
-// DEFINE:   | ck-opt --convert-lanes-to-nvvm -o %t.steps \
+// DEFINE:   | ck-opt --convert-lane-to-amdgpu | ck-opt --convert-kernels-to-rocdl \
+// DEFINE:   | ck-opt --convert-lane-to-nvvm -o %t.steps \
 // DEFINE:   && ck-opt --ck-pipeline=target=%{target} %{input} | ck-opt -o %t.whole \
 // DEFINE:   && diff %t.steps %t.whole
 // RUN: %{steps}
@@ -24,10 +25,10 @@
 // RUN: %{steps}
 
 // Ordering the loops is optional.
-// RUN: ck-opt %examples/gated.mlir --ck-fuse-epilogues --convert-ck-to-contraction --ck-specialize --ck-choose-schedule \
-// RUN:   --ck-split-k --ck-assign-workspace --convert-contraction-to-tiles --convert-tiles-to-lanes --ck-outline-kernels \
-// RUN:   --convert-lanes-to-amdgpu --convert-kernels-to-rocdl | ck-translate --mlir-to-hsaco -o %t.hsaco
+// RUN: ck-opt %examples/gated.mlir --ck-fuse-epilogues --ck-fuse-kernels --convert-ck-to-kernel --ck-specialize --ck-choose-schedule \
+// RUN:   --ck-split-k --ck-assign-workspace --convert-kernel-to-tile --ck-allocate-shared-memory --convert-tile-to-lane \
+// RUN:   --ck-outline-kernels --convert-lane-to-amdgpu --convert-kernels-to-rocdl | ck-translate --mlir-to-hsaco -o %t.hsaco
 
 // A pass that runs too early says what is missing.
-// RUN: not ck-opt %{input} --convert-ck-to-contraction --convert-contraction-to-tiles 2>&1 | FileCheck %s
-// CHECK: dgrad.mlir:{{.*}} error: 'ck_tile.contraction' op has no tile yet; run 'ck-choose-schedule' first
+// RUN: not ck-opt %{input} --convert-ck-to-kernel --convert-kernel-to-tile 2>&1 | FileCheck %s
+// CHECK: dgrad.mlir:{{.*}} error: 'ck_kernel.matmul' op has no tile yet; run 'ck-choose-schedule' first

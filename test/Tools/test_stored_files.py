@@ -5,6 +5,7 @@ import json
 import shutil
 
 import numpy as np
+import pytest
 
 from tools import BUILD, ROOT, execute
 
@@ -20,6 +21,17 @@ def test_programs():
     bytecode = base64.decodebytes((INPUTS / "programs/version-1.base64").read_bytes())
     assert execute(BUILD / "bin/ck-opt", input=bytecode).out == text
     assert "compute(f8E5M2FNUZ, f8E4M3FNUZ)" in text
+
+
+@pytest.mark.parametrize("name", ["4.base64", "5.base64", "6.base64", "generic.mlir"])
+def test_unversioned_programs_are_upgraded(name):
+    """MLIR's bytecode versions 4, 5 and 6 each store an op's operand lists differently."""
+    text = execute(BUILD / "bin/ck-opt", INPUTS / "programs/unversioned.mlir").out
+    stored = (INPUTS / f"programs/unversioned-{name}").read_bytes()
+    stored = base64.decodebytes(stored) if name.endswith("base64") else stored
+    assert execute(BUILD / "bin/ck-opt", input=stored).out == text
+    upgraded = execute(BUILD / "bin/ck-opt", "--emit-bytecode", input=stored).stdout
+    assert execute(BUILD / "bin/ck-opt", input=upgraded).out == text
 
 
 def test_a_code_object(tools, rng):

@@ -10,42 +10,44 @@
 
 include "mlir/Pass/PassBase.td"
 
-def ConvertCKToContractionPass
-    : Pass<"convert-ck-to-contraction", "::mlir::func::FuncOp"> {
-  let summary = "Turn each product and map into a contraction over views";
+def ConvertCKToKernelPass
+    : Pass<"convert-ck-to-kernel", "::mlir::func::FuncOp"> {
+  let summary = "Turn each op or fusion into a kernel over views (internal)";
   let description = [{
     Gives every tensor a buffer, and states what must hold of run-time extents as
     checks. Layouts, groups, padding, reshapes and the stride phases of backward
     data all become views, so nothing after this pass knows about convolution.
   }];
-  let dependentDialects = ["::mlir::ck::tile::TileDialect",
+  let dependentDialects = ["::mlir::ck::kernel::KernelDialect",
     "::mlir::math::MathDialect", "::mlir::tensor::TensorDialect"];
 }
 
-def ConvertContractionToTilesPass
-    : Pass<"convert-contraction-to-tiles", "::mlir::func::FuncOp"> {
-  let summary = "Write the tile program of each scheduled contraction";
+def ConvertKernelToTilePass
+    : Pass<"convert-kernel-to-tile", "::mlir::func::FuncOp"> {
+  let summary = "Write the tile program of each scheduled kernel (internal)";
   let description = [{
-    Maps workgroups to tiles, and emits the pipelined loop over k and the
+    Maps workgroups to tiles, and emits the main loop and the
     epilogue, on tiles whose layouts follow from the schedule.
   }];
-  let dependentDialects = ["::mlir::gpu::GPUDialect",
-    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["::mlir::ck::lane::LaneDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect"];
 }
 
-def ConvertTilesToLanesPass
-    : Pass<"convert-tiles-to-lanes", "::mlir::func::FuncOp"> {
-  let summary = "Unroll tiles into the registers and accesses of one lane";
+def ConvertTileToLanePass
+    : Pass<"convert-tile-to-lane", "::mlir::func::FuncOp"> {
+  let summary = "Unroll tiles into the registers and accesses of one lane (internal)";
   let description = [{
     Offsets and masks first appear here. The result is the same for any vendor.
   }];
-  let dependentDialects = ["::mlir::gpu::GPUDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+  let dependentDialects = ["::mlir::ck::lane::LaneDialect",
+    "::mlir::gpu::GPUDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"];
 }
 
-def ConvertLanesToAMDGPUPass
-    : Pass<"convert-lanes-to-amdgpu", "::mlir::gpu::GPUModuleOp"> {
-  let summary = "Select AMD's buffer, matrix, dot and 8-bit float instructions";
+def ConvertLaneToAMDGPUPass
+    : Pass<"convert-lane-to-amdgpu", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Select AMD's buffer, matrix and dot instructions (internal)";
   let dependentDialects = ["::mlir::amdgpu::AMDGPUDialect",
     "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
     "::mlir::ROCDL::ROCDLDialect", "::mlir::scf::SCFDialect",
@@ -54,7 +56,7 @@ def ConvertLanesToAMDGPUPass
 
 def ConvertKernelsToROCDLPass
     : Pass<"convert-kernels-to-rocdl", "::mlir::gpu::GPUModuleOp"> {
-  let summary = "Lower kernels to the LLVM and ROCDL dialects";
+  let summary = "Lower kernels to the LLVM and ROCDL dialects (internal)";
   let description = [{
     Applies upstream's patterns in one conversion, and reports any op that they
     leave behind.
@@ -64,11 +66,11 @@ def ConvertKernelsToROCDLPass
     "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
 }
 
-def ConvertLanesToNVVMPass
-    : Pass<"convert-lanes-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
-  let summary = "Lower kernels for an NVIDIA target to LLVM and NVVM";
+def ConvertLaneToNVVMPass
+    : Pass<"convert-lane-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Lower kernels for an NVIDIA target to LLVM and NVVM (internal)";
   let description = [{
-    Does for NVIDIA what `convert-lanes-to-amdgpu` and `convert-kernels-to-rocdl`
+    Does for NVIDIA what `convert-lane-to-amdgpu` and `convert-kernels-to-rocdl`
     do for AMD. Each leaves the other vendor's kernels alone.
   }];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect",

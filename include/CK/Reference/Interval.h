@@ -29,6 +29,8 @@ struct Interval {
   bool nan = false;
   /// An integer of w bits is congruent modulo 2^w to a number in [min, max].
   int64_t min = 0, max = 0;
+  /// Poison is unbounded, and so is all that is computed from it.
+  bool isPoison = false;
 
   static Interval real(double value) { return Interval().include(value); }
   static Interval integer(int64_t min, int64_t max) {
@@ -38,6 +40,12 @@ struct Interval {
   /// Every value of every type.
   static Interval unbounded() {
     return {-INFINITY, INFINITY, true, INT64_MIN, INT64_MAX};
+  }
+
+  static Interval poison() {
+    Interval any = unbounded();
+    any.isPoison = true;
+    return any;
   }
 
   /// The scalar whose bits are in the low bytes of `bits`.

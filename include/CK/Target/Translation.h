@@ -8,8 +8,8 @@
 #ifndef CK_TARGET_TRANSLATION_H
 #define CK_TARGET_TRANSLATION_H
 
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Target/NVPTX.h"
-#include "CK/Target/Targets.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

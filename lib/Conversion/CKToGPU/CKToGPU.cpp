@@ -7,10 +7,10 @@
 
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "CK/Target/AMDGPU.h"
-#include "CK/Target/Targets.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -214,7 +214,7 @@ struct ConvertCKToGPU : ck::impl::ConvertCKToGPUPassBase<ConvertCKToGPU> {
         continue;
       if (!SymbolTable::symbolKnownUseEmpty(function, module))
         return function.emitError("is called, but its signature must change");
-      if (failed(plan::expandToHostCode(function, target.units)))
+      if (failed(plan::expandToHostCode(function, target.numCUs)))
         return failure();
       FunctionConverter(function, symbols).convert();
     }

@@ -5,9 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "../Lanes/Lanes.h"
+#include "../LaneCommon/LaneCommon.h"
 #include "CK/Conversion/Passes.h"
-#include "CK/Target/Targets.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"

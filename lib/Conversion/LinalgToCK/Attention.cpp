@@ -87,7 +87,8 @@ countBatchAxes(ArrayRef<ReassociationIndices> groups) {
 
 static bool isPlain(GemmOp op) {
   return op && !op.getCompute() && !op.getSchedule() &&
-         op.getEpilogue().empty() && op.getClauseValues().empty();
+         op.getEpilogue().empty() && op.getZeroPoints().empty() &&
+         !op.getGroupSizes();
 }
 
 static bool isAttended(Type type) {

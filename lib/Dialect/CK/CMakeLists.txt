@@ -1,5 +1,6 @@
 ck_add_mlir_library(CKDialect
   IR/AttentionOp.cpp
+  IR/Bytecode.cpp
   IR/CKDialect.cpp
   IR/ElementwiseOps.cpp
   IR/Notation.cpp
@@ -13,6 +14,11 @@ ck_add_mlir_library(CKDialect
   Utils/KernelLimits.cpp
   Utils/ScalarTypes.cpp)
 
+# Apart, so that the dialect can be installed without the hardware tables.
+ck_add_mlir_library(CKModuleTarget
+  Utils/ModuleTarget.cpp
+  LINK CKDialect CKHardware)
+
 ck_add_mlir_library(CKTransforms
   Transforms/AttentionLayouts.cpp
   Transforms/ExpandDequant.cpp
@@ -24,4 +30,4 @@ ck_add_mlir_library(CKTransforms
   Transforms/SetTarget.cpp
   Transforms/SinkReshapes.cpp
   Transforms/SplitLetters.cpp
-  LINK CKDialect CKTarget)
+  LINK CKModuleTarget)

@@ -377,6 +377,14 @@ static void keepCarryApart(Instruction &user, Barriers &barriers) {
       barriers.hide(user.getOperandUse(1 - index));
 }
 
+/// `x == 0 ? -1 : ctlz(x)` becomes v_ffbh_u32, which counts the zeros that
+/// widen a short `x` too.
+static void keepShortCountFromSelection(Instruction &user, Barriers &barriers) {
+  if (match(&user, m_Intrinsic<Intrinsic::ctlz>()) &&
+      user.getType()->getScalarSizeInBits() < 32)
+    barriers.hide(user.getOperandUse(0));
+}
+
 /// Sums of products of bytes become v_dot4 with the wrong bytes. That needs the
 /// unsigned instruction and a signed one, and a kernel never multiplies with
 /// both, so it is told that the chip lacks the other.
@@ -405,7 +413,7 @@ void mlir::ck::avoidMiscompiles(Function &function,
           keepDivisionFromReciprocal, keepSubtractionFromZero,
           keepSelectedConstant, keepMedianApart, keepShiftFromScalarAdd,
           keepProductFromWideAdd, keepSignsFromPermute, keepDivisionFromFloats,
-          keepOnesFromFolding, keepCarryApart})
+          keepOnesFromFolding, keepCarryApart, keepShortCountFromSelection})
       inspect(user, barriers);
   barriers.insertAll();
 }

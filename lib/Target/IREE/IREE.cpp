@@ -16,10 +16,10 @@
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
-#include "CK/Target/Targets.h"
 #include "Outline.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -282,7 +282,7 @@ static LogicalResult replaceByDispatches(ModuleOp model, const TargetId &id) {
 
   Executable executable(model, *code);
   for (func::FuncOp function : functions) {
-    if (failed(plan::expandToHostCode(function, id.target->units)) ||
+    if (failed(plan::expandToHostCode(function, id.target->numCUs)) ||
         failed(FunctionTranslator(function, executable).translate()))
       return failure();
     function->moveBefore(model.getBody(), model.end());

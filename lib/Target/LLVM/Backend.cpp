@@ -7,6 +7,7 @@
 
 #include "Backend.h"
 
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"

@@ -8,9 +8,9 @@
 #ifndef CK_LIB_TARGET_LLVM_BACKEND_H
 #define CK_LIB_TARGET_LLVM_BACKEND_H
 
+#include "CK/Hardware/Targets.h"
 #include "CK/Target/AMDGPU.h"
 #include "CK/Target/LaunchPlan.h"
-#include "CK/Target/Targets.h"
 
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/PassManager.h"

@@ -11,6 +11,7 @@
 
 #include "Backend.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -42,7 +43,40 @@ static Value *extendBf16ByShift(IRBuilderBase &b, Instruction &user) {
                        user.getType());
 }
 
+/// InstCombine takes an integer's conversion to f16 for exact if it has few
+/// significant bits, however large it is, and drops it before an extension. A
+/// fence keeps the two apart until the optimizer has run.
+static void keepOverflowOfF16(Function &function) {
+  // Any float op between them may yet be simplified away.
+  SetVector<Value *> converted;
+  for (Instruction &user : instructions(function))
+    if (isa<SIToFPInst, UIToFPInst>(user) &&
+        ComputeMaxSignificantBits(user.getOperand(0),
+                                  function.getDataLayout()) >
+            16 + isa<UIToFPInst>(user))
+      converted.insert(&user);
+  for (size_t i = 0; i < converted.size(); ++i)
+    for (User *user : converted[i]->users())
+      if (user->getType()->isFPOrFPVectorTy())
+        converted.insert(user);
+  for (Value *value : converted) {
+    auto *extension = dyn_cast<FPExtInst>(value);
+    if (extension && extension->getSrcTy()->getScalarType()->isHalfTy())
+      extension->setOperand(
+          0, IRBuilder<>(extension).CreateArithmeticFence(
+                 extension->getOperand(0), extension->getSrcTy()));
+  }
+}
+
+/// No back end for GPUs can emit those fences.
+static Value *removeFence(IRBuilderBase &, Instruction &user) {
+  return match(&user, m_Intrinsic<Intrinsic::arithmetic_fence>())
+             ? user.getOperand(0)
+             : nullptr;
+}
+
 void mlir::ck::avoidOptimizerMiscompiles(Function &function) {
+  keepOverflowOfF16(function);
   // InstCombine computes in f16 what comes from bf16 and goes to f16, since
   // bf16 has fewer digits. It cannot tell that a shifted integer was a bf16.
   if (any_of(instructions(function), [](Instruction &user) {
@@ -76,5 +110,6 @@ static Value *keepSelectionOfZeros(IRBuilderBase &b, Instruction &user) {
 }
 
 void mlir::ck::avoidSelectionMiscompiles(Function &function) {
-  rewriteInstructions(function, {convertToBitByInteger, keepSelectionOfZeros});
+  rewriteInstructions(
+      function, {removeFence, convertToBitByInteger, keepSelectionOfZeros});
 }

@@ -8,8 +8,8 @@
 #include "CK/Target/LaunchPlan.h"
 
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
-#include "CK/Target/Targets.h"
 #include "Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

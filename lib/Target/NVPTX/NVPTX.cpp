@@ -42,7 +42,7 @@ createTargetMachine(const Target &target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   // The oldest PTX that has what we use: CUDA 11.8's, and 12.8's.
-  StringRef version = target.has(Feature::CopyEngine) ? "+ptx87" : "+ptx78";
+  StringRef version = target.has(Feature::Tma) ? "+ptx87" : "+ptx78";
   std::string unused;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, unused)

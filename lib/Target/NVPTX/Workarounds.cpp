@@ -140,6 +140,13 @@ void mlir::ck::appendRespelledPtx(StringRef ptx, SmallVectorImpl<char> &text) {
       {"neg.s16", "(%rs[0-9]+), (%rs[0-9]+);",
        "{ .reg .b32 wide; cvt.s32.s16 wide, \\2; neg.s32 wide, wide; "
        "cvt.u16.u32 \\1, wide; }"},
+      // A clamp fills both halves of a register, but the upper is taken for 0.
+      {"min.f16", "(%rs[0-9]+), (%rs[0-9]+), (%rs[0-9]+);",
+       "{ .reg .b32 x, y; mov.b32 x, {\\2, \\2}; mov.b32 y, {\\3, \\3}; "
+       "min.f16x2 x, x, y; cvt.u16.u32 \\1, x; }"},
+      {"max.f16", "(%rs[0-9]+), (%rs[0-9]+), (%rs[0-9]+);",
+       "{ .reg .b32 x, y; mov.b32 x, {\\2, \\2}; mov.b32 y, {\\3, \\3}; "
+       "max.f16x2 x, x, y; cvt.u16.u32 \\1, x; }"},
       // A choice between floats becomes the conversion of a mask, even for -0.
       {"selp.f32", "(.*0f80000000.*)", "selp.b32 \\1"},
       {"selp.f64", "(.*0d8000000000000000.*)", "selp.b64 \\1"}};

@@ -24,20 +24,25 @@ class Clauses(TypedDict, total=False):
     schedule: Mapping[str, Any] | str | None
 
 
-def _format_field(value: Any) -> str:
-    def plain(x: Any) -> Any:
-        if not hasattr(x, "tolist"):
-            raise ArgumentError(f"a schedule holds names, integers and lists, but has {x!r}")
-        return x.tolist()
-
-    return value if isinstance(value, str) else json.dumps(value, default=plain)
+def _format_field(name: str, value: Any) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, str):
+        return value
+    is_flag = name in ("atomics", "transposing_reads", "read_ahead")
+    parts = value if isinstance(value, list | tuple) else [value]
+    if is_flag and isinstance(value, bool):
+        return json.dumps(value)
+    if not is_flag and all(hasattr(x, "__index__") and not isinstance(x, bool) for x in parts):
+        return json.dumps(value, default=int)
+    wanted = "True or False" if is_flag else "a name, an integer or a list of integers"
+    raise ArgumentError(f"a schedule's {name} must be {wanted}, but is {value!r}")
 
 
 def _format_schedule(schedule: Mapping[str, Any] | str) -> str:
     if isinstance(schedule, Mapping):
         if strays := [key for key in schedule if not (isinstance(key, str) and key.isidentifier())]:
             raise ArgumentError(f"the keys of schedule must be names, but one is {strays[0]!r}")
-        schedule = join(f"{name} = {_format_field(value)}" for name, value in schedule.items())
+        schedule = join(f"{name} = {_format_field(name, x)}" for name, x in schedule.items())
     if not isinstance(schedule, str) or not re.fullmatch(r"[\w\[\],=. -]*", schedule):
         raise ArgumentError(f"a schedule holds names, integers and lists, but is {schedule!r}")
     return f" {{schedule = #ck.schedule<{schedule}>}}"

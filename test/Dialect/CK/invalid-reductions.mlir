@@ -333,15 +333,6 @@ func.func @group_sizes(%w: tensor<3x6x6xf32>, %pairs: tensor<3x2xi32>, %stack: t
 
 // -----
 
-func.func @groups_and_zero_points(%x: tensor<4x6xf32>, %w: tensor<3x6x6xf32>, %sizes: tensor<3xi32>) {
-  // expected-error @+1 {{takes 'groups' or 'zero_points', but not both}}
-  %0 = ck.gemm "mk,gkn->mn" %x, %w groups("m", %sizes : tensor<3xi32>) zero_points(%sizes : tensor<3xi32>)
-     : tensor<4x6xf32>, tensor<3x6x6xf32> -> tensor<4x6xf32>
-  return
-}
-
-// -----
-
 func.func @block_rank(%x: tensor<4x6xf32>, %q: tensor<4x6xi4>) {
   // expected-error @+1 {{'block' must have an entry per axis}}
   %0 = ck.dequant %q, %x block [1] : tensor<4x6xi4>, tensor<4x6xf32> -> tensor<4x6xf32>

@@ -49,3 +49,18 @@ func.func @groups(%a: tensor<4x8xf32>, %b: tensor<3x8x8xf32>, %sizes: tensor<3xi
      : (tensor<4x4xi8>, tensor<4x4xi8>, i32, i32) -> tensor<4x4xi32>
   return
 }
+
+// CHECK-LABEL: @col2im
+//       CHECK: ck.col2im "nhwyxc->nhwc" %{{.*}} window [3, 3]
+func.func @col2im(%columns: tensor<2x7x7x3x3x8xf16>) -> tensor<2x9x9x8xf16> {
+  %x = ck.col2im "nhwyxc->nhwc" %columns window [3, 3] : tensor<2x7x7x3x3x8xf16> -> tensor<2x9x9x8xf16>
+  return %x : tensor<2x9x9x8xf16>
+}
+
+// CHECK-LABEL: @norm_bwd_weight
+//       CHECK: ck.norm_bwd_weight "mn,mn,m,m->n,n"
+func.func @norm_bwd_weight(%x: tensor<8x4xf32>, %row: tensor<8xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %dgamma, %dbeta = ck.norm_bwd_weight "mn,mn,m,m->n,n" %x, %x, %row, %row
+      : tensor<8x4xf32>, tensor<8x4xf32>, tensor<8xf32>, tensor<8xf32> -> tensor<4xf32>, tensor<4xf32>
+  return %dgamma, %dbeta : tensor<4xf32>, tensor<4xf32>
+}

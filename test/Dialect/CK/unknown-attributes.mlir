@@ -57,3 +57,21 @@ func.func @prefixed(%x: tensor<8xf32>) -> tensor<8xf32> {
   %y = ck.activation relu %x {my.layer = 3} : tensor<8xf32>
   return %y : tensor<8xf32>
 }
+
+// -----
+
+!t = tensor<64x64xf16>
+func.func @layout_twice(%a: !t) -> !t {
+  // expected-error @below {{has 'layout' both in its own syntax and among its attributes}}
+  %r = ck.gemm "mk,nk->mn" %a, %a {layout = "km,kn->mn"} : !t, !t -> !t
+  return %r : !t
+}
+
+// -----
+
+!t = tensor<64x64xf16>
+func.func @misspelt_property(%a: !t) -> !t {
+  // expected-error @below {{there is no property 'schedul'}}
+  %r = "ck.gemm"(%a, %a) <{layout = "mk,nk->mn", operandSegmentSizes = array<i32: 1, 1, 0, 0, 0>, schedul = 1}> ({}) : (!t, !t) -> !t
+  return %r : !t
+}

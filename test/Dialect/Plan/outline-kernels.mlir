@@ -13,7 +13,7 @@ func.func @"a b"(%x: tensor<?xf32>, %n: index, %s: f32) {
   %root = math.sqrt %s : f32
   %buffer = ck_plan.argument 0 : <f32>
   ck_plan.kernel when %true grid(%n, %n, %n) threads 64 {
-    ck_tile.lane_store %buffer[%base + %zero] = %root : !ck_plan.buffer<f32>, i32, f32
+    ck_lane.store %buffer[%base + %zero] = %root : !ck_plan.buffer<f32>, i32, f32
   }
   return
 }

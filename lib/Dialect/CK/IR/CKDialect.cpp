@@ -7,7 +7,9 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 
+#include "Bytecode.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
+#include "StrictParsing.h"
 #include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -20,19 +22,25 @@
 using namespace mlir;
 using namespace mlir::ck;
 
+template <typename... OpTys>
+static void addStrictOperations(Dialect &dialect) {
+  (RegisteredOperationName::insert<Strict<OpTys>>(dialect), ...);
+}
+
 void CKDialect::initialize() {
-  addOperations<
+  addStrictOperations<
 #define GET_OP_LIST
 #include "CK/Dialect/CK/IR/CKOps.cpp.inc"
-      >();
-  addOperations<
+      >(*this);
+  addStrictOperations<
 #define GET_OP_LIST
 #include "CK/Dialect/CK/IR/Reductions.cpp.inc"
-      >();
+      >(*this);
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"
       >();
+  addInterface(createBytecodeInterface(this));
 }
 
 //===----------------------------------------------------------------------===//
@@ -219,50 +227,6 @@ static ParseResult parseNumbers(OpAsmParser &parser, DenseI64ArrayAttr &attr) {
 static void printNumbers(OpAsmPrinter &printer, Operation *,
                          DenseI64ArrayAttr attr) {
   printer.printStrippedAttrOrType(attr);
-}
-
-static ParseResult
-parseGemmClauses(OpAsmParser &parser, ArrayAttr &compute, StringAttr &groups,
-                 SmallVectorImpl<OpAsmParser::UnresolvedOperand> &values,
-                 SmallVectorImpl<Type> &types) {
-  SmallVector<StringRef, 2> seen;
-  StringRef clause;
-  while (succeeded(parser.parseOptionalKeyword(
-      &clause, {"compute", "zero_points", "groups"}))) {
-    if (llvm::is_contained(seen, clause))
-      return parser.emitError(parser.getNameLoc())
-             << "`" << clause << "` clause can appear at most once";
-    seen.push_back(clause);
-    if (clause == "compute") {
-      if (parseTypeTuple(parser, compute))
-        return failure();
-      continue;
-    }
-    if (!types.empty())
-      return parser.emitError(parser.getNameLoc(),
-                              "takes 'groups' or 'zero_points', but not both");
-    if (parser.parseLParen() ||
-        (clause == "groups" &&
-         (parser.parseAttribute(groups, parser.getBuilder().getNoneType()) ||
-          parser.parseComma())) ||
-        parser.parseOperandList(values) || parser.parseColonTypeList(types) ||
-        parser.parseRParen())
-      return failure();
-  }
-  return success();
-}
-
-static void printGemmClauses(OpAsmPrinter &printer, Operation *op,
-                             ArrayAttr compute, StringAttr groups,
-                             OperandRange values, TypeRange types) {
-  if (compute)
-    printTypeTuple(printer << " compute", op, compute);
-  if (groups)
-    printer << " groups(" << groups << ", ";
-  else if (!values.empty())
-    printer << " zero_points(";
-  if (!values.empty())
-    printer << values << " : " << types << ')';
 }
 
 #include "CK/Dialect/CK/IR/CKEnums.cpp.inc"

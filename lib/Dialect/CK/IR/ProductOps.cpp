@@ -166,51 +166,6 @@ std::string GemmOp::getChannelLetters() {
   return letters;
 }
 
-// Bytecode stores properties by position. This is the encoding that ODS gave
-// the op before it had groups, whose letters follow only where there are any:
-// with one value in the segment that otherwise has no or two zero points.
-
-/// The first version of bytecode that has the segments' sizes as plain numbers.
-constexpr int64_t kPlainSegmentsVersion = 6;
-constexpr unsigned kClauseSegment = 2;
-
-LogicalResult GemmOp::readProperties(DialectBytecodeReader &reader,
-                                     OperationState &state) {
-  Properties &stored = state.getOrAddProperties<Properties>();
-  MutableArrayRef<int32_t> segments = stored.operandSegmentSizes;
-  bool isPlain = reader.getBytecodeVersion() >= kPlainSegmentsVersion;
-  DenseI32ArrayAttr boxed;
-  if (failed(reader.readOptionalAttribute(stored.compute)) ||
-      failed(reader.readOptionalAttribute(stored.epilogue_layout)) ||
-      failed(reader.readAttribute(stored.layout)) ||
-      (!isPlain && failed(reader.readAttribute(boxed))) ||
-      failed(reader.readOptionalAttribute(stored.schedule)) ||
-      (isPlain && failed(reader.readSparseArray(segments))))
-    return failure();
-  if (boxed)
-    llvm::copy(boxed.asArrayRef().take_front(segments.size()),
-               segments.begin());
-  return segments[kClauseSegment] == 1
-             ? reader.readOptionalAttribute(stored.group_letters)
-             : success();
-}
-
-void GemmOp::writeProperties(DialectBytecodeWriter &writer) {
-  const Properties &stored = getProperties();
-  ArrayRef<int32_t> segments = stored.operandSegmentSizes;
-  bool isPlain = writer.getBytecodeVersion() >= kPlainSegmentsVersion;
-  writer.writeOptionalAttribute(stored.compute);
-  writer.writeOptionalAttribute(stored.epilogue_layout);
-  writer.writeAttribute(stored.layout);
-  if (!isPlain)
-    writer.writeAttribute(DenseI32ArrayAttr::get(getContext(), segments));
-  writer.writeOptionalAttribute(stored.schedule);
-  if (isPlain)
-    writer.writeSparseArray(segments);
-  if (segments[kClauseSegment] == 1)
-    writer.writeOptionalAttribute(stored.group_letters);
-}
-
 /// Whether the rows of the groups follow each other, as in "mk,gnk->mn".
 static bool isStacked(GemmOp op, const Notation &notation) {
   return op.getGroupLetters() && !notation.getTerm(2).contains('g');
@@ -249,18 +204,18 @@ static LogicalResult verifyGroups(GemmOp op, const Notation &notation) {
 
   Value sizes = op.getGroupSizes();
   SmallVector<int64_t> shape = {getExtent(op, grouped[0], 'g')};
-  if (named.size() > 1 ||
-      (sizes && getShapeOrEmpty(sizes.getType()).size() == 2))
+  if (named.size() > 1 || getShapeOrEmpty(sizes.getType()).size() == 2)
     shape.push_back(named.size());
-  if (op.getClauseValues().size() != 1 ||
-      failed(verifyCompatibleShape(getShapeOrEmpty(sizes.getType()), shape)))
+  if (failed(verifyCompatibleShape(getShapeOrEmpty(sizes.getType()), shape)))
     return op.emitOpError("'groups' must have a size per group and letter, as ")
            << RankedTensorType::get(shape, Builder(op).getI32Type())
-           << " has, but has " << op.getClauseValues().getTypes();
+           << " has, but has " << sizes.getType();
   return success();
 }
 
 LogicalResult GemmOp::verifyRegions() {
+  if (!getGroupLetters() != !getGroupSizes())
+    return emitOpError("'groups' needs both letters and sizes");
   std::array<Type, 3> types = getTensorTypes(*this);
   FailureOr<Notation> notation = verifyNotation(*this, getLayout(), types);
   if (failed(notation))

@@ -7,7 +7,7 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
-#include "CK/Target/Targets.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 
 namespace mlir::ck {
 #define GEN_PASS_DEF_SETTARGETPASS

@@ -39,14 +39,15 @@ class CK_ProductOp<string mnemonic, dag clauses, string clauseFormat,
   let hasRegionVerifier = 1;
 }
 
-// Zero points and groups exclude each other, and share a segment of operands:
-// one more would make stored IR unreadable. See also GemmOp::readProperties.
 def CK_GemmOp : CK_ProductOp<"gemm", (ins
       OptionalAttr<TypeArrayAttr>:$compute,
+      Variadic<CK_ScalarOrTensorOf<I32>>:$zero_points,
       OptionalAttr<StrAttr>:$group_letters,
-      Variadic<CK_ScalarOrTensorOf<I32>>:$clause_values), [{
-    `` custom<GemmClauses>($compute, $group_letters, $clause_values,
-                           type($clause_values))}]> {
+      Optional<RankedTensorOf<[I32]>>:$group_sizes), [{oilist(
+        `compute` `` custom<TypeTuple>($compute)
+      | `zero_points` `(` $zero_points `:` type($zero_points) `)`
+      | `groups` `(` $group_letters `,` $group_sizes `:` type($group_sizes) `)`)
+    }]> {
   let summary = "Matrix product, batched GEMM or tensor contraction";
   let description = [{
     Sums over the letters that the result lacks. Each letter is in at least two
@@ -74,7 +75,8 @@ def CK_GemmOp : CK_ProductOp<"gemm", (ins
     of differing sizes, numbered by the letter `g`. Group `g` uses the first
     `sizes[g]` of each named letter, and its other results are empty sums. In
     `"mk,gnk->mn"` with `groups("m", ...)`, the groups' rows follow each other.
-    Sizes are clamped to what the tensors have.
+    Sizes are clamped to what the tensors have. In that form, `g` is a channel
+    letter too, so each group has its own zero points.
 
     A `#ck.schedule` in the attribute `schedule` fixes the tiling.
 
@@ -90,22 +92,13 @@ def CK_GemmOp : CK_ProductOp<"gemm", (ins
            "::mlir::ArrayAttr":$compute, "::mlir::ValueRange":$zeroPoints,
            "ScheduleAttr":$schedule, "::mlir::StringAttr":$epilogueLayout,
            "::mlir::ValueRange":$epilogueInputs)), [{
-      build($_builder, $_state, result, layout, lhs, rhs, compute, {},
-            zeroPoints, schedule, epilogueLayout, epilogueInputs);
+      build($_builder, $_state, result, layout, lhs, rhs, compute, zeroPoints,
+            {}, {}, schedule, epilogueLayout, epilogueInputs);
     }]>);
   let extraClassDeclaration = [{
     std::string getChannelLetters();
-    OperandRange getZeroPoints() {
-      return getClauseValues().drop_front(getGroupSizes() ? 1 : 0);
-    }
-    MutableOperandRange getZeroPointsMutable() {
-      return getClauseValuesMutable();
-    }
-    /// Null without `groups`.
-    Value getGroupSizes() {
-      ValueRange values = getClauseValues();
-      return getGroupLetters() && !values.empty() ? values.front() : Value();
-    }
+    /// MLIR calls this on the attributes of each new op. See Bytecode.cpp.
+    static void populateDefaultAttrs(const OperationName &, NamedAttrList &);
   }];
 }
 

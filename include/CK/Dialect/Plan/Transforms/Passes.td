@@ -11,7 +11,7 @@
 include "mlir/Pass/PassBase.td"
 
 def AssignWorkspacePass : Pass<"ck-assign-workspace", "::mlir::func::FuncOp"> {
-  let summary = "Place intermediate buffers in the caller's workspace";
+  let summary = "Place intermediate buffers in the caller's workspace (internal)";
   let description = [{
     Buffers that are never in use together share a slot, which is as large as
     the largest of them.
@@ -19,7 +19,7 @@ def AssignWorkspacePass : Pass<"ck-assign-workspace", "::mlir::func::FuncOp"> {
 }
 
 def OutlineKernelsPass : Pass<"ck-outline-kernels", "::mlir::ModuleOp"> {
-  let summary = "Move the code of each kernel to a GPU module";
+  let summary = "Move the code of each kernel to a GPU module (internal)";
   let description = [{
     What a kernel uses of its surroundings becomes its arguments: pointers, then
     32-bit words. Constants, and scalar code that a launch plan cannot evaluate,

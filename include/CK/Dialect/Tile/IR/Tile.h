@@ -8,52 +8,55 @@
 #ifndef CK_DIALECT_TILE_IR_TILE_H
 #define CK_DIALECT_TILE_IR_TILE_H
 
-#include "CK/Dialect/CK/IR/CK.h"
-#include "CK/Dialect/Plan/IR/Plan.h"
-#include "CK/Target/Instructions.h"
-#include "mlir/IR/AffineExpr.h"
-
-#include "CK/Dialect/Tile/IR/TileEnums.h.inc"
-
-namespace mlir::ck::tile {
-
-/// An entry of an `AxesAttr`.
-struct Axis {
-  AxisKind kind;
-  AffineExpr extent;
-
-  /// Whether all threads of a workgroup are at the same point of this axis.
-  bool isUniform() const { return kind < AxisKind::M; }
-  bool operator==(const Axis &) const = default;
-  friend llvm::hash_code hash_value(const Axis &axis) { // NOLINT: LLVM's hook
-    return llvm::hash_combine(axis.kind, axis.extent);
-  }
-};
-
-/// An entry of a `ViewAttr`. `bound` is null where `index` cannot leave the
-/// tensor.
-struct Coordinate {
-  AffineExpr index, bound, stride;
-
-  bool operator==(const Coordinate &) const = default;
-  friend llvm::hash_code
-  hash_value(const Coordinate &c) { // NOLINT: LLVM's hook
-    return llvm::hash_combine(c.index, c.bound, c.stride);
-  }
-};
-
-/// Whether `type` is a matrix whose encoding is a layout of its shape.
-bool isTile(Type type);
-
-} // namespace mlir::ck::tile
+#include "CK/Dialect/Kernel/IR/Kernel.h"
+#include "CK/Hardware/Instructions.h"
 
 #include "CK/Dialect/Tile/IR/TileOpsDialect.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "CK/Dialect/Tile/IR/TileAttrs.h.inc"
 
-#define GET_TYPEDEF_CLASSES
-#include "CK/Dialect/Tile/IR/TileTypes.h.inc"
+namespace mlir::ck::tile {
+
+/// Whether `type` is a matrix whose encoding is a layout of its shape.
+bool isTile(Type type);
+
+/// The row of the target's table that `op` names. Reports an error if there is
+/// none.
+FailureOr<Instruction> lookUpInstruction(Operation *op, StringRef name,
+                                         Type aType, Type bType);
+
+/// Checks that the kernel around `op` has the threads that `type`, if it is a
+/// tile, is spread over.
+LogicalResult verifyFitsKernel(Operation *op, Type type);
+/// Checks the operands that say where `tile` lies among elements of
+/// `elementType`.
+LogicalResult verifyAddress(Operation *op, WindowAttr window,
+                            ValueRange symbols, ValueRange position,
+                            std::array<Value, 2> ends, Type tile,
+                            Type elementType);
+/// Checks that hardware can merge `type` into memory as `atomic` says.
+LogicalResult verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
+                           Type type);
+
+template <typename OpTy>
+LogicalResult verifyAddress(OpTy op, Type tile, Type elementType) {
+  return verifyAddress(op, op.getWindow(), op.getSymbols(), op.getPosition(),
+                       {op.getRowEnd(), op.getColumnEnd()}, tile, elementType);
+}
+
+/// Refuses a result that needs more threads than its kernel has.
+template <typename ConcreteType>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as all of MLIR's.
+struct FitsKernel : OpTrait::TraitBase<ConcreteType, FitsKernel> {
+  static LogicalResult verifyTrait(Operation *op) {
+    return success(llvm::all_of(op->getResultTypes(), [&](Type type) {
+      return succeeded(verifyFitsKernel(op, type));
+    }));
+  }
+};
+
+} // namespace mlir::ck::tile
 
 #define GET_OP_CLASSES
 #include "CK/Dialect/Tile/IR/TileOps.h.inc"

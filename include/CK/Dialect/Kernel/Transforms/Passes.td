@@ -1,0 +1,51 @@
+//===- Passes.td - Passes on ck_kernel ---------------------*- tablegen -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_KERNEL_TRANSFORMS_PASSES_TD
+#define CK_DIALECT_KERNEL_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def FuseKernelsPass : Pass<"ck-fuse-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Group each product with its prologues and consumers (internal)";
+  let description = [{
+    Puts a GEMM, a convolution or an attention into a `ck_kernel.fusion`, with the
+    short maps that compute its operands and with further readers of its result.
+  }];
+  let dependentDialects = ["::mlir::ck::kernel::KernelDialect"];
+}
+
+def SpecializePass : Pass<"ck-specialize", "::mlir::func::FuncOp"> {
+  let summary = "Arrange each kernel's axes, and add its variants (internal)";
+  let description = [{
+    Orders and merges axes so that tiles run through memory, and decides which of
+    them a tile spans. A kernel with run-time values becomes up to three, of
+    which the first that fits is launched: one for sizes that allow wide
+    accesses, one for any size, and one with 64-bit offsets.
+  }];
+}
+
+def ChooseSchedulePass : Pass<"ck-choose-schedule", "::mlir::func::FuncOp"> {
+  let summary = "Complete the schedule of each kernel (internal)";
+  let description = [{
+    Takes the schedule with the lowest estimated time among those that fit the
+    target and agree with what the user fixed. Where only run-time sizes tell
+    whether the tiles fill the GPU, adds a variant with split-K.
+  }];
+}
+
+def SplitKPass : Pass<"ck-split-k", "::mlir::func::FuncOp"> {
+  let summary = "Send partial results through the workspace (internal)";
+  let description = [{
+    A matmul with a split axis writes its accumulators to the workspace, and a
+    `ck_kernel.sum_partials` adds them in a fixed order and runs the epilogue.
+    Split-KV attention is merged by a reduction. A reduction becomes such a pair
+    for each stage of its folds.
+  }];
+}
+
+#endif // CK_DIALECT_KERNEL_TRANSFORMS_PASSES_TD

@@ -1,0 +1,90 @@
+//===- SharedLayout.h - Tiles in shared memory ------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_WAVE_IR_SHAREDLAYOUT_H
+#define CK_DIALECT_WAVE_IR_SHAREDLAYOUT_H
+
+#include "CK/Dialect/Tile/IR/Layout.h"
+#include "CK/Dialect/Wave/IR/Wave.h"
+
+namespace mlir::ck::wave {
+
+/// The contents of a `SharedType`.
+struct SharedLayout {
+  SharedLayout() = default;
+  explicit SharedLayout(SharedType type);
+  SharedType getType(Type elementType) const;
+
+  /// The bytes of one buffer.
+  int getBytes() const { return shape[0] * shape[1] * elementBytes; }
+  int64_t getAllBytes() const { return int64_t(getBytes()) * buffers; }
+  int getPanelBytes() const { return panel * elementBytes; }
+  /// The byte offset of an element before the swizzle, for integers of any
+  /// kind.
+  template <typename T>
+  T getPlainOffset(std::array<T, 2> point) const {
+    T along = point[fastSide], offset = point[1 - fastSide] * panel;
+    if (panel < shape[fastSide])
+      along = along / panel * (shape[1 - fastSide] * panel) + along % panel;
+    return (offset + along) * elementBytes;
+  }
+  int applySwizzle(int offset) const;
+
+  tile::Point shape = {};
+  int elementBytes = 0, buffers = 1, fastSide = 1, panel = 0;
+  SmallVector<int> swizzle;
+};
+
+/// Places allocations in shared memory one after another. Scheduling predicts
+/// with it what `ck-allocate-shared-memory` then does with it.
+class SharedAllocator {
+public:
+  /// Returns the offset of the new allocation.
+  int64_t allocate(int64_t size, int alignment = Target::kAccessBytes) {
+    int64_t offset = llvm::alignTo(bytes, alignment);
+    bytes = offset + llvm::alignTo(size, Target::kAccessBytes);
+    return offset;
+  }
+  int64_t getBytes() const { return bytes; }
+
+private:
+  int64_t bytes = 0;
+};
+
+/// The accesses by which threads move a layout to or from shared memory.
+struct SharedAccess {
+  SharedAccess(const SharedLayout &shared, const tile::Layout &layout,
+               ReadKind kind = ReadKind::Plain);
+
+  /// The element that a thread addresses in the access of register 0.
+  tile::Point getPointOfThread(int number) const;
+
+  const tile::Layout &layout;
+  /// The registers of each access.
+  SmallVector<SmallVector<int, 16>, 0> vectors;
+  /// The bytes that one access moves.
+  int bytes;
+  /// Where lanes address each other's elements, what each low bit of a lane's
+  /// number adds to its point. The layout accounts for the higher bits.
+  SmallVector<tile::Point, 5> laneSteps;
+};
+
+/// The bytes that a lane moves in one access.
+int getSharedAccessBytes(const SharedLayout &shared, const tile::Layout &layout,
+                         ReadKind kind = ReadKind::Plain);
+
+/// Gives `shared` the swizzle that spares its reads, and its writes unless they
+/// are null, from bank conflicts, or that comes closest.
+void findSwizzle(SharedLayout &shared, const Target &target,
+                 const SharedAccess &reads, const SharedAccess *writes);
+
+/// Gives `shared` the swizzle that hardware expects for its panels.
+void setPanelSwizzle(SharedLayout &shared);
+
+} // namespace mlir::ck::wave
+
+#endif // CK_DIALECT_WAVE_IR_SHAREDLAYOUT_H

@@ -1,0 +1,87 @@
+//===- WaveAttrs.td - Attributes and types of ck_wave ------*- tablegen -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_WAVE_IR_WAVEATTRS_TD
+#define CK_DIALECT_WAVE_IR_WAVEATTRS_TD
+
+include "CK/Dialect/Kernel/IR/KernelConstraints.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/DialectBase.td"
+include "mlir/IR/EnumAttr.td"
+
+def Wave_Dialect : Dialect {
+  let name = "ck_wave";
+  let cppNamespace = "::mlir::ck::wave";
+  let summary = "Shared memory, asynchronous copies and synchronization (internal)";
+  let description = [{
+    What a tile program needs to know of waves: how tiles pass through shared
+    memory, who waits for whom, and what lanes trade. These ops stand among those
+    of `ck_tile`. The ones that take no tile stay when that is unrolled to
+    `ck_lane`. This dialect may change in any release.
+  }];
+  let dependentDialects = ["tile::TileDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let extraClassDeclaration = [{
+    /// Where a main loop keeps its `OverlapAttr`.
+    static constexpr StringLiteral kOverlapAttrName = "ck_wave.overlap";
+  }];
+}
+
+def Wave_ReadKind : I32EnumAttr<"ReadKind", "instruction that loads", [
+    // Each lane receives what is at its own address.
+    I32EnumAttrCase<"Plain", 0, "plain">,
+    // Four blocks of 8 rows of 16 bytes, each dealt to the wave by rows or by
+    // columns.
+    I32EnumAttrCase<"Ldmatrix", 1, "ldmatrix">,
+    I32EnumAttrCase<"LdmatrixTranspose", 2, "ldmatrix_trans">,
+    // Each 16 lanes address 4 rows of 16 halves, and receive a column each.
+    I32EnumAttrCase<"DsReadTranspose", 3, "ds_read_tr">]> {
+  let cppNamespace = Wave_Dialect.cppNamespace;
+}
+
+def Wave_OverlapAttr : AttrDef<Wave_Dialect, "Overlap"> {
+  let mnemonic = "overlap";
+  let summary = "How `ck-overlap-loops` is to order a main loop";
+  let description = [{
+    `kind` and `read_ahead` are the schedule's. `waves` run the loop's MMAs, and
+    operands from shared memory may take up to `registers` of a lane at a time.
+
+    ```mlir
+    #ck_wave.overlap<kind = interleave, waves = 4, registers = 48>
+    ```
+  }];
+  let parameters = (ins "OverlapKind":$kind, "int":$waves, "int":$registers,
+                        Kernel_Flag<>:$read_ahead);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Wave_Shared : TypeDef<Wave_Dialect, "Shared"> {
+  let mnemonic = "shared";
+  let summary = "tiles in shared memory";
+  let description = [{
+    Holds `buffers` tiles. Each is contiguous along the side `fast`, which is cut
+    into panels of `panel` elements that follow each other. Then, for each set
+    bit `i` of a byte offset in the tile, the offset is XORed with entry `i` of
+    the swizzle. Entries change only lower bits, and none below 16 bytes.
+
+    ```mlir
+    !ck_wave.shared<64 by 32, f16, buffers 2, fast 1, panel 32>
+    ```
+  }];
+  let parameters = (ins "int":$rows, "int":$columns, "Type":$elementType,
+                        "int":$buffers, "int":$fast, "int":$panel,
+                        OptionalArrayRefParameter<"int">:$swizzle);
+  let assemblyFormat = [{
+    `<` $rows `by` $columns `,` $elementType `,` `buffers` $buffers `,`
+    `fast` $fast `,` `panel` $panel (`,` `swizzle` ` ` `[` $swizzle^ `]`)? `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+#endif // CK_DIALECT_WAVE_IR_WAVEATTRS_TD

@@ -1,0 +1,285 @@
+//===- WaveOps.td - Operations of ck_wave ------------------*- tablegen -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_DIALECT_WAVE_IR_WAVEOPS_TD
+#define CK_DIALECT_WAVE_IR_WAVEOPS_TD
+
+include "CK/Dialect/Tile/IR/TileBase.td"
+include "CK/Dialect/Wave/IR/WaveAttrs.td"
+
+class Wave_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Wave_Dialect, mnemonic, traits>;
+
+def Wave_TensorMap
+    : Type<CPred<"isa<::mlir::ck::plan::TensorMapType>($_self)">, "tensor map",
+           "::mlir::ck::plan::TensorMapType">,
+      BuildableType<"$_builder.getType<::mlir::ck::plan::TensorMapType>()">;
+
+def Wave_Mbarriers : Type<And<[Wave_Shared.predicate, CPred<
+    "cast<::mlir::ck::wave::SharedType>($_self).getElementType().isInteger(64)">]>,
+    "shared memory of i64", "::mlir::ck::wave::SharedType">;
+
+defvar kCount = ConfinedAttr<I32Attr, [IntNonNegative]>;
+
+//===----------------------------------------------------------------------===//
+// Shared memory
+//===----------------------------------------------------------------------===//
+
+def Wave_AllocSharedOp : Wave_Op<"alloc_shared"> {
+  let summary = "Reserves shared memory for the whole kernel";
+  let description = [{
+    Where the launch provides the memory, `ck-allocate-shared-memory` adds the
+    `offset`.
+
+    ```mlir
+    %a = ck_wave.alloc_shared align 256
+       : !ck_wave.shared<64 by 32, f16, buffers 2, fast 1, panel 32>
+    ```
+  }];
+  let arguments = (ins ConfinedAttr<I32Attr, [IntPowerOf2]>:$alignment,
+                       OptionalAttr<kCount>:$offset);
+  let results = (outs Res<Wave_Shared, "", [MemAlloc]>:$shared);
+  let assemblyFormat = [{
+    `align` $alignment (`at` $offset^)? attr-dict `:` qualified(type($shared))
+  }];
+}
+
+def Wave_StoreSharedOp : Wave_Op<"store_shared"> {
+  let summary = "Stores a whole tile to buffer `number`";
+  let arguments = (ins Tile_Tile:$tile,
+                       Arg<Wave_Shared, "", [MemWrite]>:$shared, I32:$number);
+  let assemblyFormat = [{
+    $tile `,` $shared `[` $number `]` attr-dict `:` type($tile) `,`
+    qualified(type($shared))
+  }];
+  let hasVerifier = 1;
+}
+
+def Wave_LoadSharedOp : Wave_Op<"load_shared", [Tile_FitsKernel]> {
+  let summary = "Loads the rows of buffer `number` from a column on, in any layout";
+  let description = [{
+    ```mlir
+    %x = ck_wave.load_shared plain %a[%c0, 16] : !shared -> tensor<64x16xf16, #l>
+    ```
+  }];
+  let arguments = (ins Wave_ReadKind:$kind,
+                       Arg<Wave_Shared, "", [MemRead]>:$shared, I32:$number,
+                       kCount:$column);
+  let results = (outs Tile_Tile:$tile);
+  let assemblyFormat = [{
+    $kind $shared `[` $number `,` $column `]` attr-dict `:`
+    qualified(type($shared)) `->` type($tile)
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Asynchronous copies
+//===----------------------------------------------------------------------===//
+
+def Wave_AsyncCopyOp : Wave_Op<"async_copy", [AttrSizedOperandSegments]> {
+  let summary = "Starts to copy a tile from global to shared memory";
+  let description = [{
+    This is NVIDIA's `cp.async` and AMD's direct-to-LDS load. Threads share the
+    work as in the layout of `tile_type`. If the op is `packed`, they trade places
+    so that a wave writes consecutive bytes, as AMD's needs.
+  }];
+  let arguments = !con((ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer,
+    I1:$enabled, Arg<Wave_Shared, "", [MemWrite]>:$shared, I32:$number,
+    TypeAttrOf<Tile_Tile>:$tile_type, UnitAttr:$packed), kAddress);
+  let assemblyFormat = !strconcat([{
+    $buffer `:` qualified(type($buffer)) `if` $enabled
+    `to` $shared `[` $number `]` `:` qualified(type($shared))
+  }], kAddressFormat, "$tile_type");
+  let hasVerifier = 1;
+}
+
+def Wave_AsyncWaitOp : Wave_Op<"async_wait"> {
+  let summary = "Ends a group of a lane's copies, and waits for the older groups";
+  let description = [{
+    The last `batches` groups, of `size` copies each, may stay in flight.
+
+    ```mlir
+    ck_wave.async_wait leaving 1 of 4
+    ```
+  }];
+  let arguments = (ins kCount:$batches, kCount:$size);
+  let assemblyFormat = "`leaving` $batches `of` $size attr-dict";
+}
+
+def Wave_TmaLoadOp : Wave_Op<"tma_load", [AttrSizedOperandSegments]> {
+  let summary = "Starts a TMA copy of a box to shared memory";
+  let description = [{
+    The box starts at `coordinates`, moved by `taps` in im2col mode, and goes to a
+    byte offset of `shared`. The phase of mbarrier `number` lasts until all of its
+    `bytes` have arrived.
+  }];
+  let arguments = (ins Wave_TensorMap:$map, Variadic<I32>:$coordinates,
+    Variadic<I16>:$taps, Wave_Shared:$shared, I32:$offset, kCount:$bytes,
+    Wave_Mbarriers:$mbarriers, I32:$number);
+  let assemblyFormat = [{
+    $map `[` $coordinates `]` (`taps` `[` $taps^ `]`)? `to` $shared
+    `[` $offset `]` `mbarrier` $mbarriers `[` $number `]` attr-dict `:`
+    qualified(type($shared)) `,` qualified(type($mbarriers))
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Synchronization and hints
+//===----------------------------------------------------------------------===//
+
+def Wave_BarrierOp : Wave_Op<"barrier"> {
+  let summary = "Waits for all waves, and for their accesses to shared memory";
+  let description = [{
+    Loads from global memory stay in flight. No instruction is scheduled across
+    a barrier, so barriers also delimit the stages of a pipeline.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+// An mbarrier is an i64 in shared memory. It counts arrivals, and goes on to its
+// next phase when all are there.
+class Wave_MbarrierOp<string mnemonic, dag others, string format>
+    : Wave_Op<"mbarrier_" # mnemonic> {
+  let arguments = !con((ins Wave_Mbarriers:$mbarriers, I32:$number), others);
+  let assemblyFormat = "$mbarriers `[` $number `]`" # format #
+                       " attr-dict `:` qualified(type($mbarriers))";
+}
+
+def Wave_MbarrierInitOp : Wave_MbarrierOp<"init",
+    (ins ConfinedAttr<I32Attr, [IntPositive]>:$arrivals), "`=` $arrivals"> {
+  let summary = "Says how many arrivals end each phase of an mbarrier";
+}
+
+def Wave_MbarrierArriveOp : Wave_MbarrierOp<"arrive",
+    (ins I1:$enabled, UnitAttr:$after_copies), "`if` $enabled"> {
+  let summary = "Arrives now, or `after_copies` of this lane have landed";
+}
+
+def Wave_MbarrierWaitOp : Wave_MbarrierOp<"wait",
+    (ins I32:$parity, UnitAttr:$after_copies), "`phase` $parity"> {
+  let summary = "Waits until a phase of that parity is the last to have ended";
+  let description = [{
+    `after_copies` adds the proxy fence by which wgmma sees what lanes wrote in
+    that phase.
+  }];
+}
+
+def Wave_SchedBarrierOp : Wave_Op<"sched_barrier"> {
+  let summary = "Keeps the back end from moving instructions across";
+  let description = "It orders no memory, and waits for nothing.";
+  let assemblyFormat = "attr-dict";
+}
+
+def Wave_OptBarrierOp : Wave_Op<"opt_barrier",
+    [Pure, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "The same tile, as if it were loaded anew once `after` is known";
+  let description = [{
+    An optimization barrier. Work on the result is neither shared with earlier
+    work on `tile` nor begun early, either of which would fill the registers with
+    widened elements.
+  }];
+  let arguments = (ins Tile_Tile:$tile, Tile_Tile:$after);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $tile `after` $after attr-dict `:` type($tile) `,` type($after)
+  }];
+}
+
+def Wave_SetPriorityOp : Wave_Op<"set_priority"> {
+  let summary = "Ranks the wave among those that share its SIMD, as `s_setprio`";
+  let arguments = (ins
+    ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<3>]>:$level);
+  let assemblyFormat = "$level attr-dict";
+}
+
+def Wave_SetMaxRegistersOp : Wave_Op<"set_max_registers"> {
+  let summary = "Gives up registers to other waves or `takes` theirs, as `setmaxnreg`";
+  let arguments = (ins kCount:$count, UnitAttr:$takes);
+  let assemblyFormat = "$count attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Across lanes
+//===----------------------------------------------------------------------===//
+
+def Wave_ReduceOp : Wave_Op<"reduce", [AttrSizedOperandSegments]> {
+  let summary = "Reduces tiles of states along their `sides`";
+  let description = [{
+    Each thread reduces its own elements, and the states in `onto`. With `lanes`,
+    each wave then reduces what its threads have. With `shared`, which has room
+    for each wave's results, so does the workgroup, behind a barrier. The results
+    have no registers for the reduced sides. A `quiet` extreme may lose NaN.
+
+    ```mlir
+    %max = ck_wave.reduce max %x sides [false, true] {lanes}
+         : (tensor<16x16xf32, #l>) -> tensor<16x16xf32, #rows>
+    ```
+  }];
+  let arguments = (ins Kernel_FoldKind:$kind, Variadic<Tile_Tile>:$states,
+    Variadic<Tile_Tile>:$onto, Variadic<Wave_Shared>:$shared,
+    ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$sides,
+    UnitAttr:$lanes, UnitAttr:$quiet);
+  let results = (outs Variadic<Tile_Tile>:$results);
+  let assemblyFormat = [{
+    $kind $states (`onto` `(` $onto^ `:` type($onto) `)`)?
+    (`shared` `(` $shared^ `:` type($shared) `)`)? `sides` $sides attr-dict `:`
+    functional-type($states, $results)
+  }];
+  let hasVerifier = 1;
+}
+
+def Wave_ButterflyShuffleOp : Wave_Op<"butterfly_shuffle", [Pure]> {
+  let summary = "Changes the layout by trading elements between pairs of lanes";
+  let description = [{
+    The layouts differ in that the bit `lanes` of the thread's number and a bit
+    of the register's have changed places.
+  }];
+  let arguments = (ins Tile_Tile:$tile,
+    ConfinedAttr<I32Attr, [IntPowerOf2, IntMaxValue<16>]>:$lanes);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $tile `across` $lanes attr-dict `:` type($tile) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// MMA from shared memory
+//===----------------------------------------------------------------------===//
+
+def Wave_WgmmaOp : Wave_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Starts to add a product of tiles that stay in shared memory";
+  let description = [{
+    Takes buffer `number` of both operands, unless `b` is a tile in registers for
+    each slice of k. Only this op and `ck_wave.wgmma_wait` may use the result. If
+    the op `overwrites`, the accumulator counts as zero.
+  }];
+  let arguments = !con(kInstruction, (ins Wave_Shared:$a, I32:$number,
+    Tile_Tile:$acc, Variadic<AnyTypeOf<[Wave_Shared, Tile_Tile]>>:$b,
+    UnitAttr:$transposed, UnitAttr:$overwrites));
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = !strconcat(kInstructionFormat, [{
+    $a `,` `(` $b `)` `[` $number `]` `,` $acc attr-dict `:` qualified(type($a))
+    `,` `(` type($b) `)` `,` type($acc)
+  }]);
+  let hasVerifier = 1;
+}
+
+def Wave_WgmmaWaitOp : Wave_Op<"wgmma_wait"> {
+  let summary = "Waits for all but the last `pending` wgmma ops";
+  let description = "Hands on an accumulator, so that no use of it comes too soon.";
+  let arguments = (ins kCount:$pending, Optional<Tile_Tile>:$acc);
+  let results = (outs Optional<Tile_Tile>:$result);
+  let assemblyFormat = [{
+    `leaving` $pending (`(` $acc^ `:` type($acc) `)` `->` type($result))? attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+#endif // CK_DIALECT_WAVE_IR_WAVEOPS_TD

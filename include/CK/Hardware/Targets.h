@@ -1,0 +1,150 @@
+//===- Targets.h - The table of chips ---------------------------*- C++ -*-===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// Passes ask a Target what it can do. None compares its name.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CK_HARDWARE_TARGETS_H
+#define CK_HARDWARE_TARGETS_H
+
+#include "CK/Hardware/Tuning.h"
+#include "mlir/IR/Diagnostics.h"
+
+namespace mlir::ck {
+
+/// Groups of instructions and other things that only some chips have.
+enum class Feature : uint64_t {
+
+  /// Every chip has FMA and the dot products of like-signed bytes.
+  Vector = 1 << 0,
+  DotBf16 = 1 << 1,
+  DotMixedSign = 1 << 2,
+  /// The generations of MFMA. A chip has one: none includes another.
+  Mfma1 = 1 << 3,
+  Mfma2 = 1 << 4,
+  Mfma3 = 1 << 5,
+  Mfma4 = 1 << 6,
+  /// WMMA whose half-waves hold the same operands, or a half of k each.
+  WmmaRepeated = 1 << 7,
+  WmmaHalved = 1 << 8,
+  /// The flavour of 8-bit float that the chip converts and multiplies.
+  Float8Fnuz = 1 << 9,
+  Float8Ocp = 1 << 10,
+  /// 16-bit float instructions of that kind take denormals as zero.
+  MatrixFlushes = 1 << 11,
+  DotFlushes = 1 << 12,
+  /// A buffer descriptor says what its range check compares.
+  RangeCheckModes = 1 << 13,
+  /// Modes that a target id may name.
+  Xnack = 1 << 14,
+  SramEcc = 1 << 15,
+  DotF16 = 1 << 16,
+  /// The code object is PTX. Only lowering and writing files ask for this.
+  Ptx = 1 << 17,
+  /// `mma.sync`, also on 8-bit floats, and `wgmma`.
+  Mma = 1 << 18,
+  MmaFloat8 = 1 << 19,
+  WarpgroupMma = 1 << 20,
+  /// Asynchronous copies to shared memory. With `cp.async` each lane writes to
+  /// its own address, and with direct-to-LDS loads a wave writes consecutive
+  /// bytes.
+  CpAsync = 1 << 21,
+  DirectToLds = 1 << 22,
+  /// TMA, mbarriers and `setmaxnreg`.
+  Tma = 1 << 23,
+  /// `ldmatrix`, and `ds_read_b64_tr_b16`.
+  Ldmatrix = 1 << 24,
+  DsReadTranspose = 1 << 25,
+  /// An access must be aligned to its size.
+  AlignedAccesses = 1 << 26,
+  /// One instruction gives a maximum or a minimum that keeps NaN.
+  ExtremesKeepNan = 1 << 27,
+  /// The launch provides shared memory, where otherwise the kernel declares it.
+  DynamicSharedMemory = 1 << 28,
+  /// `s_setprio` ranks the waves of a SIMD.
+  WavePriority = 1 << 29,
+};
+
+constexpr Feature operator|(Feature l, Feature r) {
+  return Feature(llvm::to_underlying(l) | llvm::to_underlying(r));
+}
+
+struct RegisterFile {
+  /// Per lane: what the waves of a SIMD share, and what one wave can address as
+  /// ordinary and as accumulation registers.
+  int perSimd, ordinary, accumulation;
+  int granule;
+  /// Whether matrix instructions can accumulate in ordinary registers.
+  bool isUnified;
+};
+
+struct SharedMemory {
+  int bytesPerCU, bytesPerWorkgroup;
+  int banks;
+  /// The lanes that a 16-byte read serves together, as masks over 32 lanes.
+  ArrayRef<uint32_t> wideReadGroups;
+};
+
+/// What the cost model knows of a family of chips, in cycles and bytes.
+struct Speeds {
+  /// Per cycle of a CU: from shared memory, to it, and from the L2 cache.
+  int sharedReads, sharedWrites, cacheReads;
+  /// The latency of a load that hits the L2 cache, and of one that does not.
+  int cacheLatency, memoryLatency;
+  /// What a further launch costs.
+  int launch;
+  /// The size of one XCD's L2 cache.
+  int cacheBytes;
+  /// Cycles to issue one vector instruction: 4 where a wave of 64 passes
+  /// through a SIMD of 16 lanes.
+  int issueCycles;
+};
+
+/// A row of the table. A CU is what runs a workgroup: also NVIDIA's SM, and
+/// RDNA's WGP. Counts and speeds are those of the chip's largest model; they
+/// guide the choice of a schedule and never affect a result.
+struct Target {
+  StringLiteral name;
+  Feature features;
+  int waveSize;
+  int wavesPerSimd;
+  RegisterFile registers;
+  SharedMemory shared;
+  int numCUs;
+  /// XCDs take workgroups in turn, and have an L2 cache each.
+  int numXCDs;
+  int memoryBytesPerCycle;
+  Speeds speeds;
+  Tuning tuning;
+
+  static constexpr int kSimdsPerCU = 4;
+  static constexpr int kMaxThreads = 1024;
+  /// The widest load or store of one lane.
+  static constexpr int kAccessBytes = 16;
+
+  /// Whether the chip has any of `wanted`.
+  bool has(Feature wanted) const {
+    return llvm::to_underlying(features) & llvm::to_underlying(wanted);
+  }
+};
+
+ArrayRef<Target> getAllTargets();
+
+/// A chip with the modes that the code may rely on: "gfx90a:xnack-".
+struct TargetId {
+  const Target *target;
+  std::optional<bool> sramEcc, xnack;
+
+  static FailureOr<TargetId>
+  parse(StringRef text, function_ref<InFlightDiagnostic()> emitError);
+  std::string str() const;
+};
+
+} // namespace mlir::ck
+
+#endif // CK_HARDWARE_TARGETS_H

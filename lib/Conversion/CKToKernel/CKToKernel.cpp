@@ -1,0 +1,174 @@
+//===- CKToKernel.cpp - Ops to kernels ------------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Conversion/Passes.h"
+#include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/KernelLimits.h"
+#include "KernelConverter.h"
+#include "ScalarCode.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_CONVERTCKTOKERNELPASS
+#include "CK/Conversion/Passes.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+using namespace mlir::ck;
+
+/// Checks that nothing reads an argument after `written`, an output of
+/// `writer`, may have replaced it.
+static LogicalResult verifyAlias(func::FuncOp function,
+                                 kernel::KernelOpInterface writer,
+                                 const kernel::Access &written) {
+  auto result = written.source.getDefiningOp<plan::ResultOp>();
+  auto alias = result ? function.getResultAttrOfType<IntegerAttr>(
+                            result.getIndex(), CKDialect::kAliasAttrName)
+                      : nullptr;
+  for (Operation *op = writer; op && alias; op = op->getNextNode()) {
+    auto reader = dyn_cast<kernel::KernelOpInterface>(op);
+    if (!reader)
+      continue;
+    kernel::KernelSpec spec(reader);
+    auto isUnsafe = [&](const kernel::Access *access) {
+      auto argument = access->source.getDefiningOp<plan::ArgumentOp>();
+      if (!argument || alias.getValue() != argument.getIndex())
+        return false;
+      // All threads of a reduction's row read what one of them writes.
+      return reader != writer ||
+             (spec.isRowReduction() && !spec.variesWithinSum(written)) ||
+             !llvm::is_contained(llvm::make_pointer_range(spec.inputs),
+                                 access) ||
+             !std::ranges::equal(access->view, written.view, {},
+                                 &kernel::Coordinate::index,
+                                 &kernel::Coordinate::index);
+    };
+    if (llvm::any_of(spec.getAccesses(), isUnsafe))
+      return emitError(reader.getLoc(), "result ")
+             << result.getIndex() << " may share the buffer of argument "
+             << alias.getValue().getZExtValue()
+             << ", which must then be read only at the element being written";
+  }
+  return success();
+}
+
+static LogicalResult convertDim(tensor::DimOp op, Storages &storages,
+                                ImplicitLocOpBuilder &b) {
+  ArrayRef<Int> extents = storages.get(op.getSource()).extents;
+  std::optional<int64_t> axis = op.getConstantIndex();
+  if (!axis || uint64_t(*axis) >= extents.size())
+    return op.emitOpError("needs a constant axis below ") << extents.size();
+  op.replaceAllUsesWith(extents[*axis].getIndex(b));
+  return success();
+}
+
+/// Whether `op` only describes the shape that a `tensor.reshape` takes.
+static bool isShape(Operation *op) {
+  return isa<arith::ConstantOp, tensor::FromElementsOp>(op) &&
+         llvm::all_of(op->getUses(), [](OpOperand &use) {
+           return isa<tensor::ReshapeOp>(use.getOwner()) &&
+                  use.getOperandNumber() == 1;
+         });
+}
+
+static LogicalResult convertFunction(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("a program must be a single block");
+  Block &block = function.front();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  if (failed(checkScalarCode(function)))
+    return failure();
+
+  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
+
+  auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &block);
+  Storages storages(function, b);
+  for (BlockArgument argument : block.getArguments())
+    if (failed(storages.addArgument(argument)))
+      return failure();
+
+  SmallVector<Operation *> replaced;
+  for (Operation *op : ops) {
+    if (isScalarOp(op))
+      continue;
+    if (op != ops.back())
+      replaced.push_back(op);
+    kernel::FusedOps fused(op);
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    LogicalResult result =
+        TypeSwitch<Operation *, LogicalResult>(fused.anchor)
+            .Case([&](MapOp map) {
+              return storages.addSignCast(map) || storages.addTranspose(map)
+                         ? success()
+                         : KernelConverter(b, storages, fused).convert(map);
+            })
+            .Case<ProductOpInterface, ReduceOp, AttentionOp>([&](auto anchor) {
+              return KernelConverter(b, storages, fused).convert(anchor);
+            })
+            .Case([&](cf::AssertOp check) {
+              // In a plan's message, "{}" stands for a value.
+              return addCheck(
+                  b, Int(b, check.getArg()),
+                  llvm::join(llvm::split(check.getMsg(), "{}"), "{ }"), {});
+            })
+            .Case(
+                [&](tensor::DimOp dim) { return convertDim(dim, storages, b); })
+            .Case([&](func::ReturnOp end) { return storages.addReturn(end); })
+            .Default([&](Operation *) {
+              return success(isShape(op) || succeeded(storages.addView(op)));
+            });
+    if (failed(result))
+      return failure();
+  }
+  for (Operation *op : llvm::reverse(replaced))
+    op->erase();
+  for (auto op : function.getOps<kernel::KernelOpInterface>()) {
+    for (Region &region : op->getRegions()) {
+      if (region.empty())
+        continue;
+      sinkScalarCode(region);
+      if (size_t count = region.front().getOperations().size() - 1;
+          count > kMaxScalarOps)
+        return emitError(op.getLoc(),
+                         "a kernel's scalar code may have at most ")
+               << kMaxScalarOps << " ops, but has " << count;
+    }
+    for (kernel::KernelSpec spec(op);
+         const kernel::Access &output : spec.outputs)
+      if (failed(verifyAlias(function, op, output)))
+        return failure();
+  }
+  // CSE would prefer what is left here to the kernels' copies, and the host
+  // cannot compute all of it.
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (isScalarOp(&op) && op.use_empty())
+      op.erase();
+  return success();
+}
+
+namespace {
+struct ConvertCKToKernel
+    : ck::impl::ConvertCKToKernelPassBase<ConvertCKToKernel> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.isExternal() || !function.getOps<plan::TensorOp>().empty())
+      return;
+    RewritePatternSet patterns(&getContext());
+    populateExpandElementwisePatterns(patterns);
+    walkAndApplyPatterns(function, std::move(patterns));
+    if (failed(convertFunction(function)))
+      signalPassFailure();
+  }
+};
+} // namespace

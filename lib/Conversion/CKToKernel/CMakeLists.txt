@@ -1,0 +1,13 @@
+ck_add_mlir_library(CKToKernel
+  Attention.cpp
+  CKToKernel.cpp
+  Columns.cpp
+  Consumers.cpp
+  Convolutions.cpp
+  KernelConverter.cpp
+  Letters.cpp
+  Products.cpp
+  Reductions.cpp
+  ScalarCode.cpp
+  Storages.cpp
+  LINK CKKernelDialect CKTransforms)

@@ -1,0 +1,6 @@
+ck_add_mlir_library(CKLaneCommon
+  LaneCommon.cpp
+  NarrowFloats.cpp
+  ScalarMath.cpp
+  ToLLVM.cpp
+  LINK CKLaneDialect)

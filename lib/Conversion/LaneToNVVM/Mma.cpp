@@ -1,0 +1,163 @@
+//===- Mma.cpp - mma, wgmma, dp4a and FMA ---------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// NVIDIA's B is our operand `a`, along whose rows a lane's accumulators run.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Plan/Utils/Int.h"
+#include "CK/Dialect/Wave/IR/SharedLayout.h"
+#include "Patterns.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::nvidia;
+
+static StringRef getName(Type type) {
+  if (type.isInteger())
+    return type.isInteger(32) ? "s32" : type.isUnsignedInteger() ? "u8" : "s8";
+  return TypeSwitch<Type, StringRef>(type)
+      .Case([](Float16Type) { return "f16"; })
+      .Case([](BFloat16Type) { return "bf16"; })
+      .Case([](FloatTF32Type) { return "tf32"; })
+      .Case([](Float8E4M3FNType) { return "e4m3"; })
+      .Case([](Float8E5M2Type) { return "e5m2"; })
+      .Default(StringRef("f32"));
+}
+
+static Value createMma(ImplicitLocOpBuilder &b, const Instruction &instruction,
+                       Value x, Value y, Value acc) {
+  auto getWords = [&](Value packed) {
+    return split(b, createBitcast(b, getRawType(packed.getType()), packed));
+  };
+  SmallVector<Value> columns = getWords(x), rows = getWords(y);
+  SmallVector<Value> accs = split(b, acc), results;
+  for (int half : {0, 1}) {
+    Ptx ptx(b);
+    std::string d = ptx.addUpdated(ArrayRef(accs).slice(4 * half, 4));
+    std::string left = ptx.addList(rows);
+    std::string right = ptx.addList({columns[half], columns[half + 2]});
+    results.append(ptx.emit(
+        llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, "
+                      "{5}, {6}, {4};",
+                      instruction.getDepth(), getName(instruction.accType),
+                      getName(instruction.bType), getName(instruction.aType), d,
+                      left, right),
+        /*hasSideEffects=*/false));
+  }
+  return join(b, acc.getType(), results);
+}
+
+static Value createInstruction(ImplicitLocOpBuilder &b,
+                               const Instruction &instruction,
+                               lane::MmaOp::Adaptor operands) {
+  Value x = operands.getA(), y = operands.getB(), acc = operands.getAcc();
+  if (instruction.family == Instruction::Family::Fma)
+    return createFma(b, x, y, acc);
+  if (instruction.family == Instruction::Family::MmaSync)
+    return createMma(b, instruction, x, y, acc);
+  auto getSign = [](Type type) {
+    return type.isUnsignedInteger() ? NVVM::DotAccumulateType::UNSIGNED
+                                    : NVVM::DotAccumulateType::SIGNED;
+  };
+  Type bytes = VectorType::get(4, b.getI8Type());
+  x = createBitcast(b, bytes, x);
+  y = createBitcast(b, bytes, y);
+  return NVVM::DotAccumulate4WayOp::create(b, acc.getType(), x,
+                                           getSign(instruction.aType), y,
+                                           getSign(instruction.bType), acc);
+}
+
+/// Tells wgmma where an operand starts, and how far apart its panels and its
+/// groups of 8 rows in memory are. All of these count 16 bytes.
+static Value createDescriptor(ImplicitLocOpBuilder &b, wave::SharedType type,
+                              Value shared, Value offset) {
+  wave::SharedLayout layout(type);
+  int64_t row = layout.getPanelBytes();
+  int64_t panels = layout.fastSide == 1 ? 1 : row * layout.shape[1] / 16;
+  int64_t groups = 8 * row / 16;
+  uint64_t swizzle = 8 - llvm::Log2_32(row);
+  Int address = Int(b, getSharedAddress(b, shared, offset)) >> 4;
+  Value low = arith::ExtUIOp::create(
+      b, b.getI64Type(), (address + (panels << 16)).get(b, b.getI32Type()));
+  return (Int(b, low) | int64_t(swizzle << 62 | groups << 32))
+      .get(b, b.getI64Type());
+}
+
+static SmallVector<Value> splitAll(ImplicitLocOpBuilder &b,
+                                   ValueRange fragments) {
+  SmallVector<Value> scalars;
+  for (Value fragment : fragments)
+    scalars.append(split(b, fragment));
+  return scalars;
+}
+
+static SmallVector<Value> joinAll(ImplicitLocOpBuilder &b, TypeRange types,
+                                  ArrayRef<Value> scalars) {
+  size_t size = scalars.size() / std::max<size_t>(types.size(), 1);
+  SmallVector<Value> fragments;
+  for (auto [number, type] : llvm::enumerate(types))
+    fragments.push_back(join(b, type, scalars.slice(number * size, size)));
+  return fragments;
+}
+
+static SmallVector<Value> lowerWgmma(ImplicitLocOpBuilder &b, lane::WgmmaOp op,
+                                     lane::WgmmaOp::Adaptor adaptor) {
+  wave::SharedType x = op.getA().getType();
+  auto y = dyn_cast<wave::SharedType>(op.getB().getType());
+  SmallVector<Value> accs = splitAll(b, adaptor.getAccs());
+  Ptx ptx(b);
+  std::string d = op.getOverwrites()
+                      ? ptx.addResults(accs.front().getType(), accs.size())
+                      : ptx.addUpdated(accs);
+  std::string left =
+      y ? ptx.add(createDescriptor(b, y, adaptor.getB(), adaptor.getBOffset()))
+        : ptx.addList(split(b, adaptor.getB()));
+  std::string right =
+      ptx.add(createDescriptor(b, x, adaptor.getA(), adaptor.getAOffset()));
+  // Floats can be negated, and 16-bit ones transposed.
+  std::string modes = op.getAType().isInteger() ? "" : ", 1, 1";
+  for (wave::SharedType type : {y, x})
+    if (type && op.getAType().isFloat(16))
+      modes += llvm::formatv(", {}", 1 - type.getFast());
+
+  if (op.getFirst())
+    NVVM::WgmmaFenceAlignedOp::create(b);
+  accs = ptx.emit(llvm::formatv(
+      "wgmma.mma_async.sync.aligned.m64n{}k{}.{}.{}.{} {}, {}, {}, {}{};",
+      2 * accs.size(), 32 / plan::getStorageBytes(x.getElementType()),
+      getName(accs.front().getType()), getName(op.getBType()),
+      getName(op.getAType()), d, left, right, int(!op.getOverwrites()), modes));
+  if (op.getLast())
+    NVVM::WgmmaGroupSyncAlignedOp::create(b);
+  return joinAll(b, op.getResultTypes(), accs);
+}
+
+/// The accumulators pass through the wait, so that no use of them comes before
+/// it.
+static SmallVector<Value> lowerAwait(ImplicitLocOpBuilder &b,
+                                     lane::WgmmaWaitOp op,
+                                     lane::WgmmaWaitOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  if (!adaptor.getAccs().empty())
+    ptx.addUpdated(splitAll(b, adaptor.getAccs()));
+  return joinAll(b, op.getResultTypes(),
+                 ptx.emit("wgmma.wait_group.sync.aligned " +
+                          Twine(op.getPending()) + ";"));
+}
+
+void nvidia::populateInstructionPatterns(const TypeConverter &types,
+                                         const Target &target,
+                                         RewritePatternSet &patterns) {
+  addInstructionLowering(types, target, patterns, createInstruction);
+  addLowering(types, patterns, lowerWgmma);
+  addLowering(types, patterns, lowerAwait);
+}

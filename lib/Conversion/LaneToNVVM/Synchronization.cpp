@@ -1,0 +1,119 @@
+//===- Synchronization.cpp - Barriers, mbarriers and waits ----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Plan/Utils/Int.h"
+#include "Patterns.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::nvidia;
+
+/// Unlike `bar.sync`, this one lets warps meet from different places.
+static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp,
+                         wave::BarrierOp::Adaptor) {
+  Ptx(b).emit("barrier.sync 0;");
+}
+
+static void lowerAwaitCopies(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
+                             wave::AsyncWaitOp::Adaptor) {
+  NVVM::CpAsyncCommitGroupOp::create(b);
+  NVVM::CpAsyncWaitGroupOp::create(b, op.getBatches());
+}
+
+static Value getMbarrier(ImplicitLocOpBuilder &b, auto adaptor) {
+  Int offset = Int(b, adaptor.getNumber()) * sizeof(uint64_t);
+  return getSharedAddress(b, adaptor.getMbarriers(),
+                          offset.get(b, b.getI32Type()));
+}
+
+/// Lets TMA and the matrix units see what lanes wrote.
+static void createProxyFence(ImplicitLocOpBuilder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+static void lowerInit(ImplicitLocOpBuilder &b, wave::MbarrierInitOp op,
+                      wave::MbarrierInitOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  ptx.emit(llvm::formatv("mbarrier.init.shared::cta.b64 [{}], {};",
+                         ptx.add(getMbarrier(b, adaptor)), op.getArrivals()));
+  // One fence serves a run of these.
+  if (llvm::none_of(
+          llvm::make_range(++op->getIterator(), op->getBlock()->end()),
+          llvm::IsaPred<wave::MbarrierInitOp>))
+    createProxyFence(b);
+}
+
+static void lowerArrive(ImplicitLocOpBuilder &b, wave::MbarrierArriveOp op,
+                        wave::MbarrierArriveOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  std::string enabled = ptx.add(adaptor.getEnabled());
+  ptx.emit(llvm::formatv("@{} {} [{}];", enabled,
+                         op.getAfterCopies()
+                             ? "cp.async.mbarrier.arrive.noinc.shared::cta.b64"
+                             : "mbarrier.arrive.shared::cta.b64 _,",
+                         ptx.add(getMbarrier(b, adaptor))));
+}
+
+static void lowerAwaitMbarrier(ImplicitLocOpBuilder &b, wave::MbarrierWaitOp op,
+                               wave::MbarrierWaitOp::Adaptor adaptor) {
+  Ptx ptx(b);
+  std::string mbarrier = ptx.add(getMbarrier(b, adaptor));
+  ptx.emit("{ .reg .pred ended; again: "
+           "mbarrier.try_wait.parity.shared::cta.b64 ended, [" +
+           mbarrier + "], " + ptx.add(adaptor.getParity()) +
+           "; @!ended bra again; }");
+  if (op.getAfterCopies())
+    createProxyFence(b);
+}
+
+static void lowerSetRegisters(ImplicitLocOpBuilder &b,
+                              wave::SetMaxRegistersOp op,
+                              wave::SetMaxRegistersOp::Adaptor) {
+  NVVM::SetMaxRegisterOp::create(b, op.getCount(),
+                                 op.getTakes()
+                                     ? NVVM::SetMaxRegisterAction::increase
+                                     : NVVM::SetMaxRegisterAction::decrease);
+}
+
+/// This is how ptxas learns that a value may live in a uniform register.
+static Value lowerReadFirstLane(ImplicitLocOpBuilder &b, lane::ReadFirstLaneOp,
+                                lane::ReadFirstLaneOp::Adaptor adaptor) {
+  return gpu::ShuffleOp::create(b, adaptor.getValue(), /*offset=*/0,
+                                /*width=*/32, gpu::ShuffleMode::IDX)
+      .getShuffleResult();
+}
+
+/// ptxas sees through a move. This takes each byte from either of two copies.
+static Value lowerOptBarrier(ImplicitLocOpBuilder &b, lane::OptBarrierOp op,
+                             lane::OptBarrierOp::Adaptor adaptor) {
+  constexpr int kInOrder = 0x3210, kFromSecond = 0x4444;
+  Value picks = ((Int(b, adaptor.getAfter()) & kFromSecond) | kInOrder)
+                    .get(b, op.getType());
+  return NVVM::PermuteOp::create(b, op.getType(), adaptor.getWord(),
+                                 adaptor.getWord(), picks,
+                                 NVVM::PermuteMode::DEFAULT);
+}
+
+void nvidia::populateSynchronizationPatterns(const TypeConverter &types,
+                                             RewritePatternSet &patterns) {
+  addLowering(types, patterns, lowerBarrier);
+  addLowering(types, patterns, lowerAwaitCopies);
+  addLowering(types, patterns, lowerInit);
+  addLowering(types, patterns, lowerArrive);
+  addLowering(types, patterns, lowerAwaitMbarrier);
+  addLowering(types, patterns, lowerSetRegisters);
+  addLowering(types, patterns, lowerReadFirstLane);
+  addLowering(types, patterns, lowerOptBarrier);
+  // ptxas takes no hints.
+  addLowering<wave::SchedBarrierOp>(types, patterns, [](auto &, auto, auto) {});
+}

@@ -1,0 +1,40 @@
+ck_add_mlir_library(CKKernelDialect
+  IR/Expressions.cpp
+  IR/Folds.cpp
+  IR/Fusion.cpp
+  IR/Inlining.cpp
+  IR/KernelAttrs.cpp
+  IR/KernelOps.cpp
+  IR/KernelSpec.cpp
+  IR/KernelSpecOps.cpp
+  IR/Peeling.cpp
+  IR/Schedule.cpp
+  LINK CKPlanDialect)
+
+ck_add_mlir_library(CKKernelScheduling
+  Scheduling/AttentionTiling.cpp
+  Scheduling/Candidates.cpp
+  Scheduling/CostModel.cpp
+  Scheduling/MatmulTiling.cpp
+  Scheduling/MmaConfig.cpp
+  Scheduling/Overshoot.cpp
+  Scheduling/ProblemSize.cpp
+  Scheduling/ScalarCost.cpp
+  Scheduling/SimtCandidates.cpp
+  Scheduling/Tiling.cpp
+  Scheduling/TmaView.cpp
+  LINK CKWaveDialect)
+
+ck_add_mlir_library(CKKernelTransforms
+  Transforms/Arrangement.cpp
+  Transforms/AttentionSchedules.cpp
+  Transforms/ChooseSchedule.cpp
+  Transforms/FuseKernels.cpp
+  Transforms/OffsetWidth.cpp
+  Transforms/ReductionSchedules.cpp
+  Transforms/Repack.cpp
+  Transforms/Specialize.cpp
+  Transforms/SplitK.cpp
+  Transforms/SplitKV.cpp
+  Transforms/SplitReduction.cpp
+  LINK CKKernelScheduling)

@@ -1,0 +1,280 @@
+//===- CostModel.cpp - What a schedule would cost -------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+//
+// A kernel takes as long as the busiest of a CU's parts, or as one workgroup
+// takes alone, or as memory does. None of these hides another perfectly.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Kernel/Scheduling/CostModel.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::tile;
+
+constexpr double kLineBytes = 128;
+
+/// A maximum to which the others still add a little. The higher `sharpness`,
+/// the less.
+static double blend(double sharpness, std::initializer_list<double> times) {
+  double longest = std::max(times), sum = 0;
+  for (double time : times)
+    sum += std::pow(time / longest, sharpness);
+  return longest * std::pow(sum, 1 / sharpness);
+}
+
+double CostModel::getMemoryCycles() const {
+  return (size.operandBytes[0] + size.operandBytes[1] + size.resultBytes) /
+         target.memoryBytesPerCycle;
+}
+
+/// The bytes that enter the L2 caches, which hold what their tiles share at a
+/// time, and an operand that is small.
+double CostModel::getCacheFills(Point tile, int workgroupsPerCU,
+                                int band) const {
+  std::array counts = {std::ceil(size.m / tile[0]),
+                       std::ceil(size.n / tile[1])};
+  double tiles = counts[0] * counts[1];
+  double together = std::clamp(
+      std::min<double>(target.numCUs * workgroupsPerCU, size.batch * tiles) /
+          target.numXCDs,
+      1.0, tiles);
+  double rows = std::max(std::min<double>({counts[0], together, double(band)}),
+                         together / counts[1]);
+  std::array sharers = {together / rows, rows};
+  double bytes = 0;
+  for (int i : {0, 1}) {
+    double fills = counts[1 - i] / sharers[i];
+    if (size.operandBytes[i] < target.speeds.cacheBytes / 2.0)
+      fills = std::min<double>(fills, target.numXCDs);
+    bytes += size.operandBytes[i] * fills;
+  }
+  return bytes;
+}
+
+int CostModel::chooseBand(Point tile, int workgroupsPerCU) const {
+  constexpr int kBands[] = {1, 2, 4, 8, 16};
+  return std::ranges::min(kBands, {}, [&](int band) {
+    return std::round(getCacheFills(tile, workgroupsPerCU, band) / 1024);
+  });
+}
+
+double CostModel::estimateRoughly(const MmaConfig &mma, Point tile, Point waves,
+                                  bool maySplit) const {
+  double tiles = size.countTiles(tile[0], tile[1]);
+  double rounds = std::ceil(tiles / target.numCUs);
+  if (maySplit && 2 * tiles <= target.numCUs)
+    rounds = 1.25 / std::floor(target.numCUs / tiles);
+  double bytes = plan::getStorageBytes(mma.instruction.aType);
+  double group = mma.instruction.getWaves();
+  double multiply = double(tile[0]) * tile[1] / mma.instruction.getRate() /
+                    std::min<double>(Target::kSimdsPerCU,
+                                     waves[0] * waves[1] * std::ceil(rounds));
+  double shared = (tile[0] * waves[1] + tile[1] * waves[0]) * bytes / group /
+                  target.speeds.sharedReads;
+  double cache = (tile[0] + tile[1]) * bytes / target.speeds.cacheReads;
+  return rounds * size.steps * size.k * blend(3, {multiply, shared, cache});
+}
+
+namespace {
+/// The cycles for which one step of a workgroup occupies each part of a CU.
+struct StepCost {
+  StepCost(const MatmulTiling &tiling, const Target &target,
+           const ProblemSize &size, const MatmulAccesses &accesses);
+
+  /// Of one wave on its SIMD: multiplies, other arithmetic, and issuing
+  /// accesses.
+  double multiply = 0, vector = 0, issue = 0;
+  double shared = 0, cache = 0;
+};
+} // namespace
+
+StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
+                   const ProblemSize &size, const MatmulAccesses &accesses) {
+  const Speeds &speeds = target.speeds;
+  const Instruction &instruction = tiling.mma.instruction;
+  auto [tileM, tileN, tileK] = tiling.tile;
+  double waves = double(tiling.threads) / target.waveSize;
+  double pass = speeds.issueCycles;
+  multiply = double(tileM) * tileN * tileK / instruction.getRate() / waves;
+
+  for (auto [i, path] : llvm::enumerate(tiling.paths)) {
+    const MatmulAccesses::Operand &access = accesses.operands[i];
+    int bytes = path.shared.elementBytes;
+    if (instruction.readsShared()) {
+      // Each instruction reads all of both its operands.
+      int fast = tiling.mma.fastSide;
+      double columns = instruction.getColumns();
+      double rows =
+          4.0 * getExtent(tiling.layouts.acc.sides[fast], Digit::Register);
+      shared += double(tileM) * tileN * tileK * bytes /
+                (int(i) == fast ? columns : rows) / speeds.sharedReads;
+      issue = double(tileK) / instruction.getDepth();
+    } else {
+      const Layout &layout = tiling.layouts.operands[i];
+      double laneBytes =
+          double(layout.getRegisterCount()) * bytes * tileK / tiling.sliceDepth;
+      int width = wave::getSharedAccessBytes(path.shared, layout, path.read);
+      shared += tiling.threads * laneBytes * std::max(1.0, 8.0 / width) /
+                speeds.sharedReads;
+      issue += pass * laneBytes / width;
+    }
+
+    // A cache line that a tile takes only part of is fetched again later.
+    double rows = std::min<double>(
+        path.copy == CopyKind::Engine ? path.shared.shape[0] : tiling.tile[i],
+        i == 0 ? size.m : size.n);
+    double run = access.fastSide == 1 ? tileK : rows;
+    if (path.copy == CopyKind::Engine)
+      run = path.shared.panel;
+    double whole = access.fastSide == 1 ? size.k : i == 0 ? size.m : size.n;
+    double stored =
+        access.prologueInstructions > 0 ? access.storedBytes : bytes;
+    double waste = std::max(std::min(kLineBytes / stored, whole) / run, 1.0);
+    double fetch = rows * std::min<double>(tileK, size.k) * stored * waste /
+                   speeds.cacheReads;
+    if (path.copy == CopyKind::Engine) {
+      cache += fetch;
+      continue;
+    }
+    const Layout &load = path.load;
+    double loads = double(load.getRegisterCount()) / load.fragment;
+    double lanes = load.getThreadCount() * loads;
+    cache += std::max(fetch, lanes * std::max(load.fragment * stored, 4.0) /
+                                 (1.2 * speeds.cacheReads));
+    double arithmetic = loads * (access.tracksCoordinates ? 2 : 0);
+    if (!tiling.mma.isScaled)
+      arithmetic += load.getRegisterCount() * access.prologueInstructions;
+    // Producers were timed to lose this much in each step that they take
+    // through registers.
+    constexpr double kStagingInstructions = 230;
+    if (tiling.mma.isWarpSpecialized && path.copy == CopyKind::Registers)
+      arithmetic += kStagingInstructions;
+    if (path.copy == CopyKind::Registers) {
+      int width = wave::getSharedAccessBytes(path.shared, load);
+      double laneBytes = double(load.getRegisterCount()) * bytes;
+      shared += load.getThreadCount() * laneBytes / width * (width + 4) /
+                (1.25 * speeds.sharedWrites);
+      loads += laneBytes / width;
+      if (access.fastSide != path.shared.fastSide || load.fragment * bytes < 4)
+        arithmetic += laneBytes / 4 * (bytes == 1 ? 3 : bytes == 2);
+    } else {
+      shared += lanes * load.fragment * bytes / speeds.sharedWrites;
+    }
+    if (tiling.producerThreads == 0) {
+      issue += pass * loads;
+      vector += pass * arithmetic;
+    } else {
+      // Producers must keep up.
+      cache = std::max(cache, 4 * (4 * loads + arithmetic));
+    }
+  }
+}
+
+double CostModel::estimate(const MatmulTiling &tiling,
+                           const Occupancy &occupancy,
+                           const Schedule &schedule) const {
+  const Speeds &speeds = target.speeds;
+  const CostWeights &weights = target.tuning.cost;
+  auto [tileM, tileN, tileK] = tiling.tile;
+  bool isWarpSpecialized = tiling.mma.isWarpSpecialized;
+  double waves = double(tiling.threads) / target.waveSize;
+  StepCost step(tiling, target, size, accesses);
+  double shared = weights.shared * step.shared,
+         cache = weights.cache * step.cache;
+  double work = step.multiply + weights.vector * step.vector;
+
+  // A workgroup's share.
+  double tiles = size.countTiles(tileM, tileN),
+         parts = schedule.splitK.value_or(1);
+  double steps = std::ceil(size.countSteps(tileK) / parts);
+  double perCU = std::ceil(tiles * parts / target.numCUs), stores = 1;
+  if (schedule.grid == GridKind::StreamK) {
+    steps = std::ceil(tiles * steps / target.numCUs);
+    parts = std::ceil((size.countSteps(tileK) - 1) / steps) + 1;
+    stores = std::ceil(tiles * parts / target.numCUs);
+    perCU = 1;
+  }
+  if (!tiling.copies() && steps > tiling.prefetch)
+    steps = std::ceil(steps / tiling.prefetch) * tiling.prefetch;
+
+  // One step of a workgroup that has the CU to itself.
+  double fills =
+      getCacheFills({tileM, tileN}, occupancy.workgroups, *schedule.band);
+  double misses = std::min(1.0, fills / (tiles * size.countSteps(tileK) *
+                                         step.cache * speeds.cacheReads));
+  double latency = weights.latency * std::lerp<double>(speeds.cacheLatency,
+                                                       speeds.memoryLatency,
+                                                       std::sqrt(misses));
+  double simd = std::ceil(waves / Target::kSimdsPerCU) * work;
+  double wave = work + weights.issue * step.issue;
+  double barriers = tiling.buffers == 1 ? 2 : 1;
+  double alone =
+      isWarpSpecialized || tiling.overlap == OverlapKind::Interleave
+          ? blend(weights.overlapped, {std::max(simd, wave), shared, cache}) +
+                barriers * weights.overlappedBarrier
+          : blend(weights.plain, {std::max(simd, wave), shared, cache}) +
+                barriers * weights.plainBarrier;
+  // Producers write a single buffer in one burst, which multiplies hide only in
+  // part.
+  constexpr double kExposedWrites = 0.3;
+  if (tiling.producerThreads != 0 && tiling.buffers == 1)
+    alone += kExposedWrites * tiling.sharedBytes / speeds.sharedWrites;
+  alone = blend(4, {alone, (latency + cache) / tiling.prefetch});
+
+  // Persistent producers have the next tile's first steps ready.
+  double start =
+      weights.start +
+      cache * std::min<double>(steps, tiling.copies() ? 1 : tiling.prefetch) +
+      shared / 2;
+  bool hidesStart = isWarpSpecialized && schedule.grid == GridKind::Persistent;
+  double elementBytes =
+      parts > 1 ? 4 : size.resultBytes / (size.batch * size.m * size.n);
+  double epilogue = weights.epilogue * speeds.issueCycles *
+                    tiling.accRegisters *
+                    (parts > 1 ? 1 : 1.5 + size.epilogueInstructions);
+  double store = weights.store * std::min<double>(tileM, size.m) *
+                 std::min<double>(tileN, size.n) * elementBytes /
+                 (speeds.cacheReads / 2.0);
+  double end =
+      std::max(weights.loneWave, std::ceil(waves / Target::kSimdsPerCU)) *
+          epilogue +
+      store;
+  auto getRound = [&](double workgroupsPerCU) {
+    double own = steps * alone + stores * (end + (hidesStart ? 0 : start));
+    if (workgroupsPerCU <= 1)
+      return workgroupsPerCU * own;
+    double simds = std::ceil(workgroupsPerCU * waves / Target::kSimdsPerCU);
+    return blend(weights.sharing, {own, simds * (steps * work + epilogue),
+                                   workgroupsPerCU * steps * shared,
+                                   workgroupsPerCU * (steps * cache + store)});
+  };
+  double workgroupsPerCU = std::min<double>(occupancy.workgroups, perCU);
+  double cycles =
+      std::floor(perCU / workgroupsPerCU) * getRound(workgroupsPerCU) +
+      getRound(std::fmod(perCU, workgroupsPerCU)) + (hidesStart ? start : 0);
+
+  double partialSums = parts > 1
+                           ? weights.partialSums * parts * size.batch * size.m *
+                                 size.n * 2 / target.memoryBytesPerCycle
+                           : 0;
+  cycles = blend(
+      weights.memorySharing,
+      {cycles, weights.memory * getMemoryCycles() + partialSums,
+       weights.fills * fills / (target.numCUs * speeds.cacheReads / 2.0)});
+  // More copies of the loop must gain enough to pay for compiling and fetching
+  // them.
+  if (!tiling.copies())
+    cycles *= 1 + 0.004 * (tiling.prefetch - 1);
+  if (parts == 1)
+    return cycles;
+  return cycles + weights.launch * speeds.launch + partialSums +
+         parts * speeds.memoryLatency / 8;
+}

@@ -1,0 +1,469 @@
+//===- MatmulTiling.cpp - Layouts of a scheduled matmul -------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Kernel/Scheduling/Tiling.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::tile;
+
+/// A cache line, and the longest row that hardware swizzles.
+constexpr int kLineBytes = 128;
+
+namespace {
+/// Derives a `MatmulTiling`. Each step fails with a complaint.
+class Tiler {
+public:
+  Tiler(const KernelSpec &spec, const Target &target, const MmaConfig &mma,
+        const MatmulAccesses &accesses, const Schedule &schedule,
+        Complaint complain)
+      : spec(spec), target(target), mma(mma), instruction(mma.instruction),
+        accesses(accesses), schedule(schedule), complain(complain),
+        copy(schedule.copy.value_or(CopyKind::Registers)) {}
+
+  std::optional<MatmulTiling> run();
+
+private:
+  LogicalResult fail(const char *format, auto... values) const {
+    if (complain)
+      complain(llvm::formatv(format, values...));
+    return failure();
+  }
+  LogicalResult checkPipeline() const;
+  LogicalResult checkTile() const;
+  /// Whether the instruction takes an operand's bits as they are in memory.
+  bool isTakenAsStored(int operand) const;
+  bool goesByTma(int operand) const;
+  /// Whether producer waves take an operand through their registers.
+  bool isStagedByProducers(int operand) const;
+  std::optional<wave::ReadKind> getTransposingRead(int operand) const;
+  LogicalResult placeOperand(MatmulTiling &tiling, int operand,
+                             bool mayPad) const;
+  LogicalResult placeOperands(MatmulTiling &tiling, bool mayPad) const;
+  void countRegisters(MatmulTiling &tiling) const;
+
+  const KernelSpec &spec;
+  const Target &target;
+  const MmaConfig &mma;
+  const Instruction &instruction;
+  const MatmulAccesses &accesses;
+  const Schedule &schedule;
+  Complaint complain;
+  CopyKind copy;
+};
+} // namespace
+
+LogicalResult Tiler::checkPipeline() const {
+  if (copy == CopyKind::Engine && !mma.isWarpSpecialized)
+    return fail("{} has no copy engine for this product, or no loaders to run "
+                "it",
+                target.name);
+  if (copy == CopyKind::Direct &&
+      !target.has(Feature::CpAsync | Feature::DirectToLds))
+    return fail("{} cannot copy directly to shared memory", target.name);
+  if (copy != CopyKind::Registers && spec.has64BitOffsets)
+    return fail("copies take no 64-bit offsets");
+  if (copy != CopyKind::Registers) {
+    int buffers = schedule.buffers.value_or(schedule.prefetch.value_or(1) + 1);
+    if (buffers < 2 || schedule.prefetch.value_or(buffers - 1) != buffers - 1)
+      return fail("copies need a buffer for each step of prefetch and one "
+                  "more, but have {}",
+                  buffers);
+  }
+  OverlapKind overlap = schedule.overlap.value_or(OverlapKind::None);
+  if (overlap != OverlapKind::None && mma.isWarpSpecialized)
+    return fail("{} overlaps with its loaders by itself", instruction.name);
+  if (schedule.readAhead == true && overlap != OverlapKind::Interleave)
+    return fail("reading ahead needs 'overlap = interleave'");
+  if (overlap == OverlapKind::PingPong &&
+      (schedule.loaders > 0 || !target.has(Feature::WavePriority) ||
+       schedule.waves[0] * schedule.waves[1] % 2 != 0))
+    return fail("ping-pong needs an AMD chip, an even number of waves and no "
+                "loaders");
+  return success();
+}
+
+LogicalResult Tiler::checkTile() const {
+  ArrayRef<int> tile = schedule.tile, waves = schedule.waves;
+  int64_t multiplying = int64_t(waves[0]) * waves[1];
+  int64_t all = multiplying + schedule.loaders.value_or(0);
+  if (all * target.waveSize > Target::kMaxThreads)
+    return fail("{} by {} waves{} are {} threads, but a workgroup has at most "
+                "{}",
+                waves[0], waves[1], all > multiplying ? " and the loaders" : "",
+                all * target.waveSize, Target::kMaxThreads);
+  int64_t sharedBytes = 0;
+  for (int side : {0, 1}) {
+    if (tile[side] % (waves[side] * mma.getExtent(side)) != 0)
+      return fail(
+          "the tile's {} of {} must be a multiple of {} waves times the "
+          "{} that {} covers",
+          "mn"[side], tile[side], waves[side], mma.getExtent(side),
+          instruction.name);
+    if (side == 1 || !spec.holdsFirstOperand())
+      sharedBytes += int64_t(tile[side]) * tile[2] *
+                     plan::getStorageBytes(mma.getOperandType(side));
+  }
+  if (sharedBytes > target.shared.bytesPerWorkgroup)
+    return fail("it needs {} bytes of LDS, but {} has {}", sharedBytes,
+                target.name, target.shared.bytesPerWorkgroup);
+  if (instruction.readsShared()) {
+    constexpr int kShortest = 16, kLongest = 256;
+    int fast = mma.fastSide, run = tile[fast] / waves[fast];
+    if (waves[1 - fast] % instruction.getWaves() != 0 || run % kShortest != 0 ||
+        run > kLongest)
+      return fail("{} needs a multiple of {} waves along {}, and along {} a "
+                  "multiple of {} up to {} for each wave",
+                  instruction.name, instruction.getWaves(), "nm"[fast],
+                  "mn"[fast], kShortest, kLongest);
+    int needed = run / 2 + MatmulTiling::kWgmmaExtraRegisters;
+    int initial = llvm::alignDown(
+        target.registers.perSimd / llvm::divideCeil(all, Target::kSimdsPerCU),
+        target.registers.granule);
+    if (needed > initial)
+      return fail("one {} needs {} registers, but {} waves start with {} each",
+                  instruction.name, needed, all, initial);
+  }
+
+  const RegisterFile &file = target.registers;
+  int64_t threads = multiplying * target.waveSize;
+  int64_t accWords = int64_t(tile[0]) * tile[1] *
+                     plan::getStorageBytes(spec.accType) / 4 / threads;
+  int limit = std::min<int>(
+      file.ordinary,
+      file.perSimd / llvm::divideCeil(mma.isWarpSpecialized ? multiplying : all,
+                                      Target::kSimdsPerCU));
+  if (accWords > limit)
+    return fail("its sums take {} registers in each of {} threads, but {} has "
+                "{} for them",
+                accWords, threads, target.name, limit);
+  return success();
+}
+
+bool Tiler::isTakenAsStored(int operand) const {
+  const Access &access = spec.operands[operand];
+  Type stored = access.getElementType();
+  Type taken = mma.getOperandType(operand);
+  Type rounded = mma.getComputeType(spec, operand);
+  if (mma.getPrologue(spec, operand).body)
+    return false;
+  // Zero points need padding to be filled, and row sums of the other operand.
+  if (!spec.zeroPoints.empty() &&
+      !matchPattern(spec.zeroPoints[operand].source, m_Zero()) &&
+      (isBounded(access.view) || instruction.readsShared()))
+    return false;
+  // A tf32 instruction truncates by itself.
+  return rounded == taken &&
+         (stored == rounded || (stored.isF32() && rounded.isTF32()));
+}
+
+bool Tiler::goesByTma(int operand) const {
+  constexpr int kLongestBox = 256;
+  const MatmulAccesses::Operand &access = accesses.operands[operand];
+  return copy == CopyKind::Engine && access.suitsTma &&
+         schedule.tile[access.fastSide == 1 ? operand : 2] <= kLongestBox;
+}
+
+bool Tiler::isStagedByProducers(int operand) const {
+  if (!mma.isWarpSpecialized || !spec.hasPrologue() || !spec.zeroPoints.empty())
+    return false;
+  // One arrival cannot stand for both a lane's writes and its copies.
+  return !isTakenAsStored(operand) || !goesByTma(operand);
+}
+
+std::optional<wave::ReadKind> Tiler::getTransposingRead(int operand) const {
+  if (!mma.getHeldType(operand).isFloat(16))
+    return std::nullopt;
+  if (instruction.readsShared())
+    return wave::ReadKind::Plain;
+  if (instruction.family == Instruction::Family::MmaSync)
+    return wave::ReadKind::LdmatrixTranspose;
+  if (instruction.family == Instruction::Family::Mfma &&
+      target.has(Feature::DsReadTranspose))
+    return wave::ReadKind::DsReadTranspose;
+  return std::nullopt;
+}
+
+/// For threads that transpose what they load. Narrower loads leave each with
+/// more of k, until it can write whole words.
+static Layout getTransposingLayout(Point shape, int threads, int width,
+                                   int operandBytes) {
+  for (;; width /= 2) {
+    Layout layout = getDeepLayout(shape, threads, width, operandBytes);
+    if (width * operandBytes <= 4 || layout.getRun(1) * operandBytes >= 4)
+      return layout;
+  }
+}
+
+LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
+                                  bool mayPad) const {
+  const MatmulAccesses::Operand &access = accesses.operands[operand];
+  MatmulTiling::OperandPath &path = tiling.paths[operand];
+  wave::SharedLayout &shared = path.shared;
+  int rows = tiling.tile[operand], depth = tiling.tile[2];
+  shared.shape = {rows, depth};
+  shared.elementBytes = plan::getStorageBytes(mma.getHeldType(operand));
+  shared.buffers =
+      operand == 0 && spec.firstOperand == KernelSpec::Place::Shared
+          ? 1
+          : tiling.buffers;
+  path.copy = copy;
+  path.read = instruction.family == Instruction::Family::MmaSync
+                  ? wave::ReadKind::Ldmatrix
+                  : wave::ReadKind::Plain;
+
+  bool copies = copy != CopyKind::Registers;
+  const char *name = operand == 0 ? "first" : "second";
+  if (access.fastSide == 0 && schedule.transposingReads.value_or(copies)) {
+    std::optional<wave::ReadKind> read = getTransposingRead(operand);
+    if (!read)
+      return fail("{} cannot transpose the {} operand of {} as it reads it",
+                  target.name, name, instruction.name);
+    path.read = *read;
+    shared.fastSide = 0;
+  }
+  int loadWidth = copies ? access.copyWidth : access.loadWidth;
+  if (isStagedByProducers(operand)) {
+    path.copy = CopyKind::Registers;
+    copies = false;
+  }
+  if (copies &&
+      (!isTakenAsStored(operand) || shared.fastSide != access.fastSide))
+    return fail("the {} operand is converted, padded or transposed in "
+                "registers, and so cannot be copied",
+                name);
+
+  // An instruction that reads shared memory starts at a panel, but may end in
+  // one. Short panels are slow to copy.
+  if (int line = kLineBytes / shared.elementBytes;
+      instruction.readsShared() && shared.fastSide == 0 &&
+      schedule.waves[operand] == 1 && rows > line / 2)
+    shared.shape[0] = rows = llvm::alignTo(rows, line);
+  int run = shared.fastSide == 1 ? depth
+            : instruction.readsShared()
+                ? rows / schedule.waves[operand] *
+                      (operand == mma.fastSide ? 1 : instruction.getWaves())
+                : rows;
+  int longest = shared.fastSide == 1 && !instruction.readsShared()
+                    ? 8 * kLineBytes
+                    : kLineBytes;
+  shared.panel = std::gcd(run, longest / shared.elementBytes);
+
+  if (copies && goesByTma(operand))
+    return success();
+
+  int threads =
+      tiling.producerThreads ? tiling.producerThreads : tiling.threads;
+  int width = std::gcd(loadWidth, shared.shape[access.fastSide]);
+  int least = target.has(Feature::DirectToLds) ? Target::kAccessBytes : 4;
+  if (copies && width * shared.elementBytes < least)
+    return fail("a copy takes at least {} bytes, but the {} operand has them "
+                "in runs of {}",
+                least, name, width * shared.elementBytes);
+  auto getLayout = [&](int padded) -> std::optional<Layout> {
+    Point shape = {padded, depth};
+    if (copies)
+      return getLinearLayout(shape, threads, access.fastSide, width,
+                             shared.panel);
+    if (access.fastSide == shared.fastSide)
+      return getBlockedLayout(shape, threads, access.fastSide, width);
+    return getTransposingLayout(shape, threads, width, shared.elementBytes);
+  };
+
+  // More rows can give every thread a share, and whole lines to each wave.
+  int unit = shared.fastSide == 0 ? shared.panel : std::max(width, 8);
+  int whole = llvm::PowerOf2Ceil(rows);
+  int most = !mayPad ? rows : copies ? rows + threads : 2 * whole;
+  std::optional<Layout> layout;
+  for (int padded = rows; !layout && padded <= most; padded += unit) {
+    layout = getLayout(padded);
+    if (layout && (layout->getThreadCount() != threads ||
+                   (access.fastSide == 0 && !copies && padded < whole &&
+                    padded * shared.elementBytes % kLineBytes != 0)))
+      layout.reset();
+  }
+  if (!layout && copies)
+    return fail("{} threads cannot share the copying of a tile of {} by {}",
+                threads, rows, depth);
+  path.load = layout ? *layout : *getLayout(rows);
+  path.load.firstThread = tiling.producerThreads ? tiling.threads : 0;
+  path.copy = copies ? CopyKind::Direct : CopyKind::Registers;
+  shared.shape = path.load.getShape();
+  return success();
+}
+
+LogicalResult Tiler::placeOperands(MatmulTiling &tiling, bool mayPad) const {
+  // Swizzles assume that a tile starts in the first bank, and those of hardware
+  // that it starts with their pattern.
+  tiling.sharedAlignment =
+      instruction.readsShared() ? 8 * kLineBytes : 2 * kLineBytes;
+  wave::SharedAllocator memory;
+  for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2)) {
+    if (failed(placeOperand(tiling, operand, mayPad)))
+      return failure();
+    memory.allocate(tiling.paths[operand].shared.getAllBytes(),
+                    tiling.sharedAlignment);
+  }
+  if (spec.holdsFirstOperand())
+    tiling.paths[0].copy = tiling.paths[1].copy;
+  if (mma.isWarpSpecialized)
+    memory.allocate(2 * tiling.buffers * sizeof(uint64_t));
+  tiling.sharedBytes = memory.getBytes();
+  return success();
+}
+
+void Tiler::countRegisters(MatmulTiling &tiling) const {
+  int overhead = target.tuning.overheadRegisters;
+  int accBytes = plan::getStorageBytes(spec.accType);
+  tiling.accRegisters = tiling.layouts.acc.countWords(accBytes);
+  int slice = 0, stepRegisters = 0;
+  for (auto [i, path] : llvm::enumerate(tiling.paths)) {
+    const Access &operand = spec.operands[i];
+    if (!spec.zeroPoints.empty() || mma.isFlipped[1 - i])
+      tiling.accRegisters +=
+          tiling.layouts.acc.broadcast(1 - i).countWords(accBytes);
+    if (!instruction.readsShared())
+      slice += tiling.layouts.operands[i].countWords(path.shared.elementBytes);
+    if (path.copy == CopyKind::Engine || (i == 0 && spec.holdsFirstOperand()))
+      continue;
+    const Layout &load = path.load;
+    int perAccess = (spec.has64BitOffsets ? 3 : 1) +
+                    (accesses.operands[i].tracksCoordinates ? 2 : 0);
+    tiling.loadRegisters += perAccess * load.getRegisterCount() / load.fragment;
+    if (path.copy == CopyKind::Direct)
+      continue;
+    int loaded = load.countWords(operand.getElementBytes());
+    const ScalarRegion &prologue = mma.getPrologue(spec, i);
+    for (const Access &input : prologue.inputs) {
+      Layout compact = getCompactLayout(spec, input, load);
+      loaded += compact.countWords(input.getElementBytes());
+      tiling.loadRegisters += compact.getRegisterCount() / compact.fragment;
+    }
+    bool isRearranged = prologue.body ||
+                        accesses.operands[i].fastSide != path.shared.fastSide ||
+                        operand.getElementType() != mma.getOperandType(i);
+    tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
+    stepRegisters += loaded;
+    // ptxas converts much of a step before it writes any.
+    if (mma.isWarpSpecialized)
+      tiling.loadRegisters += load.countWords(path.shared.elementBytes) / 2;
+  }
+  // The buffers hide most of the latency, and producers have few registers.
+  constexpr int kMostProducerSteps = 3, kProducerStepRegisters = 64;
+  if (stepRegisters != 0)
+    tiling.heldSteps =
+        mma.isWarpSpecialized
+            ? std::clamp(kProducerStepRegisters / stepRegisters, 1,
+                         std::min(tiling.prefetch, kMostProducerSteps))
+            : tiling.prefetch;
+  tiling.loadRegisters += stepRegisters * tiling.heldSteps;
+  tiling.readRegisters =
+      slice +
+      (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);
+  // The swizzle gives each slice addresses of its own, to which a buffer's
+  // offset may be added.
+  int addresses = instruction.readsShared()
+                      ? 0
+                      : 2 * (tiling.tile[2] / tiling.sliceDepth - 1) *
+                            std::min(tiling.buffers, 2);
+  tiling.multiplyRegisters = overhead + tiling.readRegisters + addresses;
+  // This step's scales, the next one's, and their offsets.
+  if (mma.isScaled)
+    for (const Layout &scales : tiling.layouts.scales)
+      tiling.multiplyRegisters +=
+          3 * scales.getRegisterCount() * tiling.tile[2] / tiling.sliceDepth;
+  if (tiling.producerThreads != 0)
+    tiling.loadRegisters += overhead;
+
+  const RegisterFile &file = target.registers;
+  int waves = llvm::divideCeil(tiling.getAllThreads() / target.waveSize,
+                               Target::kSimdsPerCU);
+  int total = tiling.accRegisters + tiling.multiplyRegisters +
+              (tiling.producerThreads ? 0 : tiling.loadRegisters);
+  tiling.usesAgprs =
+      instruction.isMatrix() && file.accumulation != 0 &&
+      (!file.isUnified ||
+       (file.perSimd / waves > file.ordinary && total > file.ordinary));
+}
+
+std::optional<MatmulTiling> Tiler::run() {
+  if (failed(checkPipeline()) || failed(checkTile()))
+    return std::nullopt;
+  ArrayRef<int> tile = schedule.tile;
+  Point shape = {tile[0], tile[1]};
+  Point waves = {schedule.waves[0], schedule.waves[1]};
+  bool copies = copy != CopyKind::Registers;
+  int fast = mma.fastSide;
+
+  int sliceDepth = instruction.getDepth();
+  if (instruction.allowsAnyOrder()) {
+    // A slice is as deep as one widest read of each lane.
+    int laneBytes = instruction.getOperandItems() *
+                    plan::getStorageBytes(instruction.aType);
+    sliceDepth *= std::gcd(std::max(Target::kAccessBytes / laneBytes, 1),
+                           tile[2] / instruction.getDepth());
+  }
+  // A transposing read takes neighbouring rows.
+  bool readsTransposed = accesses.operands[fast].fastSide == 0 &&
+                         schedule.transposingReads.value_or(copies);
+  int prefetch =
+      schedule.prefetch.value_or(copies ? schedule.buffers.value_or(2) - 1 : 1);
+  MatmulTiling tiling = {
+      mma,
+      {tile[0], tile[1], tile[2]},
+      waves[0] * waves[1] * target.waveSize,
+      schedule.loaders.value_or(0) * target.waveSize,
+      prefetch,
+      schedule.buffers.value_or(copies ? prefetch + 1 : 1),
+      schedule.overlap.value_or(OverlapKind::None),
+      schedule.readAhead.value_or(false),
+      sliceDepth,
+      instruction.allowsAnyOrder()
+          ? MmaLayouts::getPermuted(instruction, target.waveSize, shape, waves,
+                                    sliceDepth, fast,
+                                    readsTransposed ? 1 : accesses.resultRun)
+          : MmaLayouts::getInOrder(instruction, target.waveSize, shape, waves,
+                                   fast)};
+
+  if (mma.isScaled)
+    tiling.layouts.addScales(instruction);
+
+  int limit = target.shared.bytesPerWorkgroup;
+  if (failed(placeOperands(tiling, /*mayPad=*/true)) ||
+      (tiling.sharedBytes > limit && !copies &&
+       failed(placeOperands(tiling, /*mayPad=*/false))))
+    return std::nullopt;
+  if (tiling.sharedBytes > limit) {
+    (void)fail("it needs {} bytes of LDS, but {} has {}", tiling.sharedBytes,
+               target.name, limit);
+    return std::nullopt;
+  }
+  countRegisters(tiling);
+  // An accumulator cannot spill while wgmma is under way.
+  if (int needed = tiling.accRegisters + MatmulTiling::kWgmmaExtraRegisters;
+      instruction.readsShared() &&
+      needed > Occupancy(tiling, target).available) {
+    (void)fail("its waves need {} registers each for {}, which {} lacks",
+               needed, instruction.name, target.name);
+    return std::nullopt;
+  }
+  return tiling;
+}
+
+std::optional<MatmulTiling>
+MatmulTiling::get(const KernelSpec &spec, const Target &target,
+                  const MmaConfig &mma, const MatmulAccesses &accesses,
+                  const Schedule &schedule, Complaint complain) {
+  return Tiler(spec, target, mma, accesses, schedule, complain).run();
+}

@@ -1,0 +1,105 @@
+//===- Overshoot.cpp - How far a kernel overshoots its limits -------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Kernel/Scheduling/CostModel.h"
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::tile;
+
+static int countAccesses(const KernelSpec &spec, const Access &access,
+                         const Layout &layout) {
+  int count = layout.getRegisterCount(), width = 1;
+  for (auto [side, kind] : llvm::enumerate(spec.getSides(access))) {
+    Side along = spec.getSide(access, kind);
+    if (along.isBroadcast)
+      count /=
+          layout.getRegisterCount() / layout.collapse(side).getRegisterCount();
+    width = std::max(width, std::min(layout.getRun(side),
+                                     spec.getAccessWidth(access, kind)));
+  }
+  return count / width;
+}
+
+double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
+                            const Target &target) {
+  // Limits per lane: in the body of the loop, and before or after it.
+  constexpr double kMaxMultiplies = 256, kMaxLoads = 32, kMaxConversions = 32;
+  constexpr double kMaxPrologueInstructions = 768;
+  constexpr double kMaxAccs = 128, kMaxEdgeAccesses = 64;
+
+  const Layout &acc = tiling.layouts.acc;
+  int unrolled = tiling.heldSteps;
+  // The registers by which the estimate has been seen to fall short.
+  int safetyMargin =
+      (unrolled > 1 ? 10 * unrolled : 0) +
+      (tiling.readRegisters != 0 ? target.tuning.operandMargin : 0);
+  if (target.tuning.widensFloat8 && isFloat8(tiling.mma.instruction.aType))
+    safetyMargin +=
+        2 * tiling.readRegisters * tiling.tile[2] / tiling.sliceDepth;
+  MatmulAccesses accesses(spec, target);
+  double prologues = 0;
+  int loads = 0, conversions = 0, firstLoads = 0;
+  for (auto [i, path] : llvm::enumerate(tiling.paths)) {
+    if (path.copy == CopyKind::Engine)
+      continue;
+    const Layout &load = path.load;
+    // LLVM moves multiplies past a branch around writes, and their operands
+    // pile up.
+    if (load.getThreadCount() < tiling.threads && tiling.producerThreads == 0)
+      safetyMargin += (unrolled - 1) * tiling.readRegisters;
+    loads += unrolled * load.getRegisterCount() / load.fragment;
+    firstLoads += countAccesses(spec, spec.operands[i], load);
+    const ScalarRegion &prologue = tiling.mma.getPrologue(spec, i);
+    for (const Access &input : prologue.inputs)
+      firstLoads +=
+          countAccesses(spec, input, getCompactLayout(spec, input, load));
+    if (prologue.body)
+      prologues += unrolled * load.getRegisterCount() *
+                   accesses.operands[i].prologueInstructions;
+    // A cast to or from an 8-bit float may take dozens of instructions.
+    Type stored = spec.operands[i].getElementType();
+    Type rounded = tiling.mma.getComputeType(spec, i);
+    if (isFloat8(rounded)
+            ? stored != rounded || rounded != tiling.mma.getOperandType(i)
+            : isFloat8(stored))
+      conversions += unrolled * load.getRegisterCount();
+  }
+  int lastAccesses = 0;
+  for (const Access &access :
+       llvm::concat<const Access>(spec.inputs, spec.outputs, spec.maxima))
+    lastAccesses += countAccesses(spec, access, acc);
+  const Instruction &instruction = tiling.mma.instruction;
+  int multiplies = unrolled * acc.getRegisterCount() /
+                   instruction.getAccItems() * tiling.tile[2] /
+                   instruction.getDepth();
+  // Instructions with a fixed order leave short runs, and ptxas copes with many
+  // accesses.
+  if (!instruction.allowsAnyOrder())
+    lastAccesses /= 4;
+  int accs = acc.getRegisterCount();
+  if (instruction.readsShared()) {
+    multiplies = 0;
+    accs = accs * 2 / 3;
+  }
+
+  double size = std::max(
+      {multiplies / kMaxMultiplies, loads / kMaxLoads,
+       conversions / kMaxConversions + prologues / kMaxPrologueInstructions,
+       accs / kMaxAccs, std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
+
+  Occupancy occupancy(tiling, target);
+  double registers = double(occupancy.needed + safetyMargin) /
+                     std::max(occupancy.available, 1);
+  return std::max(1.0, registers) *
+         std::max(1.0, size * (spec.has64BitOffsets     ? 8
+                               : spec.takesAnyAddress() ? 2
+                                                        : 1));
+}

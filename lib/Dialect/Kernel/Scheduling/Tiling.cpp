@@ -1,0 +1,272 @@
+//===- Tiling.cpp - What follows from a schedule --------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Kernel/Scheduling/Tiling.h"
+
+#include "CK/Dialect/Kernel/IR/Peeling.h"
+#include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
+#include "CK/Dialect/Kernel/Scheduling/TmaView.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::tile;
+using enum AxisKind;
+
+MatmulAccesses::MatmulAccesses(const KernelSpec &spec, const Target &target) {
+  // Without steps, the one tile that may cross the end of k is loaded before
+  // the loop.
+  bool loopStaysWithinK = spec.getAxes(Step).empty();
+  for (auto [operand, access, prologue] :
+       llvm::zip_equal(operands, spec.operands, spec.prologues)) {
+    operand.fastSide = spec.getFastSide(access);
+    AxisKind kind = spec.getSides(access)[operand.fastSide];
+    operand.loadWidth =
+        spec.getAccessWidth(access, kind, kind == K && loopStaysWithinK);
+    operand.copyWidth = spec.getAccessWidth(access, kind);
+    operand.suitsTma = target.has(Feature::Tma) && !spec.isRagged(K) &&
+                       TmaView::get(spec, access);
+    operand.tracksCoordinates =
+        isBounded(access.view) || spec.getSide(access, K).parts.size() > 1;
+    operand.storedBytes = plan::isNibble(access.getElementType())
+                              ? 0.5
+                              : access.getElementBytes();
+    // Two more take an element out of its word and put it into another.
+    operand.prologueInstructions =
+        prologue.body ? (countInstructions(*prologue.body) + 2) /
+                            (runsInPairs(*prologue.body) ? 2 : 1)
+                      : 0;
+  }
+  const Access &output = spec.getOutput();
+  resultRun = spec.getAccessWidth(output, spec.getFastSide(output) ? N : M);
+}
+
+Occupancy::Occupancy(const MatmulTiling &tiling, const Target &target) {
+  const RegisterFile &file = target.registers;
+  auto getWavesPerSimd = [&](int threads) {
+    return int(
+        llvm::divideCeil(threads / target.waveSize, Target::kSimdsPerCU));
+  };
+  auto roundDown = [&](int count) {
+    return std::min(count, file.ordinary) / file.granule * file.granule;
+  };
+  int waves = getWavesPerSimd(tiling.getAllThreads());
+  int byMemory = std::max(target.shared.bytesPerCU / tiling.sharedBytes, 1);
+
+  // Only whole warpgroups can trade registers.
+  if (tiling.mma.isWarpSpecialized &&
+      tiling.producerThreads == Target::kSimdsPerCU * target.waveSize) {
+    needed = llvm::alignTo(tiling.accRegisters + tiling.multiplyRegisters,
+                           file.granule);
+    kept = llvm::alignTo(tiling.loadRegisters, file.granule);
+    int least =
+        std::max(kept, getExtent(tiling.layouts.acc.sides[tiling.mma.fastSide],
+                                 Digit::Register) *
+                               2 +
+                           MatmulTiling::kWgmmaExtraRegisters);
+    for (workgroups = std::min(byMemory, 4);; --workgroups) {
+      initial = roundDown(file.perSimd / workgroups / waves);
+      available =
+          std::max(initial, roundDown((initial * waves - kept) / (waves - 1)));
+      if ((needed <= available && least <= initial) || workgroups == 1)
+        break;
+    }
+    if (least > initial)
+      available = initial;
+    if (available == initial)
+      kept = 0;
+    return;
+  }
+
+  int other = tiling.multiplyRegisters;
+  int accs = tiling.accRegisters;
+  if (tiling.producerThreads == 0)
+    other += tiling.loadRegisters;
+  int ordinary = tiling.usesAgprs ? other : other + accs;
+  if (tiling.producerThreads != 0)
+    ordinary = std::max(ordinary, tiling.loadRegisters);
+  int total = !tiling.usesAgprs ? ordinary
+              : file.isUnified  ? ordinary + accs
+                                : std::max(ordinary, accs);
+  available = std::min(file.ordinary, file.perSimd / waves);
+  needed = ordinary;
+  if (tiling.usesAgprs && file.isUnified)
+    available = std::min(available, file.perSimd / waves - accs);
+  int slots = std::min<int>(target.wavesPerSimd,
+                            file.perSimd / llvm::alignTo(total, file.granule));
+  int byRegisters =
+      slots * Target::kSimdsPerCU * target.waveSize / tiling.getAllThreads();
+  workgroups = std::clamp(byRegisters, 1, byMemory);
+  int room = file.perSimd /
+             getWavesPerSimd(workgroups * tiling.getAllThreads()) /
+             file.granule * file.granule;
+  int gaps = target.tuning.operandGaps;
+  spare = std::max(std::min(available - needed - gaps, room - total) / 2, 0);
+  // Left to itself, ptxas may spill for more workgroups than the memory allows.
+  if (tiling.mma.isWarpSpecialized ||
+      (target.tuning.needsRegisterLimit && workgroups == byMemory &&
+       room >= file.ordinary))
+    initial = std::min(room, file.ordinary);
+}
+
+std::pair<int, int> SimtTiling::getFastSide(const KernelSpec &spec) {
+  int fastSide =
+      spec.opKind == OpKind::Matmul ? 1 : spec.getFastSide(spec.getOutput());
+  int width = 1;
+  for (const Access *access : spec.getAccesses())
+    width = std::max(width, spec.getAccessWidth(*access, fastSide ? N : M));
+  return {fastSide, width};
+}
+
+std::optional<Point> SimtTiling::getTransposedBlock(const KernelSpec &spec) {
+  constexpr int kLongestRun = 8;
+  if (spec.hasAccumulator() || spec.hasFolds || spec.takesAnyAddress() ||
+      !spec.getSide(spec.getOutput(), N).isContiguous)
+    return std::nullopt;
+  auto getRun = [&](const Access &access) {
+    return std::min(Target::kAccessBytes / access.getElementBytes(),
+                    kLongestRun);
+  };
+  for (const Access &input : spec.inputs)
+    if (spec.getSide(input, M).isContiguous &&
+        !spec.getSide(input, N).isBroadcast &&
+        !spec.getSide(input, N).isContiguous && !input.isIota())
+      return Point{getRun(input), getRun(spec.getOutput())};
+  return std::nullopt;
+}
+
+SimtTiling::SimtTiling(const KernelSpec &spec, const Target &target,
+                       Point tile) {
+  int width = 0;
+  std::tie(fastSide, width) = getFastSide(spec);
+  // A wave's accesses then cover whole sectors on both sides.
+  if (std::optional<Point> block = getTransposedBlock(spec)) {
+    auto [rows, columns] = *block;
+    int lanes = tile[1] / columns, others = tile[0] / rows;
+    if (lanes * columns == tile[1] && others * rows == tile[0] &&
+        lanes * others <= kMaxThreads) {
+      layout.fragment = columns;
+      layout.append(1, {Digit::Register, columns, 1});
+      layout.append(1, {Digit::Thread, lanes, 1});
+      layout.append(0, {Digit::Register, rows, columns});
+      layout.append(0, {Digit::Thread, others, lanes});
+      threads = llvm::alignTo(lanes * others, target.waveSize);
+      parts = 1;
+      return;
+    }
+  }
+  width = std::gcd(width, tile[fastSide]);
+  // A small tile is done sooner by many threads than by wide accesses.
+  while (width > 2 && tile[0] * tile[1] <= kMaxThreads * width / 2)
+    width /= 2;
+  // As many threads as divide the tile.
+  auto getSharers = [](int extent, int most) {
+    while (extent % most != 0)
+      --most;
+    return most;
+  };
+  int lanes = getSharers(tile[fastSide] / width, kMaxThreads);
+  layout = getBlockedLayout(
+      tile, lanes * getSharers(tile[1 - fastSide], kMaxThreads / lanes),
+      fastSide, width);
+  threads = llvm::alignTo(layout.getThreadCount(), target.waveSize);
+
+  int slowSide = 1 - fastSide;
+  int share = getExtent(layout.sides[slowSide], Digit::Register);
+  int kept =
+      std::max(kElementsPerThread * share / layout.getRegisterCount(), 1);
+  parts = share / std::gcd(share, kept);
+  layout = layout.slice(slowSide, parts);
+}
+
+std::pair<int, int> ReductionTiling::getFastSide(const KernelSpec &spec) {
+  if (spec.isPeeled)
+    return {1, PeeledRows::getWidth(spec)};
+  const Access &dominant = spec.getDominantAccess();
+  int fastSide = spec.getFastSide(dominant);
+  // Wider runs of bytes would leave few lanes a lot to merge.
+  constexpr int kMostRows = 8;
+  int width = spec.getAccessWidth(dominant, fastSide ? K : M);
+  return {fastSide, fastSide ? width : std::min(width, kMostRows)};
+}
+
+SmallVector<unsigned> ReductionTiling::getStreamed(const KernelSpec &spec) {
+  SmallVector<unsigned> streamed,
+      rowAxes = spec.getAxes(spec.isPeeled ? Batch : M);
+  for (auto [number, input] : llvm::enumerate(spec.inputs)) {
+    auto variesAlong = std::bind_front(dependsOn, ArrayRef(input.view));
+    if (spec.variesWithinSum(input) && !input.isIota() &&
+        llvm::all_of(spec.getAxes(K), variesAlong) &&
+        (rowAxes.empty() || llvm::any_of(rowAxes, variesAlong)))
+      streamed.push_back(number);
+  }
+  return streamed;
+}
+
+SmallVector<unsigned>
+ReductionTiling::getInterleavedAxes(const KernelSpec &spec) {
+  const Access &dominant = spec.getDominantAccess();
+  Side along = spec.getSide(dominant, K), across = spec.getSide(dominant, M);
+  if (!along.isContiguous || along.parts.size() < 2 || across.parts.empty() ||
+      across.parts.back().stride != along.parts.back().extent)
+    return {};
+  return llvm::filter_to_vector(spec.getAxes(K), [&](unsigned axis) {
+    return axis > along.parts.end()[-2].axis;
+  });
+}
+
+std::optional<Layout> ReductionTiling::getLayout(const KernelSpec &spec,
+                                                 Point tile, int threads) {
+  auto [fastSide, width] = getFastSide(spec);
+  Point runs = {1, 1};
+  runs[fastSide] = width;
+  Point sharers = {tile[0] / runs[0], threads / std::max(tile[0] / runs[0], 1)};
+  if (!llvm::all_of(sharers, llvm::isPowerOf2_32) ||
+      sharers[0] * runs[0] != tile[0] || sharers[0] * sharers[1] != threads ||
+      threads > Target::kMaxThreads || tile[1] % (sharers[1] * runs[1]) != 0 ||
+      int64_t(tile[0]) * tile[1] > SimtTiling::kMaxElements)
+    return std::nullopt;
+  Layout layout;
+  layout.fragment = width;
+  layout.append(fastSide, {Digit::Register, width, 1});
+  layout.append(fastSide, {Digit::Thread, sharers[fastSide], 1});
+  layout.append(1 - fastSide,
+                {Digit::Thread, sharers[1 - fastSide], sharers[fastSide]});
+  layout.append(1, {Digit::Register, tile[1] / sharers[1] / runs[1], width});
+  return layout;
+}
+
+Layout kernel::getCompactLayout(const KernelSpec &spec, const Access &access,
+                                Layout layout) {
+  for (auto [position, kind] : llvm::enumerate(spec.getSides(access))) {
+    Side side = spec.getSide(access, kind);
+    if (side.isBroadcast) {
+      layout = layout.collapse(position);
+      continue;
+    }
+    // One register serves a run, as where a scale is the same for a block of
+    // weights.
+    Side::Part last = side.parts.back();
+    Layout runs = layout.collapse(position, /*onlyRuns=*/true);
+    if (!dependsOn(access.view, last.axis) &&
+        last.extent.getLargestKnownDivisor() %
+                (layout.getRegisterCount() / runs.getRegisterCount()) ==
+            0)
+      layout = runs;
+  }
+  return layout;
+}
+
+Int kernel::getStreamShare(Int tiles, Int steps, Int numCUs) {
+  return max(ceilDiv(tiles * steps, numCUs), 1);
+}
+
+Int kernel::getStreamParts(Int steps, Int share) {
+  return ceilDiv(max(steps, 1) - 1, share) + 1;
+}

@@ -1,0 +1,74 @@
+//===- SharedLayout.cpp - Tiles in shared memory --------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Dialect/Wave/IR/SharedLayout.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::wave;
+using namespace mlir::ck::tile;
+
+SharedLayout::SharedLayout(SharedType type)
+    : shape({type.getRows(), type.getColumns()}),
+      elementBytes(plan::getStorageBytes(type.getElementType())),
+      buffers(type.getBuffers()), fastSide(type.getFast()),
+      panel(type.getPanel()), swizzle(type.getSwizzle()) {}
+
+SharedType SharedLayout::getType(Type elementType) const {
+  return SharedType::get(elementType.getContext(), shape[0], shape[1],
+                         elementType, buffers, fastSide, panel, swizzle);
+}
+
+int SharedLayout::applySwizzle(int offset) const {
+  int swizzled = offset;
+  for (auto [bit, mask] : llvm::enumerate(swizzle))
+    if (offset >> bit & 1)
+      swizzled ^= mask;
+  return swizzled;
+}
+
+int wave::getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
+                               ReadKind kind) {
+  if (kind == ReadKind::Plain)
+    return std::min({layout.getRun(shared.fastSide) * shared.elementBytes,
+                     shared.getPanelBytes() & -shared.getPanelBytes(),
+                     Target::kAccessBytes});
+  return kind == ReadKind::DsReadTranspose ? 8 : Target::kAccessBytes;
+}
+
+SharedAccess::SharedAccess(const SharedLayout &shared, const Layout &layout,
+                           ReadKind kind)
+    : layout(layout), bytes(getSharedAccessBytes(shared, layout, kind)) {
+  int width = bytes / shared.elementBytes;
+  if (kind == ReadKind::Plain) {
+    vectors = layout.getVectors(shared.fastSide, width);
+    return;
+  }
+  for (int first = 0; first < layout.getRegisterCount(); first += width)
+    vectors.emplace_back(llvm::seq(first, first + width).begin(),
+                         llvm::seq(first, first + width).end());
+
+  // A lane's address is that of the first element that its bytes deliver.
+  auto lane = [&](int number) { return layout.getPointOfThread(number); };
+  auto item = [&](int number) { return layout.getPointOfRegister(number); };
+  int word = width / 4;
+  if (kind == ReadKind::Ldmatrix)
+    laneSteps = {lane(4), lane(8), lane(16), item(word), item(2 * word)};
+  else if (kind == ReadKind::LdmatrixTranspose)
+    laneSteps = {item(1), lane(1), lane(2), item(word), item(2 * word)};
+  else
+    laneSteps = {lane(4), lane(8), item(1), item(2)};
+}
+
+Point SharedAccess::getPointOfThread(int number) const {
+  Point point =
+      layout.getPointOfThread(number >> laneSteps.size() << laneSteps.size());
+  for (auto [bit, step] : llvm::enumerate(laneSteps))
+    if (number >> bit & 1)
+      point = {point[0] + step[0], point[1] + step[1]};
+  return point;
+}

@@ -1,0 +1,3 @@
+ck_add_mlir_library(CKHardware
+  Instructions.cpp
+  Targets.cpp)

@@ -1,0 +1,24 @@
+// RUN: ck-opt %s --split-input-file --verify-diagnostics
+
+func.func @atomic_minimum(%buffer: !ck_plan.buffer<i32>, %base: i64, %i: i32) {
+  // expected-error @+1 {{but is 'min' of 'i32'}}
+  ck_lane.store %buffer[%base + %i] = %i {atomic = #ck<fold min>} : !ck_plan.buffer<i32>, i32, i32
+  return
+}
+
+// -----
+
+!shared = !ck_wave.shared<16 by 16, f16, buffers 1, fast 1, panel 16>
+func.func @narrow_ldmatrix(%shared: !shared, %i: i32) {
+  // expected-error @+1 {{bytes with 'ldmatrix', but has the type 'i16'}}
+  %0 = ck_lane.load_shared ldmatrix %shared[%i] : !shared, i16
+  return
+}
+
+// -----
+
+func.func @mixed_accumulators(%a: vector<4xf32>, %b: vector<4xi32>) {
+  // expected-error @+1 {{needs accumulators of one type}}
+  %0:2 = ck_lane.wgmma_wait leaving 0(%a, %b : vector<4xf32>, vector<4xi32>)
+  return
+}

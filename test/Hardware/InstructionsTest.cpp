@@ -1,0 +1,94 @@
+//===- InstructionsTest.cpp - The table against AMD's own -----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "CK/Hardware/Instructions.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include "llvm/ADT/Sequence.h"
+
+#include <gtest/gtest.h>
+
+using namespace mlir;
+using namespace mlir::ck;
+
+static std::string readInput(const Twine &name) {
+  auto file = llvm::MemoryBuffer::getFile(LAYOUTS_DIR "/" + name);
+  return file ? (*file)->getBuffer().str() : "";
+}
+
+/// The index that `digits` give to an item of a lane.
+static int getIndex(ArrayRef<Digit> digits, int lane, int item) {
+  int index = 0;
+  for (Digit digit : llvm::reverse(digits))
+    index = index * digit.size + (digit.owner == Digit::Thread ? lane : item) /
+                                     digit.stride % digit.size;
+  return index;
+}
+
+/// A layout as `layouts.txt` writes it: a line of "row,column" for each lane.
+static std::string spell(ArrayRef<Digit> rows, ArrayRef<Digit> columns,
+                         int lanes, int items) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  for (int lane : llvm::seq(lanes))
+    for (int item : llvm::seq(items))
+      os << (item   ? " "
+             : lane ? "\n"
+                    : "")
+         << getIndex(rows, lane, item) << ',' << getIndex(columns, lane, item);
+  return text;
+}
+
+TEST(Instructions, MatchAMDsLayoutsAndCycles) {
+  std::string layoutText = readInput("layouts.txt");
+  llvm::StringMap<StringRef> layouts;
+  for (StringRef block : llvm::split(layoutText, "\n\n"))
+    layouts[block.split(' ').first] = block.split('\n').second.trim();
+
+  enum Column { Chip, Name = 2, Variant, Cycles = 10, A = 14, B, D };
+  std::string rowText = readInput("instructions.csv");
+  llvm::StringMap<SmallVector<StringRef>> rows;
+  for (StringRef line : llvm::split(StringRef(rowText).trim(), '\n')) {
+    auto cells = llvm::to_vector(llvm::split(line, ','));
+    if (cells[Variant].empty() || cells[Variant] == "f8")
+      rows[(cells[Chip] + " " + cells[Name]).str()] = cells;
+  }
+
+  MLIRContext context;
+  int compared = 0;
+  for (const Target &target : getAllTargets()) {
+    if (target.has(Feature::Ptx))
+      continue;
+    // Siblings have the instructions of the chip that the tables list.
+    StringRef chip = target.has(Feature::WmmaRepeated) ? "gfx1100"
+                     : target.has(Feature::WmmaHalved) ? "gfx1201"
+                                                       : target.name.data();
+    for (const Instruction &instruction : getInstructions(target, &context)) {
+      if (!instruction.isMatrix())
+        continue;
+      std::string key = (chip + " v_" + instruction.name).str();
+      SCOPED_TRACE(key);
+      ASSERT_TRUE(rows.contains(key));
+      ArrayRef<StringRef> row = rows[key];
+      const InstructionLayout &layout = instruction.layout;
+      int lanes = target.waveSize, items = instruction.getOperandItems();
+      EXPECT_EQ(std::to_string(instruction.cycles), row[Cycles].str());
+      EXPECT_EQ(spell(layout.aRow, layout.k, lanes, items),
+                layouts[row[A]].str());
+      EXPECT_EQ(spell(layout.k, layout.bColumn, lanes, items),
+                layouts[row[B]].str());
+      EXPECT_EQ(
+          spell(layout.dRow, layout.dColumn, lanes, instruction.getAccItems()),
+          layouts[row[D]].str());
+      ++compared;
+    }
+  }
+  EXPECT_GT(compared, 100);
+}
