@@ -28,10 +28,9 @@ static std::string suggestSpelling(Operation *op, NamedAttribute unknown) {
     if (!isClause)
       return ("did you mean '" + known + "'?").str();
     auto numbers = dyn_cast<DenseI64ArrayAttr>(unknown.getValue());
-    return llvm::formatv("write the clause `{0} [{1}]` after the operands",
-                         known,
-                         numbers ? llvm::interleaved(numbers.asArrayRef()).str()
-                                 : "...");
+    return llvm::formatv(
+        "write the clause `{0} [{1}]` after the operands", known,
+        numbers ? llvm::interleaved(numbers.asArrayRef()).str() : "...");
   }
   return "an attribute of your own needs a dialect's prefix, as in 'my." +
          name.str() + "'";
