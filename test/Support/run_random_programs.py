@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
 from random_reductions import RandomReduction
+from reproducers import report
 
 from tools import Tools
 
@@ -32,22 +33,12 @@ def main():
 
     seeds = range(options.first, options.first + options.count)
     family = RandomReduction if options.reductions else random_programs.RandomProgram
-    done = failures = 0
     with ThreadPoolExecutor(options.jobs) as pool:
         try:
-            for reproducer in pool.map(check, seeds, [family] * len(seeds)):
-                done += 1
-                if reproducer:
-                    failures += 1
-                    print(reproducer, end="// -----\n", flush=True)
-                if failures >= options.max_failures:
-                    break
-                if done % 100 == 0:
-                    print(f"{done} done, {failures} failed", file=sys.stderr)
+            reproducers = pool.map(check, seeds, [family] * len(seeds))
+            return report(reproducers, options.max_failures, 100)
         finally:
             pool.shutdown(cancel_futures=True)
-    print(f"{done - failures} of {done} programs passed", file=sys.stderr)
-    return 1 if failures else 0
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import random_scalars
 import scalar_programs
+from reproducers import report
 
 from tools import TARGETS
 
@@ -38,7 +39,6 @@ def main():
 
     seeds = range(options.first, options.first + options.count)
     batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
-    done = failures = 0
     with (
         tempfile.TemporaryDirectory() as cache,
         ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool,
@@ -49,19 +49,10 @@ def main():
         os.environ.setdefault("CK_SIM_APPROXIMATION", "mixed")
         try:
             results = pool.map(check, batches, itertools.cycle(options.targets))
-            for reproducer in itertools.chain.from_iterable(results):
-                done += 1
-                if reproducer:
-                    failures += 1
-                    print(reproducer, end="// -----\n", flush=True)
-                if failures >= options.max_failures:
-                    break
-                if done % 2000 == 0:
-                    print(f"{done} done, {failures} failed", file=sys.stderr)
+            reproducers = itertools.chain.from_iterable(results)
+            return report(reproducers, options.max_failures, 2000)
         finally:
             pool.shutdown(cancel_futures=True)
-    print(f"{done - failures} of {done} programs passed", file=sys.stderr)
-    return 1 if failures else 0
 
 
 if __name__ == "__main__":
