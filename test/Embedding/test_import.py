@@ -87,3 +87,20 @@ WINDOW = "kernel = array<i64: 1, 2>, stride = array<i64: 1, 2>, pad = array<i64:
 def test_tosa_extremes_of_infinities(tools, op, x, expected):
     x, expected = np.float32(x), np.array(expected, np.int32 if "argmax" in op else np.float32)
     expect(tools, "gfx942", f"%r0 = tosa.{op} : ($x) -> $r0", {"x": x}, expected)
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [
+        (f"max_pool2d %x {{{WINDOW}, nan_mode = IGNORE}}", [np.nan, -INF, np.nan, 2]),
+        ("reduce_max %x {axis = 3 : i32, nan_mode = IGNORE}", None),
+        ("reduce_min %x {axis = 3 : i32, nan_mode = IGNORE}", None),
+    ],
+    ids=["pool", "max", "min"],
+)
+def test_tosa_extremes_of_only_nan(tools, op, expected):
+    x = np.float32([np.nan, np.nan, -INF, np.nan, np.nan, 2]).reshape(1, 1, 6, 1)
+    if expected is None:
+        x, expected = x.reshape(1, 1, 3, 2), [np.nan, -INF, 2]
+    expected = np.float32(expected).reshape(1, 1, -1, 1)
+    expect(tools, "gfx942", f"%r0 = tosa.{op} : ($x) -> $r0", {"x": x}, expected)

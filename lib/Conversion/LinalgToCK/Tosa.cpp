@@ -26,6 +26,26 @@ namespace mlir::ck {
 using namespace mlir;
 using namespace mlir::ck;
 
+/// Upstream gives its starting value for a window that holds only NaN. TOSA
+/// asks for NaN there, so a second pooling finds those windows.
+static void keepWindowsOfNan(tosa::MaxPool2dOp pool) {
+  Value input = pool.getInput();
+  if (pool.getNanMode() != tosa::NanPropagationMode::IGNORE ||
+      !isa<FloatType>(getElementTypeOrSelf(input)))
+    return;
+  ImplicitLocOpBuilder b(pool.getLoc(), pool);
+  Value isNumber =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, input, input);
+  Value ones = arith::UIToFPOp::create(b, input.getType(), isNumber);
+  auto hasNumber = cast<tosa::MaxPool2dOp>(b.clone(*pool));
+  hasNumber.getInputMutable().assign(ones);
+  hasNumber.setNanMode(tosa::NanPropagationMode::PROPAGATE);
+  Value oneOrNan = arith::DivFOp::create(b, hasNumber, hasNumber);
+  b.setInsertionPointAfter(pool);
+  auto result = arith::MulFOp::create(b, pool, oneOrNan);
+  pool.getResult().replaceAllUsesExcept(result, result);
+}
+
 namespace {
 /// Upstream starts an extreme of floats, and pads a pooling, with the largest
 /// finite number, which then beats an infinity. TOSA asks for infinity there.
@@ -45,6 +65,7 @@ struct LowerWithInfiniteExtremes
   }
 
   void runOnOperation() override {
+    getOperation().walk(keepWindowsOfNan);
     // The location tells upstream's constants from the program's own.
     auto mark = StringAttr::get(&getContext(), "extreme");
     getOperation().walk([&](Operation *op) {
