@@ -65,14 +65,14 @@ set(parts CKDialectCAPI)
 set(objects "")
 while(parts)
   list(POP_FRONT parts part)
-  if(part MATCHES "^CK" AND NOT part MATCHES "^CK(Dialect|LLVMHeaders)$")
+  if(part MATCHES "^CK" AND NOT part MATCHES "^CK(Dialect|TileDialect|LLVMHeaders)$")
     list(APPEND objects $<TARGET_OBJECTS:${part}>)
     get_target_property(linked ${part} LINK_LIBRARIES)
     list(APPEND parts ${linked})
   endif()
 endwhile()
 list(REMOVE_DUPLICATES objects)
-add_library(ckdialect STATIC $<TARGET_OBJECTS:CKDialect>)
+add_library(ckdialect STATIC $<TARGET_OBJECTS:CKDialect> $<TARGET_OBJECTS:CKTileDialect>)
 add_library(ckpasses STATIC ${objects})
 set_target_properties(ckdialect ckpasses PROPERTIES LINKER_LANGUAGE CXX)
 target_compile_features(ckdialect INTERFACE cxx_std_20)
@@ -103,4 +103,11 @@ ck_add_component(mlir
     CK/Dialect/CK/IR/Reductions.td
     CK/Dialect/CK/Transforms/Passes.h
     CK/Dialect/CK/Transforms/Passes.h.inc
+    CK/Dialect/Tile/IR/Tile.h
+    CK/Dialect/Tile/IR/TileBase.td
+    CK/Dialect/Tile/IR/TileInterfaces.h.inc
+    CK/Dialect/Tile/IR/TileInterfaces.td
+    CK/Dialect/Tile/IR/TileOps.h.inc
+    CK/Dialect/Tile/IR/TileOps.td
+    CK/Dialect/Tile/IR/TileOpsDialect.h.inc
   SETUP ${PROJECT_SOURCE_DIR}/cmake/package/mlir.cmake.in)

@@ -1,6 +1,5 @@
+add_subdirectory(Compiler)
 add_subdirectory(Conversion)
-add_subdirectory(Limits)
-add_subdirectory(Tuning)
 foreach(dialect CK Kernel Lane Plan Wave)
   add_subdirectory(Dialect/${dialect}/IR)
   add_subdirectory(Dialect/${dialect}/Transforms)

@@ -3,7 +3,7 @@ ck_add_mlir_library(CKCompiler
   Compiler.cpp
   Schedules.cpp
   TuningDatabase.cpp
-  LINK CKAMDGPU CKKernelToTile CKKernelTransforms CKKernelsToROCDL
+  LINK CKAMDGPU CKKernelToWave CKKernelTransforms CKKernelsToROCDL
        CKLaneToAMDGPU CKLaneToNVVM CKLaneTransforms CKLinalgToCK CKNVPTX
-       CKPlanTransforms CKSupport CKTileToLane CKToGPU CKToKernel
+       CKPlanTransforms CKSupport CKWaveToLane CKToGPU CKToKernel
        CKWaveTransforms)

@@ -5,13 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CK/Limits/Passes.h"
+#include "CK/Compiler/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
 namespace mlir::ck {
 #define GEN_PASS_DEF_CHECKLIMITSPASS
-#include "CK/Limits/Passes.h.inc"
+#include "CK/Compiler/Passes.h.inc"
 } // namespace mlir::ck
 
 using namespace mlir;

@@ -7,6 +7,7 @@
 
 #include "CK/Compiler.h"
 
+#include "CK/Compiler/Passes.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
@@ -15,11 +16,10 @@
 #include "CK/Dialect/Lane/IR/Lane.h"
 #include "CK/Dialect/Lane/Transforms/Passes.h"
 #include "CK/Dialect/Plan/Transforms/Passes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Dialect/Wave/Transforms/Passes.h"
-#include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/Translation.h"
-#include "CK/Tuning/Passes.h"
 #include "Pipeline.h"
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -79,8 +79,7 @@ static void registerPassesAndPipeline() {
   registerCKPasses();
   registerConversionPasses();
   registerEmbeddingPasses();
-  registerLimitsPasses();
-  registerTuningPasses();
+  registerCompilerPasses();
   plan::registerPlanPasses();
   kernel::registerKernelPasses();
   wave::registerWavePasses();
@@ -123,9 +122,9 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target,
   functions.addPass(kernel::createChooseSchedulePass());
   functions.addPass(kernel::createSplitKPass());
   functions.addPass(plan::createAssignWorkspacePass());
-  functions.addPass(createConvertKernelToTilePass());
+  functions.addPass(createConvertKernelToWavePass());
   functions.addPass(wave::createAllocateSharedMemoryPass());
-  functions.addPass(createConvertTileToLanePass());
+  functions.addPass(createConvertWaveToLanePass());
   // Leaves one copy of each address, before the loop, and of each argument.
   functions.addPass(createCSEPass());
   functions.addPass(lane::createOverlapLoopsPass());

@@ -8,20 +8,19 @@
 #include "CK/Dialect/Kernel/Transforms/Schedules.h"
 
 #include "CK/Compiler.h"
+#include "CK/Compiler/Passes.h"
+#include "CK/Compiler/TuningDatabase.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/IR/KernelSpec.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
-#include "CK/Limits/Passes.h"
-#include "CK/Tuning/Database.h"
-#include "CK/Tuning/Passes.h"
 #include "Pipeline.h"
 #include "llvm/Support/Threading.h"
 
 namespace mlir::ck {
 #define GEN_PASS_DEF_APPLYTUNINGPASS
-#include "CK/Tuning/Passes.h.inc"
+#include "CK/Compiler/Passes.h.inc"
 } // namespace mlir::ck
 
 using namespace mlir;

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CK/Tuning/Database.h"
+#include "CK/Compiler/TuningDatabase.h"
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Support/InputFiles.h"

@@ -5,7 +5,6 @@ ck_add_mlir_library(CKRunner
   GpuMachine.cpp
   HostTensor.cpp
   Inputs.cpp
-  JsonText.cpp
   Machine.cpp
   Modelled.cpp
   Npy.cpp

@@ -9,7 +9,6 @@
 
 #include "CK/Support/OutputFiles.h"
 #include "Comparison.h"
-#include "JsonText.h"
 #include "Resources.h"
 #include "Trials.h"
 #include "Tuner.h"
@@ -344,7 +343,7 @@ Error Run::writeFiles(bool withResults) {
     report["kernels"] = std::move(*kernels);
     report["results"] = std::move(resultReports);
     if (Error error = files.add(options.report, [&](raw_ostream &os) {
-          printJson(llvm::to_string(json::Value(std::move(report))), os);
+          os << llvm::formatv("{0:2}\n", json::Value(std::move(report)));
         }))
       return error;
   }
@@ -372,7 +371,10 @@ Error Run::perform() {
                ? answerQuery(std::move(error))
                : std::move(error);
   if (options.printPlan) {
-    printJson(program->planText, llvm::outs());
+    Expected<json::Value> plan = json::parse(program->planText);
+    if (!plan)
+      return plan.takeError();
+    llvm::outs() << llvm::formatv("{0:2}\n", *plan);
     return Error::success();
   }
 

@@ -8,11 +8,11 @@
 #include "Source.h"
 
 #include "CK/Compiler.h"
+#include "CK/Compiler/Passes.h"
+#include "CK/Compiler/TuningDatabase.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
-#include "CK/Limits/Passes.h"
 #include "CK/Support/InputFiles.h"
-#include "CK/Tuning/Database.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"

@@ -7,8 +7,8 @@
 
 #include "Tuner.h"
 
+#include "CK/Compiler/TuningDatabase.h"
 #include "CK/Support/OutputFiles.h"
-#include "CK/Tuning/Database.h"
 #include "Explorer.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"

@@ -59,7 +59,7 @@ class Picture:
 
 
 def _threads(digits: str, count: int) -> list[int]:
-    """What each row, or each column, of a #ck_tile.layout adds to the thread's number."""
+    """What each row, or each column, of a #ck_wave.layout adds to the thread's number."""
     threads = [0]
     for owner, size, weight in re.findall(r"(\w+) (\d+):(\d+)", digits):
         step = int(weight) if owner == "thread" else 0
@@ -96,7 +96,7 @@ def _banks(name: str, shared: tuple[str, ...], banks: int) -> Grid:
 def draw(tile_program: str, banks: int) -> Picture:
     """Shows the first kernel with a product."""
     for kernel in tile_program.split("ck_plan.kernel"):
-        if sums := re.search(r"ck_tile\.mma .*tensor<(\w+), (#\w+)>$", kernel, flags=re.M):
+        if sums := re.search(r"ck_wave\.mma .*tensor<(\w+), (#\w+)>$", kernel, flags=re.M):
             [layout] = re.findall(rf"^{sums[2]} = (.*)", tile_program, flags=re.M)
             shared = re.findall(r"alloc_shared .*<(\d+) by (\d+), (\w+)(.*)>", kernel)
             operands = [_banks(name, tile, banks) for name, tile in zip("AB", shared, strict=False)]

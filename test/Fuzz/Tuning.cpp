@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Compiler/TuningDatabase.h"
 #include "CK/Dialect/CK/IR/CK.h"
-#include "CK/Tuning/Database.h"
 #include "Fuzzer.h"
 
 using namespace mlir;

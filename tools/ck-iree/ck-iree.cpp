@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
-#include "CK/Limits/Passes.h"
+#include "CK/Compiler/Passes.h"
 #include "CK/Support/Filter.h"
 #include "CK/Target/IREE.h"
 #include "mlir/Parser/Parser.h"

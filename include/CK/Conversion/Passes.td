@@ -22,8 +22,8 @@ def ConvertCKToKernelPass
     "::mlir::math::MathDialect", "::mlir::tensor::TensorDialect"];
 }
 
-def ConvertKernelToTilePass
-    : Pass<"convert-kernel-to-tile", "::mlir::func::FuncOp"> {
+def ConvertKernelToWavePass
+    : Pass<"convert-kernel-to-wave", "::mlir::func::FuncOp"> {
   let summary = "Write the tile program of each scheduled kernel (internal)";
   let description = [{
     Maps workgroups to tiles, and emits the main loop and the
@@ -34,8 +34,8 @@ def ConvertKernelToTilePass
     "::mlir::scf::SCFDialect"];
 }
 
-def ConvertTileToLanePass
-    : Pass<"convert-tile-to-lane", "::mlir::func::FuncOp"> {
+def ConvertWaveToLanePass
+    : Pass<"convert-wave-to-lane", "::mlir::func::FuncOp"> {
   let summary = "Unroll tiles into the registers and accesses of one lane (internal)";
   let description = [{
     Offsets and masks first appear here. The result is the same for any vendor.

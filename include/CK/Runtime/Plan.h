@@ -92,7 +92,7 @@ struct KernelArgument {
   size_t getSize() const { return kind <= Constant ? 8 : 4; }
 };
 
-/// A tensor as NVIDIA's copy engine is told of it.
+/// A tensor as NVIDIA's TMA is told of it.
 struct TensorMap {
   static constexpr size_t size = 128, maxRank = 5;
 

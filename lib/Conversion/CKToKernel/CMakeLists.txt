@@ -10,4 +10,4 @@ ck_add_mlir_library(CKToKernel
   Reductions.cpp
   ScalarCode.cpp
   Storages.cpp
-  LINK CKKernelDialect CKTransforms)
+  LINK CKKernelDialect CKTileDialect CKTransforms)

@@ -137,8 +137,8 @@ LogicalResult ck::convertLanes(Operation *module, const Target &target,
   populateScalarMathPatterns(patterns, legal);
   populateFunctionOpInterfaceTypeConversionPattern<gpu::GPUFuncOp>(patterns,
                                                                    types);
-  legal.addIllegalDialect<kernel::KernelDialect, tile::TileDialect,
-                          wave::WaveDialect, lane::LaneDialect>();
+  legal.addIllegalDialect<kernel::KernelDialect, wave::WaveDialect,
+                          lane::LaneDialect>();
   legal.addDynamicallyLegalOp<gpu::GPUFuncOp>([&](gpu::GPUFuncOp kernel) {
     return types.isSignatureLegal(kernel.getFunctionType());
   });

@@ -38,8 +38,8 @@ static void createBarrier(ImplicitLocOpBuilder &b, const Target &target) {
   ROCDL::SchedBarrier::create(b, 0);
 }
 
-static void lowerAwait(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
-                       wave::AsyncWaitOp::Adaptor) {
+static void lowerAsyncWait(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
+                           wave::AsyncWaitOp::Adaptor) {
   ROCDL::SchedBarrier::create(b, 0);
   createWait(b, b.getI32IntegerAttr(op.getBatches() * op.getSize()),
              /*lds=*/nullptr);
@@ -84,7 +84,7 @@ void amd::populateSynchronizationPatterns(const TypeConverter &types,
                                           RewritePatternSet &patterns) {
   addLowering<wave::BarrierOp>(
       types, patterns, [&](auto &b, auto, auto) { createBarrier(b, target); });
-  addLowering(types, patterns, lowerAwait);
+  addLowering(types, patterns, lowerAsyncWait);
   addLowering(types, patterns, lowerSchedBarrier);
   addLowering(types, patterns, lowerPriority);
   addLowering(types, patterns, lowerReadFirstLane);

@@ -15,7 +15,7 @@
 #include "Patterns.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -44,13 +44,13 @@ static Value createPolynomial(ImplicitLocOpBuilder &b, Value x,
   return sum;
 }
 
-/// The hardware's `ex2` or `rcp`, which are good to 2 units in the last place.
-static Value createApproximation(ImplicitLocOpBuilder &b, StringRef name,
-                                 Value x) {
+/// The hardware's `ex2`, which is good to 2 units in the last place. NVVM has
+/// no op for it.
+static Value createEx2(ImplicitLocOpBuilder &b, Value x) {
   Ptx ptx(b);
   ptx.addResults(x.getType(), 1);
   return ptx
-      .emit(name + ".approx.ftz.f32 $0, " + ptx.add(x) + ";",
+      .emit("ex2.approx.ftz.f32 $0, " + ptx.add(x) + ";",
             /*hasSideEffects=*/false)
       .front();
 }
@@ -74,7 +74,7 @@ static Value createExp(ImplicitLocOpBuilder &b, Value x) {
   Int bits(b, arith::BitcastOp::create(b, b.getI32Type(), rounded));
   Value scale = arith::BitcastOp::create(b, x.getType(),
                                          (bits << 23).get(b, b.getI32Type()));
-  return arith::MulFOp::create(b, createApproximation(b, "ex2", rest), scale);
+  return arith::MulFOp::create(b, createEx2(b, rest), scale);
 }
 
 /// GELU makes this one matter, and the library's has five branches and a
@@ -95,8 +95,7 @@ static Value createErf(ImplicitLocOpBuilder &b, Value x) {
   Value size = math::AbsFOp::create(b, x);
   Value exponent = createPolynomial(
       b, arith::MinNumFOp::create(b, size, constant(kSaturated)), kFar);
-  Value far = arith::SubFOp::create(b, constant(1),
-                                    createApproximation(b, "ex2", exponent));
+  Value far = arith::SubFOp::create(b, constant(1), createEx2(b, exponent));
   far = math::CopySignOp::create(b, far, x);
   Value isFar = arith::CmpFOp::create(b, arith::CmpFPredicate::OGE, size,
                                       constant(kSmall));
@@ -124,8 +123,9 @@ static LogicalResult divideWithoutBranch(arith::DivFOp op,
   };
   // The hardware flushes the reciprocals of the largest numbers.
   Value quarter = createFloat(b, x.getType(), 0.25);
-  Value guess =
-      times(createApproximation(b, "rcp", times(divisor, quarter)), quarter);
+  Value guess = times(
+      NVVM::RcpApproxFtzF32Op::create(b, x.getType(), times(divisor, quarter)),
+      quarter);
   Value error = math::FmaOp::create(b, negate(divisor), guess,
                                     createFloat(b, x.getType(), 1));
   Value reciprocal = math::FmaOp::create(b, error, guess, guess);
@@ -200,7 +200,7 @@ struct CallLibrary : ConversionPattern {
 
 Value nvidia::lowerFastExp2(ImplicitLocOpBuilder &b, kernel::FastExp2Op,
                             kernel::FastExp2Op::Adaptor adaptor) {
-  return createApproximation(b, "ex2", adaptor.getValue());
+  return createEx2(b, adaptor.getValue());
 }
 
 void nvidia::populateMathPatterns(RewritePatternSet &patterns,

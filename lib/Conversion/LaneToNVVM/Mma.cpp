@@ -21,37 +21,51 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::nvidia;
 
-static StringRef getName(Type type) {
+static NVVM::MMATypes getPtxType(Type type) {
+  using enum NVVM::MMATypes;
   if (type.isInteger())
-    return type.isInteger(32) ? "s32" : type.isUnsignedInteger() ? "u8" : "s8";
-  return TypeSwitch<Type, StringRef>(type)
-      .Case([](Float16Type) { return "f16"; })
-      .Case([](BFloat16Type) { return "bf16"; })
-      .Case([](FloatTF32Type) { return "tf32"; })
-      .Case([](Float8E4M3FNType) { return "e4m3"; })
-      .Case([](Float8E5M2Type) { return "e5m2"; })
-      .Default(StringRef("f32"));
+    return type.isInteger(32) ? s32 : type.isUnsignedInteger() ? u8 : s8;
+  return TypeSwitch<Type, NVVM::MMATypes>(type)
+      .Case([](Float16Type) { return f16; })
+      .Case([](BFloat16Type) { return bf16; })
+      .Case([](FloatTF32Type) { return tf32; })
+      .Case([](Float8E4M3FNType) { return e4m3; })
+      .Case([](Float8E5M2Type) { return e5m2; })
+      .Default(f32);
 }
 
+static StringRef getName(Type type) { return stringifyEnum(getPtxType(type)); }
+
+/// Our 16x16 instruction is two of `mma.sync`'s 16x8, with A and B swapped.
 static Value createMma(ImplicitLocOpBuilder &b, const Instruction &instruction,
                        Value x, Value y, Value acc) {
+  constexpr int kItems = 4;
   auto getWords = [&](Value packed) {
-    return split(b, createBitcast(b, getRawType(packed.getType()), packed));
+    SmallVector<Value> words =
+        split(b, createBitcast(b, getRawType(packed.getType()), packed));
+    if (instruction.aType.isF16())
+      for (Value &word : words)
+        word = createBitcast(b, VectorType::get(2, instruction.aType), word);
+    return words;
   };
   SmallVector<Value> columns = getWords(x), rows = getWords(y);
   SmallVector<Value> accs = split(b, acc), results;
   for (int half : {0, 1}) {
-    Ptx ptx(b);
-    std::string d = ptx.addUpdated(ArrayRef(accs).slice(4 * half, 4));
-    std::string left = ptx.addList(rows);
-    std::string right = ptx.addList({columns[half], columns[half + 2]});
-    results.append(ptx.emit(
-        llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, "
-                      "{5}, {6}, {4};",
-                      instruction.getDepth(), getName(instruction.accType),
-                      getName(instruction.bType), getName(instruction.aType), d,
-                      left, right),
-        /*hasSideEffects=*/false));
+    Value sums = NVVM::MmaOp::create(
+        b,
+        LLVM::LLVMStructType::getLiteral(
+            b.getContext(), SmallVector<Type>(kItems, instruction.accType)),
+        rows, {columns[half], columns[half + 2]},
+        ArrayRef(accs).slice(kItems * half, kItems),
+        {16, 8, instruction.getDepth()}, /*b1Op=*/std::nullopt,
+        instruction.accType.isInteger()
+            ? std::optional(NVVM::MMAIntOverflow::wrapped)
+            : std::nullopt,
+        std::array{getPtxType(instruction.bType),
+                   getPtxType(instruction.aType)},
+        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+    for (int64_t item : llvm::seq(kItems))
+      results.push_back(LLVM::ExtractValueOp::create(b, sums, item));
   }
   return join(b, acc.getType(), results);
 }
@@ -85,7 +99,8 @@ static Value createDescriptor(ImplicitLocOpBuilder &b, wave::SharedType type,
   int64_t panels = layout.fastSide == 1 ? 1 : row * layout.shape[1] / 16;
   int64_t groups = 8 * row / 16;
   uint64_t swizzle = 8 - llvm::Log2_32(row);
-  Int address = Int(b, getSharedAddress(b, shared, offset)) >> 4;
+  Int start(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), shared));
+  Int address = (start + Int(b, offset)) >> 4;
   Value low = arith::ExtUIOp::create(
       b, b.getI64Type(), (address + (panels << 16)).get(b, b.getI32Type()));
   return (Int(b, low) | int64_t(swizzle << 62 | groups << 32))
@@ -109,6 +124,7 @@ static SmallVector<Value> joinAll(ImplicitLocOpBuilder &b, TypeRange types,
   return fragments;
 }
 
+/// NVVM's op takes no operand from registers.
 static SmallVector<Value> lowerWgmma(ImplicitLocOpBuilder &b, lane::WgmmaOp op,
                                      lane::WgmmaOp::Adaptor adaptor) {
   wave::SharedType x = op.getA().getType();
@@ -142,10 +158,10 @@ static SmallVector<Value> lowerWgmma(ImplicitLocOpBuilder &b, lane::WgmmaOp op,
 }
 
 /// The accumulators pass through the wait, so that no use of them comes before
-/// it.
-static SmallVector<Value> lowerAwait(ImplicitLocOpBuilder &b,
-                                     lane::WgmmaWaitOp op,
-                                     lane::WgmmaWaitOp::Adaptor adaptor) {
+/// it. NVVM's op cannot pass them.
+static SmallVector<Value> lowerWgmmaWait(ImplicitLocOpBuilder &b,
+                                         lane::WgmmaWaitOp op,
+                                         lane::WgmmaWaitOp::Adaptor adaptor) {
   Ptx ptx(b);
   if (!adaptor.getAccs().empty())
     ptx.addUpdated(splitAll(b, adaptor.getAccs()));
@@ -159,5 +175,5 @@ void nvidia::populateInstructionPatterns(const TypeConverter &types,
                                          RewritePatternSet &patterns) {
   addInstructionLowering(types, target, patterns, createInstruction);
   addLowering(types, patterns, lowerWgmma);
-  addLowering(types, patterns, lowerAwait);
+  addLowering(types, patterns, lowerWgmmaWait);
 }

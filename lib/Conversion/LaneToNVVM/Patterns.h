@@ -57,9 +57,6 @@ private:
 SmallVector<Value> split(ImplicitLocOpBuilder &b, Value packed);
 Value join(ImplicitLocOpBuilder &b, Type type, ValueRange scalars);
 
-/// The 32-bit address of a byte of shared memory.
-Value getSharedAddress(ImplicitLocOpBuilder &b, Value shared, Value offset);
-
 /// `arith.remf` of f32 or f64.
 Value createRemainder(ImplicitLocOpBuilder &b, Value x, Value y);
 

@@ -93,9 +93,3 @@ Value nvidia::join(ImplicitLocOpBuilder &b, Type type, ValueRange scalars) {
     return scalars.front();
   return vector::FromElementsOp::create(b, type, scalars);
 }
-
-Value nvidia::getSharedAddress(ImplicitLocOpBuilder &b, Value shared,
-                               Value offset) {
-  return arith::AddIOp::create(
-      b, LLVM::PtrToIntOp::create(b, b.getI32Type(), shared), offset);
-}

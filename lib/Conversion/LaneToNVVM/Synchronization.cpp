@@ -10,28 +10,28 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::nvidia;
 
-/// Unlike `bar.sync`, this one lets warps meet from different places.
+/// Unlike `bar.sync`, which is NVVM's, this one lets warps meet from different
+/// places.
 static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp,
                          wave::BarrierOp::Adaptor) {
   Ptx(b).emit("barrier.sync 0;");
 }
 
-static void lowerAwaitCopies(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
-                             wave::AsyncWaitOp::Adaptor) {
+static void lowerAsyncWait(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
+                           wave::AsyncWaitOp::Adaptor) {
   NVVM::CpAsyncCommitGroupOp::create(b);
   NVVM::CpAsyncWaitGroupOp::create(b, op.getBatches());
 }
 
 static Value getMbarrier(ImplicitLocOpBuilder &b, auto adaptor) {
   Int offset = Int(b, adaptor.getNumber()) * sizeof(uint64_t);
-  return getSharedAddress(b, adaptor.getMbarriers(),
-                          offset.get(b, b.getI32Type()));
+  return addBytes(b, adaptor.getMbarriers(), offset.get(b, b.getI32Type()));
 }
 
 /// Lets TMA and the matrix units see what lanes wrote.
@@ -43,9 +43,9 @@ static void createProxyFence(ImplicitLocOpBuilder &b) {
 
 static void lowerInit(ImplicitLocOpBuilder &b, wave::MbarrierInitOp op,
                       wave::MbarrierInitOp::Adaptor adaptor) {
-  Ptx ptx(b);
-  ptx.emit(llvm::formatv("mbarrier.init.shared::cta.b64 [{}], {};",
-                         ptx.add(getMbarrier(b, adaptor)), op.getArrivals()));
+  NVVM::MBarrierInitOp::create(b, getMbarrier(b, adaptor),
+                               Int(op.getArrivals()).get(b, b.getI32Type()),
+                               /*predicate=*/nullptr);
   // One fence serves a run of these.
   if (llvm::none_of(
           llvm::make_range(++op->getIterator(), op->getBlock()->end()),
@@ -55,23 +55,27 @@ static void lowerInit(ImplicitLocOpBuilder &b, wave::MbarrierInitOp op,
 
 static void lowerArrive(ImplicitLocOpBuilder &b, wave::MbarrierArriveOp op,
                         wave::MbarrierArriveOp::Adaptor adaptor) {
-  Ptx ptx(b);
-  std::string enabled = ptx.add(adaptor.getEnabled());
-  ptx.emit(llvm::formatv("@{} {} [{}];", enabled,
-                         op.getAfterCopies()
-                             ? "cp.async.mbarrier.arrive.noinc.shared::cta.b64"
-                             : "mbarrier.arrive.shared::cta.b64 _,",
-                         ptx.add(getMbarrier(b, adaptor))));
+  Value mbarrier = getMbarrier(b, adaptor);
+  auto guard = scf::IfOp::create(b, adaptor.getEnabled());
+  b.setInsertionPointToStart(guard.thenBlock());
+  if (op.getAfterCopies())
+    NVVM::CpAsyncMBarrierArriveOp::create(b, mbarrier, /*noinc=*/true);
+  else
+    NVVM::MBarrierArriveOp::create(b, Type(), mbarrier, /*count=*/nullptr);
 }
 
-static void lowerAwaitMbarrier(ImplicitLocOpBuilder &b, wave::MbarrierWaitOp op,
-                               wave::MbarrierWaitOp::Adaptor adaptor) {
-  Ptx ptx(b);
-  std::string mbarrier = ptx.add(getMbarrier(b, adaptor));
-  ptx.emit("{ .reg .pred ended; again: "
-           "mbarrier.try_wait.parity.shared::cta.b64 ended, [" +
-           mbarrier + "], " + ptx.add(adaptor.getParity()) +
-           "; @!ended bra again; }");
+static void lowerMbarrierWait(ImplicitLocOpBuilder &b, wave::MbarrierWaitOp op,
+                              wave::MbarrierWaitOp::Adaptor adaptor) {
+  Value mbarrier = getMbarrier(b, adaptor);
+  scf::WhileOp::create(
+      b, TypeRange(), ValueRange(),
+      [&](OpBuilder &, Location, ValueRange) {
+        Int hasEnded(b, NVVM::MBarrierTryWaitOp::create(
+                            b, b.getI1Type(), mbarrier, adaptor.getParity(),
+                            /*ticks=*/nullptr));
+        scf::ConditionOp::create(b, (!hasEnded).getBool(b), ValueRange());
+      },
+      [&](OpBuilder &, Location, ValueRange) { scf::YieldOp::create(b); });
   if (op.getAfterCopies())
     createProxyFence(b);
 }
@@ -107,10 +111,10 @@ static Value lowerOptBarrier(ImplicitLocOpBuilder &b, lane::OptBarrierOp op,
 void nvidia::populateSynchronizationPatterns(const TypeConverter &types,
                                              RewritePatternSet &patterns) {
   addLowering(types, patterns, lowerBarrier);
-  addLowering(types, patterns, lowerAwaitCopies);
+  addLowering(types, patterns, lowerAsyncWait);
   addLowering(types, patterns, lowerInit);
   addLowering(types, patterns, lowerArrive);
-  addLowering(types, patterns, lowerAwaitMbarrier);
+  addLowering(types, patterns, lowerMbarrierWait);
   addLowering(types, patterns, lowerSetRegisters);
   addLowering(types, patterns, lowerReadFirstLane);
   addLowering(types, patterns, lowerOptBarrier);

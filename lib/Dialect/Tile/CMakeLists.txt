@@ -1,8 +1,6 @@
 ck_add_mlir_library(CKTileDialect
-  IR/KernelIndices.cpp
-  IR/Layout.cpp
-  IR/MmaOp.cpp
-  IR/TileAttrs.cpp
-  IR/TileBuilder.cpp
+  IR/KernelOp.cpp
+  IR/Shapes.cpp
+  IR/TileDialect.cpp
   IR/TileOps.cpp
-  LINK CKKernelDialect CKModuleTarget)
+  LINK CKDialect)

@@ -1,9 +1,15 @@
 ck_add_mlir_library(CKWaveDialect
+  IR/KernelIndices.cpp
+  IR/Layout.cpp
+  IR/MmaOp.cpp
+  IR/RegisterOps.cpp
   IR/SharedLayout.cpp
   IR/Shuffles.cpp
   IR/Swizzle.cpp
+  IR/TileBuilder.cpp
   IR/Wave.cpp
-  LINK CKTileDialect)
+  IR/WaveAttrs.cpp
+  LINK CKKernelDialect CKModuleTarget)
 
 ck_add_mlir_library(CKWaveTransforms
   Transforms/AllocateSharedMemory.cpp

@@ -1,5 +1,5 @@
-// RUN: ck-opt %s --convert-ck-to-kernel --ck-specialize --ck-choose-schedule --convert-kernel-to-tile \
-// RUN:   --ck-allocate-shared-memory --convert-tile-to-lane --cse --ck-overlap-loops | ck-opt | FileCheck %s
+// RUN: ck-opt %s --convert-ck-to-kernel --ck-specialize --ck-choose-schedule --convert-kernel-to-wave \
+// RUN:   --ck-allocate-shared-memory --convert-wave-to-lane --cse --ck-overlap-loops | ck-opt | FileCheck %s
 
 !t = tensor<1024x1024xf16>
 

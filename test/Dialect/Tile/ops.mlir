@@ -1,48 +1,75 @@
-// RUN: ck-opt %s | ck-opt --mlir-print-op-generic | ck-opt --mlir-print-local-scope | FileCheck %s
+// RUN: ck-opt %s | ck-opt | FileCheck %s
+// RUN: ck-opt %s --emit-bytecode | ck-opt | FileCheck %s
+// RUN: ck-opt %s --mlir-print-op-generic | ck-opt | FileCheck %s
 
-#layout = #ck_tile.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
-#window = #ck_tile.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
-!halves = tensor<16x16xf16, #layout>
-!floats = tensor<16x16xf32, #layout>
+!matrix = tensor<?x?xf16>
+!a = tensor<?x?xf16, "mk">
+!b = tensor<?x?xf16, "kn">
+!acc = tensor<?x?xf32, "mn">
+!c = tensor<?x?xf16, "mn">
 
-// CHECK-LABEL: @memory
-//       CHECK: ck_tile.load %arg0 : !ck_plan.buffer<f32> if %arg1 through {{.*}} at(%arg2, %arg2 : i32, i32) in_bounds [true, false]
-//       CHECK: ck_tile.fill %0, %arg3 : f32 through
-//       CHECK: ck_tile.iota through
-//       CHECK: ck_tile.store %1, %arg0 : !ck_plan.buffer<f32> through
-func.func @memory(%buffer: !ck_plan.buffer<f32>, %on: i1, %i: i32, %pad: f32) {
-  %0 = ck_tile.load %buffer : !ck_plan.buffer<f32> if %on through #window[] at(%i, %i : i32, i32) in_bounds [true, false] : !floats
-  %1 = ck_tile.fill %0, %pad : f32 through #window[] at(%i, %i : i32, i32) in_bounds [true, false] : !floats
-  %2 = ck_tile.iota through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : tensor<16x16xi64, #layout>
-  ck_tile.store %1, %buffer : !ck_plan.buffer<f32> through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : !floats
-  return
-}
-
-// CHECK-LABEL: @compute
-//       CHECK: ck_tile.mma "mfma_f32_16x16x16_f16"(f16, f16) %arg0, %arg0, %arg1 {transposed}
-//       CHECK: ck_tile.map(%0)
-//       CHECK:   ck_tile.yield %{{.*}} : i8
-//       CHECK: ck_tile.flip_sign %1
-func.func @compute(%a: !halves, %acc: !floats) {
-  %0 = ck_tile.mma "mfma_f32_16x16x16_f16"(f16, f16) %a, %a, %acc {transposed} : !halves, !halves, !floats
-  %1 = ck_tile.map(%0) : (!floats) -> tensor<16x16xi8, #layout> {
-  ^bb0(%x: f32):
-    %byte = arith.fptosi %x : f32 to i8
-    ck_tile.yield %byte : i8
+// CHECK-LABEL: @gemm
+//       CHECK: ck_tile.kernel (%[[I:.*]], %[[J:.*]]) in (%arg2, %arg3) step ("m", "n")
+//  CHECK-SAME:   ins(%[[A:.*]] = %arg0 : tensor<?x?xf16>, %{{.*}} = %arg1 : tensor<?x?xf16>)
+//  CHECK-SAME:   outs(%[[C:.*]] = %0 : tensor<?x?xf16>) attributes {schedule = #ck.schedule<tile = [64, 32, 16]>}
+//       CHECK:   ck_tile.size "k"
+//       CHECK:   ck_tile.broadcast %{{.*}} : f32 -> tensor<?x?xf32, "mn">
+//       CHECK:     ck_tile.load %[[A]][%[[I]], %{{.*}}] : tensor<?x?xf16> -> tensor<?x?xf16, "mk">
+//       CHECK:     ck_tile.mma {{.*}} : tensor<?x?xf16, "mk">, tensor<?x?xf16, "kn"> -> tensor<?x?xf32, "mn">
+//       CHECK:   ck_tile.store %{{.*}}, %[[C]][%[[I]], %[[J]]] : tensor<?x?xf16, "mn"> -> memref<?x?xf16>
+func.func @gemm(%a: !matrix, %b: !matrix, %m: index, %n: index) -> !matrix {
+  %empty = tensor.empty(%m, %n) : !matrix
+  %c = ck_tile.kernel (%i, %j) in (%m, %n) step ("m", "n")
+       ins(%A = %a : !matrix, %B = %b : !matrix) outs(%C = %empty : !matrix)
+       attributes {schedule = #ck.schedule<tile = [64, 32, 16]>} {
+    %c0 = arith.constant 0 : index
+    %depth = tensor.dim %B, %c0 : !matrix
+    %step = ck_tile.size "k"
+    %zero = arith.constant 0.0 : f32
+    %zeros = ck_tile.broadcast %zero : f32 -> !acc
+    %sum = scf.for %k = %c0 to %depth step %step iter_args(%acc = %zeros) -> !acc {
+      %x = ck_tile.load %A[%i, %k] : !matrix -> !a
+      %y = ck_tile.load %B[%k, %j] : !matrix -> !b
+      %next = ck_tile.mma %x, %y, %acc : !a, !b -> !acc
+      scf.yield %next : !acc
+    }
+    %rounded = arith.truncf %sum : !acc to !c
+    ck_tile.store %rounded, %C[%i, %j] : !c -> memref<?x?xf16>
   }
-  %2 = ck_tile.flip_sign %1 : tensor<16x16xi8, #layout>
-  return
+  return %c : !matrix
 }
 
-!wide = tensor<16x32xf32, #ck_tile.layout<[thread 16:1], [register 4:1, thread 4:16, register 2:4], fragment 4>>
-!row = tensor<16x16xf32, #ck_tile.layout<[thread 16:1], [register 4:0, thread 4:16], fragment 1>>
-!wide_row = tensor<16x32xf32, #ck_tile.layout<[thread 16:1], [register 4:0, thread 4:16, register 2:0], fragment 1>>
+!tile = tensor<5x24xf32>
+!rows = tensor<5x1xi32>
 
-// CHECK-LABEL: @shapes
-//       CHECK: ck_tile.slice %arg0[0, 16]
-//       CHECK: ck_tile.broadcast %arg1
-func.func @shapes(%tile: !wide, %row: !row) {
-  %0 = ck_tile.slice %tile[0, 16] : !wide -> !floats
-  %1 = ck_tile.broadcast %row : !row -> !wide_row
-  return
+// CHECK-LABEL: @others
+//       CHECK: ck_tile.kernel (%[[I:.*]]) in (100) step (5)
+//       CHECK:   ck_tile.load %{{.*}} : tensor<100xi32> -> tensor<5x1xi32>
+//       CHECK:   ck_tile.load %{{.*}} along [1, 0] pad %{{.*}} : f32 : tensor<?x24xf32> -> tensor<24x5xf32>
+//       CHECK:   ck_tile.transpose %{{.*}} : tensor<24x5xf32> -> tensor<5x24xf32>
+//       CHECK:   ck_tile.gather %{{.*}} : tensor<?x24xf32>[tensor<5x1xi32>, index] -> tensor<5x24xf32>
+//       CHECK:   ck_tile.scan max %{{.*}} along 1 : tensor<5x24xf32>
+//       CHECK:   ck_tile.iota along 0 : tensor<5x1xi32>
+//       CHECK:   ck_tile.scatter atomic sum %{{.*}} : tensor<5x24xf32> -> memref<9x24xf32>[tensor<5x1xi32>, index]
+//       CHECK:   ck_tile.reduce sum %{{.*}} along 1 : tensor<5x24xf32> -> tensor<5x1xf32>
+//       CHECK:   ck_tile.reduce min %{{.*}} : tensor<5x1xf32> -> f32
+//       CHECK:   ck_tile.store %{{.*}} : f32 -> memref<100xf32>
+func.func @others(%x: tensor<?x24xf32>, %indices: tensor<100xi32>, %pad: f32, %sums: tensor<9x24xf32>,
+                  %least: tensor<100xf32>) -> (tensor<9x24xf32>, tensor<100xf32>) {
+  %0:2 = ck_tile.kernel (%i) in (100) step (5)
+         ins(%X = %x : tensor<?x24xf32>, %I = %indices : tensor<100xi32>, %P = %pad : f32)
+         outs(%S = %sums : tensor<9x24xf32>, %L = %least : tensor<100xf32>) {
+    %c0 = arith.constant 0 : index
+    %rows = ck_tile.load %I[%i] : tensor<100xi32> -> !rows
+    %turned = ck_tile.load %X[%i, %c0] along [1, 0] pad %P : f32 : tensor<?x24xf32> -> tensor<24x5xf32>
+    %box = ck_tile.transpose %turned : tensor<24x5xf32> -> !tile
+    %picked = ck_tile.gather %X[%rows, %c0] : tensor<?x24xf32>[!rows, index] -> !tile
+    %highest = ck_tile.scan max %picked along 1 : !tile
+    %own = ck_tile.iota along 0 : !rows
+    ck_tile.scatter atomic sum %highest, %S[%own, %c0] : !tile -> memref<9x24xf32>[!rows, index]
+    %column = ck_tile.reduce sum %box along 1 : !tile -> tensor<5x1xf32>
+    %scalar = ck_tile.reduce min %column : tensor<5x1xf32> -> f32
+    ck_tile.store %scalar, %L[%i] : f32 -> memref<100xf32>
+  }
+  return %0#0, %0#1 : tensor<9x24xf32>, tensor<100xf32>
 }

@@ -5,7 +5,7 @@
 
 // -----
 
-!tile = tensor<8x4xf32, #ck_tile.layout<[thread 8:1], [register 4:1], fragment 4>>
+!tile = tensor<8x4xf32, #ck_wave.layout<[thread 8:1], [register 4:1], fragment 4>>
 func.func @shared_shape(%i: i32, %shared: !ck_wave.shared<4 by 4, f32, buffers 1, fast 1, panel 4>) {
   // expected-error @+1 {{must access one of the equal parts of}}
   %0 = ck_wave.load_shared plain %shared[%i, 0] : !ck_wave.shared<4 by 4, f32, buffers 1, fast 1, panel 4> -> !tile
@@ -25,7 +25,7 @@ func.func @taps(%map: !ck_plan.tensor_map, %shared: !shared, %full: !mbarriers, 
 // -----
 
 !shared = !ck_wave.shared<64 by 64, f16, buffers 1, fast 1, panel 64>
-!acc = tensor<64x64xf32, #ck_tile.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, thread 4:1, register 8:4], fragment 4>>
+!acc = tensor<64x64xf32, #ck_wave.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, thread 4:1, register 8:4], fragment 4>>
 module attributes {ck.target = "sm_90a"} {
   func.func @unswizzled(%shared: !shared, %i: i32, %acc: !acc) {
     // expected-error @+1 {{needs panels of 32, 64 or 128 bytes with the hardware's swizzle}}

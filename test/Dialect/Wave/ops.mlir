@@ -2,9 +2,9 @@
 
 !shared = !ck_wave.shared<64 by 64, f16, buffers 2, fast 1, panel 64, swizzle [0, 0, 0, 0, 0, 0, 0, 16, 32, 64]>
 !mbarriers = !ck_wave.shared<4 by 1, i64, buffers 1, fast 1, panel 1>
-#window = #ck_tile.window<m by k, #ck_kernel.axes<[m 64, k 64]>, #ck_kernel.view<[d0 stride 64, d1 stride 1]>, width 8>
-!tile = tensor<64x64xf16, #ck_tile.layout<[thread 16:8, register 4:8], [register 8:1, thread 8:1], fragment 8>>
-#accumulator = #ck_tile.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, thread 4:1, register 8:4], fragment 4>
+#window = #ck_wave.window<m by k, #ck_kernel.axes<[m 64, k 64]>, #ck_kernel.view<[d0 stride 64, d1 stride 1]>, width 8>
+!tile = tensor<64x64xf16, #ck_wave.layout<[thread 16:8, register 4:8], [register 8:1, thread 8:1], fragment 8>>
+#accumulator = #ck_wave.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, thread 4:1, register 8:4], fragment 4>
 !acc = tensor<64x64xf32, #accumulator>
 
 // CHECK-LABEL: @shared_memory
@@ -46,8 +46,8 @@ module attributes {ck.target = "sm_90a"} {
   }
 }
 
-!rows = tensor<64x64xf32, #ck_tile.layout<[thread 8:4, register 2:1, thread 4:32], [register 2:0, thread 4:1, register 8:0], fragment 1>>
-!traded = tensor<64x64xf16, #ck_tile.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, register 2:4, thread 2:2, thread 2:1, register 4:8], fragment 4>>
+!rows = tensor<64x64xf32, #ck_wave.layout<[thread 8:4, register 2:1, thread 4:32], [register 2:0, thread 4:1, register 8:0], fragment 1>>
+!traded = tensor<64x64xf16, #ck_wave.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, register 2:4, thread 2:2, thread 2:1, register 4:8], fragment 4>>
 
 // CHECK-LABEL: @across_lanes
 //       CHECK: ck_wave.reduce max %arg0 sides [false, true] {lanes}

@@ -21,42 +21,6 @@
 using namespace mlir;
 using namespace mlir::ck;
 
-constexpr uint64_t kVersion = 1;
-
-namespace {
-struct Version : DialectVersion {
-  explicit Version(uint64_t number) : number(number) {}
-  uint64_t number;
-};
-
-struct BytecodeInterface : BytecodeDialectInterface {
-  explicit BytecodeInterface(Dialect *dialect)
-      : BytecodeDialectInterface(dialect) {}
-
-  void writeVersion(DialectBytecodeWriter &writer) const override {
-    writer.writeVarInt(kVersion);
-  }
-
-  std::unique_ptr<DialectVersion>
-  readVersion(DialectBytecodeReader &reader) const override {
-    uint64_t number = 0;
-    if (failed(reader.readVarInt(number)))
-      return nullptr;
-    if (number <= kVersion)
-      return std::make_unique<Version>(number);
-    reader.emitError("this program has version ")
-        << number << " of the ck dialect, but this release reads up to "
-        << kVersion;
-    return nullptr;
-  }
-};
-} // namespace
-
-std::unique_ptr<DialectInterface>
-ck::createBytecodeInterface(Dialect *dialect) {
-  return std::make_unique<BytecodeInterface>(dialect);
-}
-
 //===----------------------------------------------------------------------===//
 // From version 0 to 1
 //===----------------------------------------------------------------------===//

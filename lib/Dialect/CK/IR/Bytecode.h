@@ -12,7 +12,7 @@
 
 namespace mlir::ck {
 
-std::unique_ptr<DialectInterface> createBytecodeInterface(Dialect *dialect);
+constexpr uint64_t kBytecodeVersion = 1;
 
 /// The code that ODS generates for `ck.gemm` calls this to read the operands'
 /// segments from generic syntax. It also takes those of version 0.

@@ -8,8 +8,9 @@
 #include "CK/Dialect/CK/IR/CK.h"
 
 #include "Bytecode.h"
+#include "CK/Dialect/CK/IR/BytecodeVersion.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
-#include "StrictParsing.h"
+#include "CK/Dialect/CK/IR/StrictParsing.h"
 #include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -21,11 +22,6 @@
 
 using namespace mlir;
 using namespace mlir::ck;
-
-template <typename... OpTys>
-static void addStrictOperations(Dialect &dialect) {
-  (RegisteredOperationName::insert<Strict<OpTys>>(dialect), ...);
-}
 
 void CKDialect::initialize() {
   addStrictOperations<
@@ -40,7 +36,7 @@ void CKDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"
       >();
-  addInterface(createBytecodeInterface(this));
+  addInterfaces<BytecodeVersion<kBytecodeVersion>>();
 }
 
 //===----------------------------------------------------------------------===//

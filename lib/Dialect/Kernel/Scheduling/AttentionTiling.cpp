@@ -10,7 +10,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 
 /// Any order of the keys will do, so the first matmul's rows are dealt to suit
 /// the second, which takes runs of `keyRun` from each lane.
@@ -92,7 +92,7 @@ std::optional<AttentionTiling> AttentionTiling::get(const KernelSpec &attention,
 
   // Swizzles assume that a tile starts with their pattern.
   constexpr int kAlignment = 1024;
-  wave::SharedAllocator memory;
+  SharedAllocator memory;
   Type type = scores->mma.getHeldType(0);
   int loads = 0;
   auto placeOperand = [&](MatmulTiling &tiling, int operand) {

@@ -19,7 +19,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 
 constexpr int kMinStepsPerSplit = 2;
 /// How many pairs of a tile's m and n and its waves get a closer look.

@@ -16,7 +16,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 
 /// A cache line, and the longest row that hardware swizzles.
 constexpr int kLineBytes = 128;
@@ -47,7 +47,7 @@ private:
   bool goesByTma(int operand) const;
   /// Whether producer waves take an operand through their registers.
   bool isStagedByProducers(int operand) const;
-  std::optional<wave::ReadKind> getTransposingRead(int operand) const;
+  std::optional<ReadKind> getTransposingRead(int operand) const;
   LogicalResult placeOperand(MatmulTiling &tiling, int operand,
                              bool mayPad) const;
   LogicalResult placeOperands(MatmulTiling &tiling, bool mayPad) const;
@@ -182,16 +182,16 @@ bool Tiler::isStagedByProducers(int operand) const {
   return !isTakenAsStored(operand) || !goesByTma(operand);
 }
 
-std::optional<wave::ReadKind> Tiler::getTransposingRead(int operand) const {
+std::optional<ReadKind> Tiler::getTransposingRead(int operand) const {
   if (!mma.getHeldType(operand).isFloat(16))
     return std::nullopt;
   if (instruction.readsShared())
-    return wave::ReadKind::Plain;
+    return ReadKind::Plain;
   if (instruction.family == Instruction::Family::MmaSync)
-    return wave::ReadKind::LdmatrixTranspose;
+    return ReadKind::LdmatrixTranspose;
   if (instruction.family == Instruction::Family::Mfma &&
       target.has(Feature::DsReadTranspose))
-    return wave::ReadKind::DsReadTranspose;
+    return ReadKind::DsReadTranspose;
   return std::nullopt;
 }
 
@@ -210,7 +210,7 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
                                   bool mayPad) const {
   const MatmulAccesses::Operand &access = accesses.operands[operand];
   MatmulTiling::OperandPath &path = tiling.paths[operand];
-  wave::SharedLayout &shared = path.shared;
+  SharedLayout &shared = path.shared;
   int rows = tiling.tile[operand], depth = tiling.tile[2];
   shared.shape = {rows, depth};
   shared.elementBytes = plan::getStorageBytes(mma.getHeldType(operand));
@@ -220,13 +220,13 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
           : tiling.buffers;
   path.copy = copy;
   path.read = instruction.family == Instruction::Family::MmaSync
-                  ? wave::ReadKind::Ldmatrix
-                  : wave::ReadKind::Plain;
+                  ? ReadKind::Ldmatrix
+                  : ReadKind::Plain;
 
   bool copies = copy != CopyKind::Registers;
   const char *name = operand == 0 ? "first" : "second";
   if (access.fastSide == 0 && schedule.transposingReads.value_or(copies)) {
-    std::optional<wave::ReadKind> read = getTransposingRead(operand);
+    std::optional<ReadKind> read = getTransposingRead(operand);
     if (!read)
       return fail("{} cannot transpose the {} operand of {} as it reads it",
                   target.name, name, instruction.name);
@@ -308,7 +308,7 @@ LogicalResult Tiler::placeOperands(MatmulTiling &tiling, bool mayPad) const {
   // that it starts with their pattern.
   tiling.sharedAlignment =
       instruction.readsShared() ? 8 * kLineBytes : 2 * kLineBytes;
-  wave::SharedAllocator memory;
+  SharedAllocator memory;
   for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2)) {
     if (failed(placeOperand(tiling, operand, mayPad)))
       return failure();

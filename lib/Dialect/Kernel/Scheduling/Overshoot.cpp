@@ -12,7 +12,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 
 static int countAccesses(const KernelSpec &spec, const Access &access,
                          const Layout &layout) {

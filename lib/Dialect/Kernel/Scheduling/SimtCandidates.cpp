@@ -12,7 +12,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 
 /// The tile in which up to `threads` have `share` elements each.
 static Point getTile(const KernelSpec &spec, const ProblemSize &size,

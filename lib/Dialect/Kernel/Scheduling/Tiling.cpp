@@ -16,7 +16,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 using enum AxisKind;
 
 MatmulAccesses::MatmulAccesses(const KernelSpec &spec, const Target &target) {

@@ -23,7 +23,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
-using namespace mlir::ck::tile;
+using namespace mlir::ck::wave;
 using enum AxisKind;
 
 constexpr int kThreads = 256, kMostThreads = 512, kLineBytes = 128;

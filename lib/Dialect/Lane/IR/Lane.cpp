@@ -32,7 +32,7 @@ int lane::getPackedBytes(Type type) {
 }
 
 LogicalResult StoreOp::verify() {
-  return tile::verifyAtomic(*this, getAtomic(), getValue().getType());
+  return wave::verifyAtomic(*this, getAtomic(), getValue().getType());
 }
 
 LogicalResult LoadSharedOp::verify() {

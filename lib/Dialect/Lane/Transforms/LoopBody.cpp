@@ -38,7 +38,7 @@ static std::optional<Event> describe(Operation *op, int position) {
       })
       .Case(
           [&](AsyncCopyOp copy) { return make(Event::Copy, copy.getBytes()); })
-      .Case([&](wave::AsyncWaitOp) { return make(Event::Await, 0); })
+      .Case([&](wave::AsyncWaitOp) { return make(Event::Wait, 0); })
       .Case([&](wave::BarrierOp) { return make(Event::Barrier, 0); })
       .Default([&](Operation *) -> std::optional<Event> {
         // Writes may be under a condition.

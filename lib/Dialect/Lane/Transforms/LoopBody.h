@@ -16,7 +16,7 @@ namespace mlir::ck::lane {
 
 /// Something that a lane does in a loop besides multiplying and computing.
 struct Event {
-  enum Kind { Read, Write, Load, Copy, Await, Barrier };
+  enum Kind { Read, Write, Load, Copy, Wait, Barrier };
 
   Operation *op;
   Kind kind;

@@ -93,7 +93,7 @@ double Timeline::placeShared(double scale, double lead) {
     if (event.kind == Event::Barrier) {
       event.time = std::min(reads, writes);
       reads = writes = event.time - latency;
-    } else if (event.kind == Event::Await) {
+    } else if (event.kind == Event::Wait) {
       event.time = (&event + 1)->time;
     } else if (event.kind == Event::Write) {
       event.time = writes -= writesBesideReads ? kWriteSpacing * cost : cost;
@@ -144,12 +144,12 @@ void Timeline::placeLoads() {
 
 void Timeline::placeCopies(double lead) {
   for (MutableArrayRef<Event> run : getRuns(Event::Copy)) {
-    const Event *await = std::find_if(run.end(), events.end(), [](Event &e) {
-      return e.kind == Event::Await;
+    const Event *wait = std::find_if(run.end(), events.end(), [](Event &e) {
+      return e.kind == Event::Wait;
     });
-    if (await == events.end())
+    if (wait == events.end())
       return;
-    double steps = cast<wave::AsyncWaitOp>(await->op).getBatches() + 1;
+    double steps = cast<wave::AsyncWaitOp>(wait->op).getBatches() + 1;
     double window = std::clamp(
         steps * period - 1.2 * target.speeds.memoryLatency, 0.0, period);
     for (auto [number, copy] : llvm::enumerate(run))

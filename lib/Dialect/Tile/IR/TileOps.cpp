@@ -1,4 +1,4 @@
-//===- TileOps.cpp - Operations of ck_tile --------------------------------===//
+//===- TileOps.cpp - Operations inside a kernel ---------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -6,155 +6,200 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "CK/Dialect/Tile/IR/Layout.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
 
-#include "CK/Dialect/Tile/IR/TileOpsDialect.cpp.inc"
-
-#define GET_OP_CLASSES
-#include "CK/Dialect/Tile/IR/TileOps.cpp.inc"
-
-void TileDialect::initialize() {
-  addOperations<
-#define GET_OP_LIST
-#include "CK/Dialect/Tile/IR/TileOps.cpp.inc"
-      >();
-  registerAttributes();
-}
-
-LogicalResult tile::verifyFitsKernel(Operation *op, Type type) {
-  auto launch = op->getParentOfType<plan::KernelOp>();
-  if (!launch || !isTile(type))
-    return success();
-  Layout layout(type);
-  if (int needed = layout.firstThread + layout.getThreadCount();
-      needed > int64_t(launch.getThreads()))
-    return op->emitOpError("has a layout that needs ")
-           << needed << " threads, but its kernel has " << launch.getThreads();
+LogicalResult SizeOp::verify() {
+  if (!Extent::get(getLetterAttr()))
+    return emitOpError(R"(needs "m", "n" or "k", but has )") << getLetterAttr();
   return success();
 }
 
 //===----------------------------------------------------------------------===//
-// Tiles in global memory
+// Memory
 //===----------------------------------------------------------------------===//
 
-LogicalResult tile::verifyAddress(Operation *op, WindowAttr window,
-                                  ValueRange symbols, ValueRange position,
-                                  std::array<Value, 2> ends, Type tile,
-                                  Type elementType) {
-  ArrayRef<kernel::Axis> axes = window.getAxes().getAxes();
-  size_t expected =
-      llvm::count_if(axes, std::mem_fn(&kernel::Axis::isUniform)) + 2;
-  if (position.size() != expected || !llvm::all_equal(position.getTypes()))
-    return op->emitOpError("must have a position of ")
-           << expected << " values of one type, but has ("
-           << position.getTypes() << ")";
-  for (Value end : ends)
-    if (end && end.getType() != position.front().getType())
-      return op->emitOpError("must have ends of its position's type ")
-             << position.front().getType() << ", but has " << end.getType();
-  if (getElementTypeOrSelf(tile) != getSignlessType(elementType))
-    return op->emitOpError("needs a tile of ")
-           << getSignlessType(elementType) << ", but has one of "
-           << getElementTypeOrSelf(tile);
-  return kernel::verifySymbols(op, axes, window.getView().getCoordinates(),
-                               symbols.size());
+bool AccessOpInterface::isIndexed() {
+  return isa<GatherOp, ScatterOp>(getOperation());
 }
 
-LogicalResult tile::verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
-                                 Type type) {
-  bool isInteger = type.isSignlessInteger(32) || type.isSignlessInteger(64);
-  if (!atomic || (atomic == FoldKind::Max && isInteger) ||
-      (atomic == FoldKind::Sum && (isInteger || type.isF32() || type.isF64())))
-    return success();
-  return op->emitOpError("can be an atomic 'sum' of 32 or 64 bits, or 'max' of "
-                         "such integers, but is '")
-         << stringifyEnum(*atomic) << "' of " << type;
+/// The axes that `along` names, or would by default.
+static SmallVector<int64_t, 2> getListedAxes(AccessOpInterface op) {
+  if (std::optional<ArrayRef<int64_t>> along = op.getAlong())
+    return SmallVector<int64_t, 2>(*along);
+  int64_t rank = op.getPosition().size(), count = std::min<int64_t>(rank, 2);
+  if (!isTile(op.getValue().getType()))
+    count = 0;
+  else if (op.isIndexed())
+    count = op.getPosition().back().getType().isIndex();
+  return llvm::to_vector<2>(llvm::seq(rank - count, rank));
 }
 
-LogicalResult LoadOp::verify() {
-  return verifyAddress(*this, getType(),
-                       getBuffer().getType().getElementType());
+std::array<std::optional<unsigned>, 2> AccessOpInterface::getAxes() {
+  SmallVector<int64_t, 2> axes = getListedAxes(*this);
+  if (axes.empty())
+    return {};
+  if (axes.size() == 2)
+    return {axes[0], axes[1]};
+  if (!isIndexed() && getShape(getValue().getType())[1] == 1)
+    return {axes[0], std::nullopt};
+  return {std::nullopt, axes[0]};
 }
+
+static LogicalResult verifyColumns(AccessOpInterface op) {
+  Shape wanted = {getShape(op.getValue().getType())[0], 1};
+  auto columns = llvm::filter_to_vector(op.getPosition().getTypes(), isTile);
+  if (columns.empty())
+    return op.emitOpError("needs a column of indices in its position");
+  for (Type type : columns)
+    if (Type element = getElementTypeOrSelf(type);
+        getShape(type) != wanted ||
+        (!element.isInteger(32) && !element.isInteger(64)))
+      return op.emitOpError("needs columns such as ")
+             << getTileType(wanted, IntegerType::get(op.getContext(), 32))
+             << ", of i32 or i64, but has " << type;
+  return success();
+}
+
+static LogicalResult verifyAccess(AccessOpInterface op) {
+  auto memory = cast<ShapedType>(op.getMemory().getType());
+  Type moved = op.getValue().getType();
+  int64_t rank = memory.getRank();
+  if (int64_t(op.getPosition().size()) != rank)
+    return op.emitOpError("needs an index for each of the ")
+           << rank << " axes of " << memory << ", but has "
+           << op.getPosition().size();
+  if (Type element = getSignlessType(memory.getElementType());
+      getElementTypeOrSelf(moved) != element)
+    return op.emitOpError("needs elements of ")
+           << element << " for " << memory << ", but has " << moved;
+  if (op.isIndexed() && failed(verifyColumns(op)))
+    return failure();
+
+  SmallVector<int64_t, 2> axes = getListedAxes(op);
+  for (int64_t axis : axes)
+    if (axis < 0 || axis >= rank || llvm::count(axes, axis) > 1 ||
+        !op.getPosition()[axis].getType().isIndex())
+      return op.emitOpError("must run along different axes below ")
+             << rank << " whose position is an index, but runs along [" << axes
+             << "]";
+  size_t most = !isTile(moved) ? 0 : op.isIndexed() ? 1 : 2, least = 0;
+  if (isTile(moved))
+    for (Extent extent : ArrayRef<Extent>(getShape(moved)).take_back(most))
+      least += extent != 1;
+  if (axes.size() < least || axes.size() > most)
+    return op.emitOpError("needs ")
+           << (axes.size() < least ? least : most) << " axes to run along for "
+           << moved << ", but has [" << axes << "]";
+  return success();
+}
+
+static LogicalResult verifyRead(AccessOpInterface op, Value padding) {
+  Type element = getElementTypeOrSelf(op.getValue());
+  if (padding && padding.getType() != element)
+    return op.emitOpError("needs padding of ")
+           << element << ", but has " << padding.getType();
+  return verifyAccess(op);
+}
+
+static bool isWide(Type type) { return type.getIntOrFloatBitWidth() >= 32; }
+
+static LogicalResult verifyWrite(AccessOpInterface op,
+                                 std::optional<FoldKind> atomic) {
+  Type element = getElementTypeOrSelf(op.getValue());
+  if (atomic &&
+      !(isWide(element) && (atomic == FoldKind::Sum ||
+                            (atomic == FoldKind::Max && element.isInteger()))))
+    return op.emitOpError("can be an atomic 'sum' of f32, f64, i32 or i64, or "
+                          "'max' of i32 or i64, but is '")
+           << stringifyEnum(*atomic) << "' of " << element;
+  return verifyAccess(op);
+}
+
+LogicalResult LoadOp::verify() { return verifyRead(*this, getPadding()); }
+LogicalResult GatherOp::verify() { return verifyRead(*this, getPadding()); }
+LogicalResult StoreOp::verify() { return verifyWrite(*this, getAtomic()); }
+LogicalResult ScatterOp::verify() { return verifyWrite(*this, getAtomic()); }
+
+//===----------------------------------------------------------------------===//
+// Arithmetic across elements
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyResult(Operation *op, Type expected) {
+  if (op->getResult(0).getType() != expected)
+    return op->emitOpError("must give ")
+           << expected << ", but gives " << op->getResult(0).getType();
+  return success();
+}
+
+LogicalResult MmaOp::verify() {
+  RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType();
+  Type x = lhs.getElementType(), y = rhs.getElementType();
+  if (x.isInteger(8) ? y != x : !x.isFloat() || !y.isFloat())
+    return emitOpError("multiplies floats by floats, or i8 by i8, but has ")
+           << x << " and " << y;
+  if (getShape(lhs)[1] != getShape(rhs)[0])
+    return emitOpError("needs as many columns in its first operand as rows in "
+                       "its second, but has ")
+           << lhs << " and " << rhs;
+  Builder b(getContext());
+  Type sum = x.isInteger()            ? Type(b.getI32Type())
+             : x.isF64() || y.isF64() ? b.getF64Type()
+                                      : b.getF32Type();
+  return verifyResult(*this,
+                      getTileType({getShape(lhs)[0], getShape(rhs)[1]}, sum));
+}
+
+static LogicalResult verifyFold(Operation *op, FoldKind kind, Type element) {
+  if (kind > FoldKind::Min || !isWide(element))
+    return op->emitOpError("takes the 'sum', 'max' or 'min' of f32, f64, i32 "
+                           "or i64, but has '")
+           << stringifyEnum(kind) << "' of " << element;
+  return success();
+}
+
+LogicalResult tile::ReduceOp::verify() {
+  Type element = getElementTypeOrSelf(getTile());
+  if (failed(verifyFold(*this, getKind(), element)))
+    return failure();
+  std::optional<uint64_t> side = getSide();
+  if (!side)
+    return verifyResult(*this, element);
+  Shape shape = getShape(getTile().getType());
+  shape[*side] = 1;
+  return verifyResult(*this, getTileType(shape, element));
+}
+
+LogicalResult ScanOp::verify() {
+  return verifyFold(*this, getKind(), getType().getElementType());
+}
+
+//===----------------------------------------------------------------------===//
+// Shapes
+//===----------------------------------------------------------------------===//
 
 LogicalResult IotaOp::verify() {
-  return verifyAddress(*this, getType(), IntegerType::get(getContext(), 64));
-}
-
-LogicalResult StoreOp::verify() {
-  RankedTensorType tile = getTile().getType();
-  if (plan::isNibble(tile.getElementType()))
-    return emitOpError("cannot store ")
-           << tile.getElementType() << ", of which two share a byte";
-  return success(
-      succeeded(verifyAtomic(*this, getAtomic(), tile.getElementType())) &&
-      succeeded(
-          verifyAddress(*this, tile, getBuffer().getType().getElementType())));
-}
-
-LogicalResult FillOp::verify() {
-  return verifyAddress(*this, getType(), getValue().getType());
-}
-
-//===----------------------------------------------------------------------===//
-// Tiles in registers
-//===----------------------------------------------------------------------===//
-
-LogicalResult tile::MapOp::verifyRegions() {
-  Layout layout(getType());
-  for (auto [position, input] : llvm::enumerate(getInputs())) {
-    Layout other(input.getType());
-    if (!layout.sharesThreads(other) || layout.getShape() != other.getShape())
-      return emitOpError("input ")
-             << position << " must have the result's shape and threads, but is "
-             << input.getType() << " for " << getType();
-  }
-  auto arguments = llvm::map_to_vector(
-      getInputs(), [](Value input) { return getElementTypeOrSelf(input); });
-  return kernel::verifyBody<tile::YieldOp>(*this, "body", *getBody(), arguments,
-                                           getType().getElementType());
-}
-
-LogicalResult FlipSignOp::verify() {
-  if (!getType().getElementType().isInteger(8))
-    return emitOpError("needs a tile of 'i8', but has one of ")
-           << getType().getElementType();
-  return success();
-}
-
-LogicalResult SliceOp::verify() {
-  Layout whole(getTile().getType()), part(getType());
-  bool isValid = getType().getElementType() == getElementTypeOrSelf(getTile());
-  for (int side : {0, 1}) {
-    int every = side == 1 ? getEvery() : 1;
-    int origin = getOrigin()[side], extent = part.getShape()[side] * every;
-    isValid &= origin >= 0 && origin % extent < every &&
-               origin / extent * extent <= whole.getShape()[side] - extent;
-    for (int thread : llvm::seq(whole.getThreadCount()))
-      isValid &= whole.getPointOfThread(thread)[side] ==
-                 part.getPointOfThread(thread)[side] * every;
-  }
-  if (!isValid)
-    return emitOpError(
-               "must take an aligned part with the same threads, but takes ")
-           << getType() << " at [" << getOrigin() << "] of "
-           << getTile().getType();
-  return success();
+  return verifyResult(*this, getTileType(getShape(getType()),
+                                         IntegerType::get(getContext(), 32)));
 }
 
 LogicalResult BroadcastOp::verify() {
-  Layout from(getTile().getType()), to(getType());
-  if (getType().getElementType() != getElementTypeOrSelf(getTile()) ||
-      from.getShape()[0] != to.getShape()[0] ||
-      llvm::any_of(llvm::seq(to.getThreadCount()), [&](int thread) {
-        return from.getPointOfThread(thread)[0] !=
-               to.getPointOfThread(thread)[0];
-      }))
-    return emitOpError("must leave each row with its threads, but makes ")
-           << getType() << " of " << getTile().getType();
-  return success();
+  Type source = getSource().getType();
+  Shape shape = getShape(getType());
+  if (isTile(source))
+    for (auto [from, to] : llvm::zip_equal(getShape(source), shape))
+      if (from != 1 && from != to)
+        return emitOpError("can repeat only a side of extent 1, but makes ")
+               << getType() << " of " << source;
+  return verifyResult(*this, getTileType(shape, getElementTypeOrSelf(source)));
+}
+
+LogicalResult TransposeOp::verify() {
+  auto [rows, columns] = getShape(getTile().getType());
+  return verifyResult(
+      *this, getTileType({columns, rows}, getElementTypeOrSelf(getTile())));
 }

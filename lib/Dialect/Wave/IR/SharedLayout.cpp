@@ -10,7 +10,6 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::wave;
-using namespace mlir::ck::tile;
 
 SharedLayout::SharedLayout(SharedType type)
     : shape({type.getRows(), type.getColumns()}),

@@ -14,7 +14,6 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::wave;
-using namespace mlir::ck::tile;
 
 Value wave::shuffleXor(ImplicitLocOpBuilder &b, Value value, int bit) {
   Type type = value.getType(), i32 = b.getI32Type(), i64 = b.getI64Type();

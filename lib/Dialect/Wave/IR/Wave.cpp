@@ -17,15 +17,6 @@
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::wave;
-using tile::Layout;
-
-#include "CK/Dialect/Wave/IR/WaveEnums.cpp.inc"
-
-#define GET_ATTRDEF_CLASSES
-#include "CK/Dialect/Wave/IR/WaveAttrs.cpp.inc"
-
-#define GET_TYPEDEF_CLASSES
-#include "CK/Dialect/Wave/IR/WaveTypes.cpp.inc"
 
 #include "CK/Dialect/Wave/IR/WaveOpsDialect.cpp.inc"
 
@@ -37,49 +28,12 @@ void WaveDialect::initialize() {
 #define GET_OP_LIST
 #include "CK/Dialect/Wave/IR/WaveOps.cpp.inc"
       >();
-  addAttributes<OverlapAttr>();
-  addTypes<SharedType>();
-}
-
-LogicalResult OverlapAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                  OverlapKind kind, int waves, int registers,
-                                  bool readAhead) {
-  if (kind == OverlapKind::None ||
-      (readAhead && kind != OverlapKind::Interleave))
-    return emitError() << "an overlap must be 'ping_pong', or 'interleave' "
-                          "with or without 'read_ahead'";
-  if (waves < 1 || registers < 0)
-    return emitError() << "an overlap cannot have " << waves << " waves and "
-                       << registers << " registers";
-  return success();
+  registerAttributesAndTypes();
 }
 
 //===----------------------------------------------------------------------===//
 // Shared memory
 //===----------------------------------------------------------------------===//
-
-LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
-                                 int rows, int columns, Type elementType,
-                                 int buffers, int fast, int panel,
-                                 ArrayRef<int> swizzle) {
-  // Far above what any chip holds, and low enough that no size overflows.
-  constexpr int64_t kMaxElements = 1 << 24;
-  if (rows < 1 || columns < 1 || !isSupportedElementType(elementType) ||
-      int64_t(rows) * columns > kMaxElements)
-    return emitError() << "a shared tile cannot be " << rows << " by "
-                       << columns << " of " << elementType;
-  if (buffers < 1 || (fast != 0 && fast != 1) || panel < 1 ||
-      (fast ? columns : rows) % panel != 0)
-    return emitError() << "a shared tile needs a buffer, and a side 0 or 1 "
-                          "that its panels divide";
-  for (auto [bit, mask] : llvm::enumerate(swizzle))
-    if (bit > 30 || mask < 0 || mask >= (1 << bit) ||
-        mask % Target::kAccessBytes != 0)
-      return emitError()
-             << "swizzle entry " << bit
-             << " must be a multiple of 16 below its own bit, but is " << mask;
-  return success();
-}
 
 static LogicalResult verifySharedAccess(Operation *op, RankedTensorType tile,
                                         SharedType shared, int64_t column) {
@@ -122,9 +76,9 @@ LogicalResult AsyncCopyOp::verify() {
                        "packed, but has ")
            << bytes;
   return success(
-      succeeded(tile::verifyFitsKernel(*this, type)) &&
+      succeeded(wave::verifyFitsKernel(*this, type)) &&
       succeeded(verifySharedAccess(*this, type, getShared().getType(), 0)) &&
-      succeeded(tile::verifyAddress(*this, type,
+      succeeded(wave::verifyAddress(*this, type,
                                     getBuffer().getType().getElementType())));
 }
 
@@ -239,8 +193,8 @@ LogicalResult ButterflyShuffleOp::verify() {
 /// Whether `layout` has its elements just where the hardware's digits put them.
 static bool isInOrder(const Layout &layout, ArrayRef<Digit> rows,
                       ArrayRef<Digit> columns, int lanes) {
-  std::optional<tile::FragmentMap> map =
-      tile::matchFragment(layout, rows, columns, lanes);
+  std::optional<FragmentMap> map =
+      wave::matchFragment(layout, rows, columns, lanes);
   return map && llvm::all_of(*map, [](ArrayRef<int> side) {
            return llvm::equal(side, llvm::seq<int>(side.size()));
          });
@@ -248,7 +202,7 @@ static bool isInOrder(const Layout &layout, ArrayRef<Digit> rows,
 
 LogicalResult WgmmaOp::verify() {
   FailureOr<Instruction> row =
-      tile::lookUpInstruction(*this, getInstruction(), getAType(), getBType());
+      wave::lookUpInstruction(*this, getInstruction(), getAType(), getBType());
   if (failed(row))
     return failure();
   if (!row->readsShared())
@@ -292,7 +246,7 @@ LogicalResult WgmmaOp::verify() {
                         1 - aSide);
   if (int(getB().size()) * row->getDepth() != depth ||
       !llvm::all_equal(getB().getTypes()) ||
-      !tile::isTile(getB().front().getType()) ||
+      !wave::isTile(getB().front().getType()) ||
       !isInOrder(Layout(getB().front().getType()), hardware.bColumn, hardware.k,
                  lanes))
     return emitOpError("needs shared memory, or ")

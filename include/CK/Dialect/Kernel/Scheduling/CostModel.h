@@ -44,18 +44,18 @@ public:
       : target(target), size(size), accesses(accesses) {}
 
   /// The order of tiles that brings the least into the L2 caches.
-  int chooseBand(tile::Point tile, int workgroupsPerCU) const;
+  int chooseBand(wave::Point tile, int workgroupsPerCU) const;
 
   /// An estimate from only the tile and the waves, for finding those that are
   /// worth a closer look.
-  double estimateRoughly(const MmaConfig &mma, tile::Point tile,
-                         tile::Point waves, bool maySplit) const;
+  double estimateRoughly(const MmaConfig &mma, wave::Point tile,
+                         wave::Point waves, bool maySplit) const;
   /// The cycles of a complete `schedule`.
   double estimate(const MatmulTiling &tiling, const Occupancy &occupancy,
                   const Schedule &schedule) const;
 
 private:
-  double getCacheFills(tile::Point tile, int workgroupsPerCU, int band) const;
+  double getCacheFills(wave::Point tile, int workgroupsPerCU, int band) const;
   double getMemoryCycles() const;
 
   const Target &target;

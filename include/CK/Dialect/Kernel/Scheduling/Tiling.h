@@ -94,7 +94,7 @@ struct MatmulTiling {
     CopyKind copy;
     /// How threads share the loading, unless TMA does it. Like `shared`, it may
     /// have more rows than the tile, so that all threads have a share.
-    tile::Layout load;
+    wave::Layout load;
     /// The operand's buffers, still without their swizzle.
     wave::SharedLayout shared;
     wave::ReadKind read;
@@ -127,7 +127,7 @@ struct MatmulTiling {
   bool readsAhead;
   /// The part of a step's k that is read from shared memory at a time.
   int sliceDepth;
-  tile::MmaLayouts layouts;
+  wave::MmaLayouts layouts;
   std::array<OperandPath, 2> paths = {};
 
   /// The alignment of each operand's buffers in shared memory, and the bytes
@@ -164,14 +164,14 @@ struct Occupancy {
 /// tile that is large for its threads is cut into parts along its slow side,
 /// each for a workgroup of its own.
 struct SimtTiling {
-  SimtTiling(const KernelSpec &spec, const Target &target, tile::Point tile);
+  SimtTiling(const KernelSpec &spec, const Target &target, wave::Point tile);
 
   /// The side that runs through memory, and the widest access along it.
   static std::pair<int, int> getFastSide(const KernelSpec &spec);
 
   /// If an input runs through memory along the other side, the sides of the
   /// block that each thread transposes in its registers.
-  static std::optional<tile::Point> getTransposedBlock(const KernelSpec &spec);
+  static std::optional<wave::Point> getTransposedBlock(const KernelSpec &spec);
   /// The threads along the fast side of such a tile.
   static constexpr int kTransposingLanes = 8;
 
@@ -183,15 +183,15 @@ struct SimtTiling {
   int threads;
   int parts;
   /// The layout of one part.
-  tile::Layout layout;
+  wave::Layout layout;
 };
 
 /// The layout of a reduction, whose tiles are m by k. A thread has one run
 /// along the fast side's m, or one row.
 struct ReductionTiling {
   /// Fails unless powers of two of threads share each side.
-  static std::optional<tile::Layout> getLayout(const KernelSpec &spec,
-                                               tile::Point tile, int threads);
+  static std::optional<wave::Layout> getLayout(const KernelSpec &spec,
+                                               wave::Point tile, int threads);
   /// The side that runs through memory, and a thread's run along it.
   static std::pair<int, int> getFastSide(const KernelSpec &spec);
   /// The positions of the inputs that have other elements for each row and each
@@ -234,8 +234,8 @@ struct AttentionTiling {
 
 /// `layout` with one register for all of a thread's elements that `access` is
 /// known to have at one address.
-tile::Layout getCompactLayout(const KernelSpec &spec, const Access &access,
-                              tile::Layout layout);
+wave::Layout getCompactLayout(const KernelSpec &spec, const Access &access,
+                              wave::Layout layout);
 
 /// With Stream-K, the k steps of each workgroup when `numCUs` of them share
 /// those of all tiles.

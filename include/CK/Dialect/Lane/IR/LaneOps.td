@@ -9,8 +9,7 @@
 #define CK_DIALECT_LANE_IR_LANEOPS_TD
 
 include "CK/Dialect/Lane/IR/LaneDialect.td"
-include "CK/Dialect/Tile/IR/TileBase.td"
-include "CK/Dialect/Wave/IR/WaveAttrs.td"
+include "CK/Dialect/Wave/IR/WaveBase.td"
 
 class Lane_Op<string mnemonic, list<Trait> traits = []>
     : Op<Lane_Dialect, mnemonic, traits>;
@@ -33,7 +32,7 @@ class Lane_AccessOp<string mnemonic, MemoryEffect effect, dag others,
                     string format>
     : Lane_Op<mnemonic> {
   let arguments = !con((ins Arg<Kernel_Buffer, "", [effect]>:$buffer, I64:$base,
-                            Tile_Position:$offset), others);
+                            Wave_Position:$offset), others);
   let assemblyFormat = "$buffer `[` $base `+` $offset `]`" # format # [{
     attr-dict `:` qualified(type($buffer)) `,` type($offset) `,` type($value)
   }];

@@ -41,7 +41,7 @@ def Plan_Buffer : TypeDef<Plan_Dialect, "Buffer"> {
 
 def Plan_TensorMap : TypeDef<Plan_Dialect, "TensorMap"> {
   let mnemonic = "tensor_map";
-  let summary = "a tensor as a copy engine knows it";
+  let summary = "TMA's descriptor of a tensor";
 }
 
 class Plan_Op<string mnemonic, list<Trait> traits = []>
@@ -86,7 +86,7 @@ def Plan_WorkspaceOp
 }
 
 def Plan_TensorMapOp : Plan_Op<"tensor_map", [Pure, AttrSizedOperandSegments]> {
-  let summary = "Describes a buffer to the copy engine";
+  let summary = "Describes a buffer to TMA";
   let description = [{
     Lists go from the fastest axis to the slowest. That axis is contiguous, and
     `strides` has the others, in bytes. A copy takes a `box` of elements, or
@@ -183,7 +183,7 @@ def Plan_KernelOp : Plan_Op<"kernel", [NoTerminator, SingleBlock,
   let description = [{
     The body runs in every thread and may use the values around it, which
     outlining turns into arguments. `accumulators` is the number of registers of
-    a lane that must hold sums outside the ordinary register file, `registers`
+    a lane that must hold accumulators outside the ordinary registers, `registers`
     the most that a lane may have, and `shared` the bytes of workgroup memory
     that the launch provides.
   }];

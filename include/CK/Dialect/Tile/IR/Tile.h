@@ -8,55 +8,55 @@
 #ifndef CK_DIALECT_TILE_IR_TILE_H
 #define CK_DIALECT_TILE_IR_TILE_H
 
-#include "CK/Dialect/Kernel/IR/Kernel.h"
-#include "CK/Hardware/Instructions.h"
+#include "CK/Dialect/CK/IR/CK.h"
 
 #include "CK/Dialect/Tile/IR/TileOpsDialect.h.inc"
 
-#define GET_ATTRDEF_CLASSES
-#include "CK/Dialect/Tile/IR/TileAttrs.h.inc"
-
 namespace mlir::ck::tile {
 
-/// Whether `type` is a matrix whose encoding is a layout of its shape.
-bool isTile(Type type);
+/// The names of the open sizes, in the order of a schedule's `tile`.
+constexpr StringLiteral kSizeLetters = "mnk";
+/// The longest side of a tile, and the most elements that one may have.
+constexpr int64_t kMaxExtent = 1 << 16, kMaxElements = 1 << 17;
 
-/// The row of the target's table that `op` names. Reports an error if there is
-/// none.
-FailureOr<Instruction> lookUpInstruction(Operation *op, StringRef name,
-                                         Type aType, Type bType);
-
-/// Checks that the kernel around `op` has the threads that `type`, if it is a
-/// tile, is spread over.
-LogicalResult verifyFitsKernel(Operation *op, Type type);
-/// Checks the operands that say where `tile` lies among elements of
-/// `elementType`.
-LogicalResult verifyAddress(Operation *op, WindowAttr window,
-                            ValueRange symbols, ValueRange position,
-                            std::array<Value, 2> ends, Type tile,
-                            Type elementType);
-/// Checks that hardware can merge `type` into memory as `atomic` says.
-LogicalResult verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
-                           Type type);
-
-template <typename OpTy>
-LogicalResult verifyAddress(OpTy op, Type tile, Type elementType) {
-  return verifyAddress(op, op.getWindow(), op.getSymbols(), op.getPosition(),
-                       {op.getRowEnd(), op.getColumnEnd()}, tile, elementType);
-}
-
-/// Refuses a result that needs more threads than its kernel has.
-template <typename ConcreteType>
-// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as all of MLIR's.
-struct FitsKernel : OpTrait::TraitBase<ConcreteType, FitsKernel> {
-  static LogicalResult verifyTrait(Operation *op) {
-    return success(llvm::all_of(op->getResultTypes(), [&](Type type) {
-      return succeeded(verifyFitsKernel(op, type));
-    }));
+/// A side of a tile, or a step of a grid: a number, or else an open size.
+struct Extent {
+  Extent(int64_t number) : number(number) {}
+  static Extent open(char letter) {
+    Extent extent(ShapedType::kDynamic);
+    extent.letter = letter;
+    return extent;
   }
+  /// Reads an entry of a kernel's `steps`.
+  static std::optional<Extent> get(Attribute step);
+
+  bool operator==(const Extent &) const = default;
+
+  int64_t number;
+  char letter = 0;
 };
+using Shape = std::array<Extent, 2>;
+
+bool isTile(Type type);
+Shape getShape(Type tile);
+RankedTensorType getTileType(Shape shape, Type elementType);
+
+/// Whether `op` is an `arith` or a `math` op.
+bool isElementwise(Operation *op);
+
+/// Checks that `body` holds only what a kernel may.
+LogicalResult verifyKernelBody(Block &body);
+
+/// The letters of the open sizes of a kernel with these `steps`, in the order
+/// of `kSizeLetters`.
+std::string getOpenSizes(ArrayAttr steps, Block &body);
+/// Gives the open sizes of `body` the values that `sizes` has for m, n and k,
+/// and returns `steps` as numbers.
+ArrayAttr setOpenSizes(ArrayAttr steps, Block &body, ArrayRef<int> sizes);
 
 } // namespace mlir::ck::tile
+
+#include "CK/Dialect/Tile/IR/TileInterfaces.h.inc"
 
 #define GET_OP_CLASSES
 #include "CK/Dialect/Tile/IR/TileOps.h.inc"

@@ -1,4 +1,4 @@
-//===- TileBase.td - What ops on tiles share ---------------*- tablegen -*-===//
+//===- TileBase.td - The ck_tile dialect -------------------*- tablegen -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -8,46 +8,43 @@
 #ifndef CK_DIALECT_TILE_IR_TILEBASE_TD
 #define CK_DIALECT_TILE_IR_TILEBASE_TD
 
-include "CK/Dialect/Kernel/IR/KernelConstraints.td"
-include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
+include "CK/Dialect/CK/IR/CKAttrs.td"
 
-def Tile_Tile : Type<CPred<"::mlir::ck::tile::isTile($_self)">,
-                     "matrix with a layout of its shape",
-                     "::mlir::RankedTensorType">;
-def Tile_Position : AnyTypeOf<[I32, I64]>;
-
-def Tile_FitsKernel : NativeOpTrait<"FitsKernel"> {
+def Tile_Dialect : Dialect {
+  let name = "ck_tile";
   let cppNamespace = "::mlir::ck::tile";
+  let summary = "Kernels of your own, written on whole tiles";
+  let description = [{
+    A `ck_tile.kernel` says what one workgroup computes. It names no thread,
+    layout, shared memory or instruction: the compiler chooses those.
+
+    A *tile* is a tensor of two axes, with any extents from 1 to 65,536. An extent
+    may be left open for the compiler to choose. It is then `?`, and the type's
+    encoding has one of the letters m, n and k for each `?`, as in
+    `tensor<?x?xf16, "mk">` and `tensor<?x1xf32, "m">`. A letter is one size
+    throughout a kernel.
+
+    Upstream's `arith` and `math` ops work on tiles of one shape and on scalars.
+    `scf.for` and `scf.if` give the control, and `tensor.dim` an input's extents.
+  }];
+  let dependentDialects = ["CKDialect"];
 }
 
-// The operands that say where a tile lies in a buffer. `position` has the
-// coordinate of each batch, split and step axis, and then the tile's first row and
-// column. `in_bounds` promises that all of the tile's rows, or columns, exist. Rows
-// from `rows` on count as missing.
-defvar kAddress = (ins
-  Kernel_ForeignAttr<"::mlir::ck::tile::WindowAttr", "window">:$window,
-  Variadic<Index>:$symbols,
-  Variadic<Tile_Position>:$position,
-  Optional<Tile_Position>:$row_end,
-  Optional<Tile_Position>:$column_end,
-  ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$in_bounds,
-  OptionalAttr<I32Attr>:$rows);
-defvar kAddressFormat = [{
-  `through` qualified($window) `[` $symbols `]`
-  `at` `(` $position `:` type($position) `)`
-  (`row_end` `(` $row_end^ `:` type($row_end) `)`)?
-  (`column_end` `(` $column_end^ `:` type($column_end) `)`)?
-  `in_bounds` $in_bounds attr-dict `:`
-}];
+class Tile_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Tile_Dialect, mnemonic, traits # [CK_OnlyKnownAttributes]> {
+  let hasVerifier = 1;
+}
 
-// An MMA instruction is named by its row of the target's table.
-defvar kInstruction = (ins StrAttr:$instruction, TypeAttr:$a_type,
-                           TypeAttr:$b_type);
-defvar kInstructionFormat = "$instruction `(` $a_type `,` $b_type `)`";
-defvar kMmaFormat = !strconcat(kInstructionFormat, [{
-  $a `,` $b `,` $acc attr-dict `:` type($a) `,` type($b) `,` type($acc)
-  (`scaled` $scales^ `:` type($scales))?
-}]);
+def Tile_Scalar : AnyTypeOf<[I1, I8, I16, I32, I64, CK_Float],
+    !strconcat("i1, i8, i16, i32, i64, ", CK_Float.summary)>;
+def Tile_Tile : Type<CPred<"::mlir::ck::tile::isTile($_self)">,
+    !strconcat("tile (two extents from 1 to 65536, a letter m, n or k for each ",
+               "'?', and elements of ", Tile_Scalar.summary, ")"),
+    "::mlir::RankedTensorType">;
+def Tile_TileOrScalar : AnyTypeOf<[Tile_Tile, Tile_Scalar]>;
+
+def Tile_Input : RankedTensorOf<[CK_Element]>;
+def Tile_Output : MemRefOf<[CK_Element]>;
+def Tile_Side : ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1>]>;
 
 #endif // CK_DIALECT_TILE_IR_TILEBASE_TD

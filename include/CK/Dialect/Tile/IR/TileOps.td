@@ -8,162 +8,268 @@
 #ifndef CK_DIALECT_TILE_IR_TILEOPS_TD
 #define CK_DIALECT_TILE_IR_TILEOPS_TD
 
-include "CK/Dialect/Tile/IR/TileAttrs.td"
 include "CK/Dialect/Tile/IR/TileBase.td"
-include "mlir/Interfaces/ControlFlowInterfaces.td"
-
-class Tile_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Tile_Dialect, mnemonic, traits # [Tile_FitsKernel]>;
+include "CK/Dialect/Tile/IR/TileInterfaces.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
 
 //===----------------------------------------------------------------------===//
-// Tiles in global memory
+// The kernel and its grid
 //===----------------------------------------------------------------------===//
 
-class Tile_WindowOp<string mnemonic, dag others, string format,
-                    list<Trait> traits = []>
-    : Tile_Op<mnemonic, traits # [AttrSizedOperandSegments]> {
-  let arguments = !con(others, kAddress);
-  let assemblyFormat = !strconcat(format, kAddressFormat, "type($tile)");
-  let hasVerifier = 1;
-}
-
-def Tile_LoadOp : Tile_WindowOp<"load",
-    (ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer, I1:$enabled),
-    "$buffer `:` qualified(type($buffer)) `if` $enabled"> {
-  let summary = "Loads a tile from global memory";
+def Tile_KernelOp : Tile_Op<"kernel", [
+    AttrSizedOperandSegments, IsolatedFromAbove, NoTerminator, Pure, SingleBlock,
+    RangedTypesMatchWith<"results have the types of the outputs", "outputs",
+                         "results", "$_self">]> {
+  let summary = "Runs its body once for each point of a grid";
   let description = [{
-    Gives zero where no element exists, and everywhere unless it is `enabled`.
+    Each grid index runs from 0 up to its extent, by a step that is a number or
+    the letter of an open size. The points run in any order, and see nothing of
+    each other.
+
+    The body reads the `ins`, which are tensors or scalars, and writes the `outs`,
+    which it sees as memrefs. Each result is its output with those writes. An
+    element of a `tensor.empty` that nothing writes has no defined value. Two
+    writes may meet in one element only if both are atomic, and of one kind.
+
+    A `schedule` changes the speed and at most the rounding. Its `tile` gives the
+    open sizes m, n and k, with 1 for those that the kernel does not have. The
+    kernel's result must not depend on them, apart from its rounding.
 
     ```mlir
-    %x = ck_tile.load %a : !ck_plan.buffer<f16> if %true through #window[]
-         at(%row, %k : i32, i32) in_bounds [true, false]
-         : tensor<64x32xf16, #layout>
-    ```
-  }];
-  let results = (outs Tile_Tile:$tile);
-}
-
-def Tile_IotaOp : Tile_WindowOp<"iota", (ins), "", [Pure]> {
-  let summary = "The offset of each element in the window's view";
-  let description = "This is what a load from a `ck_kernel.iota_buffer` gives.";
-  let results = (outs Tile_Tile:$tile);
-}
-
-def Tile_StoreOp : Tile_WindowOp<"store",
-    (ins Tile_Tile:$tile, Arg<Kernel_Buffer, "", [MemWrite]>:$buffer,
-         OptionalAttr<Kernel_FoldKind>:$atomic),
-    "$tile `,` $buffer `:` qualified(type($buffer))"> {
-  let summary = "Stores the elements of a tile that exist";
-  let description = [{
-    With `atomic`, each is added to memory, or raises an integer there.
-
-    ```mlir
-    ck_tile.store %acc, %c : !ck_plan.buffer<f32> through #window[]
-        at(%row, %column : i32, i32) in_bounds [true, true]
-        {atomic = #ck<fold sum>} : tensor<64x64xf32, #layout>
-    ```
-  }];
-}
-
-def Tile_FillOp : Tile_WindowOp<"fill", (ins Tile_Tile:$tile, AnyType:$value),
-    "$tile `,` $value `:` type($value)",
-    [Pure, AllTypesMatch<["tile", "result"]>]> {
-  let summary = "Puts a scalar wherever a load would find no element";
-  let description = [{
-    It is apart from the load, so that the load need not be waited for. With a
-    view whose strides are 0, it is a mask, such as attention's causal one.
-  }];
-  let results = (outs Tile_Tile:$result);
-}
-
-//===----------------------------------------------------------------------===//
-// Tiles in registers
-//===----------------------------------------------------------------------===//
-
-def Tile_MapOp : Tile_Op<"map", [Pure, SingleBlock]> {
-  let summary = "Scalar code on every element of tiles";
-  let description = [{
-    Each thread must hold the same places of all inputs and of the result.
-
-    ```mlir
-    %y = ck_tile.map(%x) : (tensor<64x64xf32, #l>) -> tensor<64x64xf16, #l> {
-    ^bb0(%element: f32):
-      %0 = arith.truncf %element : f32 to f16
-      ck_tile.yield %0 : f16
+    %y = ck_tile.kernel (%i) in (%rows) step ("m")
+         ins(%X = %x : tensor<?x64xf32>) outs(%Y = %empty : tensor<?x64xf32>) {
+      %c0 = arith.constant 0 : index
+      %0 = ck_tile.load %X[%i, %c0] : tensor<?x64xf32> -> tensor<?x64xf32, "m">
+      %1 = math.exp %0 : tensor<?x64xf32, "m">
+      ck_tile.store %1, %Y[%i, %c0] : tensor<?x64xf32, "m"> -> memref<?x64xf32>
     }
     ```
   }];
-  let arguments = (ins Variadic<Tile_Tile>:$inputs);
-  let results = (outs Tile_Tile:$result);
+  let arguments = (ins Variadic<Index>:$extents, DenseI64ArrayAttr:$static_extents,
+    ArrayAttr:$steps,
+    Variadic<AnyTypeOf<[Tile_Input, Tile_Scalar, Index]>>:$inputs,
+    Variadic<Tile_Input>:$outputs, OptionalAttr<CK_ScheduleAttr>:$schedule);
+  let results = (outs Variadic<Tile_Input>:$results);
   let regions = (region SizedRegion<1>:$bodyRegion);
-  let assemblyFormat = [{
-    `(` $inputs `)` attr-dict `:` functional-type($inputs, $result) $bodyRegion
-  }];
+  let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    SmallVector<OpFoldResult> getMixedExtents();
+    /// The body's arguments are the grid indices, the inputs and the outputs.
+    Block::BlockArgListType getIndices();
+    Block::BlockArgListType getInputArguments();
+    Block::BlockArgListType getOutputArguments();
+  }];
 }
 
-def Tile_YieldOp : Op<Tile_Dialect, "yield",
-                      [Pure, ReturnLike, Terminator, HasParent<"MapOp">]> {
-  let summary = "The element that a map computes";
-  let arguments = (ins AnyType:$value);
-  let assemblyFormat = "$value attr-dict `:` type($value)";
-}
-
-def Tile_FlipSignOp : Tile_Op<"flip_sign", [Pure, SameOperandsAndResultType]> {
-  let summary = "Turns unsigned bytes into signed ones that are 128 less";
-  let description = "Unlike a map, it takes four bytes in one instruction.";
-  let arguments = (ins Tile_Tile:$tile);
-  let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$tile attr-dict `:` type($tile)";
-  let hasVerifier = 1;
-}
-
-def Tile_SliceOp : Tile_Op<"slice", [Pure]> {
-  let summary = "A part of a tile that each thread already holds its share of";
+def Tile_SizeOp : Tile_Op<"size", [Pure]> {
+  let summary = "The extent that an open size is given";
   let description = [{
-    Starts at `origin`, and takes one column in `every`.
-
     ```mlir
-    %y = ck_tile.slice %x[0, 16] : tensor<16x32xf16, #a> -> tensor<16x16xf16, #b>
+    %step = ck_tile.size "k"
     ```
   }];
-  let arguments = (ins Tile_Tile:$tile,
-    ConfinedAttr<DenseI32ArrayAttr, [DenseArrayCount<2>]>:$origin,
-    DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$every);
+  let arguments = (ins StrAttr:$letter);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$letter attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+class Tile_ReadOp<string mnemonic, Type index, Type moved, string types>
+    : Tile_Op<mnemonic, [AttrSizedOperandSegments, Pure, Tile_AccessOpInterface]> {
+  let arguments = (ins Tile_Input:$memory, Variadic<index>:$position,
+    OptionalAttr<DenseI64ArrayAttr>:$along, Optional<Tile_Scalar>:$padding);
+  let results = (outs moved:$value);
+  let assemblyFormat = [{
+    $memory `[` $position `]` (`along` $along^)?
+    (`pad` $padding^ `:` type($padding))? attr-dict `:` type($memory)
+  }] # types # "`->` type($value)";
+}
+
+class Tile_WriteOp<string mnemonic, Type index, Type moved, string types>
+    : Tile_Op<mnemonic, [Tile_AccessOpInterface]> {
+  let arguments = (ins moved:$value, Arg<Tile_Output, "", [MemWrite]>:$memory,
+    Variadic<index>:$position, OptionalAttr<DenseI64ArrayAttr>:$along,
+    OptionalAttr<CK_FoldKindAttr>:$atomic);
+  let assemblyFormat = [{
+    (`atomic` `` $atomic^)? $value `,` $memory `[` $position `]`
+    (`along` $along^)? attr-dict `:` type($value) `->` type($memory)
+  }] # types;
+}
+
+defvar kIndexOrColumn = AnyTypeOf<[Index, Tile_Tile]>;
+defvar kPositionTypes = "`[` type($position) `]`";
+
+def Tile_LoadOp : Tile_ReadOp<"load", Index, Tile_TileOrScalar, ""> {
+  let summary = "Reads a box of an input, or one element";
+  let description = [{
+    The position is that of the box's first element, and may be anywhere. What
+    lies outside the tensor is `pad`, or else zero. Elements of ui8 become i8.
+
+    `along` names the tensor's axes that the tile's rows and columns run along,
+    which are the last two unless it is given. It may name just one for a tile
+    that is a single row or column.
+
+    ```mlir
+    %q = ck_tile.load %Q[%b, %i, %h, %c0] along [1, 3]
+       : tensor<2x?x8x64xf16> -> tensor<128x64xf16>
+    %length = ck_tile.load %L[%b] : tensor<2xi32> -> i32
+    ```
+  }];
+}
+
+def Tile_StoreOp : Tile_WriteOp<"store", Index, Tile_TileOrScalar, ""> {
+  let summary = "Writes a box of an output, or one element";
+  let description = [{
+    The box is placed as for `ck_tile.load`, and what lies outside the tensor is
+    dropped. An `atomic sum` of f32, f64, i32 or i64 adds each element to the
+    output, in any order. An `atomic max` of i32 or i64 keeps the greater.
+
+    ```mlir
+    ck_tile.store %c, %C[%i, %j] : tensor<64x64xf16> -> memref<?x?xf16>
+    ck_tile.store atomic sum %s, %S[%j] : tensor<1x64xf32> -> memref<?xf32>
+    ```
+  }];
+}
+
+def Tile_GatherOp
+    : Tile_ReadOp<"gather", kIndexOrColumn, Tile_Tile, kPositionTypes> {
+  let summary = "Reads rows of an input, each from a position of its own";
+  let description = [{
+    One or more entries of the position are columns of i32 or i64, with an index
+    for each row of the tile. What lies outside the tensor is `pad`, or else zero,
+    so an index of -1 masks its row.
+
+    `along` names the axis that the tile's columns run along, which is the last
+    unless it is given. If the last entry is itself a column, the tile has one
+    column and no such axis.
+
+    ```mlir
+    %k = ck_tile.gather %K[%pages, %slots, %c0]
+       : tensor<?x16x64xf16>[tensor<32x1xi32>, tensor<32x1xi32>, index]
+       -> tensor<32x64xf16>
+    ```
+  }];
+}
+
+def Tile_ScatterOp
+    : Tile_WriteOp<"scatter", kIndexOrColumn, Tile_Tile, kPositionTypes> {
+  let summary = "Writes rows of an output, each to a position of its own";
+  let description = [{
+    The rows are placed as for `ck_tile.gather`, and what lies outside the tensor
+    is dropped. It may be `atomic` as `ck_tile.store` may.
+
+    ```mlir
+    ck_tile.scatter %y, %Y[%rows, %j]
+        : tensor<32x64xf16> -> memref<?x?xf16>[tensor<32x1xi32>, index]
+    ```
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Arithmetic across elements
+//===----------------------------------------------------------------------===//
+
+def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Adds the matrix product of two tiles to an accumulator";
+  let description = [{
+    The operands are floats, or both are i8, which is signed. The accumulator is
+    f64 if an operand is, i32 for integers, and otherwise f32. As in `ck.gemm`,
+    the terms are added in any order. Where a loop does nothing with an accumulator
+    but add products to it, that holds for the terms of all its iterations.
+
+    ```mlir
+    %d = ck_tile.mma %a, %b, %c
+       : tensor<128x32xf16>, tensor<32x64xf16> -> tensor<128x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = [{
-    $tile `` $origin attr-dict `:` type($tile) `->` type($result)
+    $lhs `,` $rhs `,` $acc attr-dict `:` type($lhs) `,` type($rhs) `->`
+    type($result)
   }];
-  let hasVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+  let summary = "The `sum`, `max` or `min` along a side of a tile, or of all of it";
+  let description = [{
+    Along side 1 each row becomes one element, and along side 0 each column.
+    Without `along`, the result is a scalar. The elements are f32, f64, i32 or i64,
+    and are combined in any order. Integers are signed, and an extreme of floats is
+    NaN if any element is.
+
+    ```mlir
+    %m = ck_tile.reduce max %s along 1 : tensor<128x64xf32> -> tensor<128x1xf32>
+    ```
+  }];
+  let arguments = (ins CK_FoldKindAttr:$kind, Tile_Tile:$tile,
+                       OptionalAttr<Tile_Side>:$side);
+  let results = (outs Tile_TileOrScalar:$result);
+  let assemblyFormat = [{
+    `` $kind $tile (`along` $side^)? attr-dict `:` type($tile) `->` type($result)
+  }];
+}
+
+def Tile_ScanOp : Tile_Op<"scan", [Pure, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "The running `sum`, `max` or `min` along a side of a tile";
+  let description = [{
+    Each element becomes what `ck_tile.reduce` gives for itself and those before
+    it.
+
+    ```mlir
+    %sums = ck_tile.scan sum %x along 1 : tensor<4x1000xf32>
+    ```
+  }];
+  let arguments = (ins CK_FoldKindAttr:$kind, Tile_Tile:$tile, Tile_Side:$side);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "`` $kind $tile `along` $side attr-dict `:` type($tile)";
+}
+
+//===----------------------------------------------------------------------===//
+// Shapes
+//===----------------------------------------------------------------------===//
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "Each element's row (along side 0) or column (along 1), as i32";
+  let description = [{
+    ```mlir
+    %keys = ck_tile.iota along 1 : tensor<1x64xi32>
+    ```
+  }];
+  let arguments = (ins Tile_Side:$side);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "`along` $side attr-dict `:` type($result)";
 }
 
 def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
-  let summary = "Repeats each row's one value along the columns of another layout";
-  let description = "Each row must stay with the same threads.";
+  let summary = "Repeats a scalar, or a tile along its sides of extent 1";
+  let description = [{
+    ```mlir
+    %zeros = ck_tile.broadcast %zero : f32 -> tensor<?x?xf32, "mn">
+    %wide = ck_tile.broadcast %m : tensor<128x1xf32> -> tensor<128x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_TileOrScalar:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+}
+
+def Tile_TransposeOp : Tile_Op<"transpose", [Pure]> {
+  let summary = "Swaps a tile's rows and columns";
+  let description = [{
+    ```mlir
+    %t = ck_tile.transpose %k : tensor<32x64xf16> -> tensor<64x32xf16>
+    ```
+  }];
   let arguments = (ins Tile_Tile:$tile);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$tile attr-dict `:` type($tile) `->` type($result)";
-  let hasVerifier = 1;
-}
-
-def Tile_MmaOp : Tile_Op<"mma", [Pure, AllTypesMatch<["acc", "result"]>]> {
-  let summary = "Adds a product of two tiles to an accumulator";
-  let description = [{
-    `a` and `b` are the instruction's operands, both with k along their columns.
-    The rows of `a` are the rows of the accumulator, or its columns if the op is
-    `transposed`. All three layouts must suit the instruction. Both operands or
-    neither have MX `scales`, of which a lane holds one for each of its fragments.
-
-    ```mlir
-    %d = ck_tile.mma "mfma_f32_16x16x16_f16"(f16, f16) %a, %b, %acc {transposed}
-       : tensor<16x16xf16, #l>, tensor<16x16xf16, #l>, tensor<16x16xf32, #l>
-    ```
-  }];
-  let arguments = !con(kInstruction, (ins Tile_Tile:$a, Tile_Tile:$b,
-    Tile_Tile:$acc, Variadic<Tile_Tile>:$scales, UnitAttr:$transposed));
-  let results = (outs Tile_Tile:$result);
-  let assemblyFormat = kMmaFormat;
-  let hasVerifier = 1;
 }
 
 #endif // CK_DIALECT_TILE_IR_TILEOPS_TD

@@ -8,7 +8,7 @@
 #ifndef CK_DIALECT_WAVE_IR_SHAREDLAYOUT_H
 #define CK_DIALECT_WAVE_IR_SHAREDLAYOUT_H
 
-#include "CK/Dialect/Tile/IR/Layout.h"
+#include "CK/Dialect/Wave/IR/Layout.h"
 #include "CK/Dialect/Wave/IR/Wave.h"
 
 namespace mlir::ck::wave {
@@ -34,7 +34,7 @@ struct SharedLayout {
   }
   int applySwizzle(int offset) const;
 
-  tile::Point shape = {};
+  Point shape = {};
   int elementBytes = 0, buffers = 1, fastSide = 1, panel = 0;
   SmallVector<int> swizzle;
 };
@@ -57,24 +57,24 @@ private:
 
 /// The accesses by which threads move a layout to or from shared memory.
 struct SharedAccess {
-  SharedAccess(const SharedLayout &shared, const tile::Layout &layout,
+  SharedAccess(const SharedLayout &shared, const Layout &layout,
                ReadKind kind = ReadKind::Plain);
 
   /// The element that a thread addresses in the access of register 0.
-  tile::Point getPointOfThread(int number) const;
+  Point getPointOfThread(int number) const;
 
-  const tile::Layout &layout;
+  const Layout &layout;
   /// The registers of each access.
   SmallVector<SmallVector<int, 16>, 0> vectors;
   /// The bytes that one access moves.
   int bytes;
   /// Where lanes address each other's elements, what each low bit of a lane's
   /// number adds to its point. The layout accounts for the higher bits.
-  SmallVector<tile::Point, 5> laneSteps;
+  SmallVector<Point, 5> laneSteps;
 };
 
 /// The bytes that a lane moves in one access.
-int getSharedAccessBytes(const SharedLayout &shared, const tile::Layout &layout,
+int getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
                          ReadKind kind = ReadKind::Plain);
 
 /// Gives `shared` the swizzle that spares its reads, and its writes unless they

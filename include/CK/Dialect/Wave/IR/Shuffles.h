@@ -8,7 +8,7 @@
 #ifndef CK_DIALECT_WAVE_IR_SHUFFLES_H
 #define CK_DIALECT_WAVE_IR_SHUFFLES_H
 
-#include "CK/Dialect/Tile/IR/Layout.h"
+#include "CK/Dialect/Wave/IR/Layout.h"
 
 namespace mlir::ck::wave {
 
@@ -18,11 +18,11 @@ Value shuffleXor(ImplicitLocOpBuilder &b, Value value, int bit);
 
 /// The bits of a thread's number that count along `side`, for a layout in which
 /// they are powers of two.
-int getThreadBits(const tile::Layout &layout, int side);
+int getThreadBits(const Layout &layout, int side);
 
 /// The elements of shared memory through which waves merge their results for
 /// `rows`, a layout without registers along its columns. 0 if they need not.
-int countFoldedElements(const tile::Layout &rows, int waveSize);
+int countFoldedElements(const Layout &rows, int waveSize);
 
 } // namespace mlir::ck::wave
 

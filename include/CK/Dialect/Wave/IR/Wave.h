@@ -8,7 +8,8 @@
 #ifndef CK_DIALECT_WAVE_IR_WAVE_H
 #define CK_DIALECT_WAVE_IR_WAVE_H
 
-#include "CK/Dialect/Tile/IR/Tile.h"
+#include "CK/Dialect/Kernel/IR/Kernel.h"
+#include "CK/Hardware/Instructions.h"
 
 #include "CK/Dialect/Wave/IR/WaveEnums.h.inc"
 #include "CK/Dialect/Wave/IR/WaveOpsDialect.h.inc"
@@ -18,6 +19,48 @@
 
 #define GET_TYPEDEF_CLASSES
 #include "CK/Dialect/Wave/IR/WaveTypes.h.inc"
+
+namespace mlir::ck::wave {
+
+/// Whether `type` is a matrix whose encoding is a layout of its shape.
+bool isTile(Type type);
+
+/// The row of the target's table that `op` names. Reports an error if there is
+/// none.
+FailureOr<Instruction> lookUpInstruction(Operation *op, StringRef name,
+                                         Type aType, Type bType);
+
+/// Checks that the kernel around `op` has the threads that `type`, if it is a
+/// tile, is spread over.
+LogicalResult verifyFitsKernel(Operation *op, Type type);
+/// Checks the operands that say where `tile` lies among elements of
+/// `elementType`.
+LogicalResult verifyAddress(Operation *op, WindowAttr window,
+                            ValueRange symbols, ValueRange position,
+                            std::array<Value, 2> ends, Type tile,
+                            Type elementType);
+/// Checks that hardware can merge `type` into memory as `atomic` says.
+LogicalResult verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
+                           Type type);
+
+template <typename OpTy>
+LogicalResult verifyAddress(OpTy op, Type tile, Type elementType) {
+  return verifyAddress(op, op.getWindow(), op.getSymbols(), op.getPosition(),
+                       {op.getRowEnd(), op.getColumnEnd()}, tile, elementType);
+}
+
+/// Refuses a result that needs more threads than its kernel has.
+template <typename ConcreteType>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): as all of MLIR's.
+struct FitsKernel : OpTrait::TraitBase<ConcreteType, FitsKernel> {
+  static LogicalResult verifyTrait(Operation *op) {
+    return success(llvm::all_of(op->getResultTypes(), [&](Type type) {
+      return succeeded(verifyFitsKernel(op, type));
+    }));
+  }
+};
+
+} // namespace mlir::ck::wave
 
 #define GET_OP_CLASSES
 #include "CK/Dialect/Wave/IR/WaveOps.h.inc"

@@ -16,20 +16,70 @@ include "mlir/IR/EnumAttr.td"
 def Wave_Dialect : Dialect {
   let name = "ck_wave";
   let cppNamespace = "::mlir::ck::wave";
-  let summary = "Shared memory, asynchronous copies and synchronization (internal)";
+  let summary = "A workgroup's program on tiles with layouts (internal)";
   let description = [{
-    What a tile program needs to know of waves: how tiles pass through shared
-    memory, who waits for whom, and what lanes trade. These ops stand among those
-    of `ck_tile`. The ones that take no tile stay when that is unrolled to
-    `ck_lane`. This dialect may change in any release.
+    A tile is a matrix in the registers of a workgroup. Its type is a tensor whose
+    encoding, the layout, says which thread holds each element. These ops load,
+    compute on and store tiles inside a `ck_plan.kernel`, pass them through shared
+    memory, and say who waits for whom. Upstream's `scf` gives the control. The ops
+    that take no tile stay when tiles are unrolled to `ck_lane`. This dialect may
+    change in any release.
   }];
-  let dependentDialects = ["tile::TileDialect"];
+  let dependentDialects = ["kernel::KernelDialect"];
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
     /// Where a main loop keeps its `OverlapAttr`.
     static constexpr StringLiteral kOverlapAttrName = "ck_wave.overlap";
+
+    void registerAttributesAndTypes();
   }];
+}
+
+class Wave_Attr<string name> : AttrDef<Wave_Dialect, name> {
+  let mnemonic = !tolower(name);
+  let genVerifyDecl = 1;
+}
+
+def Wave_WindowAttr : Wave_Attr<"Window"> {
+  let summary = "A view as a matrix";
+  let description = [{
+    Names the kinds of axis along a tile's rows and columns. `width` is the most
+    elements that the addresses let one access take.
+
+    ```mlir
+    #ck_wave.window<m by k, #ck_kernel.axes<[m 64, k 32]>,
+                    #ck_kernel.view<[d0 stride 32, d1 stride 1]>, width 8>
+    ```
+  }];
+  let parameters = (ins "kernel::AxisKind":$rows, "kernel::AxisKind":$columns,
+                        "kernel::AxesAttr":$axes, "kernel::ViewAttr":$view,
+                        "int":$width);
+  let assemblyFormat = [{
+    `<` $rows `by` $columns `,` qualified($axes) `,` qualified($view) `,`
+    `width` $width `>`
+  }];
+}
+
+def Wave_LayoutAttr : Wave_Attr<"Layout"> {
+  let summary = "Which thread and register hold each element of a tile";
+  let description = [{
+    The encoding of a tile's tensor type. It splits the row and the column into
+    digits, fastest first, each with a size and its weight in the number of the
+    register or the thread. Threads that differ only where no digit looks hold
+    copies, and a register digit of weight 0 repeats the same values. A fragment
+    is a run of registers that stays together as one vector. Threads are numbered
+    from the one after `from`, if that is given.
+
+    ```mlir
+    #ck_wave.layout<[thread 32:8, register 4:8], [register 8:1, thread 8:1],
+                    fragment 8>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"Digit">:$rows,
+                        ArrayRefParameter<"Digit">:$columns, "int":$fragment,
+                        "int":$firstThread);
+  let hasCustomAssemblyFormat = 1;
 }
 
 def Wave_ReadKind : I32EnumAttr<"ReadKind", "instruction that loads", [

@@ -1,4 +1,4 @@
-//===- WaveOps.td - Operations of ck_wave ------------------*- tablegen -*-===//
+//===- WaveOps.td - Shared memory and synchronization ------*- tablegen -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -8,8 +8,7 @@
 #ifndef CK_DIALECT_WAVE_IR_WAVEOPS_TD
 #define CK_DIALECT_WAVE_IR_WAVEOPS_TD
 
-include "CK/Dialect/Tile/IR/TileBase.td"
-include "CK/Dialect/Wave/IR/WaveAttrs.td"
+include "CK/Dialect/Wave/IR/RegisterOps.td"
 
 class Wave_Op<string mnemonic, list<Trait> traits = []>
     : Op<Wave_Dialect, mnemonic, traits>;
@@ -50,7 +49,7 @@ def Wave_AllocSharedOp : Wave_Op<"alloc_shared"> {
 
 def Wave_StoreSharedOp : Wave_Op<"store_shared"> {
   let summary = "Stores a whole tile to buffer `number`";
-  let arguments = (ins Tile_Tile:$tile,
+  let arguments = (ins Wave_Tile:$tile,
                        Arg<Wave_Shared, "", [MemWrite]>:$shared, I32:$number);
   let assemblyFormat = [{
     $tile `,` $shared `[` $number `]` attr-dict `:` type($tile) `,`
@@ -59,7 +58,7 @@ def Wave_StoreSharedOp : Wave_Op<"store_shared"> {
   let hasVerifier = 1;
 }
 
-def Wave_LoadSharedOp : Wave_Op<"load_shared", [Tile_FitsKernel]> {
+def Wave_LoadSharedOp : Wave_Op<"load_shared", [Wave_FitsKernel]> {
   let summary = "Loads the rows of buffer `number` from a column on, in any layout";
   let description = [{
     ```mlir
@@ -69,7 +68,7 @@ def Wave_LoadSharedOp : Wave_Op<"load_shared", [Tile_FitsKernel]> {
   let arguments = (ins Wave_ReadKind:$kind,
                        Arg<Wave_Shared, "", [MemRead]>:$shared, I32:$number,
                        kCount:$column);
-  let results = (outs Tile_Tile:$tile);
+  let results = (outs Wave_Tile:$tile);
   let assemblyFormat = [{
     $kind $shared `[` $number `,` $column `]` attr-dict `:`
     qualified(type($shared)) `->` type($tile)
@@ -90,7 +89,7 @@ def Wave_AsyncCopyOp : Wave_Op<"async_copy", [AttrSizedOperandSegments]> {
   }];
   let arguments = !con((ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer,
     I1:$enabled, Arg<Wave_Shared, "", [MemWrite]>:$shared, I32:$number,
-    TypeAttrOf<Tile_Tile>:$tile_type, UnitAttr:$packed), kAddress);
+    TypeAttrOf<Wave_Tile>:$tile_type, UnitAttr:$packed), kAddress);
   let assemblyFormat = !strconcat([{
     $buffer `:` qualified(type($buffer)) `if` $enabled
     `to` $shared `[` $number `]` `:` qualified(type($shared))
@@ -184,8 +183,8 @@ def Wave_OptBarrierOp : Wave_Op<"opt_barrier",
     work on `tile` nor begun early, either of which would fill the registers with
     widened elements.
   }];
-  let arguments = (ins Tile_Tile:$tile, Tile_Tile:$after);
-  let results = (outs Tile_Tile:$result);
+  let arguments = (ins Wave_Tile:$tile, Wave_Tile:$after);
+  let results = (outs Wave_Tile:$result);
   let assemblyFormat = [{
     $tile `after` $after attr-dict `:` type($tile) `,` type($after)
   }];
@@ -221,11 +220,11 @@ def Wave_ReduceOp : Wave_Op<"reduce", [AttrSizedOperandSegments]> {
          : (tensor<16x16xf32, #l>) -> tensor<16x16xf32, #rows>
     ```
   }];
-  let arguments = (ins Kernel_FoldKind:$kind, Variadic<Tile_Tile>:$states,
-    Variadic<Tile_Tile>:$onto, Variadic<Wave_Shared>:$shared,
+  let arguments = (ins Kernel_FoldKind:$kind, Variadic<Wave_Tile>:$states,
+    Variadic<Wave_Tile>:$onto, Variadic<Wave_Shared>:$shared,
     ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$sides,
     UnitAttr:$lanes, UnitAttr:$quiet);
-  let results = (outs Variadic<Tile_Tile>:$results);
+  let results = (outs Variadic<Wave_Tile>:$results);
   let assemblyFormat = [{
     $kind $states (`onto` `(` $onto^ `:` type($onto) `)`)?
     (`shared` `(` $shared^ `:` type($shared) `)`)? `sides` $sides attr-dict `:`
@@ -240,9 +239,9 @@ def Wave_ButterflyShuffleOp : Wave_Op<"butterfly_shuffle", [Pure]> {
     The layouts differ in that the bit `lanes` of the thread's number and a bit
     of the register's have changed places.
   }];
-  let arguments = (ins Tile_Tile:$tile,
+  let arguments = (ins Wave_Tile:$tile,
     ConfinedAttr<I32Attr, [IntPowerOf2, IntMaxValue<16>]>:$lanes);
-  let results = (outs Tile_Tile:$result);
+  let results = (outs Wave_Tile:$result);
   let assemblyFormat = [{
     $tile `across` $lanes attr-dict `:` type($tile) `->` type($result)
   }];
@@ -261,9 +260,9 @@ def Wave_WgmmaOp : Wave_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
     the op `overwrites`, the accumulator counts as zero.
   }];
   let arguments = !con(kInstruction, (ins Wave_Shared:$a, I32:$number,
-    Tile_Tile:$acc, Variadic<AnyTypeOf<[Wave_Shared, Tile_Tile]>>:$b,
+    Wave_Tile:$acc, Variadic<AnyTypeOf<[Wave_Shared, Wave_Tile]>>:$b,
     UnitAttr:$transposed, UnitAttr:$overwrites));
-  let results = (outs Tile_Tile:$result);
+  let results = (outs Wave_Tile:$result);
   let assemblyFormat = !strconcat(kInstructionFormat, [{
     $a `,` `(` $b `)` `[` $number `]` `,` $acc attr-dict `:` qualified(type($a))
     `,` `(` type($b) `)` `,` type($acc)
@@ -274,8 +273,8 @@ def Wave_WgmmaOp : Wave_Op<"wgmma", [AllTypesMatch<["acc", "result"]>]> {
 def Wave_WgmmaWaitOp : Wave_Op<"wgmma_wait"> {
   let summary = "Waits for all but the last `pending` wgmma ops";
   let description = "Hands on an accumulator, so that no use of it comes too soon.";
-  let arguments = (ins kCount:$pending, Optional<Tile_Tile>:$acc);
-  let results = (outs Optional<Tile_Tile>:$result);
+  let arguments = (ins kCount:$pending, Optional<Wave_Tile>:$acc);
+  let results = (outs Optional<Wave_Tile>:$result);
   let assemblyFormat = [{
     `leaving` $pending (`(` $acc^ `:` type($acc) `)` `->` type($result))? attr-dict
   }];

@@ -1,1 +1,0 @@
-ck_tablegen(Passes.td Passes.h.inc gen-pass-decls OPTIONS -name Tuning)

@@ -1,0 +1,151 @@
+//===- Epilogue.cpp - Epilogue and stores ---------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "MainLoops.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::wave;
+
+/// Trades the lanes' digits along `side` for slower register digits, so that a
+/// lane's run is as close to `width` as the layout allows.
+static Value widenRuns(ImplicitLocOpBuilder &b, Value tile, int side,
+                       int width) {
+  const Layout given(tile.getType());
+  // Lanes trade half of their elements, in whole words.
+  if (given.getRegisterCount() *
+          plan::getStorageBytes(getElementTypeOrSelf(tile)) % 8 !=
+      0)
+    return tile;
+  int run = given.getRun(side);
+  Digit lanes = given.sides[side][1];
+  for (; width > run; width /= 2) {
+    SmallVector<Layout, 2> layouts = {given};
+    int last = std::min(width, run * lanes.size);
+    int other = std::max(width, run * lanes.size);
+    for (int weight = run; weight < last; weight *= 2, other *= 2)
+      if (auto next = layouts.back().exchange(side, weight, other))
+        layouts.push_back(*next);
+    if (layouts.back().getRun(side) != width)
+      continue;
+    for (auto [bit, layout] : llvm::enumerate(llvm::drop_begin(layouts)))
+      tile = ButterflyShuffleOp::create(
+          b, layout.getType(getElementTypeOrSelf(tile)), tile,
+          lanes.stride << bit);
+    break;
+  }
+  return tile;
+}
+
+/// Into how many equal slices `side` can be cut, of at least `least` each.
+static int countSlices(const Layout &layout, int side, int least) {
+  ArrayRef<Digit> digits = layout.sides[side];
+  if (digits.empty() || digits.back().owner != Digit::Register)
+    return 1;
+  int extent = layout.getShape()[side];
+  return std::gcd(digits.back().size, extent / std::gcd(extent, least));
+}
+
+/// Merges the elements of `tile` that exist into each lane's `maximum`, which
+/// starts as null.
+static void raise(Workgroup &workgroup, Value &maximum, Value tile) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  Type i32 = b.getI32Type();
+  tile = workgroup.fill(tile, Int(INT32_MIN).get(b, i32),
+                        workgroup.spec.getOutput(), {});
+  maximum =
+      wave::ReduceOp::create(
+          b, Layout(tile.getType()).collapse(0).collapse(1).getType(i32),
+          FoldKind::Max, tile, maximum ? ValueRange(maximum) : ValueRange(),
+          ValueRange(), {true, true})
+          .getResult(0);
+}
+
+/// Reduces `maximum` over the wave, whose first lane then raises `output` to
+/// it.
+static void storeMaximum(Workgroup &workgroup, Value maximum,
+                         const Access &output) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  maximum = wave::ReduceOp::create(b, maximum.getType(), FoldKind::Max, maximum,
+                                   ValueRange(), ValueRange(), {true, true},
+                                   /*lanes=*/true)
+                .getResult(0);
+  TileAddress address;
+
+  address.inBounds = {true, true};
+  TileBuilder writer(b, b.getI32Type());
+  workgroup.branch(
+      isEqual(workgroup.getThread() % workgroup.target.waveSize, 0), {},
+      [&] { writer.store(maximum, output.source, address, FoldKind::Max); });
+}
+
+void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
+                         int fastSide, Block &epilogue, bool mayShuffle) {
+  // Inputs are loaded together so that their latencies overlap, but in slices
+  // where they would not fit beside the accumulators.
+  constexpr int kInputRegisters = 48;
+  // A store of less than a sector costs memory as much as a whole one.
+  constexpr int kSectorBytes = 32, kLanesPerRow = 4;
+  const KernelSpec &spec = workgroup.spec;
+  const Access &output = spec.getOutput();
+  int bytes = 0;
+  for (const Access &input : spec.inputs)
+    bytes += getCompactLayout(spec, input, layout).getRegisterCount() *
+             input.getElementBytes();
+  int width = spec.getAccessWidth(output, fastSide ? AxisKind::N : AxisKind::M);
+  bool shuffles =
+      mayShuffle && !spec.isAtomic &&
+      layout.getRun(fastSide) * output.getElementBytes() * kLanesPerRow <
+          kSectorBytes;
+
+  int side = 1 - fastSide, most = countSlices(layout, side, 1), slices = 1;
+  if (mayShuffle && most == 1) {
+    side = fastSide;
+    most = countSlices(layout, side, kLanesPerRow * width);
+  }
+  while (slices < most &&
+         (most % slices || bytes / 4 > slices * kInputRegisters))
+    ++slices;
+
+  Layout sliceLayout = layout.slice(side, slices);
+  int extent = sliceLayout.getShape()[side];
+  Int start = workgroup.origin[side];
+  Elements maxima(spec.maxima.size());
+  if (acc)
+    acc = workgroup.clearOutsideGroup(acc);
+  for (int slice : llvm::seq(slices)) {
+    Point offset = {0, 0};
+    offset[side] = slice * extent;
+    workgroup.origin[side] = start + offset[side];
+    SmallVector<Value> tiles;
+    if (acc)
+      tiles.push_back(slices == 1
+                          ? acc
+                          : SliceOp::create(workgroup.b,
+                                            sliceLayout.getType(spec.accType),
+                                            acc, offset));
+    for (const Access &input : spec.inputs)
+      tiles.push_back(workgroup.loadCompact(input, sliceLayout));
+    auto results = llvm::map_to_vector(
+        epilogue.getTerminator()->getOperands(), [&](Value wanted) {
+          return workgroup.mapSlice(epilogue, wanted, epilogue.getArguments(),
+                                    tiles, sliceLayout);
+        });
+    for (auto [result, to] :
+         llvm::zip(ArrayRef(results).drop_back(maxima.size()), spec.outputs))
+      workgroup.store(
+          shuffles ? widenRuns(workgroup.b, result, fastSide, width) : result,
+          to, {}, spec.isAtomic ? std::optional(FoldKind::Sum) : std::nullopt);
+    for (auto [result, maximum] :
+         llvm::zip_equal(ArrayRef(results).take_back(maxima.size()), maxima))
+      raise(workgroup, maximum, result);
+  }
+  workgroup.origin[side] = start;
+  for (auto [maximum, to] : llvm::zip_equal(maxima, spec.maxima))
+    storeMaximum(workgroup, maximum, to);
+}

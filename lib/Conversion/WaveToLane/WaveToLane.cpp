@@ -1,0 +1,439 @@
+//===- WaveToLane.cpp - Unroll tile ops -----------------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Addresses.h"
+#include "CK/Conversion/Passes.h"
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "Folds.h"
+#include "Maps.h"
+#include "Registers.h"
+#include "SharedAddresses.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+#include <map>
+
+namespace mlir::ck {
+#define GEN_PASS_DEF_CONVERTWAVETOLANEPASS
+#include "CK/Conversion/Passes.h.inc"
+} // namespace mlir::ck
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::wave;
+
+// Each of these emits a lane's code for an op whose tiles have become lists of
+// fragments, and returns the fragments of its result.
+using Fragments = SmallVector<Value>;
+
+template <typename OpTy>
+using Adaptor = typename OpConversionPattern<OpTy>::OneToNOpAdaptor;
+
+/// Loads `count` elements that lie two to a byte. Several start with a byte.
+static Value loadNibbles(ImplicitLocOpBuilder &b, LoadOp op, Value base,
+                         Value offset, int count) {
+  Type narrow = offset.getType(), i8 = b.getI8Type();
+  // A masked offset stays negative.
+  auto halve = [&](Int value, Type type) -> Value {
+    return arith::ShRSIOp::create(b, value.get(b, type), Int(1).get(b, type));
+  };
+  Int own =
+      Int(b, offset) + (count == 1 ? (Int(b, base) & 1).castTo(narrow) : 0);
+  Value loaded = lane::LoadOp::create(
+      b, getPackedType(i8, llvm::divideCeil(count, 2)), op.getBuffer(),
+      halve(Int(b, base), base.getType()), halve(own, narrow), op.getEnabled());
+  if (count > 1)
+    return loaded;
+  return (Int(b, loaded) >> (own & 1).castTo(i8) * 4).get(b, b.getI4Type());
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, LoadOp op, Adaptor<LoadOp>) {
+  WindowAddresses addresses(b, op);
+  Registers result(b, op.getType());
+  Value base = addresses.getBase();
+  for (ArrayRef<int> numbers : addresses.getAccesses()) {
+    Type type = getPackedType(result.elementType, numbers.size());
+    Value offset = addresses.getOffset(numbers[0]);
+    result.scatter(numbers,
+                   plan::isNibble(result.elementType)
+                       ? loadNibbles(b, op, base, offset, numbers.size())
+                       : lane::LoadOp::create(b, type, op.getBuffer(), base,
+                                              offset, op.getEnabled()));
+  }
+  return result.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, IotaOp op, Adaptor<IotaOp>) {
+  WindowAddresses addresses(b, op);
+  Registers result(b, op.getType());
+  Int base(b, addresses.getBase());
+  for (ArrayRef<int> numbers : addresses.getAccesses()) {
+    Int first =
+        base +
+        Int(b, addresses.getOffset(numbers[0])).castTo(result.elementType);
+    for (auto [i, number] : llvm::enumerate(numbers))
+      result.set(number, (first + i).get(b, result.elementType));
+  }
+  return result.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, StoreOp op,
+                        Adaptor<StoreOp> adaptor) {
+  WindowAddresses addresses(b, op);
+  Registers source(b, op.getTile().getType(), adaptor.getTile());
+  Value base = addresses.getBase();
+  for (ArrayRef<int> numbers :
+       addresses.getAccesses(op.getAtomic() ? 1 : INT_MAX)) {
+    Value offset = addresses.getOffset(numbers[0]);
+    lane::StoreOp::create(b, op.getBuffer(), base, offset,
+                          source.gather(numbers), op.getAtomicAttr());
+  }
+  return {};
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, FillOp op,
+                        Adaptor<FillOp> adaptor) {
+  WindowAddresses addresses(b, op);
+  Registers registers(b, op.getType(), adaptor.getTile());
+  for (ArrayRef<int> numbers : addresses.getAccesses()) {
+    Int isMissing = isLess(Int(b, addresses.getOffset(numbers[0])), 0);
+    Value filler = createPackedSplat(b, op.getValue(), numbers.size());
+    Value loaded = registers.gather(numbers);
+    registers.scatter(numbers, arith::SelectOp::create(b, isMissing.getBool(b),
+                                                       filler, loaded));
+  }
+  return registers.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, AsyncCopyOp op,
+                        Adaptor<AsyncCopyOp>) {
+  Layout layout(op.getTileType());
+  SharedAddresses to(b, op, op.getShared().getType(), layout, ReadKind::Plain,
+                     0);
+  Int id = ThreadPlace::getId(b, layout);
+  // How threads trade places repeats with the swizzle.
+  int period = op.getPacked() ? 1 << to.shared.swizzle.size() : 1;
+  std::map<int, WindowAddresses> sources;
+  Type i32 = b.getI32Type();
+  int bytes = layout.fragment * to.shared.elementBytes;
+  for (int number = 0; number < layout.getRegisterCount();
+       number += layout.fragment) {
+    auto [place, start] =
+        op.getPacked() ? std::pair(Int(b, lane::ReadFirstLaneOp::create(
+                                              b, (id * bytes).get(b, i32))),
+                                   to.shared.getPlainOffset(
+                                       layout.getPointOfRegister(number)))
+                       : to.getParts(number);
+    int before = start % period / bytes;
+    WindowAddresses &from =
+        sources
+            .try_emplace(before, b, op, op.getTileType(),
+                         op.getPacked() ? to.getPackedId(id + before) - before
+                                        : id)
+            .first->second;
+    Value base = from.getBase();
+    Value offset = from.getOffset(number), own = place.get(b, i32);
+    Int shift = to.getBufferOffset(op.getNumber()) + start;
+    lane::AsyncCopyOp::create(b, op.getBuffer(), base, offset, op.getEnabled(),
+                              op.getShared(), own, shift.get(b, i32), bytes);
+  }
+  return {};
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, StoreSharedOp op,
+                        Adaptor<StoreSharedOp> adaptor) {
+  Registers source(b, op.getTile().getType(), adaptor.getTile());
+  SharedAddresses addresses(b, op, op.getShared().getType(), source.layout,
+                            ReadKind::Plain, 0);
+  SmallVector<std::pair<Value, Value>> writes;
+  for (ArrayRef<int> numbers : addresses.access.vectors) {
+    Value offset = addresses.getOffset(op.getNumber(), numbers[0]);
+    writes.emplace_back(offset, source.gather(numbers));
+  }
+  if (!addresses.thread.isOwner.is(1)) {
+    auto guard = scf::IfOp::create(b, addresses.thread.isOwner.getBool(b),
+                                   /*withElseRegion=*/false);
+    b.setInsertionPointToStart(guard.thenBlock());
+  }
+  for (auto [offset, value] : writes)
+    lane::StoreSharedOp::create(b, op.getShared(), offset, value);
+  return {};
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, LoadSharedOp op,
+                        Adaptor<LoadSharedOp>) {
+  Registers result(b, op.getType());
+  SharedAddresses addresses(b, op, op.getShared().getType(), result.layout,
+                            op.getKind(), op.getColumn());
+  for (ArrayRef<int> numbers : addresses.access.vectors) {
+    Type type = getPackedType(result.elementType, numbers.size());
+    result.scatter(numbers,
+                   lane::LoadSharedOp::create(
+                       b, type, op.getKind(), op.getShared(),
+                       addresses.getOffset(op.getNumber(), numbers[0])));
+  }
+  return result.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, wave::MapOp op,
+                        Adaptor<wave::MapOp> adaptor) {
+  return unrollMap(b, op, llvm::to_vector(adaptor.getInputs()));
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, FlipSignOp op,
+                        Adaptor<FlipSignOp> adaptor) {
+  Value signs = createPackedSplat(b, Int(0x80).get(b, b.getI8Type()),
+                                  Layout(op.getType()).fragment);
+  return llvm::map_to_vector(adaptor.getTile(), [&](Value fragment) -> Value {
+    return arith::XOrIOp::create(b, fragment, signs);
+  });
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, SliceOp op,
+                        Adaptor<SliceOp> adaptor) {
+  Registers whole(b, op.getTile().getType(), adaptor.getTile());
+  Registers part(b, op.getType());
+  for (int number : llvm::seq(part.layout.getRegisterCount())) {
+    auto [row, column] = part.layout.getPointOfRegister(number);
+    part.assign(number, whole,
+                whole.layout.getRegister(
+                    {row + op.getOrigin()[0],
+                     column * int(op.getEvery()) + op.getOrigin()[1]}));
+  }
+  return part.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, BroadcastOp op,
+                        Adaptor<BroadcastOp> adaptor) {
+  Registers from(b, op.getTile().getType(), adaptor.getTile()),
+      to(b, op.getType());
+  for (int number : llvm::seq(to.layout.getRegisterCount()))
+    to.assign(
+        number, from,
+        from.layout.getRegister({to.layout.getPointOfRegister(number)[0], 0}));
+  return to.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, OptBarrierOp op,
+                        Adaptor<OptBarrierOp> adaptor) {
+  Value after = splitIntoWords(b, adaptor.getAfter().front()).front();
+  return llvm::map_to_vector(adaptor.getTile(), [&](Value fragment) {
+    SmallVector<Value> words = splitIntoWords(b, fragment);
+    for (Value &word : words)
+      word = lane::OptBarrierOp::create(b, word, after);
+    return joinWords(b, fragment.getType(), words);
+  });
+}
+
+static SmallVector<Fragments> unroll(ImplicitLocOpBuilder &b, wave::ReduceOp op,
+                                     Adaptor<wave::ReduceOp> adaptor) {
+  return unrollReduce(b, op, llvm::to_vector(adaptor.getStates()),
+                      llvm::to_vector(adaptor.getOnto()),
+                      getTargetId(op)->target->waveSize);
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, ButterflyShuffleOp op,
+                        Adaptor<ButterflyShuffleOp> adaptor) {
+  constexpr int kWordBytes = 4, kShuffleWidth = 32;
+  Registers before(b, op.getTile().getType(), adaptor.getTile());
+  Registers after(b, op.getType());
+  // The traded bit has one weight among the registers in both layouts.
+  int weight =
+      before.layout.getRegister(after.layout.getPointOfThread(op.getLanes()));
+  auto lower = llvm::filter_to_vector(
+      llvm::seq(before.layout.getRegisterCount()),
+      [&](int number) { return number / weight % 2 == 0; });
+  Int isLower =
+      isEqual(ThreadPlace::getId(b, before.layout) & op.getLanes(), 0);
+  size_t perWord =
+      std::max(kWordBytes / plan::getStorageBytes(before.elementType), 1);
+  for (ArrayRef<int> left = lower; !left.empty();
+       left = left.drop_front(perWord)) {
+    ArrayRef<int> low = left.take_front(perWord);
+    auto high = llvm::map_to_vector(low, [&](int n) { return n + weight; });
+    Int x(b, before.gather(low)), y(b, before.gather(high));
+    Value sent = select(isLower, y, x)
+                     .get(b, getPackedType(before.elementType, perWord));
+    Int received(b, gpu::ShuffleOp::create(b, sent, op.getLanes(),
+                                           kShuffleWidth, gpu::ShuffleMode::XOR)
+                        .getShuffleResult());
+    after.scatter(low, select(isLower, x, received).get(b, sent.getType()));
+    after.scatter(high, select(isLower, received, y).get(b, sent.getType()));
+  }
+  return after.getFragments();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, MmaOp op,
+                        Adaptor<MmaOp> adaptor) {
+  std::array layouts = {Layout(op.getA().getType()),
+                        Layout(op.getB().getType())};
+  std::array fragments = {adaptor.getA(), adaptor.getB()};
+  Layout accLayout(op.getType());
+  Fragments accs = adaptor.getAcc();
+
+  // The operand with more fragments is used up one after the other, which frees
+  // their registers early. In between, no instruction waits for the last.
+  int outer = fragments[1].size() >= fragments[0].size();
+  int depths = llvm::divideCeil(getExtent(layouts[0].sides[1], Digit::Register),
+                                layouts[0].fragment);
+  SmallVector<std::array<int, 4>, 0> order;
+  for (int acc : llvm::seq<int>(accs.size())) {
+    Point point = accLayout.getPointOfRegister(acc * accLayout.fragment);
+    auto pick = [&](int operand) {
+      const Layout &layout = layouts[operand];
+      return layout.getRegister({point[operand != op.getTransposed()], 0}) /
+             layout.fragment;
+    };
+    for (int depth : llvm::seq(depths))
+      order.push_back({pick(outer), depth, pick(1 - outer), acc});
+  }
+  llvm::sort(order);
+  for (auto [slow, depth, fast, acc] : order) {
+    std::array numbers = {(outer == 0 ? slow : fast) + depth,
+                          (outer == 1 ? slow : fast) + depth};
+    SmallVector<Value, 2> scales;
+    for (auto [tile, number] : llvm::zip(adaptor.getScales(), numbers))
+      scales.push_back(tile[number]);
+    accs[acc] = lane::MmaOp::create(
+        b, op.getInstructionAttr(), op.getATypeAttr(), op.getBTypeAttr(),
+        fragments[0][numbers[0]], fragments[1][numbers[1]], accs[acc], scales);
+  }
+  return accs;
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, WgmmaOp op,
+                        Adaptor<WgmmaOp> adaptor) {
+  Instruction wgmma =
+      *lookUpInstruction(op, op.getInstruction(), op.getAType(), op.getBType());
+  int groupThreads = wgmma.getWaves() * getTargetId(op)->target->waveSize;
+  int depth = wgmma.getDepth();
+  Layout layout(op.getType());
+  SharedLayout a(op.getA().getType());
+  auto sharedB = dyn_cast<SharedType>(op.getB().front().getType());
+  Type i32 = b.getI32Type();
+  Int group(b,
+            lane::ReadFirstLaneOp::create(
+                b, (ThreadPlace::getId(b, layout) / groupThreads).get(b, i32)));
+  ThreadPlace corner(op->getParentOfType<plan::KernelOp>(), layout,
+                     group * groupThreads);
+  int aSide = op.getTransposed();
+
+  // One instruction takes the fragments that share their rows of `b`.
+  Fragments accs = adaptor.getAcc();
+  llvm::SmallMapVector<int, SmallVector<int>, 4> byRow;
+  for (int number : llvm::seq<int>(accs.size()))
+    byRow[layout.getPointOfRegister(number * layout.fragment)[1 - aSide]]
+        .push_back(number);
+
+  for (int k = 0; k < a.shape[1]; k += depth) {
+    for (auto &[row, numbers] : byRow) {
+      auto getOffset = [&](const SharedLayout &tile, Int first, int more) {
+        return (Int(b, op.getNumber()) *
+                    (tile.buffers > 1 ? tile.getBytes() : 0) +
+                tile.getPlainOffset<Int>({first, 0}) +
+                tile.getPlainOffset<int>({more, k}))
+            .get(b, i32);
+      };
+      Value aOffset = getOffset(a, corner.point[aSide], 0);
+      Value source = op.getB().front(), bOffset = Int(0).get(b, i32);
+      if (sharedB) {
+        bOffset =
+            getOffset(SharedLayout(sharedB), corner.point[1 - aSide], row);
+      } else {
+        Layout slice(source.getType());
+        source = adaptor.getB()[k / depth]
+                               [slice.getRegister({row, 0}) / slice.fragment];
+      }
+      auto own = llvm::map_to_vector(numbers, [&](int n) { return accs[n]; });
+      auto instruction = lane::WgmmaOp::create(
+          b, ValueRange(own).getTypes(), op.getInstruction(), op.getAType(),
+          op.getBType(), op.getA(), aOffset, source, bOffset, own,
+          /*first=*/k == 0 && row == byRow.front().first,
+          /*last=*/k + depth == a.shape[1] && row == byRow.back().first,
+          op.getOverwrites() && k == 0);
+      for (auto [number, acc] :
+           llvm::zip_equal(numbers, instruction.getResults()))
+        accs[number] = acc;
+    }
+  }
+  return accs;
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, WgmmaWaitOp op,
+                        Adaptor<WgmmaWaitOp> adaptor) {
+  ValueRange accs = adaptor.getAcc();
+  return lane::WgmmaWaitOp::create(b, accs.getTypes(), op.getPending(), accs)
+      .getResults();
+}
+
+namespace {
+template <typename OpTy>
+struct Unroll : OpConversionPattern<OpTy> {
+  using OpConversionPattern<OpTy>::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(OpTy op, Adaptor<OpTy> adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (!op->template getParentOfType<plan::KernelOp>())
+      return rewriter.notifyMatchFailure(op, "is not in a kernel");
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    SmallVector<Fragments> results = {unroll(b, op, adaptor)};
+    results.truncate(op->getNumResults());
+    rewriter.replaceOpWithMultiple(op, std::move(results));
+    return success();
+  }
+};
+
+} // namespace
+
+template <typename... OpTys>
+static void addUnrolling(const TypeConverter &types,
+                         RewritePatternSet &patterns,
+                         ConversionTarget &target) {
+  patterns.add<Unroll<OpTys>...>(types, patterns.getContext());
+  target.addIllegalOp<OpTys...>();
+}
+
+namespace {
+struct ConvertWaveToLane
+    : ck::impl::ConvertWaveToLanePassBase<ConvertWaveToLane> {
+  void runOnOperation() override {
+    if (failed(getTargetId(getOperation())))
+      return signalPassFailure();
+    TypeConverter types;
+    types.addConversion([](Type type, SmallVectorImpl<Type> &parts) {
+      if (!isTile(type)) {
+        parts.push_back(type);
+        return success();
+      }
+      Layout layout(type);
+      parts.append(layout.getRegisterCount() / layout.fragment,
+                   getPackedType(getElementTypeOrSelf(type), layout.fragment));
+      return success();
+    });
+
+    RewritePatternSet patterns(&getContext());
+    ConversionTarget target(getContext());
+    target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+    addUnrolling<LoadOp, IotaOp, BroadcastOp, OptBarrierOp, wave::ReduceOp,
+                 StoreOp, FillOp, AsyncCopyOp, StoreSharedOp, LoadSharedOp,
+                 wave::MapOp, FlipSignOp, SliceOp, ButterflyShuffleOp, MmaOp,
+                 WgmmaOp, WgmmaWaitOp>(types, patterns, target);
+    scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns,
+                                                         target);
+    ConversionConfig config;
+    config.allowPatternRollback = false;
+    if (failed(applyPartialConversion(getOperation(), target,
+                                      std::move(patterns), config)))
+      signalPassFailure();
+  }
+};
+} // namespace
