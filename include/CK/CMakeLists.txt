@@ -1,7 +1,6 @@
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
-foreach(dialect CK Kernel Lane Plan Wave)
+foreach(dialect CK Kernel Lane Plan Tile Wave)
   add_subdirectory(Dialect/${dialect}/IR)
   add_subdirectory(Dialect/${dialect}/Transforms)
 endforeach()
-add_subdirectory(Dialect/Tile/IR)

@@ -46,9 +46,9 @@ FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target);
 FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target,
                                         StringRef tuningDatabase);
 
-/// For each product of `module` in order, after any import: up to `limit`
-/// schedules that complete what it fixes, best first by estimate. A product
-/// that computes nothing has none. `module` stays as it is.
+/// For each product and `ck_tile.kernel` of `module` in order, after any
+/// import: up to `limit` schedules that complete what it fixes, best first by
+/// estimate. A product that computes nothing has none. `module` stays as it is.
 FailureOr<SmallVector<SmallVector<ScheduleAttr>>>
 listSchedules(ModuleOp module, StringRef target, size_t limit = 1000);
 

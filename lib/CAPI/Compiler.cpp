@@ -98,8 +98,7 @@ static CKCompileStatus call(const void *source, size_t size, const char *target,
 
 static LogicalResult setSchedules(ModuleOp module, const char *const *schedules,
                                   size_t count) {
-  SmallVector<ProductOpInterface> products;
-  module.walk([&](ProductOpInterface op) { products.push_back(op); });
+  SmallVector<Operation *> products = getTunableOps(module);
   if (count != 0 && !schedules)
     return emitError(module.getLoc(), "the list of schedules is null");
   if (count > products.size())
@@ -111,7 +110,7 @@ static LogicalResult setSchedules(ModuleOp module, const char *const *schedules,
     std::string error;
     ScheduleAttr schedule = parseSchedule(text, module.getContext(), error);
     if (!schedule)
-      return emitError(product.getLoc(),
+      return emitError(product->getLoc(),
                        "expected a '#ck.schedule', but found '")
              << text << "': " << error;
     setSchedule(product, schedule);

@@ -5,5 +5,5 @@ ck_add_mlir_library(CKCompiler
   TuningDatabase.cpp
   LINK CKAMDGPU CKKernelToWave CKKernelTransforms CKKernelsToROCDL
        CKLaneToAMDGPU CKLaneToNVVM CKLaneTransforms CKLinalgToCK CKNVPTX
-       CKPlanTransforms CKSupport CKWaveToLane CKToGPU CKToKernel
+       CKPlanTransforms CKSupport CKTileToWave CKWaveToLane CKToGPU CKToKernel
        CKWaveTransforms)

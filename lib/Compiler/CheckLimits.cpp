@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler/Passes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
@@ -47,10 +48,15 @@ constexpr ChainLimit kChainLimits[] = {
     {isUnaryOp, 1000, "ops on a single tensor"},
     {isScalarOp, 1000, "ops on scalars"}};
 
-static LogicalResult checkChains(func::FuncOp function,
+/// Within a kernel, ops of any kind follow each other.
+constexpr ChainLimit kKernelChainLimit = {[](Operation *) { return true; },
+                                          1000, "ops in a kernel"};
+constexpr int kMaxKernelOps = 10000, kMaxKernelDepth = 16;
+
+static LogicalResult checkChains(ArrayRef<Operation *> ops,
                                  const ChainLimit &limit) {
   DenseMap<Operation *, int> lengths;
-  for (Operation &op : function.getOps()) {
+  for (Operation &op : llvm::make_pointee_range(ops)) {
     if (!limit.isLink(&op))
       continue;
     int length = 1;
@@ -64,6 +70,23 @@ static LogicalResult checkChains(func::FuncOp function,
   return success();
 }
 
+static LogicalResult checkKernel(ck::tile::KernelOp kernel) {
+  SmallVector<Operation *> ops;
+  kernel.getBody()->walk<WalkOrder::PreOrder>(
+      [&](Operation *op) { ops.push_back(op); });
+  if (ops.size() > kMaxKernelOps)
+    return emitError(ops[kMaxKernelOps]->getLoc(), "a kernel may have at most ")
+           << kMaxKernelOps << " ops";
+  DenseMap<Operation *, int> depths;
+  for (Operation *op : ops)
+    if ((depths[op] = depths.lookup(op->getParentOp()) + 1) >
+        kMaxKernelDepth + 1)
+      return emitError(op->getParentOp()->getLoc(),
+                       "a kernel may nest at most ")
+             << kMaxKernelDepth << " loops and branches";
+  return checkChains(ops, kKernelChainLimit);
+}
+
 LogicalResult ck::checkLimits(ModuleOp module) {
   int numTensorOps = 0;
   for (auto function : module.getOps<func::FuncOp>()) {
@@ -72,8 +95,12 @@ LogicalResult ck::checkLimits(ModuleOp module) {
           return op.getName().getDialectNamespace() == "ck_plan";
         }))
       continue;
+    auto ops = llvm::to_vector(llvm::make_pointer_range(function.getOps()));
     for (const ChainLimit &limit : kChainLimits)
-      if (failed(checkChains(function, limit)))
+      if (failed(checkChains(ops, limit)))
+        return failure();
+    for (auto kernel : function.getOps<ck::tile::KernelOp>())
+      if (failed(checkKernel(kernel)))
         return failure();
     for (Operation &op : function.getOps())
       if (makesTensor(&op) && ++numTensorOps > kMaxTensorOps)

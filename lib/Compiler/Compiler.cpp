@@ -17,6 +17,7 @@
 #include "CK/Dialect/Lane/Transforms/Passes.h"
 #include "CK/Dialect/Plan/Transforms/Passes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
+#include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "CK/Dialect/Wave/Transforms/Passes.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/Translation.h"
@@ -82,6 +83,7 @@ static void registerPassesAndPipeline() {
   registerCompilerPasses();
   plan::registerPlanPasses();
   kernel::registerKernelPasses();
+  tile::registerTilePasses();
   wave::registerWavePasses();
   lane::registerLanePasses();
   registerTransformsPasses();
@@ -120,9 +122,12 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target,
   OpPassManager &functions = passes.nest<func::FuncOp>();
   addKernelPasses(functions);
   functions.addPass(kernel::createChooseSchedulePass());
+  functions.addPass(tile::createScheduleTilesPass());
   functions.addPass(kernel::createSplitKPass());
   functions.addPass(plan::createAssignWorkspacePass());
   functions.addPass(createConvertKernelToWavePass());
+  functions.addPass(createConvertTileToWavePass());
+  functions.addPass(wave::createPipelineLoopsPass());
   functions.addPass(wave::createAllocateSharedMemoryPass());
   functions.addPass(createConvertWaveToLanePass());
   // Leaves one copy of each address, before the loop, and of each argument.

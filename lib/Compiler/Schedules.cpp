@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/Kernel/Transforms/Schedules.h"
+#include "CK/Dialect/Tile/Transforms/Passes.h"
 
 #include "CK/Compiler.h"
 #include "CK/Compiler/Passes.h"
@@ -38,33 +39,39 @@ ck::listSchedules(ModuleOp module, StringRef target, size_t limit) {
 
   // A location of its own leads from each product to its kernels.
   SmallVector<Location> marks;
-  copy->walk([&](ProductOpInterface op) {
-    auto name = StringAttr::get(op.getContext(), Twine(marks.size()));
-    op->setLoc(marks.emplace_back(NameLoc::get(name, op.getLoc())));
-  });
+  for (Operation *op : getTunableOps(*copy)) {
+    auto name = StringAttr::get(op->getContext(), Twine(marks.size()));
+    op->setLoc(marks.emplace_back(NameLoc::get(name, op->getLoc())));
+  }
   PassManager passes(module->getName());
   addKernelPasses(passes.nest<func::FuncOp>());
   if (failed(passes.run(*copy)))
     return failure();
 
   // Of a product's variants, the first that multiplies tiles serves most calls.
-  DenseMap<Location, kernel::KernelOpInterface> usual;
+  DenseMap<Location, Operation *> usual;
   copy->walk([&](kernel::KernelOpInterface op) {
     kernel::KernelSpec spec(op);
-    kernel::KernelOpInterface &known = usual[op.getLoc()];
+    Operation *&known = usual[op.getLoc()];
     if (spec.hasAccumulator() &&
-        (!known || (kernel::KernelSpec(known).isSimt() && !spec.isSimt())))
+        (!known ||
+         (kernel::KernelSpec(cast<kernel::KernelOpInterface>(known)).isSimt() &&
+          !spec.isSimt())))
       known = op;
   });
+  copy->walk([&](kernel::TilesOp op) { usual[op.getLoc()] = op; });
 
   SmallVector<SmallVector<ScheduleAttr>> lists(marks.size());
   for (auto [mark, list] : llvm::zip(marks, lists)) {
-    kernel::KernelOpInterface op = usual.lookup(mark);
+    Operation *op = usual.lookup(mark);
     if (!op || limit == 0)
       continue;
     // The default comes first, even among schedules of equal estimates.
     for (size_t count : {size_t(1), limit}) {
-      auto found = kernel::listSchedules(op, count);
+      auto tiles = dyn_cast<kernel::TilesOp>(op);
+      auto found = tiles ? tile::listSchedules(tiles, count)
+                         : kernel::listSchedules(
+                               cast<kernel::KernelOpInterface>(op), count);
       if (failed(found))
         return failure();
       for (ScheduleAttr schedule : *found)
@@ -83,6 +90,7 @@ struct ApplyTuning : ck::impl::ApplyTuningPassBase<ApplyTuning> {
     OpPassManager passes(func::FuncOp::getOperationName());
     addKernelPasses(passes);
     passes.addPass(kernel::createChooseSchedulePass());
+    passes.addPass(tile::createScheduleTilesPass());
     return passes;
   }
 
@@ -117,7 +125,7 @@ std::string ApplyTuning::findObstacle(func::FuncOp function) {
 void ApplyTuning::apply(func::FuncOp function, const TuningDatabase &winners,
                         StringRef target) {
   struct Change {
-    ProductOpInterface op;
+    Operation *op;
     ScheduleAttr fixed, tuned;
   };
   auto warn = [&](Operation *op, StringRef reason) {
@@ -126,13 +134,13 @@ void ApplyTuning::apply(func::FuncOp function, const TuningDatabase &winners,
   };
 
   SmallVector<Change> changes;
-  for (auto op : function.getOps<ProductOpInterface>()) {
+  for (Operation *op : getTunableOps(function)) {
     auto winner = winners.lookup(target, getTuningKey(op));
     if (!winner)
       continue;
     std::string error;
     if (auto tuned = parseSchedule(winner->schedule, &getContext(), error)) {
-      changes.push_back({op, op.getScheduleAttr(), tuned});
+      changes.push_back({op, getSchedule(op), tuned});
       setSchedule(op, tuned);
     } else {
       warn(op, error);

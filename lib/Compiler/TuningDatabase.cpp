@@ -8,6 +8,7 @@
 #include "CK/Compiler/TuningDatabase.h"
 
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -16,6 +17,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Threading.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -35,7 +37,36 @@ static void printTensor(raw_ostream &os, Value tensor) {
         os << ' ' << layout;
 }
 
-std::string ck::getTuningKey(ProductOpInterface op) {
+SmallVector<Operation *> ck::getTunableOps(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) {
+    if (isa<ProductOpInterface, tile::KernelOp>(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+/// A digest stands for the kernel's text, which has no names or locations.
+static std::string getKey(tile::KernelOp op) {
+  std::string text, key;
+  llvm::raw_string_ostream body(text), os(key);
+  OwningOpRef<tile::KernelOp> copy = op.clone();
+  Block arguments;
+  for (OpOperand &operand : (*copy)->getOpOperands())
+    operand.set(arguments.addArgument(operand.get().getType(), op.getLoc()));
+  (*copy)->print(body,
+                 OpPrintingFlags().assumeVerified().enableDebugInfo(false));
+  copy = nullptr;
+  os << op->getName() << ' '
+     << llvm::format_hex_no_prefix(llvm::xxh3_64bits(text), 16) << " : ";
+  llvm::interleaveComma(op.getInputs(), os,
+                        [&](Value input) { printTensor(os, input); });
+  os << " -> ";
+  llvm::interleaveComma(op.getResultTypes(), os);
+  return key;
+}
+
+static std::string getKey(ProductOpInterface op) {
   std::string key;
   llvm::raw_string_ostream os(key);
   os << op->getName() << ' ' << op.getLayout();
@@ -99,8 +130,17 @@ ScheduleAttr ck::parseSchedule(StringRef text, MLIRContext *context,
                 : nullptr;
 }
 
-void ck::setSchedule(ProductOpInterface op, ScheduleAttr schedule) {
-  op->setInherentAttr(StringAttr::get(op.getContext(), "schedule"), schedule);
+std::string ck::getTuningKey(Operation *op) {
+  auto kernel = dyn_cast<tile::KernelOp>(op);
+  return kernel ? getKey(kernel) : getKey(cast<ProductOpInterface>(op));
+}
+
+ScheduleAttr ck::getSchedule(Operation *op) {
+  return op->getAttrOfType<ScheduleAttr>("schedule");
+}
+
+void ck::setSchedule(Operation *op, ScheduleAttr schedule) {
+  op->setInherentAttr(StringAttr::get(op->getContext(), "schedule"), schedule);
 }
 
 static std::pair<std::string, std::string> getPlace(StringRef target,

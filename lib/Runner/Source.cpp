@@ -55,9 +55,7 @@ public:
 private:
   /// Leaves out the functions that the chosen one does not need.
   OwningOpRef<ModuleOp> copyModule();
-  ProductOpInterface getProduct(size_t index) {
-    return *std::next(function.getOps<ProductOpInterface>().begin(), index);
-  }
+  Operation *getProduct(size_t index) { return getTunableOps(function)[index]; }
   Expected<Reference> createReference(ValueRange values,
                                       ArrayRef<HostTensor> arguments);
   Error takeError() {
@@ -146,11 +144,10 @@ ParsedSource::listProducts(StringRef target) {
   if (failed(lists))
     return takeError();
   std::vector<Product> products;
-  for (auto [op, list] :
-       llvm::zip(function.getOps<ProductOpInterface>(), *lists)) {
+  for (auto [op, list] : llvm::zip(getTunableOps(function), *lists)) {
     Product &product = products.emplace_back();
     product.key = getTuningKey(op);
-    ScheduleAttr fixed = op.getScheduleAttr();
+    ScheduleAttr fixed = getSchedule(op);
     product.fixed = fixed ? llvm::to_string(fixed) : "#ck.schedule<>";
     for (ScheduleAttr schedule : list)
       product.schedules.push_back(llvm::to_string(schedule));
@@ -170,7 +167,7 @@ Error ParsedSource::setSchedule(size_t product, StringRef schedule) {
 Error ParsedSource::compileWith(size_t product, StringRef schedule,
                                 StringRef target, ckrt::Program &program) {
   llvm::SaveAndRestore quiet(isQuiet, true);
-  ScheduleAttr earlier = getProduct(product).getScheduleAttr();
+  ScheduleAttr earlier = getSchedule(getProduct(product));
   if (Error error = setSchedule(product, schedule))
     return error;
   Expected<std::string> object = compile(target, "");

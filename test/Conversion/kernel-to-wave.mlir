@@ -1,4 +1,4 @@
-// RUN: ck-opt %s --convert-ck-to-kernel --ck-specialize --ck-choose-schedule --convert-kernel-to-wave --cse | ck-opt | FileCheck %s
+// RUN: ck-opt %s --convert-ck-to-kernel --ck-specialize --ck-choose-schedule --convert-kernel-to-wave --ck-pipeline-loops --cse | ck-opt | FileCheck %s
 
 // The tile that crosses the end of k is loaded first, so the loop has no masks.
 // CHECK-LABEL: @pipeline

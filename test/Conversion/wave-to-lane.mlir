@@ -36,3 +36,37 @@ func.func @padding_is_a_shifted_mask(%x: tensor<32x32xf16>, %n: index, %i: i32, 
   }
   return
 }
+
+!rows = tensor<32x32xf32, #ck_wave.layout<[thread 32:1], [register 16:1, thread 2:32], fragment 4>>
+!columns = tensor<32x32xf32, #ck_wave.layout<[register 16:1, thread 2:32], [thread 32:1], fragment 4>>
+!scratch = !ck_wave.shared<1 by 640, i32, buffers 1, fast 1, panel 640>
+
+// The tile has 4 KiB, so it passes through the scratch memory in two parts.
+//   CHECK-LABEL: @conversion_in_parts
+// CHECK-COUNT-4: ck_wave.barrier
+//     CHECK-NOT: ck_wave.barrier
+//         CHECK: return
+func.func @conversion_in_parts(%n: index, %on: i1, %x: f32) {
+  ck_plan.kernel when %on grid(%n, %n, %n) threads 64 {
+    %scratch = ck_wave.alloc_shared align 16 : !scratch
+    %0 = ck_wave.map() : () -> !rows { ck_wave.yield %x : f32 }
+    %1 = ck_wave.convert_layout %0 through %scratch : !scratch : !rows -> !columns
+  }
+  return
+}
+
+// Registers are scanned in order, and then the two lanes of a row trade totals.
+//    CHECK-LABEL: @scan
+//          CHECK: gpu.shuffle xor
+//          CHECK: arith.select
+//      CHECK-NOT: ck_wave.barrier
+// CHECK-COUNT-16: ck_lane.store
+func.func @scan(%n: index, %on: i1, %i: i32, %buffer: !ck_plan.buffer<f32>) {
+  ck_plan.kernel when %on grid(%n, %n, %n) threads 64 {
+    %0 = ck_wave.load %buffer : !ck_plan.buffer<f32> if %on through #plain[] at(%i, %i : i32, i32) in_bounds [true, true] : !rows
+    %1 = ck_wave.scan sum %0 : !rows
+    %2 = ck_wave.transpose %1 : !rows -> !columns
+    ck_wave.store %2, %buffer : !ck_plan.buffer<f32> through #plain[] at(%i, %i : i32, i32) in_bounds [true, true] : !columns
+  }
+  return
+}

@@ -20,19 +20,23 @@
 
 namespace mlir::ck {
 
-class ProductOpInterface;
 class ScheduleAttr;
 
-/// What a product is known by in a database. Users have stored these texts, so
+/// The ops within `root` that take a schedule, in order: products, and users'
+/// kernels.
+SmallVector<Operation *> getTunableOps(Operation *root);
+
+/// What such an op is known by in a database. Users have stored these texts, so
 /// the text of a program that an earlier release took must never change.
-std::string getTuningKey(ProductOpInterface op);
+std::string getTuningKey(Operation *op);
 
 /// Returns null, and says why in `error`, unless `text` is a `#ck.schedule`.
 ScheduleAttr parseSchedule(StringRef text, MLIRContext *context,
                            std::string &error);
 
 /// A null schedule fixes nothing.
-void setSchedule(ProductOpInterface op, ScheduleAttr schedule);
+ScheduleAttr getSchedule(Operation *op);
+void setSchedule(Operation *op, ScheduleAttr schedule);
 
 class TuningDatabase {
 public:

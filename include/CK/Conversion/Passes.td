@@ -34,6 +34,19 @@ def ConvertKernelToWavePass
     "::mlir::scf::SCFDialect"];
 }
 
+def ConvertTileToWavePass
+    : Pass<"convert-tile-to-wave", "::mlir::func::FuncOp"> {
+  let summary = "Assign layouts to the tiles of users' kernels (internal)";
+  let description = [{
+    Layouts spread from MMAs, reductions and accesses. Where two disagree, the
+    tile is converted, and if that takes shared memory a remark gives the cost.
+    Operands of MMAs get buffers, and loops the pipeline of their schedule.
+  }];
+  let dependentDialects = ["::mlir::ck::lane::LaneDialect",
+    "::mlir::ck::wave::WaveDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::scf::SCFDialect"];
+}
+
 def ConvertWaveToLanePass
     : Pass<"convert-wave-to-lane", "::mlir::func::FuncOp"> {
   let summary = "Unroll tiles into the registers and accesses of one lane (internal)";

@@ -24,39 +24,48 @@ namespace mlir::ck {
 using namespace mlir;
 using namespace mlir::ck;
 
+/// Whether `op` reads `argument` where `written`, an output of `writer`, may
+/// have replaced it.
+static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
+                          const kernel::Access &written) {
+  auto isArgument = [&](Value buffer) {
+    auto source = buffer.getDefiningOp<plan::ArgumentOp>();
+    return source && source.getIndex() == argument;
+  };
+  if (auto tiles = dyn_cast<kernel::TilesOp>(op))
+    return llvm::any_of(tiles.getSources(), isArgument);
+  auto reader = dyn_cast<kernel::KernelOpInterface>(op);
+  if (!reader)
+    return false;
+  kernel::KernelSpec spec(reader);
+  return llvm::any_of(spec.getAccesses(), [&](const kernel::Access *access) {
+    // All threads of a reduction's row read what one of them writes.
+    return isArgument(access->source) &&
+           (op != writer ||
+            (spec.isRowReduction() && !spec.variesWithinSum(written)) ||
+            !llvm::is_contained(llvm::make_pointer_range(spec.inputs),
+                                access) ||
+            !std::ranges::equal(access->view, written.view, {},
+                                &kernel::Coordinate::index,
+                                &kernel::Coordinate::index));
+  });
+}
+
 /// Checks that nothing reads an argument after `written`, an output of
 /// `writer`, may have replaced it.
-static LogicalResult verifyAlias(func::FuncOp function,
-                                 kernel::KernelOpInterface writer,
+static LogicalResult verifyAlias(func::FuncOp function, Operation *writer,
                                  const kernel::Access &written) {
   auto result = written.source.getDefiningOp<plan::ResultOp>();
   auto alias = result ? function.getResultAttrOfType<IntegerAttr>(
                             result.getIndex(), CKDialect::kAliasAttrName)
                       : nullptr;
-  for (Operation *op = writer; op && alias; op = op->getNextNode()) {
-    auto reader = dyn_cast<kernel::KernelOpInterface>(op);
-    if (!reader)
-      continue;
-    kernel::KernelSpec spec(reader);
-    auto isUnsafe = [&](const kernel::Access *access) {
-      auto argument = access->source.getDefiningOp<plan::ArgumentOp>();
-      if (!argument || alias.getValue() != argument.getIndex())
-        return false;
-      // All threads of a reduction's row read what one of them writes.
-      return reader != writer ||
-             (spec.isRowReduction() && !spec.variesWithinSum(written)) ||
-             !llvm::is_contained(llvm::make_pointer_range(spec.inputs),
-                                 access) ||
-             !std::ranges::equal(access->view, written.view, {},
-                                 &kernel::Coordinate::index,
-                                 &kernel::Coordinate::index);
-    };
-    if (llvm::any_of(spec.getAccesses(), isUnsafe))
-      return emitError(reader.getLoc(), "result ")
+  for (Operation *op = writer; op && alias; op = op->getNextNode())
+    if (uint64_t argument = alias.getValue().getZExtValue();
+        readsReplaced(op, argument, writer, written))
+      return emitError(op->getLoc(), "result ")
              << result.getIndex() << " may share the buffer of argument "
-             << alias.getValue().getZExtValue()
+             << argument
              << ", which must then be read only at the element being written";
-  }
   return success();
 }
 
@@ -113,9 +122,10 @@ static LogicalResult convertFunction(func::FuncOp function) {
                          ? success()
                          : KernelConverter(b, storages, fused).convert(map);
             })
-            .Case<ProductOpInterface, ReduceOp, AttentionOp>([&](auto anchor) {
-              return KernelConverter(b, storages, fused).convert(anchor);
-            })
+            .Case<ProductOpInterface, ReduceOp, AttentionOp, tile::KernelOp>(
+                [&](auto anchor) {
+                  return KernelConverter(b, storages, fused).convert(anchor);
+                })
             .Case([&](cf::AssertOp check) {
               // In a plan's message, "{}" stands for a value.
               return addCheck(
@@ -124,6 +134,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
             })
             .Case(
                 [&](tensor::DimOp dim) { return convertDim(dim, storages, b); })
+            .Case(
+                [&](tensor::EmptyOp empty) { return storages.addEmpty(empty); })
             .Case([&](func::ReturnOp end) { return storages.addReturn(end); })
             .Default([&](Operation *) {
               return success(isShape(op) || succeeded(storages.addView(op)));
@@ -149,6 +161,13 @@ static LogicalResult convertFunction(func::FuncOp function) {
       if (failed(verifyAlias(function, op, output)))
         return failure();
   }
+  for (auto op : function.getOps<kernel::TilesOp>())
+    for (auto [source, argument] : llvm::zip_equal(
+             op.getSources(),
+             op.getBody()->getArguments().drop_front(op.getSteps().size())))
+      if (isa<MemRefType>(argument.getType()) &&
+          failed(verifyAlias(function, op, {source, {}})))
+        return failure();
   // CSE would prefer what is left here to the kernels' copies, and the host
   // cannot compute all of it.
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))

@@ -10,4 +10,5 @@ ck_add_mlir_library(CKToKernel
   Reductions.cpp
   ScalarCode.cpp
   Storages.cpp
-  LINK CKKernelDialect CKTileDialect CKTransforms)
+  TileKernels.cpp
+  LINK CKKernelDialect CKTransforms)

@@ -9,6 +9,7 @@
 #define CK_LIB_CONVERSION_CKTOKERNEL_KERNELCONVERTER_H
 
 #include "CK/Dialect/Kernel/IR/Fusion.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Hardware/Targets.h"
 #include "Storages.h"
 
@@ -26,6 +27,7 @@ public:
   LogicalResult convert(ReduceOp op);
   LogicalResult convert(ProductOpInterface op);
   LogicalResult convert(AttentionOp op);
+  LogicalResult convert(tile::KernelOp op);
 
 private:
   /// These three skip the operands that are scalars.

@@ -8,10 +8,12 @@
 #include "ScalarCode.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -28,7 +30,8 @@ bool ck::isScalarOp(Operation *op) {
 static LogicalResult checkScalarOp(Operation *op) {
   SmallVector<Type> types(op->getOperandTypes());
   llvm::append_range(types, op->getResultTypes());
-  for (Type type : types) {
+  for (Type shaped : types) {
+    Type type = getElementTypeOrSelf(shaped);
     unsigned width =
         type.isSignlessInteger() ? type.getIntOrFloatBitWidth() : 0;
     if (!type.isIndex() && !isSupportedElementType(type) &&
@@ -50,7 +53,10 @@ static LogicalResult checkScalarOp(Operation *op) {
 
 LogicalResult ck::checkScalarCode(Operation *root) {
   return failure(root->walk([](Operation *op) -> WalkResult {
-                       return isScalarOp(op) ? checkScalarOp(op) : success();
+                       bool isOnTiles = tile::isElementwise(op) &&
+                                        op->getParentOfType<tile::KernelOp>();
+                       return isOnTiles || isScalarOp(op) ? checkScalarOp(op)
+                                                          : success();
                      })
                      .wasInterrupted());
 }

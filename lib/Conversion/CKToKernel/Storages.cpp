@@ -8,6 +8,7 @@
 #include "Storages.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -154,6 +155,33 @@ FailureOr<Storage> Storages::addComputed(Value tensor, ArrayRef<Int> extents) {
   if (succeeded(storage))
     storages[tensor] = *storage;
   return storage;
+}
+
+FailureOr<Storage> Storages::addUpdated(Value tensor, Value initial) {
+  Storage from = get(initial);
+  FailureOr<Storage> storage = addComputed(tensor, from.extents);
+  if (succeeded(storage) && from.buffer)
+    copy(from, *storage);
+  return storage;
+}
+
+LogicalResult Storages::addEmpty(tensor::EmptyOp op) {
+  for (OpOperand &use : op->getUses())
+    if (auto user = dyn_cast<tile::KernelOp>(use.getOwner());
+        user ? use.getOperandNumber() < user.getOutputs().getBeginOperandIndex()
+             : !isa<tensor::DimOp>(use.getOwner()))
+      return op.emitOpError("has no values, and so can only be an output of "
+                            "'ck_tile.kernel'");
+  Storage storage;
+  for (OpFoldResult size : op.getMixedSizes()) {
+    Int extent = storage.extents.emplace_back(Int::of(b, size));
+    if (failed(addCheck(b, isAtMost(0, extent),
+                        "a tensor's extents must be at least 0, but one is {}",
+                        extent)))
+      return failure();
+  }
+  storages[op] = storage;
+  return checkType(op.getLoc(), op.getType());
 }
 
 void Storages::copy(const Storage &from, const Storage &to) {

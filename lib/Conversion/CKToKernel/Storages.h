@@ -10,6 +10,7 @@
 
 #include "Letters.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::ck {
 
@@ -31,6 +32,10 @@ public:
   FailureOr<Storage> allocate(Type elementType, ArrayRef<Int> extents);
   /// Finds room for what a kernel computes.
   FailureOr<Storage> addComputed(Value tensor, ArrayRef<Int> extents);
+  /// The same for a tensor that starts as `initial`.
+  FailureOr<Storage> addUpdated(Value tensor, Value initial);
+  /// Notes the extents of `op`, which has no buffer.
+  LogicalResult addEmpty(tensor::EmptyOp op);
   /// Returns the caller's buffers, and copies to them what is not there yet.
   LogicalResult addReturn(func::ReturnOp op);
 

@@ -13,9 +13,8 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/IR/Folds.h"
-#include "MainLoops.h"
+#include "Generators.h"
 #include "SharedOperands.h"
-#include "WarpSpecialized.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -30,10 +29,6 @@ struct ChainedMatmul {
       : tiling(both.tilings[number]), workgroup(whole, both.matmuls[number]),
         staging(workgroup, tiling) {}
 
-  /// Adds a step's product to `acc`, or if that is null to zero. `getHeld`
-  /// gives a slice of a first operand that does not come with the step.
-  Value multiply(function_ref<Value(int)> getHeld, Int buffer, Value acc);
-
   const MatmulTiling &tiling;
   Workgroup workgroup;
   SharedOperands staging;
@@ -43,27 +38,24 @@ class Attention {
 public:
   Attention(Workgroup &workgroup, const AttentionTiling &tiling);
 
-  void buildMultistage(AccumulatorConsumer finish);
-  void buildWarpSpecialized(AccumulatorConsumer finish);
+  void build(AccumulatorConsumer finish);
 
 private:
-  /// Moves `Q K^T` to the keys of step `number`, and returns both matmuls' own
-  /// steps.
-  std::array<Step, 2> goTo(Int number);
+  /// Moves `Q K^T` to the keys of step `number`, and returns the step of `P V`.
+  Step goTo(Int number);
   void start();
   Value hideKeys(Value scores);
   /// Updates the row maximum and the row sum, and rescales the accumulator.
   /// Returns P.
   Value updateSoftmax(Value qk);
-  Value multiplyKeys(Int buffer, Value qk);
-  /// `Q K^T` over all parts of the head but the last, or null if there is only
-  /// one. `loaded` has the first part's tiles, and then the last one's.
-  Value multiplyEarlierParts(Int number, LoadedStep &loaded);
-  void multiplyValues(Value probabilities, Int buffer);
-  /// Ends a step whose earlier parts of the head gave `qk`, if any did.
-  void buildStep(Int number, Int buffer, Value qk = {});
-  /// Gives a value for each row the accumulator's layout.
-  Value broadcast(Value tile);
+  /// Adds to `qk`, or if that is null to zero.
+  Value multiplyKeys(Value qk);
+  void multiplyValues(Value probabilities);
+  /// The main loop for a head that one step takes whole, and for a longer one.
+  Operation *buildWholeHeads();
+  Operation *buildHeadsInParts(Int parts);
+  /// Multiplies each row of a tile by its value in `column`.
+  Value scaleRows(Value tile, Value column);
   void storeRows(Value tile, const Access &output);
   /// The accumulator over the row sum, or with split-KV as it is.
   Value conclude();
@@ -75,7 +67,8 @@ private:
   const AttentionTiling &tiling;
   ChainedMatmul scores, values;
   const Layout &scoreLayout;
-  Layout rowLayout;
+  /// Of a value for each row, and of a lane's partial result for it.
+  Layout rowLayout, partialLayout;
   Type f32, probabilityType;
   int stepKeys;
   /// The tiles of keys that fall to this workgroup.
@@ -88,42 +81,12 @@ private:
 };
 } // namespace
 
-Value ChainedMatmul::multiply(function_ref<Value(int)> getHeld, Int buffer,
-                              Value acc) {
-  ImplicitLocOpBuilder &b = workgroup.b;
-  const Instruction &instruction = tiling.mma.instruction;
-  bool overwrites = !acc, holds = workgroup.spec.holdsFirstOperand();
-  if (overwrites)
-    acc = workgroup.splat(tiling.layouts.acc, b.getF32FloatAttr(0));
-  auto slices = llvm::seq(tiling.tile[2] / tiling.sliceDepth);
-  if (instruction.readsShared()) {
-    Elements first = holds ? llvm::map_to_vector(slices, getHeld)
-                           : Elements{staging.shared[0]};
-    acc = WgmmaOp::create(b, instruction.name, instruction.aType,
-                          instruction.bType, staging.shared[1],
-                          buffer.get(b, b.getI32Type()), acc, first,
-                          /*transposed=*/true, overwrites);
-    return WgmmaWaitOp::create(b, acc.getType(), 0, acc).getResult();
-  }
-  for (int slice : slices) {
-    Tiles tiles = staging.read(buffer, slice);
-    acc =
-        MmaOp::create(b, instruction.name, instruction.aType, instruction.bType,
-                      tiles[1], holds ? getHeld(slice) : tiles[0], acc,
-                      /*scales=*/ValueRange(), /*transposed=*/true);
-    // LLVM would read many slices ahead, and spill.
-    if (!instruction.isMatrix())
-      SchedBarrierOp::create(b);
-  }
-  return acc;
-}
-
 Attention::Attention(Workgroup &workgroup, const AttentionTiling &tiling)
     : workgroup(workgroup), b(workgroup.b), attention(workgroup.spec),
       tiling(tiling), scores(workgroup, tiling, 0),
       values(workgroup, tiling, 1), scoreLayout(scores.tiling.layouts.acc),
-      rowLayout(scoreLayout.collapse(1)), f32(b.getF32Type()),
-      probabilityType(values.tiling.mma.getHeldType(0)),
+      rowLayout(scoreLayout.drop(1)), partialLayout(scoreLayout.collapse(1)),
+      f32(b.getF32Type()), probabilityType(values.tiling.mma.getHeldType(0)),
       stepKeys(values.tiling.tile[2]) {
   Int keys = workgroup.indices.evaluate(attention.getExtent(AxisKind::Step));
   if (attention.isCausal)
@@ -149,9 +112,9 @@ Attention::Attention(Workgroup &workgroup, const AttentionTiling &tiling)
                                            values.tiling.sharedAlignment);
 }
 
-std::array<Step, 2> Attention::goTo(Int number) {
+Step Attention::goTo(Int number) {
   scores.workgroup.origin[1] = number * stepKeys;
-  return {Step{0}, Step{scores.workgroup.origin[1]}};
+  return {scores.workgroup.origin[1]};
 }
 
 void Attention::start() {
@@ -160,8 +123,10 @@ void Attention::start() {
     for (int k = 0; k < scores.tiling.tile[2]; k += scores.tiling.sliceDepth)
       queries.push_back(scores.workgroup.load(
           matmul.operands[0], scores.tiling.layouts.operands[0], {k}));
+  else if (matmul.firstOperand == KernelSpec::Place::Shared)
+    workgroup.produce(/*isAhead=*/false, [&] { scores.staging.stage(0, {0}); });
   rowMax = workgroup.splat(rowLayout, b.getF32FloatAttr(-INFINITY));
-  rowSum = workgroup.splat(rowLayout, b.getF32FloatAttr(0));
+  rowSum = workgroup.splat(partialLayout, b.getF32FloatAttr(0));
   acc = workgroup.splat(values.tiling.layouts.acc, b.getF32FloatAttr(0));
 }
 
@@ -196,14 +161,21 @@ Value Attention::hideKeys(Value tile) {
 Value Attention::fold(FoldKind kind, Value tile, ValueRange onto,
                       bool acrossLanes) {
   // A NaN that the maximum loses is still in P.
-  return wave::ReduceOp::create(b, rowLayout.getType(f32), kind, tile, onto,
-                                ValueRange(), {false, true}, acrossLanes,
-                                /*quiet=*/true)
+  return wave::ReduceOp::create(
+             b, (acrossLanes ? rowLayout : partialLayout).getType(f32), kind,
+             tile, onto, ValueRange(), {false, true}, acrossLanes,
+             /*quiet=*/true)
       .getResult(0);
 }
 
 static Value multiplyElements(ImplicitLocOpBuilder &b, ValueRange x) {
   return arith::MulFOp::create(b, x[0], x[1]);
+}
+
+Value Attention::scaleRows(Value tile, Value column) {
+  Layout layout(tile.getType());
+  return workgroup.map({tile, workgroup.broadcast(column, layout.collapse(1))},
+                       layout, multiplyElements);
 }
 
 static Value getProbability(ImplicitLocOpBuilder &b, ValueRange x) {
@@ -219,30 +191,32 @@ Value Attention::updateSoftmax(Value qk) {
         return inlineBody(b, *attention.score.body, elements).front();
       }));
 
-  Value before = std::exchange(
-      rowMax, fold(FoldKind::Max, scoresLog2, rowMax, /*acrossLanes=*/true));
+  Value before = rowMax;
+  rowMax =
+      fold(FoldKind::Max, scoresLog2,
+           workgroup.broadcast(before, partialLayout), /*acrossLanes=*/true);
   Value rescale = workgroup.map({before, rowMax}, rowLayout, getProbability);
   Value probabilities =
-      workgroup.map({scoresLog2, rowMax}, scoreLayout, getProbability);
-  rowSum = fold(FoldKind::Sum, probabilities,
-                workgroup.map({rowSum, rescale}, rowLayout, multiplyElements),
+      workgroup.map({scoresLog2, workgroup.broadcast(rowMax, partialLayout)},
+                    scoreLayout, getProbability);
+  rowSum = fold(FoldKind::Sum, probabilities, scaleRows(rowSum, rescale),
                 /*acrossLanes=*/false);
-  acc = workgroup.map({acc, broadcast(rescale)}, values.tiling.layouts.acc,
-                      multiplyElements);
+  acc = scaleRows(acc, rescale);
   return workgroup.map(probabilities, scoreLayout,
                        [&](ImplicitLocOpBuilder &b, ValueRange x) {
                          return convertElement(b, x[0], f32, probabilityType);
                        });
 }
 
-Value Attention::multiplyKeys(Int buffer, Value qk) {
-  return scores.multiply([&](int slice) { return queries[slice]; }, buffer, qk);
+Value Attention::multiplyKeys(Value qk) {
+  return multiplyStep(workgroup, scores.tiling, scores.staging.shared, qk,
+                      [&](int slice) { return queries[slice]; });
 }
 
-void Attention::multiplyValues(Value probabilities, Int buffer) {
+void Attention::multiplyValues(Value probabilities) {
   Type type = values.tiling.layouts.operands[0].getType(
       getElementTypeOrSelf(probabilities));
-  Value first = Int(0).get(b, b.getI32Type());
+  Value first = workgroup.getFirstBuffer();
   if (sharedProbabilities) {
     StoreSharedOp::create(b, probabilities, sharedProbabilities, first);
     BarrierOp::create(b);
@@ -254,22 +228,14 @@ void Attention::multiplyValues(Value probabilities, Int buffer) {
                                   first, k);
     return SliceOp::create(b, type, probabilities, {0, k});
   };
-  acc = values.multiply(getSlice, buffer, acc);
-}
-
-void Attention::buildStep(Int number, Int buffer, Value qk) {
-  goTo(number);
-  multiplyValues(updateSoftmax(multiplyKeys(buffer, qk)), buffer);
+  acc = multiplyStep(workgroup, values.tiling, values.staging.shared, acc,
+                     getSlice);
 }
 
 void Attention::storeRows(Value tile, const Access &output) {
-  workgroup.store(broadcast(tile), output.source,
-                  workgroup.locateRows(output, AxisKind::N));
-}
-
-Value Attention::broadcast(Value tile) {
-  return BroadcastOp::create(
-      b, values.tiling.layouts.acc.collapse(1).getType(f32), tile);
+  workgroup.store(
+      workgroup.broadcast(tile, values.tiling.layouts.acc.collapse(1)),
+      output.source, workgroup.locateRows(output, AxisKind::N));
 }
 
 Value Attention::conclude() {
@@ -283,99 +249,68 @@ Value Attention::conclude() {
                                 [](ImplicitLocOpBuilder &b, ValueRange x) {
                                   return invertRowSum(b, x[0]);
                                 });
-  return workgroup.map({acc, broadcast(inverse)}, values.tiling.layouts.acc,
-                       multiplyElements);
+  return scaleRows(acc, inverse);
 }
 
-Value Attention::multiplyEarlierParts(Int number, LoadedStep &loaded) {
-  int depth = scores.tiling.tile[2];
-  Int last =
-      workgroup.indices.evaluate(attention.getExtent(AxisKind::K)) - depth;
-  if (isAtMost(last, 0).is(1))
-    return nullptr;
-  goTo(number);
-  Value qk = workgroup.splat(scoreLayout, b.getF32FloatAttr(0));
-  SmallVector<Value *> carried(llvm::make_pointer_range(loaded));
-  carried.push_back(&qk);
-  workgroup.loop({0, last, depth}, carried, {}, [&](Int k) {
-    BarrierOp::create(b);
-    scores.staging.stage(loaded, {k}, /*staysWithinK=*/false, /*buffer=*/0);
-    BarrierOp::create(b);
-    loaded = scores.staging.load({k + depth}, /*enabled=*/1,
-                                 /*staysWithinK=*/false);
-    SchedBarrierOp::create(b);
-    qk = multiplyKeys(/*buffer=*/0, qk);
+Operation *Attention::buildWholeHeads() {
+  return workgroup.loop(steps, {&rowMax, &rowSum, &acc}, {}, [&](Int number) {
+    Step keys = goTo(number);
+    workgroup.produce(/*isAhead=*/true, [&] {
+      if (scores.workgroup.spec.firstOperand == KernelSpec::Place::Streamed)
+        scores.staging.stage(0, {0});
+      scores.staging.stage(1, {0});
+      values.staging.stage(keys);
+    });
+    multiplyValues(updateSoftmax(multiplyKeys(nullptr)));
   });
-  return qk;
 }
 
-void Attention::buildMultistage(AccumulatorConsumer finish) {
-  std::array matmuls = {&scores, &values};
-  std::array<LoadedStep, 2> loaded;
-  auto fetch = [&](Int number) {
-    for (auto [tiles, matmul, step] :
-         llvm::zip_equal(loaded, matmuls, goTo(number)))
-      tiles = matmul->staging.load(step, isLess(number, steps.end),
-                                   /*staysWithinK=*/false);
+/// One loop takes the parts of all tiles of keys, so that its pipeline never
+/// drains.
+Operation *Attention::buildHeadsInParts(Int parts) {
+  auto clear = [&] {
+    return workgroup.splat(scoreLayout, b.getF32FloatAttr(0));
   };
-  start();
-  fetch(steps.begin);
-  SmallVector<Value *> carried = {&rowMax, &rowSum, &acc};
-  for (LoadedStep &tiles : loaded)
-    llvm::append_range(carried, llvm::make_pointer_range(tiles));
-  workgroup.loop(steps, carried, {}, [&](Int number) {
-    Value earlier = multiplyEarlierParts(number, loaded[0]);
-    BarrierOp::create(b);
-    for (auto [tiles, matmul, step] :
-         llvm::zip_equal(loaded, matmuls, goTo(number)))
-      matmul->staging.stage(tiles, step, /*staysWithinK=*/false,
-                            /*buffer=*/0);
-    BarrierOp::create(b);
-    fetch(number + 1);
-    SchedBarrierOp::create(b);
-    buildStep(number, /*buffer=*/0, earlier);
-  });
-  finish(conclude());
+  std::array tiles = {rowMax, rowSum, acc, clear()};
+  Int number = steps.begin, part = 0;
+  Operation *loop =
+      workgroup.loop({0, (steps.end - steps.begin) * parts},
+                     SmallVector<Value *>(llvm::make_pointer_range(tiles)),
+                     {&number, &part}, [&](Int) {
+                       Step keys = goTo(number);
+                       Int isLast = isEqual(part + 1, parts);
+                       workgroup.produce(/*isAhead=*/true, [&] {
+                         scores.staging.stage({part * scores.tiling.tile[2]});
+                         values.staging.stage(1, keys, isLast);
+                       });
+                       tiles.back() = multiplyKeys(tiles.back());
+                       workgroup.branch(isLast, tiles, [&] {
+                         std::tie(rowMax, rowSum, acc) =
+                             std::tie(tiles[0], tiles[1], tiles[2]);
+                         multiplyValues(updateSoftmax(tiles.back()));
+                         tiles = {rowMax, rowSum, acc, clear()};
+                       });
+                       number = select(isLast, number + 1, number);
+                       part = select(isLast, 0, part + 1);
+                     });
+  std::tie(rowMax, rowSum, acc) = std::tie(tiles[0], tiles[1], tiles[2]);
+  return loop;
 }
 
-void Attention::buildWarpSpecialized(AccumulatorConsumer finish) {
-  MbarrierPipeline pipeline(workgroup, scores.tiling);
+void Attention::build(AccumulatorConsumer finish) {
   bool trades = tiling.tradesRegisters();
-  auto buildConsumers = [&] {
-    if (trades)
-      SetMaxRegistersOp::create(b, AttentionTiling::kRegistersBesideProducers,
-                                /*takes=*/true);
-    start();
-    workgroup.loop(steps, {&rowMax, &rowSum, &acc},
-                   {&pipeline.buffer, &pipeline.parity}, [&](Int number) {
-                     pipeline.awaitFull();
-                     buildStep(number, pipeline.buffer);
-                     pipeline.release(pipeline.buffer);
-                     pipeline.advance();
-                   });
-    finish(conclude());
-  };
-  auto fillNext = [&](Int number) {
-    pipeline.fill([&] {
-      for (auto [matmul, step] :
-           llvm::zip_equal(std::array{&scores, &values}, goTo(number)))
-        matmul->staging.copyByTma(step, pipeline.buffer, pipeline.mbarriers,
-                                  /*operands=*/1);
-    });
-  };
-  workgroup.divideWaves(scores.tiling.threads, buildConsumers, [&] {
-    if (trades)
-      SetMaxRegistersOp::create(b, AttentionTiling::kProducerRegisters,
-                                /*takes=*/false);
-    pipeline.buildProducers([&] {
-      // The queries arrive with the first keys, if there are any.
-      workgroup.branch(isLess(steps.begin, steps.end), {}, [&] {
-        scores.staging.copyByTma(Step{0}, /*buffer=*/0, pipeline.mbarriers,
-                                 /*operands=*/0);
-      });
-      workgroup.loop(steps, {}, {&pipeline.buffer, &pipeline.parity}, fillNext);
-    });
-  });
+  setRoles(workgroup.kernel, scores.tiling,
+           AttentionTiling::kRegistersBesideProducers,
+           trades ? AttentionTiling::kProducerRegisters : 0);
+  start();
+  Int parts =
+      max(workgroup.indices.evaluate(
+              attention.getExtent(AxisKind::K).ceilDiv(scores.tiling.tile[2])),
+          1);
+  setPipeline(parts.is(1) ? buildWholeHeads() : buildHeadsInParts(parts),
+              values.tiling, workgroup.target, /*tailFirst=*/false,
+              /*ignoresZeros=*/false);
+  finish(conclude());
 }
 
 void wave::buildAttention(Workgroup &workgroup, const AttentionTiling &tiling,
@@ -387,9 +322,5 @@ void wave::buildAttention(Workgroup &workgroup, const AttentionTiling &tiling,
         (workgroup.indices.evaluate(spec.countTiles(AxisKind::M)) - 1) *
             spec.schedule.tile[0] -
         workgroup.origin[0];
-  Attention attention(workgroup, tiling);
-  if (tiling.tilings[0].mma.isWarpSpecialized)
-    attention.buildWarpSpecialized(finish);
-  else
-    attention.buildMultistage(finish);
+  Attention(workgroup, tiling).build(finish);
 }

@@ -4,12 +4,12 @@ ck_add_mlir_library(CKKernelToWave
   Grid.cpp
   Groups.cpp
   KernelToWave.cpp
-  MultistageLoop.cpp
+  Matmul.cpp
+  Mmas.cpp
   Reduction.cpp
   SharedOperands.cpp
   SimtLoop.cpp
   TmaLoads.cpp
-  WarpSpecialized.cpp
   Workgroup.cpp
   ZeroPoints.cpp
   LINK CKKernelScheduling CKLaneDialect)

@@ -5,42 +5,15 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "MainLoops.h"
+#include "Generators.h"
+#include "Mmas.h"
+
+#include "CK/Dialect/Wave/IR/Shuffles.h"
 
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
 using namespace mlir::ck::wave;
-
-/// Trades the lanes' digits along `side` for slower register digits, so that a
-/// lane's run is as close to `width` as the layout allows.
-static Value widenRuns(ImplicitLocOpBuilder &b, Value tile, int side,
-                       int width) {
-  const Layout given(tile.getType());
-  // Lanes trade half of their elements, in whole words.
-  if (given.getRegisterCount() *
-          plan::getStorageBytes(getElementTypeOrSelf(tile)) % 8 !=
-      0)
-    return tile;
-  int run = given.getRun(side);
-  Digit lanes = given.sides[side][1];
-  for (; width > run; width /= 2) {
-    SmallVector<Layout, 2> layouts = {given};
-    int last = std::min(width, run * lanes.size);
-    int other = std::max(width, run * lanes.size);
-    for (int weight = run; weight < last; weight *= 2, other *= 2)
-      if (auto next = layouts.back().exchange(side, weight, other))
-        layouts.push_back(*next);
-    if (layouts.back().getRun(side) != width)
-      continue;
-    for (auto [bit, layout] : llvm::enumerate(llvm::drop_begin(layouts)))
-      tile = ButterflyShuffleOp::create(
-          b, layout.getType(getElementTypeOrSelf(tile)), tile,
-          lanes.stride << bit);
-    break;
-  }
-  return tile;
-}
 
 /// Into how many equal slices `side` can be cut, of at least `least` each.
 static int countSlices(const Layout &layout, int side, int least) {
@@ -71,17 +44,16 @@ static void raise(Workgroup &workgroup, Value &maximum, Value tile) {
 static void storeMaximum(Workgroup &workgroup, Value maximum,
                          const Access &output) {
   ImplicitLocOpBuilder &b = workgroup.b;
-  maximum = wave::ReduceOp::create(b, maximum.getType(), FoldKind::Max, maximum,
-                                   ValueRange(), ValueRange(), {true, true},
-                                   /*lanes=*/true)
+  Layout results =
+      getOnePerWave(Layout(maximum.getType()), workgroup.target.waveSize);
+  maximum = wave::ReduceOp::create(b, results.getType(b.getI32Type()),
+                                   FoldKind::Max, maximum, ValueRange(),
+                                   ValueRange(), {true, true}, /*lanes=*/true)
                 .getResult(0);
   TileAddress address;
-
   address.inBounds = {true, true};
-  TileBuilder writer(b, b.getI32Type());
-  workgroup.branch(
-      isEqual(workgroup.getThread() % workgroup.target.waveSize, 0), {},
-      [&] { writer.store(maximum, output.source, address, FoldKind::Max); });
+  TileBuilder(b, b.getI32Type())
+      .store(maximum, output.source, address, FoldKind::Max);
 }
 
 void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,

@@ -112,8 +112,7 @@ void Grid::placeTile(Int number) {
 
 /// The steps of all tiles are one range, of which each workgroup has `share`. A
 /// tile's parts belong to consecutive workgroups, and the last may be empty.
-void Grid::forEachShare(ArrayRef<Int *> carried,
-                        function_ref<void()> buildTile) {
+void Grid::forEachShare(function_ref<void()> buildTile) {
   const KernelSpec &spec = workgroup.spec;
   Type narrow = workgroup.indices.type, wide = workgroup.b.getI64Type();
   Int own = gatherByXCD(id, size, workgroup.target.numXCDs).castTo(wide);
@@ -123,7 +122,7 @@ void Grid::forEachShare(ArrayRef<Int *> carried,
   Int first = ceilDiv(max(own + 1 - parts, 0) * share, steps);
   Int end = min(ceilDiv((own + 1) * share, steps), tiles);
   workgroup.loop(
-      {first.castTo(narrow), end.castTo(narrow)}, {}, carried, [&](Int number) {
+      {first.castTo(narrow), end.castTo(narrow)}, {}, {}, [&](Int number) {
         placeTile(number);
         Int start = number.castTo(wide) * steps;
         for (unsigned axis : spec.getAxes(AxisKind::Split))
@@ -153,10 +152,9 @@ void Grid::placeRedundantPart() {
   placeTile(number);
 }
 
-void Grid::forEachTile(ArrayRef<Int *> carried,
-                       function_ref<void()> buildTile) {
+void Grid::forEachTile(function_ref<void()> buildTile) {
   if (kind == GridKind::StreamK)
-    return forEachShare(carried, buildTile);
+    return forEachShare(buildTile);
   if (workgroup.spec.isRedundant) {
     placeRedundantPart();
     return buildTile();
@@ -168,7 +166,7 @@ void Grid::forEachTile(ArrayRef<Int *> carried,
   };
   if (kind == GridKind::Tiles)
     return buildAt(id);
-  workgroup.loop({id, tiles, size}, {}, carried, buildAt);
+  workgroup.loop({id, tiles, size}, {}, {}, buildAt);
 }
 
 LogicalResult Grid::build(ImplicitLocOpBuilder &host, const KernelSpec &spec,

@@ -30,10 +30,8 @@ public:
                              const Target &target, const KernelShape &shape,
                              function_ref<void(Grid &)> buildBody);
 
-  /// Places the workgroup at each of its tiles, and emits `buildTile` there,
-  /// which may update `carried`.
-  void forEachTile(ArrayRef<Int *> carried, function_ref<void()> buildTile);
-  bool mayTakeSeveral() const { return kind != GridKind::Tiles; }
+  /// Places the workgroup at each of its tiles, and emits `buildTile` there.
+  void forEachTile(function_ref<void()> buildTile);
 
   Workgroup &workgroup;
   /// Which of the workgroups that share a tile this is.
@@ -44,7 +42,7 @@ private:
       : workgroup(workgroup), kind(kind) {}
   void placeTile(Int number);
   void placeRedundantPart();
-  void forEachShare(ArrayRef<Int *> carried, function_ref<void()> buildTile);
+  void forEachShare(function_ref<void()> buildTile);
 
   GridKind kind;
   /// The workgroup's number and their count, along the tiles.

@@ -9,7 +9,7 @@
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/IR/Peeling.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
-#include "MainLoops.h"
+#include "Generators.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -37,7 +37,7 @@ static LogicalResult buildSimtKernel(ImplicitLocOpBuilder &b,
                        /*workgroupsPerCU=*/target.wavesPerSimd / 2};
   return Grid::build(b, spec, target, shape, [&](Grid &grid) {
     Workgroup &workgroup = grid.workgroup;
-    grid.forEachTile({}, [&] {
+    grid.forEachTile([&] {
       int slowSide = 1 - tiling.fastSide;
       Int &origin = workgroup.origin[slowSide];
       origin = origin + grid.part * tiling.layout.getShape()[slowSide];
@@ -75,10 +75,8 @@ static LogicalResult buildMatmulKernel(ImplicitLocOpBuilder &b,
                        tiling->usesAgprs ? tiling->accRegisters : 0,
                        occupancy.initial};
   const Instruction &instruction = mma->instruction;
-  auto buildMainLoop = mma->isWarpSpecialized ? buildWarpSpecializedMatmul
-                                              : buildMultistageMatmul;
   return Grid::build(b, spec, target, shape, [&](Grid &grid) {
-    buildMainLoop(grid, *tiling, [&](Value acc) {
+    buildMatmul(grid, *tiling, [&](Value acc) {
       buildEpilogue(grid.workgroup, acc, tiling->layouts.acc, mma->fastSide,
                     epilogue,
                     /*mayShuffle=*/!instruction.allowsAnyOrder());
@@ -108,7 +106,7 @@ static LogicalResult buildReductionKernel(ImplicitLocOpBuilder &b,
              << ReductionTiling::kMostResidentSteps << " steps, but this has "
              << steps;
     return Grid::build(b, tiled, target, {threads}, [&](Grid &grid) {
-      grid.forEachTile({}, [&] {
+      grid.forEachTile([&] {
         buildReduction(grid.workgroup, *layout, body, edges,
                        ReductionTiling::getStreamed(spec));
       });
@@ -141,7 +139,7 @@ static LogicalResult buildAttentionKernel(ImplicitLocOpBuilder &b,
                             target.waveSize / shape.threads,
                         target.registers.granule);
   return Grid::build(b, spec, target, shape, [&](Grid &grid) {
-    grid.forEachTile({}, [&] {
+    grid.forEachTile([&] {
       buildAttention(grid.workgroup, *tiling, [&](Value acc) {
         buildEpilogue(grid.workgroup, acc, values.layouts.acc, /*fastSide=*/1,
                       epilogue,

@@ -13,7 +13,7 @@
 
 #include "CK/Dialect/Kernel/IR/Folds.h"
 #include "CK/Dialect/Wave/IR/Shuffles.h"
-#include "MainLoops.h"
+#include "Generators.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <deque>
@@ -184,8 +184,7 @@ Value Span::adopt(Value tile) {
   Layout other(tile.getType());
   if (other.sharesThreads(layout) && other.getShape() == layout.getShape())
     return tile;
-  return BroadcastOp::create(
-      workgroup.b, rowLayout.getType(getElementTypeOrSelf(tile)), tile);
+  return workgroup.broadcast(tile, rowLayout);
 }
 
 Reduction::Reduction(Workgroup &workgroup, const Layout &layout, Block &body,
@@ -212,16 +211,18 @@ Elements Reduction::merge(FoldKind kind, ValueRange states, ValueRange onto,
               : 0;
   for (Value state : states) {
     Type type = getElementTypeOrSelf(state);
-    types.push_back(rowLayout.getType(type));
+    types.push_back((isFinal ? rowLayout.drop(1) : rowLayout).getType(type));
     if (room == 0)
       continue;
     shared.push_back(workgroup.allocate(
         SharedType::get(b.getContext(), room, 1, type, /*buffers=*/1,
                         /*fast=*/1, /*panel=*/1, {})));
   }
-  return wave::ReduceOp::create(b, types, kind, states, onto, shared,
-                                {false, foldsColumns}, isFinal)
-      .getResults();
+  auto op = wave::ReduceOp::create(b, types, kind, states, onto, shared,
+                                   {false, foldsColumns}, isFinal);
+  return llvm::map_to_vector(op.getResults(), [&](Value tile) {
+    return workgroup.broadcast(tile, rowLayout);
+  });
 }
 
 Elements Reduction::shift(Value sum, Value from, Value to) {

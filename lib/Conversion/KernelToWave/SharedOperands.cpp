@@ -17,36 +17,10 @@ using namespace mlir::ck::wave;
 SharedOperands::SharedOperands(Workgroup &workgroup, const MatmulTiling &tiling)
     : zeroPoints(workgroup, tiling), workgroup(workgroup), b(workgroup.b),
       spec(workgroup.spec), tiling(tiling) {
-  const Target &target = workgroup.target;
-  for (int operand : getOperands()) {
-    const MatmulTiling::OperandPath &path = tiling.paths[operand];
-    SharedLayout layout = path.shared;
-    if (tiling.mma.instruction.readsShared()) {
-      wave::setPanelSwizzle(layout);
-    } else {
-      SharedAccess reads(layout, tiling.layouts.operands[operand], path.read);
-      SharedAccess writes(layout, path.load);
-      bool isPacked = tiling.copies() && target.has(Feature::DirectToLds);
-      wave::findSwizzle(layout, target, reads, isPacked ? nullptr : &writes);
-    }
+  for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2))
     shared[operand] =
-        workgroup.allocate(layout.getType(tiling.mma.getHeldType(operand)),
+        workgroup.allocate(getBufferType(tiling, operand, workgroup.target),
                            tiling.sharedAlignment);
-  }
-}
-
-LoadedStep SharedOperands::load(const Step &step, Int enabled,
-                                bool staysWithinK) {
-  LoadedStep tiles;
-  for (int operand : getStagedOperands()) {
-    const Layout &layout = tiling.paths[operand].load;
-    tiles.push_back(workgroup.load(spec.operands[operand], layout, step,
-                                   enabled, staysWithinK));
-    for (const Access &input : tiling.mma.getPrologue(spec, operand).inputs)
-      tiles.push_back(
-          workgroup.loadCompact(input, layout, step, enabled, staysWithinK));
-  }
-  return tiles;
 }
 
 Value SharedOperands::convert(int operand, Value tile) {
@@ -72,59 +46,43 @@ Value SharedOperands::convert(int operand, Value tile) {
                        });
 }
 
-void SharedOperands::stage(ArrayRef<Value> tiles, const Step &step,
-                           bool staysWithinK, Int buffer) {
-  for (int operand : getStagedOperands()) {
-    const ScalarRegion &prologue = tiling.mma.getPrologue(spec, operand);
-    ArrayRef<Value> own = tiles.take_front(1 + prologue.inputs.size());
-    tiles = tiles.drop_front(own.size());
-    Value tile =
-        prologue.body
-            ? workgroup.applyPrologue(operand, own, tiling.paths[operand].load,
-                                      step, staysWithinK)
-            : own.front();
-    tile = zeroPoints.prepare(operand, tile, step, staysWithinK);
-    tile = convert(operand, tile);
-    StoreSharedOp::create(b, tile, shared[operand], getNumber(buffer));
-  }
+void SharedOperands::stage(const Step &step) {
+  for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2))
+    stage(operand, step);
 }
 
-int SharedOperands::copy(const Step &step, Int enabled, bool staysWithinK,
-                         Int buffer) {
-  int count = 0;
-  for (auto [to, operand, path] :
-       llvm::zip_equal(shared, spec.operands, tiling.paths)) {
-    if (path.copy != CopyKind::Direct)
-      continue;
-    workgroup.copy(operand, path.load, step, enabled, staysWithinK, to,
-                   getNumber(buffer));
-    count += path.load.getRegisterCount() / path.load.fragment;
-  }
-  return count;
+void SharedOperands::stage(int operand, const Step &step, Int enabled) {
+  const MatmulTiling::OperandPath &path = tiling.paths[operand];
+  const Access &access = spec.operands[operand];
+  if (path.copy == CopyKind::Engine)
+    return copyByTma(workgroup, operand, step, shared[operand]);
+  if (path.copy == CopyKind::Direct)
+    return workgroup.copy(access.source, workgroup.locate(access, step),
+                          path.load, shared[operand]);
+
+  const ScalarRegion &prologue = tiling.mma.getPrologue(spec, operand);
+  SmallVector<Value> tiles = {workgroup.load(access, path.load, step, enabled)};
+  for (const Access &input : prologue.inputs)
+    tiles.push_back(workgroup.loadCompact(input, path.load, step, enabled));
+  workgroup.branch(enabled, {}, [&] {
+    Value tile = prologue.body
+                     ? workgroup.applyPrologue(operand, tiles, path.load, step)
+                     : tiles.front();
+    tile = convert(operand, zeroPoints.prepare(operand, tile, step));
+    StoreSharedOp::create(b, tile, shared[operand], workgroup.getFirstBuffer());
+  });
 }
 
-Tiles SharedOperands::read(Int buffer, int slice) {
-  Tiles tiles;
-  for (int operand : getOperands())
-    tiles[operand] =
-        LoadSharedOp::create(b,
-                             tiling.layouts.operands[operand].getType(
-                                 tiling.mma.getHeldType(operand)),
-                             tiling.paths[operand].read, shared[operand],
-                             getNumber(buffer), slice * tiling.sliceDepth);
-  return tiles;
-}
-
-LoadedStep SharedOperands::loadScales(const Step &step, Int enabled) {
-  LoadedStep tiles;
-
-  for (int k = 0; k < tiling.tile[2]; k += tiling.sliceDepth) {
-    Step slice = step;
-    slice.back() = slice.back() + k;
-    for (auto [prologue, layout] :
-         llvm::zip_equal(spec.prologues, tiling.layouts.scales))
-      tiles.push_back(
-          workgroup.load(prologue.inputs[0], layout, slice, enabled));
+SmallVector<Value, 2> SharedOperands::loadScales(const Step &step, int slice) {
+  if (!tiling.mma.isScaled)
+    return {};
+  Step start = step;
+  start.back() = start.back() + slice * tiling.sliceDepth;
+  SmallVector<Value, 2> tiles;
+  for (auto [prologue, layout] :
+       llvm::zip_equal(spec.prologues, tiling.layouts.scales)) {
+    tiles.push_back(workgroup.load(prologue.inputs[0], layout, start));
+    tiles.back().getDefiningOp<LoadOp>().setAhead(true);
   }
   return tiles;
 }

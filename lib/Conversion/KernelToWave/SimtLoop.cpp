@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "MainLoops.h"
+#include "Generators.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -64,8 +64,7 @@ static Value prepareOperand(Workgroup &workgroup, int position,
   if (const ScalarRegion &prologue = spec.prologues[position]; prologue.body) {
     for (const Access &input : prologue.inputs)
       tiles.push_back(workgroup.loadCompact(input, layout, step));
-    tiles = {workgroup.applyPrologue(position, tiles, layout, step,
-                                     /*staysWithinK=*/true)};
+    tiles = {workgroup.applyPrologue(position, tiles, layout, step)};
     stored = rounded;
   }
   Layout compact(tiles.front().getType());

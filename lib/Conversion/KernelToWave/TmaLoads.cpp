@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/Kernel/Scheduling/TmaView.h"
-#include "SharedOperands.h"
+#include "Mmas.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -52,53 +52,48 @@ static Value createTensorMap(Workgroup &workgroup, const Access &operand,
                                    shared.getPanelBytes(), steps, lower, upper);
 }
 
-void SharedOperands::copyByTma(const Step &step, Int buffer, Value mbarriers,
-                               ArrayRef<int> operands) {
+void wave::copyByTma(Workgroup &workgroup, int number, const Step &step,
+                     Value shared) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  const KernelSpec &spec = workgroup.spec;
   KernelIndices &indices = workgroup.indices;
   SmallVector<Int> point = workgroup.getPoint(step);
-  for (int i : operands) {
-    const MatmulTiling::OperandPath &path = tiling.paths[i];
-    if (path.copy != CopyKind::Engine)
-      continue;
-    const Access &operand = spec.operands[i];
-    const SharedLayout &layout = path.shared;
-    TmaView view = *TmaView::get(spec, operand);
+  const Access &operand = spec.operands[number];
+  SharedLayout layout(cast<SharedType>(shared.getType()));
+  TmaView view = *TmaView::get(spec, operand);
 
-    std::array corner = {workgroup.origin[i], step.back()};
-    SmallVector<Int> coordinates = {corner[layout.fastSide]};
-    SmallVector<Value> taps;
-    if (view.windows.empty()) {
-      coordinates.push_back(corner[1 - layout.fastSide]);
-    } else {
-      SmallVector<Int> digits = indices.split(
-          corner[0],
-          llvm::map_to_vector(spec.getAxes(spec.getSides(operand)[0]),
-                              [&](unsigned a) { return spec.axes[a].extent; }));
-      for (const TmaView::Window &window : view.windows) {
-        coordinates.push_back(digits.pop_back_val() * window.step +
-                              window.lower);
-        taps.push_back(
-            indices.evaluate(window.tap, point).get(b, b.getI16Type()));
-      }
-      coordinates.push_back(digits.empty() ? 0 : digits.front());
+  std::array corner = {workgroup.origin[number], step.back()};
+  SmallVector<Int> coordinates = {corner[layout.fastSide]};
+  SmallVector<Value> taps;
+  if (view.windows.empty()) {
+    coordinates.push_back(corner[1 - layout.fastSide]);
+  } else {
+    SmallVector<Int> digits = indices.split(
+        corner[0],
+        llvm::map_to_vector(spec.getAxes(spec.getSides(operand)[0]),
+                            [&](unsigned a) { return spec.axes[a].extent; }));
+    for (const TmaView::Window &window : view.windows) {
+      coordinates.push_back(digits.pop_back_val() * window.step + window.lower);
+      taps.push_back(
+          indices.evaluate(window.tap, point).get(b, b.getI16Type()));
     }
-    if (hasOffset(view)) {
-      Int bytes = indices.evaluate(view.offset * layout.elementBytes, point,
-                                   b.getI64Type());
-      coordinates.push_back((bytes & ((1 << kCoarseBits) - 1)) >> kFineBits);
-      coordinates.push_back(bytes >> kCoarseBits);
-    }
+    coordinates.push_back(digits.empty() ? 0 : digits.front());
+  }
+  if (hasOffset(view)) {
+    Int bytes = indices.evaluate(view.offset * layout.elementBytes, point,
+                                 b.getI64Type());
+    coordinates.push_back((bytes & ((1 << kCoarseBits) - 1)) >> kFineBits);
+    coordinates.push_back(bytes >> kCoarseBits);
+  }
 
-    Value map = createTensorMap(workgroup, operand, view, layout);
-    int panels = layout.shape[layout.fastSide] / layout.panel;
-    int bytes = layout.getBytes() / panels;
-    for (int panel : llvm::seq(panels)) {
-      auto values = llvm::map_to_vector(
-          coordinates, [&](Int value) { return getNumber(value); });
-      Value offset = getNumber(buffer * layout.getBytes() + panel * bytes);
-      TmaLoadOp::create(b, map, values, taps, shared[i], offset, bytes,
-                        mbarriers, getNumber(buffer));
-      coordinates.front() = coordinates.front() + layout.panel;
-    }
+  Value map = createTensorMap(workgroup, operand, view, layout);
+  int panels = layout.shape[layout.fastSide] / layout.panel;
+  int bytes = layout.getBytes() / panels;
+  for (int panel : llvm::seq(panels)) {
+    auto values = llvm::map_to_vector(
+        coordinates, [&](Int value) { return value.get(b, b.getI32Type()); });
+    TmaLoadOp::create(b, map, values, taps, shared, workgroup.getFirstBuffer(),
+                      panel * bytes, bytes, /*mbarriers=*/nullptr);
+    coordinates.front() = coordinates.front() + layout.panel;
   }
 }

@@ -85,14 +85,13 @@ Value Workgroup::load(const Access &access, const Layout &layout,
                          : load(access.source, address, layout, enabled);
 }
 
-void Workgroup::copy(const Access &access, const Layout &layout,
-                     const Step &step, Int enabled, bool staysWithinK,
-                     Value shared, Value buffer) {
-  createAccess<AsyncCopyOp>(
-      locate(access, step, staysWithinK), layout, access.source,
-      enabled.getBool(b), shared, buffer,
-      layout.getType(getSignlessType(access.getElementType())),
-      target.has(Feature::DirectToLds));
+void Workgroup::copy(Value buffer, const TileAddress &address,
+                     const Layout &layout, Value shared, Int enabled) {
+  Type element = cast<plan::BufferType>(buffer.getType()).getElementType();
+  createAccess<AsyncCopyOp>(address, layout, buffer, enabled.getBool(b), shared,
+                            getFirstBuffer(),
+                            layout.getType(getSignlessType(element)),
+                            target.has(Feature::DirectToLds));
 }
 
 Value Workgroup::loadCompact(const Access &access, const Layout &layout,
@@ -102,8 +101,8 @@ Value Workgroup::loadCompact(const Access &access, const Layout &layout,
 }
 
 Value Workgroup::fill(Value tile, Value scalar, const Access &access,
-                      const Step &step, bool staysWithinK) {
-  return fill(tile, scalar, locate(access, step, staysWithinK));
+                      const Step &step) {
+  return fill(tile, scalar, locate(access, step));
 }
 
 void Workgroup::store(Value tile, const Access &output, const Step &step,
@@ -119,11 +118,6 @@ Value Workgroup::clearOutsideGroup(Value acc) {
               spec.getOutput(), {});
 }
 
-Value Workgroup::allocate(SharedType type, int alignment) {
-  return AllocSharedOp::create(b, type, alignment,
-                               /*offset=*/IntegerAttr());
-}
-
 Value Workgroup::mapSlice(Block &body, Value wanted, ValueRange sources,
                           ValueRange tiles, const Layout &layout) {
   return map(tiles, layout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
@@ -134,33 +128,25 @@ Value Workgroup::mapSlice(Block &body, Value wanted, ValueRange sources,
 }
 
 Value Workgroup::applyPrologue(int operand, ValueRange tiles,
-                               const Layout &layout, const Step &step,
-                               bool staysWithinK) {
+                               const Layout &layout, const Step &step) {
   Value tile =
       map(tiles, layout, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
         return inlineBody(b, *spec.prologues[operand].body, elements).front();
       });
   const Access &access = spec.operands[operand];
-  if (!isBounded(access.view) &&
-      (staysWithinK || spec.isWholeTiles(AxisKind::K)))
-    return tile;
+  TileAddress address = locate(access, step);
+  // Only padding and the end of k must be zero. No result needs further rows.
+  if (!isBounded(access.view)) {
+    if (spec.isWholeTiles(AxisKind::K))
+      return tile;
+    address.inBounds[0] = true;
+    address.ends[0].reset();
+    address.rows = INT_MAX;
+  }
   return fill(
       tile,
       arith::ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(tile))),
-      access, step, staysWithinK);
-}
-
-void Workgroup::divideWaves(int threads, function_ref<void()> buildFirst,
-                            function_ref<void()> buildRest) {
-  Int firstThread(
-      b, lane::ReadFirstLaneOp::create(b, getThread().get(b, b.getI32Type())));
-  auto op = scf::IfOp::create(b, isLess(firstThread, threads).getBool(b),
-                              /*withElseRegion=*/true);
-  b.setInsertionPointToStart(op.thenBlock());
-  buildFirst();
-  b.setInsertionPointToStart(op.elseBlock());
-  buildRest();
-  b.setInsertionPointAfter(op);
+      address);
 }
 
 //===----------------------------------------------------------------------===//

@@ -46,23 +46,19 @@ public:
   /// Reads the tile of `access` that `layout` covers.
   Value load(const kernel::Access &access, const Layout &layout,
              const Step &step = {}, Int enabled = 1, bool staysWithinK = false);
-  /// Starts to copy it to a buffer of `shared` instead.
-  void copy(const kernel::Access &access, const Layout &layout,
-            const Step &step, Int enabled, bool staysWithinK, Value shared,
-            Value buffer);
+  /// Starts to copy a tile to `shared`.
+  void copy(Value buffer, const TileAddress &address, const Layout &layout,
+            Value shared, Int enabled = 1);
   /// Reads an operand that repeats its elements into fewer registers.
   Value loadCompact(const kernel::Access &access, const Layout &layout,
                     const Step &step = {}, Int enabled = 1,
                     bool staysWithinK = false);
   Value fill(Value tile, Value scalar, const kernel::Access &access,
-             const Step &step, bool staysWithinK = false);
+             const Step &step);
   void store(Value tile, const kernel::Access &output, const Step &step = {},
              std::optional<FoldKind> atomic = {});
   /// Makes the accumulators outside of a padded group empty.
   Value clearOutsideGroup(Value acc);
-
-  /// Reserves shared memory, which `ck-allocate-shared-memory` places.
-  Value allocate(SharedType type, int alignment = Target::kAccessBytes);
 
   /// The tile of `wanted`, a value of `body`, from `tiles` of its `sources`.
   Value mapSlice(Block &body, Value wanted, ValueRange sources,
@@ -70,11 +66,7 @@ public:
   /// What an operand's prologue makes of the tiles of its operands, the
   /// operand's being first.
   Value applyPrologue(int operand, ValueRange tiles, const Layout &layout,
-                      const Step &step, bool staysWithinK);
-
-  /// Emits different code for the first `threads` and for the rest.
-  void divideWaves(int threads, function_ref<void()> buildFirst,
-                   function_ref<void()> buildRest);
+                      const Step &step);
 
   /// `point` with the coordinates of `step`.
   SmallVector<Int> getPoint(const Step &step) const;

@@ -25,14 +25,13 @@ bool ZeroPoints::isFilled(int operand) const {
          isBounded(workgroup.spec.operands[operand].view);
 }
 
-Value ZeroPoints::prepare(int operand, Value tile, const Step &step,
-                          bool staysWithinK) {
+Value ZeroPoints::prepare(int operand, Value tile, const Step &step) {
   ImplicitLocOpBuilder &b = workgroup.b;
   const KernelSpec &spec = workgroup.spec;
   if (isFilled(operand)) {
     Int zeroPoint(b, spec.zeroPoints[operand].source);
     tile = workgroup.fill(tile, zeroPoint.get(b, b.getI8Type()),
-                          spec.operands[operand], step, staysWithinK);
+                          spec.operands[operand], step);
   }
   return tiling.mma.isFlipped[operand] ? FlipSignOp::create(b, tile) : tile;
 }

@@ -29,7 +29,7 @@ public:
 
   /// Makes a loaded tile's padding a real zero, and its elements signed if the
   /// instruction needs that.
-  Value prepare(int operand, Value tile, const Step &step, bool staysWithinK);
+  Value prepare(int operand, Value tile, const Step &step);
 
   /// The true sum. `operandSums` has a tile for each operand that needs one.
   Value correct(Value products, ValueRange operandSums, const Steps &steps);

@@ -96,6 +96,16 @@ static LogicalResult checkInstructions(Operation *module,
       exists = target.has(load.getKind() == wave::ReadKind::DsReadTranspose
                               ? Feature::DsReadTranspose
                               : Feature::Ldmatrix);
+    } else if (auto barrier = dyn_cast<wave::BarrierOp>(op)) {
+      exists = target.has(Feature::Tma) ||
+               (!barrier.getThreads() && !barrier.getProxyFence());
+    } else if (isa<wave::TmaLoadOp, wave::MbarrierInitOp,
+                   wave::MbarrierArriveOp, wave::MbarrierWaitOp,
+                   wave::SetMaxRegistersOp>(op)) {
+      if (auto tma = dyn_cast<wave::TmaLoadOp>(op); tma && !tma.getMbarriers())
+        return op->emitOpError(
+            "has no mbarriers yet; run 'ck-pipeline-loops' first");
+      exists = target.has(Feature::Tma);
     } else if (auto alloc = dyn_cast<wave::AllocSharedOp>(op);
                alloc && !alloc.getOffset() &&
                target.has(Feature::DynamicSharedMemory)) {

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/Plan/Utils/Int.h"
+#include "CK/Dialect/Wave/IR/SharedLayout.h"
 #include "Patterns.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -109,10 +110,13 @@ static void lowerTmaLoad(ImplicitLocOpBuilder &b, wave::TmaLoadOp op,
   Type i32 = b.getI32Type();
   Int entry = Int(b, adaptor.getNumber()) * sizeof(uint64_t);
   Value mbarrier = addBytes(b, adaptor.getMbarriers(), entry.get(b, i32));
+  Int offset = Int(b, adaptor.getNumber()) *
+                   wave::SharedLayout(op.getShared().getType()).getBytes() +
+               op.getOffset();
   NVVM::MBarrierExpectTxOp::create(b, mbarrier, Int(op.getBytes()).get(b, i32));
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, addBytes(b, adaptor.getShared(), adaptor.getOffset()),
-      adaptor.getMap(), adaptor.getCoordinates(), mbarrier, adaptor.getTaps(),
+      b, addBytes(b, adaptor.getShared(), offset.get(b, i32)), adaptor.getMap(),
+      adaptor.getCoordinates(), mbarrier, adaptor.getTaps(),
       /*multicastMask=*/nullptr, /*l2CacheHint=*/nullptr,
       op.getTaps().empty() ? NVVM::TMALoadMode::TILE
                            : NVVM::TMALoadMode::IM2COL,

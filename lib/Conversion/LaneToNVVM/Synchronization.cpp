@@ -16,10 +16,25 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::nvidia;
 
-/// Unlike `bar.sync`, which is NVVM's, this one lets warps meet from different
-/// places.
-static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp,
+/// Lets TMA and the matrix units see what lanes wrote.
+static void createProxyFence(ImplicitLocOpBuilder &b) {
+  NVVM::FenceProxyOp::create(
+      b, NVVM::ProxyKind::async_shared,
+      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+}
+
+static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp op,
                          wave::BarrierOp::Adaptor) {
+  Type i32 = b.getI32Type();
+  if (op.getProxyFence())
+    createProxyFence(b);
+  if (std::optional<uint32_t> threads = op.getThreads()) {
+    NVVM::BarrierOp::create(b, TypeRange(), Int(1).get(b, i32),
+                            Int(*threads).get(b, i32), /*reductionOp=*/nullptr,
+                            /*reductionPredicate=*/nullptr);
+    return;
+  }
+  // Unlike NVVM's `bar.sync`, this one lets warps meet from different places.
   Ptx(b).emit("barrier.sync 0;");
 }
 
@@ -32,13 +47,6 @@ static void lowerAsyncWait(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
 static Value getMbarrier(ImplicitLocOpBuilder &b, auto adaptor) {
   Int offset = Int(b, adaptor.getNumber()) * sizeof(uint64_t);
   return addBytes(b, adaptor.getMbarriers(), offset.get(b, b.getI32Type()));
-}
-
-/// Lets TMA and the matrix units see what lanes wrote.
-static void createProxyFence(ImplicitLocOpBuilder &b) {
-  NVVM::FenceProxyOp::create(
-      b, NVVM::ProxyKind::async_shared,
-      b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
 }
 
 static void lowerInit(ImplicitLocOpBuilder &b, wave::MbarrierInitOp op,

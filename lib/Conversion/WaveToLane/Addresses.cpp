@@ -36,6 +36,18 @@ ThreadPlace::ThreadPlace(plan::KernelOp kernel, const Layout &layout, Int id) {
   }
   int owners = layout.getThreadCount();
   isOwner = owners < threads ? isLess(id, owners) : 1;
+  // Threads also hold copies where the digits leave a gap.
+  SmallVector<Digit> digits(layout.sides[0].begin(), layout.sides[0].end());
+  digits.append(layout.sides[1]);
+  llvm::erase_if(digits,
+                 [](Digit digit) { return digit.owner != Digit::Thread; });
+  std::ranges::sort(digits, {}, &Digit::stride);
+  int below = 1;
+  for (Digit digit : digits) {
+    if (digit.stride != below)
+      isOwner = isOwner && isLess(id % digit.stride, below);
+    below = digit.stride * digit.size;
+  }
 }
 
 WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
@@ -154,6 +166,13 @@ const WindowAddresses::Line &WindowAddresses::getLine(int side,
       registerIndex + layout.getPointOfThread(layout.getThreadCount() - 1)[0] >=
           *wantedRows)
     line.exists = line.exists && isLess(local, *wantedRows);
+  Int own;
+  if (side == 0 && indexedRows) {
+    own = Int(b, indexedRows->get(
+                     indexedRows->layout.getRegister({registerIndex, 0})));
+    line.exists = line.exists && isAtMost(0, own);
+    line.offset = own = own * elementBytes;
+  }
   if (sides[side].isBroadcast)
     return line;
 
@@ -164,13 +183,14 @@ const WindowAddresses::Line &WindowAddresses::getLine(int side,
   if (parts.size() == 1) {
     // Keep the register's part apart: it may fit the instruction's immediate.
     Int step = getStep(parts.front());
-    line.offset = threadIndex * step + registerIndex * step;
+    line.offset = own + threadIndex * step + registerIndex * step;
     if (!isBounded(view, parts.front().axis))
       return line;
     digits = {origin[side] + local};
   } else {
     digits = getDigits(side, origin[side] + local);
-    line.offset = (digits.front() - getDigits(side, origin[side]).front()) *
+    line.offset =
+        own + (digits.front() - getDigits(side, origin[side]).front()) *
                   getStep(parts.front());
     for (auto [digit, part] : llvm::drop_begin(llvm::zip_equal(digits, parts)))
       line.offset = line.offset + digit * getStep(part);

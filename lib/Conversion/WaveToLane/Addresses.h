@@ -8,6 +8,8 @@
 #ifndef CK_LIB_CONVERSION_WAVETOLANE_ADDRESSES_H
 #define CK_LIB_CONVERSION_WAVETOLANE_ADDRESSES_H
 
+#include "Registers.h"
+
 #include "CK/Dialect/Lane/IR/Lane.h"
 #include "CK/Dialect/Wave/IR/KernelIndices.h"
 #include "CK/Dialect/Wave/IR/Layout.h"
@@ -35,17 +37,21 @@ public:
 /// moves in scalar registers, and padding costs a shift of a precomputed mask.
 class WindowAddresses {
 public:
+  /// `rowOffsets` are the fragments of the op's operand of that name.
   template <typename OpTy>
-  WindowAddresses(ImplicitLocOpBuilder &b, OpTy op)
-      : WindowAddresses(b, op, op.getTile().getType(),
+  WindowAddresses(ImplicitLocOpBuilder &b, OpTy op, ValueRange rowOffsets)
+      : WindowAddresses(b, op, rowOffsets, op.getTile().getType(),
                         ThreadPlace::getId(b, Layout(op.getTile().getType()))) {
   }
   template <typename OpTy>
-  WindowAddresses(ImplicitLocOpBuilder &b, OpTy op, RankedTensorType tile,
-                  Int threadId)
+  WindowAddresses(ImplicitLocOpBuilder &b, OpTy op, ValueRange rowOffsets,
+                  RankedTensorType tile, Int threadId)
       : WindowAddresses(b, op, op.getWindow(), op.getSymbols(),
                         op.getPosition(), {op.getRowEnd(), op.getColumnEnd()},
-                        op.getInBounds(), op.getRows(), tile, threadId) {}
+                        op.getInBounds(), op.getRows(), tile, threadId) {
+    if (op.getRowOffsets())
+      indexedRows.emplace(b, op.getRowOffsets().getType(), rowOffsets);
+  }
 
   /// The registers of each access, which takes at most `limit` elements.
   SmallVector<SmallVector<int, 16>, 0> getAccesses(int limit = INT_MAX) const;
@@ -93,6 +99,7 @@ private:
   std::array<Value, 2> ends;
   ArrayRef<bool> inBounds;
   std::optional<int> wantedRows;
+  std::optional<Registers> indexedRows;
   Layout layout;
   int elementBytes, widest;
   bool isStore, isFill;

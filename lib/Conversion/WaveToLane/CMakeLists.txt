@@ -1,8 +1,10 @@
 ck_add_mlir_library(CKWaveToLane
   Addresses.cpp
+  Conversions.cpp
   Folds.cpp
   Maps.cpp
   Registers.cpp
+  Scans.cpp
   SharedAddresses.cpp
   WaveToLane.cpp
   LINK CKLaneDialect)

@@ -22,7 +22,12 @@ namespace {
 class LaneReduction {
 public:
   LaneReduction(ImplicitLocOpBuilder &b, wave::ReduceOp op, int waveSize)
-      : b(b), op(op), waveSize(waveSize), layout(op.getResult(0).getType()) {}
+      : b(b), op(op), waveSize(waveSize),
+        layout(op.getStates().front().getType()) {
+    for (int side : {0, 1})
+      if (op.getSides()[side])
+        layout = layout.collapse(side);
+  }
 
   void mergeRegisters(ArrayRef<ValueRange> states, ArrayRef<ValueRange> onto);
   void mergeLanes(int bits);
@@ -37,6 +42,7 @@ private:
   ImplicitLocOpBuilder &b;
   wave::ReduceOp op;
   int waveSize;
+  /// Of the threads' partial results.
   Layout layout;
   /// The state of each of the results' registers.
   SmallVector<Elements> merged;
@@ -98,7 +104,7 @@ void LaneReduction::mergeWaves(int bits) {
           b, shared, getOffset(id / (low * lanes) % waves, number, shared),
           value);
   b.setInsertionPointAfter(guard);
-  BarrierOp::create(b);
+  createBarrierFor(b, op);
 
   for (auto [number, state] : llvm::enumerate(merged)) {
     SmallVector<Elements> parts;
@@ -135,7 +141,8 @@ SmallVector<SmallVector<Value>> wave::unrollReduce(ImplicitLocOpBuilder &b,
   int bits = 0;
   for (int side : {0, 1})
     if (op.getLanes() && op.getSides()[side])
-      bits |= wave::getThreadBits(Layout(op.getResult(0).getType()), side);
+      bits |=
+          wave::getThreadBits(Layout(op.getStates().front().getType()), side);
   // An extreme is none the worse for lanes that hold copies.
   if (op.getLanes() && op.getSides()[0] && op.getSides()[1] &&
       op.getKind() == FoldKind::Max)

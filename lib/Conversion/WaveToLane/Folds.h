@@ -20,6 +20,10 @@ SmallVector<SmallVector<Value>> unrollReduce(ImplicitLocOpBuilder &b,
                                              ArrayRef<ValueRange> onto,
                                              int waveSize);
 
+/// The fragments of the result of `op`, given those of its tile.
+SmallVector<Value> unrollScan(ImplicitLocOpBuilder &b, ScanOp op,
+                              ValueRange fragments, int waveSize);
+
 } // namespace mlir::ck::wave
 
 #endif // CK_LIB_CONVERSION_WAVETOLANE_FOLDS_H

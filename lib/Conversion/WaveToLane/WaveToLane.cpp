@@ -8,6 +8,7 @@
 #include "Addresses.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "Conversions.h"
 #include "Folds.h"
 #include "Maps.h"
 #include "Registers.h"
@@ -55,8 +56,9 @@ static Value loadNibbles(ImplicitLocOpBuilder &b, LoadOp op, Value base,
   return (Int(b, loaded) >> (own & 1).castTo(i8) * 4).get(b, b.getI4Type());
 }
 
-static Fragments unroll(ImplicitLocOpBuilder &b, LoadOp op, Adaptor<LoadOp>) {
-  WindowAddresses addresses(b, op);
+static Fragments unroll(ImplicitLocOpBuilder &b, LoadOp op,
+                        Adaptor<LoadOp> adaptor) {
+  WindowAddresses addresses(b, op, adaptor.getRowOffsets());
   Registers result(b, op.getType());
   Value base = addresses.getBase();
   for (ArrayRef<int> numbers : addresses.getAccesses()) {
@@ -71,8 +73,9 @@ static Fragments unroll(ImplicitLocOpBuilder &b, LoadOp op, Adaptor<LoadOp>) {
   return result.getFragments();
 }
 
-static Fragments unroll(ImplicitLocOpBuilder &b, IotaOp op, Adaptor<IotaOp>) {
-  WindowAddresses addresses(b, op);
+static Fragments unroll(ImplicitLocOpBuilder &b, IotaOp op,
+                        Adaptor<IotaOp> adaptor) {
+  WindowAddresses addresses(b, op, adaptor.getRowOffsets());
   Registers result(b, op.getType());
   Int base(b, addresses.getBase());
   for (ArrayRef<int> numbers : addresses.getAccesses()) {
@@ -87,7 +90,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, IotaOp op, Adaptor<IotaOp>) {
 
 static Fragments unroll(ImplicitLocOpBuilder &b, StoreOp op,
                         Adaptor<StoreOp> adaptor) {
-  WindowAddresses addresses(b, op);
+  WindowAddresses addresses(b, op, adaptor.getRowOffsets());
   Registers source(b, op.getTile().getType(), adaptor.getTile());
   Value base = addresses.getBase();
   for (ArrayRef<int> numbers :
@@ -101,7 +104,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, StoreOp op,
 
 static Fragments unroll(ImplicitLocOpBuilder &b, FillOp op,
                         Adaptor<FillOp> adaptor) {
-  WindowAddresses addresses(b, op);
+  WindowAddresses addresses(b, op, adaptor.getRowOffsets());
   Registers registers(b, op.getType(), adaptor.getTile());
   for (ArrayRef<int> numbers : addresses.getAccesses()) {
     Int isMissing = isLess(Int(b, addresses.getOffset(numbers[0])), 0);
@@ -114,7 +117,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, FillOp op,
 }
 
 static Fragments unroll(ImplicitLocOpBuilder &b, AsyncCopyOp op,
-                        Adaptor<AsyncCopyOp>) {
+                        Adaptor<AsyncCopyOp> adaptor) {
   Layout layout(op.getTileType());
   SharedAddresses to(b, op, op.getShared().getType(), layout, ReadKind::Plain,
                      0);
@@ -135,9 +138,9 @@ static Fragments unroll(ImplicitLocOpBuilder &b, AsyncCopyOp op,
     int before = start % period / bytes;
     WindowAddresses &from =
         sources
-            .try_emplace(before, b, op, op.getTileType(),
-                         op.getPacked() ? to.getPackedId(id + before) - before
-                                        : id)
+            .try_emplace(
+                before, b, op, adaptor.getRowOffsets(), op.getTileType(),
+                op.getPacked() ? to.getPackedId(id + before) - before : id)
             .first->second;
     Value base = from.getBase();
     Value offset = from.getOffset(number), own = place.get(b, i32);
@@ -213,13 +216,35 @@ static Fragments unroll(ImplicitLocOpBuilder &b, SliceOp op,
 
 static Fragments unroll(ImplicitLocOpBuilder &b, BroadcastOp op,
                         Adaptor<BroadcastOp> adaptor) {
-  Registers from(b, op.getTile().getType(), adaptor.getTile()),
-      to(b, op.getType());
-  for (int number : llvm::seq(to.layout.getRegisterCount()))
-    to.assign(
-        number, from,
-        from.layout.getRegister({to.layout.getPointOfRegister(number)[0], 0}));
-  return to.getFragments();
+  return rearrange(b, op.getTile().getType(), adaptor.getTile(), op.getType());
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &, TransposeOp,
+                        Adaptor<TransposeOp> adaptor) {
+  return adaptor.getTile();
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, ExtractOp op,
+                        Adaptor<ExtractOp> adaptor) {
+  // The back end may then branch on it, and keep it in a scalar register.
+  Value packed = adaptor.getTile().front();
+  SmallVector<Value> words = splitIntoWords(b, packed);
+  for (Value &word : words)
+    word = lane::ReadFirstLaneOp::create(b, word);
+  return {Registers(b, op.getTile().getType(),
+                    joinWords(b, packed.getType(), words))
+              .get(0)};
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, ConvertLayoutOp op,
+                        Adaptor<ConvertLayoutOp> adaptor) {
+  return unrollConversion(b, op, adaptor.getTile());
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, ScanOp op,
+                        Adaptor<ScanOp> adaptor) {
+  return unrollScan(b, op, adaptor.getTile(),
+                    getTargetId(op)->target->waveSize);
 }
 
 static Fragments unroll(ImplicitLocOpBuilder &b, OptBarrierOp op,
@@ -423,10 +448,12 @@ struct ConvertWaveToLane
     RewritePatternSet patterns(&getContext());
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    addUnrolling<LoadOp, IotaOp, BroadcastOp, OptBarrierOp, wave::ReduceOp,
-                 StoreOp, FillOp, AsyncCopyOp, StoreSharedOp, LoadSharedOp,
-                 wave::MapOp, FlipSignOp, SliceOp, ButterflyShuffleOp, MmaOp,
-                 WgmmaOp, WgmmaWaitOp>(types, patterns, target);
+    addUnrolling<LoadOp, IotaOp, TransposeOp, ExtractOp, ConvertLayoutOp,
+                 ScanOp, BroadcastOp, OptBarrierOp, wave::ReduceOp, StoreOp,
+                 FillOp, AsyncCopyOp, StoreSharedOp, LoadSharedOp, wave::MapOp,
+                 FlipSignOp, SliceOp, ButterflyShuffleOp, MmaOp, WgmmaOp,
+                 WgmmaWaitOp>(types, patterns, target);
+    target.addIllegalOp<ProduceOp>();
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns,
                                                          target);
     ConversionConfig config;

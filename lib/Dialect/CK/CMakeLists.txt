@@ -30,4 +30,4 @@ ck_add_mlir_library(CKTransforms
   Transforms/SetTarget.cpp
   Transforms/SinkReshapes.cpp
   Transforms/SplitLetters.cpp
-  LINK CKModuleTarget)
+  LINK CKModuleTarget CKTileDialect)

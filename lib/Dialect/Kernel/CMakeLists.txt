@@ -9,7 +9,8 @@ ck_add_mlir_library(CKKernelDialect
   IR/KernelSpecOps.cpp
   IR/Peeling.cpp
   IR/Schedule.cpp
-  LINK CKPlanDialect)
+  IR/TilesOp.cpp
+  LINK CKPlanDialect CKTileDialect)
 
 ck_add_mlir_library(CKKernelScheduling
   Scheduling/AttentionTiling.cpp

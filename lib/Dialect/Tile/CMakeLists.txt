@@ -4,3 +4,14 @@ ck_add_mlir_library(CKTileDialect
   IR/TileDialect.cpp
   IR/TileOps.cpp
   LINK CKDialect)
+
+ck_add_mlir_library(CKTileTransforms
+  Transforms/Boxes.cpp
+  Transforms/Candidates.cpp
+  Transforms/CostModel.cpp
+  Transforms/Dataflow.cpp
+  Transforms/LayoutAssignment.cpp
+  Transforms/MmaTilings.cpp
+  Transforms/Ranges.cpp
+  Transforms/ScheduleTiles.cpp
+  LINK CKKernelScheduling)

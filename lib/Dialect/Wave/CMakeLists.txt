@@ -1,4 +1,5 @@
 ck_add_mlir_library(CKWaveDialect
+  IR/CrossLaneOps.cpp
   IR/KernelIndices.cpp
   IR/Layout.cpp
   IR/MmaOp.cpp
@@ -13,4 +14,8 @@ ck_add_mlir_library(CKWaveDialect
 
 ck_add_mlir_library(CKWaveTransforms
   Transforms/AllocateSharedMemory.cpp
-  LINK CKWaveDialect)
+  Transforms/BarrierPipeline.cpp
+  Transforms/MbarrierPipeline.cpp
+  Transforms/PipelineLoops.cpp
+  Transforms/Slices.cpp
+  LINK CKLaneDialect)

@@ -9,8 +9,10 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -26,6 +28,16 @@ static bool isElementwise(Operation *op) {
 static SetVector<Operation *> getCluster(Operation *root) {
   SetVector<Operation *> ops;
   ops.insert(root);
+  // Nothing is fused into a user's kernel, and IREE need not allocate for it.
+  if (auto kernel = dyn_cast<tile::KernelOp>(root)) {
+    for (OpOperand &output : kernel.getOutputsMutable()) {
+      if (auto empty = output.get().getDefiningOp<tensor::EmptyOp>()) {
+        output.set(OpBuilder(root).clone(*empty)->getResult(0));
+        ops.insert(output.get().getDefiningOp());
+      }
+    }
+    return topologicalSort(ops);
+  }
   ops.insert_range(findEpilogue(
       root, [](OpOperand &use) { return isElementwise(use.getOwner()); }));
   auto isInside = [&](Operation *user) { return ops.contains(user); };
@@ -107,8 +119,10 @@ OwningOpRef<ModuleOp> ck::outlinePrograms(ModuleOp model) {
   };
 
   outlineAll([](Operation *op) {
-    return isa_and_present<CKDialect>(op->getDialect()) && !isElementwise(op) &&
-           llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+    return isa<tile::KernelOp>(op) ||
+           (isa_and_present<CKDialect>(op->getDialect()) &&
+            !isElementwise(op) &&
+            llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>));
   });
   outlineAll(isElementwise);
   return programs;

@@ -374,3 +374,19 @@ func.func @writes_four_bits(%bytes: tensor<4x6xi8>) {
   }
   return
 }
+
+// -----
+
+func.func @col2im_of_two(%x: tensor<2x7x3x8xf16>) {
+  // expected-error @+1 {{one tensor to one}}
+  %0 = ck.col2im "nwxc,nwxc->nwc" %x, %x window [3] : tensor<2x7x3x8xf16>, tensor<2x7x3x8xf16> -> tensor<2x9x8xf16>
+  return
+}
+
+// -----
+
+func.func @weights_without_statistics(%x: tensor<8x4xf32>) {
+  // expected-error @+1 {{dy, x, mean, inverse deviation to dgamma, dbeta}}
+  %0:2 = ck.norm_bwd_weight "mn,mn->n,n" %x, %x : tensor<8x4xf32>, tensor<8x4xf32> -> tensor<4xf32>, tensor<4xf32>
+  return
+}

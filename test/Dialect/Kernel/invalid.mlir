@@ -110,3 +110,25 @@ func.func @fusion_without_an_anchor(%x: tensor<4xf32>) {
 
 // expected-error @+1 {{a variant's offsets must have 32 or 64 bits, but have 48}}
 #variant = #ck_kernel.variant<offset_bits = 48>
+
+// -----
+
+!buffer = !ck_plan.buffer<f32>
+func.func @half_a_state(%on: i1, %y: !buffer, %x: f32) {
+  ck_kernel.reduce #ck_kernel.axes<[k 8]> when %on outputs(%y : !buffer) views [#ck_kernel.view<[]>] {
+    // expected-error @+1 {{has no state of 'argmax'}}
+    %0 = ck_kernel.fold argmax %x : f32
+    ck_kernel.yield %0 : f32
+  }
+  return
+}
+
+// -----
+
+func.func @tensor_without_extents(%on: i1, %y: !ck_plan.buffer<f32>) {
+  // expected-error @+1 {{needs a source and a view for 'memref<64xf32>'}}
+  ck_kernel.tiles #ck_kernel.axes<[batch 64]> steps [16] when %on sources(%y : !ck_plan.buffer<f32>) views [#ck_kernel.view<[d0 stride 1]>] {
+  ^bb0(%i: index, %Y: memref<64xf32>):
+  }
+  return
+}

@@ -22,3 +22,12 @@ func.func @mixed_accumulators(%a: vector<4xf32>, %b: vector<4xi32>) {
   %0:2 = ck_lane.wgmma_wait leaving 0(%a, %b : vector<4xf32>, vector<4xi32>)
   return
 }
+
+// -----
+
+!shared = !ck_wave.shared<64 by 64, f16, buffers 1, fast 1, panel 64>
+func.func @wgmma_of_two_types(%shared: !shared, %i: i32, %a: vector<4xf32>, %b: vector<4xi32>) {
+  // expected-error @+1 {{needs accumulators of one type}}
+  %0:2 = ck_lane.wgmma "wgmma_k16"(f16, f16) %shared[%i], %shared[%i] (%a, %b) : !shared, !shared, vector<4xf32>, vector<4xi32>
+  return
+}

@@ -1,4 +1,4 @@
-// RUN: ck-opt %s --convert-ck-to-kernel --ck-specialize --ck-choose-schedule --convert-kernel-to-wave \
+// RUN: ck-opt %s --convert-ck-to-kernel --ck-specialize --ck-choose-schedule --convert-kernel-to-wave --ck-pipeline-loops \
 // RUN:   --ck-allocate-shared-memory --convert-wave-to-lane --cse --ck-overlap-loops | ck-opt | FileCheck %s
 
 !t = tensor<1024x1024xf16>

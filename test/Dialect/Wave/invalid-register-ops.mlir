@@ -78,3 +78,101 @@ func.func @too_few_threads(%buffer: !ck_plan.buffer<f32>, %on: i1, %n: index, %i
   }
   return
 }
+
+// -----
+
+// The operands hold k in fragments of different lengths.
+!a = tensor<64x32xf16, #ck_wave.layout<[thread 4:1, register 2:8, thread 4:4, thread 2:64], [register 4:1, register 2:4, thread 4:16], fragment 4>>
+!b = tensor<64x32xf16, #ck_wave.layout<[thread 16:1, thread 2:128, register 2:8], [register 8:1, thread 4:16], fragment 8>>
+!acc = tensor<64x64xf32, #ck_wave.layout<[thread 16:1, thread 2:128, register 2:8], [register 4:1, register 2:4, thread 4:16, thread 2:64], fragment 4>>
+module attributes {ck.target = "gfx942"} {
+  func.func @long_fragment(%a: !a, %b: !b, %acc: !acc) {
+    // expected-error @+1 {{operand 1 must have its elements in the lanes and registers where mfma_f32_16x16x16_f16 has them}}
+    %0 = ck_wave.mma "mfma_f32_16x16x16_f16"(f16, f16) %a, %b, %acc {transposed} : !a, !b, !acc
+    return
+  }
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+#window = #ck_wave.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
+func.func @narrow_iota(%i: i32) {
+  // expected-error @+1 {{needs a tile of 'i64', but has one of 'f32'}}
+  %0 = ck_wave.iota through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+#window = #ck_wave.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
+func.func @other_filler(%tile: !tile, %i: i32) {
+  // expected-error @+1 {{needs a tile of 'i32', but has one of 'f32'}}
+  %0 = ck_wave.fill %tile, %i : i32 through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+#window = #ck_wave.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
+func.func @offsets_of_floats(%buffer: !ck_plan.buffer<f32>, %tile: !tile, %i: i32) {
+  // expected-error @+1 {{needs row offsets of 'tensor<16x1xi32}}
+  ck_wave.store %tile, %buffer : !ck_plan.buffer<f32> through #window[] at(%i, %i : i32, i32) row_offsets(%tile : !tile) in_bounds [true, true] : !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+func.func @sign_of_floats(%tile: !tile) {
+  // expected-error @+1 {{needs a tile of 'i8', but has one of 'f32'}}
+  %0 = ck_wave.flip_sign %tile : !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+func.func @slice_beyond(%tile: !tile) {
+  // expected-error @+1 {{must take an aligned part with the same threads}}
+  %0 = ck_wave.slice %tile[0, 16] : !tile -> !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+func.func @transpose_that_moves(%tile: !tile) {
+  // expected-error @+1 {{must give}}
+  %0 = ck_wave.transpose %tile : !tile -> !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+func.func @scalar_of_many(%tile: !tile) {
+  // expected-error @+1 {{needs a tile of 1 by 1}}
+  %0 = ck_wave.extract %tile : !tile
+  return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+!tile = tensor<16x16xf32, #layout>
+!other = tensor<16x16xf32, #ck_wave.layout<[thread 16:4], [register 4:1, thread 4:1], fragment 4>>
+func.func @broadcast_that_moves(%tile: !tile) {
+  // expected-error @+1 {{must leave each element with its threads}}
+  %0 = ck_wave.broadcast %tile : !tile -> !other
+  return
+}

@@ -28,7 +28,7 @@ func.func @shared_memory(%buffer: !ck_plan.buffer<f16>, %on: i1, %i: i32) {
 // CHECK-LABEL: @hopper
 //       CHECK: ck_wave.set_max_registers 232 {takes}
 //       CHECK: ck_wave.mbarrier_init %arg2[%arg3] = 1
-//       CHECK: ck_wave.tma_load %arg0[%arg3, %arg3] to %arg1[%arg3] mbarrier %arg2[%arg3] {bytes = 8192 : i32}
+//       CHECK: ck_wave.tma_load %arg0[%arg3, %arg3] to %arg1[%arg3, 0] {bytes = 8192 : i32} : {{.*}} mbarriers %arg2
 //       CHECK: ck_wave.mbarrier_wait %arg2[%arg3] phase %arg3
 //       CHECK: ck_wave.wgmma "wgmma_k16"(f16, f16) %arg1,
 //       CHECK: ck_wave.wgmma_wait leaving 0(%0 :
@@ -37,7 +37,7 @@ module attributes {ck.target = "sm_90a"} {
   func.func @hopper(%map: !ck_plan.tensor_map, %shared: !shared, %full: !mbarriers, %i: i32, %on: i1, %acc: !acc) {
     ck_wave.set_max_registers 232 {takes}
     ck_wave.mbarrier_init %full[%i] = 1 : !mbarriers
-    ck_wave.tma_load %map[%i, %i] to %shared[%i] mbarrier %full[%i] {bytes = 8192 : i32} : !shared, !mbarriers
+    ck_wave.tma_load %map[%i, %i] to %shared[%i, 0] {bytes = 8192 : i32} : !shared mbarriers %full : !mbarriers
     ck_wave.mbarrier_wait %full[%i] phase %i : !mbarriers
     %0 = ck_wave.wgmma "wgmma_k16"(f16, f16) %shared, (%shared) [%i], %acc {transposed} : !shared, (!shared), !acc
     %1 = ck_wave.wgmma_wait leaving 0(%0 : !acc) -> !acc
@@ -50,10 +50,10 @@ module attributes {ck.target = "sm_90a"} {
 !traded = tensor<64x64xf16, #ck_wave.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, register 2:4, thread 2:2, thread 2:1, register 4:8], fragment 4>>
 
 // CHECK-LABEL: @across_lanes
-//       CHECK: ck_wave.reduce max %arg0 sides [false, true] {lanes}
+//       CHECK: ck_wave.reduce max %arg0 sides [false, true] :
 //       CHECK: ck_wave.butterfly_shuffle %arg1 across 1
 func.func @across_lanes(%acc: !acc, %halves: tensor<64x64xf16, #accumulator>) {
-  %0 = ck_wave.reduce max %acc sides [false, true] {lanes} : (!acc) -> !rows
+  %0 = ck_wave.reduce max %acc sides [false, true] : (!acc) -> !rows
   %1 = ck_wave.butterfly_shuffle %halves across 1 : tensor<64x64xf16, #accumulator> -> !traded
   return
 }

@@ -8,6 +8,7 @@
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "Expansion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -237,8 +238,10 @@ struct ExpandTensorArithmetic : OpTraitRewritePattern<OpTrait::Scalarizable> {
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
+    // The tensors of a `ck_tile.kernel` are tiles.
     if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-        !fitsMap(op) || isStorageOnly(getElementTypeOrSelf(op->getResult(0))))
+        op->getParentOfType<tile::KernelOp>() || !fitsMap(op) ||
+        isStorageOnly(getElementTypeOrSelf(op->getResult(0))))
       return failure();
     SmallVector<Value> maps;
     for (OpResult result : op->getResults()) {

@@ -7,6 +7,8 @@
 
 #include "CK/Dialect/Kernel/IR/KernelSpec.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 #include "CK/Hardware/Targets.h"
 
 #include <numeric>
@@ -17,7 +19,7 @@ using namespace mlir::ck::kernel;
 
 Type Access::getElementType() const {
   auto buffer = dyn_cast<plan::BufferType>(source.getType());
-  return buffer ? buffer.getElementType() : source.getType();
+  return buffer ? buffer.getElementType() : getElementTypeOrSelf(source);
 }
 
 int Access::getElementBytes() const {

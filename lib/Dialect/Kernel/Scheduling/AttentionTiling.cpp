@@ -116,8 +116,9 @@ std::optional<AttentionTiling> AttentionTiling::get(const KernelSpec &attention,
     memory.allocate(int64_t(schedule.tile[0]) * schedule.tile[2] *
                         plan::getStorageBytes(type),
                     kAlignment);
+  // The mbarriers of the queries, and of the keys and values.
   if (scores->producerThreads != 0)
-    memory.allocate(2 * scores->buffers * sizeof(uint64_t));
+    memory.allocate(2 * (1 + scores->buffers) * sizeof(uint64_t));
   int bytes = memory.getBytes();
   if (bytes > target.shared.bytesPerWorkgroup)
     return std::nullopt;

@@ -156,7 +156,7 @@ bool Tiler::isTakenAsStored(int operand) const {
   Type stored = access.getElementType();
   Type taken = mma.getOperandType(operand);
   Type rounded = mma.getComputeType(spec, operand);
-  if (mma.getPrologue(spec, operand).body)
+  if (accesses.operands[operand].isComputed && !mma.isScaled)
     return false;
   // Zero points need padding to be filled, and row sums of the other operand.
   if (!spec.zeroPoints.empty() &&
@@ -176,7 +176,8 @@ bool Tiler::goesByTma(int operand) const {
 }
 
 bool Tiler::isStagedByProducers(int operand) const {
-  if (!mma.isWarpSpecialized || !spec.hasPrologue() || !spec.zeroPoints.empty())
+  if (!mma.isWarpSpecialized || !spec.zeroPoints.empty() ||
+      (!accesses.operands[0].isComputed && !accesses.operands[1].isComputed))
     return false;
   // One arrival cannot stand for both a lane's writes and its copies.
   return !isTakenAsStored(operand) || !goesByTma(operand);
@@ -350,7 +351,7 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
       loaded += compact.countWords(input.getElementBytes());
       tiling.loadRegisters += compact.getRegisterCount() / compact.fragment;
     }
-    bool isRearranged = prologue.body ||
+    bool isRearranged = (accesses.operands[i].isComputed && !mma.isScaled) ||
                         accesses.operands[i].fastSide != path.shared.fastSide ||
                         operand.getElementType() != mma.getOperandType(i);
     tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
@@ -386,15 +387,18 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
   if (tiling.producerThreads != 0)
     tiling.loadRegisters += overhead;
 
+  tiling.usesAgprs = tiling.paysWithAgprs(target);
+}
+
+bool MatmulTiling::paysWithAgprs(const Target &target) const {
   const RegisterFile &file = target.registers;
-  int waves = llvm::divideCeil(tiling.getAllThreads() / target.waveSize,
-                               Target::kSimdsPerCU);
-  int total = tiling.accRegisters + tiling.multiplyRegisters +
-              (tiling.producerThreads ? 0 : tiling.loadRegisters);
-  tiling.usesAgprs =
-      instruction.isMatrix() && file.accumulation != 0 &&
-      (!file.isUnified ||
-       (file.perSimd / waves > file.ordinary && total > file.ordinary));
+  int waves =
+      llvm::divideCeil(getAllThreads() / target.waveSize, Target::kSimdsPerCU);
+  int total =
+      accRegisters + multiplyRegisters + (producerThreads ? 0 : loadRegisters);
+  return mma.instruction.isMatrix() && file.accumulation != 0 &&
+         (!file.isUnified ||
+          (file.perSimd / waves > file.ordinary && total > file.ordinary));
 }
 
 std::optional<MatmulTiling> Tiler::run() {

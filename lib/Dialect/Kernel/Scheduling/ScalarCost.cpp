@@ -31,15 +31,20 @@ bool kernel::runsInPairs(Block &body) {
          llvm::all_of(body.without_terminator(), hasPackedForm);
 }
 
-double kernel::countInstructions(Block &body) {
+double kernel::countInstructions(Operation &op) {
   constexpr int kFunctionInstructions = 20;
+  if (op.hasTrait<OpTrait::ConstantLike>())
+    return 0;
+  return isa<math::MathDialect>(op.getDialect()) &&
+                 !isa<math::FmaOp, math::AbsFOp, math::RoundEvenOp,
+                      math::TruncOp>(op)
+             ? kFunctionInstructions
+             : 1;
+}
+
+double kernel::countInstructions(Block &body) {
   double count = 0;
   for (Operation &op : body.without_terminator())
-    if (!op.hasTrait<OpTrait::ConstantLike>())
-      count += isa<math::MathDialect>(op.getDialect()) &&
-                       !isa<math::FmaOp, math::AbsFOp, math::RoundEvenOp,
-                            math::TruncOp>(op)
-                   ? kFunctionInstructions
-                   : 1;
+    count += countInstructions(op);
   return count;
 }

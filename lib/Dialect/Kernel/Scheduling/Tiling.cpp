@@ -19,30 +19,38 @@ using namespace mlir::ck::kernel;
 using namespace mlir::ck::wave;
 using enum AxisKind;
 
+MatmulAccesses::Operand MatmulAccesses::Operand::get(const KernelSpec &spec,
+                                                     int number,
+                                                     const Target &target,
+                                                     bool staysWithinK) {
+  const Access &access = spec.operands[number];
+  Block *prologue = spec.prologues[number].body;
+  Operand operand;
+  operand.isComputed = prologue != nullptr;
+  operand.fastSide = spec.getFastSide(access);
+  AxisKind kind = spec.getSides(access)[operand.fastSide];
+  operand.loadWidth =
+      spec.getAccessWidth(access, kind, kind == K && staysWithinK);
+  operand.copyWidth = spec.getAccessWidth(access, kind);
+  operand.suitsTma = target.has(Feature::Tma) && !spec.isRagged(K) &&
+                     TmaView::get(spec, access);
+  operand.tracksCoordinates =
+      isBounded(access.view) || spec.getSide(access, K).parts.size() > 1;
+  operand.storedBytes =
+      plan::isNibble(access.getElementType()) ? 0.5 : access.getElementBytes();
+  // Two more take an element out of its word and put it into another.
+  operand.prologueInstructions = prologue ? (countInstructions(*prologue) + 2) /
+                                                (runsInPairs(*prologue) ? 2 : 1)
+                                          : 0;
+  return operand;
+}
+
 MatmulAccesses::MatmulAccesses(const KernelSpec &spec, const Target &target) {
   // Without steps, the one tile that may cross the end of k is loaded before
   // the loop.
-  bool loopStaysWithinK = spec.getAxes(Step).empty();
-  for (auto [operand, access, prologue] :
-       llvm::zip_equal(operands, spec.operands, spec.prologues)) {
-    operand.fastSide = spec.getFastSide(access);
-    AxisKind kind = spec.getSides(access)[operand.fastSide];
-    operand.loadWidth =
-        spec.getAccessWidth(access, kind, kind == K && loopStaysWithinK);
-    operand.copyWidth = spec.getAccessWidth(access, kind);
-    operand.suitsTma = target.has(Feature::Tma) && !spec.isRagged(K) &&
-                       TmaView::get(spec, access);
-    operand.tracksCoordinates =
-        isBounded(access.view) || spec.getSide(access, K).parts.size() > 1;
-    operand.storedBytes = plan::isNibble(access.getElementType())
-                              ? 0.5
-                              : access.getElementBytes();
-    // Two more take an element out of its word and put it into another.
-    operand.prologueInstructions =
-        prologue.body ? (countInstructions(*prologue.body) + 2) /
-                            (runsInPairs(*prologue.body) ? 2 : 1)
-                      : 0;
-  }
+  for (int number : {0, 1})
+    operands[number] =
+        Operand::get(spec, number, target, spec.getAxes(Step).empty());
   const Access &output = spec.getOutput();
   resultRun = spec.getAccessWidth(output, spec.getFastSide(output) ? N : M);
 }

@@ -112,6 +112,16 @@ bool Layout::sharesThreads(const Layout &other) const {
   });
 }
 
+bool Layout::covers(const Layout &other) const {
+  Point shape = getShape();
+  return sharesThreads(other) &&
+         llvm::all_of(llvm::seq(other.getRegisterCount()), [&](int number) {
+           Point point = other.getPointOfRegister(number);
+           return point[0] >= shape[0] || point[1] >= shape[1] ||
+                  getPointOfRegister(getRegister(point)) == point;
+         });
+}
+
 /// Numbers the registers again without gaps, keeping their order.
 static void renumberRegisters(Layout &layout) {
   SmallVector<Digit *> digits;
@@ -158,6 +168,18 @@ Layout Layout::collapse(int side, bool onlyRuns) const {
   }
   renumberRegisters(repeated);
   return repeated;
+}
+
+Layout Layout::drop(int side) const {
+  Layout line = collapse(side);
+  line.sides[side].clear();
+  return line;
+}
+
+Layout Layout::transpose() const {
+  Layout swapped = *this;
+  std::swap(swapped.sides[0], swapped.sides[1]);
+  return swapped;
 }
 
 std::optional<Layout> Layout::exchange(int side, int l, int r) const {

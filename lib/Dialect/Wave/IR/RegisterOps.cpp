@@ -6,7 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "CK/Dialect/Wave/IR/Layout.h"
+#include "CK/Dialect/Kernel/IR/Expressions.h"
+#include "CK/Dialect/Wave/IR/Shuffles.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -31,8 +32,8 @@ LogicalResult wave::verifyFitsKernel(Operation *op, Type type) {
 
 LogicalResult wave::verifyAddress(Operation *op, WindowAttr window,
                                   ValueRange symbols, ValueRange position,
-                                  std::array<Value, 2> ends, Type tile,
-                                  Type elementType) {
+                                  std::array<Value, 2> ends, Value rowOffsets,
+                                  Type tile, Type elementType) {
   ArrayRef<kernel::Axis> axes = window.getAxes().getAxes();
   size_t expected =
       llvm::count_if(axes, std::mem_fn(&kernel::Axis::isUniform)) + 2;
@@ -44,6 +45,10 @@ LogicalResult wave::verifyAddress(Operation *op, WindowAttr window,
     if (end && end.getType() != position.front().getType())
       return op->emitOpError("must have ends of its position's type ")
              << position.front().getType() << ", but has " << end.getType();
+  if (Type column = Layout(tile).drop(1).getType(position.front().getType());
+      rowOffsets && rowOffsets.getType() != column)
+    return op->emitOpError("needs row offsets of ")
+           << column << ", but has " << rowOffsets.getType();
   if (getElementTypeOrSelf(tile) != getSignlessType(elementType))
     return op->emitOpError("needs a tile of ")
            << getSignlessType(elementType) << ", but has one of "
@@ -85,6 +90,13 @@ LogicalResult StoreOp::verify() {
 
 LogicalResult FillOp::verify() {
   return verifyAddress(*this, getType(), getValue().getType());
+}
+
+OpFoldResult FillOp::fold(FoldAdaptor) {
+  bool hasAll = !llvm::is_contained(getInBounds(), false) && !getRowEnd() &&
+                !getColumnEnd() && !getRowOffsets() && !getRows() &&
+                !kernel::isBounded(getWindow().getView().getCoordinates());
+  return hasAll ? getTile() : OpFoldResult();
 }
 
 //===----------------------------------------------------------------------===//
@@ -133,15 +145,41 @@ LogicalResult SliceOp::verify() {
   return success();
 }
 
+LogicalResult TransposeOp::verify() {
+  Type swapped = Layout(getTile().getType())
+                     .transpose()
+                     .getType(getElementTypeOrSelf(getTile()));
+  if (getType() != swapped)
+    return emitOpError("must give ") << swapped << ", but gives " << getType();
+  return success();
+}
+
+LogicalResult ExtractOp::verify() {
+  if (getTile().getType().getNumElements() != 1)
+    return emitOpError("needs a tile of 1 by 1, but has ")
+           << getTile().getType();
+  return success();
+}
+
 LogicalResult BroadcastOp::verify() {
   Layout from(getTile().getType()), to(getType());
+  auto isValid = [&](int side) {
+    auto isPartial = [&](const Layout &layout) {
+      return layout.collapse(side).getRegisterCount() ==
+             layout.getRegisterCount();
+    };
+    if (from.sides[side].empty())
+      return true;
+    if (isPartial(from) && isPartial(to) &&
+        getThreadBits(from, side) == getThreadBits(to, side))
+      return true;
+    return from.getShape()[side] == to.getShape()[side] &&
+           isPartial(from) >= isPartial(to) &&
+           from.drop(1 - side).sharesThreads(to.drop(1 - side));
+  };
   if (getType().getElementType() != getElementTypeOrSelf(getTile()) ||
-      from.getShape()[0] != to.getShape()[0] ||
-      llvm::any_of(llvm::seq(to.getThreadCount()), [&](int thread) {
-        return from.getPointOfThread(thread)[0] !=
-               to.getPointOfThread(thread)[0];
-      }))
-    return emitOpError("must leave each row with its threads, but makes ")
+      !isValid(0) || !isValid(1))
+    return emitOpError("must leave each element with its threads, but makes ")
            << getType() << " of " << getTile().getType();
   return success();
 }

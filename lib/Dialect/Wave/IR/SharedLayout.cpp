@@ -30,6 +30,27 @@ int SharedLayout::applySwizzle(int offset) const {
   return swizzled;
 }
 
+ScratchImage::ScratchImage(const Layout &from, const Layout &to,
+                           int elementBytes)
+    : shape(from.getShape()), elementBytes(elementBytes) {
+  auto countAccesses = [&](int side) {
+    return from.getRegisterCount() / getWidth(from, side) +
+           to.getRegisterCount() / getWidth(to, side);
+  };
+  fastSide = std::pair(countAccesses(1), shape[0]) <=
+             std::pair(countAccesses(0), shape[1]);
+  // Rows that are an odd number of accesses apart start in different banks.
+  int widest = std::max(getWidth(from), getWidth(to));
+  pitch = (shape[fastSide] / widest | (shape[1 - fastSide] > 1)) * widest *
+          elementBytes;
+}
+
+int ScratchImage::getWidth(const Layout &layout, int side) const {
+  return std::gcd(
+      std::min(layout.getRun(side), Target::kAccessBytes / elementBytes),
+      shape[side]);
+}
+
 int wave::getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
                                ReadKind kind) {
   if (kind == ReadKind::Plain)

@@ -40,6 +40,32 @@ int wave::getThreadBits(const Layout &layout, int side) {
   return bits;
 }
 
+std::optional<std::array<Digit, 2>> wave::splitAtWave(Digit digit,
+                                                      int waveSize) {
+  int lanes = std::clamp(waveSize / digit.stride, 1, digit.size);
+  if (digit.stride % waveSize != 0 &&
+      (!llvm::isPowerOf2_32(digit.stride * lanes) || digit.size % lanes != 0))
+    return std::nullopt;
+  return {{{{Digit::Thread, lanes, digit.stride},
+            {Digit::Thread, digit.size / lanes, digit.stride * lanes}}}};
+}
+
+Layout wave::getWaveResults(const Layout &layout, int side, int waveSize) {
+  Layout results = layout.drop(side);
+  for (Digit digit : layout.sides[side])
+    if (digit.owner == Digit::Thread)
+      results.append(side, splitAtWave(digit, waveSize)->back());
+  return results;
+}
+
+Layout wave::getOnePerWave(const Layout &layout, int waveSize) {
+  Layout results;
+  results.append(1, {Digit::Thread,
+                     int(llvm::divideCeil(layout.getThreadCount(), waveSize)),
+                     waveSize});
+  return results;
+}
+
 int wave::countFoldedElements(const Layout &rows, int waveSize) {
   unsigned bits = getThreadBits(rows, 1);
   return int(bits) < waveSize

@@ -28,8 +28,8 @@ Value TileBuilder::load(Value buffer, const TileAddress &address,
                         const Layout &layout, Int enabled) {
   Type element = cast<plan::BufferType>(buffer.getType()).getElementType();
   Type type = layout.getType(getSignlessType(element));
-  return createAccess<LoadOp>(address, layout, type, buffer,
-                              enabled.getBool(b));
+  return createAccess<LoadOp>(address, layout, type, buffer, enabled.getBool(b),
+                              /*ahead=*/false);
 }
 
 Value TileBuilder::iota(const TileAddress &address, const Layout &layout) {
@@ -64,6 +64,22 @@ Value TileBuilder::splat(const Layout &layout, TypedAttr value) {
   return map({}, layout, [&](ImplicitLocOpBuilder &b, ValueRange) -> Value {
     return arith::ConstantOp::create(b, value);
   });
+}
+
+Value TileBuilder::broadcast(Value tile, const Layout &layout) {
+  Type type = layout.getType(getElementTypeOrSelf(tile));
+  return type == tile.getType() ? tile : BroadcastOp::create(b, type, tile);
+}
+
+Value TileBuilder::allocate(SharedType type, int alignment) {
+  return AllocSharedOp::create(b, type, alignment, /*offset=*/IntegerAttr());
+}
+
+void TileBuilder::produce(bool isAhead, function_ref<void()> buildBody) {
+  auto op = ProduceOp::create(b, isAhead);
+  OpBuilder::InsertionGuard restore(b);
+  b.createBlock(&op.getBodyRegion());
+  buildBody();
 }
 
 Operation *TileBuilder::loop(Range range, ArrayRef<Value *> tiles,

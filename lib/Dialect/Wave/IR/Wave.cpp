@@ -7,9 +7,8 @@
 
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "CK/Dialect/Kernel/IR/Folds.h"
 #include "CK/Dialect/Wave/IR/SharedLayout.h"
-#include "CK/Dialect/Wave/IR/Shuffles.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -29,6 +28,20 @@ void WaveDialect::initialize() {
 #include "CK/Dialect/Wave/IR/WaveOps.cpp.inc"
       >();
   registerAttributesAndTypes();
+}
+
+RolesAttr wave::getRoles(Operation *op) {
+  auto launch = op->getParentOfType<plan::KernelOp>();
+  return launch ? launch->getAttrOfType<RolesAttr>(WaveDialect::kRolesAttrName)
+                : nullptr;
+}
+
+void wave::createBarrierFor(ImplicitLocOpBuilder &b, Operation *op,
+                            bool proxyFence) {
+  RolesAttr roles = getRoles(op);
+  BarrierOp::create(b,
+                    roles ? b.getI32IntegerAttr(roles.getConsumers()) : nullptr,
+                    proxyFence);
 }
 
 //===----------------------------------------------------------------------===//
@@ -66,7 +79,24 @@ LogicalResult LoadSharedOp::verify() {
   return success();
 }
 
+LogicalResult ProduceOp::verifyRegions() {
+  auto verify = [](Operation *op) -> WalkResult {
+    if (isa<StoreSharedOp, AsyncCopyOp, TmaLoadOp, LoadOp, scf::IfOp>(op) ||
+        isMemoryEffectFree(op))
+      return WalkResult::advance();
+    // A conversion within each thread waits for nobody.
+    if (auto convert = dyn_cast<ConvertLayoutOp>(op);
+        convert && !convert.getScratch())
+      return WalkResult::advance();
+    return op->emitOpError("cannot be in 'ck_wave.produce', which only loads, "
+                           "computes and writes shared memory");
+  };
+  return failure(getBody()->walk(verify).wasInterrupted());
+}
+
 LogicalResult AsyncCopyOp::verify() {
+  if (getPacked() && getRowOffsets())
+    return emitOpError("cannot be packed if it has row offsets");
   RankedTensorType type = getTileType();
   int bytes =
       Layout(type).fragment * plan::getStorageBytes(type.getElementType());
@@ -89,100 +119,11 @@ LogicalResult TmaLoadOp::verify() {
     return emitOpError(
                "takes 1 to 5 coordinates, and no taps or two fewer, but has ")
            << rank << " and " << taps;
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Across lanes
-//===----------------------------------------------------------------------===//
-
-/// Checks that shuffles, and then shared memory, can reduce to the layout
-/// `merged`.
-static LogicalResult verifyAcrossLanes(wave::ReduceOp op,
-                                       const Layout &merged) {
-  // A maximum of everything takes all lanes, whatever they hold.
-  bool takesAllLanes =
-      op.getSides()[0] && op.getSides()[1] && op.getKind() == FoldKind::Max;
-  for (int side : {0, 1})
-    for (Digit digit : merged.sides[side])
-      if (op.getLanes() && !takesAllLanes && op.getSides()[side] &&
-          digit.owner == Digit::Thread &&
-          !llvm::isPowerOf2_32(digit.size * digit.stride))
-        return op.emitOpError("needs powers of two of threads along side ")
-               << side << ", but has " << digit.size << " of weight "
-               << digit.stride;
-  if (op.getShared().empty())
-    return success();
-  if (op.getShared().size() != op.getStates().size() || op.getSides()[0] ||
-      !op.getLanes())
-    return op.emitOpError("needs shared memory for each state, and lanes and "
-                          "only columns to reduce");
-  FailureOr<TargetId> id = getTargetId(op);
-  if (failed(id))
-    return failure();
-  int needed = countFoldedElements(merged, id->target->waveSize);
-  for (auto [memory, state] : llvm::zip_equal(op.getShared(), op.getStates())) {
-    auto type = cast<SharedType>(memory.getType());
-    if (type.getElementType() != getElementTypeOrSelf(state) ||
-        type.getRows() * type.getColumns() < needed)
-      return op.emitOpError("needs room for ")
-             << needed << " of " << getElementTypeOrSelf(state) << ", but has "
-             << type;
-  }
-  return success();
-}
-
-LogicalResult wave::ReduceOp::verify() {
-  auto types = llvm::map_to_vector(
-      getStates(), [](Value tile) { return getElementTypeOrSelf(tile); });
-  if (!kernel::isState(getKind(), types))
-    return emitOpError("has no state of '")
-           << stringifyEnum(getKind()) << "' in (" << types << ")";
-  Layout layout(getStates().front().getType()), merged = layout;
-  for (int side : {0, 1})
-    if (getSides()[side])
-      merged = merged.collapse(side);
-  auto areIn = [&](TypeRange tiles, const Layout &wanted) {
-    return llvm::equal(tiles, llvm::map_range(types, [&](Type type) -> Type {
-                         return wanted.getType(type);
-                       }));
-  };
-  if (!areIn(getStates().getTypes(), layout) ||
-      !areIn(getResultTypes(), merged) ||
-      (!getOnto().empty() && !areIn(getOnto().getTypes(), merged)))
-    return emitOpError("needs states of one layout, and results without the "
-                       "registers of its reduced sides");
-  return verifyAcrossLanes(*this, merged);
-}
-
-LogicalResult ButterflyShuffleOp::verify() {
-  Layout before(getTile().getType()), after(getType());
-  int bit = getLanes(),
-      weight = before.getRegister(after.getPointOfThread(bit));
-  int registers = before.getRegisterCount(), threads = before.getThreadCount();
-  // The traded bit has one weight among the registers in both layouts.
-  bool isValid =
-      getType().getElementType() == getElementTypeOrSelf(getTile()) &&
-      before.getShape() == after.getShape() &&
-      after.getRegisterCount() == registers && weight > 0 &&
-      registers % (2 * weight) == 0 &&
-      after.getPointOfRegister(weight) == before.getPointOfThread(bit) &&
-      after.getPointOfThread(bit) == before.getPointOfRegister(weight);
-  for (int number = 0; isValid && number < registers; ++number)
-    isValid = number / weight % 2 == 1 || before.getPointOfRegister(number) ==
-                                              after.getPointOfRegister(number);
-  for (int number = 1; isValid && number < threads; number *= 2)
-    isValid = number == bit ||
-              before.getPointOfThread(number) == after.getPointOfThread(number);
-  if (!isValid)
-    return emitOpError("must only trade the thread's bit ")
-           << bit << " for a register's, but makes " << getType() << " of "
-           << getTile().getType();
-  if (int bytes = registers * plan::getStorageBytes(getType().getElementType());
-      bytes % 8 != 0)
-    return emitOpError(
-               "trades half of a lane's bytes in whole words, but a lane has ")
-           << bytes;
+  if (int64_t bytes = SharedLayout(getShared().getType()).getBytes();
+      int64_t(getOffset()) + getBytes() > bytes)
+    return emitOpError("copies ")
+           << getBytes() << " bytes to offset " << getOffset()
+           << ", but a buffer has " << bytes;
   return success();
 }
 

@@ -145,6 +145,28 @@ bool wave::isTile(Type type) {
                                                 getExtent(layout.getColumns())};
 }
 
+LogicalResult RolesAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                int consumers, bool, int consumerRegisters,
+                                int producerRegisters) {
+  if (consumers < 1 || consumerRegisters < producerRegisters ||
+      (consumerRegisters == 0) != (producerRegisters == 0))
+    return emitError()
+           << "roles need a consumer, and no registers or at least as "
+              "many for it as for a producer, but have "
+           << consumers << " with " << consumerRegisters << " and "
+           << producerRegisters;
+  return success();
+}
+
+LogicalResult PipelineAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                   int prefetch, bool, bool) {
+  constexpr int kMaxPrefetch = 64;
+  if (prefetch < 1 || prefetch > kMaxPrefetch)
+    return emitError() << "a pipeline's prefetch must be from 1 to "
+                       << kMaxPrefetch << ", but is " << prefetch;
+  return success();
+}
+
 LogicalResult OverlapAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                   OverlapKind kind, int waves, int registers,
                                   bool readAhead) {

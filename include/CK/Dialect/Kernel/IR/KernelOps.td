@@ -223,6 +223,38 @@ def Kernel_AttentionOp : Kernel_KernelOp<"attention",
   let regions = (region SizedRegion<1>:$bodyRegion, SizedRegion<1>:$score);
 }
 
+def Kernel_TilesOp : Kernel_Op<"tiles", [AttrSizedOperandSegments,
+    IsolatedFromAbove, NoTerminator, SingleBlock]> {
+  let summary = "A `ck_tile.kernel` on buffers";
+  let description = [{
+    The body is that kernel's. The batch axes are its grid's extents, and the
+    `sources` its inputs and then its outputs. Each buffer has a view, whose
+    bounds are the tensor's extents.
+
+    ```mlir
+    ck_kernel.tiles #ck_kernel.axes<[batch 64]> steps [16] when %true
+        sources(%y : !ck_plan.buffer<f32>)
+        views [#ck_kernel.view<[d0 in 64 stride 1]>] {
+    ^bb0(%i: index, %Y: memref<64xf32>):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins I1:$condition, Variadic<Index>:$symbols,
+    Variadic<AnyType>:$sources, Kernel_AxesAttr:$axes, ArrayAttr:$steps,
+    TypedArrayAttrBase<Kernel_ViewAttr, "views">:$views,
+    OptionalAttr<Kernel_ForeignAttr<"::mlir::ck::ScheduleAttr",
+                                    "schedule">>:$schedule,
+    OptionalAttr<Kernel_VariantAttr>:$variant);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = [{
+    qualified($axes) (`[` $symbols^ `]`)? `steps` $steps `when` $condition
+    `sources` `(` $sources `:` type($sources) `)` `views` $views
+    attr-dict-with-keyword $bodyRegion
+  }];
+  let hasRegionVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // Within and beside a kernel
 //===----------------------------------------------------------------------===//

@@ -18,6 +18,7 @@ bool runsInPairs(Block &body);
 
 /// A guess at the vector instructions that `body` takes for one element.
 double countInstructions(Block &body);
+double countInstructions(Operation &op);
 
 } // namespace mlir::ck::kernel
 

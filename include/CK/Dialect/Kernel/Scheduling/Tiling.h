@@ -61,9 +61,17 @@ struct MmaConfig {
 
 /// How the views of a matmul allow it to be accessed, for any tile.
 struct MatmulAccesses {
+  MatmulAccesses() = default;
   MatmulAccesses(const KernelSpec &spec, const Target &target);
 
   struct Operand {
+    /// Of operand `number`, which the main loop may load with masks anywhere
+    /// unless it `staysWithinK`.
+    static Operand get(const KernelSpec &spec, int number, const Target &target,
+                       bool staysWithinK);
+
+    /// Whether scalar code makes it, on its way to shared memory.
+    bool isComputed;
     /// The side of its tile that runs through memory.
     int fastSide;
     /// The most elements that one load in the main loop takes along that side,
@@ -117,6 +125,8 @@ struct MatmulTiling {
            (hasCopy(CopyKind::Direct) || hasCopy(CopyKind::Registers));
   }
   int getAllThreads() const { return threads + producerThreads; }
+  /// Whether the accumulator must, or had better, leave the ordinary registers.
+  bool paysWithAgprs(const Target &target) const;
 
   MmaConfig mma;
   std::array<int, 3> tile;

@@ -49,6 +49,9 @@ struct Layout {
 
   /// Whether each thread has the same point in both layouts.
   bool sharesThreads(const Layout &other) const;
+  /// Whether each thread holds all that it has in `other`, as far as that lies
+  /// within this layout's shape.
+  bool covers(const Layout &other) const;
 
   /// The layout of one of `count` equal parts along `side`, whose slowest digit
   /// must count registers.
@@ -58,9 +61,14 @@ struct Layout {
   /// The same threads, with one register for each of their shares of `side`, or
   /// if `onlyRuns` for each of their runs along it.
   Layout collapse(int side, bool onlyRuns = false) const;
+  /// The same threads, with an extent of 1 along `side`.
+  Layout drop(int side) const;
+  Layout transpose() const;
   /// The layout in which the bits of weight `l` and `r` along `side` have
   /// changed owners, if there are such bits.
   std::optional<Layout> exchange(int side, int l, int r) const;
+
+  bool operator==(const Layout &) const = default;
 
   std::array<SmallVector<Digit, 6>, 2> sides;
   int fragment = 1, firstThread = 0;

@@ -27,11 +27,12 @@ class Wave_WindowOp<string mnemonic, dag others, string format,
 }
 
 def Wave_LoadOp : Wave_WindowOp<"load",
-    (ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer, I1:$enabled),
+    (ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer, I1:$enabled, UnitAttr:$ahead),
     "$buffer `:` qualified(type($buffer)) `if` $enabled"> {
   let summary = "Loads a tile from global memory";
   let description = [{
     Gives zero where no element exists, and everywhere unless it is `enabled`.
+    In a pipelined loop, a load that is `ahead` starts one iteration early.
 
     ```mlir
     %x = ck_wave.load %a : !ck_plan.buffer<f16> if %true through #window[]
@@ -73,6 +74,7 @@ def Wave_FillOp : Wave_WindowOp<"fill", (ins Wave_Tile:$tile, AnyType:$value),
     view whose strides are 0, it is a mask, such as attention's causal one.
   }];
   let results = (outs Wave_Tile:$result);
+  let hasFolder = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -136,9 +138,29 @@ def Wave_SliceOp : Wave_TileOp<"slice", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Wave_TransposeOp : Wave_TileOp<"transpose", [Pure]> {
+  let summary = "Swaps the sides of a tile and of its layout, which moves nothing";
+  let arguments = (ins Wave_Tile:$tile);
+  let results = (outs Wave_Tile:$result);
+  let assemblyFormat = "$tile attr-dict `:` type($tile) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Wave_ExtractOp : Wave_TileOp<"extract", [Pure, TypesMatchWith<
+    "result is an element", "tile", "result", "getElementTypeOrSelf($_self)">]> {
+  let summary = "The element of a tile of 1 by 1, which all threads hold";
+  let arguments = (ins Wave_Tile:$tile);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$tile attr-dict `:` type($tile)";
+  let hasVerifier = 1;
+}
+
 def Wave_BroadcastOp : Wave_TileOp<"broadcast", [Pure]> {
-  let summary = "Repeats each row's one value along the columns of another layout";
-  let description = "Each row must stay with the same threads.";
+  let summary = "Repeats a tile along its sides of extent 1";
+  let description = [{
+    Along any other side, each element must stay with its threads. So must a
+    thread's partial result, along a side that has no registers.
+  }];
   let arguments = (ins Wave_Tile:$tile);
   let results = (outs Wave_Tile:$result);
   let assemblyFormat = "$tile attr-dict `:` type($tile) `->` type($result)";

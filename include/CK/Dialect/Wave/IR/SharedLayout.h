@@ -33,10 +33,32 @@ struct SharedLayout {
     return (offset + along) * elementBytes;
   }
   int applySwizzle(int offset) const;
+  bool operator==(const SharedLayout &) const = default;
 
   Point shape = {};
   int elementBytes = 0, buffers = 1, fastSide = 1, panel = 0;
   SmallVector<int> swizzle;
+};
+
+/// How a tile lies in scratch memory on its way from one layout to another.
+struct ScratchImage {
+  ScratchImage(const Layout &from, const Layout &to, int elementBytes);
+
+  /// The elements that one access takes in `layout`.
+  int getWidth(const Layout &layout) const {
+    return getWidth(layout, fastSide);
+  }
+  template <typename T>
+  T getOffset(std::array<T, 2> point) const {
+    return point[1 - fastSide] * pitch + point[fastSide] * elementBytes;
+  }
+  int getBytes() const { return shape[1 - fastSide] * pitch; }
+
+  Point shape;
+  int elementBytes, fastSide, pitch;
+
+private:
+  int getWidth(const Layout &layout, int side) const;
 };
 
 /// Places allocations in shared memory one after another. Scheduling predicts

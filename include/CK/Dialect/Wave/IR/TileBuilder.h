@@ -34,6 +34,8 @@ struct TileAddress {
   std::array<bool, 2> inBounds = {};
   /// The rows of the layout from this one on are padding.
   int rows = INT_MAX;
+  /// Null, or a column with a further offset for each row.
+  Value rowOffsets;
 };
 
 /// Emits `ck_wave` ops, and the loops and branches around them, inside a
@@ -56,6 +58,13 @@ public:
   using BodyBuilder = function_ref<Value(ImplicitLocOpBuilder &, ValueRange)>;
   Value map(ValueRange tiles, const Layout &layout, BodyBuilder buildBody);
   Value splat(const Layout &layout, TypedAttr value);
+  Value broadcast(Value tile, const Layout &layout);
+
+  /// Reserves shared memory, which `ck-allocate-shared-memory` places.
+  Value allocate(SharedType type, int alignment = Target::kAccessBytes);
+  /// The buffer that ops name until `ck-pipeline-loops` gives buffers turns.
+  Value getFirstBuffer() { return Int(0).get(b, b.getI32Type()); }
+  void produce(bool isAhead, function_ref<void()> buildBody);
 
   struct Range {
     Int begin, end, stride = 1;
@@ -81,7 +90,7 @@ public:
     llvm::append_range(position, llvm::map_range(address.origin, get));
     return OpTy::create(
         b, args..., getWindow(address), address.symbols, position, ends[0],
-        ends[1], ArrayRef<bool>(address.inBounds),
+        ends[1], address.rowOffsets, ArrayRef<bool>(address.inBounds),
         layout.getShape()[0] > address.rows ? b.getI32IntegerAttr(address.rows)
                                             : nullptr);
   }

@@ -37,8 +37,8 @@ LogicalResult verifyFitsKernel(Operation *op, Type type);
 /// `elementType`.
 LogicalResult verifyAddress(Operation *op, WindowAttr window,
                             ValueRange symbols, ValueRange position,
-                            std::array<Value, 2> ends, Type tile,
-                            Type elementType);
+                            std::array<Value, 2> ends, Value rowOffsets,
+                            Type tile, Type elementType);
 /// Checks that hardware can merge `type` into memory as `atomic` says.
 LogicalResult verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
                            Type type);
@@ -46,8 +46,15 @@ LogicalResult verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
 template <typename OpTy>
 LogicalResult verifyAddress(OpTy op, Type tile, Type elementType) {
   return verifyAddress(op, op.getWindow(), op.getSymbols(), op.getPosition(),
-                       {op.getRowEnd(), op.getColumnEnd()}, tile, elementType);
+                       {op.getRowEnd(), op.getColumnEnd()}, op.getRowOffsets(),
+                       tile, elementType);
 }
+
+/// The roles of the kernel around `op`, or null.
+RolesAttr getRoles(Operation *op);
+/// Emits a barrier for the threads that run `op`, which are not the producers.
+void createBarrierFor(ImplicitLocOpBuilder &b, Operation *op,
+                      bool proxyFence = false);
 
 /// Refuses a result that needs more threads than its kernel has.
 template <typename ConcreteType>

@@ -29,7 +29,10 @@ def Wave_Dialect : Dialect {
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
-    /// Where a main loop keeps its `OverlapAttr`.
+    /// Where a kernel keeps its `RolesAttr`, and a loop its `PipelineAttr` and
+    /// its `OverlapAttr`.
+    static constexpr StringLiteral kRolesAttrName = "ck_wave.roles";
+    static constexpr StringLiteral kPipelineAttrName = "ck_wave.pipeline";
     static constexpr StringLiteral kOverlapAttrName = "ck_wave.overlap";
 
     void registerAttributesAndTypes();
@@ -92,6 +95,43 @@ def Wave_ReadKind : I32EnumAttr<"ReadKind", "instruction that loads", [
     // Each 16 lanes address 4 rows of 16 halves, and receive a column each.
     I32EnumAttrCase<"DsReadTranspose", 3, "ds_read_tr">]> {
   let cppNamespace = Wave_Dialect.cppNamespace;
+}
+
+def Wave_RolesAttr : Wave_Attr<"Roles"> {
+  let summary = "Which waves of a kernel only load";
+  let description = [{
+    The first `consumers` threads compute. The rest are producers, which run the
+    `ck_wave.produce` ops and nothing else. The two meet at barriers, or with
+    `mbarriers` only where a buffer is full or empty. If registers are given,
+    each side sets its own number with `setmaxnreg`.
+
+    ```mlir
+    #ck_wave.roles<consumers = 256, mbarriers = true, consumer_registers = 232,
+                   producer_registers = 40>
+    ```
+  }];
+  let parameters = (ins "int":$consumers, Kernel_Flag<>:$mbarriers,
+    DefaultValuedParameter<"int", "0">:$consumer_registers,
+    DefaultValuedParameter<"int", "0">:$producer_registers);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Wave_PipelineAttr : Wave_Attr<"Pipeline"> {
+  let summary = "How `ck-pipeline-loops` is to run a loop's loads ahead";
+  let description = [{
+    - `prefetch`: how many iterations' loads are in flight.
+    - `tail_first`: the iterations may run in any order, and only the last crosses
+      the end of k. It is then taken first, which keeps its masks out of the loop.
+    - `ignores_zeros`: an iteration changes nothing if all its loads give zero, so
+      an unrolled loop may run past its end.
+
+    ```mlir
+    #ck_wave.pipeline<prefetch = 2, tail_first = true>
+    ```
+  }];
+  let parameters = (ins "int":$prefetch, Kernel_Flag<>:$tail_first,
+                        Kernel_Flag<>:$ignores_zeros);
+  let assemblyFormat = "`<` struct(params) `>`";
 }
 
 def Wave_OverlapAttr : AttrDef<Wave_Dialect, "Overlap"> {

@@ -24,13 +24,15 @@ def Wave_FitsKernel : NativeOpTrait<"FitsKernel"> {
 // The operands that say where a tile lies in a buffer. `position` has the
 // coordinate of each batch, split and step axis, and then the tile's first row and
 // column. `in_bounds` promises that all of the tile's rows, or columns, exist. Rows
-// from `rows` on count as missing.
+// from `rows` on count as missing. `row_offsets` is a column with a further offset
+// for each row, in elements; a negative one masks its row.
 defvar kAddress = (ins
   Kernel_ForeignAttr<"::mlir::ck::wave::WindowAttr", "window">:$window,
   Variadic<Index>:$symbols,
   Variadic<Wave_Position>:$position,
   Optional<Wave_Position>:$row_end,
   Optional<Wave_Position>:$column_end,
+  Optional<Wave_Tile>:$row_offsets,
   ConfinedAttr<DenseBoolArrayAttr, [DenseArrayCount<2>]>:$in_bounds,
   OptionalAttr<I32Attr>:$rows);
 defvar kAddressFormat = [{
@@ -38,6 +40,7 @@ defvar kAddressFormat = [{
   `at` `(` $position `:` type($position) `)`
   (`row_end` `(` $row_end^ `:` type($row_end) `)`)?
   (`column_end` `(` $column_end^ `:` type($column_end) `)`)?
+  (`row_offsets` `(` $row_offsets^ `:` type($row_offsets) `)`)?
   `in_bounds` $in_bounds attr-dict `:`
 }];
 

@@ -80,6 +80,28 @@ def Wave_LoadSharedOp : Wave_Op<"load_shared", [Wave_FitsKernel]> {
 // Asynchronous copies
 //===----------------------------------------------------------------------===//
 
+def Wave_ProduceOp : Wave_Op<"produce", [NoRegionArguments, NoTerminator,
+                                         SingleBlock]> {
+  let summary = "Fills shared memory that the rest of its block reads";
+  let description = [{
+    The body loads tiles and stores them to shared memory, or starts copies to
+    it. It and the readers name buffer 0, and neither waits for the other:
+    `ck-pipeline-loops` adds the waits and the buffers' turns. In a pipelined loop,
+    one such op may run `ahead` of its iteration.
+
+    ```mlir
+    ck_wave.produce attributes {ahead} {
+      %x = ck_wave.load ...
+      ck_wave.store_shared %x, %a[%c0] : ...
+    }
+    ```
+  }];
+  let arguments = (ins UnitAttr:$ahead);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "attr-dict-with-keyword $bodyRegion";
+  let hasRegionVerifier = 1;
+}
+
 def Wave_AsyncCopyOp : Wave_Op<"async_copy", [AttrSizedOperandSegments]> {
   let summary = "Starts to copy a tile from global to shared memory";
   let description = [{
@@ -114,16 +136,17 @@ def Wave_TmaLoadOp : Wave_Op<"tma_load", [AttrSizedOperandSegments]> {
   let summary = "Starts a TMA copy of a box to shared memory";
   let description = [{
     The box starts at `coordinates`, moved by `taps` in im2col mode, and goes to a
-    byte offset of `shared`. The phase of mbarrier `number` lasts until all of its
-    `bytes` have arrived.
+    byte `offset` of buffer `number`. The phase of the mbarrier of that number
+    lasts until all of its `bytes` have arrived. `ck-pipeline-loops` adds the
+    mbarriers.
   }];
   let arguments = (ins Wave_TensorMap:$map, Variadic<I32>:$coordinates,
-    Variadic<I16>:$taps, Wave_Shared:$shared, I32:$offset, kCount:$bytes,
-    Wave_Mbarriers:$mbarriers, I32:$number);
+    Variadic<I16>:$taps, Wave_Shared:$shared, I32:$number, kCount:$offset,
+    kCount:$bytes, Optional<Wave_Mbarriers>:$mbarriers);
   let assemblyFormat = [{
     $map `[` $coordinates `]` (`taps` `[` $taps^ `]`)? `to` $shared
-    `[` $offset `]` `mbarrier` $mbarriers `[` $number `]` attr-dict `:`
-    qualified(type($shared)) `,` qualified(type($mbarriers))
+    `[` $number `,` $offset `]` attr-dict `:` qualified(type($shared))
+    (`mbarriers` $mbarriers^ `:` qualified(type($mbarriers)))?
   }];
   let hasVerifier = 1;
 }
@@ -137,7 +160,13 @@ def Wave_BarrierOp : Wave_Op<"barrier"> {
   let description = [{
     Loads from global memory stay in flight. No instruction is scheduled across
     a barrier, so barriers also delimit the stages of a pipeline.
+
+    With `threads`, only the first so many meet, at one of NVIDIA's named
+    barriers. `proxy_fence` lets wgmma see what lanes wrote before.
   }];
+  let arguments = (ins OptionalAttr<ConfinedAttr<I32Attr, [IntPositive]>>:$threads,
+                       UnitAttr:$proxy_fence);
+  let builders = [OpBuilder<(ins), [{ build($_builder, $_state, IntegerAttr(), false); }]>];
   let assemblyFormat = "attr-dict";
 }
 
@@ -212,12 +241,17 @@ def Wave_ReduceOp : Wave_Op<"reduce", [AttrSizedOperandSegments]> {
   let description = [{
     Each thread reduces its own elements, and the states in `onto`. With `lanes`,
     each wave then reduces what its threads have. With `shared`, which has room
-    for each wave's results, so does the workgroup, behind a barrier. The results
-    have no registers for the reduced sides. A `quiet` extreme may lose NaN.
+    for each wave's results, so does the workgroup, behind a barrier. A `quiet`
+    extreme may lose NaN.
+
+    The result's type says how far that went. A side that is reduced whole has
+    the extent 1. One with a partial result in each wave has an element for each
+    wave. One with a partial result in each thread keeps its threads, and its
+    registers repeat; that is also the type of `onto`.
 
     ```mlir
     %max = ck_wave.reduce max %x sides [false, true] {lanes}
-         : (tensor<16x16xf32, #l>) -> tensor<16x16xf32, #rows>
+         : (tensor<16x16xf32, #l>) -> tensor<16x1xf32, #rows>
     ```
   }];
   let arguments = (ins Kernel_FoldKind:$kind, Variadic<Wave_Tile>:$states,
@@ -229,6 +263,43 @@ def Wave_ReduceOp : Wave_Op<"reduce", [AttrSizedOperandSegments]> {
     $kind $states (`onto` `(` $onto^ `:` type($onto) `)`)?
     (`shared` `(` $shared^ `:` type($shared) `)`)? `sides` $sides attr-dict `:`
     functional-type($states, $results)
+  }];
+  let hasVerifier = 1;
+}
+
+def Wave_ScanOp : Wave_Op<"scan", [AllTypesMatch<["tile", "result"]>]> {
+  let summary = "The running sum or extreme along the rows of a tile";
+  let description = [{
+    Where several waves share a row, they trade their totals through `scratch`,
+    between barriers. It needs room for an element from each thread.
+  }];
+  let arguments = (ins Kernel_FoldKind:$kind, Wave_Tile:$tile,
+                       Optional<Wave_Shared>:$scratch);
+  let results = (outs Wave_Tile:$result);
+  let assemblyFormat = [{
+    $kind $tile (`through` $scratch^ `:` qualified(type($scratch)))? attr-dict `:`
+    type($tile)
+  }];
+  let hasVerifier = 1;
+}
+
+def Wave_ConvertLayoutOp : Wave_Op<"convert_layout", [Wave_FitsKernel]> {
+  let summary = "The same tile in any other layout";
+  let description = [{
+    Unless each thread already holds its new elements, they go through `scratch`
+    between barriers, in as many parts as its size calls for. The shapes may
+    differ: what the source lacks has no defined value.
+
+    ```mlir
+    %y = ck_wave.convert_layout %x through %scratch : !shared
+       : tensor<64x64xf16, #a> -> tensor<64x64xf16, #b>
+    ```
+  }];
+  let arguments = (ins Wave_Tile:$tile, Optional<Wave_Shared>:$scratch);
+  let results = (outs Wave_Tile:$result);
+  let assemblyFormat = [{
+    $tile (`through` $scratch^ `:` qualified(type($scratch)))? attr-dict `:`
+    type($tile) `->` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -1,4 +1,4 @@
-//===- MainLoops.h - The main loops, and the epilogue -----------*- C++ -*-===//
+//===- Generators.h - The code of each kind of kernel -----------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -10,8 +10,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CK_LIB_CONVERSION_KERNELTOWAVE_MAINLOOPS_H
-#define CK_LIB_CONVERSION_KERNELTOWAVE_MAINLOOPS_H
+#ifndef CK_LIB_CONVERSION_KERNELTOWAVE_GENERATORS_H
+#define CK_LIB_CONVERSION_KERNELTOWAVE_GENERATORS_H
 
 #include "Grid.h"
 
@@ -20,14 +20,9 @@ namespace mlir::ck::wave {
 /// Takes a tile's finished accumulator.
 using AccumulatorConsumer = function_ref<void(Value)>;
 
-/// A multistage main loop, whose waves meet at barriers.
-void buildMultistageMatmul(Grid &grid, const kernel::MatmulTiling &tiling,
-                           AccumulatorConsumer finish);
-
-/// A warp-specialized main loop, whose producer waves run ahead behind
-/// mbarriers.
-void buildWarpSpecializedMatmul(Grid &grid, const kernel::MatmulTiling &tiling,
-                                AccumulatorConsumer finish);
+/// The accumulator of each of the workgroup's tiles of a matmul.
+void buildMatmul(Grid &grid, const kernel::MatmulTiling &tiling,
+                 AccumulatorConsumer finish);
 
 /// One tile's accumulator, with each lane loading its own operands.
 Value buildSimtLoop(Workgroup &workgroup, const Layout &layout);
@@ -50,4 +45,4 @@ void buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
 
 } // namespace mlir::ck::wave
 
-#endif // CK_LIB_CONVERSION_KERNELTOWAVE_MAINLOOPS_H
+#endif // CK_LIB_CONVERSION_KERNELTOWAVE_GENERATORS_H

@@ -1,0 +1,85 @@
+//===- Matmul.cpp - The main loop of a matmul -----------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generators.h"
+#include "SharedOperands.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::kernel;
+using namespace mlir::ck::wave;
+
+/// Adds a step's product to the first of `accs`. The others are the sums of the
+/// operands that zero points need.
+static void multiply(Workgroup &workgroup, const MatmulTiling &tiling,
+                     SharedOperands &operands, const Step &step,
+                     MutableArrayRef<Value> accs) {
+  ImplicitLocOpBuilder &b = workgroup.b;
+  if (tiling.mma.instruction.readsShared()) {
+    accs[0] = multiplyStep(workgroup, tiling, operands.shared, accs[0]);
+    return;
+  }
+  for (int slice : llvm::seq(tiling.tile[2] / tiling.sliceDepth)) {
+    SmallVector<Value, 2> scales = operands.loadScales(step, slice);
+    Tiles tiles;
+    for (int operand : {0, 1})
+      tiles[operand] = readSlice(workgroup, tiling, operand,
+                                 operands.shared[operand], slice);
+    Value *acc = accs.begin();
+    *acc = multiplySlices(b, tiling, tiles, *acc, scales);
+    for (int operand : {0, 1}) {
+      if (!operands.zeroPoints.needsSums(operand))
+        continue;
+      Tiles withOnes = tiles;
+      withOnes[1 - operand] =
+          workgroup.splat(tiling.layouts.operands[1 - operand].broadcast(0),
+                          b.getOneAttr(tiling.mma.getHeldType(1 - operand)));
+      ++acc;
+      *acc = multiplySlices(b, tiling, withOnes, *acc, scales);
+    }
+  }
+}
+
+static Value buildMainLoop(Workgroup &workgroup, const MatmulTiling &tiling,
+                           SharedOperands &operands) {
+  const KernelSpec &spec = workgroup.spec;
+  TypedAttr zero = workgroup.b.getZeroAttr(spec.accType);
+  SmallVector<Value> accs = {workgroup.splat(tiling.layouts.acc, zero)};
+  for (int operand : {0, 1})
+    if (operands.zeroPoints.needsSums(operand))
+      accs.push_back(
+          workgroup.splat(tiling.layouts.acc.broadcast(1 - operand), zero));
+
+  // Step axes count like an odometer, which spares the loop any division.
+  Steps steps(workgroup);
+  bool hasStepAxes = !spec.getAxes(AxisKind::Step).empty();
+  Step step = hasStepAxes ? steps.getStep(steps.begin) : Step();
+  Operation *loop = workgroup.loop(
+      {0, steps.count}, SmallVector<Value *>(llvm::make_pointer_range(accs)),
+      SmallVector<Int *>(llvm::make_pointer_range(step)), [&](Int number) {
+        Step own = hasStepAxes ? step : steps.getStep(steps.begin + number);
+        workgroup.produce(/*isAhead=*/true, [&] { operands.stage(own); });
+        multiply(workgroup, tiling, operands, own, accs);
+        if (hasStepAxes)
+          steps.advance(step);
+      });
+  setPipeline(loop, tiling, workgroup.target,
+              /*tailFirst=*/!hasStepAxes && !spec.isWholeTiles(AxisKind::K),
+              /*ignoresZeros=*/!operands.zeroPoints.hasOffsets() &&
+                  !spec.hasPrologue());
+  return operands.zeroPoints.correct(accs.front(), ArrayRef(accs).drop_front(),
+                                     steps);
+}
+
+void wave::buildMatmul(Grid &grid, const MatmulTiling &tiling,
+                       AccumulatorConsumer finish) {
+  Workgroup &workgroup = grid.workgroup;
+  Occupancy occupancy(tiling, workgroup.target);
+  setRoles(workgroup.kernel, tiling, occupancy.available, occupancy.kept);
+  SharedOperands operands(workgroup, tiling);
+  grid.forEachTile([&] { finish(buildMainLoop(workgroup, tiling, operands)); });
+}

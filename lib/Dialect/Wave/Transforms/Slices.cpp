@@ -1,0 +1,230 @@
+//===- Slices.cpp - The code that some ops need ---------------------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Slices.h"
+
+#include "CK/Dialect/Wave/IR/SharedLayout.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::ck;
+using namespace mlir::ck::wave;
+
+/// The operands of `op`, and the values from outside that its regions use.
+static SetVector<Value> getInputs(Operation *op) {
+  SetVector<Value> inputs(llvm::from_range, op->getOperands());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
+
+static bool isWithin(Operation *scope, Value value) {
+  return scope->isAncestor(value.getParentBlock()->getParentOp());
+}
+
+//===----------------------------------------------------------------------===//
+// Slice
+//===----------------------------------------------------------------------===//
+
+void Slice::visit(Operation *op) {
+  if (op == scope || !ops.insert(op))
+    return;
+  if (!isa<ProduceOp>(op->getParentOp()))
+    visit(op->getParentOp());
+  if (isLeaf && isLeaf(op))
+    return;
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    pending.append(
+        {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+  else if (auto branch = dyn_cast<scf::IfOp>(op))
+    pending.push_back(branch.getCondition());
+  else
+    llvm::append_range(pending, getInputs(op));
+}
+
+void Slice::visit(Value value) {
+  if (!values.insert(value).second)
+    return;
+  if (value.getDefiningOp() != scope && !isWithin(scope, value))
+    return (void)inputs.insert(value);
+  auto result = dyn_cast<OpResult>(value);
+  if (!result) {
+    auto loop = cast<scf::ForOp>(value.getParentBlock()->getParentOp());
+    if (value != loop.getInductionVar())
+      pending.push_back(loop.getTiedLoopResult(cast<BlockArgument>(value)));
+    return visit(loop);
+  }
+  Operation *op = result.getOwner();
+  visit(op);
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    pending.push_back(loop.getInitArgs()[result.getResultNumber()]);
+  if (isa<scf::ForOp, scf::IfOp>(op))
+    for (Region &region : op->getRegions())
+      pending.push_back(
+          region.front().getTerminator()->getOperand(result.getResultNumber()));
+}
+
+void Slice::add(Value value) {
+  pending.push_back(value);
+  while (!pending.empty())
+    visit(pending.pop_back_val());
+}
+
+void Slice::add(Operation *op) {
+  visit(op);
+  if (!isLeaf || !isLeaf(op))
+    for (Region &region : op->getRegions())
+      if (isa<scf::IfOp>(op))
+        for (Operation &inner : region.getOps())
+          add(&inner);
+  while (!pending.empty())
+    visit(pending.pop_back_val());
+}
+
+SmallVector<unsigned> Slice::getResults(Operation *op) const {
+  return llvm::filter_to_vector(
+      llvm::seq(op->getNumResults()),
+      [&](unsigned position) { return contains(op->getResult(position)); });
+}
+
+//===----------------------------------------------------------------------===//
+// Production
+//===----------------------------------------------------------------------===//
+
+static Value getWrittenBuffer(Operation *op) {
+  return TypeSwitch<Operation *, Value>(op)
+      .Case<StoreSharedOp, AsyncCopyOp, TmaLoadOp>(
+          [](auto write) { return write.getShared(); })
+      .Default(Value());
+}
+
+Production::Production(ProduceOp op) : op(op) {
+  Slice stored(op, llvm::IsaPred<LoadOp>);
+  for (Operation &root : *op.getBody()) {
+    SmallVector<Operation *> *list = nullptr;
+    root.walk([&](Operation *write) {
+      Value buffer = getWrittenBuffer(write);
+      if (!buffer)
+        return;
+      buffers.insert(buffer);
+      turns = std::max(turns, cast<SharedType>(buffer.getType()).getBuffers());
+      list = isa<StoreSharedOp>(write) ? &stores
+             : isa<TmaLoadOp>(write)   ? &tmaLoads
+                                       : &copies;
+      if (auto copy = dyn_cast<AsyncCopyOp>(write)) {
+        Layout layout(copy.getTileType());
+        copiesPerLane += layout.getRegisterCount() / layout.fragment;
+      }
+    });
+    if (list)
+      list->push_back(&root);
+    if (list == &stores)
+      stored.add(&root);
+  }
+  for (LoadOp load : op.getOps<LoadOp>())
+    if (stored.contains(load.getOperation()))
+      loads.push_back(load);
+}
+
+bool Production::isUsedBy(Operation *user) const {
+  return llvm::any_of(getInputs(user),
+                      [&](Value input) { return buffers.contains(input); });
+}
+
+//===----------------------------------------------------------------------===//
+// Cursor
+//===----------------------------------------------------------------------===//
+
+Cursor::Cursor(ImplicitLocOpBuilder &b, Operation *scope,
+               const IRMapping &outer, ArrayRef<Operation *> roots,
+               ArrayRef<Operation *> given)
+    : b(b), scope(scope), outer(outer), roots(roots), given(given) {
+  Slice slice(scope,
+              [&](Operation *op) { return llvm::is_contained(given, op); });
+  for (Operation *root : roots)
+    slice.add(root);
+  positions = slice.getResults(scope);
+  for (unsigned position : positions)
+    counters.push_back(get(cast<scf::ForOp>(scope).getInitArgs()[position]));
+}
+
+void Cursor::start(Value inductionVar, const Adjustment &newAdjustment,
+                   ValueRange results) {
+  adjustment = newAdjustment;
+  local.clear();
+  for (auto [op, result] : llvm::zip(given, results))
+    local.map(op->getResult(0), result);
+  auto loop = dyn_cast<scf::ForOp>(scope);
+  if (!loop)
+    return;
+  local.map(loop.getInductionVar(), inductionVar);
+  for (auto [position, counter] : llvm::zip_equal(positions, counters))
+    local.map(loop.getRegionIterArg(position), counter);
+}
+
+SmallVector<Value> Cursor::emit() {
+  SmallVector<Value> results;
+  for (Operation *root : roots) {
+    if (root->getNumResults() == 0)
+      clone(root);
+    for (Value result : root->getResults())
+      results.push_back(get(result));
+  }
+  return results;
+}
+
+void Cursor::advance() {
+  for (auto [position, counter] : llvm::zip_equal(positions, counters))
+    counter = get(cast<scf::ForOp>(scope).getYieldedValues()[position]);
+}
+
+Value Cursor::get(Value value) {
+  if (!isWithin(scope, value))
+    return outer.lookupOrDefault(value);
+  if (!local.contains(value))
+    clone(value.getDefiningOp());
+  return local.lookup(value);
+}
+
+void Cursor::clone(Operation *op) {
+  for (Value input : getInputs(op))
+    local.map(input, get(input));
+  Operation *copy = b.clone(*op, local);
+  copy->walk([&](Operation *inner) { adjust(inner); });
+  // Known positions keep their accesses free of masks.
+  SmallVector<Value> folded;
+  if (copy->getNumRegions() != 0 || failed(b.tryFold(copy, folded)) ||
+      folded.empty())
+    return;
+  local.map(op->getResults(), folded);
+  copy->erase();
+}
+
+void Cursor::adjust(Operation *copy) {
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPoint(copy);
+  TypeSwitch<Operation *>(copy).Case<LoadOp, AsyncCopyOp>([&](auto op) {
+    op.getEnabledMutable().assign(
+        (Int(b, op.getEnabled()) && adjustment.enabled).getBool(b));
+  });
+  TypeSwitch<Operation *>(copy).Case<LoadOp, AsyncCopyOp, FillOp, IotaOp>(
+      [&](auto op) {
+        if (!adjustment.staysWithinK ||
+            op.getWindow().getColumns() != kernel::AxisKind::K)
+          return;
+        op.setInBounds({op.getInBounds()[0], true});
+        op.getColumnEndMutable().clear();
+      });
+  TypeSwitch<Operation *>(copy).Case<StoreSharedOp, AsyncCopyOp, TmaLoadOp>(
+      [&](auto op) {
+        op.getNumberMutable().assign(adjustment.buffer.get(b, b.getI32Type()));
+      });
+  if (auto load = dyn_cast<TmaLoadOp>(copy))
+    load.getMbarriersMutable().assign(adjustment.mbarriers);
+  if (auto load = dyn_cast<LoadOp>(copy))
+    load.setAhead(false);
+}
