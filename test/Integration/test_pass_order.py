@@ -1,10 +1,8 @@
 """A pass that runs alone or out of order compiles correctly, or says where and why it cannot."""
 
-import functools
-import re
-
 import numpy as np
 import pytest
+from passes import is_refused, list_passes, list_pipeline, opt
 
 from tools import BUILD, execute
 
@@ -56,29 +54,6 @@ CASES = [
 ]
 
 
-@functools.cache
-def list_passes():
-    listed = re.findall(r"^ {6}(--(?:ck|convert)-\S+)", opt("--help").out, re.M)
-    return [flag for flag in listed if flag != "--ck-apply-tuning"] + ["--canonicalize", "--cse"]
-
-
-def list_pipeline(target):
-    text = opt(f"--ck-pipeline=target={target}", "--dump-pass-pipeline").err
-    steps = re.findall(r"^ +([a-z0-9-]+)(?:\{(.*)\})?,?$", text, re.M)
-    return [f"--{name}={options}" if options else f"--{name}" for name, options in steps]
-
-
-def opt(*flags, source=b"", status=0):
-    return execute(BUILD / "bin/ck-opt", *flags, input=source, status=status)
-
-
-def is_refused(done):
-    assert done.returncode == 0 or (
-        done.returncode == 1 and re.match(r"<stdin>:\d+:\d+: error: ", done.err)
-    ), f"{done.args[1:]} ended with {done.returncode}:\n{done.err[:1500]}"
-    return done.returncode == 1
-
-
 @pytest.mark.full
 @pytest.mark.parametrize(("name", "target"), CASES)
 def test_every_pass_alone_on_every_level(name, target):
@@ -86,8 +61,8 @@ def test_every_pass_alone_on_every_level(name, target):
     for step in list_pipeline(target):
         levels.append(opt(step, source=levels[-1]).stdout)
     for level in dict.fromkeys(levels):
-        for flag in list_passes():
-            is_refused(opt(flag, source=level, status=None))
+        for step in {*list_passes(), "canonicalize", "cse"} - {"ck-apply-tuning"}:
+            is_refused(opt(f"--{step}", source=level, status=None))
 
 
 def list_orders(steps, is_thorough):
