@@ -21,7 +21,7 @@ def _hashable(option: Any) -> Any:
     return tuple(map(_hashable, option)) if isinstance(option, list | tuple) else repr(option)
 
 
-def _addressable(name: str, x: Any) -> Any:
+def addressable(name: str, x: Any) -> Any:
     if x is None or type(x) is float or ((found := _native.inspect(x)) and found[4]):
         return x
     if type(x := _operators.normalize(x)) is float:
@@ -55,7 +55,7 @@ def call(
     A float among them is an f32. `pairs` is the position of one whose bytes each hold two
     elements, and their type.
     """
-    inputs = [_addressable(name, x) for x in given.values()]
+    inputs = [addressable(name, x) for x in given.values()]
     kinds = [x if x is None else "f32" if type(x) is float else Layout.of(x) for x in inputs]
     if pairs:
         kinds[pairs[0]] = _unpacked(kinds[pairs[0]], pairs[1])

@@ -68,6 +68,11 @@ class Compilation:
         chosen = dict(self.ir()).get("ck-choose-schedule", "")
         return list(dict.fromkeys(re.findall(r"#ck\.schedule<[^>]*>", chosen)))
 
+    def remarks(self) -> list[str]:
+        """What the compiler says of costly code, each with its file, line and column."""
+        lines = self._lower()[1].splitlines()
+        return list(dict.fromkeys(line for line in lines if " remark: " in line))
+
     def picture(self, banks: int = 32) -> Picture:
         """The first product's tiles, coloured by thread and by LDS bank."""
         if not _checks.is_integer(banks) or banks < 1:

@@ -74,6 +74,16 @@ def normalize(x: Any) -> Any:
     return x
 
 
+def check_out(out: Any) -> None:
+    if not hasattr(out, "__dlpack__"):
+        raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
+    if not (found := _native.inspect(out)) or not found[4]:
+        raise ArgumentError(
+            "out must be of a supported type, aligned, in native byte order, "
+            "not reversed or negated"
+        )
+
+
 def _check(op: str, options: Options) -> None:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"{op}() got an unexpected keyword argument {unknown.pop()!r}")
@@ -81,13 +91,7 @@ def _check(op: str, options: Options) -> None:
     if not isinstance(schedule := options.get("schedule"), Mapping | None):
         raise ArgumentError(f"schedule must be a dict of fields, but is {schedule!r}")
     if (out := options.get("out")) is not None:
-        if not hasattr(out, "__dlpack__"):
-            raise ArgumentError(f"out must be a tensor, not a {type(out).__name__}")
-        if not (found := _native.inspect(out)) or not found[4]:
-            raise ArgumentError(
-                "out must be of a supported type, aligned, in native byte order, "
-                "not reversed or negated"
-            )
+        check_out(out)
 
 
 class _Inputs:

@@ -1,7 +1,7 @@
 """Types, values, and the function that they belong to."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -49,13 +49,41 @@ class Type:
         return f"tensor<{'x'.join([*map(_spell, self.shape), self.dtype])}>"
 
 
+@dataclasses.dataclass(frozen=True)
+class TileType(Type):
+    """A tile in a kernel. `letters` has the open size of each extent that is None."""
+
+    letters: str = ""
+
+    def __str__(self) -> str:
+        body = "x".join([*map(_spell, self.shape or ()), self.dtype.removeprefix("u")])
+        return f'tensor<{body}, "{self.letters}">' if self.letters else f"tensor<{body}>"
+
+
+class Block(list[str]):
+    """The lines of a function or of a region. It may read the values of its `parent`."""
+
+    def __init__(self, parent: "Block | None" = None, *, reuses: bool = False) -> None:
+        super().__init__()
+        self.parent = parent
+        # Where all ops with one result are pure, each is written once. These are by their text.
+        self.known: dict[str, Value] | None = {} if reuses else None
+
+    def visible(self) -> Iterator["Block"]:
+        yield self
+        if self.parent is not None:
+            yield from self.parent.visible()
+
+    def sees(self, x: "Value") -> bool:
+        return any(x.block is block for block in self.visible())
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Value:
     """A tensor or a scalar of a program."""
 
     program: "Program"
-    # The lines of the function or of the region that defines it.
-    block: list[str]
+    block: Block
     name: str
     type: Type
 
@@ -92,7 +120,7 @@ def owner(*operands: object) -> "Program":
     for x in values:
         if x.program is not program:
             raise ArgumentError(f"{values[0]!r} and {x!r} belong to different programs")
-        if x.block is not program._blocks[-1]:
+        if not program._blocks[-1].sees(x):
             raise ArgumentError(
                 f"{x!r} cannot be read here: values enter a body as its arguments, "
                 "and leave it as its results"
@@ -150,8 +178,10 @@ class Program:
         self._parameters: list[str] = []
         self._returned: list[str] = []
         # The function's block, and then those of the bodies that are being built.
-        self._blocks: list[list[str]] = [[]]
+        self._blocks = [Block()]
         self._count = 0
+        # Gives what follows the next op: its location, or nothing.
+        self._locate: Callable[[], str] = str
 
     def argument(
         self,
@@ -203,7 +233,7 @@ class Program:
         end = f"return {join(self.results)} : {types(self.results)}"
         return "\n  ".join([head, *self._blocks[0], end]) + "\n}\n"
 
-    def _define(self, block: list[str], name: str | None, made: Type) -> Value:
+    def _define(self, block: Block, name: str | None, made: Type) -> Value:
         if made.shape is None and is_unsigned(made.dtype) and block is self._blocks[0]:
             raise ArgumentError(f"outside a body, a scalar cannot be {made.dtype}; use i32")
         self._count += name is None
@@ -212,17 +242,25 @@ class Program:
     def _emit_all(self, text: str, made: Sequence[Type]) -> list[Value]:
         block = self._blocks[-1]
         values = [self._define(block, None, each) for each in made]
-        block.append(f"{join(values)} = {text}" if values else text)
+        block.append((f"{join(values)} = {text}" if values else text) + self._locate())
         return values
 
     def _emit(self, text: str, made: Type) -> Value:
-        return self._emit_all(text, [made])[0]
+        block = self._blocks[-1]
+        if block.known is None:
+            return self._emit_all(text, [made])[0]
+        # The text of a tile's type has no sign.
+        key = f"{made.dtype} {text}"
+        for outer in block.visible():
+            if outer.known and key in outer.known:
+                return outer.known[key]
+        return block.known.setdefault(key, self._emit_all(text, [made])[0])
 
     def _region(
         self, dtypes: Sequence[str], body: Callable[..., Any], terminator: str = "ck.yield"
     ) -> tuple[str, list[str]]:
         """Calls `body` with a scalar of each type. Gives the region, and the types it yields."""
-        block: list[str] = []
+        block = Block()
         scalars = [self._define(block, None, Type(dtype)) for dtype in dtypes]
         self._blocks.append(block)
         try:

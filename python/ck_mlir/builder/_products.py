@@ -38,7 +38,7 @@ def _format_field(name: str, value: Any) -> str:
     raise ArgumentError(f"a schedule's {name} must be {wanted}, but is {value!r}")
 
 
-def _format_schedule(schedule: Mapping[str, Any] | str) -> str:
+def format_schedule(schedule: Mapping[str, Any] | str) -> str:
     if isinstance(schedule, Mapping):
         if strays := [key for key in schedule if not (isinstance(key, str) and key.isidentifier())]:
             raise ArgumentError(f"the keys of schedule must be names, but one is {strays[0]!r}")
@@ -60,7 +60,7 @@ def _multiply(op: str, signature: Signature, text: str, clauses: Clauses) -> Val
         owner(*signature.operands, *zeros)
         text += f" zero_points({join(zeros)} : {types(zeros)})"
     if schedule := clauses.get("schedule"):
-        text += _format_schedule(schedule)
+        text += format_schedule(schedule)
     dtypes = [x.dtype for x in signature.operands]
     is_real = compute is not None or any(map(is_float, dtypes))
     accumulator = "f64" if "f64" in dtypes else "f32" if is_real else "i32"

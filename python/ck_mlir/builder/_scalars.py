@@ -1,5 +1,6 @@
 """The `arith` and `math` ops, on scalars or on each element of tensors."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -7,7 +8,7 @@ from .. import _checks
 from .._errors import ArgumentError
 from .._types import bits_of, is_float, is_unsigned, type_name
 from . import _elementwise
-from ._ir import Type, Value, join, owner, quote
+from ._ir import TileType, Type, Value, join, owner, quote
 from ._layouts import indices_of
 
 # A number takes the type of the operands beside it.
@@ -56,7 +57,8 @@ def _each(
 ) -> Value:
     """Adds the op that `spell` writes, given its operands and its result's type."""
     values = [x for x in operands if isinstance(x, Value)]
-    program, tensors = owner(*values), [x for x in values if x.shape is not None]
+    program = owner(*values)
+    tensors = [x for x in values if x.shape is not None and not isinstance(x.type, TileType)]
     # On tensors, `arith` takes neither signs, nor scalars, nor a mix of static and dynamic extents.
     dtypes = [result, *(x.dtype for x in values)]
     is_plain = len(tensors) == len(operands) and len({x.shape for x in tensors}) == 1
@@ -71,7 +73,7 @@ def _each(
         terms = ",".join("" if x.shape is None else term for x in values)
         return _elementwise.map(f"{terms}->{term}", values, body)
     values = [x if isinstance(x, Value) else program.constant(x, dtype) for x in operands]
-    made = Type(result, values[0].shape)
+    made = dataclasses.replace(values[0].type, dtype=result)
     return program._emit(spell(values, made), made)
 
 
