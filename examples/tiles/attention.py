@@ -52,7 +52,7 @@ def attention(query: Tensor, key: Tensor, value: Tensor, causal: bool = False) -
 def expected(q: NDArray[Any], key: NDArray[Any], v: NDArray[Any], causal: bool) -> NDArray[Any]:
     scores = wide(q) @ wide(key).swapaxes(2, 3) / math.sqrt(q.shape[3])
     if causal:
-        scores = np.where(np.tri(*scores.shape[2:], dtype=bool), scores, -np.inf)
+        scores = np.where(np.tri(q.shape[2], key.shape[2]) > 0, scores, -np.inf)
     weights = np.exp(scores - scores.max(3, keepdims=True))
     result: NDArray[Any] = weights / weights.sum(3, keepdims=True) @ wide(v)
     return result

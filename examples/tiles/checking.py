@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 rng = np.random.default_rng(0)
 
@@ -16,7 +16,7 @@ def read_target(description: str | None) -> str | None:
     return target
 
 
-def normal(*shape: int, scale: float = 1, dtype: Any = np.float16) -> NDArray[Any]:
+def normal(*shape: int, scale: float = 1, dtype: DTypeLike = np.float16) -> NDArray[Any]:
     return (scale * rng.standard_normal(shape)).astype(dtype)
 
 

@@ -145,8 +145,8 @@ def run_grid(scope: Scope, points: Points, body: Callable[[Any], None]) -> None:
         text += f"\n    attributes{format_schedule(schedule)}"
     made = [x.type for x, _ in outputs]
     results = program._emit_all(_nest(f"{text} {_region([*head, *built.body])}"), made)
-    for tensor, result in zip(built.outputs, results, strict=True):
-        tensor._value = result
+    for output, result in zip(built.outputs, results, strict=True):
+        output._value = result
 
 
 class _MismatchError(Exception):

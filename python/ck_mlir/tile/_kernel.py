@@ -3,7 +3,7 @@
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType, UnionType
 from typing import Annotated, Any, TypeAlias
 
@@ -45,14 +45,13 @@ def _scalar_type(name: str, x: Any) -> str:
     return "i1" if isinstance(x, bool) else "index" if isinstance(x, int) else "f32"
 
 
-def _constant_key(x: Any) -> Hashable:
+def _constant_key(x: Any) -> tuple[Any, ...]:
     if isinstance(x, tuple | list):
         return type(x), *map(_constant_key, x)
     if isinstance(x, Mapping):
         return dict, *map(_constant_key, x.items())
     # 1, 1.0 and True are equal, and so are 0.0 and -0.0.
-    key: Hashable = repr(x) if isinstance(x, int | float | np.generic) else x
-    return type(x), key
+    return type(x), repr(x) if isinstance(x, int | float | np.generic) else x
 
 
 def _is_same_view(x: Any, y: Any) -> bool:
@@ -153,7 +152,7 @@ class Kernel:
         return [x._value for x in results], trace.dependencies, isinstance(returned, tuple)
 
     def _interpret(self, arguments: dict[str, Any]) -> Any:
-        bound = inspect.BoundArguments(self._signature, arguments)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, arguments)
         return _interpreter.call(self._function, self._definition, *bound.args, **bound.kwargs)
 
     def _declare(self, arguments: Mapping[str, Any]) -> tuple[Program, dict[str, Any]]:
@@ -252,7 +251,7 @@ class Kernel:
                 shared = (name for name, x in passed.items() if _is_same_view(x, tensor))
                 outputs.append((Layout.of(tensor), next(shared, None)))
         framework = framework_of(passed.values())
-        key = (
+        key: tuple[Any, ...] = (
             *(kind or _constant_key(arguments[name]) for name, kind in kinds.items()),
             outputs and tuple(outputs),
             _constant_key((schedule, target)) if schedule is not None else target,

@@ -100,7 +100,7 @@ def _definitions(source: str) -> dict[tuple[str, int], ast.FunctionDef]:
     found = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
     _Rewriter().visit(tree)
     return {
-        (node.name, min(part.lineno for part in [node, *node.decorator_list])): node
+        (node.name, (node.decorator_list[0] if node.decorator_list else node).lineno): node
         for node in found
     }
 

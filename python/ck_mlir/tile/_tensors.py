@@ -1,13 +1,15 @@
 """Tensors in memory, whose subscripts load and store."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from .. import _checks
+from .. import _checks, builder
 from .._types import bits_of, is_float, type_name
 from ..builder import Type, Value
-from ..builder._ir import join, types
+from ..builder._geometry import Size, static
+from ..builder._ir import Block, join, types
 from ._tiles import Operand, Tile, add_terms, coerce, common_type, operand, side_of, terms_of
 from ._trace import current, emit, mistake
 from ._types import Sides, describe, make_type, sides_of, spell, widen
@@ -115,6 +117,50 @@ def _read_subscript(key: Any, shape: Sequence[int | Tile]) -> Access:
     return access
 
 
+def _element(given: Operand, dtype: str, sides: Sides, verb: str) -> Value:
+    """Converts as NumPy's assignment does, but never a float to an integer."""
+    own = common_type([x := operand(given)])
+    if is_float(own.dtype) and not is_float(dtype):
+        raise mistake(f"cannot {verb} a tensor of {dtype} with {own.dtype}; use astype")
+    pairs = zip(sides_of(own), sides, strict=False)
+    if (own.shape and not sides) or any(side not in (1, wanted) for side, wanted in pairs):
+        raise mistake(
+            f"cannot {verb} {spell(sides) if sides else 'one element'} with {describe(own)}"
+        )
+    return coerce(x, make_type(dtype, sides))
+
+
+def _read_shape(shape: Sequence[int | Tile]) -> list[Size]:
+    _need_host()
+    if not isinstance(shape, tuple | list) or not all(
+        isinstance(n, Tile) or (_checks.is_integer(n) and n >= 0) for n in shape
+    ):
+        raise mistake(f"a tensor's shape must be a tuple of integers of at least 0, not {shape!r}")
+    return [as_index("an extent", n) if isinstance(n, Tile) else int(n) for n in shape]
+
+
+def _empty(sizes: Sequence[Size], dtype: str) -> Value:
+    made, dynamic = Type(dtype, static(sizes)), [n for n in sizes if isinstance(n, Value)]
+    return emit(f"tensor.empty({join(dynamic)}) : {made}", made)
+
+
+def _memref(tensor: Type) -> str:
+    return "memref" + str(tensor).removeprefix("tensor")
+
+
+def _fill(flat: Value, size: Size, x: Value) -> Value:
+    """A kernel stores `x` to each element, since no `ck` op makes a dynamic shape of a scalar."""
+    trace, body = current(), Block(reuses=True)
+    index, inner, memory = (trace.argument(body, t) for t in (Type("index"), x.type, flat.type))
+    with trace.inside(body):
+        scalar, made = builder.convert(inner, flat.dtype), make_type(flat.dtype, (1, "n"))
+        row = emit(f"ck_tile.broadcast {scalar} : {scalar.type} -> {made}", made)
+        body.append(f"ck_tile.store {row}, {memory}[{index}] : {made} -> {_memref(flat.type)}")
+    operands = f"ins({inner} = {x} : {x.type}) outs({memory} = {flat} : {flat.type})"
+    lines = "\n    ".join([f'ck_tile.kernel ({index}) in ({size}) step ("n") {operands} {{', *body])
+    return emit(f"{lines}\n  }}", flat.type)
+
+
 class Tensor:
     """A kernel's argument or result. In a grid, `x[...]` loads and `x[...] = tile` stores."""
 
@@ -142,26 +188,17 @@ class Tensor:
     @staticmethod
     def empty(shape: Sequence[int | Tile], dtype: Any) -> "Tensor":
         """Its elements have no value until they are stored."""
-        _need_host()
-        if not isinstance(shape, tuple | list):
-            raise mistake(f"a tensor's shape must be a tuple, but is {shape!r}")
-        static = [None if isinstance(extent, Tile) else extent for extent in shape]
-        if not all(n is None or (_checks.is_integer(n) and n >= 0) for n in static):
-            raise mistake(f"a tensor's extents must be integers of at least 0, but are {shape}")
-        dynamic = [as_index("an extent", n) for n in shape if isinstance(n, Tile)]
-        made = Type(type_name(dtype), tuple(n if n is None else int(n) for n in static))
-        return Tensor(emit(f"tensor.empty({join(dynamic)}) : {made}", made), shape)
+        return Tensor(_empty(_read_shape(shape), type_name(dtype)), shape)
 
     @staticmethod
     def full(shape: Sequence[int | Tile], value: Operand, dtype: Any) -> "Tensor":
         """Filling it takes a launch of its own."""
-        tensor = Tensor.empty(shape, dtype)
-        empty, made = tensor._value, tensor._value.type
-        x = coerce(operand(value), Type(made.dtype))
-        tensor._value = emit(
-            f"linalg.fill ins({x} : {x.type}) outs({empty} : {made}) -> {made}", made
-        )
-        return tensor
+        sizes, name = _read_shape(shape), type_name(dtype)
+        # Outside a grid, no scalar is unsigned.
+        x = _element(value, "i32" if name == "ui8" else name, (), "fill")
+        [size] = _read_shape([math.prod(cast(Sequence[Any], shape))])
+        flat = _fill(_empty([size], name), size, x)
+        return Tensor(builder.expand(flat, [len(sizes)] if sizes else [], sizes), shape)
 
     def copy(self) -> "Tensor":
         """A tensor that can be stored to, and starts with the elements of this one."""
@@ -192,15 +229,6 @@ class Tensor:
     def __repr__(self) -> str:
         return f"<a tensor of {self.dtype} {self.shape}>"
 
-    def _element(self, x: Operand, sides: Sides, verb: str) -> Value:
-        own = common_type([x])
-        if is_float(own.dtype) and not is_float(self.dtype):
-            raise mistake(f"cannot {verb} a tensor of {self.dtype} with {own.dtype}; use astype")
-        pairs = zip(sides_of(own), sides, strict=False)
-        if (own.shape and not sides) or any(given not in (1, wanted) for given, wanted in pairs):
-            raise mistake(f"cannot {verb} {spell(sides)} elements with {describe(own)}")
-        return coerce(x, make_type(self.dtype, sides))
-
     def _load(self, key: Any, padding: "Operand | None") -> Tile:
         trace = current()
         grid = trace.need_grid("a load")
@@ -210,7 +238,7 @@ class Tensor:
         memory, access = trace.use(self._value), _read_subscript(key, self.shape)
         place, listed = access.spell(memory)
         if padding is not None:
-            pad = self._element(operand(padding), (), "pad")
+            pad = _element(padding, self.dtype, (), "pad")
             place += f" pad {pad} : {pad.type}"
         op, made = "gather" if access.is_indexed else "load", make_type(self.dtype, access.sides)
         tile = Tile._of(emit(f"ck_tile.{op} {place} : {memory.type}{listed} -> {made}", made))
@@ -226,12 +254,11 @@ class Tensor:
         if self not in grid.outputs:
             grid.outputs[self] = trace.argument(grid.body, self._value.type)
         memory, access = grid.outputs[self], _read_subscript(key, self.shape)
-        x = self._element(operand(value), access.sides[:: -1 if access.is_turned else 1], "fill")
+        x = _element(value, self.dtype, access.sides[:: -1 if access.is_turned else 1], "fill")
         x = Tile._of(x).T._write() if access.is_turned else x
         place, listed = access.spell(memory)
         op = "scatter" if access.is_indexed else "store"
-        memref = "memref" + str(memory.type).removeprefix("tensor")
-        text = f"ck_tile.{op} {clause}{x}, {place} : {x.type} -> {memref}{listed}"
+        text = f"ck_tile.{op} {clause}{x}, {place} : {x.type} -> {_memref(memory.type)}{listed}"
         trace.program._emit_all(text, [])
 
 
