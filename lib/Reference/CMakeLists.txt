@@ -13,4 +13,8 @@ ck_add_mlir_library(CKReference
   SumKernel.cpp
   SummationToLinalg.cpp
   Tensor.cpp
-  LINK CKRuntimeCore CKTransforms)
+  TileCode.cpp
+  TileInterpreter.cpp
+  TileKernel.cpp
+  TileProduct.cpp
+  LINK CKRuntimeCore CKTileDialect CKTransforms)

@@ -14,6 +14,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <bit>
 #include <numbers>
@@ -167,7 +168,7 @@ static Interval apply(const Row &row, ArrayRef<const Interval *> operands) {
 
 static Rule getFunctionRule(Operation *op, const Row &row) {
   unsigned numOperands = op->getNumOperands();
-  Type type = op->getResult(0).getType();
+  Type type = getElementTypeOrSelf(op->getResult(0));
   if (type.isInteger())
     return [=](const Operands &operands) {
       Interval truth = apply(row, {operands.data(), numOperands});
@@ -193,7 +194,7 @@ static Rule getFunctionRule(Operation *op, const Row &row) {
                      const Operands &operands) {
     return isPower && operands[0]->lo == 0 && operands[0]->hi == 0;
   };
-  Type last = op->getOperands().back().getType();
+  Type last = getElementTypeOrSelf(op->getOperands().back());
   unsigned exponentWidth = last.isInteger() ? getWidth(last) : 0;
   return [=](Operands operands) {
     Interval exponent;
@@ -282,7 +283,8 @@ static Interval fromBits(const Interval &x, const FloatFormat &format) {
 }
 
 static Rule getCastRule(Operation *op) {
-  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
+  Type from = getElementTypeOrSelf(op->getOperand(0));
+  Type to = getElementTypeOrSelf(op->getResult(0));
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
     return getToIntegerRule(getWidth(to), isa<arith::FPToSIOp>(op));
   if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
@@ -325,7 +327,7 @@ Rule ck::getFloatRule(Operation *op) {
     return getCastRule(op);
 
   StringRef name = op->getName().getStringRef();
-  if (name == narrowFma.name && !op->getResult(0).getType().isF64())
+  if (name == narrowFma.name && !getElementTypeOrSelf(op->getResult(0)).isF64())
     return getFunctionRule(op, narrowFma);
   for (const Row &row : rows)
     if (row.name == name)

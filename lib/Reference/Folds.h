@@ -44,6 +44,17 @@ inline double limitRounding(double error, double quantum, double partialSum) {
   return partialSum <= 0x1p22 * quantum ? std::min(error, quantum / 2) : error;
 }
 
+/// How far a sum of `count` products may be from the exact one. `magnitude`
+/// includes the `radius` of the terms, and `quantum` divides their middles.
+inline double boundProductError(const FloatFormat &format, double magnitude,
+                                double radius, double peak, double count,
+                                double quantum) {
+  double partialSum = boundPartialSum(magnitude, peak + radius, count);
+  return radius + 2 * count * format.smallestNormal +
+         limitRounding(getErrorUnit(format) * (magnitude + count * partialSum),
+                       radius == 0 ? quantum : 0, partialSum);
+}
+
 /// Combines the values that a `ck.fold` is given.
 class Accumulator {
 public:

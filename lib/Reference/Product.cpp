@@ -275,12 +275,8 @@ Interval ProductTensor::bound(const Sums &sums, double peak,
   if (magnitude == 0)
     return Interval::real(0);
 
-  double n = numTerms;
-  double partialSum = boundPartialSum(magnitude, peak + sums.radius, n);
-  double error =
-      sums.radius + 2 * n * sumFormat->smallestNormal +
-      limitRounding(getErrorUnit(*sumFormat) * (magnitude + n * partialSum),
-                    sums.radius == 0 ? sums.quantum : 0, partialSum);
+  double error = boundProductError(*sumFormat, magnitude, sums.radius, peak,
+                                   numTerms, sums.quantum);
   return Interval::real(sums.total - error).include(sums.total + error);
 }
 

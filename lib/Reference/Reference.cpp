@@ -11,6 +11,7 @@
 #include "CK/Runtime/Value.h"
 #include "Product.h"
 #include "Reduction.h"
+#include "TileKernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -20,6 +21,8 @@
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/ScopedPrinter.h"
+
+#include <map>
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -138,6 +141,9 @@ TensorOrError Reference::Impl::createReshape(Operation *op,
 }
 
 TensorOrError Reference::Impl::createScalar(OpResult result) {
+  if (isa<ShapedType>(result.getType()))
+    return result.getOwner()->emitOpError(
+        "has no CPU reference, so it cannot be verified");
   FailureOr<Rule> rule = getRule(result);
   if (failed(rule))
     return failure();
@@ -209,7 +215,7 @@ TensorOrError Reference::Impl::create(OpResult result) {
       })
       .Case([&](tensor::EmptyOp op) {
         return createListedTensor(getIntegers(op.getMixedSizes()),
-                                  {Interval::unbounded()});
+                                  {Interval::unwritten()});
       })
       .Case([&](tensor::DimOp op) -> TensorOrError {
         const Shape &shape = get(op.getSource()).shape;
@@ -231,6 +237,16 @@ LogicalResult Reference::Impl::build(func::FuncOp function,
       op.erase();
 
   for (Operation &op : body.without_terminator()) {
+    if (auto kernel = dyn_cast<tile::KernelOp>(op)) {
+      auto made = createKernelTensors(
+          kernel, [&](Value value) -> const Tensor & { return get(value); },
+          [&](OpFoldResult value) { return getInteger(value); });
+      if (failed(made))
+        return failure();
+      for (auto [result, tensor] : llvm::zip(op.getResults(), *made))
+        tensors[result] = std::move(tensor);
+      continue;
+    }
     for (OpResult result : op.getResults()) {
       TensorOrError tensor = create(result);
       if (failed(tensor))
@@ -245,6 +261,21 @@ LogicalResult Reference::Impl::build(func::FuncOp function,
                                              unnamed))
     longestSum = std::max(longestSum, tensor->getSumLength());
   return success();
+}
+
+/// The bodies of tile kernels are kept from the pass, so that they are run as
+/// they were written.
+static LogicalResult expandShorthands(func::FuncOp function) {
+  std::map<Operation *, Region> bodies;
+  for (auto kernel : function.getOps<tile::KernelOp>())
+    bodies[kernel].takeBody(kernel.getBodyRegion());
+  PassManager passes(function.getContext(), function.getOperationName());
+  passes.enableVerifier(false);
+  passes.addPass(createExpandElementwisePass());
+  LogicalResult result = passes.run(function);
+  for (auto kernel : function.getOps<tile::KernelOp>())
+    kernel.getBodyRegion().takeBody(bodies[kernel]);
+  return result;
 }
 
 FailureOr<Reference> Reference::create(Operation *function, ValueRange values,
@@ -265,9 +296,7 @@ FailureOr<Reference> Reference::create(Operation *function, ValueRange values,
   copy.setType(FunctionType::get(copy.getContext(), copy.getArgumentTypes(),
                                  values.getTypes()));
 
-  PassManager passes(copy.getContext(), copy.getOperationName());
-  passes.addPass(createExpandElementwisePass());
-  if (failed(passes.run(copy)) || failed(impl.build(copy, arguments)))
+  if (failed(expandShorthands(copy)) || failed(impl.build(copy, arguments)))
     return failure();
   return reference;
 }

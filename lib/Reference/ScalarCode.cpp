@@ -33,8 +33,11 @@ static bool fitsInterval(Type type) {
 FailureOr<Rule> ck::getRule(OpResult result) {
   Operation *op = result.getOwner();
   auto allTypes = [&](auto predicate) {
-    return llvm::all_of(op->getOperandTypes(), predicate) &&
-           llvm::all_of(op->getResultTypes(), predicate);
+    auto holds = [&](Type type) {
+      return predicate(getElementTypeOrSelf(type));
+    };
+    return llvm::all_of(op->getOperandTypes(), holds) &&
+           llvm::all_of(op->getResultTypes(), holds);
   };
   Rule rule;
   bool readsStorage = isa<arith::ExtFOp, arith::BitcastOp>(op) &&
@@ -42,8 +45,11 @@ FailureOr<Rule> ck::getRule(OpResult result) {
                       fitsInterval(result.getType());
   if ((readsStorage || allTypes(fitsInterval)) &&
       op->getNumOperands() <= Operands().size()) {
-    if (Attribute value; matchPattern(op, m_Constant(&value)) &&
-                         isa<FloatAttr, IntegerAttr>(value))
+    Attribute value;
+    if (matchPattern(op, m_Constant(&value)))
+      if (auto splat = dyn_cast<SplatElementsAttr>(value))
+        value = splat.getSplatValue<Attribute>();
+    if (isa_and_present<FloatAttr, IntegerAttr>(value))
       rule = [constant = getConstant(value)](const Operands &) {
         return constant;
       };

@@ -10,6 +10,7 @@
 
 #include "CK/Reference/Interval.h"
 #include "mlir/IR/Operation.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <functional>
 
@@ -25,15 +26,17 @@ using Rule = std::function<Interval(const Operands &)>;
 Rule getIntegerRule(OpResult result);
 Rule getFloatRule(Operation *op);
 
-/// The bits of an integer or an index.
+/// The bits of an integer or an index, or of each one in a tile.
 inline unsigned getWidth(Type type) {
+  type = getElementTypeOrSelf(type);
   return type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
 }
 
 /// The value of an integer or float attribute.
 Interval getConstant(Attribute value);
 
-/// Reports an error if the op has no rule.
+/// For a scalar, or for each element of a tile. Reports an error if the op has
+/// no rule.
 FailureOr<Rule> getRule(OpResult result);
 
 /// The part of a body that computes one value, ready to run.

@@ -62,6 +62,7 @@ Expected<Comparison> ck::compare(const HostTensor &result,
       auto [lo, hi] = expected.getEnds(type);
       part.exact += !(lo < hi);
       part.unbounded += expected.isUnbounded(type);
+      part.unwritten += expected.isUnwritten;
       if (!expected.contains(type, result.getBits(position)) &&
           size_t(++part.wrong) <= maxExamples)
         part.examples.push_back(describeMismatch(result, position, expected));
@@ -73,6 +74,7 @@ Expected<Comparison> ck::compare(const HostTensor &result,
   for (Comparison &part : parts) {
     total.exact += part.exact;
     total.unbounded += part.unbounded;
+    total.unwritten += part.unwritten;
     total.wrong += part.wrong;
     for (std::string &example : part.examples)
       if (total.examples.size() < maxExamples)

@@ -18,6 +18,8 @@ struct Comparison {
   /// Of those, the ones that must have one value, that may have any, and that
   /// are outside their interval.
   int64_t exact = 0, unbounded = 0, wrong = 0;
+  /// Of those that may have any value, the ones that no kernel is to store.
+  int64_t unwritten = 0;
   /// A line each for the first few that are wrong.
   std::vector<std::string> examples;
 };

@@ -46,6 +46,8 @@ std::vector<CKValue> Arguments::getLayouts() const {
 Error Arguments::materialize(Source *source) {
   if (!tensors.empty())
     return Error::success();
+  if (source)
+    source->calibrateIndices(inputs);
   for (const Input &input : inputs)
     if (Error error = input.materialize().moveInto(tensors.emplace_back()))
       return error;

@@ -11,6 +11,7 @@
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 using namespace mlir;
@@ -190,6 +191,13 @@ void Input::randomize(MutableArrayRef<char> bytes) const {
   // The powers of two from 1/4 to 4.
   if (layout.type == CKTypeF8E8M0FNU)
     return fill([&] { return 125 + random() % 5; });
+  if (isDistinct) {
+    std::vector<int64_t> numbers(
+        std::max<size_t>(high - low + 1, bytes.size() / size));
+    std::iota(numbers.begin(), numbers.end(), int64_t(low));
+    llvm::shuffle(numbers.begin(), numbers.end(), random);
+    return fill([next = numbers.begin()]() mutable { return *next++; });
+  }
   if (isWhole)
     return fill([&]() -> uint64_t {
       int64_t number =

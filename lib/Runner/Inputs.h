@@ -49,6 +49,8 @@ public:
   double low = -1, high = 1;
   /// Asks for whole numbers in that range, in any type.
   bool isWhole = false;
+  /// Asks for them to differ, which makes the range as long as it takes.
+  bool isDistinct = false;
 
 private:
   Error parse(StringRef text, const ckrt::Parameter &parameter);

@@ -73,6 +73,10 @@ public:
     return badInput("only the simulator has a timing model");
   }
 
+  /// Whether a result may have elements that no kernel writes, as that of a
+  /// tile kernel may.
+  bool allowsUnwritten = false;
+
 protected:
   std::unique_ptr<ckrt::Device> device;
   std::vector<std::shared_ptr<void>> allocations;

@@ -70,6 +70,7 @@ private:
   Arguments arguments;
   std::unique_ptr<Machine> machine;
   std::optional<Execution> execution;
+  std::optional<Reference> reference;
 
   json::Object report;
   json::Array resultReports;
@@ -180,6 +181,7 @@ Error Run::openMachine() {
   if (Error error = Machine::choose(options, std::move(machine), target)
                         .moveInto(machine))
     return error;
+  machine->allowsUnwritten = source && source->hasTileKernels();
   report["target"] = target;
   report["device"] = machine->getKind();
   if (!options.query)
@@ -217,6 +219,11 @@ Error Run::execute() {
   if (Error error =
           arguments.materialize(options.verify ? source.get() : nullptr))
     return error;
+  // It comes first, since it names the line of a mistake in a tile kernel.
+  if (options.verify)
+    if (Error error =
+            source->createReference(arguments.tensors).moveInto(reference))
+      return error;
   if (Error error = execution->load())
     return error;
   Error outcome = execution->run();
@@ -260,12 +267,6 @@ Error Run::benchmark() {
 }
 
 Error Run::verify() {
-  std::optional<Reference> reference;
-  if (options.verify)
-    if (Error error =
-            source->createReference(arguments.tensors).moveInto(reference))
-      return error;
-
   std::string mistakes;
   for (auto [i, result, selection] :
        llvm::enumerate(execution->results, execution->selections)) {
@@ -289,6 +290,7 @@ Error Run::verify() {
     entry["verification"] = json::Object{{"compared", counts->compared},
                                          {"exact", counts->exact},
                                          {"unbounded", counts->unbounded},
+                                         {"unwritten", counts->unwritten},
                                          {"wrong", counts->wrong}};
     if (counts->wrong) {
       mistakes += llvm::formatv("\nin result {0}, {1} of {2} elements:\n  {3}",
@@ -299,9 +301,12 @@ Error Run::verify() {
     say("  verified against the CPU reference: {0} elements exactly, {1} "
         "within the error bound",
         counts->exact, counts->compared - counts->exact - counts->unbounded);
-    if (counts->unbounded)
+    if (counts->unwritten)
+      say("  not verified: {0} elements, which the program never stores",
+          counts->unwritten);
+    if (counts->unbounded > counts->unwritten)
       say("  not verified: {0} elements, for which there is no bound",
-          counts->unbounded);
+          counts->unbounded - counts->unwritten);
   }
   if (!mistakes.empty())
     return fault("wrong results{0}", mistakes);

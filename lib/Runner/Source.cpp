@@ -12,6 +12,7 @@
 #include "CK/Compiler/TuningDatabase.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -38,6 +39,9 @@ public:
         module.get()->getAttrOfType<StringAttr>(CKDialect::kTargetAttrName);
     return target ? target.getValue() : "";
   }
+  bool hasTileKernels() override {
+    return !function.getOps<tile::KernelOp>().empty();
+  }
   Expected<std::string> compile(StringRef target,
                                 StringRef tuningDatabase) override;
   Expected<std::vector<Product>> listProducts(StringRef target) override;
@@ -50,6 +54,7 @@ public:
   }
   Error calibrateScales(MutableArrayRef<Input> inputs,
                         MutableArrayRef<HostTensor> arguments) override;
+  void calibrateIndices(MutableArrayRef<Input> inputs) override;
   void drawWholeNumbers(MutableArrayRef<Input> inputs) override;
 
 private:
@@ -229,6 +234,43 @@ Error ParsedSource::calibrateScales(MutableArrayRef<Input> inputs,
       return error;
   }
   return Error::success();
+}
+
+/// The function's argument that a kernel knows as `memory`, if it is one.
+static BlockArgument getFunctionArgument(Value memory) {
+  auto kernel = cast<tile::KernelOp>(memory.getParentBlock()->getParentOp());
+  unsigned fromEnd = kernel.getBody()->getNumArguments() -
+                     cast<BlockArgument>(memory).getArgNumber();
+  return dyn_cast<BlockArgument>(
+      kernel.getOperand(kernel.getNumOperands() - fromEnd));
+}
+
+void ParsedSource::calibrateIndices(MutableArrayRef<Input> inputs) {
+  function.walk([&](tile::AccessOpInterface op) {
+    for (auto [axis, entry] : llvm::enumerate(op.getPosition())) {
+      Operation *source = entry.getDefiningOp();
+      while (isa_and_present<CastOpInterface, tile::TransposeOp>(source))
+        source = source->getOperand(0).getDefiningOp();
+      auto load = dyn_cast_if_present<tile::AccessOpInterface>(source);
+      BlockArgument indices =
+          load ? getFunctionArgument(load.getMemory()) : nullptr;
+      if (!indices || !getElementTypeOrSelf(indices).isInteger())
+        continue;
+      int64_t extent =
+          cast<ShapedType>(op.getMemory().getType()).getDimSize(axis);
+      if (BlockArgument indexed = getFunctionArgument(op.getMemory()))
+        extent = inputs[indexed.getArgNumber()].layout.shape[axis];
+      Input &input = inputs[indices.getArgNumber()];
+      if (!input.isRandom || extent < 1 || input.isDistinct ||
+          input.layout.type == CKTypeI1)
+        continue;
+      // One index lies outside at either end.
+      input.low = -1;
+      input.high = extent;
+      input.isWhole = true;
+      input.isDistinct = op->getNumResults() == 0 && !op->getAttr("atomic");
+    }
+  });
 }
 
 void ParsedSource::drawWholeNumbers(MutableArrayRef<Input> inputs) {

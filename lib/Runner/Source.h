@@ -30,6 +30,9 @@ public:
   /// The target that the module names, if any.
   virtual StringRef getTarget() const = 0;
 
+  /// Whether the chosen function holds a `ck_tile.kernel`.
+  virtual bool hasTileKernels() = 0;
+
   /// Compiles the chosen function, or else all.
   virtual Expected<std::string> compile(StringRef target,
                                         StringRef tuningDatabase) = 0;
@@ -58,6 +61,11 @@ public:
   /// saturate, and a comparison would show little.
   virtual Error calibrateScales(MutableArrayRef<Input> inputs,
                                 MutableArrayRef<HostTensor> arguments) = 0;
+
+  /// Has each random integer tensor from which a tile kernel loads positions
+  /// draw them from the axis that they index. Nearly all others would be
+  /// outside.
+  virtual void calibrateIndices(MutableArrayRef<Input> inputs) = 0;
 
   /// Gives the float inputs small whole numbers. Sums of those need no
   /// rounding, so a term that is missing shows however long they are.

@@ -31,6 +31,8 @@ struct Interval {
   int64_t min = 0, max = 0;
   /// Poison is unbounded, and so is all that is computed from it.
   bool isPoison = false;
+  /// An element of a `tensor.empty` that nothing has stored. It is unbounded.
+  bool isUnwritten = false;
 
   static Interval real(double value) { return Interval().include(value); }
   static Interval integer(int64_t min, int64_t max) {
@@ -45,6 +47,12 @@ struct Interval {
   static Interval poison() {
     Interval any = unbounded();
     any.isPoison = true;
+    return any;
+  }
+
+  static Interval unwritten() {
+    Interval any = unbounded();
+    any.isUnwritten = true;
     return any;
   }
 
