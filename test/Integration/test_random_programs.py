@@ -3,6 +3,7 @@
 import pytest
 import random_programs
 from random_reductions import RandomReduction
+from random_tiles import RandomTileProgram
 
 
 @pytest.mark.parametrize("seed", range(200))
@@ -16,4 +17,12 @@ def test_random_program(tools, seed):
 )
 def test_random_reduction(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomReduction):
+        pytest.fail(reproducer, pytrace=False)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 500))]
+)
+def test_random_tile_program(tools, seed):
+    if reproducer := random_programs.check(tools, seed, RandomTileProgram):
         pytest.fail(reproducer, pytrace=False)

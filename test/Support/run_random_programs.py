@@ -8,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
 from random_reductions import RandomReduction
+from random_tiles import RandomTileProgram
 from reproducers import report
 
 from tools import Tools
 
 
-def check(seed, family):
+def check(seed, options):
     with tempfile.TemporaryDirectory() as folder:
-        return random_programs.check(Tools(folder), seed, family)
+        tools = Tools(folder, options.device)
+        return random_programs.check(tools, seed, options.family, options.target)
 
 
 def main():
@@ -24,18 +26,26 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first program's seed")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many run at once")
     parser.add_argument("--max-failures", type=int, default=10, help="when to give up")
-    parser.add_argument(
-        "--reductions",
-        action="store_true",
-        help="take reductions, attention, grouped GEMMs and low-bit weights instead of products",
-    )
+    parser.add_argument("--target", help="by default, each program draws an AMD target")
+    parser.add_argument("--device", default="sim", help="as ck-run's; a card needs --target too")
+    families = parser.add_mutually_exclusive_group()
+    for flag, family, subject in [
+        (
+            "--reductions",
+            RandomReduction,
+            "reductions, attention, grouped GEMMs and low-bit weights",
+        ),
+        ("--tiles", RandomTileProgram, "tile kernels"),
+    ]:
+        text = f"take {subject} instead of products"
+        families.add_argument(flag, dest="family", action="store_const", const=family, help=text)
+    parser.set_defaults(family=random_programs.RandomProgram)
     options = parser.parse_args()
 
     seeds = range(options.first, options.first + options.count)
-    family = RandomReduction if options.reductions else random_programs.RandomProgram
     with ThreadPoolExecutor(options.jobs) as pool:
         try:
-            reproducers = pool.map(check, seeds, [family] * len(seeds))
+            reproducers = pool.map(check, seeds, [options] * len(seeds))
             return report(reproducers, options.max_failures, 100)
         finally:
             pool.shutdown(cancel_futures=True)
