@@ -4,11 +4,10 @@ import dataclasses
 import math
 import re
 
+import ck_mlir as ck
 import ml_dtypes
 import numpy as np
 import pytest
-
-import ck_mlir as ck
 from ck_mlir import builder, tile
 from ck_mlir.tile import Tensor, k, m, n
 
@@ -268,6 +267,27 @@ def test_products(check, rng, dtype):
     expected = a.astype(np.float32) @ b.astype(np.float32) / 4 + bias
     check(product, a, b, np.float32(0.25), bias, expected=expected, tolerance=1e-4)
     assert str(product.program(a, b, 1.0)).count("arith.add") == 1
+
+
+@pytest.mark.parametrize("block", [5, m], ids=["number", "open"])
+def test_a_size_as_a_parameter_and_a_helper_that_fills_a_list(check, rng, block):
+    @tile.kernel
+    def add_up(x: Tensor, block):
+        y = Tensor.empty(x.shape[:1], x.dtype)
+        for i in tile.grid(x.shape[0], step=block):
+            totals = [0, 0]
+
+            def walk(i=i):
+                for j in range(x.shape[1]):
+                    totals[0] += x[i : i + block, j]  # noqa: B023
+                    totals[1] += 1  # noqa: B023
+
+            walk()
+            y[i : i + block] = sum(totals)
+        return y
+
+    x = whole(rng, 23, 6)
+    check(add_up, x, block, expected=(x.sum(1) + 6).astype(np.int32))
 
 
 def test_one_kernel_calls_another(check, rng):

@@ -3,9 +3,8 @@
 import runpy
 import textwrap
 
-import pytest
-
 import ck_mlir as ck
+import pytest
 from ck_mlir import tile
 from ck_mlir.builder import Type
 

@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 import pytest
-
 from ck_mlir import tile
 from ck_mlir.tile import Tensor, m, n
+
 from tools import BUILD, ROOT, execute
 
 

@@ -72,6 +72,12 @@ def connect(is_and: bool, first: Callable[[], Any], *rest: Callable[[], Any]) ->
     return where(x, y, False) if is_and else where(x, True, y)
 
 
+def chain(x: Any, test: Callable[[Any, Any], Any], operand: Callable[[], Any], *rest: Any) -> Any:
+    """`x < y < ...`, where each operand is evaluated at most once."""
+    holds = test(x, y := operand())
+    return connect(True, lambda: holds, lambda: chain(y, *rest)) if rest else holds
+
+
 def negate(x: Any) -> Any:
     return ~as_condition(x) if isinstance(x, Tile) else not x
 

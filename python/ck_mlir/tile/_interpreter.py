@@ -17,7 +17,7 @@ from .. import builder
 from .._errors import ArgumentError, CompileError
 from ._control import Points, Range, Scope, as_condition, run_branch, run_grid, run_loop
 from ._source import HOOKS
-from ._state import Place
+from ._state import Place, list_globals
 from ._tiles import Tile
 from ._trace import PACKAGE, Location, current, mistake
 
@@ -55,7 +55,8 @@ class _Call:
             Place(variables, name, None).set(Place(cell, CellType, None).get())
         variables[HOOKS] = importlib.import_module("._expressions", __package__)
         # A helper may store into a list or an object of the function around it.
-        self.scope = Scope(variables | arguments, [*names, *code.co_freevars])
+        outer = [name for name in list_globals(function) if name != HOOKS]
+        self.scope = Scope(variables | arguments, [*names, *code.co_freevars, *outer])
 
     def evaluate(self, node: ast.stmt | ast.expr) -> Any:
         return eval(_compile(node, self.code.co_filename, self.code.co_name), self.scope.variables)

@@ -50,6 +50,8 @@ def _constant_key(x: Any) -> tuple[Any, ...]:
         return type(x), *map(_constant_key, x)
     if isinstance(x, Mapping):
         return dict, *map(_constant_key, x.items())
+    if isinstance(x, Tile):
+        return Tile, id(x)
     # 1, 1.0 and True are equal, and so are 0.0 and -0.0.
     return type(x), repr(x) if isinstance(x, int | float | np.generic) else x
 
@@ -183,14 +185,17 @@ class Kernel:
         **named: Any,
     ) -> Any:
         arguments = self._bind(given, named)
-        values = [x for x in arguments.values() if isinstance(x, Value | Tensor | Tile)]
-        if not values:
+        trace, values = running(), [x for x in arguments.values() if isinstance(x, Value)]
+        if not values and trace is None:
             return self._launch(arguments, out, schedule, target)
         if out is not None or target is not None:
             raise ArgumentError("inside a program, a kernel takes neither out nor target")
-        if (trace := running()) is None:
+        if trace is None:
             return self._join(owner(*values), arguments, schedule)
         trace.dependencies.watch_function(self._function)
+        for name, x in arguments.items():
+            if isinstance(x, int | float | np.generic) and (kind := self._kind_of(name, x)):
+                arguments[name] = Tile._of(trace.program.constant(x, kind.dtype))
         outer, trace.schedule = trace.schedule, {**(schedule or {}), **trace.schedule}
         try:
             return self._interpret(arguments)

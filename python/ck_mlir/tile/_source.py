@@ -26,8 +26,9 @@ def _hook(name: str, at: ast.AST, *arguments: ast.expr) -> ast.expr:
     return ast.fix_missing_locations(ast.copy_location(ast.Call(function, [*arguments], []), at))
 
 
-def _delay(node: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Lambda(ast.arguments([], [], None, [], [], None, []), node), node)
+def _delay(node: ast.expr, *parameters: str) -> ast.expr:
+    arguments = ast.arguments([], [ast.arg(name) for name in parameters], None, [], [], None, [])
+    return ast.copy_location(ast.Lambda(arguments, node), node)
 
 
 def _factors(node: ast.expr) -> tuple[ast.expr, ast.expr] | None:
@@ -67,9 +68,11 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if len(node.ops) == 1 or _binds(node):
             return node
-        links = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
-        tests = [ast.copy_location(ast.Compare(x, [op], [y]), node) for x, op, y in links]
-        return _hook("connect", node, ast.Constant(True), *map(_delay, tests))
+        links = []
+        for op, operand in zip(node.ops, node.comparators, strict=True):
+            test = ast.Compare(ast.Name("x", ast.Load()), [op], [ast.Name("y", ast.Load())])
+            links += [_delay(ast.copy_location(test, node), "x", "y"), _delay(operand)]
+        return _hook("chain", node, node.left, *links)
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)

@@ -1,9 +1,10 @@
 """Notices what Python code changes: variables, and what lists, dicts and objects in them hold."""
 
 import dataclasses
+import dis
 import sys
 from collections.abc import Iterable, Iterator
-from types import CellType, FunctionType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 LIBRARIES = sys.stdlib_module_names | {"ck_mlir", "ml_dtypes", "numpy", "torch"}
@@ -14,6 +15,16 @@ MISSING: Any = object()
 def is_users(definition: Any) -> bool:
     """Whether a class or a function is no library's."""
     return (definition.__module__ or "").partition(".")[0] not in LIBRARIES
+
+
+def list_globals(function: FunctionType) -> list[str]:
+    """Those that it reads, or that a function inside it does."""
+    codes = [function.__code__]
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    return [name for name in names if name in function.__globals__]
 
 
 def is_same(x: Any, y: Any) -> bool:
@@ -72,11 +83,7 @@ class Snapshot:
         if function in self._functions:
             return
         self._functions.add(function)
-        codes = [function.__code__]
-        for code in codes:
-            codes += [inner for inner in code.co_consts if isinstance(inner, type(code))]
-        names = {name for code in codes for name in code.co_names}
-        self.watch_variables(function.__globals__, names & function.__globals__.keys())
+        self.watch_variables(function.__globals__, list_globals(function))
         for cell in function.__closure__ or ():
             self.watch_variables(cell, [CellType])
 
