@@ -16,11 +16,18 @@ def llvm(name, *arguments):
     execute(shutil.which(f"{name}-22") or name, *arguments)
 
 
-def test_programs():
-    text = execute(BUILD / "bin/ck-opt", INPUTS / "programs/version-1.mlir").out
-    bytecode = base64.decodebytes((INPUTS / "programs/version-1.base64").read_bytes())
+@pytest.mark.parametrize(
+    ("name", "excerpt"),
+    [
+        ("version-1", "compute(f8E5M2FNUZ, f8E4M3FNUZ)"),
+        ("tile-version-1", 'step ("m", "n")'),
+    ],
+)
+def test_programs(name, excerpt):
+    text = execute(BUILD / "bin/ck-opt", INPUTS / f"programs/{name}.mlir").out
+    bytecode = base64.decodebytes((INPUTS / f"programs/{name}.base64").read_bytes())
     assert execute(BUILD / "bin/ck-opt", input=bytecode).out == text
-    assert "compute(f8E5M2FNUZ, f8E4M3FNUZ)" in text
+    assert excerpt in text
 
 
 @pytest.mark.parametrize("name", ["4.base64", "5.base64", "6.base64", "generic.mlir"])
