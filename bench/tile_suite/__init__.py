@@ -1,0 +1,1 @@
+"""The parts of bench/tile_kernels.py."""
