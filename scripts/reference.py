@@ -1,4 +1,4 @@
-"""Writes docs/ops.md and docs/passes.md from the ODS definitions. Run it after changing those."""
+"""Writes the references of ops and passes in docs/ from ODS. Run it after changing that."""
 
 import os
 import re
@@ -12,13 +12,13 @@ NOTE = "<!-- Written by scripts/reference.py from include/CK/**/*.td. Edit those
 DETAILS = r"^(Traits|Interfaces|Effects): .*$|^#### (Attributes|Parameters):\n\n(.+\n)+"
 
 
-def generate(kind: str, file: Path) -> str:
+def generate(kind: str, file: Path, *options: str) -> str:
     tblgen = Path(shutil.which("mlir-tblgen-22") or shutil.which("mlir-tblgen") or "").resolve()
     folders = ROOT / "include", tblgen.parent.parent / "include"
-    command = [os.fspath(tblgen), f"-gen-{kind}-doc", os.fspath(file)]
+    command = [os.fspath(tblgen), f"-gen-{kind}-doc", os.fspath(file), *options]
     text = subprocess.check_output([*command, *(f"-I{folder}" for folder in folders)], text=True)
     text = re.sub(DETAILS, "", text.partition("\n")[2], flags=re.M)
-    return re.sub(r"^(### .*) \(ck::\w+\)$", r"\1", text, flags=re.M)
+    return re.sub(r"^(### .*) \(ck::[\w:]+\)$", r"\1", text, flags=re.M)
 
 
 def list_sections(kind: str, files: list[Path], marker: str) -> list[str]:
@@ -28,6 +28,12 @@ def list_sections(kind: str, files: list[Path], marker: str) -> list[str]:
     return sorted(re.sub(r"^###", "##", part, flags=re.M) for part in parts if part)
 
 
+def describe_dialect(file: Path) -> str:
+    """Its description, which follows its summary."""
+    text = generate("dialect", file, "-dialect=ck_tile")
+    return text.partition("_\n")[2].partition("[TOC]")[0].strip()
+
+
 def make_page(title: str, introduction: str, sections: list[str]) -> str:
     text = "\n\n".join([f"# {title}", NOTE, introduction, *sections])
     return re.sub(r"\n{3,}", "\n\n", re.sub(r" +$", "", text, flags=re.M)) + "\n"
@@ -35,6 +41,7 @@ def make_page(title: str, introduction: str, sections: list[str]) -> str:
 
 def make_pages() -> dict[Path, str]:
     dialect = sorted((ROOT / "include/CK/Dialect/CK/IR").glob("*.td"))
+    tiles = ROOT / "include/CK/Dialect/Tile/IR"
     passes = sorted((ROOT / "include/CK").rglob("*.td"))
     return {
         ROOT / "docs/ops.md": make_page(
@@ -42,6 +49,12 @@ def make_pages() -> dict[Path, str]:
             "[Programs](programs.md) says how they fit together, and [numerics](numerics.md) gives "
             "their exact meaning.",
             list_sections("op", dialect, r"^def \w+Op\b"),
+        ),
+        ROOT / "docs/tile-ops.md": make_page(
+            "The ck_tile ops",
+            "This is the [tile language](tiles.md) in MLIR. Its bytecode has a version, and later "
+            f"releases read it.\n\n{describe_dialect(tiles / 'TileBase.td')}",
+            list_sections("op", [tiles / "TileOps.td"], r"^def \w+Op\b"),
         ),
         ROOT / "docs/passes.md": make_page(
             "Passes",

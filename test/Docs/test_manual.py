@@ -13,6 +13,7 @@ import pytest
 from tools import BUILD, ROOT, execute
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+OP_PAGES = [ROOT / "docs/ops.md", ROOT / "docs/tile-ops.md"]
 COMMAND = r"^ {4,}((?:ck-[a-z]+|mlir-opt|iree-[a-z-]+) (?:.*\\\n)*.*)$"
 # They tune, profile or need IREE.
 LONG = {"ck-profiler", "embedding", "tuning"}
@@ -67,22 +68,28 @@ def mark(page):
     return pytest.param(page, id=page.stem, marks=[pytest.mark.full] * (page.stem in LONG))
 
 
-@pytest.mark.parametrize("page", [mark(p) for p in PAGES if p.stem != "ops" and list_examples(p)])
+@pytest.mark.parametrize("page", [mark(p) for p in PAGES if p not in OP_PAGES and list_examples(p)])
 def test_commands_and_programs(tmp_path, page):
     add_files(tmp_path, page)
-    script = ""
+    script, commands = "", []
     for language, text in list_examples(page):
         if language == "mlir" and "return" in text:
             name = re.match(r"// (\S+\.mlir)$", text, re.M)
             (tmp_path / (name := name[1] if name else "example.mlir")).write_text(text)
             run(tmp_path, f"ck-opt --ck-pipeline {name} -o /dev/null")
         elif language == "sh":
-            run(tmp_path, text)
+            # A command may read what the Python before it wrote.
+            if re.search(r'open\("\w+\.mlir", "w"\)', script):
+                commands.append(text)
+            else:
+                run(tmp_path, text)
         elif language == "python":
             script += text
     if script:
         (tmp_path / "example.py").write_text(script)
         run(tmp_path, f"{sys.executable} example.py")
+    for command in commands:
+        run(tmp_path, command)
 
 
 EXCERPTS = [text for kind, text in list_examples(ROOT / "docs/architecture.md") if kind == "text"]
@@ -123,13 +130,15 @@ def test_the_library_example_compiles():
     execute("g++", "-std=c++17", "-fsyntax-only", *folders, "-xc++", "-", input=source.encode())
 
 
-OP_EXAMPLES = [text for kind, text in list_examples(ROOT / "docs/ops.md") if kind == "mlir"]
+OP_EXAMPLES = [text for page in OP_PAGES for kind, text in list_examples(page) if kind == "mlir"]
 
 
-@pytest.mark.parametrize("text", OP_EXAMPLES, ids=lambda text: re.search(r"ck\.\w+", text)[0])
+@pytest.mark.parametrize(
+    "text", OP_EXAMPLES, ids=lambda text: re.search(r"ck(_tile)?\.\w+", text)[0]
+)
 def test_op_example(text):
     """What it uses becomes arguments, whose types the parser's complaints reveal."""
-    defined = re.findall(r"^[^=\"\n]*=|\^.*", text, re.M)
+    defined = re.findall(r"^[^=\"\n]*=|\^.*|%\w+ = |kernel \(.*?\)", text, re.M)
     types = dict.fromkeys(re.findall(r"%\w+", text), "none")
     for name in re.findall(r"%\w+", " ".join(defined)):
         types.pop(name, None)
