@@ -147,7 +147,7 @@ Expected<Selection> SimulatedMachine::collect(HostTensor &tensor, Access access,
     }
   }
 
-  if (numWritten == tensor.getNumElements())
+  if (numWritten == tensor.getNumElements() || (allowsUnwritten && !sampleSize))
     return std::nullopt;
   if (!sampleSize)
     return fault("kernels wrote only {0} of the {1} elements of {2}",
