@@ -51,6 +51,22 @@ static Value createMma(ImplicitLocOpBuilder &b, const Instruction &instruction,
   SmallVector<Value> columns = getWords(x), rows = getWords(y);
   SmallVector<Value> accs = split(b, acc), results;
   for (int half : {0, 1}) {
+    // NVVM's op takes no 8-bit floats.
+    if (instruction.aType.isFloat(8)) {
+      Ptx ptx(b);
+      std::string d =
+          ptx.addUpdated(ArrayRef(accs).slice(kItems * half, kItems));
+      std::string left = ptx.addList(rows);
+      std::string right = ptx.addList({columns[half], columns[half + 2]});
+      results.append(
+          ptx.emit(llvm::formatv(
+                       "mma.sync.aligned.m16n8k32.row.col.f32.{0}.{1}.f32 {2}, "
+                       "{3}, {4}, {2};",
+                       getName(instruction.bType), getName(instruction.aType),
+                       d, left, right),
+                   /*hasSideEffects=*/false));
+      continue;
+    }
     Value sums = NVVM::MmaOp::create(
         b,
         LLVM::LLVMStructType::getLiteral(

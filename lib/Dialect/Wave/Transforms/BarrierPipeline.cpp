@@ -58,6 +58,10 @@ private:
   const Production *production;
   bool loads, copies;
   int prefetch, turns;
+  /// Whether a step starts by storing its own tiles, and not ends by storing
+  /// the next one's. A loop with reductions or branches has too few MMAs at its
+  /// end to hide the stores, and so is spared one store and two barriers.
+  bool landsFirst;
   Cursor fetching, landing, early;
   /// Loaded tiles, oldest first, and what `early` has loaded for the next step.
   SmallVector<SmallVector<Value>> queue;
@@ -73,6 +77,10 @@ MultistageLoop::MultistageLoop(Loop &loop)
       copies(production && !production->copies.empty()),
       prefetch(production ? loop.pipeline.getPrefetch() : 1),
       turns(production ? production->turns : 1),
+      landsFirst(
+          production && !copies && turns == 1 && prefetch == 1 &&
+          !getRoles(loop.op) && !loop.pipeline.getTailFirst() &&
+          llvm::any_of(loop.body, llvm::IsaPred<wave::ReduceOp, scf::IfOp>)),
       fetching(b, loop.op, role.mapping,
                !loads   ? ArrayRef<Operation *>()
                : copies ? production->copies
@@ -129,6 +137,11 @@ void MultistageLoop::emitStep(Int number, bool mayBeBeyond) {
   bool isLast = isEqual(number + 1, loop.count).is(1);
   for (auto [load, tile] : llvm::zip_equal(loop.loads, earlyTiles))
     role.mapping.map(load->getResult(0), tile);
+  if (landsFirst) {
+    barrier();
+    land(number, 0);
+    barrier();
+  }
   if (!isLast) {
     loadEarly(number + 1);
     fetch(number + prefetch, previous);
@@ -139,7 +152,7 @@ void MultistageLoop::emitStep(Int number, bool mayBeBeyond) {
   // What follows the last read of the buffers runs while the next step lands,
   // unless that would put it within the scope of another production.
   ArrayRef<Operation *> reading = loop.body, deferred;
-  if (production && !mayBeBeyond && !isLast &&
+  if (production && !mayBeBeyond && !isLast && !landsFirst &&
       llvm::none_of(reading, llvm::IsaPred<ProduceOp>)) {
     while (!reading.empty() && !production->isUsedBy(reading.back()))
       reading = reading.drop_back();
@@ -160,7 +173,7 @@ void MultistageLoop::emitStep(Int number, bool mayBeBeyond) {
                 if (deferred.empty())
                   loop.end();
               });
-  if (isLast)
+  if (isLast || landsFirst)
     return;
 
   previous = buffer;
@@ -206,16 +219,17 @@ void MultistageLoop::emitLoop() {
 
 void MultistageLoop::emit() {
   // The last run of the loop may still be reading.
-  if (loop.op->getParentOfType<scf::ForOp>())
+  if (!landsFirst && loop.op->getParentOfType<scf::ForOp>())
     barrier();
   previous = turns - 1;
   loadEarly(0);
   for (int number : llvm::seq(prefetch)) {
     fetch(number, number);
-    if (copies || number + 1 == prefetch)
+    if (!landsFirst && (copies || number + 1 == prefetch))
       land(0, 0);
   }
-  barrier();
+  if (!landsFirst)
+    barrier();
 
   int64_t count = loop.count.getConstant().value_or(INT64_MAX);
   if (count <= (copies ? 1 : prefetch)) {

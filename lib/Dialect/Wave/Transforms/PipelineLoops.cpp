@@ -110,7 +110,7 @@ void Role::clone(Operation *op) {
         turn != turns.end() &&
         cast<SharedType>(operand.getType()).getBuffers() > 1)
       number = turn->second.get(b, b.getI32Type());
-  Operation *copy = b.clone(*op, mapping);
+  Operation *copy = cloneAgain(b, op, mapping);
   if (number)
     TypeSwitch<Operation *>(copy).Case<LoadSharedOp, WgmmaOp>(
         [&](auto reader) { reader.getNumberMutable().assign(number); });

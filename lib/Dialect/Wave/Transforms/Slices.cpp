@@ -26,6 +26,15 @@ static bool isWithin(Operation *scope, Value value) {
   return scope->isAncestor(value.getParentBlock()->getParentOp());
 }
 
+Operation *wave::cloneAgain(OpBuilder &b, Operation *op, IRMapping &mapping) {
+  // A block's copy would lack the arguments that are mapped already.
+  op->walk([&](Block *block) {
+    for (Value argument : block->getArguments())
+      mapping.erase(argument);
+  });
+  return b.clone(*op, mapping);
+}
+
 //===----------------------------------------------------------------------===//
 // Slice
 //===----------------------------------------------------------------------===//
@@ -193,7 +202,7 @@ Value Cursor::get(Value value) {
 void Cursor::clone(Operation *op) {
   for (Value input : getInputs(op))
     local.map(input, get(input));
-  Operation *copy = b.clone(*op, local);
+  Operation *copy = cloneAgain(b, op, local);
   copy->walk([&](Operation *inner) { adjust(inner); });
   // Known positions keep their accesses free of masks.
   SmallVector<Value> folded;

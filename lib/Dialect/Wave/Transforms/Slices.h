@@ -44,6 +44,9 @@ private:
   SmallVector<Value> pending;
 };
 
+/// Copies `op`, which `mapping` may have seen copied before.
+Operation *cloneAgain(OpBuilder &b, Operation *op, IRMapping &mapping);
+
 /// What a `ck_wave.produce` does, in the two parts that a pipeline runs apart.
 struct Production {
   explicit Production(ProduceOp op);
