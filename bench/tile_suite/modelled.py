@@ -129,6 +129,9 @@ def search_triton(pool: Executor, machine: Machine, row: Row, target: str) -> Js
     settings = [
         tiling | {"num_stages": 2, "matrix_instr_nonkdim": 16} for tiling in list_tilings(row)
     ]
+    if target == "gfx950" and row.example != "scan":
+        # Asynchronous copies favour other tiles.
+        settings += [setting | {"async_copy": True, "num_stages": 3} for setting in settings]
     for _ in range(3):
         settings = [setting for setting in settings if spell(setting) not in tried]
         codes = pool.map(recall_triton, [row] * len(settings), [target] * len(settings), settings)

@@ -105,8 +105,9 @@ static DenseSet<Value> findRegrouped(TileCode &code) {
       if (!letters.empty())
         addResults(op);
     });
-  for (size_t i = 0; i < values.size(); ++i)
-    for (Operation *user : Value(values[i]).getUsers())
+  // The list grows as it is read.
+  for (size_t next = 0; next < values.size();)
+    for (Operation *user : Value(values[next++]).getUsers())
       addResults(isa<scf::YieldOp>(user) ? user->getParentOp() : user);
   return {llvm::from_range, values};
 }

@@ -31,9 +31,9 @@ struct Line {
 };
 } // namespace
 
-static bool isFiniteInterval(const Interval &x, Type type) {
-  return !x.isPoison && (type.isInteger() || (!x.nan && std::isfinite(x.lo) &&
-                                              std::isfinite(x.hi)));
+static bool isFiniteInterval(const Interval &x, bool isInteger) {
+  return !x.isPoison &&
+         (isInteger || (!x.nan && std::isfinite(x.lo) && std::isfinite(x.hi)));
 }
 
 static double getFlushLimit(Type type) {
@@ -51,7 +51,7 @@ Numbers::Numbers(ArrayRef<Interval> elements, Type type)
   double flushLimit = getFlushLimit(type);
   unsigned width = type.isInteger() ? getWidth(type) : 0;
   for (auto [i, x] : llvm::enumerate(elements)) {
-    if (!isFiniteInterval(x, type)) {
+    if (!isFiniteInterval(x, width != 0)) {
       isFinite = false;
       continue;
     }
@@ -100,7 +100,7 @@ TileProduct::TileProduct(ArrayRef<Interval> initial, int64_t columns, Type type)
     radius[i] = magnitude[i] - std::abs(total[i]);
     count[i] = magnitude[i] != 0;
     quantum[i] = getLowestBit(total[i]);
-    if (isFiniteInterval(x, type))
+    if (isFiniteInterval(x, type.isInteger()))
       continue;
     std::optional<double> value =
         multiplySpecial(x, type, Interval::real(1), type);
@@ -127,7 +127,7 @@ void TileProduct::add(const Factor &lhs, const Factor &rhs) {
     for (int64_t j : llvm::seq(columns))
       include(lines[j], b, p * columns + j);
 
-  bool isExact = a.isExact && b.isExact;
+  bool isExact = a.isExact && b.isExact, isInteger = type.isInteger();
   std::vector<double> upper(columns), sure(columns);
   for (int64_t i : llvm::seq(rows)) {
     int64_t first = i * columns;
@@ -155,12 +155,12 @@ void TileProduct::add(const Factor &lhs, const Factor &rhs) {
       count[at] += std::min(row.count, lines[j].count);
       quantum[at] = std::min(quantum[at], row.quantum * lines[j].quantum);
       // Integers wrap, and a double must go on holding their sum.
-      if (type.isInteger())
+      if (isInteger)
         total[at] -= std::trunc(total[at] * 0x1p-32) * 0x1p32;
       for (int64_t p : llvm::seq(a.isFinite && b.isFinite ? 0 : depth)) {
         const Interval &x = lhs.elements[i * depth + p];
         const Interval &y = rhs.elements[p * columns + j];
-        if (isFiniteInterval(x, lhs.type) && isFiniteInterval(y, rhs.type))
+        if (isFiniteInterval(x, isInteger) && isFiniteInterval(y, isInteger))
           continue;
         std::optional<double> term = multiplySpecial(x, lhs.type, y, rhs.type);
         (term ? special : radius)[at] += term.value_or(INFINITY);
