@@ -112,9 +112,21 @@ static DenseSet<Value> findRegrouped(TileCode &code) {
   return {llvm::from_range, values};
 }
 
+/// Whether `op` narrows an extreme of values that were widened from its type.
+static bool narrowsExtreme(Operation *op) {
+  Operation *fold =
+      isa<arith::TruncFOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr;
+  if (!isa_and_present<tile::ReduceOp, tile::ScanOp>(fold) ||
+      fold->getAttrOfType<FoldKindAttr>("kind").getValue() == FoldKind::Sum)
+    return false;
+  auto widening = fold->getOperand(0).getDefiningOp<arith::ExtFOp>();
+  return widening && getElementTypeOrSelf(widening.getIn()) ==
+                         getElementTypeOrSelf(op->getResult(0));
+}
+
 static bool canRound(Operation *op) {
   return getElementTypeOrSelf(op->getResult(0)).isFloat() &&
-         op->getNumOperands() &&
+         !narrowsExtreme(op) && op->getNumOperands() &&
          !isa<arith::SelectOp, arith::NegFOp, arith::MaximumFOp,
               arith::MinimumFOp, arith::MaxNumFOp, arith::MinNumFOp,
               arith::ExtFOp, arith::BitcastOp, arith::RemFOp, arith::SIToFPOp,

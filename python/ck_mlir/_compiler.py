@@ -41,7 +41,8 @@ class Compilation:
             quote = "'" if '"' in self.tuning_db else '"'
             pipeline += f" tuning-db={quote}{self.tuning_db}{quote}"
         text = self.source.removeprefix("\ufeff").encode(errors="surrogateescape")
-        return _tools.run("ck-opt", pipeline, "--emit-bytecode", *options, stdin=text)
+        flags = "--emit-bytecode", "--mlir-print-op-on-diagnostic=false"
+        return _tools.run("ck-opt", pipeline, *flags, *options, stdin=text)
 
     def _translate(self, form: str) -> bytes:
         lowered, messages = self._lower()
@@ -65,7 +66,8 @@ class Compilation:
 
     def schedules(self) -> list[str]:
         """The `#ck.schedule` attributes that the compiler settled on."""
-        chosen = dict(self.ir()).get("ck-choose-schedule", "")
+        stages = dict(self.ir())
+        chosen = stages.get("ck-schedule-tiles") or stages.get("ck-choose-schedule", "")
         return list(dict.fromkeys(re.findall(r"#ck\.schedule<[^>]*>", chosen)))
 
     def remarks(self) -> list[str]:

@@ -177,6 +177,37 @@ def test_gathers_scatters_and_atomics(check, rng):
     check(shuffle, x, order, bins, start, expected=expected)
 
 
+def test_argmax_and_a_store_of_a_column(check, rng):
+    @tile.kernel
+    def argmax(x: Tensor, order: Tensor):
+        y, moved = Tensor.empty(x.shape[:1], "i64"), Tensor.empty(x.shape[:1], x.dtype)
+        for i in tile.grid(x.shape[0], step=m):
+            best, at = -math.inf, 0
+            for j in range(0, x.shape[1], n):
+                part = x.padded(-math.inf)[i : i + m, j : j + n]
+                top = part.max(axis=1)
+                first = tile.where(part == top, j + tile.arange(n), 1 << 30).min(axis=1)
+                best, at = tile.maximum(best, top), tile.where(top > best, first, at)
+            y[i : i + m] = at
+            moved[order.padded(-1)[i : i + m]] = best
+        return y, moved
+
+    x, order = normal(rng, 13, 700, dtype=np.float16), rng.permutation(13)
+    check(argmax, x, order, expected=(x.argmax(1), x.max(1)[np.argsort(order)]))
+
+
+def test_tensors_without_axes(check, rng):
+    @tile.kernel
+    def total(x: Tensor, factor: Tensor):
+        y = Tensor.full((), 100, "i32")
+        for i in tile.grid(x.shape[0], step=n):
+            y.atomic("sum")[()] = x[i : i + n].sum() * factor[()]
+        return y
+
+    x = whole(rng, 700)
+    check(total, x, np.array(3, np.int32), expected=np.array(100 + 3 * x.sum(), np.int32))
+
+
 def test_scans(check, rng):
     @tile.kernel
     def scans(x: Tensor):
@@ -378,6 +409,24 @@ def test_ops_and_the_compilers_errors_point_into_the_source(rng):
         ck.CompileError, match=f"{re.escape(__file__)}:{line + 4}:5: error: .*split"
     ):
         product(a, a, 1.0, schedule={"split_k": 2})
+
+
+def test_schedules_and_remarks(rng):
+    @tile.kernel
+    def symmetric(a: Tensor):
+        c = Tensor.empty(a.shape, "f32")
+        for _ in tile.grid(1):
+            square = a[:] @ a[:]
+            c[:] = square + square.T
+        return c
+
+    a = whole(rng, 64, 64, dtype=np.float16)
+    product(a, a, 1.0, schedule={"tile": (32, 16, 64)})
+    assert "tile = [32, 16, 64], waves" in ck.last_module().compilation.schedules()[0]
+    square = a.astype(float) @ a
+    np.testing.assert_allclose(symmetric(a), square + square.T, atol=1)
+    [remark, *_] = ck.last_module().compilation.remarks()
+    assert remark.startswith(__file__) and "another layout" in remark
 
 
 def test_wrong_arguments(rng):

@@ -35,6 +35,8 @@ class Access:
     is_indexed: bool = False
     # Whether the user's tile is the transpose of the op's.
     is_turned: bool = False
+    # Whether the subscript has one axis, to which a row or a column may be stored.
+    is_flat: bool = False
 
     def spell(self, memory: Value) -> tuple[str, str]:
         """The position with its `along` clause, and the types that follow the tensor's."""
@@ -103,6 +105,7 @@ def _read_subscript(key: Any, shape: Sequence[int | Tile]) -> Access:
 
     if (count := len(access.sides) + bool(lists)) > 2:
         raise mistake(f"a tile has two axes, but this subscript gives {count}; index the others")
+    access.is_flat = count == 1
     if not lists:
         access.sides = (1, *access.sides) if count == 1 else access.sides
         return access
@@ -198,7 +201,8 @@ class Tensor:
         x = _element(value, "i32" if name == "ui8" else name, (), "fill")
         [size] = _read_shape([math.prod(cast(Sequence[Any], shape))])
         flat = _fill(_empty([size], name), size, x)
-        return Tensor(builder.expand(flat, [len(sizes)] if sizes else [], sizes), shape)
+        shaped = builder.expand(flat, [len(sizes)], sizes) if sizes else builder.collapse(flat, [])
+        return Tensor(shaped, shape)
 
     def copy(self) -> "Tensor":
         """A tensor that can be stored to, and starts with the elements of this one."""
@@ -254,6 +258,12 @@ class Tensor:
         if self not in grid.outputs:
             grid.outputs[self] = trace.argument(grid.body, self._value.type)
         memory, access = grid.outputs[self], _read_subscript(key, self.shape)
+        if access.is_flat and isinstance(value, Tile) and value._sides not in ((), (1, 1)):
+            is_column = value._sides[1] == 1
+            if access.is_indexed:
+                access.is_turned = not is_column
+            elif is_column:
+                access.sides = access.sides[::-1]
         x = _element(value, self.dtype, access.sides[:: -1 if access.is_turned else 1], "fill")
         x = Tile._of(x).T._write() if access.is_turned else x
         place, listed = access.spell(memory)
