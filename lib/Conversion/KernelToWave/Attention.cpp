@@ -266,7 +266,8 @@ Operation *Attention::buildWholeHeads() {
 }
 
 /// One loop takes the parts of all tiles of keys, so that its pipeline never
-/// drains.
+/// drains. The values come with the first part, while the long step before it
+/// runs, and wait in their one buffer for the last.
 Operation *Attention::buildHeadsInParts(Int parts) {
   auto clear = [&] {
     return workgroup.splat(scoreLayout, b.getF32FloatAttr(0));
@@ -281,7 +282,7 @@ Operation *Attention::buildHeadsInParts(Int parts) {
                        Int isLast = isEqual(part + 1, parts);
                        workgroup.produce(/*isAhead=*/true, [&] {
                          scores.staging.stage({part * scores.tiling.tile[2]});
-                         values.staging.stage(1, keys, isLast);
+                         values.staging.stage(1, keys, isEqual(part, 0));
                        });
                        tiles.back() = multiplyKeys(tiles.back());
                        workgroup.branch(isLast, tiles, [&] {

@@ -211,9 +211,11 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
     for (auto [i, extent] : llvm::enumerate(extents)) {
       if (!isFixed)
         sizes[kSizeLetters.find(extent.letter)] = schedule.tile[i] / factors[i];
-      isWhole &=
-          i == 2 || factors[i] == 1 ||
-          schedule.tile[i] % (factors[i] * kUnit * schedule.waves[i]) == 0;
+      // Parts of other sizes would get a narrower swizzle than the whole.
+      int part = schedule.tile[i] / factors[i];
+      isWhole &= factors[i] == 1 || (part % (kUnit * schedule.waves[i]) == 0 &&
+                                     part * factors[i] == schedule.tile[i] &&
+                                     llvm::isPowerOf2_32(part));
     }
     schedule.tile = sizes;
     if (isWhole && found.size() < limit &&
@@ -263,20 +265,20 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
   using enum CopyKind;
   if (dataflow.mmas.empty())
     return {schedule};
+  bool mayInterleave = llvm::any_of(dataflow.mmas, [&](const Mma &mma) {
+    return dataflow.onlyAccumulates(mma.op->getParentOp());
+  });
   SmallVector<std::pair<CopyKind, int>> ways = {{Registers, 1}};
   if (!dataflow.takesAnyAddress()) {
     if (target.has(Feature::Tma) && dataflow.allowsProducers)
       ways.emplace_back(Engine, 2);
-    if (takesAll)
+    if (takesAll && mayInterleave)
       ways.emplace_back(Registers, 2);
     if (takesAll && target.has(Feature::CpAsync | Feature::DirectToLds))
       ways.append({{Direct, 2}, {Direct, 3}});
     if (takesAll && target.has(Feature::Tma) && dataflow.allowsProducers)
       ways.append({{Engine, 3}, {Engine, 4}});
   }
-  bool mayInterleave = llvm::any_of(dataflow.mmas, [&](const Mma &mma) {
-    return dataflow.onlyAccumulates(mma.op->getParentOp());
-  });
   SmallVector<Schedule> schedules;
   for (auto [copy, buffers] : ways) {
     schedule.copy = fixed.copy.value_or(copy);
@@ -295,13 +297,16 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
               : OverlapKind::None;
     if (!llvm::is_contained(schedules, schedule))
       schedules.push_back(schedule);
+    // One producer wave leaves room for more workgroups.
+    if (takesAll && schedule.copy == Engine && !fixed.loaders)
+      schedules.emplace_back(schedule).loaders = 1;
   }
   return schedules;
 }
 
 SmallVector<Schedule> Search::run(size_t limit) {
   // How many pairs of sizes and waves are tried with every pipeline.
-  constexpr size_t kRefined = 4;
+  constexpr size_t kRefined = 6;
   SmallVector<wave::Point> waves = {{4, 1}, {8, 1}, {2, 1}, {1, 1}, {16, 1}};
   if (!dataflow.mmas.empty())
     waves.append({{2, 2}, {4, 2}, {2, 4}, {1, 4}, {4, 4}});
@@ -327,15 +332,22 @@ SmallVector<Schedule> Search::run(size_t limit) {
     Ranges ranges(dataflow, sizes);
     Schedule shape = fixed;
     shape.tile = sizes;
+    int64_t largest = 1;
+    for (auto [rows, columns] : shapes)
+      largest = std::max(largest, int64_t(ranges.resolve(rows)) *
+                                      ranges.resolve(columns));
     for (wave::Point own : waves) {
-      // Where the sizes are ours, waves that would only pad are not worth a
-      // look.
+      int64_t share = largest / (own[0] * own[1] * target.waveSize);
+      auto isPadded = [&](const Mma &mma) {
+        auto [rows, columns] = ranges.getShape(mma.op->getResult(0));
+        return 16 * (own[0] - 1) >= rows || 16 * (own[1] - 1) >= columns;
+      };
+      // Where the sizes are ours, waves that would only pad, or have too little
+      // or too much to do, are not worth a look.
       if (!open.empty() && fixed.tile.empty() && fixed.waves.empty() &&
-          !found.empty() && llvm::any_of(dataflow.mmas, [&](const Mma &mma) {
-            auto [rows, columns] = ranges.getShape(mma.op->getResult(0));
-            return 16 * (own[0] - 1) >= rows || 16 * (own[1] - 1) >= columns ||
-                   rows * columns > 128 * own[0] * own[1] * target.waveSize;
-          }))
+          !found.empty() &&
+          (share < 4 || share > (dataflow.mmas.empty() ? 32 : 128) ||
+           llvm::any_of(dataflow.mmas, isPadded)))
         continue;
       shape.waves.assign(own.begin(), own.end());
       tryPipelines(ranges, shape, /*takesAll=*/false);

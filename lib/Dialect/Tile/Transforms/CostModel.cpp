@@ -31,7 +31,7 @@ constexpr double kStart = 1000, kBarrier = 100, kMbarrier = 30, kShuffle = 40;
 /// rate.
 constexpr double kTranscendental = 4;
 /// The registers by which an estimate may fall short.
-constexpr int kSafetyMargin = 24;
+constexpr int kSafetyMargin = 16;
 /// More elements than this in a lane are slow to compile.
 constexpr double kMostElements = 128, kMostFallbackElements = 16;
 
@@ -173,7 +173,9 @@ void Work::add(AccessOpInterface access, double runs) {
       box.origin[fast] ? ranges.get(box.origin[fast]->extent).typical : 1;
   double run =
       std::max<double>(shape[fast], std::min(kLineBytes / bytes, whole));
-  cache += runs * shape[1 - fast] * run * bytes / speeds.cacheReads;
+  // Each run costs another line, since memory likes long ones.
+  cache +=
+      runs * shape[1 - fast] * (run * bytes + kLineBytes) / speeds.cacheReads;
   double width = std::min(box.getAccess().knownWidth,
                           layouts.getLayout(value).getRun(fast));
   // Each access has an offset and a mask.
@@ -251,15 +253,19 @@ kernel::Candidate tile::estimate(const LayoutAssignment &layouts,
                                target.memoryBytesPerCycle,
                            1.0);
   double waves = double(layouts.threads) / target.waveSize;
-  auto getRound = [&](double workgroups) {
+  // The waves of one workgroup keep in step, so only another workgroup's vector
+  // instructions run well beside their MMAs, and only those hide their stalls.
+  auto getBusy = [&](double workgroups) {
     double perSimd = std::ceil(workgroups * waves / Target::kSimdsPerCU);
-    // One wave's vector instructions can run beside another's MMAs.
-    double simd =
-        perSimd * blend(std::min(perSimd, 2.0), {work.matrix, work.vector});
-    double alone = work.matrix + work.vector + work.stalls;
-    return workgroups == 0 ? 0
-                           : blend(3, {alone, simd, workgroups * work.shared,
-                                       workgroups * work.cache});
+    double overlap = perSimd == 1 || workgroups == 1 ? 1 : 1.5;
+    return blend(3, {perSimd * blend(overlap, {work.matrix, work.vector}),
+                     workgroups * work.shared, workgroups * work.cache});
+  };
+  auto getRound = [&](double workgroups) {
+    return workgroups <= 1
+               ? workgroups * (getBusy(1) + work.stalls)
+               : blend(layouts.mmas.empty() ? 16 : 4,
+                       {getBusy(workgroups), getBusy(1) + work.stalls});
   };
   double perCU = std::ceil(layouts.ranges.countWorkgroups() / target.numCUs);
   double resident = std::min<double>(occupancy.workgroups, perCU);

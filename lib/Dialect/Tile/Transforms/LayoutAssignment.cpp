@@ -283,6 +283,10 @@ void LayoutAssignment::countRegisters() {
         region.walk(
             [&](Operation *user) { llvm::for_each(user->getOperands(), use); });
       }
+      // So does a branch's.
+      if (isa<scf::IfOp>(op))
+        for (Value result : op.getResults())
+          inner = std::max(inner - countWords(result), 0);
       // An MMA's result is live beside its first operand.
       if (auto mma = dyn_cast<MmaOp>(op); mma && !getAnchor(mma.getAcc()))
         inner = countWords(mma);
@@ -357,8 +361,11 @@ LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
   for (Pass pass : {Pass::Find, Pass::Complete, Pass::Apply})
     own.propagate(dataflow.body, pass);
   kernel::MatmulTiling &whole = own.whole;
+  // The widest wgmma sets how many registers a wave must start with.
   if (!own.mmas.empty())
-    whole = own.mmas.front().tiling;
+    whole = std::ranges::max(own.mmas, {}, [](const MmaTiling &mma) {
+              return mma.tiling.accRegisters;
+            }).tiling;
   whole.threads = threads;
   if (own.findConversions() && whole.producerThreads != 0 &&
       !whole.mma.isWarpSpecialized)
@@ -388,5 +395,13 @@ LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
   whole.sharedBytes =
       std::max<int>(memory.getBytes() + mbarrierBytes + own.scratchBytes, 1);
   own.countRegisters();
+  if (!whole.mma.isWarpSpecialized)
+    return own;
+  // ptxas cannot spill while a wgmma is under way.
+  kernel::Occupancy occupancy = own.getOccupancy();
+  constexpr int kExtra = kernel::MatmulTiling::kWgmmaExtraRegisters;
+  if (whole.accRegisters + kExtra > occupancy.available)
+    return fail("its waves need {} registers each for wgmma, but have {}",
+                whole.accRegisters + kExtra, occupancy.available);
   return own;
 }

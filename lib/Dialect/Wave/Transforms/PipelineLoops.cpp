@@ -10,6 +10,7 @@
 #include "CK/Dialect/Wave/Transforms/Passes.h"
 #include "Pipelines.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::ck::wave {

@@ -8,6 +8,8 @@
 #include "Slices.h"
 
 #include "CK/Dialect/Wave/IR/SharedLayout.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -199,10 +201,40 @@ Value Cursor::get(Value value) {
   return local.lookup(value);
 }
 
+/// Whether the tile of `load` is used only in iterations that enable it.
+static bool isOccasional(LoadOp load) {
+  return llvm::all_of(load->getUsers(), [&](Operation *user) {
+    auto branch = dyn_cast<scf::IfOp>(user->getParentOp());
+    return branch && branch.getCondition() == load.getEnabled() &&
+           user->getBlock() == branch.thenBlock();
+  });
+}
+
+/// Branches around `load`, since a disabled load still takes its turn in the
+/// memory pipeline. Returns its tile.
+static Value guard(ImplicitLocOpBuilder &b, LoadOp load) {
+  Type type = load.getType();
+  auto branch = scf::IfOp::create(b, type, load.getEnabled(),
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  load->moveBefore(scf::YieldOp::create(b, load.getResult()));
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(
+      b,
+      TileBuilder(b, {}).map(
+          {}, Layout(type), [&](ImplicitLocOpBuilder &b, ValueRange) -> Value {
+            return ub::PoisonOp::create(b, getElementTypeOrSelf(type));
+          }));
+  return branch.getResult(0);
+}
+
 void Cursor::clone(Operation *op) {
   for (Value input : getInputs(op))
     local.map(input, get(input));
   Operation *copy = cloneAgain(b, op, local);
+  if (auto load = dyn_cast<LoadOp>(op); load && isOccasional(load))
+    local.map(op->getResult(0), guard(b, cast<LoadOp>(copy)));
   copy->walk([&](Operation *inner) { adjust(inner); });
   // Known positions keep their accesses free of masks.
   SmallVector<Value> folded;

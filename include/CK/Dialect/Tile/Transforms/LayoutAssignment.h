@@ -78,7 +78,7 @@ public:
   /// The threads that compute.
   int threads;
   SmallVector<MmaTiling, 2> mmas;
-  /// The first MMA's tiling, with the registers and the memory of the whole
+  /// The largest MMA's tiling, with the registers and the memory of the whole
   /// kernel. Without an MMA, only those and the threads are set.
   kernel::MatmulTiling whole = {};
   /// The most that conversions, reductions and scans may take of that memory.

@@ -20,7 +20,7 @@ def PipelineLoopsPass : Pass<"ck-pipeline-loops", "::mlir::func::FuncOp"> {
     `#ck_wave.roles`), and what reads the buffers.
   }];
   let dependentDialects = ["::mlir::ck::lane::LaneDialect",
-                           "::mlir::gpu::GPUDialect"];
+                           "::mlir::gpu::GPUDialect", "::mlir::ub::UBDialect"];
 }
 
 def AllocateSharedMemoryPass
