@@ -42,7 +42,9 @@ struct FloatTerms {
       special += value.hasNumbers() ? value.lo : NAN;
       return 0;
     }
-    double half = value.hi / 2 - value.lo / 2, middle = value.lo + half;
+    // Between neighbours in f64, the middle is rounded to one of the ends.
+    double middle = value.lo + (value.hi / 2 - value.lo / 2);
+    double half = std::max(value.hi - middle, middle - value.lo);
     radius += half;
     squaredRadius += half * half;
     magnitude += std::max(-value.lo, value.hi);

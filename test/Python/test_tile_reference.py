@@ -91,6 +91,20 @@ def test_scan(tools, rng, example):
     assert share_outside(x.cumsum(1) - x, ends) > 0.98
 
 
+def test_a_sum_of_one_inexact_f64_keeps_its_interval(tools, rng):
+    @tile.kernel
+    def twice(x: Tensor):
+        y = Tensor.empty((2, *x.shape), x.dtype)
+        for _ in tile.grid(1):
+            inexact = 1 + tile.tanh(x[:]) / 64
+            y[0], y[1] = inexact, inexact.sum(axis=1)
+        return y
+
+    low, high = bounds(tools, twice, normal(rng, 200, 1, dtype=np.float64))
+    assert (np.nextafter(low[0], 2) == high[0]).any()
+    assert (low[1] <= low[0]).all() and (high[0] <= high[1]).all()
+
+
 def test_what_is_not_finite(tools, rng, example):
     a, b = normal(rng, 4, 40, dtype=np.float32), normal(rng, 40, 3, dtype=np.float32)
     a[0, 3], a[1, 20], a[2, 5], b[5, 1] = np.inf, np.nan, -np.inf, 0
