@@ -1,6 +1,7 @@
 """Each script of examples/tiles agrees with NumPy, from one source on every target."""
 
 import ast
+import json
 import os
 import sys
 
@@ -28,3 +29,13 @@ def test_the_kernel_is_short(name, most):
     tree = ast.parse((FOLDER / f"{name}.py").read_text())
     [kernel] = [node for node in tree.body if getattr(node, "name", "") == name]
     assert kernel.end_lineno - kernel.decorator_list[0].lineno < most
+
+
+@pytest.mark.full
+def test_the_benchmark_runs_and_checks_its_peer(tmp_path):
+    options = "--target=gfx942", "--filter=chained", "--jobs=1", f"--output={tmp_path}"
+    execute(sys.executable, ROOT / "bench/tile_kernels.py", *options)
+    [record] = json.loads((tmp_path / "tiles.json").read_text())
+    assert record["timing"] == "modelled" and record["triton"]["error"] == ""
+    assert record["triton"]["seconds"] == min(filter(None, record["triton"]["tried"].values()))
+    assert record["ours"]["seconds"] > 0

@@ -137,7 +137,8 @@ def test_padding_and_a_loop_that_is_unrolled(check, rng):
         y = Tensor.empty(x.shape, x.dtype)
         for i, j in tile.grid(*x.shape, step=(3, n)):
             best = -math.inf
-            for shift in tuple(range(-reach, reach + 1)):
+            # The comprehension's n must not hide the open size.
+            for shift in [n - reach for n in range(2 * reach + 1)]:  # noqa: F402
                 best = max(best, x.padded(-9)[i : i + 3, j + shift : j + n + shift])
             y[i : i + 3, j : j + n] = best
         return y

@@ -49,13 +49,14 @@ def _compile(node: ast.stmt | ast.expr, file: str, name: str) -> CodeType:
 class _Call:
     def __init__(self, function: FunctionType, arguments: dict[str, Any]) -> None:
         self.code = code = function.__code__
-        names = dict.fromkeys(code.co_varnames + code.co_cellvars)
+        outer = [name for name in list_globals(function) if name != HOOKS]
+        # From Python 3.12 on, a comprehension's variable is listed too, yet hides no global.
+        names = dict.fromkeys(n for n in code.co_varnames + code.co_cellvars if n not in outer)
         variables = {name: x for name, x in function.__globals__.items() if name not in names}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             Place(variables, name, None).set(Place(cell, CellType, None).get())
         variables[HOOKS] = importlib.import_module("._expressions", __package__)
         # A helper may store into a list or an object of the function around it.
-        outer = [name for name in list_globals(function) if name != HOOKS]
         self.scope = Scope(variables | arguments, [*names, *code.co_freevars, *outer])
 
     def evaluate(self, node: ast.stmt | ast.expr) -> Any:
