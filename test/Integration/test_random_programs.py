@@ -20,8 +20,14 @@ def test_random_reduction(tools, seed):
         pytest.fail(reproducer, pytrace=False)
 
 
+# These meet a map in a pipeline's prologue, and the hazards of docs/llvm-faults.md.
+RARE_TILE_SEEDS = [569, 561, 918]
+
+
 @pytest.mark.parametrize(
-    "seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 500))]
+    "seed",
+    [*range(40), *RARE_TILE_SEEDS]
+    + [pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 500)],
 )
 def test_random_tile_program(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomTileProgram):

@@ -197,6 +197,18 @@ def test_argmax_and_a_store_of_a_column(check, rng):
     check(argmax, x, order, expected=(x.argmax(1), x.max(1)[np.argsort(order)]))
 
 
+def test_a_wide_access_stops_at_the_last_row_of_its_tile(rng):
+    @tile.kernel
+    def rows(x: Tensor):
+        y = Tensor.full(x.shape, 7, x.dtype)
+        for j in tile.grid(x.shape[1], step=8):
+            y[0:33, j : j + 8] = x[0:33, j : j + 8]
+        return y
+
+    x, out = normal(rng, 16, 64).T, np.zeros((16, 64), np.float32).T
+    np.testing.assert_array_equal(rows(x, out=out), np.where(np.arange(64)[:, None] < 33, x, 7))
+
+
 def test_tensors_without_axes(check, rng):
     @tile.kernel
     def total(x: Tensor, factor: Tensor):

@@ -65,7 +65,11 @@ static LogicalResult verifyAlias(func::FuncOp function, Operation *writer,
       return emitError(op->getLoc(), "result ")
              << result.getIndex() << " may share the buffer of argument "
              << argument
-             << ", which must then be read only at the element being written";
+             << (isa<kernel::TilesOp>(writer)
+                     ? ", which the tile kernel that stores it must then not "
+                       "load"
+                     : ", which must then be read only at the element being "
+                       "written");
   return success();
 }
 

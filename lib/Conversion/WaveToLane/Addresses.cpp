@@ -81,11 +81,14 @@ SmallVector<SmallVector<int, 16>, 0>
 WindowAddresses::getAccesses(int limit) const {
   limit = std::min({limit, widest, Target::kAccessBytes / elementBytes});
   std::array<int, 2> widths;
-  for (int side : {0, 1})
+  for (int side : {0, 1}) {
+    int run = std::min(limit, layout.getRun(side));
+    // An access must not straddle the last row that is wanted.
+    if (side == 0 && wantedRows)
+      run = std::gcd(run, int(*wantedRows));
     widths[side] =
-        ends[side] ? 1
-                   : sides[side].getAccessWidth(
-                         std::min(limit, layout.getRun(side)), inBounds[side]);
+        ends[side] ? 1 : sides[side].getAccessWidth(run, inBounds[side]);
+  }
   int side = widths[1] >= widths[0];
   return layout.getVectors(side, widths[side]);
 }

@@ -13,6 +13,7 @@ ck_add_mlir_library(CKAMDGPU
   Linker.cpp
   MachineMiscompiles.cpp
   Miscompiles.cpp
+  MissedWaitStates.cpp
   SlowCode.cpp
   Toolchain.cpp
   LINK CKLLVMBackend $<TARGET_FILE:lldELF> $<TARGET_FILE:lldCommon>

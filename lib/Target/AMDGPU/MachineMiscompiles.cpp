@@ -10,7 +10,6 @@
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
-#include "llvm/CodeGen/TargetSubtargetInfo.h"
 
 using namespace llvm;
 
@@ -81,48 +80,6 @@ struct HideSignsFromSdwa : MachineFunctionPass {
   static inline char ID; // NOLINT(readability-identifier-naming)
 };
 
-/// On gfx950, the hazard recognizer lets a vector instruction overwrite the
-/// result of a 16x16 MFMA of f64 as soon as on gfx942, where that is twice as
-/// fast. It matters where part of the result is unused.
-struct WaitForF64Mfma : MachineFunctionPass {
-  WaitForF64Mfma() : MachineFunctionPass(ID) {}
-
-  bool runOnMachineFunction(MachineFunction &function) override {
-    constexpr int kWaitStates = 19;
-    const TargetSubtargetInfo &chip = function.getSubtarget();
-    if (!chip.checkFeatures("+gfx950-insts"))
-      return false;
-    for (MachineBasicBlock &block : function)
-      for (MachineInstr &mfma : block)
-        if (chip.getInstrInfo()
-                ->getName(mfma.getOpcode())
-                .starts_with("V_MFMA_F64_16X16"))
-          guard(block, std::next(mfma.getIterator()),
-                mfma.getOperand(0).getReg(), kWaitStates);
-    return true;
-  }
-
-  /// Keeps writes of `result` from the `left` wait states from `next` on.
-  static void guard(MachineBasicBlock &block, MachineBasicBlock::iterator next,
-                    Register result, int left) {
-    const TargetSubtargetInfo &chip = block.getParent()->getSubtarget();
-    for (; left > 0 && next != block.end(); ++next) {
-      StringRef opcode = chip.getInstrInfo()->getName(next->getOpcode());
-      if (opcode.starts_with("V_") && !opcode.starts_with("V_MFMA") &&
-          next->modifiesRegister(result, chip.getRegisterInfo()))
-        return chip.getInstrInfo()->insertNoops(block, next, left);
-      left -= opcode == "S_NOP"
-                  ? next->getOperand(0).getImm() + 1
-                  : !next->isMetaInstruction() && !next->isInlineAsm();
-    }
-    if (left > 0)
-      for (MachineBasicBlock *successor : block.successors())
-        guard(*successor, successor->begin(), result, left);
-  }
-
-  static inline char ID; // NOLINT(readability-identifier-naming)
-};
-
 struct CodeGenerator : legacy::PassManager {
   void add(Pass *pass) override {
     if (pass->getPassName() == "SI Peephole SDWA")
@@ -130,7 +87,7 @@ struct CodeGenerator : legacy::PassManager {
     bool findsHazards = pass->getPassName() == "Post RA hazard recognizer";
     PassManager::add(pass);
     if (findsHazards)
-      PassManager::add(new WaitForF64Mfma);
+      mlir::ck::addMissedWaitStates(*this);
   }
 };
 } // namespace

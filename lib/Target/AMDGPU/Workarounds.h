@@ -29,6 +29,9 @@ void avoidMiscompiles(llvm::Function &function,
 /// Rewrites what the back end would take long for, or give scratch memory.
 void avoidSlowCode(llvm::Function &function);
 
+/// Adds the passes that follow the hazard recognizer.
+void addMissedWaitStates(llvm::legacy::PassManager &passes);
+
 /// Returns a pass manager that puts our workarounds among the back end's passes
 /// as those are added.
 std::unique_ptr<llvm::legacy::PassManager> createCodeGenerator();

@@ -221,8 +221,7 @@ LogicalResult tile::verifyKernelBody(Block &body) {
     auto access = dyn_cast<AccessOpInterface>(op);
     for (OpOperand &operand : op->getOpOperands()) {
       bool isMemory =
-          access && operand.getOperandNumber() ==
-                        access.getPosition().getBeginOperandIndex() - 1;
+          access && operand.getOperandNumber() == isa<StoreOp, ScatterOp>(op);
       bool isArgument = isa<ShapedType>(operand.get().getType()) &&
                         llvm::is_contained(body.getArguments(), operand.get());
       if (isMemory != isArgument)

@@ -1,0 +1,152 @@
+//===- MissedWaitStates.cpp - Hazards that LLVM overlooks -----------------===//
+//
+// Part of ck-mlir, under the MIT License.
+// SPDX-License-Identifier: MIT
+//
+//===----------------------------------------------------------------------===//
+
+#include "Workarounds.h"
+
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/ScheduleHazardRecognizer.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+
+using namespace llvm;
+
+constexpr int kLongestHazard = 19;
+
+static int countWaitStates(const MachineInstr &instruction) {
+  if (instruction.isBundle() || instruction.isMetaInstruction() ||
+      instruction.isInlineAsm())
+    return 0;
+  const TargetInstrInfo *info =
+      instruction.getMF()->getSubtarget().getInstrInfo();
+  return info->getName(instruction.getOpcode()) == "S_NOP"
+             ? instruction.getOperand(0).getImm() + 1
+             : 1;
+}
+
+namespace {
+/// The hazard recognizer walks back through each block once, so where two paths
+/// lead from a hazard it may measure the longer one. It takes predecessors in
+/// their order, so this puts the shortest path first and asks again. It also
+/// counts a jump that a taken branch before it skips, so those are left out
+/// meanwhile.
+struct WaitOnShortestPaths : MachineFunctionPass {
+  WaitOnShortestPaths() : MachineFunctionPass(ID) {}
+
+  /// The shortest path from the end of a block to the start of a later one.
+  struct Path {
+    MachineBasicBlock *next;
+    int waitStates;
+    bool hasRival = false;
+  };
+  using Paths = MapVector<MachineBasicBlock *, Path>;
+
+  /// Adds the paths to `block`, whose start is `waitStates` before the goal.
+  static void findPaths(MachineBasicBlock &block, int waitStates,
+                        Paths &paths) {
+    for (MachineBasicBlock *earlier : block.predecessors()) {
+      auto [known, isNew] = paths.insert({earlier, {&block, waitStates}});
+      if (!isNew) {
+        known->second.hasRival = true;
+        if (known->second.waitStates <= waitStates)
+          continue;
+        known->second = {&block, waitStates, /*hasRival=*/true};
+      }
+      int total = waitStates;
+      for (MachineInstr &instruction : reverse(earlier->instrs()))
+        if ((total += countWaitStates(instruction)) > kLongestHazard)
+          break;
+      if (total <= kLongestHazard)
+        findPaths(*earlier, total, paths);
+    }
+  }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    // Later chips count instructions in hardware.
+    if (function.getSubtarget().checkFeatures("+gfx10-insts"))
+      return false;
+    const TargetInstrInfo *info = function.getSubtarget().getInstrInfo();
+    std::unique_ptr<ScheduleHazardRecognizer> recognizer(
+        info->CreateTargetPostRAHazardRecognizer(function));
+    DenseMap<MachineBasicBlock *, MachineInstr *> jumps;
+    for (MachineBasicBlock &block : function)
+      if (hasNItemsOrMore(block.terminators(), 2))
+        jumps[&block] = block.remove(&block.back());
+    for (MachineBasicBlock &block : function) {
+      Paths paths;
+      findPaths(block, 0, paths);
+      for (auto [start, shortest] : paths) {
+        if (!shortest.hasRival && !jumps.contains(start))
+          continue;
+        MachineBasicBlock *from = start;
+        do {
+          MachineBasicBlock *to = paths.lookup(from).next;
+          std::iter_swap(to->pred_begin(), find(to->predecessors(), from));
+          from = to;
+        } while (from != &block);
+        int passed = shortest.waitStates;
+        for (MachineInstr &instruction : block) {
+          if (passed > kLongestHazard)
+            break;
+          if (unsigned missing = recognizer->PreEmitNoops(&instruction))
+            info->insertNoops(block, instruction, missing);
+          passed += countWaitStates(instruction);
+        }
+      }
+    }
+    for (auto [block, jump] : jumps)
+      block->push_back(jump);
+    return true;
+  }
+
+  static inline char ID; // NOLINT(readability-identifier-naming)
+};
+
+/// On gfx950, the hazard recognizer lets a vector instruction overwrite the
+/// result of a 16x16 MFMA of f64 as soon as on gfx942, where that is twice as
+/// fast. It matters where part of the result is unused.
+struct WaitForF64Mfma : MachineFunctionPass {
+  WaitForF64Mfma() : MachineFunctionPass(ID) {}
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    const TargetSubtargetInfo &chip = function.getSubtarget();
+    if (!chip.checkFeatures("+gfx950-insts"))
+      return false;
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &mfma : block)
+        if (chip.getInstrInfo()
+                ->getName(mfma.getOpcode())
+                .starts_with("V_MFMA_F64_16X16"))
+          guard(block, std::next(mfma.getIterator()),
+                mfma.getOperand(0).getReg(), kLongestHazard);
+    return true;
+  }
+
+  /// Keeps writes of `result` from the `left` wait states from `next` on.
+  static void guard(MachineBasicBlock &block, MachineBasicBlock::iterator next,
+                    Register result, int left) {
+    const TargetSubtargetInfo &chip = block.getParent()->getSubtarget();
+    for (; left > 0 && next != block.end(); ++next) {
+      StringRef opcode = chip.getInstrInfo()->getName(next->getOpcode());
+      if (opcode.starts_with("V_") && !opcode.starts_with("V_MFMA") &&
+          next->modifiesRegister(result, chip.getRegisterInfo()))
+        return chip.getInstrInfo()->insertNoops(block, next, left);
+      left -= countWaitStates(*next);
+    }
+    if (left > 0)
+      for (MachineBasicBlock *successor : block.successors())
+        guard(*successor, successor->begin(), result, left);
+  }
+
+  static inline char ID; // NOLINT(readability-identifier-naming)
+};
+
+} // namespace
+
+void mlir::ck::addMissedWaitStates(legacy::PassManager &passes) {
+  passes.add(new WaitOnShortestPaths);
+  passes.add(new WaitForF64Mfma);
+}
