@@ -85,7 +85,7 @@ def test_typed_functions_from_c(package, tmp_path):
         "cmake_minimum_required(VERSION 3.25)\nproject(client C)\n"
         "find_package(ck_mlir REQUIRED COMPONENTS bundle)\n"
         "add_compile_options(-Wall -Wextra -Werror)\n"
-        "ck_mlir_add_library(mine SOURCES a.mlir b.mlir GPU_TARGETS gfx90a:xnack- gfx1100)\n"
+        "ck_mlir_add_library(mine SOURCES a.mlir b.mlir c.mlir GPU_TARGETS gfx90a:xnack- gfx1100)\n"
         "add_executable(client main.c)\ntarget_link_libraries(client mine)\n"
     )
     for name, element in (("a", "f16"), ("b", "f32")):
@@ -94,23 +94,25 @@ def test_typed_functions_from_c(package, tmp_path):
             f"  %y = arith.negf %x : tensor<?x3x{element}>\n"
             f"  return %y : tensor<?x3x{element}>\n}}\n"
         )
+    shutil.copy(ROOT / "test/Inputs/programs/tile-among-ops.mlir", tmp_path / "c.mlir")
     (tmp_path / "main.c").write_text("""
         #include <mine.h>
         #include <stdio.h>
         #include <stdlib.h>
         int main(void) {
-          CKDevice *device; mine_t *mine; CKValue a, b; size_t size;
+          CKDevice *device; mine_t *mine; CKValue a, b, c; size_t size;
           if (ckDeviceCreate(CKDriverHIP, getenv("CK_HIP_LIBRARY"), 0, &device) ||
               mine_create(device, &mine) || mine_a_query(mine, (CKF16 *)0, 5, &a, &size) ||
-              mine_b_query(mine, (float *)0, 7, &b, &size))
+              mine_b_query(mine, (float *)0, 7, &b, &size) ||
+              mine_main_query(mine, (CKF16 *)0, 9, (CKF16 *)0, &c, &size))
             return puts(ckGetLastError()), 1;
-          printf("%d %d", (int)a.shape[0], (int)b.shape[0]);
+          printf("%d %d %d", (int)a.shape[0], (int)b.shape[0], (int)c.shape[0]);
           mine_destroy(mine);
         }""")
     configure(tmp_path, tmp_path / "build", package)
     execute("cmake", "--build", tmp_path / "build")
     client = tmp_path / "build/client"
-    assert simulate(package, "gfx1100", client).out == "5 7"
+    assert simulate(package, "gfx1100", client).out == "5 7 9"
     assert "gfx942" in simulate(package, "gfx942", client, status=1).out
 
     shutil.copy(tmp_path / "a.mlir", tmp_path / "b.mlir")

@@ -6,6 +6,10 @@
 // RUN: FileCheck %s < %t.stock
 // CHECK: gpu.launch_func @kernels::@f_0
 
+// RUN: mlir-opt --load-dialect-plugin=%plugin --load-pass-plugin=%plugin %{pipeline} \
+// RUN:   %S/../Inputs/programs/tile-among-ops.mlir | FileCheck %s --check-prefix=TILES
+// TILES-COUNT-3: gpu.launch_func
+
 // RUN: mlir-opt --load-pass-plugin=%plugin --pass-pipeline='builtin.module(convert-linalg-to-ck)' \
 // RUN:   %examples/embedding/model.mlir | FileCheck %s --check-prefix=IMPORT
 // IMPORT: ck.gemm "mk,nk->mn"
