@@ -392,6 +392,13 @@ static SmallVector<std::array<int64_t, 3>> chooseSizes(const TileCode &code) {
   }
   for (char letter : code.groupingSizes)
     second[tile::kSizeLetters.find(letter)] = 256;
+  tile::KernelOp kernel = code.kernel;
+  for (auto [small, large, group] : llvm::zip_equal(
+           first, second,
+           tile::getGroupSizes(kernel.getSteps(), *kernel.getBody()))) {
+    small = std::gcd(small, group);
+    large = std::gcd(large, group);
+  }
   return {first, second};
 }
 

@@ -298,15 +298,18 @@ Error Run::verify() {
                                 llvm::join(counts->examples, "\n  "));
       continue;
     }
+    if (counts->unwritten) {
+      mistakes += llvm::formatv("\nin result {0}, the program never stores {1} "
+                                "of {2} elements",
+                                i, counts->unwritten, counts->compared);
+      continue;
+    }
     say("  verified against the CPU reference: {0} elements exactly, {1} "
         "within the error bound",
         counts->exact, counts->compared - counts->exact - counts->unbounded);
-    if (counts->unwritten)
-      say("  not verified: {0} elements, which the program never stores",
-          counts->unwritten);
-    if (counts->unbounded > counts->unwritten)
+    if (counts->unbounded)
       say("  not verified: {0} elements, for which there is no bound",
-          counts->unbounded - counts->unwritten);
+          counts->unbounded);
   }
   if (!mistakes.empty())
     return fault("wrong results{0}", mistakes);

@@ -209,6 +209,27 @@ def test_a_wide_access_stops_at_the_last_row_of_its_tile(rng):
     np.testing.assert_array_equal(rows(x, out=out), np.where(np.arange(64)[:, None] < 33, x, 7))
 
 
+@pytest.mark.parametrize("group", [32, 48])
+def test_an_open_size_divides_the_groups_that_it_steps_through(check, rng, group):
+    @tile.kernel
+    def scaled(a: Tensor, b: Tensor, scales: Tensor):
+        c = Tensor.empty((a.shape[0], b.shape[1]), "f32")
+        for i, j in tile.grid(*c.shape, step=(m, n)):
+            acc = tile.zeros((m, n))
+            for p in range(0, a.shape[1], k):
+                acc += a[i : i + m, p : p + k] @ (
+                    b[p : p + k, j : j + n] * scales[p // group, j : j + n]
+                )
+            c[i : i + m, j : j + n] = tile.clip(acc, -60, 50)
+        return c
+
+    a, b, scales = normal(rng, 16, 1100), normal(rng, 1100, 50), normal(rng, 35, 50)
+    expected = np.clip(a @ (b * scales.repeat(group, 0)[:1100]), -60, 50)
+    check(scaled, a, b, scales, expected=expected, tolerance=1e-3)
+    with pytest.raises(ck.CompileError, match=f"groups of {group}, so its size 'k' must divide"):
+        scaled(a, b, scales, schedule={"tile": (16, 16, 64)})
+
+
 def test_tensors_without_axes(check, rng):
     @tile.kernel
     def total(x: Tensor, factor: Tensor):

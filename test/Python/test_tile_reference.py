@@ -186,6 +186,5 @@ def test_ck_run_names_the_line_and_what_is_never_stored(tools, rng):
     x = normal(rng, 8, dtype=np.float32)
     done = tools.ck_run(overlapping.program(x), "--verify", "--device=sim", status=1)
     assert "y[i : i + 5] = x[i : i + 5]" in done.err
-    done = tools.reported_run(half.program(x), "--verify")
-    assert "3 elements exactly" in done.out
-    assert "not verified: 5 elements, which the program never stores" in done.out
+    done = tools.ck_run(half.program(x), "--verify", "--device=sim", status=2)
+    assert "in result 0, the program never stores 5 of 8 elements" in done.err

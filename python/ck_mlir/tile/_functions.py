@@ -74,6 +74,10 @@ def minimum(x: Operand, y: Operand) -> Tile:
     return operate("minimum", x, y)
 
 
+def clip(x: Operand, low: Operand, high: Operand) -> Tile:
+    return minimum(maximum(x, low), high)
+
+
 def apply(op: str, *operands: Operand) -> Tile:
     """Any `arith` or `math` op whose operands have one type, such as "math.atan2"."""
     made = common_type(given := [*map(operand, operands)])

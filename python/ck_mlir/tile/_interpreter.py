@@ -74,6 +74,10 @@ class _Call:
                     return jump
             except (ArgumentError, NameError) as error:
                 raise self.explain(error, statement) from None
+            except TypeError as error:
+                if "__array_ufunc__" in str(error):
+                    error.add_note("NumPy's functions take no tile; use tile.exp and its like")
+                raise
             finally:
                 stack.pop()
         return None

@@ -183,7 +183,9 @@ class Tile:
             "run it over a tuple or a list"
         )
 
-    def __getitem__(self, _: object) -> NoReturn:
+    def __getitem__(self, subscript: object) -> NoReturn:
+        if isinstance(subscript, tuple) and any(part is None for part in subscript):
+            raise mistake("a tile has two axes already, also after a reduction; drop the None")
         raise mistake("a tile cannot be indexed; load the part that you need from its tensor")
 
     def __setitem__(self, _: object, value: object) -> NoReturn:

@@ -40,7 +40,11 @@ def common_sides(shapes: Iterable[Sides]) -> Sides:
     tiles = [sides for sides in shapes if sides]
     extents = [set(along) - {1} for along in zip(*tiles, strict=True)]
     if any(len(along) > 1 for along in extents):
-        raise mistake(f"the shapes {' and '.join(map(spell, tiles))} do not broadcast to one")
+        advice = "; for a column, add None to a row's subscript, or take its .T"
+        raise mistake(
+            f"the shapes {' and '.join(map(spell, tiles))} do not broadcast to one"
+            + advice * any(sides[0] == 1 for sides in tiles)
+        )
     return tuple(along.pop() if along else 1 for along in extents)
 
 

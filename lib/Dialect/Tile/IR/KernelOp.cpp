@@ -249,10 +249,17 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError("cannot have a schedule that splits sums; give the grid "
                        "an axis for that, and store atomically");
   std::string open = getOpenSizes(getSteps(), *getBody());
-  for (auto [letter, size] : llvm::zip(kSizeLetters, schedule.getTile()))
+  for (auto [letter, size, group] :
+       llvm::zip(kSizeLetters, schedule.getTile(),
+                 getGroupSizes(getSteps(), *getBody()))) {
+    if (group % size != 0)
+      return emitOpError("loads by groups of ")
+             << group << ", so its size '" << Twine(letter)
+             << "' must divide that, but the schedule has " << size;
     if (size != 1 && !StringRef(open).contains(letter))
       return emitOpError("has no open size '")
              << Twine(letter)
              << "', so its schedule's tile needs 1 there, but has " << size;
+  }
   return success();
 }

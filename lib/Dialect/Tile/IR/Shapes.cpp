@@ -8,6 +8,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -87,6 +88,35 @@ std::string tile::getOpenSizes(ArrayAttr steps, Block &body) {
   std::string letters(kSizeLetters);
   llvm::erase_if(letters, [&](char c) { return !StringRef(used).contains(c); });
   return letters;
+}
+
+/// The open size by which `index` steps, or 0.
+static char getStepLetter(Value index, ArrayAttr steps, Block &body) {
+  if (scf::ForOp loop = scf::getForInductionVarOwner(index)) {
+    auto size = loop.getStep().getDefiningOp<SizeOp>();
+    return size ? size.getLetter().front() : 0;
+  }
+  auto argument = dyn_cast<BlockArgument>(index);
+  return argument && argument.getOwner() == &body &&
+                 argument.getArgNumber() < steps.size()
+             ? Extent::get(steps[argument.getArgNumber()])->letter
+             : 0;
+}
+
+std::array<int64_t, 3> tile::getGroupSizes(ArrayAttr steps, Block &body) {
+  std::array<int64_t, 3> groups = {};
+  body.walk([&](Operation *op) {
+    if (!isa<arith::FloorDivSIOp, arith::DivSIOp, arith::DivUIOp>(op) ||
+        llvm::none_of(op->getUsers(), llvm::IsaPred<LoadOp, GatherOp>))
+      return;
+    std::optional<int64_t> group = getConstantIntValue(op->getOperand(1));
+    if (char letter = getStepLetter(op->getOperand(0), steps, body);
+        letter && group > 1) {
+      int64_t &known = groups[kSizeLetters.find(letter)];
+      known = std::gcd(known, *group);
+    }
+  });
+  return groups;
 }
 
 ArrayAttr tile::setOpenSizes(ArrayAttr steps, Block &body,

@@ -10,6 +10,8 @@
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
@@ -42,6 +44,8 @@ private:
   const Schedule &fixed;
   std::string &complaint;
   std::string open;
+  /// What the open sizes must divide, or 0.
+  std::array<int64_t, 3> groups;
   /// The distinct shapes of the kernel's tiles.
   SmallVector<Shape> shapes;
 };
@@ -52,6 +56,7 @@ Search::Search(const Dataflow &dataflow, const Target &target,
     : dataflow(dataflow), target(target), fixed(fixed), complaint(complaint) {
   kernel::TilesOp op = dataflow.op;
   open = getOpenSizes(op.getSteps(), dataflow.body);
+  groups = getGroupSizes(op.getSteps(), dataflow.body);
   dataflow.body.walk([&](Operation *inner) {
     for (Type type : llvm::make_filter_range(inner->getResultTypes(), isTile))
       if (!llvm::is_contained(shapes, getShape(type)))
@@ -80,7 +85,7 @@ std::optional<Candidate> Search::evaluate(const Ranges &ranges,
 //===----------------------------------------------------------------------===//
 
 std::optional<std::array<int, 2>> Search::matchMatmul() const {
-  if (dataflow.mmas.empty() || !dataflow.gridSides[0] || !dataflow.gridSides[1])
+  if (dataflow.mmas.empty())
     return std::nullopt;
   const Mma &first = dataflow.mmas.front();
   MmaOp op = first.op;
@@ -110,11 +115,17 @@ KernelSpec Search::describeMatmul(const Ranges &ranges) const {
   spec.alignment = dataflow.alignment;
   spec.has64BitOffsets = dataflow.has64BitOffsets;
   std::array<AffineExpr, 3> dims;
+  scf::ForOp loop = mma.operands[0].loop;
+  // A side that is no axis of the grid is as long as the loops around make it.
+  int64_t repeats = std::ceil(ranges.countRuns(loop->getBlock()));
   for (int side : {0, 1})
     dims[side] = spec.addAxis(
         side ? AxisKind::N : AxisKind::M,
-        launch.getAxes().getAxes()[*dataflow.gridSides[side]].extent);
-  scf::ForOp loop = mma.operands[0].loop;
+        dataflow.gridSides[side]
+            ? launch.getAxes().getAxes()[*dataflow.gridSides[side]].extent
+            : getAffineConstantExpr(ranges.getShape(op)[side] *
+                                        std::exchange(repeats, 1),
+                                    op.getContext()));
   IndexRange end = ranges.get(loop.getUpperBound());
   dims[2] = spec.addAxis(
       AxisKind::K, getAffineConstantExpr(std::max<int64_t>(end.typical, 1),
@@ -143,6 +154,9 @@ KernelSpec Search::describeMatmul(const Ranges &ranges) const {
   }
   if (auto store = dyn_cast_if_present<AccessOpInterface>(mma.user))
     spec.outputs = {describe(store, mma.isUserTransposed, {dims[0], dims[1]})};
+  else
+    spec.outputs = {
+        {op, {{dims[1], {}, getAffineConstantExpr(1, op.getContext())}}}};
   return spec;
 }
 
@@ -153,6 +167,7 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
   constexpr size_t kSpare = 24;
   // What all chosen sizes are multiples of.
   constexpr int kUnit = 16;
+  constexpr double kHarmlessOvershoot = 1.1;
   std::optional<std::array<int, 2>> counts = matchMatmul();
   if (!counts)
     return {};
@@ -161,20 +176,20 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
   std::array extents = {getShape(op.getType())[0], getShape(op.getType())[1],
                         getShape(op.getLhs().getType())[1]};
   std::array factors = {(*counts)[0], (*counts)[1], 1};
-  bool isFixed = !fixed.tile.empty() || open.empty();
-  Ranges ranges(dataflow, fixed.tile.empty() ? Sizes(3, kUnit) : fixed.tile);
+  Sizes given = fixed.tile;
+  if (given.empty())
+    for (int64_t group : groups)
+      given.push_back(std::gcd(kUnit, group));
+  Ranges ranges(dataflow, given);
+  std::string letters;
+  for (Extent extent : extents)
+    if (extent.letter && fixed.tile.empty())
+      letters += extent.letter;
+  if (fixed.tile.empty() && !std::ranges::is_permutation(letters, open))
+    return {};
+  KernelSpec spec = describeMatmul(ranges);
   Schedule joint = fixed;
   joint.tile.clear();
-  std::string letters;
-  for (auto [extent, factor] : llvm::zip_equal(extents, factors)) {
-    letters += extent.letter;
-    if (isFixed)
-      joint.tile.push_back(ranges.resolve(extent) * factor);
-  }
-  KernelSpec spec = describeMatmul(ranges);
-  if (spec.outputs.empty() ||
-      (!isFixed && !std::ranges::is_permutation(letters, kSizeLetters)))
-    return {};
   // Only a producer wave can put what it has computed beside TMA's copies.
   if (!joint.copy && !target.has(Feature::Tma))
     for (const MmaOperand &operand : mma.operands)
@@ -200,16 +215,45 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
       size.epilogueInstructions +=
           kernel::countInstructions(inner) / dataflow.mmas.size();
 
-  std::string ignored;
+  auto rank = [&](size_t count) {
+    std::string ignored;
+    return kernel::findSchedules(spec, target, joint, size, /*maySplit=*/false,
+                                 count, ignored);
+  };
+  // The nearest tile that the kernel's own sizes allow.
+  auto allow = [&](Sizes tile) {
+    for (auto [side, extent, factor] : llvm::zip_equal(tile, extents, factors))
+      if (!extent.letter || !fixed.tile.empty())
+        side = ranges.resolve(extent) * factor;
+      else
+        side =
+            std::gcd(side, groups[kSizeLetters.find(extent.letter)] * factor);
+    return tile;
+  };
+  SmallVector<Candidate, 0> ranked;
+  llvm::SetVector<Sizes, SmallVector<Sizes>, std::set<Sizes>> others;
+  if (letters.empty())
+    others.insert(allow(Sizes(3)));
+  else
+    for (Candidate &candidate : rank(limit + kSpare))
+      if (Sizes tile = allow(candidate.schedule.tile);
+          tile != candidate.schedule.tile)
+        others.insert(tile);
+      else
+        ranked.push_back(candidate);
+  for (const Sizes &tile : others) {
+    joint.tile = tile;
+    ranked.append(rank(limit + kSpare / others.size()));
+  }
+  llvm::sort(ranked);
+
   SmallVector<Schedule> found;
-  for (Candidate &candidate :
-       kernel::findSchedules(spec, target, joint, size, /*maySplit=*/false,
-                             limit + kSpare, ignored)) {
+  for (Candidate &candidate : ranked) {
     Schedule &schedule = candidate.schedule;
     Sizes sizes = fixed.tile.empty() ? Sizes(3, 1) : fixed.tile;
     bool isWhole = true;
     for (auto [i, extent] : llvm::enumerate(extents)) {
-      if (!isFixed)
+      if (extent.letter && fixed.tile.empty())
         sizes[kSizeLetters.find(extent.letter)] = schedule.tile[i] / factors[i];
       // Parts of other sizes would get a narrower swizzle than the whole.
       int part = schedule.tile[i] / factors[i];
@@ -218,8 +262,17 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
                                      llvm::isPowerOf2_32(part));
     }
     schedule.tile = sizes;
-    if (isWhole && found.size() < limit &&
-        evaluate(Ranges(dataflow, sizes), schedule))
+    if (!isWhole || found.size() == limit ||
+        llvm::is_contained(found, schedule))
+      continue;
+    Ranges own(dataflow, sizes);
+    std::optional<Candidate> checked = evaluate(own, schedule);
+    // The ranking took a loop's tiles for workgroups, and saw none of the tiles
+    // that the loop carries.
+    if (checked &&
+        ((dataflow.gridSides[0] && dataflow.gridSides[1]) ||
+         ((letters.empty() || own.countWorkgroups() >= target.numCUs) &&
+          checked->overshoot <= kHarmlessOvershoot)))
       found.push_back(schedule);
   }
   return found;
@@ -244,7 +297,10 @@ SmallVector<Sizes> Search::listSizes() const {
     SmallVector<Sizes> longer;
     for (Sizes sizes : all) {
       for (int size = least; size <= most; size *= 2) {
-        sizes[kSizeLetters.find(letter)] = size;
+        size_t side = kSizeLetters.find(letter);
+        sizes[side] = std::gcd(size, groups[side]);
+        if (size != least && sizes[side] != size)
+          break;
         Ranges ranges(dataflow, sizes);
         if (size == least || llvm::all_of(shapes, [&](Shape shape) {
               return (shape[0].letter != letter && shape[1].letter != letter) ||
@@ -380,5 +436,19 @@ SmallVector<Schedule> tile::findSchedules(const Dataflow &dataflow,
   }
   Search search(dataflow, target, fixed, complaint);
   SmallVector<Schedule> found = search.runAsMatmul(limit);
-  return found.empty() ? search.run(limit) : found;
+  if (!found.empty())
+    return found;
+  // A matmul with too few workgroups gets its tile here, and then its pipeline.
+  found = search.run(limit);
+  for (Schedule &schedule : found) {
+    Schedule shape = fixed;
+    shape.tile = schedule.tile;
+    shape.waves = schedule.waves;
+    std::string ignored;
+    for (const Schedule &better :
+         Search(dataflow, target, shape, ignored).runAsMatmul(1))
+      if (!llvm::is_contained(found, better))
+        schedule = better;
+  }
+  return found;
 }

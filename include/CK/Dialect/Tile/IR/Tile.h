@@ -50,6 +50,10 @@ LogicalResult verifyKernelBody(Block &body);
 /// The letters of the open sizes of a kernel with these `steps`, in the order
 /// of `kSizeLetters`.
 std::string getOpenSizes(ArrayAttr steps, Block &body);
+/// For m, n and k, a number that the size must divide, or 0. Where an index
+/// that steps by the size is divided by a constant to say what to load, as for
+/// the scale of a group, no step may straddle two groups.
+std::array<int64_t, 3> getGroupSizes(ArrayAttr steps, Block &body);
 /// Gives the open sizes of `body` the values that `sizes` has for m, n and k,
 /// and returns `steps` as numbers.
 ArrayAttr setOpenSizes(ArrayAttr steps, Block &body, ArrayRef<int> sizes);
