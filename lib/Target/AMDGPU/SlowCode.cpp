@@ -48,7 +48,26 @@ static void shiftNibblesOut(Function &function) {
   }
 }
 
+/// Divides indices in 32 bits again. The optimizer narrows those that it knows
+/// to be small, and a division of 16 bits takes twice the instructions.
+static void widenDivisions(Function &function) {
+  for (Instruction &op : make_early_inc_range(instructions(function))) {
+    if (!op.getType()->isIntegerTy(16) ||
+        !is_contained({Instruction::UDiv, Instruction::URem}, op.getOpcode()) ||
+        !isa<ConstantInt>(op.getOperand(1)))
+      continue;
+    IRBuilder<> b(&op);
+    Value *dividend = b.CreateZExt(op.getOperand(0), b.getInt32Ty());
+    Value *wide =
+        b.CreateBinOp(cast<BinaryOperator>(op).getOpcode(), dividend,
+                      b.CreateZExt(op.getOperand(1), b.getInt32Ty()));
+    op.replaceAllUsesWith(b.CreateTrunc(wide, op.getType()));
+    op.eraseFromParent();
+  }
+}
+
 void mlir::ck::avoidSlowCode(Function &function) {
+  widenDivisions(function);
   shiftNibblesOut(function);
   splitLongBlocks(function);
 }

@@ -354,7 +354,7 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
     if (!llvm::is_contained(schedules, schedule))
       schedules.push_back(schedule);
     // One producer wave leaves room for more workgroups.
-    if (takesAll && schedule.copy == Engine && !fixed.loaders)
+    if (schedule.copy == Engine && !fixed.loaders)
       schedules.emplace_back(schedule).loaders = 1;
   }
   return schedules;

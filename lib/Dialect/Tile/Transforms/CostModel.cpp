@@ -258,7 +258,9 @@ kernel::Candidate tile::estimate(const LayoutAssignment &layouts,
   auto getBusy = [&](double workgroups) {
     double perSimd = std::ceil(workgroups * waves / Target::kSimdsPerCU);
     double overlap = perSimd == 1 || workgroups == 1 ? 1 : 1.5;
-    return blend(3, {perSimd * blend(overlap, {work.matrix, work.vector}),
+    // Few waves cannot fill the gaps between dependent instructions.
+    double vector = work.vector * (1 + 0.5 / perSimd);
+    return blend(3, {perSimd * blend(overlap, {work.matrix, vector}),
                      workgroups * work.shared, workgroups * work.cache});
   };
   auto getRound = [&](double workgroups) {
