@@ -11,6 +11,7 @@ ck_add_mlir_library(CKTileTransforms
   Transforms/CostModel.cpp
   Transforms/Dataflow.cpp
   Transforms/LayoutAssignment.cpp
+  Transforms/MatmulCandidates.cpp
   Transforms/MmaTilings.cpp
   Transforms/Ranges.cpp
   Transforms/ScheduleTiles.cpp

@@ -132,3 +132,13 @@ func.func @tensor_without_extents(%on: i1, %y: !ck_plan.buffer<f32>) {
   }
   return
 }
+
+// -----
+
+func.func @negative_extent(%on: i1, %y: !ck_plan.buffer<f32>) {
+  // expected-error @+1 {{needs extents that are not negative}}
+  ck_kernel.tiles #ck_kernel.axes<[batch 64]> steps [16] when %on sources(%y : !ck_plan.buffer<f32>) views [#ck_kernel.view<[d0 in -1 stride 1]>] {
+  ^bb0(%i: index, %Y: memref<?xf32>):
+  }
+  return
+}

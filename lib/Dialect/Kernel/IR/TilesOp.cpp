@@ -51,6 +51,11 @@ LogicalResult TilesOp::verifyRegions() {
         !describes(cast<ViewAttr>(views.front()).getCoordinates(), tensor))
       return emitOpError("needs a source and a view for ")
              << type << ", but has " << source.getType();
+    for (const Coordinate &coordinate :
+         cast<ViewAttr>(views.front()).getCoordinates())
+      if (getConstant(coordinate.bound).value_or(0) < 0)
+        return emitOpError("needs extents that are not negative, but has ")
+               << views.front();
     if (failed(verifySymbols(
             *this, {}, cast<ViewAttr>(views.consume_front()).getCoordinates(),
             getSymbols().size())))

@@ -25,6 +25,40 @@ SmallVector<kernel::Schedule> findSchedules(const Dataflow &dataflow,
                                             size_t limit,
                                             std::string &complaint);
 
+/// Values for m, n and k.
+using Sizes = SmallVector<int, 3>;
+
+/// The state of `findSchedules`.
+class Search {
+public:
+  Search(const Dataflow &dataflow, const Target &target,
+         const kernel::Schedule &fixed, std::string &complaint);
+
+  SmallVector<kernel::Schedule> runAsMatmul(size_t limit);
+  SmallVector<kernel::Schedule> run(size_t limit);
+
+private:
+  /// How many MMAs stand side by side along m and n, if the kernel is a matmul.
+  std::optional<std::array<int, 2>> matchMatmul() const;
+  kernel::KernelSpec describeMatmul(const Ranges &ranges) const;
+  SmallVector<Sizes> listSizes() const;
+  /// `schedule` with each way to bring operands, or with just the plainest.
+  SmallVector<kernel::Schedule> listPipelines(kernel::Schedule schedule,
+                                              bool takesAll) const;
+  std::optional<kernel::Candidate> evaluate(const Ranges &ranges,
+                                            kernel::Schedule schedule);
+
+  const Dataflow &dataflow;
+  const Target &target;
+  const kernel::Schedule &fixed;
+  std::string &complaint;
+  std::string open;
+  /// What the open sizes must divide, or 0.
+  std::array<int64_t, 3> groups;
+  /// The distinct shapes of the kernel's tiles.
+  SmallVector<Shape> shapes;
+};
+
 } // namespace mlir::ck::tile
 
 #endif // CK_LIB_DIALECT_TILE_TRANSFORMS_CANDIDATES_H

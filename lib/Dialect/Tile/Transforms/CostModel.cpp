@@ -118,10 +118,15 @@ void Work::addOperand(const MmaTiling &own, int number) {
   scf::ForOp loop = operand.loop;
   stalls +=
       speeds.memoryLatency * (loop ? ranges.countRuns(loop->getBlock()) : runs);
-  stalls +=
-      runs * (tiling.mma.isWarpSpecialized
-                  ? kMbarrier + speeds.cacheLatency / (4.0 * tiling.prefetch)
-                  : kBarrier * (path.shared.buffers == 1 ? 2 : 1));
+  stalls += runs * (tiling.mma.isWarpSpecialized
+                        ? kMbarrier
+                        : kBarrier * (path.shared.buffers == 1 ? 2 : 1));
+  // A step that does more than multiply outlasts its copies anyway.
+  if (tiling.mma.isWarpSpecialized)
+    stalls +=
+        runs * speeds.cacheLatency / 4.0 /
+        (ranges.dataflow.onlyAccumulates(block->getParentOp()) ? tiling.prefetch
+                                                               : 1);
 }
 
 void Work::add(const MmaTiling &own, double runs) {
