@@ -79,7 +79,7 @@ class Compilation:
         """The first product's tiles, coloured by thread and by LDS bank."""
         if not _checks.is_integer(banks) or banks < 1:
             raise ArgumentError(f"banks must be an integer of at least 1, but is {banks!r}")
-        return draw(dict(self.ir()).get("convert-kernel-to-wave", ""), banks)
+        return draw(dict(self.ir()).get("ck-pipeline-loops", ""), banks)
 
     def llvm_ir(self) -> str:
         return self._translate("llvmir").decode()

@@ -463,6 +463,11 @@ def test_schedules_and_remarks(rng):
     assert remark.startswith(__file__) and "another layout" in remark
 
 
+def test_the_picture(rng):
+    product(normal(rng, 64, 32), normal(rng, 32, 64), 1.0, target="gfx942")
+    assert "in LDS" in str(ck.last_module().compilation.picture())
+
+
 def test_wrong_arguments(rng):
     a = normal(rng, 8, 8)
     for arguments, message in [

@@ -92,8 +92,8 @@ def test_random_data_follows_the_seed(tools, code_object):
 
 def test_print_plan(tools, code_object):
     text = tools.ck_run(code_object, "--print-plan").out
-    assert '\n        ["dim", 0, 0],\n' in text
     plan = json.loads(text)
+    assert text.startswith('{\n  "functions": [\n') and '["dim", 0, 0]' in json.dumps(plan)
     assert (plan["version"], plan["target"]) == (1, "gfx942")
     assert [function["name"] for function in plan["functions"]] == ["subtract"]
 
