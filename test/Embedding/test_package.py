@@ -49,7 +49,9 @@ def test_the_tools_find_the_simulator(prefix):
 def test_nothing_internal_is_installed(prefix):
     for file in [*prefix.glob("include/**/*.*"), *prefix.glob("lib/cmake/**/*.cmake")]:
         text = file.read_text()
-        assert not re.search(r"Dialect/(Kernel|Tile/Transforms|Wave|Lane|Plan)", f"{file} {text}"), file
+        assert not re.search(
+            r"Dialect/(Kernel|Tile/Transforms|Wave|Lane|Plan)", f"{file} {text}"
+        ), file
         assert str(BUILD) not in text, file
         for header in re.findall(r'#include "(CK.*)"', text):
             assert (prefix / "include" / header).exists(), (file, header)

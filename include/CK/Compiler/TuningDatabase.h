@@ -12,7 +12,7 @@
 #ifndef CK_COMPILER_TUNINGDATABASE_H
 #define CK_COMPILER_TUNINGDATABASE_H
 
-#include "mlir/IR/MLIRContext.h"
+#include "mlir/IR/Operation.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/JSON.h"
 

@@ -58,9 +58,8 @@ static void widenDivisions(Function &function) {
       continue;
     IRBuilder<> b(&op);
     Value *dividend = b.CreateZExt(op.getOperand(0), b.getInt32Ty());
-    Value *wide =
-        b.CreateBinOp(cast<BinaryOperator>(op).getOpcode(), dividend,
-                      b.CreateZExt(op.getOperand(1), b.getInt32Ty()));
+    Value *wide = b.CreateBinOp(cast<BinaryOperator>(op).getOpcode(), dividend,
+                                b.CreateZExt(op.getOperand(1), b.getInt32Ty()));
     op.replaceAllUsesWith(b.CreateTrunc(wide, op.getType()));
     op.eraseFromParent();
   }
