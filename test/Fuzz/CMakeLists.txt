@@ -45,4 +45,4 @@ ck_add_fuzzer(profiler Profiler.cpp
     Support/InputFiles.cpp)
 ck_add_fuzzer(tuning Tuning.cpp
   SOURCES Compiler/TuningDatabase.cpp Support/InputFiles.cpp
-  LINK CKDialect MLIR)
+  LINK CKDialect CKTileDialect MLIR)
