@@ -14,12 +14,13 @@ from pathlib import Path
 import numpy as np
 from aiter_kernels import launcher
 from aiter_kernels.checkout import Measurement, read_measurements
-from aiter_kernels.problems import Kernel, Problem
+from aiter_kernels.problems import Array, Kernel, Problem
 from aiter_kernels.repairs import repair
 from comparison.cache import Json
 from comparison.machine import Failure, Machine
 from comparison.report import format_header, format_line
 from host import BUILD
+from scipy.optimize import least_squares
 
 # Of the largest element. Results are bf16, and so are the partial sums of a split.
 TOLERANCE = 0.01
@@ -29,19 +30,17 @@ COMPUTE_UNITS = {"gfx942": 304, "gfx950": 256}
 
 def check_kernel(machine: Machine, problem: Problem) -> tuple[list[str], bool]:
     """Returns the kernel's cells of the table, and whether it ends up clean and right."""
-    data, expected = problem.make_data(np.random.default_rng(0))
-    original, repaired = problem.kernel.path.read_bytes(), repair(problem.kernel)
-    attempts = [(original, True), (repaired, False)]
+    data = problem.make_data(np.random.default_rng(0))
     faults: list[str] = []
-    for code, checks_wait_states in attempts:
+    for load, checks_wait_states in ((Kernel.read, True), (repair, False)):
         try:
-            result = launcher.run(machine, problem, code, data, checks_wait_states)
+            results = launcher.run(machine, problem, load, data, checks_wait_states)
         except Failure as failure:
             faults.append(", ".join(sorted({f.split(":")[0] for f in str(failure).splitlines()})))
             continue
-        error = abs(result - expected.ravel()).max() / abs(expected).max()
-        cells = ["".join(faults), "yes" * (code != original), f"{error:.2%}"]
-        return cells, bool(error <= TOLERANCE)
+        error = np.max([abs(results[name] - x).max() / abs(x).max() for name, x in data[1].items()])
+        is_repaired = any(load(call.kernel) != call.kernel.read() for call in problem.list_calls())
+        return ["".join(faults), "yes" * is_repaired, f"{error:.2%}"], bool(error <= TOLERANCE)
     return [faults[0], "", f"still {faults[1]}"], False
 
 
@@ -62,7 +61,7 @@ def check(machine: Machine, measurements: list[Measurement]) -> bool:
 class Row:
     kernel: Kernel
     measured: float
-    timing: Json
+    timings: list[Json]
 
 
 def model_rows(machine: Machine, measurements: list[Measurement]) -> list[Row]:
@@ -70,8 +69,7 @@ def model_rows(machine: Machine, measurements: list[Measurement]) -> list[Row]:
     by_kernel: dict[Kernel, dict[Problem, float]] = defaultdict(dict)
     for row in measurements:
         kernel = row.problem.kernel
-        # The model cannot follow the workgroups of these, which wait for one another.
-        if row.compute_units == COMPUTE_UNITS[kernel.target] and "_clean" not in kernel.name:
+        if row.compute_units == COMPUTE_UNITS[kernel.target]:
             by_kernel[kernel].setdefault(row.problem, row.seconds)
     rows = []
     for kernel, times in by_kernel.items():
@@ -87,7 +85,7 @@ def choose_fitted(rows: list[Row]) -> set[Kernel]:
     """Every other kernel of each family, in order of name."""
     families = defaultdict(set)
     for row in rows:
-        families[row.kernel.path.parent].add(row.kernel)
+        families[row.kernel.target, row.kernel.family].add(row.kernel)
     return {
         kernel
         for kernels in families.values()
@@ -95,25 +93,38 @@ def choose_fitted(rows: list[Row]) -> set[Kernel]:
     }
 
 
+def get_energy_terms(timing: Json) -> dict[str, float]:
+    """What each constant of lib/Simulator/Timing/Power.cpp multiplies, in seconds."""
+    peak = timing["peak_clock_mhz"] * 1e6
+    return {
+        "base": timing["unit_cycles"] / peak,
+        "matrix": timing["matrix_busy"] * timing["cycles"] / peak,
+        **{
+            key: timing["bytes"][key] / 1e12
+            for key in ("read_beyond_l2", "read_from_memory", "written")
+        },
+    }
+
+
+def get_peak_seconds(timing: Json) -> float:
+    return float(timing["cycles"] / timing["peak_clock_mhz"] / 1e6)
+
+
 def fit(rows: list[Row]) -> dict[str, float]:
-    """Finds the constants of lib/Simulator/Timing/Power.cpp with the least relative error."""
+    """Finds the constants with the least squares of log(modelled / measured). None is negative."""
+    launches = [(index, timing) for index, row in enumerate(rows) for timing in row.timings]
+    owners = [index for index, _ in launches]
+    terms = np.array([list(get_energy_terms(timing).values()) for _, timing in launches])
+    at_peak = np.array([get_peak_seconds(timing) for _, timing in launches])
+    measured = np.array([row.measured for row in rows])
 
-    def get_terms(timing: Json) -> dict[str, float]:
-        seconds = timing["cycles"] / timing["clock_mhz"] / 1e6
-        return {
-            "launch, us": 1e-6,
-            "base": seconds,
-            "matrix": seconds * timing["matrix_busy"],
-            "l2": seconds * timing["resources"]["l2"] * timing["balance"],
-            "written, per TB/s": timing["bytes"]["written"] / 1e12,
-        }
+    def get_errors(values: Array) -> Array:
+        seconds = values[0] * 1e-6 + np.maximum(at_peak, terms @ values[1:])
+        return np.log(np.bincount(owners, seconds) / measured)
 
-    names = list(get_terms(rows[0].timing))
-    terms = np.array([[x / row.measured for x in get_terms(row.timing).values()] for row in rows])
-    # Nothing gives power back, so a term that comes out negative is left out.
-    while (values := np.linalg.lstsq(terms, np.ones(len(rows)))[0]).min() < -1e-9:
-        terms[:, values.argmin()] = 0
-    return dict(zip(names, abs(values).round(2).tolist(), strict=True))
+    names = ["launch, us", *get_energy_terms(rows[0].timings[0])]
+    values = least_squares(get_errors, [2, 1, 1, 0.1, 0.1, 0.1], bounds=(0, np.inf)).x
+    return dict(zip(names, values.round(3).tolist(), strict=True))
 
 
 def summarize(ratios: list[float]) -> list[str]:
@@ -133,13 +144,15 @@ def times(machine: Machine, measurements: list[Measurement]) -> None:
         role = "fitted" if row.kernel in fitted else "held out"
         groups[role, row.kernel.target].append(row)
         groups[role, "both"].append(row)
-    titles = ["Rows", "At the peak clock", "Sustained", "Within 15%", "Range"]
+        if row.kernel not in fitted:
+            groups[role, f"{row.kernel.target} {row.kernel.family}"].append(row)
+    titles = ["Rows", "Cycles at the peak clock", "Geometric mean", "Within 15%", "Range"]
     print("\nModelled over measured time\n\n" + format_header(["", "Target", "Kernels", *titles]))
     for key, members in sorted(groups.items()):
-        peak = summarize([row.timing["seconds"] / row.measured for row in members])
-        sustained = summarize([r.timing["sustained"]["seconds"] / r.measured for r in members])
+        peak = summarize([sum(map(get_peak_seconds, r.timings)) / r.measured for r in members])
+        ratios = [sum(timing["seconds"] for timing in r.timings) / r.measured for r in members]
         kernels = len({row.kernel for row in members})
-        print(format_line([*key, kernels, len(members), peak[0], *sustained]))
+        print(format_line([*key, kernels, len(members), peak[0], *summarize(ratios)]))
 
 
 def main() -> None:

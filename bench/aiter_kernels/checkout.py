@@ -1,13 +1,17 @@
 """Finds the kernels of an AITER checkout that have published times."""
 
 import csv
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .problems import GEMMS, Attention, Kernel, Problem
+from .attention import Attention, AttentionBackward
+from .problems import GEMMS, Kernel, Problem
 
 TARGETS = ("gfx942", "gfx950")
+# Of attention: the batch, query heads, key heads and length, and whether it is causal.
+Shape = tuple[int, int, int, int, bool]
 
 
 @dataclass(frozen=True)
@@ -40,24 +44,42 @@ def read_gemms(checkout: Path) -> Iterator[Measurement]:
             kernel = kernels.get((row.get("gfx", ""), row.get("kernelname", "")))
             if not kernel or row.get("outdtype") == "torch.float32":
                 continue
-            family, split_k = kernel.path.parent.name, int(row["splitk"])
+            family, split_k = kernel.family, int(row["splitk"])
             split_k = 2**split_k if family == "f4gemm" else max(split_k, 1)
             m, n, k = (int(row[axis]) for axis in "mnk")
             problem = GEMMS[family](kernel, m, n, k, split_k if kernel.splits else 1)
             yield Measurement(problem, float(row["us"]) * 1e-6, int(row["cu_num"]))
 
 
-def find_attention_kernel(checkout: Path, target: str, causal: bool) -> Kernel:
-    """The table of times does not say how gfx942 rounded. This takes AITER's default."""
-    folder = checkout / "hsa" / target / "fmha_v3_fwd"
-    name = "fwd_hd128_bf16" + "_causal" * causal + "_rtna" * (target == "gfx942") + ".co"
-    row = next(row for row in read_table(folder / "fmha_fwd.csv") if row["co_name"] == name)
-    path = folder / "MI300" / name if target == "gfx942" else folder / name
-    return Kernel(target, row["knl_name"], path, int(row["ts_qo"]), int(row["ts_kv"]))
+@functools.cache
+def find_attention_kernel(folder: Path, target: str, name: str) -> Kernel:
+    rows = (row for table in folder.glob("*.csv") for row in read_table(table))
+    row = next(row for row in rows if row["co_name"] == f"{name}.co")
+    path = next(path for path in (folder / "MI300", folder) if path.is_dir()) / row["co_name"]
+    tile = int(row["ts_qo"]), int(row.get("ts_kv") or row["ts"])
+    return Kernel(target, row["knl_name"], path, *tile)
+
+
+def list_attention(checkout: Path, target: str, shape: Shape) -> Iterator[Problem]:
+    """Forward, and backward with dq summed in bf16 and in f32.
+
+    The table of times does not say how gfx942 rounded. This takes AITER's default.
+    """
+
+    def find(direction: str, name: str) -> Kernel:
+        folder = checkout / "hsa" / target / f"fmha_v3_{direction}"
+        return find_attention_kernel(folder, target, f"{direction}_hd128_{name}")
+
+    mask, rounding = "_causal" * shape[-1], "_rtna" * (target == "gfx942")
+    yield Attention(find("fwd", f"bf16{mask}{rounding}"), *shape)
+    shuffle = find("bwd", "dq_shuffle") if target == "gfx950" else None
+    for bits, finish in ((16, shuffle), (32, find("bwd", f"dq_convert_bf16{rounding}"))):
+        kernel = find("bwd", f"bf16{mask}_a{bits}{rounding or '_psskddv'}")
+        yield AttentionBackward(kernel, *shape, find("bwd", "odo_bf16"), finish, bits // 8)
 
 
 def read_attention(checkout: Path) -> Iterator[Measurement]:
-    """Reads the forward pass's TFLOP/s on an MI300X and an MI355X."""
+    """Reads the TFLOP/s of each pass on an MI300X and an MI355X."""
     for line in (checkout / "op_tests/cpp/mha/README.md").read_text().splitlines():
         cells = [cell.strip() for cell in line.strip("| ").split("|")]
         if len(cells) != 13 or not cells[0].isdigit():
@@ -65,10 +87,14 @@ def read_attention(checkout: Path) -> Iterator[Measurement]:
         batch, heads, key_heads, length, key_length, head_size, causal = map(int, cells[:7])
         if key_length != length or head_size != 128:
             continue
-        for target, units, tflops in zip(TARGETS, (304, 256), cells[7:9], strict=True):
-            kernel = find_attention_kernel(checkout, target, bool(causal))
-            problem = Attention(kernel, batch, heads, key_heads, length, bool(causal))
-            yield Measurement(problem, problem.operations / float(tflops) / 1e12, units)
+        shape = batch, heads, key_heads, length, bool(causal)
+        for target, units, speeds in zip(
+            TARGETS, (304, 256), (cells[7::2], cells[8::2]), strict=True
+        ):
+            for problem, tflops in zip(
+                list_attention(checkout, target, shape), speeds, strict=True
+            ):
+                yield Measurement(problem, problem.operations / float(tflops) / 1e12, units)
 
 
 def read_measurements(checkout: Path) -> list[Measurement]:

@@ -3,13 +3,14 @@
 import ctypes
 import json
 import struct
+from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 from comparison.cache import Json
 from comparison.machine import TIMING_OFF, TIMING_ONLY, Machine
 
-from .problems import BF16, Array, Buffer, Problem
+from .problems import BF16, Arrays, Buffer, Call, Kernel, Problem
 
 WAIT_STATES = 10
 
@@ -23,17 +24,18 @@ def pack(argument: Buffer | int | float, addresses: dict[str, int]) -> bytes:
 
 
 def get_sizes(problem: Problem) -> dict[str, int]:
-    return {x.name: x.size for x in problem.call().arguments if isinstance(x, Buffer)}
+    arguments = (x for call in problem.list_calls() for x in call.arguments)
+    return {x.name: x.size for x in arguments if isinstance(x, Buffer)}
 
 
-def launch(machine: Machine, problem: Problem, code: bytes, addresses: dict[str, int]) -> None:
-    call, module, function = problem.call(), c_void_p(), c_void_p()
+def launch(machine: Machine, call: Call, code: bytes, addresses: dict[str, int]) -> None:
+    module, function = c_void_p(), c_void_p()
     arguments = b"".join(pack(argument, addresses) for argument in call.arguments)
     buffer, size = ctypes.create_string_buffer(arguments), c_size_t(len(arguments))
     extra = (c_void_p * 5)(1, ctypes.addressof(buffer), 2, ctypes.addressof(size), 3)
     machine.call("hipModuleLoadData", byref(module), code)
     try:
-        machine.call("hipModuleGetFunction", byref(function), module, problem.kernel.name.encode())
+        machine.call("hipModuleGetFunction", byref(function), module, call.kernel.name.encode())
         extents = (*call.grid, call.block, 1, 1)
         machine.call("hipModuleLaunchKernel", function, *extents, 0, None, None, extra)
     finally:
@@ -43,14 +45,15 @@ def launch(machine: Machine, problem: Problem, code: bytes, addresses: dict[str,
 def run(
     machine: Machine,
     problem: Problem,
-    code: bytes,
-    data: dict[str, Array],
+    load: Callable[[Kernel], bytes],
+    data: tuple[Arrays, Arrays],
     checks_wait_states: bool,
-) -> Array:
-    """Returns the elements of the result. A finding is a Failure."""
+) -> Arrays:
+    """Takes what `make_data` gave, and returns the kernels' results. A finding is a Failure."""
     machine.reset(problem.kernel.target, TIMING_OFF)
     machine.call("cksimSetOption", WAIT_STATES, c_uint64(checks_wait_states))
-    sizes = get_sizes(problem)
+    sizes, (inputs, expected) = get_sizes(problem), data
+    results = {name: np.empty(array.shape, BF16) for name, array in expected.items()}
 
     def copy(to: int, source: int, size: int) -> None:
         machine.call("hipMemcpy", c_void_p(to), c_void_p(source), c_size_t(size), 4)
@@ -58,19 +61,22 @@ def run(
     with machine.allocate(list(sizes.values())) as pointers:
         addresses = dict(zip(sizes, pointers, strict=True))
         for name, size in sizes.items():
-            array = data.get(name, np.zeros(size, np.uint8))
+            array = inputs.get(name, np.zeros(size, np.uint8))
             copy(addresses[name], array.ctypes.data, size)
-        launch(machine, problem, code, addresses)
-        result = np.empty(sizes["out"] // 2, BF16)
-        copy(result.ctypes.data, addresses["out"], result.nbytes)
-    return result.astype(np.float32)
+        for call in problem.list_calls():
+            launch(machine, call, load(call.kernel), addresses)
+        for name, result in results.items():
+            copy(result.ctypes.data, addresses[name], result.nbytes)
+    return {name: result.astype(np.float32) for name, result in results.items()}
 
 
-def time(machine: Machine, problem: Problem) -> Json:
+def time(machine: Machine, problem: Problem) -> list[Json]:
+    """Returns the timing of each launch."""
     machine.reset(problem.kernel.target, TIMING_ONLY)
     sizes = get_sizes(problem)
     with machine.allocate(list(sizes.values())) as pointers:
         addresses = dict(zip(sizes, pointers, strict=True))
-        launch(machine, problem, problem.kernel.path.read_bytes(), addresses)
-    timing: Json = json.loads(machine.hip.cksimTakeTimings())[0]
-    return timing
+        for call in problem.list_calls():
+            launch(machine, call, call.kernel.read(), addresses)
+    timings: list[Json] = json.loads(machine.hip.cksimTakeTimings())
+    return timings

@@ -1,4 +1,4 @@
-"""How each family of kernels is called, and what it should compute.
+"""How each family of GEMM kernels is called, and what it should compute.
 
 The order of the arguments and the layouts of the operands are those of AITER's launchers.
 """
@@ -12,9 +12,10 @@ from typing import Any, Self
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
-from project import reductions
 
 Array = NDArray[Any]
+# By the name of their buffer.
+Arrays = dict[str, Array]
 BF16 = ml_dtypes.bfloat16
 
 
@@ -27,6 +28,14 @@ class Kernel:
     tile_n: int
     splits: bool = False
 
+    @property
+    def family(self) -> str:
+        """Its folder in hsa/TARGET."""
+        return next(path.name for path in self.path.parents if path.parent.name == self.target)
+
+    def read(self) -> bytes:
+        return self.path.read_bytes()
+
 
 @dataclass(frozen=True)
 class Buffer:
@@ -38,8 +47,9 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Call:
-    """Each argument takes a slot of 16 bytes. The result is the buffer `out`."""
+    """One launch. Each argument takes a slot of 16 bytes."""
 
+    kernel: Kernel
     arguments: list[Buffer | int | float]
     grid: tuple[int, int, int]
     block: int = 256
@@ -64,15 +74,15 @@ class Problem(ABC):
     def operations(self) -> float: ...
 
     @abstractmethod
-    def call(self) -> Call: ...
+    def list_calls(self) -> list[Call]: ...
 
     @abstractmethod
     def shrink(self) -> Self:
         """Returns a problem for the same kernel that is quick to simulate."""
 
     @abstractmethod
-    def make_data(self, random: np.random.Generator) -> tuple[dict[str, Array], Array]:
-        """Returns the buffers that are not all zeros, and NumPy's result."""
+    def make_data(self, random: np.random.Generator) -> tuple[Arrays, Arrays]:
+        """Returns the buffers that are not all zeros, and NumPy's results."""
 
 
 @dataclass(frozen=True)
@@ -104,51 +114,53 @@ class Gemm(Problem):
 
 
 class Bf16Gemm(Gemm):
-    def call(self) -> Call:
+    def list_calls(self) -> list[Call]:
         m, n, k = self.m, self.n, self.k
         operands: list[Buffer | int] = [self.out, 0, Buffer("a", 2 * m * k), Buffer("b", 2 * n * k)]
         strides = [2 * n, 0, 2 * n, 0, 2 * k, 0, 2 * k, 0]
         rest: list[Buffer | int] = [m, n, k, self.split_k, 1, 0, 0, Buffer("semaphores", 4096)]
-        return Call([*operands, 1.0, 0.0, *strides, *rest], (*self.tile_counts, self.split_k))
+        arguments = [*operands, 1.0, 0.0, *strides, *rest]
+        return [Call(self.kernel, arguments, (*self.tile_counts, self.split_k))]
 
-    def make_data(self, random: np.random.Generator) -> tuple[dict[str, Array], Array]:
+    def make_data(self, random: np.random.Generator) -> tuple[Arrays, Arrays]:
         a, b = (random.normal(size=(rows, self.k)).astype(BF16) for rows in (self.m, self.n))
-        return {"a": a, "b": b}, a.astype(np.float32) @ b.astype(np.float32).T
+        return {"a": a, "b": b}, {"out": a.astype(np.float32) @ b.astype(np.float32).T}
 
 
 class ScaledGemm(Gemm):
     """The launcher of GEMMs on 8-bit operands."""
 
-    def call_with_scales(self, a_scales: int, b_scales: int, *rest: int) -> Call:
+    def call_with_scales(self, a_scales: int, b_scales: int, *rest: int) -> list[Call]:
         m, n, k = self.m, self.n, self.k
         operands = [self.out, Buffer("a", m * k), Buffer("b", n * k)]
         scales = [Buffer("a_scales", 4 * a_scales), Buffer("b_scales", 4 * b_scales)]
         sizes = [m, n, k, k, k, 2 * n, self.split_k, *rest]
         columns, rows = self.tile_counts
         grid = (columns * self.split_k, rows, 1)
-        return Call([*operands, *scales, Buffer("bias", 4 * n), *sizes], grid)
+        return [Call(self.kernel, [*operands, *scales, Buffer("bias", 4 * n), *sizes], grid)]
 
 
 class I8Gemm(ScaledGemm):
-    def call(self) -> Call:
+    def list_calls(self) -> list[Call]:
         return self.call_with_scales(self.m, self.n)
 
-    def make_data(self, random: np.random.Generator) -> tuple[dict[str, Array], Array]:
+    def make_data(self, random: np.random.Generator) -> tuple[Arrays, Arrays]:
         a, b = (random.integers(-128, 128, (rows, self.k), np.int8) for rows in (self.m, self.n))
         a_scales, b_scales = (random.uniform(0.005, 0.02, len(x)).astype("f4") for x in (a, b))
         bias = random.normal(0, 30, self.n).astype(np.float32)
         buffers = {"a": a, "b": shuffle(b, 16), "a_scales": a_scales, "b_scales": b_scales}
-        return buffers | {"bias": bias}, (a * a_scales[:, None]) @ (b.T * b_scales) + bias
+        out = (a * a_scales[:, None]) @ (b.T * b_scales) + bias
+        return buffers | {"bias": bias}, {"out": out}
 
 
 class Fp8Gemm(ScaledGemm):
     """A has a scale for each 128 elements of a row, and B for each block of 128 x 128."""
 
-    def call(self) -> Call:
+    def list_calls(self) -> list[Call]:
         n, k = tiles(self.n, 128), tiles(self.k, 128)
         return self.call_with_scales(self.m * k, n * k, self.m, n, k)
 
-    def make_data(self, random: np.random.Generator) -> tuple[dict[str, Array], Array]:
+    def make_data(self, random: np.random.Generator) -> tuple[Arrays, Arrays]:
         is_fnuz = self.kernel.target == "gfx942"
         fp8 = ml_dtypes.float8_e4m3fnuz if is_fnuz else ml_dtypes.float8_e4m3fn
         a, b = (random.normal(size=(rows, self.k)).astype(fp8) for rows in (self.m, self.n))
@@ -159,13 +171,13 @@ class Fp8Gemm(ScaledGemm):
         left = a.astype(np.float32) * a_scales.repeat(128, 1)
         right = b.astype(np.float32) * b_scales.repeat(128, 0).repeat(128, 1)
         buffers = {"a": a, "b": shuffle(b, 16), "a_scales": a_scales.T.copy(), "b_scales": b_scales}
-        return buffers, left @ right.T
+        return buffers, {"out": left @ right.T}
 
 
 class Fp4Gemm(Gemm):
     """MXFP4: each 32 elements of a row share a power of two."""
 
-    def call(self) -> Call:
+    def list_calls(self) -> list[Call]:
         m, n, k = self.m, self.n, self.k
         pitch = tiles(k, 256) * 8
         operands: list[Buffer | int] = [
@@ -189,9 +201,10 @@ class Fp4Gemm(Gemm):
             0,
             self.split_k.bit_length() - 1,
         ]
-        return Call([*operands, 1.0, 0.0, *strides, *rest], (*self.tile_counts, self.split_k))
+        arguments = [*operands, 1.0, 0.0, *strides, *rest]
+        return [Call(self.kernel, arguments, (*self.tile_counts, self.split_k))]
 
-    def make_data(self, random: np.random.Generator) -> tuple[dict[str, Array], Array]:
+    def make_data(self, random: np.random.Generator) -> tuple[Arrays, Arrays]:
         def make(rows: int) -> tuple[Array, Array, Array]:
             codes = random.integers(0, 16, (rows, self.k), np.uint8)
             scales = random.integers(125, 129, (tiles(rows, 256) * 256, self.k // 32), np.uint8)
@@ -202,52 +215,7 @@ class Fp4Gemm(Gemm):
 
         (a, a_scales, left), (b, b_scales, right) = make(self.m), make(self.n)
         buffers = {"a": a, "b": shuffle(b, 16), "a_scales": a_scales, "b_scales": b_scales}
-        return buffers, left @ right.T
-
-
-@dataclass(frozen=True)
-class Attention(Problem):
-    """Forward, on bf16 tensors of batch x sequence x heads x 128."""
-
-    batch: int
-    heads: int
-    key_heads: int
-    length: int
-    causal: bool
-
-    def __str__(self) -> str:
-        return f"{self.batch}x{self.length}x{self.heads}x128 over {self.key_heads} key heads"
-
-    @property
-    def operations(self) -> float:
-        return 4 * self.batch * self.heads * self.length**2 * 128 / (1 + self.causal)
-
-    def call(self) -> Call:
-        # Bytes from one position, head and batch to the next.
-        q, k = ([256 * n, 256, 256 * n * self.length] for n in (self.heads, self.key_heads))
-        buffers = [Buffer(name, self.batch * q[2]) for name in ("out", "q")]
-        buffers += [Buffer(name, self.batch * k[2]) for name in ("k", "v")]
-        order = 3 if self.causal and self.heads % 8 else 5
-        arguments: list[Buffer | int | float] = [*buffers, 0, 128**-0.5, self.length]
-        arguments += [q[0], self.kernel.tile_m * q[0], *q[1:], self.heads // self.key_heads, *k]
-        arguments += [order, 0, self.length, 128, 128, self.heads, *k, *q, *[0] * 14]
-        # A causal workgroup takes a tile from each end of the sequence.
-        workgroups = tiles(tiles(self.length, self.kernel.tile_m), 1 + self.causal)
-        return Call(arguments, (workgroups, self.heads, self.batch), block=512)
-
-    def shrink(self) -> Self:
-        return replace(self, batch=1, heads=2, key_heads=1, length=1024)
-
-    def make_data(self, random: np.random.Generator) -> tuple[dict[str, Array], Array]:
-        buffers = {
-            name: random.normal(size=(self.batch, self.length, heads, 128)).astype(BF16)
-            for name, heads in (("q", self.heads), ("k", self.key_heads), ("v", self.key_heads))
-        }
-        q, k, v = (
-            x.astype(np.float32).swapaxes(1, 2).repeat(self.heads // x.shape[2], 1)
-            for x in buffers.values()
-        )
-        return buffers, reductions.attention(q, k, v, causal=self.causal).swapaxes(1, 2)
+        return buffers, {"out": left @ right.T}
 
 
 # By the folder of their code objects.

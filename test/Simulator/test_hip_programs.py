@@ -110,7 +110,8 @@ def test_finding_has_its_source_line_and_can_end_the_program(run):
 def test_modelled_times_are_printed(run):
     done = run("launch", CK_SIM_PRINT_TIMINGS="1")
     grids = re.findall(
-        r"on \((\d), 1, 1\) workgroups of .*: modelled \d.* us sustained", done.stderr
+        r"on \((\d), 1, 1\) workgroups of .*: modelled \d.* us, of which \d+ cycles at \d+ MHz",
+        done.stderr,
     )
     assert grids == ["4", "2", "8"]
     assert done.stdout == run("launch").stdout

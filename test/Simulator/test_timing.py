@@ -15,6 +15,8 @@ LANES = "v_and_b32 v1, 63, v0; v_lshlrev_b32 v3, 7, v1; v_lshlrev_b32 v2, 4, v1;
 LANES += "v_lshlrev_b32 v1, 2, v1;"
 ADD = "v_add_u32 v8, v9, v9;"
 MFMA = "v_mfma_f32_16x16x16_f16 v[16:19], v[4:5], v[6:7], v[16:19];"
+WIDE_MFMA = "v_mfma_f32_32x32x16_f16 v[16:31], v[4:7], v[12:15], v[16:31];"
+PACKED = "v_pk_add_f32 v[8:9], v[10:11], v[10:11];"
 WMMA = "v_wmma_f32_16x16x16_f16 v[16:23], v[24:31], v[32:39], v[16:23];"
 READ, WAIT = "ds_read_b128 v[4:7], v2;", "s_waitcnt 0;"
 
@@ -44,7 +46,6 @@ def test_short_kernel(sim):
     # Dispatch, the arguments from L2 (213, to the next of 4), the wait, 4 shifts and the end.
     timing = model(sim, "")
     assert timing["cycles"] == 100 + 216 + 4 + 16 + 4
-    assert timing["seconds"] == pytest.approx(2e-6 + 340 / 2.1e9)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,16 @@ def test_short_kernel(sim):
         ("gfx942", 1, MFMA + 4 * ADD, 20),
         ("gfx942", 1, MFMA + "v_mov_b32 v8, v16;", 16 + 12 + 4),
         ("gfx942", 1, "v_mfma_f32_16x16x4_f32 v[16:19], v4, v6, v[16:19];" + ADD, 32 + 4),
-        ("gfx950", 1, "v_mfma_f32_32x32x16_f16 v[16:31], v[4:7], v[12:15], v[16:31];" + ADD, 32),
+        ("gfx950", 1, WIDE_MFMA + ADD, 32),
+        ("gfx950", 1, WIDE_MFMA + 6 * ADD, 32),
+        ("gfx950", 1, WIDE_MFMA + 7 * ADD, 36),
+        ("gfx950", 1, WIDE_MFMA + 4 * "v_exp_f32 v8, v9;", 8 + 4 * 8),
+        # Packed f32 and dot products wait for it, and packed f16 does not
+        ("gfx950", 1, WIDE_MFMA + PACKED, 32 + 12 + 4),
+        ("gfx942", 1, MFMA + 2 * PACKED, 16 + 12 + 8),
+        ("gfx942", 1, MFMA + "v_dot2_f32_f16 v8, v9, v9, v9;", 16 + 12 + 4),
+        ("gfx942", 1, MFMA + "v_pk_add_f16 v8, v9, v9;", 16),
+        ("gfx90a", 1, MFMA.replace("_f16", "f16") + PACKED, 32),
         ("gfx1100", 1, WMMA + "v_add_f32 v8, v9, v9;", 32 + 1),
         # LDS: the port, the banks, and the latency
         ("gfx942", 1, READ, 16),
@@ -187,6 +197,26 @@ def test_stores_are_bound_by_memory(sim):
     assert timing["cycles"] / 2.1e9 == pytest.approx(size / 4.2e12, rel=0.02)
 
 
+@pytest.mark.parametrize(("target", "is_in_fabric"), [("gfx942", True), ("gfx90a", False)])
+def test_atomics_are_bound_by_the_fabric(sim, target, is_in_fabric):
+    """Each of 8 dies passes 64 bytes a cycle."""
+    body = loop(200, "global_atomic_add_f32 v1, v9, s[8:9];")
+    timing = model(sim, body, target, grid=608, block=256)
+    assert timing["memory_bound"] == is_in_fabric
+    assert (timing["cycles"] == 608 * 4 * 200 * 256 // (8 * 64)) == is_in_fabric
+
+
+def test_each_die_waits_for_a_line_that_one_fetches(sim):
+    """One wave on each die follows the same lines, a load at a time."""
+    chase = (
+        "v_mov_b32 v10, 0;"
+        + "global_load_dword v4, v10, s[8:9]; s_waitcnt 0; v_add_u32 v10, 128, v10;" * 50
+    )
+    alone, together = (model(sim, chase, grid=grid) for grid in (1, 8))
+    assert together["bytes"]["read_from_memory"] == alone["bytes"]["read_from_memory"] == 50 * 128
+    assert together["cycles"] == alone["cycles"] > 50 * 880
+
+
 def test_one_unit_has_32_kib_in_flight(sim):
     few, many = (
         model(sim, stream("s_mov_b32 s21, 0", steps), size=1 << 20, block=256)["cycles"]
@@ -257,6 +287,19 @@ def test_only_a_run_changes_memory(sim):
     assert both.timing == only.timing
 
 
+POLL = "again: s_load_dword s20, s[8:9], 0 glc; s_waitcnt 0; s_cmp_eq_u32 s20, 0; s_cbranch_scc1 again;"
+
+
+def test_wait_for_another_workgroup_takes_one_pass(sim):
+    assert model(sim, POLL)["cycles"] - model(sim, "")["cycles"] == 492 + 3 * 4
+    # A loop that counts its passes is not such a wait.
+    few, many = (
+        model(sim, loop(count, "s_load_dword s21, s[8:9], 0 glc; s_waitcnt 0;"))["cycles"]
+        for count in (10, 20)
+    )
+    assert many - few == 10 * (492 + 3 * 4 + 16)
+
+
 @pytest.mark.parametrize(
     ("body", "fault"), [("again: s_branch again", "endless-kernel"), ("s_trap 2", "trap")]
 )
@@ -281,7 +324,7 @@ def test_events_give_modelled_time(sim):
 
 
 def test_trace(sim):
-    model(sim, loop(10, READ + WAIT + MFMA), block=128, trace=1)
+    timing = model(sim, loop(10, READ + WAIT + MFMA), block=128, trace=1)
     events = json.loads(sim.hip.cksimTakeTrace())["traceEvents"]
     names = {e["args"]["name"]: e["tid"] for e in events if e["name"] == "thread_name"}
     tracks = {
@@ -293,16 +336,24 @@ def test_trace(sim):
     assert [span["name"] for span in tracks["workgroup 0 wave 1"]].count("lds_wait") == 10
     for spans in tracks.values():
         assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in itertools.pairwise(spans))
+    matrix = sum(span["dur"] for span in tracks["SIMD 1 matrix"])
+    assert matrix == pytest.approx(10 * 16 / timing["clock_mhz"], rel=0.03)
     assert not json.loads(sim.hip.cksimTakeTrace())["traceEvents"]
 
 
-def test_clock_follows_the_load(sim):
-    """With matrix units busy for a share b, a cycle of gfx942 grows by 1.14 + 0.75 b."""
-    for grid, busy in ((304, 1), (152, 0.5)):
-        timing = model(sim, loop(200, MFMA * 50), grid=grid, block=256)
-        clock = timing["sustained"]["clock_mhz"]
-        assert clock == pytest.approx(2100 / (1.14 + 0.75 * busy), rel=0.02)
-        assert timing["sustained"]["seconds"] * 1e6 == pytest.approx(
-            2.59 + timing["cycles"] / clock
-        )
-    assert "sustained" not in model(sim, "", "gfx1100")
+@pytest.mark.parametrize(
+    ("target", "body", "grid", "launch_us", "slowdown"),
+    [
+        ("gfx942", MFMA, 304, 1.919, 1.069 + 0.881),
+        ("gfx942", MFMA, 152, 1.919, 1.069 + 0.881 / 2),
+        ("gfx950", WIDE_MFMA, 256, 3.779, 0.689 + 0.824),
+        # Within the limit, and on a chip without measurements, the clock is the peak.
+        ("gfx950", WIDE_MFMA, 64, 3.779, 1),
+        ("gfx1100", WMMA, 48, 2, 1),
+    ],
+)
+def test_clock_follows_the_load(sim, target, body, grid, launch_us, slowdown):
+    timing = model(sim, loop(200, body * 50), target, grid=grid, block=256)
+    assert timing["clock_mhz"] == pytest.approx(timing["peak_clock_mhz"] / slowdown, rel=0.01)
+    microseconds = launch_us + timing["cycles"] / timing["clock_mhz"]
+    assert timing["seconds"] * 1e6 == pytest.approx(microseconds)

@@ -9,7 +9,7 @@
 #include "HIP/Module.h"
 #include "HIP/Work.h"
 #include "KernelStart.h"
-#include "Timing/Power.h"
+#include "Timing/Timing.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -135,14 +135,12 @@ static void timeLaunch(Device &device, const Launch &launch,
   keep(thread.timings, timing->toJson(launch));
   if (!launch.options.printTimings)
     return;
-  std::string line =
-      llvm::formatv("kernel {0} on {1} workgroups of {2}: modelled {3:f2} us "
-                    "at the peak clock",
-                    launch.kernel.code.name, formatId(launch.grid),
-                    formatId(launch.block), timing->seconds * 1e6);
-  if (std::optional<SustainedTiming> sustained =
-          limitPower(launch.getChip(), *timing))
-    line += llvm::formatv(", {0:f2} us sustained", sustained->seconds * 1e6);
+  std::string line = llvm::formatv(
+      "kernel {0} on {1} workgroups of {2}: modelled {3:f2} us, of which "
+      "{4:f0} "
+      "cycles at {5:f0} MHz",
+      launch.kernel.code.name, formatId(launch.grid), formatId(launch.block),
+      timing->seconds * 1e6, timing->cycles, timing->hertz / 1e6);
   fprintf(stderr, "ck simulator: %s\n", line.c_str());
 }
 

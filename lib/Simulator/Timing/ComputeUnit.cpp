@@ -330,6 +330,8 @@ Cycles ComputeUnit::startAccess(TimedWave &wave, Cycles time) {
            parameters.ldsLatency;
   }
   case InstructionClass::ScalarMemory: {
+    if (instruction.isCoherent)
+      return time + parameters.lastLevelLatency;
     Cycles filled =
         scalarFills.try_emplace(wave.index, time + parameters.l2Latency)
             .first->second;
@@ -449,6 +451,8 @@ void ComputeUnit::findRoom(TimedWave &wave, const Simd &simd) {
         cost.port == VectorPort ? Activity::VectorAlu : Activity::OtherIssue);
   if (cost.matrixCycles)
     delay(wave, simd.matrixFree, Activity::Matrix);
+  else if (cost.awaitsMatrixUnit && simd.matrixFree)
+    delay(wave, simd.matrixFree + *parameters.packedDelay, Activity::VectorAlu);
   else if (cost.port == LdsPort)
     delay(wave,
           ldsClients[wave.simd / 2].queue.get(parameters.ldsQueueDepth - 1),

@@ -54,13 +54,18 @@ static Cost getCost(const Instruction &instruction, unsigned waveSize,
     cost.port = VectorPort;
     cost.waveCycles = cost.portCycles =
         waveSize / parameters.lanesPerClock * getVectorFactor(name, parameters);
+    cost.awaitsMatrixUnit =
+        parameters.packedDelay &&
+        startsWithAny(
+            name, "v_dot v_pk_add_f32 v_pk_mul_f32 v_pk_fma_f32 v_pk_mov_b32");
     break;
   case InstructionClass::Matrix:
     cost.port = VectorPort;
     cost.matrixCycles = instruction.matrixCycles;
-    cost.portCycles = keepsVectorPort(name, parameters)
-                          ? instruction.matrixCycles
-                          : parameters.matrixIssueCycles;
+    cost.portCycles =
+        keepsVectorPort(name, parameters)
+            ? instruction.matrixCycles
+            : std::min(parameters.matrixIssueCycles, instruction.matrixCycles);
     break;
   case InstructionClass::Lds:
     cost.port = LdsPort;

@@ -47,6 +47,8 @@ struct Cost {
   /// On the latest vector instruction, and on the latest matrix instruction.
   std::array<Dependency, 2> dependencies;
   std::optional<uint8_t> priority;
+  /// It cannot issue beside a matrix instruction of any wave.
+  bool awaitsMatrixUnit = false;
   bool signalsBarrier = false;
   bool awaitsBarrier = false;
 };

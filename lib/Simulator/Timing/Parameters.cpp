@@ -18,20 +18,18 @@
 using namespace ck::sim;
 
 constexpr CommonParameters kCommon = {
-    .transcendentalFactor = 4, // Assumed: quarter rate.
-    .takenBranch = 16,         // Assumed.
-    .barrierLatency = 16,      // Assumed.
-    .scalarLoadLatency = 40,   // Assumed, for a hit in the scalar cache.
-    .ldsLatency = 52,       // [gluon]: 50 to 70 with the transfer, on gfx950.
-    .ldsQueueDepth = 8,     // [gluon], for a pair of SIMDs on gfx950.
-    .memoryQueueDepth = 12, // Assumed.
-    .addressLanes = 16,     // Assumed: a dword each, at the L1's rate.
-    .l1Rate = 64,           // [benches]: 50 to 65 measured.
-    .writeBytes = 64,       // [wp]: the width of an L2 channel's writes.
-    .atomicFactor = 2,      // Assumed: a read and a write.
-    .workgroupsPerCu = 16,  // Assumed: one for each hardware barrier.
-    .dispatchLatency = 100, // Assumed.
-    .launchSeconds = 2e-6,  // Assumed: [aiter]'s quickest kernel takes 2.8 us.
+    .takenBranch = 16,       // Assumed.
+    .barrierLatency = 16,    // Assumed.
+    .scalarLoadLatency = 40, // Assumed, for a hit in the scalar cache.
+    .ldsLatency = 52,        // [gluon]: 50 to 70 with the transfer, on gfx950.
+    .ldsQueueDepth = 8,      // [gluon], for a pair of SIMDs on gfx950.
+    .memoryQueueDepth = 12,  // Assumed.
+    .addressLanes = 16,      // Assumed: a dword each, at the L1's rate.
+    .l1Rate = 64,            // [benches]: 50 to 65 measured.
+    .writeBytes = 64,        // [wp]: the width of an L2 channel's writes.
+    .atomicFactor = 2,       // Assumed: a read and a write.
+    .workgroupsPerCu = 16,   // Assumed: one for each hardware barrier.
+    .dispatchLatency = 100,  // Assumed.
 };
 
 //===----------------------------------------------------------------------===//
@@ -50,8 +48,10 @@ constexpr CoreParameters kCdna1Core = {
     .ldsPortBytes = 64,         // [prof]
     .matrixIssueCycles = 8,     // [calc]
     .wideMatrixBlocks = false,  // [calc]
+    .packedDelay = {},          // Assumed.
     .matrixDrain = 8,           // [llvm]: 10 wait states after 8 passes.
     .vectorDrain = 0,           // [prof]: hidden by the issue interval.
+    .transcendentalFactor = 4,  // Assumed: quarter rate.
     .integerMultiplyFactor = 4, // Assumed.
     .doubleFactor = 2,          // [specs]
 };
@@ -71,15 +71,18 @@ constexpr CoreParameters kCdna2Core = [] {
 constexpr CoreParameters kCdna3Core = [] {
   CoreParameters core = kCdna2Core;
   core.wideMatrixBlocks = true; // [calc]
+  core.packedDelay = 12; // [llvm] has the rule, and [gluon] gfx950's delay.
   return core;
 }();
 
 constexpr CoreParameters kCdna4Core = [] {
-  CoreParameters core = kCdna3Core; // Overlap with MFMA is assumed the same.
-  core.ldsBytes = 160 << 10;        // [isa]
-  core.ldsGranule = 1280;           // [llvm]
-  core.ldsPortBytes = 128;          // [gluon]
-  core.matrixDrain = 16;            // [llvm]: 8 wait states after 4 passes.
+  CoreParameters core = kCdna3Core;
+  core.ldsBytes = 160 << 10;     // [isa]
+  core.ldsGranule = 1280;        // [llvm]
+  core.ldsPortBytes = 128;       // [gluon]
+  core.matrixIssueCycles = 8;    // [gluon]
+  core.transcendentalFactor = 2; // [gluon]
+  core.matrixDrain = 16;         // [llvm]: 8 wait states after 4 passes.
   return core;
 }();
 
@@ -95,8 +98,10 @@ constexpr CoreParameters kRdna2Core = {
     .ldsPortBytes = 128,        // Assumed: as wide as the banks.
     .matrixIssueCycles = 0,     // [calc]
     .wideMatrixBlocks = false,  // There are none.
+    .packedDelay = {},          // Nothing issues beside WMMA.
     .matrixDrain = 4,           // Assumed: as other vector instructions.
     .vectorDrain = 4,           // Assumed: s_delay_alu looks four back.
+    .transcendentalFactor = 4,  // Assumed: quarter rate.
     .integerMultiplyFactor = 4, // Assumed.
     .doubleFactor = 16,         // Assumed.
 };
@@ -124,6 +129,7 @@ constexpr MemoryParameters kMi100 = {
     .l2ReadRate = 1748,       // [benches]: 2.5 TB/s at 1430 MHz.
     .l2WriteRate = 1748,      // Assumed: as reads.
     .fabricRate = 0,          // There is none.
+    .fabricAtomicRate = 0,    // Likewise.
     .memoryGBPerSecond = 900, // [benches]
 };
 
@@ -139,6 +145,7 @@ constexpr MemoryParameters kMi210 = {
     .l2ReadRate = 2824,        // [benches]: 4.8 TB/s at 1700 MHz.
     .l2WriteRate = 2048,       // Assumed: half the peak of reads.
     .fabricRate = 0,           // There is none.
+    .fabricAtomicRate = 0,     // Likewise.
     .memoryGBPerSecond = 1400, // [benches]
 };
 
@@ -154,12 +161,15 @@ constexpr MemoryParameters kMi300X = {
     .l2ReadRate = 1613,        // [benches]: 27 TB/s at 2092 MHz.
     .l2WriteRate = 1024,       // [wp]: 16 channels of 64 bytes.
     .fabricRate = 1024,        // [wp]: likewise.
+    .fabricAtomicRate = 64,    // Assumed: a dword for each channel.
     .memoryGBPerSecond = 4200, // [benches]
 };
 
 constexpr MemoryParameters kMi355X = [] {
   MemoryParameters memory = kMi300X; // The caches are assumed the same.
   memory.computeUnits = 256;         // [specs]
+  memory.lastLevelLatency = 564;     // Assumed: as many ns as on an MI300X.
+  memory.memoryLatency = 1010;       // Assumed: likewise.
   memory.memoryGBPerSecond = 6340;   // Assumed: MI300X's share of 8000 [specs].
   return memory;
 }();
@@ -176,6 +186,7 @@ constexpr MemoryParameters kRx6900Xt = {
     .l2ReadRate = 1836,       // [benches]: 4.7 TB/s at 2560 MHz.
     .l2WriteRate = 1024,      // Assumed: half the peak of reads.
     .fabricRate = 1024,       // Assumed: likewise.
+    .fabricAtomicRate = 0,    // [isa]
     .memoryGBPerSecond = 510, // [benches]
 };
 

@@ -41,12 +41,16 @@ struct CoreParameters {
   unsigned matrixIssueCycles;
   /// Whether f32 and f64 matrix instructions keep them out throughout.
   bool wideMatrixBlocks;
+  /// From the end of a matrix instruction until a dot product or packed f32
+  /// arithmetic can issue, or nothing if those can issue beside it.
+  std::optional<unsigned> packedDelay;
   /// From the end of a matrix instruction until its result can be read, other
   /// than as the next one's addend.
   unsigned matrixDrain;
   /// Likewise for a vector instruction.
   unsigned vectorDrain;
   /// How many times as long as others these instructions take.
+  unsigned transcendentalFactor;
   unsigned integerMultiplyFactor;
   unsigned doubleFactor;
 };
@@ -67,12 +71,13 @@ struct MemoryParameters {
   double l2WriteRate;
   /// Between a die's L2 and the last-level cache, or 0 if there is none.
   double fabricRate;
+  /// For atomics that the fabric performs, or 0 where L2 does.
+  double fabricAtomicRate;
   double memoryGBPerSecond;
 };
 
 /// The values that hold for every chip.
 struct CommonParameters {
-  unsigned transcendentalFactor;
   unsigned takenBranch;
   unsigned barrierLatency;
   unsigned scalarLoadLatency;
@@ -87,7 +92,6 @@ struct CommonParameters {
   unsigned atomicFactor;
   unsigned workgroupsPerCu;
   unsigned dispatchLatency;
-  double launchSeconds;
 };
 
 /// The parameters of one chip.

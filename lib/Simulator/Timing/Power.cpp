@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 //
-// A GPU at its power limit lowers its clock until the work fits, so each cycle
-// grows by what the busy parts draw. `python bench/aiter.py times` fits the
+// A GPU at its power limit lowers its clock until the launch takes as long as
+// the limit needs to supply its energy. `python bench/aiter.py times` fits the
 // constants to published times.
 //
 //===----------------------------------------------------------------------===//
@@ -18,38 +18,43 @@ using namespace ck::sim;
 namespace {
 struct PowerParameters {
   StringRef chip;
-  double launchSeconds;
-  /// A cycle's length over that at the peak clock is the sum of `base` and of
-  /// the others times their load: the shares of time for which matrix units and
-  /// L2 are busy, and the TB/s that are written.
-  double base;
-  double matrix;
-  double l2;
-  double written;
+  /// Assumed where it is not fitted: AITER's quickest kernel takes 2.8 us.
+  double launchMicroseconds = 2;
+  /// Energies, as the time in which the limit supplies them. These are in peak
+  /// cycles, for a cycle of the busiest unit and of all the matrix units.
+  double base = 0;
+  double matrix = 0;
+  /// These are in seconds for each TB.
+  double readBeyondL2 = 0;
+  double readFromMemory = 0;
+  double written = 0;
 };
 } // namespace
 
-constexpr unsigned kL2 = 4;
-static_assert(std::string_view(kResourceNames[kL2]) == "l2");
-
 constexpr PowerParameters kPower[] = {
-    {"gfx942", 2.59e-6, 1.14, 0.75, 0, 0},
-    {"gfx950", 3.16e-6, 1.01, 0.2, 0.65, 0.14},
+    {"gfx942", 1.919, 1.069, 0.881, 0, 0.02, 0.025},
+    {"gfx950", 3.779, 0.689, 0.824, 0.025, 0.025, 0.181},
 };
 
-std::optional<SustainedTiming> ck::sim::limitPower(const Chip &chip,
-                                                   const Timing &timing) {
-  const PowerParameters *power =
-      llvm::find_if(kPower, [&](const PowerParameters &row) {
-        return row.chip == chip.name;
-      });
-  if (power == std::end(kPower))
-    return std::nullopt;
-  double seconds = timing.cycles / chip.clockMHz / 1e6;
-  double slowdown = std::max(
-      1.0, power->base + power->matrix * timing.matrixBusy +
-               power->l2 * timing.unit.resources[kL2] * timing.balance +
-               power->written * timing.writes / seconds / 1e12);
-  return SustainedTiming{power->launchSeconds + seconds * slowdown,
-                         chip.clockMHz / slowdown};
+static PowerParameters getPower(const Chip &chip) {
+  const auto *row =
+      std::ranges::find(kPower, chip.name, &PowerParameters::chip);
+  return row == std::end(kPower) ? PowerParameters() : *row;
+}
+
+double ck::sim::getLaunchOverhead(const Chip &chip) {
+  return getPower(chip).launchMicroseconds * 1e-6;
+}
+
+double ck::sim::getSustainedClock(const Chip &chip, const Timing &timing) {
+  PowerParameters power = getPower(chip);
+  double peak = chip.clockMHz * 1e6;
+  double seconds = (power.base * timing.unitCycles +
+                    power.matrix * timing.matrixBusy * timing.cycles) /
+                       peak +
+                   (power.readBeyondL2 * timing.beyondL2Reads +
+                    power.readFromMemory * timing.memoryReads +
+                    power.written * timing.writes) /
+                       1e12;
+  return seconds > timing.cycles / peak ? timing.cycles / seconds : peak;
 }

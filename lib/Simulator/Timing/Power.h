@@ -12,15 +12,12 @@
 
 namespace ck::sim {
 
-struct SustainedTiming {
-  double seconds;
-  double clockMHz;
-};
+/// Returns the seconds that a launch takes beyond its cycles.
+double getLaunchOverhead(const Chip &chip);
 
-/// Returns what a launch takes on a GPU that keeps to its power limit, or
-/// nothing for a chip that has no measurements to fit that to.
-std::optional<SustainedTiming> limitPower(const Chip &chip,
-                                          const Timing &timing);
+/// Returns the clock, in Hz, at which the chip keeps to its power limit under
+/// this load. A chip that has no measurements to fit that to stays at its peak.
+double getSustainedClock(const Chip &chip, const Timing &timing);
 
 } // namespace ck::sim
 

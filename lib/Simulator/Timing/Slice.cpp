@@ -94,6 +94,30 @@ static bool steers(const Instruction &instruction) {
          !instruction.fallsThrough;
 }
 
+/// Whether `branch` closes a loop that only waits for another workgroup: it
+/// reads past the caches, and carries no register from one pass to the next.
+static bool closesPollingLoop(const Program &program,
+                              const Instruction &branch) {
+  std::optional<unsigned> first = program.getTarget(branch);
+  unsigned last = program.getIndex(branch);
+  if (!first || *first > last || !branch.fallsThrough)
+    return false;
+  RegisterSet written, carried;
+  bool polls = false;
+  for (const Instruction &instruction :
+       ArrayRef(program.instructions).slice(*first, last - *first)) {
+    if (steers(instruction) ||
+        (instruction.queue != NoQueue && instruction.writes.empty()))
+      return false;
+    RegisterSet read;
+    assign(read, instruction.reads, true);
+    carried |= read & ~written;
+    assign(written, instruction.writes, true);
+    polls |= instruction.isCoherent;
+  }
+  return polls && (carried & written).none();
+}
+
 /// Returns the local memories that `instruction` may use.
 static SmallVector<RegisterRange, 2>
 getLocalMemories(const Instruction &instruction, const Chip &chip) {
@@ -162,6 +186,11 @@ Slice::Slice(const Kernel &kernel, Detail detail)
       changed |= std::exchange(before[index], live) != live;
     }
   }
+
+  // Nothing is stored here, so what a polling loop awaits is taken to have
+  // come.
+  for (auto [step, instruction] : llvm::zip(steps, program.instructions))
+    step.isRun &= !closesPollingLoop(program, instruction);
 
   // The last instruction ends the wave, so it is always run.
   for (unsigned index : llvm::reverse(llvm::seq(steps.size())))

@@ -14,6 +14,18 @@
 using namespace ck::sim;
 namespace json = llvm::json;
 
+/// Returns the bytes of the pieces of global memory that atomics change.
+static double countAtomicBytes(ArrayRef<WorkgroupRecord> records,
+                               const Parameters &parameters) {
+  double pieces = 0;
+  for (const WorkgroupRecord &record : records)
+    for (const WaveRecord &wave : record.waves)
+      for (const Request &request : wave.requests)
+        if (request.kind == AccessKind::Atomic)
+          pieces += request.numPieces;
+  return pieces * parameters.writeBytes;
+}
+
 std::optional<Timing> ck::sim::timeGrid(const Launch &launch,
                                         Timeline &timeline, Trace *trace,
                                         LaunchResult &result) {
@@ -35,9 +47,7 @@ std::optional<Timing> ck::sim::timeGrid(const Launch &launch,
     return std::nullopt;
 
   if (trace)
-    trace->beginLaunch(launch.kernel.code.name,
-                       timeline.seconds + parameters.launchSeconds,
-                       parameters.hertz);
+    trace->beginLaunch(launch.kernel.code.name);
   Timing timing;
   timing.unit =
       replay({launch, parameters, costs,
@@ -48,17 +58,25 @@ std::optional<Timing> ck::sim::timeGrid(const Launch &launch,
   timing.memoryReads = traffic.memoryReads;
   timing.writes = traffic.writes;
 
-  double unitCycles =
-      timing.unit.cycles * placement.busiestWeight / getWeight(records, costs);
+  double replayed = getWeight(records, costs);
+  timing.unitCycles = timing.unit.cycles * placement.busiestWeight / replayed;
   double memoryCycles =
       (traffic.memoryReads + traffic.writes) / parameters.memoryRate;
-  timing.isMemoryBound = memoryCycles > unitCycles;
-  timing.cycles = std::max(unitCycles, memoryCycles);
-  timing.seconds = parameters.launchSeconds + timing.cycles / parameters.hertz;
+  double atomicCycles =
+      parameters.fabricAtomicRate
+          ? countAtomicBytes(records, parameters) * placement.weight /
+                replayed / (parameters.fabricAtomicRate * parameters.dies)
+          : 0;
+  timing.cycles = std::max({timing.unitCycles, memoryCycles, atomicCycles});
   timing.balance = placement.getActiveUnits() / parameters.units;
   timing.matrixBusy = placement.matrixCycles /
                       (timing.cycles * parameters.units * kSimdsPerUnit);
 
+  double overhead = getLaunchOverhead(launch.getChip());
+  timing.hertz = getSustainedClock(launch.getChip(), timing);
+  timing.seconds = overhead + timing.cycles / timing.hertz;
+  if (trace)
+    trace->endLaunch(timeline.seconds + overhead, timing.hertz);
   timeline.seconds += timing.seconds;
   timeline.justWritten = std::move(traffic.written);
   return timing;
@@ -79,8 +97,10 @@ std::string Timing::toJson(const Launch &launch) const {
       {"kernel", json::isUTF8(name) ? name : json::fixUTF8(name)},
       {"seconds", seconds},
       {"cycles", std::llround(cycles)},
-      {"clock_mhz", launch.getChip().clockMHz},
-      {"memory_bound", isMemoryBound},
+      {"unit_cycles", std::llround(unitCycles)},
+      {"clock_mhz", hertz / 1e6},
+      {"peak_clock_mhz", launch.getChip().clockMHz},
+      {"memory_bound", cycles > unitCycles},
       {"matrix_busy", matrixBusy},
       {"balance", balance},
       {"resident_workgroups", occupancy},
@@ -91,10 +111,6 @@ std::string Timing::toJson(const Launch &launch) const {
       {"activities", toShares(kActivityNames, unit.activities)},
       {"phases", toShares(kPhaseNames, unit.phases)},
       {"resources", toShares(kResourceNames, unit.resources)}};
-  if (std::optional<SustainedTiming> sustained =
-          limitPower(launch.getChip(), *this))
-    object["sustained"] = json::Object{{"seconds", sustained->seconds},
-                                       {"clock_mhz", sustained->clockMHz}};
   std::string text;
   llvm::raw_string_ostream(text) << json::Value(std::move(object));
   return text;

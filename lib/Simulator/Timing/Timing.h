@@ -30,9 +30,10 @@ struct Timing {
   double seconds = 0;
   /// From the start of the first workgroup to the end of the last.
   double cycles = 0;
-  /// Whether those are what memory needs for the traffic, which is more than
-  /// the busiest unit needs.
-  bool isMemoryBound = false;
+  /// What the busiest unit needs. Memory may need more for the traffic.
+  double unitCycles = 0;
+  /// The clock that the chip sustains.
+  double hertz = 0;
   /// Over the whole chip.
   double matrixBusy = 0;
   /// The mean unit's work over that of the busiest.

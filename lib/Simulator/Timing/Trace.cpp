@@ -16,11 +16,14 @@ namespace json = llvm::json;
 /// Keeps the file to a size that a browser opens.
 constexpr size_t kMaxSpans = 500'000;
 
-void Trace::beginLaunch(StringRef kernel, double seconds, double hertz) {
-  groups.push_back({json::isUTF8(kernel) ? kernel.str() : json::fixUTF8(kernel),
-                    seconds,
-                    hertz,
-                    {}});
+void Trace::beginLaunch(StringRef kernel) {
+  groups.emplace_back().kernel =
+      json::isUTF8(kernel) ? kernel.str() : json::fixUTF8(kernel);
+}
+
+void Trace::endLaunch(double seconds, double hertz) {
+  groups.back().seconds = seconds;
+  groups.back().hertz = hertz;
 }
 
 Trace::Track Trace::addTrack(const Twine &name) {

@@ -19,8 +19,10 @@ class Trace {
 public:
   using Track = unsigned;
 
-  /// Starts the group of tracks of a launch, whose clock 0 is at `seconds`.
-  void beginLaunch(StringRef kernel, double seconds, double hertz);
+  /// Starts the group of tracks of a launch.
+  void beginLaunch(StringRef kernel);
+  /// Says when its cycle 0 was, and at what clock it ran.
+  void endLaunch(double seconds, double hertz);
   Track addTrack(const Twine &name);
   /// Spans of a track must come in order. One that continues the previous one
   /// under the same name is joined to it.
@@ -40,8 +42,8 @@ private:
   };
   struct Group {
     std::string kernel;
-    double seconds;
-    double hertz;
+    double seconds = 0;
+    double hertz = 1;
     std::vector<TrackData> tracks;
   };
 

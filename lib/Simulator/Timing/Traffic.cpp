@@ -234,8 +234,16 @@ Traffic::Traffic(const Launch &launch, const Parameters &parameters,
       written.insert(owner);
 
     double share = beyond ? fromMemory / beyond : 0;
+    // The dies run side by side, so each waits for memory the first time that
+    // it reads a line, although only one of them fetches it.
+    double size = owner ? memory.find(owner)->size : INFINITY;
+    double first =
+        std::min(usage.distinctReads * toBytes, size * parameters.dies);
+    double waiting = beyond && !cached.contains(owner)
+                         ? std::max(share, first / beyond)
+                         : share;
     double delay = std::lerp<double>(parameters.lastLevelLatency,
-                                     parameters.memoryLatency, share) -
+                                     parameters.memoryLatency, waiting) -
                    parameters.l2Latency;
     for (auto [fate, counts] : llvm::zip(fates[owner], usage.byRepeat))
       if (counts.reads)
