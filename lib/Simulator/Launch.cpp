@@ -86,7 +86,7 @@ public:
         width(sample.empty() ? launch.grid[0] : sample.size()),
         total(llvm::SaturatingMultiply<uint64_t>(
             width, uint64_t(launch.grid[1]) * launch.grid[2])),
-        races(*launch.kernel.program), progress(launch, total) {}
+        races(launch), progress(launch, total) {}
 
   LaunchResult run();
 

@@ -16,6 +16,8 @@
 
 namespace ck::sim {
 
+class Allocation;
+
 enum class Space { Global, Lds, Scratch };
 enum class AccessKind { Load, Store, Atomic };
 
@@ -52,8 +54,9 @@ struct Access {
   /// For LDS and scratch, the range that holds all of the access.
   uint32_t begin = 0;
   uint32_t end = 0;
-  /// No kernel can write the memory that it reaches.
-  bool isReadOnly = false;
+  /// The allocation of global memory that holds all of it, if one does and no
+  /// lane is clipped.
+  const Allocation *allocation = nullptr;
   /// What a store writes.
   const LaneData *data = nullptr;
 };

@@ -262,6 +262,32 @@ def test_workgroup_reads_what_another_writes(check, load, bad, pattern, threads)
     check("gfx942", body, good, load + bad, "global-race", rf"\(1, 0, 0\).*{pattern}", **shape)
 
 
+@pytest.mark.parametrize("reader", [0, 1])
+@pytest.mark.parametrize(
+    ("start", "step", "count", "unread", "last"),
+    [
+        (0, "v_add_u32 v1, 512, v1", 5, 2560, 2303),
+        (3072, "v_add_u32 v1, -512, v1", 5, 1023, 1024),
+        (0, "v_add_u32 v1, 0, v1", 5, 256, 255),
+        # Each lane has a stride of its own.
+        (0, "v_lshl_add_u32 v1, v0, 2, v1", 3, 760, 759),
+        # More changes of stride than the recorder keeps, and then a new address.
+        (0, "v_xor_b32 v1, 256, v1; s_cmp_eq_u32 s20, 2; s_cselect_b32 s21, 1024, 0;"
+            "v_add_u32 v1, s21, v1", 3001, 1280, 1279),
+    ],
+)  # fmt: skip
+def test_loop_reads_what_another_writes(check, reader, start, step, count, unread, last):
+    """One workgroup writes one byte: the last that the other's loop reads, or one beside it."""
+    body = f"""s_cmp_eq_u32 s2, {reader}; s_cbranch_scc1 reads;
+               v_mov_b32 v1, {unread}; global_store_byte v1, v1, s[10:11]; s_endpgm;
+               reads: v_add_u32 v1, {start}, v1; s_mov_b32 s20, {count};
+               again: global_load_dword v2, v1, s[10:11]; {DRAIN}; {step};
+               s_sub_u32 s20, s20, 1; s_cmp_lg_u32 s20, 0; s_cbranch_scc1 again"""
+    good, bad = (f"v_mov_b32 v1, {place};" for place in (unread, last))
+    pattern = "reads memory that workgroup" if reader else "that an earlier workgroup reads"
+    check("gfx942", body, good, bad, "global-race", pattern, grid=2)
+
+
 # The last workgroup to count itself adds up what all of them wrote, and resets the count.
 LAST_ONE_SUMS = """
     KERNEL kernel(GLOBAL int *parts, GLOBAL int *count, GLOBAL int *sum) {

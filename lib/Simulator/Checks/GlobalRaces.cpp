@@ -14,16 +14,40 @@ using namespace ck::sim;
 // Within a workgroup
 //===----------------------------------------------------------------------===//
 
+/// These bound the memory that irregular code takes: in a workgroup, and for an
+/// allocation. Further reads go into pages at once.
+constexpr size_t kMaxStridedReads = 1 << 10, kMaxDeferredReads = 1 << 15;
+
 namespace {
+/// Sorts reads by instruction and page.
+class ReadCollector {
+public:
+  explicit ReadCollector(std::vector<GlobalReads> &reads) : reads(reads) {}
+
+  void add(AccessSite site, uint64_t begin, uint64_t end);
+  /// `getRange` gives the bytes of a lane.
+  template <typename Getter>
+  void add(AccessSite site, LaneMask lanes, Getter getRange);
+  void add(const StridedReads &strided);
+  /// Later reads will not join those that came before.
+  void separate() { places.clear(); }
+
+private:
+  std::vector<GlobalReads> &reads;
+  /// An index into `reads`, by instruction and page.
+  llvm::DenseMap<std::pair<const Instruction *, uint64_t>, unsigned> places;
+};
+
 class FootprintRecorder final : public Observer {
 public:
   FootprintRecorder(const Launch &launch, Footprint &footprint)
-      : footprint(footprint),
+      : footprint(footprint), reads(footprint.reads),
         anyStoreReleases(!launch.getChip().architecture.marksCoherentStores) {}
 
   void beginWorkgroup() override {
     hasAcquired = false;
-    places.clear();
+    reads.separate();
+    latest.clear();
   }
   void onAccess(Wave &wave, const Access &access) override;
   void onScalarLoad(Wave &wave, uint64_t address, unsigned size) override;
@@ -34,51 +58,105 @@ private:
             uint8_t(lane), hasAcquired};
   }
   void acquire() {
-    // Later reads must not join those that came before.
     if (!std::exchange(hasAcquired, true))
-      places.clear();
+      reads.separate();
   }
-  void addRead(const Wave &wave, unsigned lane, uint64_t begin, uint64_t end);
+  bool addStridedRead(const Wave &wave, const Access &access);
   void addReads(const Wave &wave, const Access &access);
   void addWrites(const Wave &wave, const Access &access);
 
   Footprint &footprint;
+  ReadCollector reads;
   bool anyStoreReleases;
   bool hasAcquired = false;
-  /// An index into the footprint's reads, by instruction and page.
-  llvm::DenseMap<std::pair<const Instruction *, uint64_t>, unsigned> places;
+  /// An index into the footprint's strided reads, by instruction and wave.
+  llvm::DenseMap<std::pair<const Instruction *, unsigned>, unsigned> latest;
 };
 } // namespace
 
-void FootprintRecorder::addRead(const Wave &wave, unsigned lane, uint64_t begin,
-                                uint64_t end) {
-  for (GlobalReads *reads = nullptr; begin < end; begin = (begin | 63) + 1) {
+void ReadCollector::add(AccessSite site, uint64_t begin, uint64_t end) {
+  for (GlobalReads *entry = nullptr; begin < end; begin = (begin | 63) + 1) {
     uint64_t page = begin / kRacePageBytes;
-    if (!reads || reads->page != page) {
+    if (!entry || entry->page != page) {
       auto [place, isNew] =
-          places.try_emplace({wave.current, page}, footprint.reads.size());
+          places.try_emplace({site.instruction, page}, reads.size());
       if (isNew)
-        footprint.reads.push_back({getSite(wave, lane), page, {}});
-      reads = &footprint.reads[place->second];
+        reads.push_back({site, page, {}});
+      entry = &reads[place->second];
     }
-    reads->bytes[begin % kRacePageBytes / 64] |=
+    entry->bytes[begin % kRacePageBytes / 64] |=
         lowBits(std::min<uint64_t>(end - begin, 64)) << begin % 64;
   }
 }
 
-void FootprintRecorder::addReads(const Wave &wave, const Access &access) {
+template <typename Getter>
+void ReadCollector::add(AccessSite site, LaneMask lanes, Getter getRange) {
   uint64_t begin = 0, end = 0;
-  unsigned first = 0;
-  forEachLane(access.lanes, [&](unsigned lane) {
-    uint64_t address = access.addresses[lane];
+  forEachLane(lanes, [&](unsigned lane) {
+    auto [address, size] = getRange(lane);
     if (address < begin || address > end) {
-      addRead(wave, first, begin, end);
+      add(site, begin, end);
       begin = end = address;
-      first = lane;
+      site.firstLane = lane;
     }
-    end = std::max(end, address + access.sizes[lane]);
+    end = std::max(end, address + size);
   });
-  addRead(wave, first, begin, end);
+  add(site, begin, end);
+}
+
+void ReadCollector::add(const StridedReads &strided) {
+  separate();
+  for (uint64_t step = 0; step < (strided.stride ? strided.count : 1); ++step)
+    add(strided.site, strided.lanes, [&](unsigned lane) {
+      return std::pair(strided.addresses[lane] + step * strided.stride,
+                       strided.width);
+    });
+}
+
+/// Whether each lane of `access` lies `distance` bytes after the first load's.
+[[gnu::always_inline]] static inline bool isShifted(const StridedReads &strided,
+                                                    const Access &access,
+                                                    uint64_t distance) {
+  uint64_t differs = 0;
+  for (uint64_t lane = 0; lane < kMaxLanes; ++lane)
+    differs |= (access.addresses[lane] - strided.addresses[lane] - distance) &
+               -(access.lanes >> lane & 1);
+  return !differs;
+}
+
+bool FootprintRecorder::addStridedRead(const Wave &wave, const Access &access) {
+  std::vector<StridedReads> &all = footprint.stridedReads;
+  unsigned lane = firstLane(access.lanes);
+  std::pair key(wave.current, unsigned(wave.index));
+  if (auto place = latest.find(key); place != latest.end()) {
+    StridedReads &last = all[place->second];
+    uint64_t stride = last.count > 1
+                          ? last.stride
+                          : access.addresses[lane] - last.addresses[lane];
+    if (last.allocation == access.allocation && last.lanes == access.lanes &&
+        last.width == access.width &&
+        last.site.releases == footprint.releases &&
+        last.site.followsAcquire == hasAcquired &&
+        Vectorized<isShifted>::call(last, access, last.count * stride)) {
+      last.stride = stride;
+      ++last.count;
+      return true;
+    }
+  }
+  if (all.size() == kMaxStridedReads)
+    return false;
+  latest[key] = all.size();
+  all.push_back({getSite(wave, lane), access.allocation, access.lanes,
+                 access.width, access.addresses});
+  return true;
+}
+
+void FootprintRecorder::addReads(const Wave &wave, const Access &access) {
+  if (access.allocation && addStridedRead(wave, access))
+    return;
+  reads.add(getSite(wave, 0), access.lanes, [&](unsigned lane) {
+    return std::pair(access.addresses[lane], access.sizes[lane]);
+  });
 }
 
 void FootprintRecorder::addWrites(const Wave &wave, const Access &access) {
@@ -95,7 +173,8 @@ void FootprintRecorder::addWrites(const Wave &wave, const Access &access) {
 }
 
 void FootprintRecorder::onAccess(Wave &wave, const Access &access) {
-  if (access.space != Space::Global || !access.lanes || access.isReadOnly)
+  if (access.space != Space::Global || !access.lanes ||
+      (access.allocation && access.allocation->readOnly))
     return;
   const Instruction &instruction = *wave.current;
   if (access.kind == AccessKind::Load) {
@@ -117,7 +196,8 @@ void FootprintRecorder::onScalarLoad(Wave &wave, uint64_t address,
   if (wave.current->isCoherent)
     acquire();
   else
-    addRead(wave, firstLane(wave.getExec()), address, address + size);
+    reads.add(getSite(wave, firstLane(wave.getExec())), address,
+              address + size);
 }
 
 std::unique_ptr<Observer>
@@ -128,6 +208,10 @@ ck::sim::createFootprintRecorder(const Launch &launch, Footprint &footprint) {
 //===----------------------------------------------------------------------===//
 // Between workgroups
 //===----------------------------------------------------------------------===//
+
+GlobalRaceDetector::GlobalRaceDetector(const Launch &launch)
+    : memory(launch.memory),
+      comparesAndSwaps(launch.kernel.program->comparesAndSwaps) {}
 
 GlobalRaceDetector::Page &GlobalRaceDetector::getPage(uint64_t index) {
   std::unique_ptr<Page> &page = pages[index];
@@ -218,8 +302,49 @@ std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
   return std::nullopt;
 }
 
+void GlobalRaceDetector::add(const GlobalReads &reads, bool released) {
+  Page &page = getPage(reads.page);
+  page.isRead = true;
+  for (auto [bytes, read, unreleased] :
+       llvm::zip_equal(reads.bytes, page.read, page.unreleased)) {
+    read |= bytes;
+    unreleased |= released ? 0 : bytes;
+  }
+}
+
+void GlobalRaceDetector::settle(const Allocation *allocation) {
+  std::vector<GlobalReads> reads;
+  ReadCollector collector(reads);
+  for (const StridedReads &strided : std::exchange(deferred[allocation], {})) {
+    reads.clear();
+    collector.add(strided);
+    for (const GlobalReads &page : reads)
+      add(page, strided.released);
+  }
+}
+
 std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
-                                               const Footprint &footprint) {
+                                               Footprint &footprint) {
+  const Allocation *allocation = nullptr;
+  for (const GlobalWrite &write : footprint.writes) {
+    if (allocation && write.address - allocation->address < allocation->size)
+      continue;
+    allocation = memory.find(write.address);
+    if (written.insert(allocation).second)
+      settle(allocation);
+  }
+  ReadCollector collector(footprint.reads);
+  for (StridedReads &strided : footprint.stridedReads) {
+    if (written.contains(strided.allocation)) {
+      collector.add(strided);
+      continue;
+    }
+    if (deferred[strided.allocation].size() == kMaxDeferredReads)
+      settle(strided.allocation);
+    strided.released = footprint.isReleased(strided.site);
+    deferred[strided.allocation].push_back(strided);
+  }
+
   for (const GlobalReads &reads : footprint.reads)
     if (std::optional<Finding> race = check(workgroup, reads))
       return race;
@@ -229,14 +354,7 @@ std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
     if (std::optional<Finding> race =
             add(workgroup, write, footprint.isReleased(write.site)))
       return race;
-  for (const GlobalReads &reads : footprint.reads) {
-    Page &page = getPage(reads.page);
-    page.isRead = true;
-    for (auto [bytes, read, unreleased] :
-         llvm::zip_equal(reads.bytes, page.read, page.unreleased)) {
-      read |= bytes;
-      unreleased |= footprint.isReleased(reads.site) ? 0 : bytes;
-    }
-  }
+  for (const GlobalReads &reads : footprint.reads)
+    add(reads, footprint.isReleased(reads.site));
   return std::nullopt;
 }

@@ -20,9 +20,11 @@
 #include "Observer.h"
 
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace ck::sim {
 
+class AddressSpace;
 struct Launch;
 
 /// Where in a workgroup an access happened.
@@ -54,10 +56,27 @@ struct GlobalReads {
   PageBits bytes;
 };
 
+/// Loads of one instruction and wave from one allocation, each `stride` bytes
+/// after the last. Most allocations are never written, so their bytes need not
+/// be listed.
+struct StridedReads {
+  AccessSite site;
+  const Allocation *allocation;
+  LaneMask lanes;
+  unsigned width;
+  /// Of the first load.
+  std::array<uint64_t, kMaxLanes> addresses;
+  uint64_t stride = 0;
+  uint64_t count = 1;
+  /// Whether a release followed. The detector sets it.
+  bool released = false;
+};
+
 /// What one workgroup did to global memory that is not read-only.
 struct Footprint {
   std::vector<GlobalWrite> writes;
   std::vector<GlobalReads> reads;
+  std::vector<StridedReads> stridedReads;
   uint32_t releases = 0;
 
   bool isReleased(const AccessSite &site) const {
@@ -72,11 +91,10 @@ std::unique_ptr<Observer> createFootprintRecorder(const Launch &launch,
 /// Remembers which bytes the workgroups of a launch have used.
 class GlobalRaceDetector {
 public:
-  explicit GlobalRaceDetector(const Program &program)
-      : comparesAndSwaps(program.comparesAndSwaps) {}
+  explicit GlobalRaceDetector(const Launch &launch);
 
   /// Adds one workgroup, and returns its first race with an earlier one.
-  std::optional<Finding> add(Dim3 workgroup, const Footprint &footprint);
+  std::optional<Finding> add(Dim3 workgroup, Footprint &footprint);
 
 private:
   /// The latest workgroup to write a byte.
@@ -97,12 +115,19 @@ private:
   std::optional<Finding> check(Dim3 workgroup, const GlobalReads &reads);
   std::optional<Finding> add(Dim3 workgroup, const GlobalWrite &write,
                              bool released);
+  void add(const GlobalReads &reads, bool released);
+  /// Moves what is deferred for `allocation` into the pages.
+  void settle(const Allocation *allocation);
   Page &getPage(uint64_t index);
 
+  const AddressSpace &memory;
   /// The plain load that starts a compare-and-swap loop is no race.
   bool comparesAndSwaps;
   std::vector<Dim3> writers;
   llvm::DenseMap<uint64_t, std::unique_ptr<Page>> pages;
+  llvm::DenseSet<const Allocation *> written;
+  /// Earlier workgroups' reads of allocations that nothing has written yet.
+  llvm::DenseMap<const Allocation *, std::vector<StridedReads>> deferred;
 };
 
 } // namespace ck::sim

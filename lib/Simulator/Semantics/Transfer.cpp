@@ -294,7 +294,7 @@ GlobalAccess::GlobalAccess(Wave &wave, Access &access)
                        (allocation ? ", which is read-only" : ""),
                    address);
   });
-  access.isReadOnly = only && only->readOnly;
+  access.allocation = only;
   group.notify(wave, access);
 }
 
