@@ -1,6 +1,7 @@
 """Deleting any one wait or barrier of our main loops is reported, or is shown not to matter."""
 
 import dataclasses
+import itertools
 import json
 import re
 
@@ -10,7 +11,7 @@ from hazards import branch_target, find_hazard
 from hipsim import READ_ONLY, TARGETS, WRITE_FIRST, Buffer
 from toolchain import disassemble, erase
 
-from tools import Tools
+from tools import BUILD, Tools, execute
 
 GEMM = 'gemm "mk,nk->mn" %a, %b'
 GEMM_TYPES = "128x1024xf16", "128x1024xf16", "128x128xf16"
@@ -28,12 +29,23 @@ PROGRAMS = {
         *("1x9x9x128xi8", "64x3x3x128xi8", "1x9x9x64xi32"),
     ),
 }
+NOP_PROGRAMS = PROGRAMS | {
+    "attention": (
+        'attention "qd,kd,kv->qv" %a, %b, %b',
+        None,
+        *("16x64xf16", "128x64xf16", "16x64xf16"),
+    ),
+    "gemm-f32": (GEMM, "tile = [32, 32, 16], waves = [1, 1],", *["32x32xf32"] * 3),
+    "gemm-f64": (GEMM, "tile = [32, 32, 16], waves = [1, 1],", *["32x32xf64"] * 3),
+}
 
 
 def write_program(op, schedule, *types):
     a, b, c = (f"tensor<{name}>" for name in types)
+    attributes = f"{{schedule = #ck.schedule<{schedule} split_k = 1>}}" if schedule else ""
+    operands = ", ".join([a] + [b] * op.count("%b"))
     return f"""func.func @f(%a: {a}, %b: {b}) -> {c} {{
-        %c = ck.{op} {{schedule = #ck.schedule<{schedule} split_k = 1>}} : {a}, {b} -> {c}
+        %c = ck.{op} {attributes} : {operands} -> {c}
         return %c : {c}
     }}"""
 
@@ -55,11 +67,11 @@ def find_main_loop(lines):
 def prepare(sim, tmp_path, target, name):
     """Returns a program's code object, and a function that runs an edited copy of it."""
     tools = Tools(tmp_path)
-    path = tools.compile(write_program(*PROGRAMS[name]), target)
+    path = tools.compile(write_program(*NOP_PROGRAMS[name]), target)
     tools.reported_run(path)
     (launch,) = tools.report["launches"]
     code, rng = path.read_bytes(), np.random.default_rng(9)
-    a, b, c = (random_tensor(rng, tensor) for tensor in PROGRAMS[name][2:])
+    a, b, c = (random_tensor(rng, tensor) for tensor in NOP_PROGRAMS[name][2:])
     buffers = [Buffer(a, READ_ONLY), Buffer(b, READ_ONLY), Buffer(c, WRITE_FIRST)]
     (planned,) = json.loads(tools.ck_run(path, "--print-plan").out)["functions"][0]["launches"]
     arguments = [buffers[x["index"] + 2 * (x["kind"] == "result")] for x in planned["arguments"]]
@@ -68,19 +80,46 @@ def prepare(sim, tmp_path, target, name):
     return code, lambda edited: sim.run(target, edited, arguments, **shape)
 
 
-@pytest.mark.parametrize("target", ["gfx908", "gfx90a", "gfx942"])
+def shorten(code, nop, following):
+    """Takes one wait state away. `s_nop 0` trades places with the next instruction."""
+    edited, end = bytearray(code), following.offset + following.size
+    if code[nop.offset]:
+        edited[nop.offset] -= 1
+    else:
+        edited[nop.offset : end] = (
+            code[following.offset : end] + code[nop.offset : following.offset]
+        )
+    return bytes(edited)
+
+
+def list_needed_nops(name, target):
+    """Whether each s_nop is needed. LLVM pads in three places where the ISA guides ask nothing."""
+    source = write_program(*NOP_PROGRAMS[name]).encode()
+    lowered = execute(BUILD / "bin/ck-opt", f"--ck-pipeline=target={target}", input=source).stdout
+    text = execute(BUILD / "bin/ck-translate", "--mlir-to-asm", input=lowered).out
+    padding = [
+        r"ASMSTART\n.*ASMEND\n(.*\n)?\ts_nop 0\n",
+        r"\ts_\w+ m0, .*\n\ts_nop 0\n(?=\tbuffer_load.* lds)",
+        r"\tv_cmp_.*\n\ts_nop 1\n(?=\tv_cndmask)",
+    ]
+    spare = {match.end() for pattern in padding for match in re.finditer(pattern, text)}
+    return [match.end() not in spare for match in re.finditer(r"\ts_nop \d+\n", text)]
+
+
+@pytest.mark.parametrize("target", ["gfx908", "gfx90a", "gfx942", "gfx950"])
 def test_shortened_nop(sim, tmp_path, target):
-    """LLVM may pad by one too many, and gives up to two wait states where none is needed."""
-    shortened = 0
-    for name in PROGRAMS:
+    reported = 0
+    for name in NOP_PROGRAMS:
         code, run = prepare(sim, tmp_path, target, name)
-        for line in disassemble(code):
-            if line.text.startswith("s_nop") and code[line.offset] >= 2:
-                edited = bytearray(code)
-                edited[line.offset] -= 2
-                assert "wait-states" in run(bytes(edited)).faults, (name, line)
-                shortened += 1
-    assert shortened
+        run(code).expect_clean()
+        lines = disassemble(code)
+        nops = [pair for pair in itertools.pairwise(lines) if pair[0].text.startswith("s_nop")]
+        # More of them fill the section after the kernel's end.
+        for is_needed, (nop, following) in zip(list_needed_nops(name, target), nops, strict=False):
+            if is_needed:
+                assert "wait-states" in run(shorten(code, nop, following)).faults, (name, nop)
+                reported += 1
+    assert reported > 5
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
