@@ -107,6 +107,8 @@ Error Run::readProgram() {
       !StringRef(options.file).ends_with(".hsaco")) {
     if (Error error = Source::parse(std::move(*file)).moveInto(source))
       return error;
+    if (options.lineTables)
+      source->enableLineTables();
     return options.printPlan && !options.listSchedules && !getFunctionName()
                ? Error::success()
                : source->selectFunction(getFunctionName());
@@ -116,6 +118,7 @@ Error Run::readProgram() {
     return badInput("{0}: {1}", options.file, ckGetLastError());
   for (auto [name, isGiven] :
        {std::pair("--verify", options.verify),
+        std::pair("--line-tables", options.lineTables),
         std::pair("--tune", options.tune),
         std::pair("--tuning-db", !options.tuningDatabase.empty()),
         std::pair("--list-schedules", options.listSchedules)})

@@ -14,6 +14,8 @@
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
+#include "CK/Target/LineTables.h"
+#include "CK/Target/Translation.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
@@ -42,6 +44,7 @@ public:
   bool hasTileKernels() override {
     return !function.getOps<tile::KernelOp>().empty();
   }
+  void enableLineTables() override { hasLineTables = true; }
   Expected<std::string> compile(StringRef target,
                                 StringRef tuningDatabase) override;
   Expected<std::vector<Product>> listProducts(StringRef target) override;
@@ -73,6 +76,7 @@ private:
   std::optional<SourceMgrDiagnosticHandler> printer;
   std::string lastError;
   bool isQuiet;
+  bool hasLineTables = false;
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
 };
@@ -136,8 +140,14 @@ OwningOpRef<ModuleOp> ParsedSource::copyModule() {
 
 Expected<std::string> ParsedSource::compile(StringRef target,
                                             StringRef tuningDatabase) {
+  OwningOpRef<ModuleOp> copy = copyModule();
+  PassManager passes((*copy)->getName());
+  buildPipeline(passes, target, tuningDatabase);
+  if (failed(passes.run(*copy)) ||
+      (hasLineTables && failed(addLineTables(*copy))))
+    return takeError();
   FailureOr<SmallVector<char, 0>> object =
-      ck::compile(*copyModule(), target, tuningDatabase);
+      translate(*copy, OutputFormat::Hsaco);
   if (failed(object))
     return takeError();
   return std::string(object->begin(), object->end());

@@ -33,6 +33,9 @@ public:
   /// Whether the chosen function holds a `ck_tile.kernel`.
   virtual bool hasTileKernels() = 0;
 
+  /// Has code objects record the lines of the program, for findings.
+  virtual void enableLineTables() = 0;
+
   /// Compiles the chosen function, or else all.
   virtual Expected<std::string> compile(StringRef target,
                                         StringRef tuningDatabase) = 0;

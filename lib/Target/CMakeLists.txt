@@ -5,6 +5,7 @@ ck_add_mlir_library(CKLaunchPlan
 
 ck_add_mlir_library(CKLLVMBackend
   LLVM/Backend.cpp
+  LLVM/LineTables.cpp
   LLVM/Miscompiles.cpp
   LLVM/Optimizer.cpp
   LINK CKLaunchPlan)

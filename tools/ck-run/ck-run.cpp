@@ -39,6 +39,9 @@ int main(int argc, char **argv) {
       cl::desc("Simulate only n tiles, with the first and the last"));
   cl::opt<bool> noChecks("no-checks", ours,
                          cl::desc("Turn the simulator's checks off"));
+  cl::opt<bool> lineTables(
+      "line-tables", ours,
+      cl::desc("Have the simulator's findings name the program's lines"));
   cl::opt<bool> verify("verify", ours,
                        cl::desc("Compare with the CPU reference"));
   cl::opt<bool> benchmark("benchmark", ours, cl::desc("Time the function"));
@@ -71,6 +74,7 @@ int main(int argc, char **argv) {
   RunOptions options =
       tool.parse("Runs a ck program on a GPU or the simulator\n");
   options.checks = !noChecks;
+  options.lineTables = lineTables;
   options.sample = sample == 1 ? 2 : sample.getValue();
   options.file = file;
   options.function = function;

@@ -7,6 +7,7 @@
 
 #include "CK/Compiler.h"
 #include "CK/Support/Filter.h"
+#include "CK/Target/LineTables.h"
 #include "CK/Target/Translation.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
@@ -18,12 +19,19 @@
 using namespace mlir;
 namespace cl = llvm::cl;
 
+static cl::opt<bool>
+    hasLineTables("line-tables",
+                  cl::desc("Record the ops' locations, which ck-opt keeps "
+                           "with --mlir-print-debuginfo"));
+
 static void registerFormat(StringRef name, StringRef description,
                            decltype(ck::translate) *translate,
                            ck::OutputFormat format) {
   TranslateFromMLIRRegistration(
       name, description,
       [=](ModuleOp module, raw_ostream &os) {
+        if (hasLineTables && failed(ck::addLineTables(module)))
+          return failure();
         FailureOr<SmallVector<char, 0>> output = translate(module, format);
         if (succeeded(output))
           os.write(output->data(), output->size());

@@ -39,6 +39,8 @@ struct RunOptions {
   bool listSchedules = false, tune = false;
   uint64_t tuneBudget = 0;
   std::string tuningDatabase;
+  /// Whether findings name the lines of a program that is compiled here.
+  bool lineTables = false;
 };
 
 enum class RunStatus { Success = 0, BadInput = 1, Fault = 2 };
