@@ -13,6 +13,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Hardware/Targets.h"
+#include "Tunings.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -71,8 +72,8 @@ constexpr Target kTargets[] = {
   {"gfx906",  kVega,   64,  10, kVegaFile,      kCdnaLds,   64, 1,  570, kCdnaSpeeds,   kCdnaTuning},
   {"gfx908",  kCdna1,  64,  10, kSplitFile,     kCdnaLds,  120, 1,  820, kCdnaSpeeds,   kCdnaTuning},
   {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960, kCdnaSpeeds,   kCdnaTuning},
-  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520, kCdna3Speeds,  kCdnaTuning},
-  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330, kCdna4Speeds,  kCdnaTuning},
+  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520, kCdna3Speeds,  kCdna3Tuning},
+  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330, kCdna4Speeds,  kCdna3Tuning},
   {"gfx1030", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230, kRdnaSpeeds,   kRdnaTuning},
   {"gfx1031", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150, kRdnaSpeeds,   kRdnaTuning},
   {"gfx1032", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100, kRdnaSpeeds,   kRdnaTuning},

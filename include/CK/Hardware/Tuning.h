@@ -10,9 +10,8 @@
 
 namespace mlir::ck {
 
-/// What the hardware's rates leave open in the cost model of a matmul. They
-/// were fitted to the times of several hundred kernels: for AMD those of our
-/// own timing model, and for NVIDIA an H200's.
+/// What the hardware's rates leave open in the cost model of a matmul.
+/// lib/Hardware/Tunings.h has the values.
 struct CostWeights {
   /// Multipliers for what a k step takes of shared memory, of the L2 cache, of
   /// the vector ALU and of the issue slots, and for a load's latency.
@@ -30,6 +29,8 @@ struct CostWeights {
   /// Multipliers for the time of memory and of filling the caches, and for
   /// split-K's second launch and its bytes.
   double memory, fills, launch, partialSums;
+  /// The cycles that the power limit adds for each cycle of the matrix units.
+  double power;
 };
 
 /// Numbers that steer the choice of a schedule and never affect a result.
@@ -50,34 +51,6 @@ struct Tuning {
   /// workgroups than shared memory allows.
   bool needsRegisterLimit = false;
 };
-
-// clang-format off
-constexpr Tuning kCdnaTuning = {
-    .cost = {.shared = 1, .cache = 1.1, .vector = 1.4, .issue = 1.2, .latency = 1.2,
-             .overlapped = 10, .overlappedBarrier = 115, .plain = 1.4, .plainBarrier = 100,
-             .start = 1170, .epilogue = 0.9, .store = 0.62, .loneWave = 1,
-             .sharing = 3.4, .memorySharing = 3.8,
-             .memory = 1.1, .fills = 1, .launch = 0.56, .partialSums = 1.2},
-    .overheadRegisters = 18};
-
-constexpr Tuning kRdnaTuning = {
-    .cost = {.shared = 0.5, .cache = 0.62, .vector = 1.7, .issue = 1.1, .latency = 1.8,
-             .overlapped = 6, .overlappedBarrier = 31, .plain = 1.3, .plainBarrier = 142,
-             .start = 1400, .epilogue = 1.1, .store = 0.94, .loneWave = 1,
-             .sharing = 2.7, .memorySharing = 4.2,
-             .memory = 1, .fills = 1, .launch = 0.84, .partialSums = 0.94},
-    .overheadRegisters = 18, .operandMargin = 16, .operandGaps = 24};
-
-constexpr Tuning kNvidiaTuning = {
-    .cost = {.shared = 1.1, .cache = 0.65, .vector = 1, .issue = 15, .latency = 1.9,
-             .overlapped = 20, .overlappedBarrier = 45, .plain = 3, .plainBarrier = 55,
-             .start = 700, .epilogue = 0.8, .store = 0.8, .loneWave = 1.8,
-             .sharing = 3.4, .memorySharing = 1.9,
-             .memory = 0.4, .fills = 0.6, .launch = 0.57, .partialSums = 1.3},
-    // ptxas has no scalar registers for some of what AMD keeps there.
-    .overheadRegisters = 36, .operandMargin = 16, .operandGaps = 24,
-    .widensFloat8 = true, .ordersSharedLoads = true, .needsRegisterLimit = true};
-// clang-format on
 
 } // namespace mlir::ck
 

@@ -269,8 +269,8 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
     schedule.grid = grid;
     schedule.splitK = splits;
     // The overshoot takes longer to find, and is at least 1.
-    Candidate candidate = {
-        {}, 1, model.estimate(*tiling, occupancy, schedule), ++count};
+    auto [cycles, bottleneck] = model.estimate(*tiling, occupancy, schedule);
+    Candidate candidate = {{}, 1, cycles, ++count, bottleneck};
     auto isGood = [&] {
       return best.size() < limit || candidate < best.front();
     };

@@ -20,6 +20,42 @@ using namespace mlir::ck::kernel;
 using namespace mlir::ck::wave;
 
 constexpr double kLineBytes = 128;
+constexpr double kDwordBytes = 4, kAccumulatorBytes = 4;
+
+// These estimates hold for all families, and are not fitted.
+
+/// The share of the L2 cache that an operand can keep to itself.
+constexpr double kCacheShare = 0.5;
+/// Stores and fills of the L2 cache run at this share of the rate of its reads.
+constexpr double kCacheWriteRate = 0.5;
+/// Loads from the L2 cache issue this much faster than their bytes arrive.
+constexpr double kLoadIssueRate = 1.2;
+/// A lane's narrower read of shared memory takes as long as one of this width.
+constexpr double kFullRateSharedBytes = 8;
+/// `Speeds::sharedWrites` is for 16 bytes a lane. With their address, this many
+/// times as much moves.
+constexpr double kSharedWriteOverhead = (16 + kDwordBytes) / 16;
+/// Vector instructions for a load whose coordinates are tracked, and for each
+/// dword of 8-bit and of 16-bit elements that is transposed or packed.
+constexpr double kCoordinateInstructions = 2;
+constexpr double kBytePacking = 3, kHalfPacking = 1;
+/// What a producer wave takes for a vector instruction, and how many of those
+/// an access is worth.
+constexpr double kProducerCycles = 4, kProducerAccess = 4;
+/// Vector instructions that convert and store an accumulator.
+constexpr double kStoreInstructions = 1.5;
+/// The share of a k step's time in shared memory that precedes the first step.
+constexpr double kFirstSharedShare = 0.5;
+/// How sharply a k step blends with the latency of its loads, and the parts of
+/// the rough estimate with each other.
+constexpr double kLatencySharpness = 4, kRoughSharpness = 3;
+/// How much longer than its share a split makes the rough estimate.
+constexpr double kRoughSplitCost = 1.25;
+/// What each further copy of the loop must gain, to pay for compiling and
+/// fetching it.
+constexpr double kLoopCopyCost = 0.004;
+/// Split-K's second launch loads so many parts at a time.
+constexpr double kPartsInFlight = 8;
 
 /// A maximum to which the others still add a little. The higher `sharpness`,
 /// the less.
@@ -52,7 +88,7 @@ double CostModel::getCacheFills(Point tile, int workgroupsPerCU,
   double bytes = 0;
   for (int i : {0, 1}) {
     double fills = counts[1 - i] / sharers[i];
-    if (size.operandBytes[i] < target.speeds.cacheBytes / 2.0)
+    if (size.operandBytes[i] < target.speeds.cacheBytes * kCacheShare)
       fills = std::min<double>(fills, target.numXCDs);
     bytes += size.operandBytes[i] * fills;
   }
@@ -61,8 +97,11 @@ double CostModel::getCacheFills(Point tile, int workgroupsPerCU,
 
 int CostModel::chooseBand(Point tile, int workgroupsPerCU) const {
   constexpr int kBands[] = {1, 2, 4, 8, 16};
+  // A smaller gain is rounding, and the narrowest band wins.
+  constexpr double kLeastGainBytes = 1024;
   return std::ranges::min(kBands, {}, [&](int band) {
-    return std::round(getCacheFills(tile, workgroupsPerCU, band) / 1024);
+    return std::round(getCacheFills(tile, workgroupsPerCU, band) /
+                      kLeastGainBytes);
   });
 }
 
@@ -71,7 +110,7 @@ double CostModel::estimateRoughly(const MmaConfig &mma, Point tile, Point waves,
   double tiles = size.countTiles(tile[0], tile[1]);
   double rounds = std::ceil(tiles / target.numCUs);
   if (maySplit && 2 * tiles <= target.numCUs)
-    rounds = 1.25 / std::floor(target.numCUs / tiles);
+    rounds = kRoughSplitCost / std::floor(target.numCUs / tiles);
   double bytes = plan::getStorageBytes(mma.instruction.aType);
   double group = mma.instruction.getWaves();
   double multiply = double(tile[0]) * tile[1] / mma.instruction.getRate() /
@@ -80,7 +119,8 @@ double CostModel::estimateRoughly(const MmaConfig &mma, Point tile, Point waves,
   double shared = (tile[0] * waves[1] + tile[1] * waves[0]) * bytes / group /
                   target.speeds.sharedReads;
   double cache = (tile[0] + tile[1]) * bytes / target.speeds.cacheReads;
-  return rounds * size.steps * size.k * blend(3, {multiply, shared, cache});
+  return rounds * size.steps * size.k *
+         blend(kRoughSharpness, {multiply, shared, cache});
 }
 
 namespace {
@@ -110,10 +150,11 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
     int bytes = path.shared.elementBytes;
     if (instruction.readsShared()) {
       // Each instruction reads all of both its operands.
+      constexpr double kLanesPerRow = 4;
       int fast = tiling.mma.fastSide;
       double columns = instruction.getColumns();
-      double rows =
-          4.0 * getExtent(tiling.layouts.acc.sides[fast], Digit::Register);
+      double rows = kLanesPerRow *
+                    getExtent(tiling.layouts.acc.sides[fast], Digit::Register);
       shared += double(tileM) * tileN * tileK * bytes /
                 (int(i) == fast ? columns : rows) / speeds.sharedReads;
       issue = double(tileK) / instruction.getDepth();
@@ -122,7 +163,8 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
       double laneBytes =
           double(layout.getRegisterCount()) * bytes * tileK / tiling.sliceDepth;
       int width = wave::getSharedAccessBytes(path.shared, layout, path.read);
-      shared += tiling.threads * laneBytes * std::max(1.0, 8.0 / width) /
+      shared += tiling.threads * laneBytes *
+                std::max(1.0, kFullRateSharedBytes / width) /
                 speeds.sharedReads;
       issue += pass * laneBytes / width;
     }
@@ -147,9 +189,11 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
     const Layout &load = path.load;
     double loads = double(load.getRegisterCount()) / load.fragment;
     double lanes = load.getThreadCount() * loads;
-    cache += std::max(fetch, lanes * std::max(load.fragment * stored, 4.0) /
-                                 (1.2 * speeds.cacheReads));
-    double arithmetic = loads * (access.tracksCoordinates ? 2 : 0);
+    cache +=
+        std::max(fetch, lanes * std::max(load.fragment * stored, kDwordBytes) /
+                            (kLoadIssueRate * speeds.cacheReads));
+    double arithmetic =
+        loads * (access.tracksCoordinates ? kCoordinateInstructions : 0);
     if (!tiling.mma.isScaled)
       arithmetic += load.getRegisterCount() * access.prologueInstructions;
     // Producers were timed to lose this much in each step that they take
@@ -160,11 +204,16 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
     if (path.copy == CopyKind::Registers) {
       int width = wave::getSharedAccessBytes(path.shared, load);
       double laneBytes = double(load.getRegisterCount()) * bytes;
-      shared += load.getThreadCount() * laneBytes / width * (width + 4) /
-                (1.25 * speeds.sharedWrites);
+      shared += load.getThreadCount() * laneBytes / width *
+                (width + kDwordBytes) /
+                (kSharedWriteOverhead * speeds.sharedWrites);
       loads += laneBytes / width;
-      if (access.fastSide != path.shared.fastSide || load.fragment * bytes < 4)
-        arithmetic += laneBytes / 4 * (bytes == 1 ? 3 : bytes == 2);
+      if (access.fastSide != path.shared.fastSide ||
+          load.fragment * bytes < kDwordBytes)
+        arithmetic += laneBytes / kDwordBytes *
+                      (bytes == 1   ? kBytePacking
+                       : bytes == 2 ? kHalfPacking
+                                    : 0);
     } else {
       shared += lanes * load.fragment * bytes / speeds.sharedWrites;
     }
@@ -173,14 +222,15 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
       vector += pass * arithmetic;
     } else {
       // Producers must keep up.
-      cache = std::max(cache, 4 * (4 * loads + arithmetic));
+      cache = std::max(cache, kProducerCycles *
+                                  (kProducerAccess * loads + arithmetic));
     }
   }
 }
 
-double CostModel::estimate(const MatmulTiling &tiling,
-                           const Occupancy &occupancy,
-                           const Schedule &schedule) const {
+Estimate CostModel::estimate(const MatmulTiling &tiling,
+                             const Occupancy &occupancy,
+                             const Schedule &schedule) const {
   const Speeds &speeds = target.speeds;
   const CostWeights &weights = target.tuning.cost;
   auto [tileM, tileN, tileK] = tiling.tile;
@@ -227,22 +277,24 @@ double CostModel::estimate(const MatmulTiling &tiling,
   constexpr double kExposedWrites = 0.3;
   if (tiling.producerThreads != 0 && tiling.buffers == 1)
     alone += kExposedWrites * tiling.sharedBytes / speeds.sharedWrites;
-  alone = blend(4, {alone, (latency + cache) / tiling.prefetch});
+  alone =
+      blend(kLatencySharpness, {alone, (latency + cache) / tiling.prefetch});
 
   // Persistent producers have the next tile's first steps ready.
   double start =
       weights.start +
       cache * std::min<double>(steps, tiling.copies() ? 1 : tiling.prefetch) +
-      shared / 2;
+      shared * kFirstSharedShare;
   bool hidesStart = isWarpSpecialized && schedule.grid == GridKind::Persistent;
-  double elementBytes =
-      parts > 1 ? 4 : size.resultBytes / (size.batch * size.m * size.n);
-  double epilogue = weights.epilogue * speeds.issueCycles *
-                    tiling.accRegisters *
-                    (parts > 1 ? 1 : 1.5 + size.epilogueInstructions);
+  double elementBytes = parts > 1
+                            ? kAccumulatorBytes
+                            : size.resultBytes / (size.batch * size.m * size.n);
+  double epilogue =
+      weights.epilogue * speeds.issueCycles * tiling.accRegisters *
+      (parts > 1 ? 1 : kStoreInstructions + size.epilogueInstructions);
   double store = weights.store * std::min<double>(tileM, size.m) *
                  std::min<double>(tileN, size.n) * elementBytes /
-                 (speeds.cacheReads / 2.0);
+                 (speeds.cacheReads * kCacheWriteRate);
   double end =
       std::max(weights.loneWave, std::ceil(waves / Target::kSimdsPerCU)) *
           epilogue +
@@ -261,20 +313,33 @@ double CostModel::estimate(const MatmulTiling &tiling,
       std::floor(perCU / workgroupsPerCU) * getRound(workgroupsPerCU) +
       getRound(std::fmod(perCU, workgroupsPerCU)) + (hidesStart ? start : 0);
 
-  double partialSums = parts > 1
-                           ? weights.partialSums * parts * size.batch * size.m *
-                                 size.n * 2 / target.memoryBytesPerCycle
-                           : 0;
-  cycles = blend(
-      weights.memorySharing,
-      {cycles, weights.memory * getMemoryCycles() + partialSums,
-       weights.fills * fills / (target.numCUs * speeds.cacheReads / 2.0)});
-  // More copies of the loop must gain enough to pay for compiling and fetching
-  // them.
+  // Each launch of split-K is charged half the bytes of the partial sums.
+  double partialSums =
+      parts > 1 ? weights.partialSums * parts * size.batch * size.m * size.n *
+                      (kAccumulatorBytes / 2) / target.memoryBytesPerCycle
+                : 0;
+  double memory = weights.memory * getMemoryCycles() + partialSums;
+  double filling = weights.fills * fills /
+                   (target.numCUs * speeds.cacheReads * kCacheWriteRate);
+  cycles = blend(weights.memorySharing, {cycles, memory, filling});
+  // The clock falls with the matrix units' load, to which padding adds.
+  cycles += weights.power * tiles * size.countSteps(tileK) * step.multiply *
+            waves / (target.numCUs * Target::kSimdsPerCU);
   if (!tiling.copies())
-    cycles *= 1 + 0.004 * (tiling.prefetch - 1);
-  if (parts == 1)
-    return cycles;
-  return cycles + weights.launch * speeds.launch + partialSums +
-         parts * speeds.memoryLatency / 8;
+    cycles *= 1 + kLoopCopyCost * (tiling.prefetch - 1);
+  if (parts > 1)
+    cycles = cycles + weights.launch * speeds.launch + partialSums +
+             parts * speeds.memoryLatency / kPartsInFlight;
+
+  double rounds = std::ceil(perCU / workgroupsPerCU);
+  const std::pair<double, StringRef> loads[] = {
+      {steps * std::max(perCU * work * waves / Target::kSimdsPerCU,
+                        rounds * std::max(simd, wave)),
+       "arithmetic"},
+      {perCU * steps * shared, "shared memory"},
+      {std::max(perCU * steps * cache, filling), "L2 bandwidth"},
+      {rounds * steps * latency / tiling.prefetch, "load latency"},
+      {rounds * stores * (start + end), "prologue and epilogue"},
+      {memory, "memory bandwidth"}};
+  return {cycles, llvm::max_element(loads)->second};
 }

@@ -11,6 +11,7 @@
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
 #include "CK/Dialect/Kernel/Transforms/Schedules.h"
 #include "Variants.h"
+#include "mlir/IR/Remarks.h"
 
 namespace mlir::ck::kernel {
 #define GEN_PASS_DEF_CHOOSESCHEDULEPASS
@@ -57,6 +58,43 @@ find(KernelOpInterface op, const KernelSpec &spec, const Target &target,
   if (found.empty())
     emitError(op.getLoc(), "cannot meet the schedule: ") << complaint;
   return found;
+}
+
+/// Says, if remarks are asked for, how the best schedule compares with the
+/// next.
+static void explain(KernelOpInterface op, const KernelSpec &spec,
+                    const Target &target, const ProblemSize &size,
+                    bool maySplit) {
+  auto remark = remark::analysis(
+      op.getLoc(),
+      remark::RemarkOpts::name("Schedule")
+          .category("ck-choose-schedule")
+          .function(op->getParentOfType<func::FuncOp>().getName()));
+  if (!remark)
+    return;
+  auto found = find(op, spec, target, size, maySplit, /*limit=*/2);
+  auto describe = [&](const Candidate &candidate) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    os << candidate.schedule.getAttr(op.getContext()) << ", estimated at "
+       << std::llround(candidate.cycles) << " cycles";
+    if (!candidate.bottleneck.empty())
+      os << ", most for " << candidate.bottleneck;
+    if (candidate.overshoot > 1)
+      os << llvm::formatv(
+          ", at {0:f2} times the limit of registers or code size",
+          candidate.overshoot);
+    return text;
+  };
+  remark << remark::metric("Chosen", describe(found.front()));
+  if (found.size() > 1)
+    remark << remark::metric("Next", describe(found[1]));
+  remark << remark::metric(
+      "Problem",
+      llvm::formatv("{0:f0} x {1:f0}x{2:f0}x{3:f0}{4}", size.batch, size.m,
+                    size.n, size.steps * size.k,
+                    size.isStatic ? "" : ", with guesses for dynamic sizes")
+          .str());
 }
 
 FailureOr<SmallVector<ScheduleAttr>> kernel::listSchedules(KernelOpInterface op,
@@ -148,6 +186,7 @@ static LogicalResult chooseSchedule(KernelOpInterface op,
   if (found.empty())
     return failure();
   const Schedule &choice = found.front().schedule;
+  explain(op, spec, target, size, maySplit && size.isStatic);
 
   Int condition(b, spec.condition);
   if (maySplit && !size.isStatic) {
@@ -160,6 +199,7 @@ static LogicalResult chooseSchedule(KernelOpInterface op,
     Schedule split =
         find(op, plain, target, small, /*maySplit=*/true, 1).front().schedule;
     if (split.splitK > 1) {
+      explain(op, plain, target, small, /*maySplit=*/true);
       Int splits = countSplitsAtRunTime(b, spec, choice, split);
       Int isSplit = isLess(0, splits);
       emitScheduled(b, op, spec, split, splits, condition && isSplit);

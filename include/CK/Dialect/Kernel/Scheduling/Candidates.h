@@ -19,6 +19,8 @@ struct Candidate {
   double overshoot, cycles;
   /// Among equals, the first that was found wins.
   size_t number = 0;
+  /// That of its `Estimate`.
+  StringRef bottleneck = "";
 
   bool operator<(const Candidate &other) const {
     return std::tie(overshoot, cycles, number) <

@@ -36,6 +36,12 @@ struct ProblemSize {
 double getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
                     const Target &target);
 
+struct Estimate {
+  double cycles;
+  /// What takes the most of them, for a remark.
+  StringRef bottleneck;
+};
+
 /// Estimates the cycles that the whole GPU takes for a matmul.
 class CostModel {
 public:
@@ -50,9 +56,9 @@ public:
   /// worth a closer look.
   double estimateRoughly(const MmaConfig &mma, wave::Point tile,
                          wave::Point waves, bool maySplit) const;
-  /// The cycles of a complete `schedule`.
-  double estimate(const MatmulTiling &tiling, const Occupancy &occupancy,
-                  const Schedule &schedule) const;
+  /// `schedule` is complete.
+  Estimate estimate(const MatmulTiling &tiling, const Occupancy &occupancy,
+                    const Schedule &schedule) const;
 
 private:
   double getCacheFills(wave::Point tile, int workgroupsPerCU, int band) const;
