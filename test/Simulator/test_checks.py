@@ -288,6 +288,15 @@ def test_loop_reads_what_another_writes(check, reader, start, step, count, unrea
     check("gfx942", body, good, bad, "global-race", pattern, grid=2)
 
 
+def test_last_workgroup_writes_what_one_of_many_read(check):
+    """Workgroups 0 to 3 read 256 bytes of every 512, with the same instruction."""
+    body = f"""s_cmp_lt_u32 s2, 4; s_cbranch_scc1 reads;
+               v_mov_b32 v1, 1280; global_store_byte v1, v1, s[10:11]; s_endpgm;
+               reads: s_mul_i32 s2, s2, 512; v_add_u32 v1, s2, v1;
+               global_load_dword v2, v1, s[10:11]; {DRAIN}"""
+    check("gfx942", body, "1280", "1279", "global-race", "an earlier workgroup reads", grid=5)
+
+
 # The last workgroup to count itself adds up what all of them wrote, and resets the count.
 LAST_ONE_SUMS = """
     KERNEL kernel(GLOBAL int *parts, GLOBAL int *count, GLOBAL int *sum) {

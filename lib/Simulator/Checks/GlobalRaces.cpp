@@ -16,7 +16,7 @@ using namespace ck::sim;
 
 /// These bound the memory that irregular code takes: in a workgroup, and for an
 /// allocation. Further reads go into pages at once.
-constexpr size_t kMaxStridedReads = 1 << 10, kMaxDeferredReads = 1 << 15;
+constexpr size_t kMaxStridedReads = 1 << 10, kMaxDeferredReads = 1 << 16;
 
 namespace {
 /// Sorts reads by instruction and page.
@@ -113,14 +113,14 @@ void ReadCollector::add(const StridedReads &strided) {
     });
 }
 
-/// Whether each lane of `access` lies `distance` bytes after the first load's.
-[[gnu::always_inline]] static inline bool isShifted(const StridedReads &strided,
-                                                    const Access &access,
-                                                    uint64_t distance) {
+/// Whether each lane's address lies `distance` bytes after the first load's.
+[[gnu::always_inline]] static inline bool
+isShifted(const StridedReads &strided,
+          const std::array<uint64_t, kMaxLanes> &addresses, uint64_t distance) {
   uint64_t differs = 0;
   for (uint64_t lane = 0; lane < kMaxLanes; ++lane)
-    differs |= (access.addresses[lane] - strided.addresses[lane] - distance) &
-               -(access.lanes >> lane & 1);
+    differs |= (addresses[lane] - strided.addresses[lane] - distance) &
+               -(strided.lanes >> lane & 1);
   return !differs;
 }
 
@@ -137,7 +137,8 @@ bool FootprintRecorder::addStridedRead(const Wave &wave, const Access &access) {
         last.width == access.width &&
         last.site.releases == footprint.releases &&
         last.site.followsAcquire == hasAcquired &&
-        Vectorized<isShifted>::call(last, access, last.count * stride)) {
+        Vectorized<isShifted>::call(last, access.addresses,
+                                    last.count * stride)) {
       last.stride = stride;
       ++last.count;
       return true;
@@ -312,14 +313,34 @@ void GlobalRaceDetector::add(const GlobalReads &reads, bool released) {
   }
 }
 
+void GlobalRaceDetector::defer(const StridedReads &strided, bool released) {
+  if (deferred[strided.allocation].size() == kMaxDeferredReads)
+    settle(strided.allocation);
+  std::shared_ptr<const StridedReads> &like = latest[strided.site.instruction];
+  unsigned lane = strided.site.firstLane;
+  auto getShift = [&] {
+    return strided.addresses[lane] - like->addresses[lane];
+  };
+  if (!like || like->lanes != strided.lanes || like->width != strided.width ||
+      !Vectorized<isShifted>::call(*like, strided.addresses, getShift()))
+    like = std::make_shared<StridedReads>(strided);
+  deferred[strided.allocation].push_back(
+      {like, getShift(), strided.stride, strided.count, released});
+}
+
 void GlobalRaceDetector::settle(const Allocation *allocation) {
   std::vector<GlobalReads> reads;
   ReadCollector collector(reads);
-  for (const StridedReads &strided : std::exchange(deferred[allocation], {})) {
+  for (const Deferred &entry : std::exchange(deferred[allocation], {})) {
+    StridedReads strided = *entry.like;
+    for (uint64_t &address : strided.addresses)
+      address += entry.shift;
+    strided.stride = entry.stride;
+    strided.count = entry.count;
     reads.clear();
     collector.add(strided);
     for (const GlobalReads &page : reads)
-      add(page, strided.released);
+      add(page, entry.released);
   }
 }
 
@@ -334,15 +355,11 @@ std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
       settle(allocation);
   }
   ReadCollector collector(footprint.reads);
-  for (StridedReads &strided : footprint.stridedReads) {
-    if (written.contains(strided.allocation)) {
+  for (const StridedReads &strided : footprint.stridedReads) {
+    if (written.contains(strided.allocation))
       collector.add(strided);
-      continue;
-    }
-    if (deferred[strided.allocation].size() == kMaxDeferredReads)
-      settle(strided.allocation);
-    strided.released = footprint.isReleased(strided.site);
-    deferred[strided.allocation].push_back(strided);
+    else
+      defer(strided, footprint.isReleased(strided.site));
   }
 
   for (const GlobalReads &reads : footprint.reads)

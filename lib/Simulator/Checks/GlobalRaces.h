@@ -68,8 +68,6 @@ struct StridedReads {
   std::array<uint64_t, kMaxLanes> addresses;
   uint64_t stride = 0;
   uint64_t count = 1;
-  /// Whether a release followed. The detector sets it.
-  bool released = false;
 };
 
 /// What one workgroup did to global memory that is not read-only.
@@ -112,10 +110,18 @@ private:
     std::unique_ptr<std::array<Writer, kRacePageBytes>> writers;
   };
 
+  /// Strided reads, with the lanes of others that lie `shift` bytes before.
+  struct Deferred {
+    std::shared_ptr<const StridedReads> like;
+    uint64_t shift, stride, count;
+    bool released;
+  };
+
   std::optional<Finding> check(Dim3 workgroup, const GlobalReads &reads);
   std::optional<Finding> add(Dim3 workgroup, const GlobalWrite &write,
                              bool released);
   void add(const GlobalReads &reads, bool released);
+  void defer(const StridedReads &strided, bool released);
   /// Moves what is deferred for `allocation` into the pages.
   void settle(const Allocation *allocation);
   Page &getPage(uint64_t index);
@@ -127,7 +133,9 @@ private:
   llvm::DenseMap<uint64_t, std::unique_ptr<Page>> pages;
   llvm::DenseSet<const Allocation *> written;
   /// Earlier workgroups' reads of allocations that nothing has written yet.
-  llvm::DenseMap<const Allocation *, std::vector<StridedReads>> deferred;
+  llvm::DenseMap<const Allocation *, std::vector<Deferred>> deferred;
+  llvm::DenseMap<const Instruction *, std::shared_ptr<const StridedReads>>
+      latest;
 };
 
 } // namespace ck::sim
