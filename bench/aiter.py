@@ -120,7 +120,7 @@ def fit(rows: list[Row]) -> dict[str, float]:
 
     def get_errors(values: Array) -> Array:
         seconds = values[0] * 1e-6 + np.maximum(at_peak, terms @ values[1:])
-        return np.log(np.bincount(owners, seconds) / measured)
+        return np.asarray(np.log(np.bincount(owners, seconds) / measured))
 
     names = ["launch, us", *get_energy_terms(rows[0].timings[0])]
     values = least_squares(get_errors, [2, 1, 1, 0.1, 0.1, 0.1], bounds=(0, np.inf)).x

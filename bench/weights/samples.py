@@ -17,8 +17,8 @@ from project import oracle
 
 Row = dict[str, str]
 
-FIELDS = ("tile", "waves", "instruction", "split_k", "grid", "band", "copy", "prefetch", "buffers")
-FIELDS += ("transposing_reads", "loaders", "overlap", "read_ahead")
+FIELDS = ["tile", "waves", "instruction", "split_k", "grid", "band", "copy", "prefetch", "buffers"]
+FIELDS += ["transposing_reads", "loaders", "overlap", "read_ahead"]
 COLUMNS = ("target", "type", "problem", *FIELDS, "us")
 # The result's type, by that of the operands.
 RESULTS = {"f16": "f16", "i8": "i32", "f32": "f32"}

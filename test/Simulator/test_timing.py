@@ -287,7 +287,8 @@ def test_only_a_run_changes_memory(sim):
     assert both.timing == only.timing
 
 
-POLL = "again: s_load_dword s20, s[8:9], 0 glc; s_waitcnt 0; s_cmp_eq_u32 s20, 0; s_cbranch_scc1 again;"
+POLL = "again: s_load_dword s20, s[8:9], 0 glc; s_waitcnt 0;"
+POLL += "s_cmp_eq_u32 s20, 0; s_cbranch_scc1 again;"
 
 
 def test_wait_for_another_workgroup_takes_one_pass(sim):

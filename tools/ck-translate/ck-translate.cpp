@@ -19,10 +19,8 @@
 using namespace mlir;
 namespace cl = llvm::cl;
 
-static cl::opt<bool>
-    hasLineTables("line-tables",
-                  cl::desc("Record the ops' locations, which ck-opt keeps "
-                           "with --mlir-print-debuginfo"));
+/// The translations are registered before the options exist.
+static bool hasLineTables = false;
 
 static void registerFormat(StringRef name, StringRef description,
                            decltype(ck::translate) *translate,
@@ -55,6 +53,10 @@ struct Translator {
                               cl::desc("Where to write the result")};
   cl::opt<const Translation *, false, TranslationParser> translation{
       "", cl::Required, cl::desc("What to write")};
+  cl::opt<bool, /*ExternalStorage=*/true> lineTables{
+      "line-tables", cl::location(hasLineTables),
+      cl::desc("Record the ops' locations, which ck-opt keeps with "
+               "--mlir-print-debuginfo")};
   cl::opt<bool> allowsUnregistered{"allow-unregistered-dialect",
                                    cl::desc("Allow ops of unknown dialects")};
   cl::opt<bool> showsOnlyErrors{"error-diagnostics-only",

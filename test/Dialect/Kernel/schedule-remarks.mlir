@@ -7,22 +7,22 @@
 !t = tensor<4096x4096xf16>
 func.func @large(%a: !t, %b: !t) -> !t {
   //      CHECK: schedule-remarks.mlir:[[@LINE+4]]:8: remark: {{.*}}Function=large
-  // CHECK-SAME: Chosen="#ck.schedule<tile = [{{.*}}>, estimated at {{[0-9]+}} cycles, most for arithmetic"
-  // CHECK-SAME: Next="#ck.schedule<tile = [{{.*}}>, estimated at {{[0-9]+}} cycles
+  // CHECK-SAME: Chosen="#ck.schedule<tile = [{{[^"]*}}>, estimated at {{[0-9]+}} cycles, most for arithmetic"
+  // CHECK-SAME: Next="#ck.schedule<tile = [{{[^"]*}}>, estimated at {{[0-9]+}} cycles
   // CHECK-SAME: Problem="1 x 4096x4096x4096"
   %0 = ck.gemm "mk,nk->mn" %a, %b : !t, !t -> !t
   return %0 : !t
 }
 
-// CHECK: remark: {{.*}}Function=few_rows {{.*}}most for memory bandwidth", Next=
+// CHECK: remark: {{.*}}Function=few_rows | Chosen="{{[^"]*}}most for memory bandwidth", Next=
 func.func @few_rows(%a: tensor<16x8192xf16>, %b: tensor<65536x8192xf16>) -> tensor<16x65536xf16> {
   %0 = ck.gemm "mk,nk->mn" %a, %b : tensor<16x8192xf16>, tensor<65536x8192xf16> -> tensor<16x65536xf16>
   return %0 : tensor<16x65536xf16>
 }
 
-// CHECK: remark: {{.*}}Function=spills {{.*}} times the limit of registers or code size", Next=
+// CHECK: remark: {{.*}}Function=spills | Chosen="{{[^"]*}} times the limit of registers or code size", Next=
 func.func @spills(%a: !t, %b: !t) -> !t {
-  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [256, 256, 64], waves = [1, 2]>} : !t, !t -> !t
+  %0 = ck.gemm "mk,nk->mn" %a, %b {schedule = #ck.schedule<tile = [256, 256, 64], waves = [2, 2]>} : !t, !t -> !t
   return %0 : !t
 }
 
