@@ -78,12 +78,14 @@ static LogicalResult checkKernel(ck::tile::KernelOp kernel) {
     return emitError(ops[kMaxKernelOps]->getLoc(), "a kernel may have at most ")
            << kMaxKernelOps << " ops";
   DenseMap<Operation *, int> depths;
-  for (Operation *op : ops)
-    if ((depths[op] = depths.lookup(op->getParentOp()) + 1) >
-        kMaxKernelDepth + 1)
+  for (Operation *op : ops) {
+    int depth = depths.lookup(op->getParentOp()) + 1;
+    depths[op] = depth;
+    if (depth > kMaxKernelDepth + 1)
       return emitError(op->getParentOp()->getLoc(),
                        "a kernel may nest at most ")
              << kMaxKernelDepth << " loops and branches";
+  }
   return checkChains(ops, kKernelChainLimit);
 }
 
