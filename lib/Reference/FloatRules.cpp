@@ -79,7 +79,8 @@ static constexpr Row rows[] = {
     {"math.isfinite", CK_DEFINE(std::isfinite(x))},
     {"math.sqrt", CK_DEFINE(std::sqrt(x))},
     {"math.rsqrt", CK_DEFINE(1 / std::sqrt(x)), 2},
-    {"math.cbrt", CK_DEFINE(std::cbrt(x)), 2},
+    // glibc's cube root of a double is off by up to 4 units.
+    {"math.cbrt", CK_DEFINE(double(std::cbrtl(x))), 2},
     {"math.exp", CK_DEFINE(std::exp(x)), 3},
     {"math.exp2", CK_DEFINE(std::exp2(x)), 3},
     {"math.expm1", CK_DEFINE(std::expm1(x)), 3},

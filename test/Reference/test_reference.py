@@ -156,3 +156,13 @@ def test_whole_numbers_leave_no_room_for_a_term(tools, rng, op, length):
     low, high, _ = tools.reference(program, [a, b])
     exact = (a * b if "gemm" in op else a).sum(dtype=np.float64)
     assert exact - 1 < low <= exact <= high < exact + 1
+
+
+def test_the_bounds_of_a_cube_root_lie_around_the_true_one(tools, rng):
+    program = """func.func @f(%x: tensor<5000xf64>) -> tensor<5000xf64> {
+      %y = math.cbrt %x : tensor<5000xf64>
+      return %y : tensor<5000xf64> }"""
+    x = rng.uniform(0.2, 0.9, 5000)
+    low, high, _ = tools.reference(program, [x])
+    true, unit = np.cbrt(x.astype(np.longdouble)), 2.0**-53
+    assert (low <= true - unit).all() and (true + unit <= high).all()

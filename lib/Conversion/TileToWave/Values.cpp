@@ -142,10 +142,10 @@ Value Lowering::computeElementwise(Value tile, const Layout &layout) {
     const Layout *anchor = layouts.getAnchor(value);
     bool isCheap =
         op && (op->hasOneUse() || getElementTypeOrSelf(value).isInteger(1));
-    if (value != tile && !isa_and_present<arith::ConstantOp>(op) &&
-        !(isCheap && isElementwise(op) &&
-          op->getBlock() == tile.getParentBlock() &&
-          (!anchor || *anchor == layout)))
+    bool isFused = isCheap && isElementwise(op) &&
+                   op->getBlock() == tile.getParentBlock() &&
+                   (!anchor || *anchor == layout);
+    if (value != tile && !isa_and_present<arith::ConstantOp>(op) && !isFused)
       return (void)inputs.insert(value);
     for (Value input : op->getOperands())
       self(self, input);

@@ -56,9 +56,11 @@ struct WaitOnShortestPaths : MachineFunctionPass {
         known->second = {&block, waitStates, /*hasRival=*/true};
       }
       int total = waitStates;
-      for (MachineInstr &instruction : reverse(earlier->instrs()))
-        if ((total += countWaitStates(instruction)) > kLongestHazard)
+      for (MachineInstr &instruction : reverse(earlier->instrs())) {
+        total += countWaitStates(instruction);
+        if (total > kLongestHazard)
           break;
+      }
       if (total <= kLongestHazard)
         findPaths(*earlier, total, paths);
     }

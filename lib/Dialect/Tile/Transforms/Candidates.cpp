@@ -27,7 +27,7 @@ Search::Search(const Dataflow &dataflow, const Target &target,
 }
 
 std::optional<Candidate> Search::evaluate(const Ranges &ranges,
-                                          Schedule schedule) {
+                                          const Schedule &schedule) {
   auto keepFirst = [&](const Twine &reason) {
     if (complaint.empty())
       complaint = reason.str();

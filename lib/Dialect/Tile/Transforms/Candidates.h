@@ -46,7 +46,7 @@ private:
   SmallVector<kernel::Schedule> listPipelines(kernel::Schedule schedule,
                                               bool takesAll) const;
   std::optional<kernel::Candidate> evaluate(const Ranges &ranges,
-                                            kernel::Schedule schedule);
+                                            const kernel::Schedule &schedule);
 
   const Dataflow &dataflow;
   const Target &target;

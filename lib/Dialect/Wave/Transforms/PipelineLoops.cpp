@@ -78,7 +78,7 @@ Role::Role(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
         live.add(op);
       return WalkResult::skip();
     });
-  // The slice grows meanwhile.
+  // NOLINTNEXTLINE(modernize-loop-convert): the slice grows meanwhile.
   for (size_t i = 0; i < live.ops.size(); ++i)
     if (Operation *op = live.ops[i]; isa<LoadOp>(op) && isAhead(op))
       addAhead(op, op);
