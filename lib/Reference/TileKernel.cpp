@@ -217,7 +217,7 @@ LogicalResult Grid::record(uint32_t point, const TileStore &store) {
     output.isUnknown = true;
     return success();
   }
-  // Neighbours that had one list go on sharing one.
+  // Consecutive elements with the same earlier writers share one new entry.
   size_t first = writers.size();
   for (int64_t position : *store.positions) {
     uint32_t &latest = output.latest[position];
