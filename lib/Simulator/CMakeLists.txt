@@ -1,7 +1,9 @@
 add_library(ckhipsim SHARED
+  Barriers.cpp
   Chip.cpp
   CodeObject.cpp
   Counters.cpp
+  Disassembler.cpp
   Finding.cpp
   KernelStart.cpp
   Launch.cpp
@@ -19,6 +21,7 @@ add_library(ckhipsim SHARED
   Checks/GlobalRaces.cpp
   Checks/Hazards.cpp
   Checks/LdsRaces.cpp
+  Checks/NamedBarrierRaces.cpp
   Checks/RegisterCount.cpp
   Checks/ScalarHazards.cpp
   Checks/WaitStateRules.cpp
@@ -38,17 +41,21 @@ add_library(ckhipsim SHARED
   HIP/Threads.cpp
   Semantics/Addressing.cpp
   Semantics/Atomics.cpp
+  Semantics/Barrier.cpp
+  Semantics/BlockConvert.cpp
   Semantics/Control.cpp
   Semantics/CrossLane.cpp
   Semantics/DataFormat.cpp
   Semantics/Decoder.cpp
   Semantics/Lds.cpp
   Semantics/Matrix.cpp
+  Semantics/MatrixDecode.cpp
   Semantics/MatrixTable.cpp
   Semantics/Numerics.cpp
   Semantics/RelativeMove.cpp
   Semantics/Scalar.cpp
   Semantics/ScalarMemory.cpp
+  Semantics/TensorCopy.cpp
   Semantics/Transfer.cpp
   Semantics/Vector.cpp
   Semantics/VectorApproximate.cpp
@@ -59,6 +66,7 @@ add_library(ckhipsim SHARED
   Semantics/VectorMemory.cpp
   Semantics/VectorStep.cpp
   Semantics/VectorTable.cpp
+  Semantics/VgprMsbs.cpp
   Timing/ComputeUnit.cpp
   Timing/Costs.cpp
   Timing/MemoryPath.cpp

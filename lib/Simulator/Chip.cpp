@@ -65,6 +65,26 @@ constexpr Architecture kRdna4 = {.generation = Generation::Gfx12,
                                  .architectedScratch = true,
                                  .marksCoherentStores = true,
                                  .f16ErrorCentiUlps = 100};
+constexpr Architecture kCdna5 = {.generation = Generation::Gfx125,
+                                 .matrixUnit = Cdna5,
+                                 .hazards = Gfx125x,
+                                 .maxLdsBytes = 320 << 10,
+                                 .ldsBanking = LdsBanking::Consecutive64,
+                                 .maxVgprs = 1024,
+                                 .vgprGranule = 16,
+                                 .maxClusterSize = 16,
+                                 .packedWorkItemIds = true,
+                                 .architectedScratch = true,
+                                 .marksCoherentStores = true,
+                                 .wideBufferDescriptors = true,
+                                 .signedVectorOffsets = true,
+                                 .flatScratchNamesLane = true,
+                                 .replicatesPackedScalars = true,
+                                 .bf16ConstantsAreF32 = true,
+                                 .saturatesBf16 = true,
+                                 .hasPreloadPrologue = false,
+                                 .hasWave64 = false,
+                                 .f16ErrorCentiUlps = 100};
 
 constexpr Chip kChips[] = {
     {"gfx906", EF_AMDGPU_MACH_AMDGCN_GFX906, kVega, 60, 1725, 4096},
@@ -89,6 +109,7 @@ constexpr Chip kChips[] = {
     {"gfx1153", EF_AMDGPU_MACH_AMDGCN_GFX1153, kRdna35, 4, 2900, 1024},
     {"gfx1200", EF_AMDGPU_MACH_AMDGCN_GFX1200, kRdna4, 32, 3130, 4096},
     {"gfx1201", EF_AMDGPU_MACH_AMDGCN_GFX1201, kRdna4, 64, 2970, 8192},
+    {"gfx1250", EF_AMDGPU_MACH_AMDGCN_GFX1250, kCdna5, 256, 2400, 96 << 10},
 };
 
 const Chip *ck::sim::findChip(StringRef targetId) {

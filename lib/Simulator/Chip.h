@@ -12,7 +12,7 @@
 
 namespace ck::sim {
 
-enum class Generation { Gfx9, Gfx10, Gfx11, Gfx12 };
+enum class Generation { Gfx9, Gfx10, Gfx11, Gfx12, Gfx125 };
 
 /// The sets of matrix instructions, as bits so that a table can name several.
 enum MatrixUnit : unsigned {
@@ -23,6 +23,7 @@ enum MatrixUnit : unsigned {
   Cdna4 = 8,
   Rdna3 = 16,
   Rdna4 = 32,
+  Cdna5 = 64,
 };
 
 /// The chips that leave the same hazards to software, as bits likewise.
@@ -36,10 +37,11 @@ enum HazardFamily : unsigned {
   Gfx110x = 32,
   Gfx115x = 64,
   Gfx120x = 128,
+  Gfx125x = 256,
 };
 
 /// How lanes are grouped when LDS reads contend for banks.
-enum class LdsBanking { Paired32, Paired64, Consecutive32 };
+enum class LdsBanking { Paired32, Paired64, Consecutive32, Consecutive64 };
 
 /// What sibling chips have in common.
 struct Architecture {
@@ -49,6 +51,12 @@ struct Architecture {
   unsigned maxLdsBytes = 64 << 10;
   unsigned cacheLineBytes = 128;
   LdsBanking ldsBanking = LdsBanking::Paired32;
+  /// The VGPRs that a wave can address. Those from 256 on need s_set_vgpr_msb.
+  unsigned maxVgprs = 256;
+  /// The unit of a kernel descriptor's VGPR count, in waves of 32.
+  unsigned vgprGranule = 8;
+  /// The most workgroups in a cluster.
+  unsigned maxClusterSize = 1;
   /// The three work-item ids share v0.
   bool packedWorkItemIds = false;
   /// VGPRs and AGPRs are carved from one file.
@@ -61,6 +69,22 @@ struct Architecture {
   bool dotFlushesDenormals = false;
   /// An atomic store has a cache policy that tells it from a plain one.
   bool marksCoherentStores = false;
+  /// A buffer descriptor has a 57-bit base and a 45-bit size.
+  bool wideBufferDescriptors = false;
+  /// The VGPR that is added to a scalar base address is signed.
+  bool signedVectorOffsets = false;
+  /// A flat address of scratch names its lane.
+  bool flatScratchNamesLane = false;
+  /// Packed f32 arithmetic takes both halves from a scalar source's first word.
+  bool replicatesPackedScalars = false;
+  /// An inline constant for a bf16 is an f32, whose upper half op_sel must
+  /// pick.
+  bool bf16ConstantsAreF32 = false;
+  /// The mode that saturates f16 results does the same for bf16.
+  bool saturatesBf16 = false;
+  /// Code for preloaded arguments starts 256 bytes into a kernel.
+  bool hasPreloadPrologue = true;
+  bool hasWave64 = true;
   /// The error that its ISA guide allows v_rcp_f16 and its like.
   uint16_t f16ErrorCentiUlps = 51;
 };

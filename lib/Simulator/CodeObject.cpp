@@ -9,6 +9,7 @@
 #include "LineTables.h"
 
 #include "CK/Support/Metadata.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/Object/ELF.h"
 
 using namespace ck::sim;
@@ -229,8 +230,18 @@ Error CodeObject::Loader::addKernel(DocNode metadata) {
   object.callees.erase(code);
 
   if (kernel.descriptor.kernel_code_properties &
-      KERNEL_CODE_PROPERTY_ENABLE_WAVEFRONT_SIZE32)
+          KERNEL_CODE_PROPERTY_ENABLE_WAVEFRONT_SIZE32 ||
+      !object.chip->architecture.hasWave64)
     kernel.waveSize = object.chip->getDefaultWaveSize();
+  for (auto [axis, node] :
+       llvm::zip(llvm::seq(3), lookupList(metadata, ".cluster_dims"))) {
+    if (!kernel.cluster)
+      kernel.cluster = {1, 1, 1};
+    (*kernel.cluster)[axis] =
+        node.getKind() == llvm::msgpack::Type::UInt
+            ? std::min<uint64_t>(node.getUInt(), UINT32_MAX)
+            : 0;
+  }
   kernel.maxWorkgroupSize =
       lookupNumber(metadata, ".max_flat_workgroup_size", 1024);
   kernel.argumentBytes = lookupNumber(metadata, ".kernarg_segment_size", 0);
@@ -313,10 +324,11 @@ bool CodeObject::owns(const Kernel *kernel) const {
 }
 
 unsigned Kernel::getNumVectorRegisters() const {
-  bool isUnified = codeObject->getChip().architecture.unifiedRegisterFile;
+  const Architecture &architecture = codeObject->getChip().architecture;
   unsigned blocks =
       1 +
       getField(descriptor.compute_pgm_rsrc1,
                llvm::amdhsa::COMPUTE_PGM_RSRC1_GRANULATED_WORKITEM_VGPR_COUNT);
-  return blocks * (isUnified || waveSize == 32 ? 8 : 4);
+  bool isHalved = waveSize == 64 && !architecture.unifiedRegisterFile;
+  return blocks * architecture.vgprGranule >> isHalved;
 }

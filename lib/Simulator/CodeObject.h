@@ -45,6 +45,8 @@ struct Kernel {
   uint64_t argumentBytes = 0;
   unsigned maxWorkgroupSize = 1024;
   unsigned waveSize = 64;
+  /// The extents of a cluster, if the kernel was compiled for them.
+  std::optional<Dim3> cluster;
   /// Decoded at the first launch.
   std::unique_ptr<Program> program;
   /// Found at the first launch with checks.

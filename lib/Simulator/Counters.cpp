@@ -100,7 +100,9 @@ void Counter::onAccess(Wave &wave, const Access &access) {
     return;
   }
   case Space::Lds: {
-    LdsBanks::Cost cost = banks.getCost(access);
+    LdsBanks::Cost cost = wave.current->queue == TensorQueue
+                              ? banks.getDenseCost(bytes)
+                              : banks.getCost(access);
     counters.ldsBytes += bytes;
     counters.ldsCycles += cost.cycles;
     getSite(wave).ldsConflictCycles += cost.conflictCycles;

@@ -36,7 +36,7 @@ constexpr Register kXnackMask = 132;
 /// Receives what is written to `null`.
 constexpr Register kDiscard = 134;
 constexpr Register kFirstVgpr = 136;
-constexpr Register kFirstAgpr = kFirstVgpr + 256;
+constexpr Register kFirstAgpr = kFirstVgpr + 1024;
 constexpr unsigned kNumRegisters = kFirstAgpr + 256;
 
 constexpr bool isVector(Register reg) { return reg >= kFirstVgpr; }
@@ -83,6 +83,9 @@ enum Queue : uint8_t {
   LoadQueue,
   StoreQueue,
   LdsQueue,
+  AsyncLoadQueue,
+  AsyncStoreQueue,
+  TensorQueue,
   // These do not, so only a wait for zero says anything about them.
   ScalarQueue,
   FlatMemoryQueue,
@@ -90,7 +93,15 @@ enum Queue : uint8_t {
   kNumQueues
 };
 
-constexpr bool isOrdered(Queue queue) { return queue < ScalarQueue; }
+constexpr unsigned kNumOrderedQueues = ScalarQueue;
+constexpr bool isOrdered(Queue queue) { return queue < kNumOrderedQueues; }
+/// Whether its operations copy between LDS and global memory, in no order with
+/// the wave's other accesses.
+constexpr bool isAsynchronous(Queue queue) {
+  return queue >= AsyncLoadQueue && queue <= TensorQueue;
+}
+
+enum class BarrierKind : uint8_t { None, Workgroup, Named, Cluster };
 
 /// Consecutive instructions that only compute in registers. No load starts or
 /// finishes among them, so a check can look once at all that they use.
@@ -107,6 +118,7 @@ struct Listing {
   StringRef function;
   uint64_t offset = 0;
   uint32_t firstWord = 0;
+  uint32_t size = 0;
   std::string text;
   /// Its file and line, if the code object has line tables.
   std::string source;
@@ -141,6 +153,10 @@ struct Instruction : Listing {
   /// Its cache policy shows it to other workgroups, or them to it, as that of
   /// an atomic load or store does.
   bool isCoherent = false;
+
+  BarrierKind barrier = BarrierKind::None;
+  bool signalsBarrier = false;
+  bool awaitsBarrier = false;
 
   /// The queue that it joins.
   Queue queue = NoQueue;
@@ -183,6 +199,14 @@ struct Program {
   unsigned numVgprs = 3;
   unsigned numAgprs = 0;
   bool comparesAndSwaps = false;
+  bool copiesAsynchronously = false;
+  bool usesNamedBarriers = false;
+
+  /// Returns the first and the end of the registers that it can reach, for the
+  /// scalars with the VGPRs, and for the AGPRs.
+  std::array<std::pair<Register, Register>, 2> getRegisterSpans() const {
+    return {{{0, kFirstVgpr + numVgprs}, {kFirstAgpr, kFirstAgpr + numAgprs}}};
+  }
 };
 
 } // namespace ck::sim

@@ -155,16 +155,33 @@ static void setUserScalars(Wave &wave, const Launch &launch) {
   }
 }
 
+/// Describes the workgroup's place in its cluster, and returns the cluster's
+/// id.
+static Dim3 setClusterScalars(Wave &wave, const Launch &launch, Dim3 id) {
+  if (!launch.cluster)
+    return id;
+  uint32_t fields = (launch.getClusterSize() - 1) << 24;
+  for (auto [axis, extent] : llvm::enumerate(*launch.cluster)) {
+    fields |= (id[axis] % extent | (extent - 1) << 12) << 4 * axis;
+    id[axis] /= extent;
+  }
+  setScalars(wave, {kFirstTtmp + 6}, fields);
+  return id;
+}
+
 static void setSystemScalars(Wave &wave, const Launch &launch, Dim3 id) {
   const Chip &chip = launch.getChip();
   uint32_t resources = launch.kernel.descriptor.compute_pgm_rsrc2;
   Register next =
-      getField(resources, COMPUTE_PGM_RSRC2_GFX6_GFX120_USER_SGPR_COUNT);
+      getField(resources, chip.isAtLeast(Generation::Gfx125)
+                              ? COMPUTE_PGM_RSRC2_GFX125_USER_SGPR_COUNT
+                              : COMPUTE_PGM_RSRC2_GFX6_GFX120_USER_SGPR_COUNT);
   auto add = [&](uint32_t enableBit, uint32_t value) {
     if (resources & enableBit)
       setScalars(wave, {next++}, value);
   };
   if (chip.isAtLeast(Generation::Gfx12)) {
+    id = setClusterScalars(wave, launch, id);
     setScalars(wave, {kFirstTtmp + 9}, id[0]);
     setScalars(wave, {kFirstTtmp + 8}, wave.index << 25);
     setScalars(wave, {kFirstTtmp + 7}, id[1] | id[2] << 16);
@@ -233,11 +250,12 @@ void ck::sim::startWave(Wave &wave, const Launch &launch, Dim3 workgroup) {
   setWorkItemIds(wave, launch);
 
   wave.state = Wave::Running;
-  wave.signalled = false;
+  wave.signalled = wave.isReleased = false;
   wave.instructionsRun = 0;
   wave.issued = wave.finished = {};
   // Firmware that preloads arguments skips the code that would load them.
   bool preloads =
+      launch.getChip().architecture.hasPreloadPrologue &&
       kernel.descriptor.kernarg_preload & KERNARG_PRELOAD_SPEC_LENGTH;
   wave.next = kernel.program->find(kernel.code.address + (preloads ? 256 : 0));
   if (!wave.next) {

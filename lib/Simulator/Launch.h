@@ -27,12 +27,17 @@ struct Launch {
   Dim3 grid;
   Dim3 block;
   unsigned dynamicLdsBytes;
+  /// In workgroups, if they form clusters.
+  std::optional<Dim3> cluster = {};
   /// The device addresses of the arguments and of the dispatch packet.
   uint64_t arguments = 0;
   uint64_t packet = 0;
 
   const Chip &getChip() const { return kernel.codeObject->getChip(); }
   unsigned getWorkItems() const { return block[0] * block[1] * block[2]; }
+  unsigned getClusterSize() const {
+    return cluster ? (*cluster)[0] * (*cluster)[1] * (*cluster)[2] : 1;
+  }
   uint64_t getLdsBytes() const {
     return uint64_t(kernel.descriptor.group_segment_fixed_size) +
            dynamicLdsBytes;

@@ -37,13 +37,18 @@ constexpr LoadGrouping kLoadGroupings[] = {
     {LdsBanking::Paired64, 4, {64, 0, {0x0ff0f00f, 0xf00f0ff0}}},
 };
 
+static unsigned getNumBanks(LdsBanking banking) {
+  return banking == LdsBanking::Consecutive64 ? 64 : 32;
+}
+
 static Grouping getGrouping(LdsBanking banking, const Access &access) {
   unsigned dwords = (access.width + 3) / 4;
   if (access.kind == AccessKind::Load)
     for (const LoadGrouping &row : kLoadGroupings)
       if (row.banking == banking && row.dwords == dwords)
         return row.grouping;
-  return {32, 32 / std::bit_ceil(dwords)};
+  unsigned banks = getNumBanks(banking);
+  return {banks, banks / std::bit_ceil(dwords)};
 }
 
 static unsigned getCycles(const Access &access, LaneMask group,
@@ -141,6 +146,10 @@ LdsBanks::Cost LdsBanks::lookUp(LdsBanks &banks, const Access &access) {
   if (banks.latest->first != pattern)
     *banks.latest = {pattern, banks.computeCost(access)};
   return banks.latest->second;
+}
+
+LdsBanks::Cost LdsBanks::getDenseCost(unsigned bytes) const {
+  return {unsigned(llvm::divideCeil(bytes, 4 * getNumBanks(banking))), 0};
 }
 
 LdsBanks::Cost LdsBanks::getCost(const Access &access) {

@@ -28,6 +28,8 @@ public:
   explicit LdsBanks(LdsBanking banking) : banking(banking) {}
 
   Cost getCost(const Access &access);
+  /// The tensor DMA is taken to use all banks in each cycle.
+  Cost getDenseCost(unsigned bytes) const;
 
 private:
   /// An access, less an offset that moves all lanes to other banks alike.

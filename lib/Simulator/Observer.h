@@ -19,7 +19,7 @@ namespace ck::sim {
 class Allocation;
 
 enum class Space { Global, Lds, Scratch };
-enum class AccessKind { Load, Store, Atomic };
+enum class AccessKind : uint8_t { Load, Store, Atomic };
 
 /// Up to 16 bytes for each lane.
 using LaneData = std::array<std::array<uint32_t, 4>, kMaxLanes>;
@@ -57,6 +57,8 @@ struct Access {
   /// The allocation of global memory that holds all of it, if one does and no
   /// lane is clipped.
   const Allocation *allocation = nullptr;
+  /// The workgroups of a cluster that a multicast load serves at once.
+  unsigned sharers = 1;
   /// What a store writes.
   const LaneData *data = nullptr;
 };
@@ -79,9 +81,11 @@ public:
   virtual void onAccess(Wave &wave, const Access &access) {}
   /// Called for a scalar load of global memory that is not read-only.
   virtual void onScalarLoad(Wave &wave, uint64_t address, unsigned size) {}
-  virtual void onBarrierSignal(Wave &wave) {}
-  /// Called when every wave that has not ended is about to pass the barrier.
-  virtual void onBarrierRelease() {}
+  /// `barrier` is the number of a named barrier, or 0 for the workgroup's.
+  virtual void onBarrierSignal(Wave &wave, unsigned barrier) {}
+  /// Called when all its members have signalled, before any wave passes.
+  virtual void onBarrierRelease(unsigned barrier) {}
+  virtual void onBarrierPass(Wave &wave, unsigned barrier) {}
 };
 
 } // namespace ck::sim

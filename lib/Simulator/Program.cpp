@@ -6,57 +6,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "CodeObject.h"
+#include "Disassembler.h"
 #include "Semantics/Decoder.h"
 #include "Workgroup.h"
 
-#include "llvm-c/Disassembler.h"
-#include "llvm-c/Target.h"
 #include "llvm/ADT/BitVector.h"
 
 using namespace ck::sim;
-
-namespace {
-class Disassembler {
-public:
-  explicit Disassembler(const Kernel &kernel) {
-    static std::once_flag registered;
-    std::call_once(registered, [] {
-      LLVMInitializeAMDGPUTargetInfo();
-      LLVMInitializeAMDGPUTargetMC();
-      LLVMInitializeAMDGPUDisassembler();
-    });
-    const Chip &chip = kernel.codeObject->getChip();
-    std::string features = "+wavefrontsize" + std::to_string(kernel.waveSize);
-    // Without this, the upper half of v1 is printed as v129.
-    if (chip.isAtLeast(Generation::Gfx11))
-      features += ",+real-true16";
-    context = LLVMCreateDisasmCPUFeatures(
-        "amdgcn-amd-amdhsa", chip.name.str().c_str(), features.c_str(), nullptr,
-        0, nullptr, nullptr);
-  }
-  Disassembler(const Disassembler &) = delete;
-  ~Disassembler() { LLVMDisasmDispose(context); }
-
-  /// Returns the text of the first instruction and drops it from `bytes`.
-  std::string take(ArrayRef<uint8_t> &bytes) const {
-    char text[512];
-    size_t size =
-        LLVMDisasmInstruction(context, const_cast<uint8_t *>(bytes.data()),
-                              bytes.size(), 0, text, sizeof text);
-    if (size) {
-      bytes = bytes.drop_front(size);
-      return StringRef(text).trim().str();
-    }
-    uint32_t word = 0;
-    memcpy(&word, bytes.data(), sizeof word);
-    bytes = bytes.drop_front(sizeof word);
-    return ".long " + toHex(word);
-  }
-
-private:
-  LLVMDisasmContextRef context;
-};
-} // namespace
 
 static std::vector<Instruction> decodeFunction(const Kernel &kernel,
                                                const Symbol &function,
@@ -75,6 +31,7 @@ static std::vector<Instruction> decodeFunction(const Kernel &kernel,
     Instruction &instruction = append();
     memcpy(&instruction.firstWord, bytes.data(), sizeof(uint32_t));
     instruction.text = disassembler.take(bytes);
+    instruction.size = function.size - bytes.size() - instruction.offset;
     instruction.source = kernel.codeObject->findSource(instruction.address);
     Decoder(kernel, state, instruction).run();
   }
@@ -129,9 +86,8 @@ Program::Program(const Kernel &kernel) {
   Disassembler disassembler(kernel);
   instructions = decodeFunction(kernel, kernel.code, disassembler);
   if (llvm::any_of(instructions, [](const Instruction &instruction) {
-        return StringRef(instruction.text).starts_with("s_swappc") ||
-               StringRef(instruction.text).starts_with("s_setpc") ||
-               StringRef(instruction.text).starts_with("s_call");
+        return instruction.kind == InstructionClass::Branch &&
+               (!instruction.target || !instruction.writes.empty());
       })) {
     std::vector<Instruction> before;
     for (const Symbol &callee : kernel.codeObject->getCallees())
@@ -143,6 +99,9 @@ Program::Program(const Kernel &kernel) {
                         std::make_move_iterator(before.begin()),
                         std::make_move_iterator(before.end()));
   }
+  unsigned maxVgprs = kernel.codeObject->getChip().architecture.maxVgprs;
+  if (maxVgprs > 256)
+    applyVgprMsbs(kernel, *this);
 
   for (const Instruction &instruction : instructions) {
     for (RegisterRange range : llvm::concat<const RegisterRange>(
@@ -153,11 +112,13 @@ Program::Program(const Kernel &kernel) {
         numVgprs = std::max(numVgprs, range.end() - kFirstVgpr);
     }
     comparesAndSwaps |= instruction.comparesAndSwaps;
+    copiesAsynchronously |= isAsynchronous(instruction.queue);
+    usesNamedBarriers |= instruction.barrier == BarrierKind::Named;
     // Relative indexing can reach any register.
     if (instruction.applyIndex ||
         (instruction.movesUndefinedBits &&
          instruction.kind == InstructionClass::Vector))
-      numVgprs = 256;
+      numVgprs = std::max(numVgprs, maxVgprs);
   }
   findBursts(*this);
 }

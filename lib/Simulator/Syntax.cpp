@@ -23,10 +23,11 @@ struct SpecialRegister {
 };
 } // namespace
 
-constexpr RegisterFile kRegisterFiles[] = {{"s", 0, kNumSgprs},
-                                           {"ttmp", kFirstTtmp, 16},
-                                           {"v", kFirstVgpr, 256},
-                                           {"a", kFirstAgpr, 256}};
+constexpr RegisterFile kRegisterFiles[] = {
+    {"s", 0, kNumSgprs},
+    {"ttmp", kFirstTtmp, 16},
+    {"v", kFirstVgpr, kFirstAgpr - kFirstVgpr},
+    {"a", kFirstAgpr, 256}};
 
 constexpr SpecialRegister kSpecialRegisters[] = {
     {"vcc", kVcc, 2},
@@ -42,7 +43,9 @@ constexpr std::pair<StringRef, uint64_t> kNamedConstants[] = {
     {"src_shared_base", kLdsAperture},
     {"src_shared_limit", kLdsAperture + 0xffffffff},
     {"src_private_base", kScratchAperture},
-    {"src_private_limit", kScratchAperture + 0xffffffff}};
+    {"src_private_limit", kScratchAperture + 0xffffffff},
+    {"src_flat_scratch_base_lo", kFlatScratchBase},
+    {"src_flat_scratch_base_hi", kFlatScratchBase >> 32}};
 
 std::string ck::sim::getRegisterName(Register reg) {
   for (const RegisterFile &file : kRegisterFiles)
@@ -86,7 +89,7 @@ static bool unwrap(StringRef &text, StringRef open, StringRef close) {
          text.consume_back(close);
 }
 
-static std::optional<Operand> parseOperand(StringRef text) {
+std::optional<Operand> ck::sim::parseOperand(StringRef text) {
   Operand operand;
   if (text == "off" || text == "null")
     return operand;
@@ -96,6 +99,7 @@ static std::optional<Operand> parseOperand(StringRef text) {
   operand.absolute = unwrap(text, "|", "|") || unwrap(text, "abs(", ")");
   operand.signExtend = unwrap(text, "sext(", ")");
   unwrap(text, "lit(", ")");
+  bool isWide = unwrap(text, "lit64(", ")");
 
   if (std::optional<RegisterRange> range = parseRegisters(text)) {
     operand.kind = Operand::Registers;
@@ -114,8 +118,8 @@ static std::optional<Operand> parseOperand(StringRef text) {
     return text.getAsDouble(operand.real) ? std::nullopt
                                           : std::optional(operand);
   }
-  operand.kind =
-      text.starts_with("0x") ? Operand::Literal : Operand::InlineInteger;
+  operand.kind = text.starts_with("0x") && !isWide ? Operand::Literal
+                                                   : Operand::InlineInteger;
   bool isNegative = text.consume_front("-");
   uint64_t magnitude = 0;
   if (text.getAsInteger(0, magnitude))
@@ -132,8 +136,7 @@ static Modifier parseModifier(StringRef text) {
   return {text.take_front(split), value.drop_back(text[split] == '(')};
 }
 
-/// Removes and returns the next word. Brackets keep a word together.
-static StringRef takeWord(StringRef &text) {
+StringRef ck::sim::takeWord(StringRef &text) {
   text = text.ltrim(" \t,");
   int depth = 0;
   StringRef word = text.take_until([&](char c) {
@@ -164,4 +167,33 @@ SmallVector<Statement, 2> ck::sim::parseInstruction(StringRef text) {
   if (!second.empty())
     statements.push_back(parseStatement(second));
   return statements;
+}
+
+std::optional<HardwareField> HardwareField::parse(StringRef text) {
+  SmallVector<StringRef, 3> parts;
+  text.split(parts, ", ");
+  HardwareField field{parts[0]};
+  field.name.consume_front("HW_REG_");
+  field.name.consume_front("WAVE_");
+  if (parts.size() == 3 && (parts[1].getAsInteger(0, field.offset) ||
+                            parts[2].getAsInteger(0, field.size)))
+    return std::nullopt;
+  return field;
+}
+
+std::optional<std::pair<HardwareField, std::optional<uint32_t>>>
+ck::sim::parseHardwareWrite(const Listing &listing) {
+  if (!listing.getMnemonic().starts_with("s_setreg_"))
+    return std::nullopt;
+  Statement statement = parseStatement(listing.text);
+  std::optional<HardwareField> field;
+  if (statement.modifiers.size() == 1 && statement.operands.size() == 1)
+    field = HardwareField::parse(statement.modifiers[0].value);
+  if (!field)
+    return std::nullopt;
+  const Operand &value = statement.operands[0];
+  std::optional<uint32_t> bits;
+  if (!value.isRegister() && value.kind != Operand::InlineReal)
+    bits = value.integer << field->offset & field->getMask();
+  return std::pair(*field, bits);
 }

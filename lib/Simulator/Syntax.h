@@ -20,13 +20,16 @@ namespace ck::sim {
 /// Where flat addresses reach LDS and scratch. Each aperture is 4 GiB long.
 constexpr uint64_t kLdsAperture = uint64_t(1) << 48;
 constexpr uint64_t kScratchAperture = uint64_t(2) << 48;
+/// Where a flat address of scratch names its lane, that goes into bits 52 to 56
+/// of this.
+constexpr uint64_t kFlatScratchBase = uint64_t(1) << 58;
 
 struct Operand {
   enum Kind {
     /// `off` or `null`.
     Absent,
     Registers,
-    /// An integer in decimal, which extends with its sign.
+    /// An integer in decimal, which extends with its sign, or all 64 bits.
     InlineInteger,
     /// A bit pattern in hexadecimal.
     Literal,
@@ -59,6 +62,29 @@ struct Statement {
   SmallVector<Operand, 6> operands;
   SmallVector<Modifier, 6> modifiers;
 };
+
+/// Removes and returns the next word. Brackets keep a word together.
+StringRef takeWord(StringRef &text);
+/// Returns nothing for a word that is a modifier.
+std::optional<Operand> parseOperand(StringRef text);
+
+/// The bits of a hardware register that s_getreg or s_setreg names.
+struct HardwareField {
+  /// `text` is what lies between the brackets of `hwreg`.
+  static std::optional<HardwareField> parse(StringRef text);
+
+  uint32_t getMask() const { return lowBits(size) << offset; }
+
+  /// Without "HW_REG_" and "WAVE_".
+  StringRef name;
+  unsigned offset = 0;
+  unsigned size = 32;
+};
+
+/// Returns the field that `listing` sets, if it is an s_setreg, and the bits
+/// that it puts there, if they are a constant.
+std::optional<std::pair<HardwareField, std::optional<uint32_t>>>
+parseHardwareWrite(const Listing &listing);
 
 /// The results refer to `text`.
 SmallVector<Statement, 2> parseInstruction(StringRef text);

@@ -19,8 +19,10 @@ void RegisterFile::fillWithOnes(const Program &program) {
 
 void UndefinedBits::reset(const Program &program) {
   bits.fillWithOnes(program);
-  lanes.fill({~LaneMask(0), ~LaneMask(0)});
-  origins.fill(nullptr);
+  for (auto [first, end] : program.getRegisterSpans()) {
+    memset(&lanes[first], 0xff, (end - first) * sizeof lanes[0]);
+    std::fill_n(&origins[first], end - first, nullptr);
+  }
 }
 
 [[gnu::always_inline]] static inline LaneMask findLanes(const Row &row,

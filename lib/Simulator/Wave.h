@@ -27,6 +27,7 @@ enum ModeBits : uint32_t {
   KeepAllDenormals = 0xf << 4,
   Dx10Clamp = 1 << 8,
   IeeeMode = 1 << 9,
+  VgprMsbs = 0xff << 12,
   SaturateNarrowFloats = 1 << 23,
 };
 
@@ -123,7 +124,7 @@ private:
 
 /// A wave can be suspended after any instruction.
 struct Wave {
-  enum State { Running, AtBarrier, Ended };
+  enum State { Running, AtBarrier, AtNamedBarrier, Ended };
   /// How many operations of each queue have happened.
   using QueueCounts = std::array<uint64_t, kNumQueues>;
 
@@ -154,8 +155,10 @@ struct Wave {
   const unsigned size;
 
   State state = Ended;
-  /// It has signalled the barrier, and not yet passed it.
+  /// It has signalled the workgroup's barrier, and not yet passed it.
   bool signalled = false;
+  /// That barrier was released before the wave came to wait for it.
+  bool isReleased = false;
   const Instruction *current = nullptr;
   const Instruction *next = nullptr;
   uint64_t instructionsRun = 0;

@@ -18,7 +18,7 @@ constexpr unsigned kTimeSlice = 1 << 14;
 constexpr unsigned kMaxFindingsOfAKind = 4;
 
 Workgroup::Workgroup(const Launch &launch, WaveDriver *driver)
-    : launch(launch), driver(driver) {
+    : launch(launch), barriers(*this, waves, observers), driver(driver) {
   unsigned waveSize = launch.kernel.waveSize;
   while (waves.size() * waveSize < launch.getWorkItems()) {
     waves.push_back(std::make_unique<Wave>(*this, waves.size(), waveSize));
@@ -79,39 +79,6 @@ void Workgroup::switchAllocation(uint64_t address) {
   // The load that starts a compare-and-swap loop must be ordered too.
   if (recent && !recent->readOnly && launch.kernel.program->comparesAndSwaps)
     orderAtomics();
-}
-
-void Workgroup::signalBarrier(Wave &wave) {
-  if (std::exchange(wave.signalled, true))
-    return abort(wave, Fault::BarrierMismatch,
-                 "signals the barrier again before it has waited for it");
-  for (const std::unique_ptr<Observer> &observer : observers)
-    observer->onBarrierSignal(wave);
-}
-
-/// Lets waiting waves pass, once no wave runs. Returns whether there were any.
-bool Workgroup::releaseBarrier() {
-  auto findWave = [&](Wave::State state) -> Wave * {
-    for (const std::unique_ptr<Wave> &wave : waves)
-      if (wave->state == state)
-        return wave.get();
-    return nullptr;
-  };
-  Wave *waiting = findWave(Wave::AtBarrier);
-  if (!waiting)
-    return false;
-  if (Wave *ended = findWave(Wave::Ended); ended && isChecked())
-    report(*waiting, Fault::BarrierMismatch, firstLane(waiting->getExec()),
-           "waits for wave " + Twine(ended->index) +
-               ", which ended without reaching the barrier");
-  for (const std::unique_ptr<Observer> &observer : observers)
-    observer->onBarrierRelease();
-  for (const std::unique_ptr<Wave> &wave : waves) {
-    wave->signalled = false;
-    if (wave->state == Wave::AtBarrier)
-      wave->state = Wave::Running;
-  }
-  return true;
 }
 
 static void issue(Wave &wave, Queue queue) {
@@ -204,6 +171,7 @@ WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
   order = &newOrder;
   atomicsOrdered = aborted = false;
   recent = nullptr;
+  barriers.reset();
   lds.reset(launch.getLdsBytes(), isChecked());
   for (const std::unique_ptr<Wave> &wave : waves)
     startWave(*wave, launch, id);
@@ -216,7 +184,7 @@ WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
       resume(*wave);
       anyRunning |= wave->state == Wave::Running;
     }
-    if (!anyRunning && !aborted && !releaseBarrier())
+    if (!anyRunning && !aborted && !barriers.release())
       break;
   }
 

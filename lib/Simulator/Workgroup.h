@@ -8,6 +8,7 @@
 #ifndef CK_SIMULATOR_WORKGROUP_H
 #define CK_SIMULATOR_WORKGROUP_H
 
+#include "Barriers.h"
 #include "Checks/GlobalRaces.h"
 #include "Launch.h"
 #include "Observer.h"
@@ -31,6 +32,8 @@ public:
   virtual ~WaveDriver() = default;
   /// Runs `wave` up to and including the next instruction that must be run.
   virtual void advance(Wave &wave) = 0;
+  /// Whether it has ended a wave of this workgroup before its end.
+  virtual bool isCutShort() const = 0;
 };
 
 struct WorkgroupResult {
@@ -68,7 +71,6 @@ public:
     for (const std::unique_ptr<Observer> &observer : observers)
       observer->onScalarLoad(wave, address, size);
   }
-  void signalBarrier(Wave &wave);
   /// Makes this workgroup's atomics follow those of all earlier ones, so that
   /// float sums come out the same in every run.
   void orderAtomics();
@@ -82,10 +84,18 @@ public:
 
   bool isChecked() const { return launch.options.checks && !driver; }
   bool writesGlobalMemory() const { return !driver; }
+  bool isCutShort() const { return driver && driver->isCutShort(); }
   unsigned getNumWaves() const { return waves.size(); }
+  /// Its number among the workgroups of its cluster.
+  unsigned getClusterRank() const {
+    Dim3 size = launch.cluster.value_or(Dim3{1, 1, 1});
+    return id[0] % size[0] +
+           size[0] * (id[1] % size[1] + size[1] * (id[2] % size[2]));
+  }
 
   const Launch &launch;
   LocalMemory lds;
+  Barriers barriers;
   /// Set while an instruction runs on made-up values, which must have no
   /// effect outside the wave's registers.
   bool speculating = false;
@@ -98,7 +108,6 @@ private:
   void resume(Wave &wave);
   [[gnu::always_inline]] inline void interpret(Wave &wave);
   void interpret(Wave &wave, const Burst &burst);
-  bool releaseBarrier();
 
   WaveDriver *driver;
   std::vector<std::unique_ptr<Wave>> waves;

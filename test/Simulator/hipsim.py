@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-TARGETS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
+# Those for which the Triton of the other tests has matrix instructions, and all.
+TRITON_TARGETS = ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
+TARGETS = (*TRITON_TARGETS, "gfx1250")
 OPTIONS = {
     "checks": 1,
     "print_findings": 0,

@@ -15,7 +15,7 @@ from toolchain import compile_c, compile_for_host
 
 EXPRESSIONS = list(all_expressions())
 COUNT = 512
-QUICK = ("gfx942", "gfx1201")
+QUICK = ("gfx942", "gfx1201", "gfx1250")
 ALL_TARGETS = [
     pytest.param(target, marks=() if target in QUICK else pytest.mark.full)
     for target in (*TARGETS, "gfx906", "gfx1151")

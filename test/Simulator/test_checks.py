@@ -6,7 +6,7 @@ from ctypes import byref, c_size_t, c_void_p
 import numpy as np
 import pytest
 from foreign_cases import launch
-from hipsim import READ_ONLY, TARGETS, WRITE_FIRST, Buffer, wave_size
+from hipsim import READ_ONLY, TARGETS, TRITON_TARGETS, WRITE_FIRST, Buffer, wave_size
 from toolchain import assemble, compile_c, disassemble, erase
 
 
@@ -145,7 +145,7 @@ WRITE, READ = "ds_write_b32 v1, v0", "ds_read_b32 v2, v3"
 SYNC = "s_waitcnt lgkmcnt(0); s_barrier"
 
 
-@pytest.mark.parametrize("target", TARGETS[:-1])
+@pytest.mark.parametrize("target", [t for t in TARGETS if not t.startswith("gfx12")])
 @pytest.mark.parametrize(
     ("first", "second", "pattern"),
     [
@@ -485,7 +485,7 @@ def test_faults_that_stop_a_kernel_are_found_with_checks_off(check, bad, fault):
     check("gfx942", "s_nop 0", "s_nop 0", bad, fault, "", checks=0)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TRITON_TARGETS)
 def test_compiled_kernel_without_its_barriers_or_waits(sim, foreign, target):
     case = foreign[target, "conv2d_f16"]
     lines = disassemble(case["code"])

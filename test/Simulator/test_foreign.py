@@ -4,10 +4,10 @@ import re
 
 import pytest
 from foreign_cases import launch, verify
-from hipsim import TARGETS
+from hipsim import TRITON_TARGETS
 from toolchain import disassemble
 
-COUNTS = dict(zip(TARGETS, (21, 23, 33, 54, 14, 20, 24), strict=True))
+COUNTS = dict(zip(TRITON_TARGETS, (21, 23, 33, 54, 14, 20, 24), strict=True))
 
 # Triton 3.6.0 swaps A and B of these MFMAs but not their types: triton-lang/triton#9567.
 WRONG_OPCODE = [
@@ -19,7 +19,7 @@ WRONG_OPCODE = [
 UNWAITED_STORE = [("gfx1100", f"gemm_{kind}_wmma_transposed") for kind in ("f16", "bf16", "i8")]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TRITON_TARGETS)
 def test_kernels_are_right_and_clean(sim, foreign, target):
     cases = {key: case for key, case in foreign.items() if key[0] == target}
     assert len(cases) == COUNTS[target]

@@ -122,6 +122,9 @@ def test_atomics(sim, target, name, dtype):
 
 def describe_buffer(target, size):
     """Returns code that makes s[12:15] a descriptor of the first `size` bytes of `memory`."""
+    if target == "gfx1250":
+        low = f"s_or_b32 s13, s13, {size % 128 << 25};"
+        return f"{low} s_mov_b32 s14, {size >> 7}; s_mov_b32 s15, 0;"
     flags = 0x27000 if wave_size(target) == 64 else 0x31027000
     return f"s_and_b32 s13, s13, 0xffff; s_mov_b32 s14, {size}; s_mov_b32 s15, {flags};"
 

@@ -8,7 +8,7 @@ import re
 import numpy as np
 import pytest
 from hazards import branch_target, find_hazard
-from hipsim import READ_ONLY, TARGETS, WRITE_FIRST, Buffer
+from hipsim import READ_ONLY, TRITON_TARGETS, WRITE_FIRST, Buffer
 from toolchain import disassemble, erase
 
 from tools import BUILD, Tools, execute
@@ -123,7 +123,7 @@ def test_shortened_nop(sim, tmp_path, target):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TRITON_TARGETS)
 def test_main_loop(sim, tmp_path, target, name):
     code, run_edited = prepare(sim, tmp_path, target, name)
 

@@ -7,7 +7,7 @@ from ctypes import byref, c_float, c_size_t, c_void_p
 import numpy as np
 import pytest
 from foreign_cases import launch
-from hipsim import TARGETS, TIMING_ON, TIMING_ONLY, aligned, wave_size
+from hipsim import TRITON_TARGETS, TIMING_ON, TIMING_ONLY, aligned, wave_size
 from toolchain import assemble
 
 # v1 and v2 are 4 and 16 times the lane, and v3 is a cache line for each.
@@ -265,7 +265,7 @@ def test_addresses_that_depend_on_data(sim, make_address):
     assert timed.expect_clean().counters == whole.expect_clean().counters
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TRITON_TARGETS)
 def test_skipping_arithmetic_changes_no_counter(sim, foreign, target):
     for case in (case for (chip, _), case in foreign.items() if chip == target):
         if case["operation"].get("epilogue") == "tanh":

@@ -5,7 +5,7 @@ from ctypes import c_void_p
 
 import numpy as np
 import pytest
-from hipsim import READ_ONLY, TARGETS, Buffer, wave_size
+from hipsim import READ_ONLY, TRITON_TARGETS, Buffer, wave_size
 from ml_dtypes import bfloat16, float8_e4m3fn, float8_e5m2
 from toolchain import CACHE
 
@@ -94,7 +94,7 @@ def compile_kernel(target, name, x_type, y_type):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(case[:3]))
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", TRITON_TARGETS)
 def test_kernel(sim, monkeypatch, target, case):
     name, x_type, y_type, reference, tolerance = case
     monkeypatch.setenv("TRITON_CACHE_DIR", str(CACHE / "triton"))

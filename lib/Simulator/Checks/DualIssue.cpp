@@ -6,7 +6,8 @@
 //===----------------------------------------------------------------------===//
 //
 // Each bank of VGPRs has one port for each of the three sources, which both
-// halves of a dual-issue instruction share (RDNA3 guide 7.6, RDNA4 guide 7.8).
+// halves of a dual-issue instruction share (RDNA3 guide 7.6, RDNA4 and CDNA5
+// guides 7.8).
 //
 //===----------------------------------------------------------------------===//
 
@@ -40,7 +41,9 @@ void ck::sim::findBankConflicts(const Kernel &kernel, Hazards &hazards) {
           return half.mnemonic == "v_dual_mov_b32";
         }))
       std::swap(y[0], y[2]);
-    for (auto [a, b, banks] : llvm::zip_equal(x, y, std::array{4u, 4u, 2u}))
+    bool isVopd3 = instruction.firstWord >> 24 == 0xcf;
+    for (auto [a, b, banks] :
+         llvm::zip_equal(x, y, std::array{4u, 4u, isVopd3 ? 4u : 2u}))
       if (a && b && a % banks == b % banks && (!isGfx12 || a != b))
         hazards.try_emplace(&instruction, Fault::DualIssue,
                             "reads " + getRegisterName(a) + " and " +

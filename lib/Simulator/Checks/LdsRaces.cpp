@@ -15,14 +15,14 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Checks/LdsRaces.h"
 #include "Checks/Checks.h"
 #include "Workgroup.h"
 
 using namespace ck::sim;
+using namespace ck::sim::lds;
 
 namespace {
-enum Use { Load, Store, Atomic, CompareAndSwap, kNumUses };
-
 struct LoggedAccess {
   /// Leaves the addresses unset.
   LoggedAccess() {} // NOLINT(modernize-use-equals-default)
@@ -60,8 +60,8 @@ public:
 
   void beginWorkgroup() override;
   void onAccess(Wave &wave, const Access &access) override;
-  void onBarrierSignal(Wave &wave) override;
-  void onBarrierRelease() override;
+  void onBarrierSignal(Wave &wave, unsigned) override;
+  void onBarrierRelease(unsigned) override;
 
 private:
   /// Returns which of 64 bytes a wave has accessed in this way.
@@ -95,18 +95,6 @@ private:
   uint64_t unmarkedBlocks = 0;
 };
 } // namespace
-
-static Use getUse(const Wave &wave, const Access &access) {
-  if (access.kind == AccessKind::Atomic)
-    return wave.current->comparesAndSwaps ? CompareAndSwap : Atomic;
-  return access.kind == AccessKind::Load ? Load : Store;
-}
-
-/// A load does not race with a compare-and-swap, which checks what it read.
-static bool canRace(Use a, Use b) {
-  return a == Store || b == Store || (a == Load && b == Atomic) ||
-         (a == Atomic && b == Load);
-}
 
 /// Calls `function` with the lane, the index and the bits of each word of a
 /// byte set that `lanes` touch.
@@ -191,8 +179,6 @@ std::string LdsRaceChecker::explain(unsigned wave, Use use,
 
 void LdsRaceChecker::examine(Wave &wave, const LoggedAccess &access,
                              unsigned lane, const LaneData *data) {
-  static constexpr std::array<StringRef, kNumUses> kVerbs = {
-      "reads", "writes", "atomically updates", "atomically updates"};
   uint32_t start = access.addresses[lane];
   auto findRaces = [&](unsigned, unsigned word, uint64_t bytes) {
     // The bytes for which another wave's store makes no difference.
@@ -276,12 +262,12 @@ void LdsRaceChecker::onAccess(Wave &wave, const Access &access) {
   add(wave.index, logged);
 }
 
-void LdsRaceChecker::onBarrierSignal(Wave &wave) {
+void LdsRaceChecker::onBarrierSignal(Wave &wave, unsigned) {
   for (LoggedAccess &access : logs[wave.index])
     access.isLate = !access.isFinished(wave);
 }
 
-void LdsRaceChecker::onBarrierRelease() {
+void LdsRaceChecker::onBarrierRelease(unsigned) {
   clear();
   for (auto [wave, log] : llvm::enumerate(logs)) {
     llvm::erase_if(log, [](const LoggedAccess &old) { return !old.isLate; });
@@ -296,5 +282,7 @@ void LdsRaceChecker::onBarrierRelease() {
 std::unique_ptr<Observer> ck::sim::createLdsRaceChecker(Workgroup &group) {
   if (group.getNumWaves() == 1 || !group.launch.getLdsBytes())
     return nullptr;
+  if (group.launch.kernel.program->usesNamedBarriers)
+    return createNamedBarrierRaceChecker(group);
   return std::make_unique<LdsRaceChecker>(group);
 }

@@ -41,6 +41,10 @@ enum Kind : uint32_t {
   ScalarRelativeMove = 1 << 21,
   /// Vector memory, other than through a buffer descriptor.
   Flat = 1 << 22,
+  /// WMMAs beside which vector instructions run: of 4 clocks, and of more.
+  ShortWmma = 1 << 23,
+  LongWmma = 1 << 24,
+  SetVgprMsb = 1 << 25,
 
   Valu = PlainValu | Dot | Transcendental,
   Dgemm = Dgemm4x4 | Dgemm16x16,
@@ -103,7 +107,8 @@ struct Count {
   constexpr Count(uint8_t two, uint8_t four, uint8_t eight, uint8_t sixteen)
       : byPasses{two, four, eight, sixteen} {}
 
-  /// After an MFMA of 2, 4, 8 and 16 passes. A pass is four clocks.
+  /// After a matrix instruction of 2, 4, 8 and 16 passes. A pass is four
+  /// clocks.
   std::array<uint8_t, 4> byPasses;
 };
 

@@ -75,7 +75,8 @@ static bool shiftsResult(const Instruction &instruction, StringRef name) {
 static uint32_t getVectorKinds(const Instruction &instruction, StringRef name) {
   static constexpr std::pair<Kind, StringRef> kPrefixes[] = {
       {Dot, "v_dot"},
-      {Transcendental, "v_exp_ v_log_ v_rcp_ v_rsq_ v_sqrt_ v_sin_ v_cos_"},
+      {Transcendental,
+       "v_exp_ v_log_ v_rcp_ v_rsq_ v_sqrt_ v_sin_ v_cos_ v_tanh_"},
       {ReadLane, "v_readlane v_readfirstlane"},
       {WriteLane, "v_writelane"},
       {Permlane, "v_permlane"},
@@ -101,7 +102,9 @@ static uint32_t getKinds(const Instruction &instruction) {
     return getVectorKinds(instruction, name);
   case InstructionClass::Matrix:
     if (name.starts_with("v_wmma"))
-      return Wmma;
+      return Wmma | (name.ends_with("_f32")         ? 0
+                     : instruction.matrixCycles < 8 ? ShortWmma
+                                                    : LongWmma);
     if (name.ends_with("f64"))
       return name.contains("_4x4x") ? Dgemm4x4 : Dgemm16x16;
     return name.ends_with("f32") && !name.ends_with("xf32") ? Sgemm : Xdl;
@@ -110,7 +113,9 @@ static uint32_t getKinds(const Instruction &instruction) {
   case InstructionClass::Lds:
     return Lds;
   default:
-    return name.starts_with("v_nop") ? PlainValu : 0;
+    return name.starts_with("v_nop")  ? PlainValu
+           : name == "s_set_vgpr_msb" ? SetVgprMsb
+                                      : 0;
   }
 }
 
@@ -128,6 +133,8 @@ Summary::Summary(const Instruction &instruction)
   registers[Sources].assign(reads);
   registers[Constants].assign(reads.drop_back(
       startsWithAny(opcode, "v_addc_ v_subb v_cndmask_") && !reads.empty()));
+  if (kinds & SetVgprMsb)
+    registers[Sources] = {{kMode}};
   registers[ExecMask] = {{kExec, 2}};
   if (!(kinds & (Mfma | Wmma | Dot | ReadLane | WriteLane | Vmem)))
     return;

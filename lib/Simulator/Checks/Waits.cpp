@@ -24,11 +24,18 @@ struct Ticket {
   }
 };
 
-/// The LDS that a load from global memory is about to fill.
-struct LdsFill {
+/// The LDS that an operation is about to use.
+struct LdsUse {
+  struct Span {
+    uint32_t begin;
+    uint32_t end;
+  };
+
   Ticket ticket;
-  uint64_t begin;
-  uint64_t end;
+  bool isWrite;
+  /// The least span that holds all of `spans`.
+  Span hull;
+  SmallVector<Span, 1> spans;
 };
 
 class WaitChecker final : public Observer {
@@ -36,7 +43,9 @@ public:
   explicit WaitChecker(Workgroup &group)
       : states(group.getNumWaves()),
         loadsOverwriteInOrder(
-            !group.launch.getChip().isAtLeast(Generation::Gfx12)) {}
+            !group.launch.getChip().isAtLeast(Generation::Gfx12)),
+        copiesAsynchronously(
+            group.launch.kernel.program->copiesAsynchronously) {}
 
   void beginWorkgroup() override;
   bool seesInstructions() const override { return true; }
@@ -51,7 +60,10 @@ private:
     std::array<std::array<Ticket, 2>, kNumRegisters> loads;
     /// False once those loads are known to have finished.
     std::array<bool, kNumRegisters> suspect = {};
-    std::deque<LdsFill> fills;
+    /// By queue, those that another queue may overtake.
+    std::array<std::deque<LdsUse>, kNumOrderedQueues> ldsUses;
+    /// A bit for each queue that has any.
+    unsigned ldsQueues = 0;
 
     bool isPending(const Wave &wave, Register reg) {
       if (!suspect[reg])
@@ -66,6 +78,7 @@ private:
 
   std::vector<State> states;
   bool loadsOverwriteInOrder;
+  bool copiesAsynchronously;
   /// The queue in which the current instruction's result arrives.
   Queue resultQueue = NoQueue;
 };
@@ -74,7 +87,9 @@ private:
 void WaitChecker::beginWorkgroup() {
   for (State &state : states) {
     state.suspect.fill(false);
-    state.fills.clear();
+    for (std::deque<LdsUse> &uses : state.ldsUses)
+      uses.clear();
+    state.ldsQueues = 0;
   }
 }
 
@@ -113,34 +128,61 @@ void WaitChecker::beforeInstruction(Wave &wave) {
   checkAll(wave.current->writes, /*isWrite=*/true);
 }
 
+static void checkOverlap(Wave &wave, const Access &access, const LdsUse &use) {
+  if (access.begin >= use.hull.end || access.end <= use.hull.begin ||
+      (access.kind == AccessKind::Load && !use.isWrite))
+    return;
+  for (LdsUse::Span span : use.spans) {
+    if (access.begin >= span.end || access.end <= span.begin)
+      continue;
+    forEachLane(access.lanes, [&](unsigned lane) {
+      uint64_t address = access.addresses[lane];
+      if (address < span.end && address + access.width > span.begin)
+        wave.group.report(wave, Fault::MissingWait, lane,
+                          "accesses LDS before a wait covers " +
+                              use.ticket.instruction->describe(),
+                          address);
+    });
+  }
+}
+
+static void addUse(const Wave &wave, const Access &access, Queue queue,
+                   std::deque<LdsUse> &uses) {
+  if (uses.empty() || uses.back().ticket.number != wave.issued[queue])
+    uses.push_back({{wave.current, wave.issued[queue], queue},
+                    access.kind != AccessKind::Load,
+                    {access.begin, access.end},
+                    {}});
+  LdsUse &use = uses.back();
+  use.hull = {std::min(use.hull.begin, access.begin),
+              std::max(use.hull.end, access.end)};
+  forEachLane(access.lanes, [&](unsigned lane) {
+    uint32_t address = access.addresses[lane];
+    if (use.spans.empty() || use.spans.back().end != address)
+      use.spans.push_back({address, address});
+    use.spans.back().end += access.width;
+  });
+}
+
 void WaitChecker::onAccess(Wave &wave, const Access &access) {
   if (access.space != Space::Lds)
     return;
-  resultQueue = wave.current->ldsQueue;
-  std::deque<LdsFill> &fills = states[wave.index].fills;
-  while (!fills.empty() && !fills.front().ticket.isPending(wave))
-    fills.pop_front();
-
-  if (resultQueue == LoadQueue) {
-    Ticket ticket{wave.current, wave.issued[LoadQueue], LoadQueue};
-    forEachLane(access.lanes, [&](unsigned lane) {
-      uint64_t address = access.addresses[lane];
-      if (fills.empty() || fills.back().ticket.number != ticket.number ||
-          fills.back().end != address)
-        fills.push_back({ticket, address, address});
-      fills.back().end += access.width;
-    });
-    return;
-  }
-  for (const LdsFill &fill : fills) {
-    forEachLane(access.lanes, [&](unsigned lane) {
-      uint64_t address = access.addresses[lane];
-      if (address < fill.end && address + access.width > fill.begin)
-        wave.group.report(wave, Fault::MissingWait, lane,
-                          "accesses LDS before a wait covers " +
-                              fill.ticket.instruction->describe(),
-                          address);
-    });
+  Queue own = resultQueue = wave.current->ldsQueue;
+  State &state = states[wave.index];
+  forEachLane(state.ldsQueues, [&](unsigned queue) {
+    std::deque<LdsUse> &uses = state.ldsUses[queue];
+    while (!uses.empty() && !uses.front().ticket.isPending(wave))
+      uses.pop_front();
+    state.ldsQueues &= ~(uses.empty() << queue);
+    // Asynchronous loads are counted in order, but may reach LDS in any.
+    if (queue != own || own == AsyncLoadQueue)
+      for (const LdsUse &use : uses)
+        checkOverlap(wave, access, use);
+  });
+  if (own == LdsQueue ? copiesAsynchronously && access.kind != AccessKind::Load
+                      : isOrdered(own)) {
+    addUse(wave, access, own, state.ldsUses[own]);
+    state.ldsQueues |= 1 << own;
   }
 }
 

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "HIP/Device.h"
+#include "Timing/Parameters.h"
 
 using namespace ck::sim;
 
@@ -60,8 +61,6 @@ struct Property {
 } // namespace
 
 static std::vector<Property> getProperties(const Chip &chip) {
-  // On RDNA, HIP counts pairs of CUs.
-  bool isRdna = chip.isAtLeast(Generation::Gfx10);
   StringRef version = chip.name.drop_front(3);
   int major = 0;
   version.drop_back(2).getAsInteger(10, major);
@@ -78,7 +77,7 @@ static std::vector<Property> getProperties(const Chip &chip) {
           {5, {308, 348}, int(chip.clockMHz * 1000)},
           {23, {328, 360}, major},
           {61, {332, 364}, version[version.size() - 2] - '0'},
-          {63, {336, 388}, int(chip.computeUnits / (isRdna ? 2 : 1))},
+          {63, {336, 388}, int(Parameters(chip).units)},
           {19, {340, 616}, int(chip.l2KiB * 1024)},
           {57, {344, 624}, 2048}};
 }

@@ -38,6 +38,20 @@ static Status checkLimits(const Device &device, const Launch &launch) {
       return refuse(InvalidConfiguration,
                     "an axis must have fewer than 2^32 work-items");
   }
+  if (launch.cluster) {
+    unsigned maxSize = launch.getChip().architecture.maxClusterSize;
+    bool fits = launch.getClusterSize() <= maxSize;
+    for (auto [grid, extent] : llvm::zip(launch.grid, *launch.cluster))
+      fits &= extent && extent <= maxSize && grid % extent == 0;
+    if (!fits)
+      return refuse(InvalidValue,
+                    "a cluster of " + formatId(*launch.cluster) +
+                        " must divide the grid and have at most " +
+                        Twine(maxSize) + " workgroups");
+    if (kernel.cluster && kernel.cluster != launch.cluster)
+      return refuse(InvalidValue, "it was compiled for clusters of " +
+                                      formatId(*kernel.cluster));
+  }
   unsigned maxWorkItems = std::min(kernel.maxWorkgroupSize, 1024u);
   if (launch.getWorkItems() > maxWorkItems)
     return refuse(launch.getWorkItems() > 1024 ? InvalidValue : LaunchFailure,
@@ -169,9 +183,15 @@ static Status runLaunch(Device &device, Launch launch,
 }
 
 static Launch describeLaunch(Device &device, const Kernel &kernel,
-                             const KernelCall &call) {
-  return {kernel,    device.memory, device.options,
-          call.grid, call.block,    call.dynamicLdsBytes};
+                             const KernelCall &call,
+                             std::optional<Dim3> cluster) {
+  return {kernel,
+          device.memory,
+          device.options,
+          call.grid,
+          call.block,
+          call.dynamicLdsBytes,
+          cluster ? cluster : kernel.cluster};
 }
 
 /// Does what is needed once for each kernel.
@@ -182,25 +202,26 @@ static void prepare(Kernel &kernel, const Options &options) {
     kernel.hazards = findHazards(kernel);
 }
 
-Status ck::sim::makeLaunch(Device &device, const KernelCall &call, Work &work) {
+Status ck::sim::makeLaunch(Device &device, const KernelCall &call, Work &work,
+                           std::optional<Dim3> cluster) {
   Kernel *kernel = nullptr;
   if (Status status = findKernel(device, call.function, kernel))
     return status;
   if (Status status =
-          checkLimits(device, describeLaunch(device, *kernel, call)))
+          checkLimits(device, describeLaunch(device, *kernel, call, cluster)))
     return status;
   std::vector<uint8_t> arguments;
   if (Status status =
           gatherArguments(device, *kernel, call.params, call.extra, arguments))
     return status;
-  work = [kernel, call, arguments = std::move(arguments)] {
+  work = [kernel, call, cluster, arguments = std::move(arguments)] {
     return runInterruptibly([&](const std::atomic<bool> &interrupted) {
       return withChip([&](Device &device) {
         // A graph may outlive the module.
         if (!isKernel(device, kernel))
           return InvalidHandle;
         prepare(*kernel, device.options);
-        return runLaunch(device, describeLaunch(device, *kernel, call),
+        return runLaunch(device, describeLaunch(device, *kernel, call, cluster),
                          arguments, interrupted);
       });
     });
@@ -210,10 +231,11 @@ Status ck::sim::makeLaunch(Device &device, const KernelCall &call, Work &work) {
 
 /// `unknown` is the status for a function that is no kernel.
 static int launchOn(Stream *stream, const KernelCall &call, Status unknown,
-                    Event *start = nullptr, Event *stop = nullptr) {
+                    Event *start = nullptr, Event *stop = nullptr,
+                    std::optional<Dim3> cluster = {}) {
   Work work;
   int status = withChip([&](Device &device) {
-    Status made = makeLaunch(device, call, work);
+    Status made = makeLaunch(device, call, work, cluster);
     return made == InvalidDeviceFunction ? unknown : made;
   });
   if (!status && start)
@@ -221,6 +243,50 @@ static int launchOn(Stream *stream, const KernelCall &call, Status unknown,
   if (!status)
     status = submit(stream, std::move(work));
   return !status && stop ? submit(stream, makeEventRecord(stop)) : status;
+}
+
+namespace ck::sim {
+/// HIP's `hipLaunchAttribute`.
+struct LaunchAttribute {
+  enum { Ignored = 0, Cooperative = 2, ClusterExtents = 4, Priority = 8 };
+
+  int id;
+  alignas(8) std::array<uint32_t, 16> value;
+};
+
+/// HIP's `HIP_LAUNCH_CONFIG` and `hipLaunchConfig_t`, which differ in one type.
+template <typename Size>
+struct LaunchConfig {
+  HipDim3 grid, block;
+  Size dynamicLdsBytes;
+  Stream *stream;
+  const LaunchAttribute *attributes;
+  unsigned numAttributes;
+};
+} // namespace ck::sim
+
+template <typename Size>
+static int launchWith(const LaunchConfig<Size> *config, const void *function,
+                      void **params, void **extra, Status unknown) {
+  if (!config || (config->numAttributes && !config->attributes))
+    return withDevice([](Device &) { return InvalidValue; });
+  std::optional<Dim3> cluster;
+  for (auto [id, value] : ArrayRef(config->attributes, config->numAttributes)) {
+    if (id == LaunchAttribute::ClusterExtents)
+      cluster = {value[0], value[1], value[2]};
+    else if (id != LaunchAttribute::Ignored &&
+             id != LaunchAttribute::Priority &&
+             (id != LaunchAttribute::Cooperative || value[0]))
+      return withDevice([&](Device &device) {
+        device.addFinding("the simulator lacks launch attribute " + Twine(id));
+        return InvalidValue;
+      });
+  }
+  unsigned ldsBytes = std::min<size_t>(config->dynamicLdsBytes, UINT32_MAX);
+  return launchOn(
+      config->stream,
+      {config->block, extra, function, config->grid, params, ldsBytes}, unknown,
+      nullptr, nullptr, cluster);
 }
 
 static int
@@ -311,6 +377,16 @@ int hipModuleLaunchKernel(Kernel *kernel, unsigned gridX, unsigned gridY,
                    params,
                    dynamicLdsBytes},
                   InvalidHandle);
+}
+
+int hipDrvLaunchKernelEx(const LaunchConfig<unsigned> *config, Kernel *kernel,
+                         void **params, void **extra) {
+  return launchWith(config, kernel, params, extra, InvalidHandle);
+}
+
+int hipLaunchKernelExC(const LaunchConfig<size_t> *config, const void *function,
+                       void **params) {
+  return launchWith(config, function, params, nullptr, InvalidDeviceFunction);
 }
 
 int hipExtLaunchKernel(const void *function, HipDim3 grid, HipDim3 block,

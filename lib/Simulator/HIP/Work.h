@@ -33,8 +33,10 @@ struct KernelCall {
   unsigned dynamicLdsBytes;
 };
 
-/// Checks a launch, and takes a copy of its arguments.
-Status makeLaunch(Device &device, const KernelCall &call, Work &work);
+/// Checks a launch, and takes a copy of its arguments. Without a `cluster`, it
+/// has the one that the kernel was compiled for.
+Status makeLaunch(Device &device, const KernelCall &call, Work &work,
+                  std::optional<Dim3> cluster = {});
 
 /// Rows of bytes, `pitch` apart.
 struct Rows {

@@ -28,6 +28,9 @@ struct Addressing {
   /// The base, or a buffer's `soffset`.
   ScalarSource scalar;
   I64 immediate = 0;
+  /// `vector` is one signed word, which is multiplied by `scale`.
+  bool isSigned = false;
+  unsigned scale = 1;
 
   Register descriptor = 0;
   std::optional<Register> index;
@@ -40,9 +43,14 @@ struct BufferDescriptor {
   U64 base;
   U32 stride;
   bool isSwizzled;
-  U32 numRecords;
+  U64 numRecords;
+  /// The last word.
   U32 flags;
 };
+
+/// Returns how many workgroups a load with this multicast mask serves, and
+/// reports a mask that the cluster cannot satisfy.
+unsigned countSharers(Wave &wave, U16 mask);
 
 struct CachePolicy {
   /// An atomic gives the old value.

@@ -1,4 +1,4 @@
-//===- Control.cpp - Branches, waits, barriers and modes ------------------===//
+//===- Control.cpp - Branches, waits and modes ----------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -23,9 +23,8 @@ static void jump(Wave &wave, U64 address) {
                          ", where no instruction starts");
 }
 
-/// The instructions that use this are all one dword long.
 static U64 getFollowingAddress(const Decoder &decoder) {
-  return decoder.instruction.address + 4;
+  return decoder.instruction.address + decoder.instruction.size;
 }
 
 static U64 takeBranchTarget(Decoder &decoder) {
@@ -57,13 +56,23 @@ static bool decodeBranch(Decoder &decoder) {
     };
     return true;
   }
-  if (!isOneOf(name, "s_branch s_call_b64 s_setpc_b64 s_swappc_b64"))
+  if (name == "s_add_pc_i64") {
+    ScalarSource distance = decoder.takeScalarSource(kTypeOf<I64>);
+    U64 following = getFollowingAddress(decoder);
+    decoder.instruction.fallsThrough = false;
+    if (!distance.range)
+      decoder.instruction.target = following + distance.constant;
+    execute = [=](Wave &wave) { jump(wave, following + distance.get(wave)); };
+    return true;
+  }
+  bool calls =
+      isOneOf(name, "s_call_b64 s_call_i64 s_swappc_b64 s_swap_pc_i64");
+  if (!calls && !isOneOf(name, "s_branch s_setpc_b64 s_set_pc_i64"))
     return false;
-  decoder.instruction.fallsThrough = !isOneOf(name, "s_branch s_setpc_b64");
-  RegisterRange link = isOneOf(name, "s_call_b64 s_swappc_b64")
-                           ? decoder.takeScalarDestination()
-                           : RegisterRange{kDiscard};
-  ScalarSource target = name.ends_with("pc_b64")
+  decoder.instruction.fallsThrough = calls;
+  RegisterRange link =
+      calls ? decoder.takeScalarDestination() : RegisterRange{kDiscard};
+  ScalarSource target = name.contains("pc_")
                             ? decoder.takeScalarSource(kTypeOf<U64>)
                             : ScalarSource{{}, takeBranchTarget(decoder)};
   execute = [=, following = getFollowingAddress(decoder)](Wave &wave) {
@@ -93,6 +102,10 @@ constexpr WaitCounter kWaitCounters[] = {
     {"storecnt", {StoreQueue}},
     {"dscnt", {LdsQueue}},
     {"kmcnt", {ScalarQueue}},
+    {"asynccnt", {AsyncLoadQueue, AsyncStoreQueue}},
+    {"tensorcnt", {TensorQueue}},
+    // Only the replay of an access after a page fault needs this.
+    {"xcnt", {}},
     {"expcnt", {}},
     {"samplecnt", {}},
     {"bvhcnt", {}}};
@@ -141,35 +154,6 @@ static bool decodeWait(Decoder &decoder) {
 }
 
 //===----------------------------------------------------------------------===//
-// Barriers
-//===----------------------------------------------------------------------===//
-
-static void waitAtBarrier(Wave &wave) {
-  if (!wave.signalled)
-    return wave.group.abort(wave, Fault::BarrierMismatch,
-                            "waits for a barrier that it has not signalled");
-  wave.state = Wave::AtBarrier;
-}
-
-static bool decodeBarrier(Decoder &decoder) {
-  StringRef name = decoder.getMnemonic();
-  if (!isOneOf(name, "s_barrier s_barrier_signal s_barrier_wait"))
-    return false;
-  // -1 is the workgroup's barrier.
-  if (name != "s_barrier" && I16(decoder.takeOperand().integer) != -1)
-    decoder.reject();
-  decoder.instruction.execute = [signals = name != "s_barrier_wait",
-                                 waits =
-                                     name != "s_barrier_signal"](Wave &wave) {
-    if (signals)
-      wave.group.signalBarrier(wave);
-    if (waits)
-      waitAtBarrier(wave);
-  };
-  return true;
-}
-
-//===----------------------------------------------------------------------===//
 // Hardware registers
 //===----------------------------------------------------------------------===//
 
@@ -183,6 +167,35 @@ static void decodeModeWrite(Decoder &decoder, unsigned offset, unsigned size) {
   };
 }
 
+static void decodeHardwareRead(Decoder &decoder, HardwareField field) {
+  const Architecture &architecture = decoder.chip.architecture;
+  std::function<U32(const Wave &)> get;
+  if (field.name == "MODE") {
+    decoder.read({kMode});
+    get = [kept = architecture.maxVgprs > 256 ? ~U32(VgprMsbs) : ~0u,
+           msbs = decoder.state.vgprMsbs](const Wave &wave) {
+      return (wave.getMode() & kept) | msbs;
+    };
+  } else if (field.name == "SH_MEM_BASES") {
+    get = [](const Wave &) {
+      return kLdsAperture >> 32 | kScratchAperture >> 48;
+    };
+  } else if (field.name == "IB_STS2" && architecture.maxClusterSize > 1) {
+    // The cluster's slot is 0 only outside a cluster.
+    get = [](const Wave &wave) {
+      return wave.group.launch.cluster.has_value() << 6 |
+             wave.group.getClusterRank() << 21;
+    };
+  } else {
+    decoder.reject();
+  }
+  decoder.instruction.execute =
+      [get, mask = field.getMask(), offset = field.offset,
+       result = decoder.takeScalarDestination()](Wave &wave) {
+        wave.registers.set(result, (get(wave) & mask) >> offset);
+      };
+}
+
 static bool decodeHardwareRegister(Decoder &decoder) {
   StringRef name = decoder.getMnemonic();
   if (isOneOf(name, "s_round_mode s_denorm_mode")) {
@@ -192,28 +205,18 @@ static bool decodeHardwareRegister(Decoder &decoder) {
   if (!isOneOf(name, "s_getreg_b32 s_setreg_b32 s_setreg_imm32_b32"))
     return false;
 
-  SmallVector<StringRef> fields;
-  decoder.takeText("hwreg").value_or("").split(fields, ", ");
-  unsigned offset = 0, size = 32;
-  if (fields.size() == 3 &&
-      (fields[1].getAsInteger(0, offset) || fields[2].getAsInteger(0, size)))
+  std::optional<HardwareField> field =
+      HardwareField::parse(decoder.takeText("hwreg").value_or(""));
+  if (!field) {
     decoder.reject();
-  bool isMode = isOneOf(fields[0], "HW_REG_MODE HW_REG_WAVE_MODE");
-
-  if (name == "s_getreg_b32") {
-    RegisterRange result = decoder.takeScalarDestination();
-    ScalarSource source{{}, kLdsAperture >> 32 | kScratchAperture >> 48};
-    if (isMode)
-      source.range = decoder.read({kMode});
-    else if (fields[0] != "HW_REG_SH_MEM_BASES")
-      decoder.reject();
-    decoder.instruction.execute = [=](Wave &wave) {
-      wave.registers.set(result, source.get(wave) >> offset & lowBits(size));
-    };
-  } else if (isMode) {
-    decodeModeWrite(decoder, offset, size);
-  } else if (fields[0].starts_with("HW_REG_FLAT_SCR")) {
-    // Each wave's scratch is its own, wherever this points.
+  } else if (name == "s_getreg_b32") {
+    decodeHardwareRead(decoder, *field);
+  } else if (field->name == "MODE") {
+    decodeModeWrite(decoder, field->offset, field->size);
+  } else if (field->name.starts_with("FLAT_SCR") ||
+             field->name == "SCHED_MODE") {
+    // Only the timing model looks at SCHED_MODE.
+    // Each wave's scratch is its own, wherever FLAT_SCR points.
     decoder.takeScalarSource();
     decoder.instruction.execute = [](Wave &) {};
   } else {
@@ -234,7 +237,8 @@ constexpr StringRef kHints =
     "s_decperflevel s_ttracedata s_version s_prefetch_inst s_prefetch_data "
     "s_prefetch_inst_pc_rel s_prefetch_data_pc_rel s_buffer_prefetch_data "
     "buffer_wbinvl1 buffer_wbinvl1_vol buffer_invl2 buffer_inv buffer_gl0_inv "
-    "buffer_gl1_inv";
+    "buffer_gl1_inv global_prefetch_b8 flat_prefetch_b8 s_setprio_inc_wg "
+    "s_sleep_var s_monitor_sleep s_wakeup_barrier";
 
 static void endProgram(Wave &wave) {
   if (wave.signalled && wave.group.isChecked())
@@ -246,7 +250,8 @@ static void endProgram(Wave &wave) {
 static bool decodeMiscellaneous(Decoder &decoder) {
   StringRef name = decoder.getMnemonic();
   Instruction &instruction = decoder.instruction;
-  if (isOneOf(name, kHints) ||
+  // applyVgprMsbs gives s_set_vgpr_msb its effect.
+  if (isOneOf(name, kHints) || name == "s_set_vgpr_msb" ||
       (name == "s_sendmsg" &&
        decoder.takeText("sendmsg") == "MSG_DEALLOC_VGPRS")) {
     decoder.ignoreRest();
@@ -261,13 +266,13 @@ static bool decodeMiscellaneous(Decoder &decoder) {
     instruction.execute = [](Wave &wave) {
       wave.group.abort(wave, Fault::Trap, "stops the kernel");
     };
-  } else if (name == "s_getpc_b64") {
+  } else if (isOneOf(name, "s_getpc_b64 s_get_pc_i64")) {
     instruction.execute = [result = decoder.takeScalarDestination(),
                            address = getFollowingAddress(decoder)](Wave &wave) {
       wave.registers.set(result, address);
     };
-  } else if (isOneOf(name, "s_memtime s_memrealtime")) {
-    instruction.queue = ScalarQueue;
+  } else if (isOneOf(name, "s_memtime s_memrealtime s_get_shader_cycles_u64")) {
+    instruction.queue = name.starts_with("s_mem") ? ScalarQueue : NoQueue;
     instruction.execute = [result =
                                decoder.takeScalarDestination()](Wave &wave) {
       wave.registers.set(result, wave.instructionsRun);
@@ -283,7 +288,6 @@ bool ck::sim::decodeControl(Decoder &decoder) {
       {{decodeMiscellaneous, InstructionClass::Other},
        {decodeBranch, InstructionClass::Branch},
        {decodeWait, InstructionClass::Wait},
-       {decodeBarrier, InstructionClass::Barrier},
        {decodeHardwareRegister, InstructionClass::Scalar}};
   for (auto [decode, kind] : kGroups) {
     if (decode(decoder)) {

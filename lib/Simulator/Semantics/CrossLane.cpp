@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Semantics/VectorStep.h"
+#include "Workgroup.h"
 
 using namespace ck::sim;
 
@@ -142,6 +143,56 @@ static void decodeRowPermutation(Decoder &decoder, StringRef name) {
   };
 }
 
+namespace {
+/// A shuffle within groups of lanes, as CUDA's __shfl functions do.
+struct GroupPermutation {
+  StringRef name;
+  /// Returns the lane that `lane` reads. `first` is its group's first lane.
+  U64 (*getSource)(U64 lane, U64 first, U64 width, U64 number);
+};
+} // namespace
+
+constexpr GroupPermutation kGroupPermutations[] = {
+    {"v_permlane_bcast_b32",
+     [](U64, U64 first, U64 width, U64 index) {
+       return first + (index & (width - 1));
+     }},
+    {"v_permlane_up_b32",
+     [](U64 lane, U64 first, U64, U64 by) {
+       return lane - first < by ? lane : lane - by;
+     }},
+    {"v_permlane_down_b32",
+     [](U64 lane, U64 first, U64 width, U64 by) {
+       return lane + by < first + width ? lane + by : lane;
+     }},
+    {"v_permlane_xor_b32", [](U64 lane, U64 first, U64 width, U64 mask) {
+       return (lane ^ mask) < first + width ? lane ^ mask : lane;
+     }}};
+
+static bool decodeGroupPermutation(Decoder &decoder) {
+  const GroupPermutation *row = std::ranges::find(
+      kGroupPermutations, decoder.getMnemonic(), &GroupPermutation::name);
+  if (row == std::end(kGroupPermutations))
+    return false;
+  Register result = decoder.write(decoder.takeVectors(1)).first;
+  Register source = decoder.read(decoder.takeVectors(1)).first;
+  ScalarSource number = decoder.takeScalarSource();
+  ScalarSource groupWidth = decoder.takeScalarSource();
+  decoder.instruction.execute = [=](Wave &wave) {
+    U32 width = groupWidth.get(wave);
+    if (!std::has_single_bit(width) || width > wave.size)
+      return wave.group.report(
+          wave, Fault::Ambiguous, firstLane(wave.getExec()),
+          "cannot divide the wave into groups of " + Twine(width));
+    Row values = wave.registers[source];
+    forEachLane(wave.getExec(), [&](unsigned lane) {
+      wave.registers[result][lane] = values[row->getSource(
+          lane, lane & -width, width, U32(number.get(wave)))];
+    });
+  };
+  return true;
+}
+
 static void decodeHalfExchange(Decoder &decoder) {
   Register result = decoder.write(decoder.takeVectors(1)).first;
   Register source = decoder.read(decoder.takeVectors(1)).first;
@@ -196,7 +247,7 @@ bool ck::sim::decodeCrossLane(Decoder &decoder) {
     decodeSwap(decoder, 32);
   else if (isOneOf(name, "v_swap_b32 v_swap_b16"))
     decodeSwap(decoder, 0);
-  else
+  else if (!decodeGroupPermutation(decoder))
     return false;
   decoder.instruction.kind = InstructionClass::Vector;
   decoder.instruction.crossLane = true;

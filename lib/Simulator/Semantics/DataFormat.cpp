@@ -23,6 +23,13 @@ struct DataType {
   unsigned width;
   bool isSigned = false;
 };
+
+struct Transposition {
+  StringRef names;
+  unsigned waveSize;
+  unsigned elementBits;
+  unsigned rowLaneBits;
+};
 } // namespace
 
 constexpr DataType kDataTypes[] = {
@@ -31,21 +38,32 @@ constexpr DataType kDataTypes[] = {
     {"dwordx3 b96", 12},     {"dwordx4 b128", 16},  {"dwordx8 b256", 32},
     {"dwordx16 b512", 64}};
 
+constexpr Transposition kTranspositions[] = {
+    // gfx950.
+    {"b64_tr_b16", 64, 16, 0b01100},
+    {"b64_tr_b8", 64, 8, 0b01110},
+    {"b96_tr_b6", 64, 6, 0b01111},
+    {"b64_tr_b4", 64, 4, 0b01111},
+    // RDNA4, and the figure in the CDNA5 guide's 10.9.2.
+    {"tr_b128 tr16_b128", 32, 16, 0b00111},
+    {"tr_b64", 32, 8, 0b00111},
+    {"tr8_b64", 32, 8, 0b01011},
+    {"tr6_b96", 32, 6, 0b11011},
+    {"tr4_b64", 32, 4, 0b10111}};
+
 std::optional<DataFormat> ck::sim::parseDataFormat(StringRef text,
                                                    const Decoder &decoder) {
   DataFormat format;
-  // gfx12 names only the total size of a transposing load, and gfx950 the
-  // element's too.
-  if (text.consume_front("tr_")) {
-    format.transposedLanes = 8;
-    format.transposedBits = text == "b128" ? 16 : 8;
-    if (decoder.waveSize != 32)
+  if (const Transposition *row = llvm::find_if(
+          kTranspositions,
+          [&](const Transposition &row) { return isOneOf(text, row.names); });
+      row != std::end(kTranspositions)) {
+    if (row->waveSize != decoder.waveSize)
       return std::nullopt;
-  } else if (auto [size, element] = text.split("_tr_b"); !element.empty()) {
-    format.transposedLanes = 16;
-    if (element.getAsInteger(10, format.transposedBits))
-      return std::nullopt;
-    text = size;
+    format.transposedBits = row->elementBits;
+    format.rowLaneBits = row->rowLaneBits;
+    format.width = (row->elementBits << std::popcount(row->rowLaneBits)) / 8;
+    return format;
   }
   for (StringRef word : llvm::split(text, '_')) {
     const DataType *type = llvm::find_if(kDataTypes, [&](const DataType &row) {
@@ -119,24 +137,30 @@ void ck::sim::readRegisters(const Wave &wave, Register first,
 // Payload to registers
 //===----------------------------------------------------------------------===//
 
-/// A group's elements, read lane after lane, form a matrix with a column for
-/// each lane. The lane receives that column.
-static void transpose(const DataFormat &format, LaneData &data) {
-  unsigned bits = format.transposedBits, group = format.transposedLanes;
+/// Consecutive lanes receive the columns of each matrix in turn.
+static void transpose(const DataFormat &format, LaneData &data,
+                      unsigned waveSize) {
+  unsigned bits = format.transposedBits, mask = format.rowLaneBits;
   unsigned count = format.width * 8 / bits;
   LaneData result = {};
-  for (unsigned element = 0; element < count; ++element) {
-    for (unsigned column = 0; column < group; ++column) {
-      unsigned position = element * group + column;
-      unsigned fromLane = position / count, from = position % count * bits;
-      unsigned to = element * bits;
-      for (unsigned base = 0; base < kMaxLanes; base += group) {
-        // Only 6-bit elements straddle words, and they never use word 3.
-        const std::array<U32, 4> &words = data[base + fromLane];
-        U64 window = words[from / 32] | U64(words[(from / 32 + 1) % 4]) << 32;
-        U64 value = (window >> from % 32 & lowBits(bits)) << to % 32;
-        result[base + column][to / 32] |= value;
-        result[base + column][(to / 32 + 1) % 4] |= value >> 32;
+  auto getBytes = [](std::array<U32, 4> &words) {
+    return reinterpret_cast<U8 *>(words.data());
+  };
+  // `first` and `offset` count through the bits outside and inside the mask.
+  for (unsigned base = 0, first = 0; base < waveSize;
+       base += count, first = ((first | mask) + 1) & ~mask) {
+    for (unsigned row = 0, offset = 0; row < count;
+         ++row, offset = (offset - mask) & mask) {
+      const U8 *from = getBytes(data[first | offset]);
+      for (unsigned column = 0; column < count; ++column) {
+        U8 *to = getBytes(result[base + column]) + row * bits / 8;
+        // Two bytes hold any element, and lie within the lane's 16.
+        U16 source = 0, target = 0;
+        memcpy(&source, from + column * bits / 8, sizeof source);
+        memcpy(&target, to, sizeof target);
+        target |= (source >> column * bits % 8 & lowBits(bits))
+                  << row * bits % 8;
+        memcpy(to, &target, sizeof target);
       }
     }
   }
@@ -199,8 +223,8 @@ void ck::sim::writeRegisters(Wave &wave, Register first,
                              const DataFormat &format, Payload &payload) {
   LaneMask exec = wave.getExec();
   auto deliver = [&](LaneData &data, RegisterFile &file) {
-    if (format.transposedLanes)
-      transpose(format, data);
+    if (format.transposedBits)
+      transpose(format, data, wave.size);
     Vectorized<deinterleave>::call(data, format, &file[first], exec, wave.size);
   };
   deliver(payload.bits, wave.registers);

@@ -26,7 +26,8 @@ void Decoder::run() {
   static constexpr std::array kFamilies = {
       decodeRelativeMove, decodeVector,       decodeScalar,
       decodeControl,      decodeMatrix,       decodeLds,
-      decodeVectorMemory, decodeScalarMemory, decodeCrossLane};
+      decodeVectorMemory, decodeScalarMemory, decodeCrossLane,
+      decodeBarrier,      decodeTensorCopy,   decodeBlockConversion};
   std::string mnemonic = getMnemonic().str();
   bool known =
       llvm::any_of(kFamilies, [&](auto decode) { return decode(*this); });
@@ -49,6 +50,7 @@ void Decoder::run() {
   instruction.writes.clear();
   instruction.addressReads.clear();
   instruction.locate = nullptr;
+  instruction.barrier = BarrierKind::None;
   instruction.fallsThrough = false;
   instruction.execute = [message = std::move(message)](Wave &wave) {
     wave.group.abort(wave, Fault::Unsupported, message);

@@ -33,6 +33,8 @@ struct DecoderState {
   unsigned indexedOperands = 0;
   /// The value of that index, once an instruction runs.
   std::optional<unsigned> index;
+  /// The bits of MODE that s_set_vgpr_msb has set.
+  U32 vgprMsbs = 0;
 };
 
 /// Hands one instruction's operands and modifiers to its family, which fills
@@ -103,16 +105,22 @@ bool isOneOf(StringRef name, StringRef names);
 /// Makes a vector instruction that was decoded in the indexing mode follow M0.
 void followIndex(Decoder &decoder);
 
+/// Decodes again the instructions whose VGPRs s_set_vgpr_msb moves.
+void applyVgprMsbs(const Kernel &kernel, Program &program);
+
 // The families. Each returns whether the mnemonic is one of its own.
 bool decodeControl(Decoder &decoder);
+bool decodeBarrier(Decoder &decoder);
 bool decodeScalar(Decoder &decoder);
 bool decodeScalarMemory(Decoder &decoder);
 bool decodeVector(Decoder &decoder);
+bool decodeBlockConversion(Decoder &decoder);
 bool decodeCrossLane(Decoder &decoder);
 bool decodeRelativeMove(Decoder &decoder);
 bool decodeMatrix(Decoder &decoder);
 bool decodeLds(Decoder &decoder);
 bool decodeVectorMemory(Decoder &decoder);
+bool decodeTensorCopy(Decoder &decoder);
 
 } // namespace ck::sim
 

@@ -85,7 +85,7 @@ static bool decodeLoadOrStore(Decoder &decoder, StringRef name) {
     Register result = takeLoadDestination(decoder, whole);
     Register base = takeAddress(decoder);
     setLocator(decoder, base, offsets, AccessKind::Load, format->width);
-    decoder.instruction.execute = [=](Wave &wave) {
+    auto execute = [=](Wave &wave) {
       auto loadPart = [&](unsigned part, Payload &payload) {
         Access access = LdsAddress{base, offsets[part]}.getAccess(
             wave, AccessKind::Load, format->width);
@@ -101,6 +101,16 @@ static bool decodeLoadOrStore(Decoder &decoder, StringRef name) {
       }
       writeRegisters(wave, result, *format, first);
     };
+    decoder.instruction.execute = execute;
+    // gfx1250 transposes in all lanes, whatever EXEC is.
+    if (format->transposedBits && decoder.chip.isAtLeast(Generation::Gfx125)) {
+      decoder.instruction.crossLane = true;
+      decoder.instruction.execute = [=](Wave &wave) {
+        U32 exec = std::exchange(wave.registers.scalars[kExec], ~0u);
+        execute(wave);
+        wave.registers.scalars[kExec] = exec;
+      };
+    }
     return true;
   }
 

@@ -11,8 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Semantics/Decoder.h"
-#include "Semantics/MatrixTable.h"
+#include "Semantics/Matrix.h"
 #include "Semantics/Numerics.h"
 #include "Workgroup.h"
 
@@ -22,57 +21,10 @@ using enum Element;
 // Everything here becomes part of one function, built for the host's vectors.
 #define CK_INLINE [[gnu::always_inline]] static inline
 
-constexpr unsigned kMaxItems = 32;
+constexpr unsigned kMaxFactorItems = 128, kMaxSumItems = 32;
 
-template <typename T>
-using Items = std::array<T, kMaxItems * kMaxLanes>;
-
-namespace {
-/// A or B.
-struct Factor {
-  RegisterRange registers;
-  Element element;
-  bool isSigned = true;
-  bool flushesDenormals = false;
-  /// The value of each bit pattern of a small float.
-  const F32 *values = nullptr;
-  /// The items, as bits of their index's parity, that are negated.
-  U32 negatedItems = 0;
-  /// For each block and k, an index into Items.
-  std::vector<U16> places;
-  /// How many lanes those refer to.
-  unsigned numLanes = 0;
-
-  /// Block scales: a vector register or a constant, and the byte of it.
-  std::optional<Operand> scale;
-  unsigned scaleByte = 0;
-};
-
-struct Multiplication {
-  const MatrixOp *op;
-  MatrixUnit unit;
-  std::array<Factor, 2> factors;
-  RegisterRange result;
-  /// C is a constant unless it has registers.
-  std::optional<RegisterRange> addend;
-  U64 constant = 0;
-  bool negatesAddend = false;
-  bool takesAbsoluteAddend = false;
-  /// For each block and row, an index into Items.
-  std::vector<U16> rows;
-  unsigned numSumItems = 0;
-  /// Where a 16-bit sum lies: `sumsPerRegister` of them, from this bit.
-  unsigned sumShift = 0;
-  unsigned sumsPerRegister = 1;
-  bool saturates = false;
-  /// The registers of C and D are already the arrays that the sums need.
-  bool sumsInPlace = false;
-};
-} // namespace
-
-//===----------------------------------------------------------------------===//
-// Execution
-//===----------------------------------------------------------------------===//
+template <typename T, unsigned Count>
+using Items = std::array<T, Count * kMaxLanes>;
 
 template <typename T, typename Convert>
 CK_INLINE void unpackWith(const Wave &wave, const Factor &factor, unsigned bits,
@@ -153,32 +105,36 @@ CK_INLINE void unpack(const Wave &wave, const Factor &factor, T *items) {
 }
 
 template <typename T>
-static void applyModifiers(const Wave &wave, const MatrixOp &op,
-                           const Factor &factor, T *items) {
-  for (unsigned at = 0; at < factor.places.size(); ++at) {
-    unsigned place = factor.places[at];
-    for (unsigned index = 0; index < op.size; ++index) {
-      T &item = items[place + index];
-      if (factor.negatedItems >> place / kMaxLanes % 2 & 1)
+static void negate(const MatrixOp &op, const Factor &factor, T *items) {
+  for (unsigned place : factor.places)
+    if (factor.negatedItems >> place / kMaxLanes % 2 & 1)
+      for (T &item : llvm::MutableArrayRef(items + place, op.size))
         item = -item;
-      if (!factor.scale)
-        continue;
-      const Operand &scale = *factor.scale;
-      U32 word = scale.integer;
-      if (scale.isRegister())
-        word =
-            scale.isVector()
-                ? wave.registers[scale.range.first][index + op.size * (at / 32)]
-                : wave.registers.get(scale.range);
-      item *= decodeScale(word >> 8 * factor.scaleByte);
+}
+
+CK_INLINE void applyScales(const Wave &wave, const MatrixOp &op,
+                           const Factor &factor, F64 *items) {
+  const Scales &scales = *factor.scales;
+  const U16 *places = factor.places.data();
+  for (auto [word, lane, byte] : scales.places) {
+    std::array<F64, 32> values;
+    for (unsigned index = 0; index < op.size; ++index) {
+      U32 bits = scales.first
+                     ? wave.registers[*scales.first + word][lane + index]
+                     : scales.uniform.get(wave);
+      values[index] = scales.values[U8(bits >> 8 * byte)];
     }
+    for (unsigned k = 0; k < scales.depth; ++k, ++places)
+      for (size_t base = 0; base < op.size; base += 16)
+        for (size_t index = 0; index < 16; ++index)
+          items[*places + base + index] *= values[base + index];
   }
 }
 
 template <typename T>
 CK_INLINE void loadSums(const Wave &wave, const Multiplication &mul,
                         T *__restrict sums) {
-  Element element = mul.op->d;
+  Element element = mul.op->c;
   for (unsigned item = 0; item < mul.numSumItems; ++item, sums += kMaxLanes) {
     auto getRow = [&](unsigned index) -> const Row & {
       return wave.registers[mul.addend->first + index];
@@ -223,9 +179,11 @@ CK_INLINE void storeSums(Wave &wave, const Multiplication &mul,
                          const T *__restrict sums) {
   Element element = mul.op->d;
   unsigned lanes = wave.size / 32 * 32;
+  bool modeSaturates =
+      mul.unit == Cdna5 && wave.getMode() & SaturateNarrowFloats;
   // An integer C is added only now. D may overlap it, so all of it is read
   // first.
-  std::array<Row, kMaxItems> addends;
+  std::array<Row, kMaxSumItems> addends;
   if (element == Int32 && mul.addend)
     std::copy_n(&wave.registers[mul.addend->first], mul.numSumItems,
                 addends.begin());
@@ -246,7 +204,7 @@ CK_INLINE void storeSums(Wave &wave, const Multiplication &mul,
               [&](size_t at, U32) { return toBits(sums[at]) >> 32 * half; });
     } else if (element == Int32) {
       const Row &addend = addends[item];
-      if (mul.saturates)
+      if (mul.saturates || modeSaturates)
         store(item, [&](size_t at, U32) {
           return saturate<I32>(I64(I32(addend[at])) + I32(sums[at]));
         });
@@ -255,8 +213,13 @@ CK_INLINE void storeSums(Wave &wave, const Multiplication &mul,
     } else {
       unsigned shift = mul.sumShift + 16 * (item % mul.sumsPerRegister);
       store(item / mul.sumsPerRegister, [&](size_t at, U32 old) {
-        U32 bits =
-            element == Float16 ? toBits(F16(sums[at])) : toBits(sums[at]) >> 16;
+        U32 bits = element == Float16  ? toBits(F16(sums[at]))
+                   : mul.unit == Cdna5 ? toBits(narrow<BF16>(sums[at]))
+                                       : toBits(sums[at]) >> 16;
+        U32 infinity =
+            getExponentMask(element == Float16 ? kTypeOf<F16> : kTypeOf<BF16>);
+        bits -= modeSaturates && (bits & 0x7fff) == infinity &&
+                std::isfinite(sums[at]);
         return (old & ~(0xffffu << shift)) | bits << shift;
       });
     }
@@ -297,12 +260,15 @@ CK_INLINE void accumulate(const Multiplication &mul, const T *a, const T *b,
 
 template <typename T>
 CK_INLINE void multiply(Wave &wave, const Multiplication &mul) {
-  alignas(32) std::array<Items<T>, 2> items;
-  alignas(32) Items<T> sums;
+  alignas(32) std::array<Items<T, kMaxFactorItems>, 2> items;
+  alignas(32) Items<T, kMaxSumItems> sums;
   for (auto [factor, unpacked] : llvm::zip_equal(mul.factors, items)) {
     unpack(wave, factor, unpacked.data());
-    if (factor.scale || factor.negatedItems)
-      applyModifiers(wave, *mul.op, factor, unpacked.data());
+    if (factor.negatedItems)
+      negate(*mul.op, factor, unpacked.data());
+    if constexpr (std::is_same_v<T, F64>)
+      if (factor.scales)
+        applyScales(wave, *mul.op, factor, unpacked.data());
   }
   void *from = sums.data(), *to = sums.data();
   if (mul.sumsInPlace) {
@@ -341,181 +307,17 @@ static void checkHalvesAgree(Wave &wave, const Multiplication &mul) {
   }
 }
 
-//===----------------------------------------------------------------------===//
-// Decoding
-//===----------------------------------------------------------------------===//
-
-template <const SmallFloat &Format>
-static const F32 *getValues() {
-  static const std::array<F32, 256> values = [] {
-    std::array<F32, 256> values;
-    for (auto [bits, value] : llvm::enumerate(values))
-      value = Format.decode(bits);
-    return values;
-  }();
-  return values.data();
-}
-
-static const F32 *getValues(Element element, bool isFnuz) {
-  switch (element) {
-  case Fp8:
-    return isFnuz ? getValues<kE4M3Fnuz>() : getValues<kE4M3>();
-  case Bf8:
-    return isFnuz ? getValues<kE5M2Fnuz>() : getValues<kE5M2>();
-  case Fp6:
-    return getValues<kE2M3>();
-  case Bf6:
-    return getValues<kE3M2>();
-  case Fp4:
-    return getValues<kE2M1>();
-  default:
-    return nullptr;
-  }
-}
-
-/// Returns the lane of B that `lane` reads under a `blgp` pattern.
-static unsigned applyLanePattern(unsigned lane, unsigned pattern) {
-  if (pattern >= 4)
-    return lane % 16 + 16 * (pattern - 4);
-  if (pattern == 3)
-    return (lane + 16) % 64;
-  return pattern ? lane % 32 + 32 * (pattern - 1) : lane;
-}
-
-static void decodeFactors(Decoder &decoder, Multiplication &mul) {
-  const MatrixOp &op = *mul.op;
-  unsigned cbsz = decoder.takeNumber("cbsz").value_or(0);
-  unsigned abid = decoder.takeNumber("abid").value_or(0);
-  unsigned blgp = decoder.takeNumber("blgp").value_or(0);
-  std::array elements = {op.a, op.b};
-  if (op.a == Chosen) {
-    auto choose = [&](unsigned &format) {
-      if (format > 4)
-        decoder.reject();
-      return Element(unsigned(Fp8) + std::exchange(format, 0) % 5);
-    };
-    elements = {choose(cbsz), choose(blgp)};
-  }
-  // A group of lanes that these move must not be split.
-  if (1u << cbsz > op.blocks || abid >> cbsz || (blgp > 2 && op.size > 16))
-    return decoder.reject();
-
-  for (auto [index, factor] : llvm::enumerate(mul.factors)) {
-    factor.element = elements[index];
-    factor.values =
-        getValues(factor.element, decoder.chip.architecture.fnuzFloat8);
-    factor.flushesDenormals =
-        mul.unit == Cdna2 || (mul.unit == Rdna3 && factor.element == BFloat16);
-    unsigned lastItem = 0;
-    for (unsigned block = 0; block < op.blocks; ++block) {
-      for (unsigned k = 0; k < op.depth; ++k) {
-        unsigned from = index == 0 ? (block >> cbsz << cbsz) + abid : block;
-        auto [item, lane] = locateFactor(op, mul.unit, factor.element, from, k);
-        factor.places.push_back(item * kMaxLanes +
-                                applyLanePattern(lane, index == 1 ? blgp : 0));
-        lastItem = std::max(lastItem, item);
-        factor.numLanes = std::max<unsigned>(
-            factor.numLanes,
-            llvm::alignTo(factor.places.back() % kMaxLanes + op.size, 16));
-      }
-    }
-    factor.registers = decoder.read(
-        decoder.takeVectors((lastItem + 1) * getBits(factor.element) / 32));
-  }
-}
-
-static void decodeSums(Decoder &decoder, Multiplication &mul) {
-  const MatrixOp &op = *mul.op;
-  for (unsigned block = 0; block < op.blocks; ++block) {
-    for (unsigned row = 0; row < op.size; ++row) {
-      auto [item, lane] = locateSum(op, mul.unit, block, row);
-      mul.rows.push_back(item * kMaxLanes + lane);
-      mul.numSumItems = std::max(mul.numSumItems, item + 1);
-    }
-  }
-  Type type = op.d == Float64    ? kTypeOf<F64>
-              : op.d == Float16  ? kTypeOf<F16>
-              : op.d == BFloat16 ? kTypeOf<BF16>
-                                 : kTypeOf<F32>;
-  if (type.bits == 16 && mul.unit == Rdna4) {
-    mul.sumsPerRegister = 2;
-  } else if (type.bits == 16) {
-    mul.sumShift = decoder.takeBits("op_sel") & 4 ? 16 : 0;
-    mul.result.halves = mul.sumShift ? HighHalf : LowHalf;
-  }
-  Operand addend = decoder.takeOperand();
-  addend.range.halves = mul.result.halves;
-  if (addend.isVector())
-    mul.addend = decoder.read(addend.range);
-  mul.constant = encodeConstant(addend, type);
-  // This also rejects WMMA in a wave of 64, which has fewer registers.
-  unsigned count = mul.numSumItems * (type.bits / 64 + 1) / mul.sumsPerRegister;
-  if (mul.result.count != count ||
-      (addend.isRegister() && addend.range.count != count))
-    decoder.reject();
-}
-
-static void decodeModifiers(Decoder &decoder, Multiplication &mul) {
-  U32 negateLow = decoder.takeBits("neg_lo");
-  U32 negateHigh = decoder.takeBits("neg_hi");
-  negateLow |= decoder.takeBits("neg");
-  if (mul.op->d != Int32) {
-    mul.negatesAddend = negateLow & 4;
-    mul.takesAbsoluteAddend = negateHigh & 4;
-  } else {
-    mul.saturates = decoder.takeFlag("clamp");
-  }
-  bool isScaled = mul.op->name.contains("_scale_");
-  U32 byteLow = isScaled ? decoder.takeBits("op_sel") : 0;
-  U32 byteHigh = isScaled ? decoder.takeBits("op_sel_hi") : 0;
-  for (auto [index, factor] : llvm::enumerate(mul.factors)) {
-    if (mul.op->d != Int32)
-      factor.negatedItems = (negateLow >> index & 1) | (negateHigh >> index & 1)
-                                                           << 1;
-    else if (mul.unit & (Rdna3 | Rdna4))
-      factor.isSigned = negateLow >> index & 1;
-    if (!isScaled)
-      continue;
-    Operand &scale = factor.scale.emplace(decoder.takeOperand());
-    scale.integer = encodeConstant(scale, kTypeOf<F32>);
-    if (scale.isRegister())
-      decoder.read(scale.range);
-    factor.scaleByte = (byteLow >> index & 1) | (byteHigh >> index & 1) << 1;
-  }
-}
-
-bool ck::sim::decodeMatrix(Decoder &decoder) {
-  Multiplication mul;
-  mul.unit = decoder.chip.architecture.matrixUnit;
-  mul.op = findMatrixOp(decoder.getMnemonic(), mul.unit);
-  if (!mul.op)
-    return false;
-  mul.result = decoder.takeVectors();
-  decodeFactors(decoder, mul);
-  decodeSums(decoder, mul);
-  decodeModifiers(decoder, mul);
-  decoder.write(mul.result);
-  if (mul.op->d == Float32 && mul.addend && !mul.factors[0].scale &&
-      !mul.negatesAddend && !mul.takesAbsoluteAddend) {
-    int distance = std::abs(mul.addend->first - mul.result.first);
-    mul.sumsInPlace = distance == 0 || distance >= mul.result.count;
-  }
-
-  Instruction &instruction = decoder.instruction;
-  instruction.kind = InstructionClass::Matrix;
-  instruction.crossLane = true;
-  instruction.matrixCycles = mul.op->cycles;
-  if (mul.op->a == Chosen && getBits(mul.factors[0].element) < 8 &&
-      getBits(mul.factors[1].element) < 8)
-    instruction.matrixCycles /= 2;
+std::function<void(Wave &)> ck::sim::makeExecutor(Multiplication mul) {
   // A scaled factor can be beyond the range of an f32.
-  auto run = mul.op->d == Float64 || mul.factors[0].scale
+  auto run = mul.op->d == Float64 || mul.factors[0].scales
                  ? Vectorized<multiply<F64>>::call
                  : Vectorized<multiply<F32>>::call;
-  instruction.execute = [run, mul = std::move(mul)](Wave &wave) {
+  return [run, mul = std::move(mul)](Wave &wave) {
     if (mul.unit == Rdna3 && wave.group.isChecked())
       checkHalvesAgree(wave, mul);
+    if (mul.unit == Cdna5 && !wave.isFullyActive() && wave.group.isChecked())
+      wave.group.report(wave, Fault::Ambiguous, firstLane(~wave.getExec()),
+                        "needs all lanes to be active");
     run(wave, mul);
   };
-  return true;
 }

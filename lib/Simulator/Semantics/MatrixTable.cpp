@@ -141,6 +141,45 @@ constexpr MatrixOp kMatrixOps[] = {
     {"v_wmma_f32_16x16x16_fp8_bf8", Rdna4, 16, 16, 1, Fp8, Bf8, Float32, 8},
     {"v_wmma_f32_16x16x16_bf8_fp8", Rdna4, 16, 16, 1, Bf8, Fp8, Float32, 8},
     {"v_wmma_f32_16x16x16_bf8_bf8", Rdna4, 16, 16, 1, Bf8, Bf8, Float32, 8},
+
+    // The cycles follow from the white paper's peak rates. It has none for iu8,
+    // whose cycles are LLVM's.
+    {"v_wmma_f32_16x16x4_f32", Cdna5, 16, 4, 1, Float32, Float32, Float32, 16},
+    {"v_wmma_f32_16x16x32_f16", Cdna5, 16, 32, 1, Float16, Float16, Float32, 8},
+    {"v_wmma_f32_16x16x32_bf16", Cdna5, 16, 32, 1, BFloat16, BFloat16, Float32,
+     8},
+    {"v_wmma_f16_16x16x32_f16", Cdna5, 16, 32, 1, Float16, Float16, Float16, 8},
+    {"v_wmma_bf16_16x16x32_bf16", Cdna5, 16, 32, 1, BFloat16, BFloat16,
+     BFloat16, 8},
+    {"v_wmma_bf16f32_16x16x32_bf16", Cdna5, 16, 32, 1, BFloat16, BFloat16,
+     BFloat16, 8, Float32},
+    {"v_wmma_i32_16x16x64_iu8", Cdna5, 16, 64, 1, Int8, Int8, Int32, 16},
+    {"v_wmma_f32_16x16x64_fp8_fp8", Cdna5, 16, 64, 1, Fp8, Fp8, Float32, 4},
+    {"v_wmma_f32_16x16x64_fp8_bf8", Cdna5, 16, 64, 1, Fp8, Bf8, Float32, 4},
+    {"v_wmma_f32_16x16x64_bf8_fp8", Cdna5, 16, 64, 1, Bf8, Fp8, Float32, 4},
+    {"v_wmma_f32_16x16x64_bf8_bf8", Cdna5, 16, 64, 1, Bf8, Bf8, Float32, 4},
+    {"v_wmma_f16_16x16x64_fp8_fp8", Cdna5, 16, 64, 1, Fp8, Fp8, Float16, 4},
+    {"v_wmma_f16_16x16x64_fp8_bf8", Cdna5, 16, 64, 1, Fp8, Bf8, Float16, 4},
+    {"v_wmma_f16_16x16x64_bf8_fp8", Cdna5, 16, 64, 1, Bf8, Fp8, Float16, 4},
+    {"v_wmma_f16_16x16x64_bf8_bf8", Cdna5, 16, 64, 1, Bf8, Bf8, Float16, 4},
+    {"v_wmma_f32_16x16x128_fp8_fp8", Cdna5, 16, 128, 1, Fp8, Fp8, Float32, 8},
+    {"v_wmma_f32_16x16x128_fp8_bf8", Cdna5, 16, 128, 1, Fp8, Bf8, Float32, 8},
+    {"v_wmma_f32_16x16x128_bf8_fp8", Cdna5, 16, 128, 1, Bf8, Fp8, Float32, 8},
+    {"v_wmma_f32_16x16x128_bf8_bf8", Cdna5, 16, 128, 1, Bf8, Bf8, Float32, 8},
+    {"v_wmma_f16_16x16x128_fp8_fp8", Cdna5, 16, 128, 1, Fp8, Fp8, Float16, 8},
+    {"v_wmma_f16_16x16x128_fp8_bf8", Cdna5, 16, 128, 1, Fp8, Bf8, Float16, 8},
+    {"v_wmma_f16_16x16x128_bf8_fp8", Cdna5, 16, 128, 1, Bf8, Fp8, Float16, 8},
+    {"v_wmma_f16_16x16x128_bf8_bf8", Cdna5, 16, 128, 1, Bf8, Bf8, Float16, 8},
+    {"v_wmma_f32_16x16x128_f8f6f4", Cdna5, 16, 128, 1, Chosen, Chosen, Float32,
+     8},
+    {"v_wmma_f32_32x16x128_f4", Cdna5, 16, 128, 2, Fp4, Fp4, Float32, 8},
+    {"v_wmma_scale_f32_16x16x128_f8f6f4", Cdna5, 16, 128, 1, Chosen, Chosen,
+     Float32, 8},
+    {"v_wmma_scale_f32_32x16x128_f4", Cdna5, 16, 128, 2, Fp4, Fp4, Float32, 8},
+    {"v_wmma_scale16_f32_16x16x128_f8f6f4", Cdna5, 16, 128, 1, Chosen, Chosen,
+     Float32, 8},
+    {"v_wmma_scale16_f32_32x16x128_f4", Cdna5, 16, 128, 2, Fp4, Fp4, Float32,
+     8},
 };
 
 unsigned ck::sim::getBits(Element element) {
@@ -176,27 +215,38 @@ const MatrixOp *ck::sim::findMatrixOp(StringRef name, MatrixUnit unit) {
   return nullptr;
 }
 
+unsigned ck::sim::getCycles(const MatrixOp &op, MatrixUnit unit, Element a,
+                            Element b) {
+  unsigned fastBits = unit == Cdna5 ? 4 : 6;
+  bool isFast = op.a == Chosen && std::max(getBits(a), getBits(b)) <= fastBits;
+  return op.cycles >> isFast;
+}
+
 Place ck::sim::locateFactor(const MatrixOp &op, MatrixUnit unit,
                             Element element, unsigned block, unsigned k) {
   // Runs of consecutive k are dealt out to the groups of lanes in turn.
-  unsigned groups = unit == Rdna3   ? 1
-                    : unit == Rdna4 ? 2
-                                    : 64 / (op.size * op.blocks);
+  unsigned groups = unit == Rdna3            ? 1
+                    : unit & (Rdna4 | Cdna5) ? 2
+                                             : 64 / (op.size * op.blocks);
   unsigned run = op.depth / groups;
   if (unit == Rdna4 && getBits(element) == 16)
     run = 4;
+  if (unit == Cdna5)
+    run = std::min(run, getBits(element) < 8 ? 32u : 8u);
   if (op.a == Chosen && getBits(element) == 8)
     run = 16;
-  return {k % run + k / (run * groups) * run,
-          op.size * (block + op.blocks * (k / run % groups))};
+  unsigned item = k % run + k / (run * groups) * run, group = k / run % groups;
+  if (unit == Cdna5)
+    return {item + block * op.depth / groups, op.size * group};
+  return {item, op.size * (block + op.blocks * group)};
 }
 
 Place ck::sim::locateSum(const MatrixOp &op, MatrixUnit unit, unsigned block,
                          unsigned row) {
   if (unit == Rdna3)
     return {row / 2, 16 * (row % 2)};
-  if (unit == Rdna4)
-    return {row % 8, 16 * (row / 8)};
+  if (unit & (Rdna4 | Cdna5))
+    return {row % 8 + 8 * block, 16 * (row / 8)};
   if (op.d == Float64)
     return {row / 4, 16 * (row % 4) + op.size * block};
   // Runs of four rows, block after block, are dealt out likewise.

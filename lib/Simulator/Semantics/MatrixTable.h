@@ -26,7 +26,7 @@ enum class Element : uint8_t {
   Fp6,
   Bf6,
   Fp4,
-  /// One of the five above, which `cbsz` or `blgp` chooses.
+  /// One of the five above, which a modifier chooses.
   Chosen,
   Int32,
   /// Signed in MFMA. In WMMA, `neg_lo` says.
@@ -36,7 +36,8 @@ enum class Element : uint8_t {
 
 unsigned getBits(Element element);
 
-/// D = A B + C on `blocks` sets of matrices, where D is `size` x `size`.
+/// D = A B + C on `blocks` sets of matrices, where D is `size` x `size`. The
+/// blocks of a WMMA share B, and are the halves of an A and D of 32 rows.
 struct MatrixOp {
   StringRef name;
   /// The MatrixUnits that have it.
@@ -47,8 +48,9 @@ struct MatrixOp {
   Element a;
   Element b;
   Element d;
-  /// For f8f6f4, the figure with an 8-bit operand. Without one it is half.
+  /// For f8f6f4, the figure with 8-bit operands.
   unsigned cycles;
+  Element c = d;
 };
 
 const MatrixOp *findMatrixOp(StringRef name, MatrixUnit unit);
@@ -58,6 +60,9 @@ struct Place {
   unsigned item;
   unsigned lane;
 };
+
+/// Returns the clocks that `op` takes on operands of these types.
+unsigned getCycles(const MatrixOp &op, MatrixUnit unit, Element a, Element b);
 
 /// Returns the place of column `k` of A, or of row `k` of B.
 Place locateFactor(const MatrixOp &op, MatrixUnit unit, Element element,

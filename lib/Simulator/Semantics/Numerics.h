@@ -143,6 +143,8 @@ inline constexpr SmallFloat kE5M2Fnuz = {5, 2, 16,
 inline constexpr SmallFloat kE2M3 = {2, 3, 1, SmallFloat::AllFinite};
 inline constexpr SmallFloat kE3M2 = {3, 2, 3, SmallFloat::AllFinite};
 inline constexpr SmallFloat kE2M1 = {2, 1, 1, SmallFloat::AllFinite};
+/// A format of scales, whose byte leaves the sign out.
+inline constexpr SmallFloat kE5M3 = {5, 3, 15, SmallFloat::NanOnly};
 
 /// Returns the power of two that an 8-bit exponent stands for.
 inline F64 decodeScale(U8 exponent) {

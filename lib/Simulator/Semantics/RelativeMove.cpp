@@ -46,7 +46,10 @@ void RelativeMove::operator()(Wave &wave) const {
   U64 index = wave.registers.scalars[kM0];
   U64 to = result.first + (indexesResult ? index : 0);
   U64 from = source.range.first + (indexesSource ? index : 0);
-  U64 limit = isVector(result.first) ? kFirstAgpr : kNumSgprs;
+  U64 limit =
+      isVector(result.first)
+          ? kFirstVgpr + wave.group.launch.getChip().architecture.maxVgprs
+          : kNumSgprs;
   if ((indexesResult ? to : 0) + result.count > limit ||
       (indexesSource ? from : 0) + result.count > limit)
     return reportIndexPastEnd(wave);
@@ -98,7 +101,11 @@ std::unique_ptr<Instruction> IndexedForms::decode(const Instruction &original,
   form->addressReads = {{kM0}};
   if (llvm::any_of(
           llvm::concat<RegisterRange>(form->reads, form->writes),
-          [](RegisterRange range) { return range.end() > kFirstAgpr; })) {
+          [&](RegisterRange range) {
+            return range.end() >
+                   kFirstVgpr +
+                       kernel.codeObject->getChip().architecture.maxVgprs;
+          })) {
     form->reads.clear();
     form->writes.clear();
     form->execute = reportIndexPastEnd;

@@ -19,6 +19,7 @@ struct ScalarLoad {
   /// An address, or a buffer descriptor.
   RegisterRange base;
   ScalarSource offset;
+  unsigned scale = 1;
   I64 immediate;
 
   void operator()(Wave &wave) const;
@@ -85,11 +86,11 @@ void ScalarLoad::read(Wave &wave, U64 address, unsigned size, Words &bits,
 }
 
 void ScalarLoad::operator()(Wave &wave) const {
-  U64 address = offset.get(wave) + immediate;
+  U64 address = offset.get(wave) * scale + immediate;
   unsigned size = format.width;
   if (base.count == 4) {
     BufferDescriptor buffer(wave, base.first);
-    U64 limit = U64(buffer.numRecords) * std::max(buffer.stride, 1u);
+    U64 limit = buffer.numRecords * std::max(buffer.stride, 1u);
     size = std::min<U64>(size, limit - std::min(limit, address));
     size -= size % std::min(format.width, 4u);
     address += buffer.base;
@@ -174,6 +175,8 @@ static bool decodeLoad(Decoder &decoder) {
     decoder.reject();
   load.base = base.value_or(RegisterRange());
   load.offset = decoder.takeScalarSource();
+  if (decoder.takeFlag("scale_offset") && load.offset.range)
+    load.scale = format->width;
   load.immediate = decoder.takeNumber("offset").value_or(0);
   decoder.instruction.isCoherent = takeCachePolicy(decoder).isCoherent;
   decoder.markAddress();

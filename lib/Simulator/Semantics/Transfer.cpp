@@ -330,10 +330,13 @@ void GlobalAccess::checkDefined(const Payload &payload) const {
   forEachLane(payload.hasUndefined ? access.lanes : 0, [&](unsigned lane) {
     unsigned bytes = access.kind == AccessKind::Store ? access.sizes[lane] : 16;
     if (anySet(payload.undefined[lane].data(), bytes))
-      wave.group.report(wave, Fault::Uninitialized, lane,
-                        "stores a value that " +
-                            describeOrigin(wave, payload.undefinedSource),
-                        access.addresses[lane]);
+      wave.group.report(
+          wave, Fault::Uninitialized, lane,
+          "stores a value that " +
+              (payload.undefinedSource
+                   ? describeOrigin(wave, *payload.undefinedSource)
+                   : "depends on storage that nothing wrote"),
+          access.addresses[lane]);
   });
 }
 
@@ -396,6 +399,12 @@ void ck::sim::store(Wave &wave, Access &access, const Payload &payload) {
     LocalAccess(wave, access).store(payload);
   else if (wave.group.writesGlobalMemory())
     GlobalAccess(wave, access).store(payload);
+}
+
+void ck::sim::copy(Wave &wave, Access &from, Access &to) {
+  Payload payload;
+  load(wave, from, payload);
+  store(wave, to, payload);
 }
 
 void ck::sim::update(Wave &wave, Access &access, const AtomicOp &op,

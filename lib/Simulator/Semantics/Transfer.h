@@ -32,8 +32,8 @@ struct Payload {
   alignas(32) LaneData bits;
   LaneData undefined;
   bool hasUndefined = false;
-  /// A register from which undefined bits came.
-  Register undefinedSource = 0;
+  /// A register from which undefined bits came, unless they came from LDS.
+  std::optional<Register> undefinedSource;
 };
 
 /// How data in memory correspond to registers.
@@ -44,9 +44,10 @@ struct DataFormat {
   Halves halves = BothHalves;
   /// With error correction, a d16 load clears the other half.
   bool clearsOtherHalf = false;
-  /// If not 0, lanes exchange elements of `transposedBits` within such groups.
-  unsigned transposedLanes = 0;
+  /// If not 0, the load transposes elements of so many bits. The lanes whose
+  /// numbers differ only in `rowLaneBits` load the rows of one square matrix.
   unsigned transposedBits = 0;
+  unsigned rowLaneBits = 0;
 
   unsigned getNumRegisters() const { return (width + 3) / 4; }
 };
@@ -82,6 +83,9 @@ const AtomicOp *findAtomicOp(StringRef name);
 /// load leaves the payload alone wherever it reads nothing.
 void load(Wave &wave, Access &access, Payload &payload);
 void store(Wave &wave, Access &access, const Payload &payload);
+/// Moves data between LDS and global memory. The lanes that only `to` has store
+/// zeros.
+void copy(Wave &wave, Access &from, Access &to);
 /// Takes operands from words 0 and 2 on, and leaves the old values in word 0.
 void update(Wave &wave, Access &access, const AtomicOp &op, Payload &payload);
 

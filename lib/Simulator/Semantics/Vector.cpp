@@ -63,7 +63,7 @@ private:
 };
 } // namespace
 
-static Form findForm(const Decoder &decoder) {
+static Form findForm(Decoder &decoder) {
   const VectorTable &table = VectorTable::get();
   StringRef name = decoder.getMnemonic();
   Form form;
@@ -83,6 +83,10 @@ static Form findForm(const Decoder &decoder) {
   form.isMixed = name.contains("_mix");
   if (decoder.chip.architecture.fnuzFloat8)
     form.op = table.find(prefix + name + ".fnuz");
+  if (const VectorOp *op = table.find(prefix + name + ".e5m3");
+      op && decoder.chip.isAtLeast(Generation::Gfx125) &&
+      decoder.takeFlag("clamp"))
+    form.op = op;
   if (!form.op)
     form.op = table.find(prefix + name);
   return form;
@@ -160,6 +164,7 @@ void StepBuilder::takeModifiers() {
   common.flushes =
       op.flushes || (name.starts_with("v_dot") &&
                      decoder.chip.architecture.dotFlushesDenormals);
+  common.ignoresMode = op.ignoresMode;
   common.outputScale = F32(decoder.takeNumber("mul").value_or(1)) /
                        F32(decoder.takeNumber("div").value_or(1));
   if (decoder.takeFlag("clamp")) {
@@ -186,7 +191,8 @@ std::optional<Field> StepBuilder::takeSdwaField(const Twine &modifier) {
 void StepBuilder::selectField(VectorSource &source, Operand &operand,
                               unsigned index) {
   bool selected = selects[0] >> index & 1 || operand.range.halves == HighHalf;
-  source.widens = form.isMixed && selects[1] >> index & 1;
+  if (form.isMixed && selects[1] >> index & 1)
+    source.widens = name.ends_with("bf16") ? Type::BrainFloat : Type::Float;
   if (source.type.isPair) {
     source.field.shift = 16 * selected;
     source.highShift = 16 * (selects[1] >> index & 1);
@@ -211,6 +217,11 @@ VectorSource StepBuilder::makeSource(unsigned index, unsigned half) {
   Operand operand = operands[index];
   Type type = source.type;
   U64 constant = encodeConstant(operand, type);
+  const Architecture &architecture = decoder.chip.architecture;
+  // An encoding of one word has no op_sel, and picks the upper half by itself.
+  if (type.kind == Type::BrainFloat && architecture.bf16ConstantsAreF32 &&
+      decoder.instruction.firstWord >> 31)
+    constant = encodeConstant(operand, kTypeOf<F32>);
 
   if (form.isPacked) {
     bool upper = selects[half] >> index & 1;
@@ -218,12 +229,13 @@ VectorSource StepBuilder::makeSource(unsigned index, unsigned half) {
     if (type.bits == 16) {
       source.field = {uint8_t(16 * upper), 16};
     } else {
+      upper &= operand.isVector() || !architecture.replicatesPackedScalars;
       operand.range = RegisterRange(operand.range.first + upper);
       constant >>= 32 * upper;
     }
   } else if (type.isOperand()) {
     selectField(source, operand, index);
-    if (source.widens)
+    if (source.widens == Type::Float)
       constant = encodeConstant(operand, kTypeOf<F16>);
     if (negations[0] >> index & 1)
       source.flippedBits = 1u << (type.bits - 1);

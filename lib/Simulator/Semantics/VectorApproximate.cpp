@@ -122,12 +122,31 @@ static void addOps(VectorTable &table, StringRef type) {
               approximating<T>([](F64 x) { return sinOfTurns(x); }));
     table.add("v_cos_" + type,
               approximating<T>([](F64 x) { return cosOfTurns(x); }));
+    table.add("v_tanh_" + type,
+              approximating<T>([](F64 x) { return std::tanh(x); }));
   }
+}
+
+/// The guide gives these no bound. They are taken to round the f32 result.
+template <typename Function>
+static void addBrainFloat(VectorTable &table, StringRef name, Function) {
+  table.add(name + "_bf16", lanewise([](BF16 a, Approximation approximation) {
+                              return narrow<BF16>(approximate<F32, Function>(
+                                  widen(a), approximation));
+                            }).ignoringMode());
 }
 
 void ck::sim::addApproximateOps(VectorTable &table) {
   addOps<F16>(table, "f16");
   addOps<F32>(table, "f32");
   addOps<F64>(table, "f64");
+  addBrainFloat(table, "v_rcp", [](F64 x) { return 1 / x; });
+  addBrainFloat(table, "v_sqrt", [](F64 x) { return std::sqrt(x); });
+  addBrainFloat(table, "v_rsq", [](F64 x) { return 1 / std::sqrt(x); });
+  addBrainFloat(table, "v_exp", [](F64 x) { return std::exp2(x); });
+  addBrainFloat(table, "v_log", [](F64 x) { return std::log2(x); });
+  addBrainFloat(table, "v_sin", [](F64 x) { return sinOfTurns(x); });
+  addBrainFloat(table, "v_cos", [](F64 x) { return cosOfTurns(x); });
+  addBrainFloat(table, "v_tanh", [](F64 x) { return std::tanh(x); });
   table.add("v_rcp_iflag_f32", *table.find("v_rcp_f32"));
 }

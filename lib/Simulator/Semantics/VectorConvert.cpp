@@ -173,6 +173,16 @@ static void addFloat8(VectorTable &table, StringRef name, StringRef suffix,
             }).with(index));
   if (!suffix.empty())
     return;
+  table.add("v_cvt_f16_" + name, lanewise([](U8 a, Immediate format) {
+                                   return decode<F16>(a, format);
+                                 }).with(index));
+  table.add("v_cvt_pk_f16_" + name, lanewise([](U16 a, Immediate format) {
+                                      return decodePair<F16>(a, format);
+                                    }).with(index));
+  table.add("v_cvt_pk_" + name + "_f16",
+            lanewise([](Pair<F16> a, Immediate format, Mode mode) {
+              return U16(encodePair(a.low, a.high, format, mode));
+            }).with(index));
   table.add("v_cvt_scalef32_f32_" + name,
             lanewise([](U8 a, U32 scale, Immediate format) {
               return decode<F32>(a, format, getScale(scale));
@@ -192,4 +202,11 @@ void ck::sim::addConversionOps(VectorTable &table) {
   addScaledPairs<U8>(table, "fp4", 2);
   addFloat8(table, "fp8", ".fnuz", 3);
   addFloat8(table, "bf8", ".fnuz", 4);
+  // On gfx1250, `clamp` chooses this format.
+  table.add("v_cvt_f32_fp8.e5m3", [](U8 a) { return kE5M3.decode(a); });
+  table.add("v_cvt_pk_fp8_f32.e5m3", [](F32 a, F32 b, Mode mode) {
+    bool saturating = mode.value & SaturateNarrowFloats;
+    return U16(U8(kE5M3.encode(a, saturating)) | kE5M3.encode(b, saturating)
+                                                     << 8);
+  });
 }

@@ -161,7 +161,44 @@ static void addDivisionSteps(VectorTable &table, StringRef type) {
   });
 }
 
+/// Rounds once. An f64 holds the product exactly, and the sum is rounded to odd
+/// on its way, which makes no false tie.
+static BF16 fusedMultiplyAdd(BF16 a, BF16 b, BF16 c) {
+  F64 exact = product<F64>(widen(a), widen(b)), addend = widen(c);
+  F64 total = sum(exact, addend), part = total - exact;
+  F64 error = (exact - (total - part)) + (addend - part);
+  auto nearest = F32(total);
+  if (total != nearest)
+    error = total - nearest;
+  U32 bits = toBits(nearest);
+  if (std::isfinite(nearest) && error != 0 && !(bits & 1))
+    bits += std::signbit(error) == std::signbit(nearest) ? 1 : -1;
+  return narrow<BF16>(fromBits<F32>(bits));
+}
+
+static void addBrainFloat(VectorTable &table) {
+  auto add = [&](StringRef name, auto function) {
+    table.add(name, lanewise(function).ignoringMode());
+  };
+  add("v_add_bf16",
+      [](BF16 a, BF16 b) { return narrow<BF16>(sum(widen(a), widen(b))); });
+  add("v_mul_bf16",
+      [](BF16 a, BF16 b) { return fusedMultiplyAdd(a, b, BF16{0x8000}); });
+  add("v_fma_bf16",
+      [](BF16 a, BF16 b, BF16 c) { return fusedMultiplyAdd(a, b, c); });
+  add("v_min_num_bf16", [](BF16 a, BF16 b) {
+    return narrow<BF16>(minNumber(widen(a), widen(b)));
+  });
+  add("v_max_num_bf16", [](BF16 a, BF16 b) {
+    return narrow<BF16>(maxNumber(widen(a), widen(b)));
+  });
+  table.add("v_fma_mixlo_bf16 v_fma_mixhi_bf16", [](F32 a, F32 b, F32 c) {
+    return narrow<BF16>(std::fma(a, b, c));
+  });
+}
+
 void ck::sim::addFloatOps(VectorTable &table) {
+  addBrainFloat(table);
   addCommon<F16>(table, "f16");
   addCommon<F32>(table, "f32");
   addCommon<F64>(table, "f64");
@@ -172,6 +209,7 @@ void ck::sim::addFloatOps(VectorTable &table) {
 
   static constexpr std::pair<StringRef, StringRef> kAliases[] = {
       {"v_fma_mix_f32", "v_fma_f32"},
+      {"v_fma_mix_f32_bf16", "v_fma_f32"},
       {"v_mad_mix_f32", "v_mad_f32"},
       {"v_fma_legacy_f16", "v_fma_f16"},
       {"v_mad_legacy_f16", "v_mad_f16"},

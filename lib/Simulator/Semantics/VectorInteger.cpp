@@ -50,6 +50,8 @@ static void addArithmetic(VectorTable &table) {
   table.add("v_subbrev_co_u32 v_subrev_co_ci_u32",
             [](U32 a, U32 b, bool c) { return withCarry(I64(b) - a - c); });
 
+  table.add("v_add_nc_u64", [](U64 a, U64 b) { return a + b; });
+  table.add("v_sub_nc_u64", [](U64 a, U64 b) { return a - b; });
   table.add("v_add3_u32", [](U32 a, U32 b, U32 c) { return a + b + c; });
   table.add("v_xad_u32", [](U32 a, U32 b, U32 c) { return (a ^ b) + c; });
   table.add("v_add_lshl_u32",
@@ -83,6 +85,12 @@ static void addProducts(VectorTable &table) {
   table.add("v_mul_lo_u16",
             [](U16 a, U16 b) { return Exact<U16>{I64(a) * b}; });
   table.add("v_mul_lo_u32", [](U32 a, U32 b) { return a * b; });
+  table.add("v_mul_u64", [](U64 a, U64 b) { return a * b; });
+  table.add("v_mad_u32", [](U32 a, U32 b, U32 c) { return a * b + c; });
+  table.add("v_mad_nc_u64_u32",
+            [](U32 a, U32 b, U64 c) { return U64(a) * b + c; });
+  table.add("v_mad_nc_i64_i32",
+            [](I32 a, I32 b, I64 c) { return U64(I64(a) * b) + c; });
   table.add("v_mul_hi_u32", [](U32 a, U32 b) { return U32(U64(a) * b >> 32); });
   table.add("v_mul_hi_i32", [](I32 a, I32 b) { return I32(I64(a) * b >> 32); });
   table.add("v_mul_u32_u24",
@@ -163,6 +171,9 @@ static void addBitwise(VectorTable &table) {
   table.add("v_bitop3_b32", lanewise([](U32 a, U32 b, U32 c, Immediate truth) {
                               return applyTruthTable(a, b, c, truth);
                             }).with("bitop3"));
+  table.add("v_bitop2_b32", lanewise([](U32 a, U32 b, Immediate truth) {
+                              return applyTruthTable(a, b, 0, truth);
+                            }).with("bitop3"));
   table.add("v_bitop3_b16", lanewise([](U16 a, U16 b, U16 c, Immediate truth) {
                               return U16(applyTruthTable(a, b, c, truth));
                             }).with("bitop3"));
@@ -205,6 +216,10 @@ static void addBitwise(VectorTable &table) {
   table.add("v_mbcnt_hi_u32_b32", [](U32 mask, U32 b, LaneIndex lane) {
     return std::popcount(mask & lowBits(lane.value) >> 32) + b;
   });
+  table.add("v_permlane_idx_gen_b32", [](U32 index, U32 width, LaneIndex lane) {
+    return ((index % 64 & (width - 1)) + (lane.value & -width)) * 4;
+  });
+  table.add("v_prng_b32", [](U32 a) { return a << 1 ^ (a >> 31) * 197; });
   table.add("v_perm_b32", [](U32 a, U32 b, U32 selectors) {
     U32 result = 0;
     for (unsigned at = 0; at < 32; at += 8)
@@ -221,14 +236,18 @@ static void addComparisons(VectorTable &table, StringRef type) {
   U32 predicate = 0;
   for (StringRef name : {"f", "lt", "eq", "le", "gt", "ne", "ge", "t"})
     table.add("v_cmp_" + name + "_" + type, op.with(predicate++));
+  table.add("v_min_" + type, [](T a, T b) { return std::min(a, b); });
+  table.add("v_max_" + type, [](T a, T b) { return std::max(a, b); });
 }
 
 template <typename T>
 static void addOrderings(VectorTable &table, StringRef type) {
   using std::max, std::min;
   addComparisons<T>(table, type);
-  table.add("v_min_" + type, [](T a, T b) { return min(a, b); });
-  table.add("v_max_" + type, [](T a, T b) { return max(a, b); });
+  table.add("v_add_min_" + type,
+            [](T a, T b, T c) { return min(saturate<T>(I64(a) + b), c); });
+  table.add("v_add_max_" + type,
+            [](T a, T b, T c) { return max(saturate<T>(I64(a) + b), c); });
   table.add("v_min3_" + type, [](T a, T b, T c) { return min(min(a, b), c); });
   table.add("v_max3_" + type, [](T a, T b, T c) { return max(max(a, b), c); });
   table.add("v_med3_" + type,

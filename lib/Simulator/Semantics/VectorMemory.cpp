@@ -7,6 +7,7 @@
 
 #include "Semantics/Addressing.h"
 #include "Semantics/Transfer.h"
+#include "Workgroup.h"
 
 using namespace ck::sim;
 
@@ -15,8 +16,13 @@ struct VectorMemoryOp {
   AccessKind kind = AccessKind::Load;
   DataFormat format;
   const AtomicOp *atomic = nullptr;
-  /// A load whose data go to LDS.
+  /// A load whose data go to LDS, at an address that M0 gives.
   bool fillsLds = false;
+  /// A load to LDS or a store from it, at the addresses in `ldsAddresses`.
+  bool isAsync = false;
+  Register ldsAddresses = 0;
+  /// M0 names the workgroups of the cluster that make the same load.
+  bool isMulticast = false;
 
   Addressing addressing;
   std::optional<Register> source;
@@ -30,6 +36,8 @@ private:
   void perform(Wave &wave, Access &access, Payload &payload) const;
   void forEachSpace(Wave &wave, Instruction::AccessVisitor visit) const;
   Access getLdsFill(const Wave &wave) const;
+  std::pair<Access, Access> getAsyncAccesses(Wave &wave) const;
+  void copyAsync(Wave &wave) const;
 };
 } // namespace
 
@@ -48,13 +56,21 @@ void VectorMemoryOp::perform(Wave &wave, Access &access,
 }
 
 /// Visits, and drops, the lanes whose flat addresses lie in LDS or scratch.
-static void visitApertures(Access &access, Instruction::AccessVisitor visit) {
-  for (auto [space, aperture] : {std::pair(Space::Lds, kLdsAperture),
-                                 std::pair(Space::Scratch, kScratchAperture)}) {
+static void visitApertures(const Chip &chip, Access &access,
+                           Instruction::AccessVisitor visit) {
+  auto getAperture = [&](Space space, U64 lane) {
+    if (space == Space::Lds)
+      return kLdsAperture;
+    return chip.architecture.flatScratchNamesLane
+               ? kFlatScratchBase | lane << 52
+               : kScratchAperture;
+  };
+  for (Space space : {Space::Lds, Space::Scratch}) {
     Access part(space, access.kind, access.width, 0);
     for (unsigned lane = 0; lane < kMaxLanes; ++lane) {
       part.addresses[lane] = U32(access.addresses[lane]);
-      if (access.addresses[lane] - part.addresses[lane] == aperture)
+      if (access.addresses[lane] - part.addresses[lane] ==
+          getAperture(space, lane))
         part.lanes |= access.lanes & LaneMask(1) << lane;
     }
     access.lanes &= ~part.lanes;
@@ -68,7 +84,9 @@ void VectorMemoryOp::forEachSpace(Wave &wave,
   Access access(Space::Global, kind, format.width, wave.getExec());
   addressing.resolve(wave, access);
   if (addressing.segment == Addressing::Flat)
-    visitApertures(access, visit);
+    visitApertures(wave.group.launch.getChip(), access, visit);
+  if (isMulticast && wave.group.launch.cluster)
+    access.sharers = countSharers(wave, wave.registers.scalars[kM0]);
   visit(access);
 }
 
@@ -83,7 +101,38 @@ Access VectorMemoryOp::getLdsFill(const Wave &wave) const {
   return access;
 }
 
+/// Returns the access to global memory, and that to LDS.
+std::pair<Access, Access> VectorMemoryOp::getAsyncAccesses(Wave &wave) const {
+  bool isLoad = kind == AccessKind::Load;
+  Access global(Space::Global, kind, format.width, wave.getExec());
+  forEachSpace(wave, [&](Access &access) { global = access; });
+  Access local(Space::Lds, isLoad ? AccessKind::Store : AccessKind::Load,
+               format.width, global.lanes);
+  unsigned maxLdsBytes = wave.group.launch.getChip().architecture.maxLdsBytes;
+  for (unsigned lane = 0; lane < wave.size; ++lane) {
+    local.addresses[lane] =
+        U32(wave.registers[ldsAddresses][lane] + addressing.immediate);
+    // Compilers mask a lane of a load with an address that no LDS has.
+    if (isLoad && local.addresses[lane] >= maxLdsBytes)
+      local.lanes &= ~(LaneMask(1) << lane);
+  }
+  global.lanes = local.lanes;
+  return {global, local};
+}
+
+void VectorMemoryOp::copyAsync(Wave &wave) const {
+  auto [global, local] = getAsyncAccesses(wave);
+  copy(wave, kind == AccessKind::Load ? global : local,
+       kind == AccessKind::Load ? local : global);
+}
+
 void VectorMemoryOp::operator()(Wave &wave) const {
+  if (isAsync)
+    return copyAsync(wave);
+  if (format.transposedBits && !wave.isFullyActive() && wave.getExec() &&
+      wave.group.isChecked())
+    wave.group.report(wave, Fault::Ambiguous, firstLane(~wave.getExec()),
+                      "needs all lanes to be active");
   Payload payload;
   if (source)
     readRegisters(wave, *source, format, payload);
@@ -108,6 +157,11 @@ void VectorMemoryOp::operator()(Wave &wave) const {
 
 void VectorMemoryOp::operator()(Wave &wave,
                                 Instruction::AccessVisitor visit) const {
+  if (isAsync) {
+    auto [global, local] = getAsyncAccesses(wave);
+    visit(global);
+    return visit(local);
+  }
   forEachSpace(wave, visit);
   if (fillsLds) {
     Access fill = getLdsFill(wave);
@@ -123,6 +177,7 @@ static bool parseMnemonic(Decoder &decoder, VectorMemoryOp &op) {
   static constexpr std::pair<StringRef, Addressing::Segment> kSegments[] = {
       {"buffer", Addressing::Buffer},
       {"global", Addressing::Global},
+      {"cluster", Addressing::Global},
       {"scratch", Addressing::Scratch},
       {"flat", Addressing::Flat}};
   auto [segment, name] = decoder.getMnemonic().split('_');
@@ -131,6 +186,7 @@ static bool parseMnemonic(Decoder &decoder, VectorMemoryOp &op) {
   if (row == std::end(kSegments))
     return false;
   op.addressing.segment = row->second;
+  op.isMulticast = segment == "cluster";
 
   if (name.consume_front("atomic_")) {
     op.kind = AccessKind::Atomic;
@@ -145,6 +201,10 @@ static bool parseMnemonic(Decoder &decoder, VectorMemoryOp &op) {
     op.fillsLds = name.consume_front("lds_") || decoder.takeFlag("lds");
   else
     return false;
+  op.isAsync = name.consume_front("async_to_lds_") ||
+               name.consume_front("async_from_lds_");
+  // A load that also watches its line only ends a sleep sooner.
+  name.consume_front("monitor_");
   op.format = parseDataFormat(name, decoder).value_or(DataFormat());
   if (op.fillsLds && op.format.isSigned)
     decoder.reject();
@@ -161,6 +221,8 @@ static void takeVectorAddress(Decoder &decoder, Addressing &addressing) {
     addressing.index = std::exchange(range, {range.end() - 1}).first;
   if (addressing.segment != Addressing::Buffer || decoder.takeFlag("offen"))
     addressing.vector = range;
+  addressing.isSigned =
+      range.count == 1 && decoder.chip.architecture.signedVectorOffsets;
 }
 
 static void takeScalarAddress(Decoder &decoder, VectorMemoryOp &op) {
@@ -176,7 +238,9 @@ static void takeScalarAddress(Decoder &decoder, VectorMemoryOp &op) {
   if (decoder.getNumOperands())
     addressing.scalar = decoder.takeScalarSource();
   addressing.immediate = decoder.takeNumber("offset").value_or(0);
-  if (op.fillsLds)
+  if (decoder.takeFlag("scale_offset"))
+    addressing.scale = op.format.width;
+  if (op.fillsLds || op.isMulticast)
     decoder.read({kM0});
   llvm::append_range(instruction.addressReads,
                      llvm::drop_begin(instruction.reads, firstRead));
@@ -191,6 +255,15 @@ static void takeOperands(Decoder &decoder, VectorMemoryOp &op) {
   if (op.atomic && op.atomic->hasSecond)
     operands.width *= 2;
 
+  if (op.isAsync) {
+    if (op.kind == AccessKind::Store)
+      takeVectorAddress(decoder, op.addressing);
+    op.ldsAddresses = decoder.read(decoder.takeVectors(1)).first;
+    decoder.markAddress();
+    if (op.kind == AccessKind::Load)
+      takeVectorAddress(decoder, op.addressing);
+    return takeScalarAddress(decoder, op);
+  }
   if ((op.kind == AccessKind::Load && !op.fillsLds) || (returns && !isBuffer))
     op.result = takeLoadDestination(decoder, op.format);
   if (!isBuffer)
@@ -233,6 +306,9 @@ bool ck::sim::decodeVectorMemory(Decoder &decoder) {
       op.result || op.fillsLds ? LoadQueue : getStoreQueue(decoder.chip);
   if (op.fillsLds)
     instruction.ldsQueue = LoadQueue;
+  if (op.isAsync)
+    instruction.queue = instruction.ldsQueue =
+        op.kind == AccessKind::Load ? AsyncLoadQueue : AsyncStoreQueue;
   if (op.addressing.segment == Addressing::Flat) {
     instruction.ldsQueue = LdsQueue;
     if (!decoder.chip.isAtLeast(Generation::Gfx10)) {

@@ -99,7 +99,10 @@ CK_INLINE SourceRows modify(const VectorSource &source, SourceRows rows,
     for (U32 &word : words)
       word = ((word >> shift & mask) ^ signBit) - signBit;
   }
-  if (source.widens)
+  if (source.widens == Type::BrainFloat)
+    for (U32 &word : words)
+      word <<= 16;
+  if (source.widens == Type::Float)
     for (U32 &word : words)
       word = toBits(F32(fromBits<F16>(word)));
   for (U32 &word : words)
@@ -174,13 +177,14 @@ static bool hasFiniteSources(const VectorStep &step, const SourceRows *rows,
   });
 }
 
-/// Applies `omod`, `clamp` and the saturation of f16 results.
+/// Applies `omod`, `clamp` and the saturation of 16-bit results.
 static void adjustResults(const VectorStep &step, const SourceRows *sources,
-                          U32 mode, Outcome &outcome) {
-  constexpr F64 kLargestF16 = 65504;
+                          U32 mode, const Chip &chip, Outcome &outcome) {
   Type type = step.resultType;
-  bool saturates = mode & SaturateNarrowFloats && type.bits == 16 &&
-                   type.kind == Type::Float;
+  F64 largest = decodeFloat(type, getExponentMask(type) - 1);
+  bool saturates =
+      mode & SaturateNarrowFloats && type.bits == 16 &&
+      (type.kind == Type::Float || chip.architecture.saturatesBf16);
   forEachLane(outcome.lanes, [&](unsigned lane) {
     U64 bits = outcome.rows[LowRow][lane];
     if (type.getTotalBits() == 64)
@@ -189,7 +193,7 @@ static void adjustResults(const VectorStep &step, const SourceRows *sources,
     for (unsigned at = 0; at < type.getTotalBits(); at += type.bits) {
       F64 value = decodeFloat(type, bits >> at) * step.outputScale;
       if (saturates && hasFiniteSources(step, sources, lane))
-        value = std::clamp(value, -kLargestF16, kLargestF16);
+        value = std::clamp(value, -largest, largest);
       if (step.clamps && (mode & Dx10Clamp || !std::isnan(value)))
         value = value > 0 ? std::min(value, 1.0) : 0;
       adjusted |= encodeFloat(type, value) << at;
@@ -215,6 +219,8 @@ CK_INLINE void computeWithMode(const Wave &wave, const VectorStep &step,
                                SourceRows *rows, SourceBuffer *buffers,
                                Outcome &outcome) {
   U32 mode = wave.getMode();
+  if (step.ignoresMode)
+    mode = (mode & ~(RoundF32 | RoundF16F64)) | KeepAllDenormals;
   for (unsigned index = 0; index < step.sources.size(); ++index) {
     Type type = step.sources[index].type;
     if (!isFlushed(step, type, mode, KeepF32InputDenormals))
@@ -240,7 +246,7 @@ CK_INLINE void computeWithMode(const Wave &wave, const VectorStep &step,
 
   if (type.isFloat() && (step.clamps || step.outputScale != 1 ||
                          (mode & SaturateNarrowFloats && type.bits == 16)))
-    adjustResults(step, rows, mode, outcome);
+    adjustResults(step, rows, mode, wave.group.launch.getChip(), outcome);
   if (isFlushed(step, type, mode, KeepF32OutputDenormals))
     flushDenormals(type, outcome.rows[LowRow], outcome.rows[HighRow]);
 }

@@ -40,8 +40,8 @@ struct VectorSource {
   bool signExtends = false;
   /// Where the upper element of a pair comes from.
   uint8_t highShift = 16;
-  /// The field is an f16, for a parameter that is an f32.
-  bool widens = false;
+  /// The field is a 16-bit float of this kind, for a parameter that is an f32.
+  Type::Kind widens = Type::None;
   /// Sign bits for `abs` and for `neg`.
   U32 clearedBits = 0;
   U32 flippedBits = 0;
@@ -82,6 +82,7 @@ struct VectorStep {
 
   bool hasFloats = false;
   bool flushes = false;
+  bool ignoresMode = false;
   bool clamps = false;
   F32 outputScale = 1;
 };

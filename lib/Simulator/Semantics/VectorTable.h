@@ -46,6 +46,8 @@ struct VectorOp {
   StringRef modifier;
   /// Denormals count as zero whatever the mode says.
   bool flushes = false;
+  /// It rounds to nearest and keeps denormals whatever the mode says.
+  bool ignoresMode = false;
 
   ArrayRef<Type> getSources() const { return {sourceTypes.data(), numSources}; }
   VectorOp with(U32 value) const {
@@ -61,6 +63,11 @@ struct VectorOp {
   VectorOp flushing() const {
     VectorOp op = *this;
     op.flushes = true;
+    return op;
+  }
+  VectorOp ignoringMode() const {
+    VectorOp op = *this;
+    op.ignoresMode = true;
     return op;
   }
 };

@@ -59,6 +59,9 @@ struct TimedWave {
   std::array<History<64>, kNumQueues> queues;
   /// The barriers that it has signalled.
   uint64_t barriers = 0;
+  /// An index into its record's phases, and the phase for which it waits.
+  size_t namedBarriers = 0;
+  Barriers::Phase awaited = 0;
 
   Phase phase = Prologue;
   /// The end of its previous instruction, and what that was.
@@ -77,6 +80,8 @@ struct Group {
   /// The barriers that all waves have signalled, and when the last one opens.
   uint64_t barriers = 0;
   Cycles opens = 0;
+  /// For each phase of a named barrier: the signals to come, and when it opens.
+  llvm::DenseMap<Barriers::Phase, std::pair<unsigned, Cycles>> phases;
   llvm::DenseSet<uint64_t> touched;
 };
 
@@ -119,8 +124,15 @@ struct LdsClient {
 struct Cu {
   MemoryPath path;
   History<16> queue;
-  Server banks;
-  Trace::Track pathTrack = 0, banksTrack = 0;
+  Trace::Track pathTrack = 0;
+};
+
+struct BankSet {
+  Server server;
+  /// The cycles that asynchronous copies still need. They take those that are
+  /// idle, and every other one besides.
+  double backlog = 0;
+  Trace::Track track = 0;
 };
 
 class ComputeUnit {
@@ -136,9 +148,16 @@ private:
   void issue(TimedWave &wave, Simd &simd, Cycles time);
   void account(TimedWave &wave, Simd &simd, Cycles time);
   Cycles startAccess(TimedWave &wave, Cycles time);
-  Cycles useBanks(Cu &cu, Cycles time, unsigned cycles, StringRef name);
+  BankSet &getBanks(const TimedWave &wave) {
+    return bankSets[wave.simd * bankSets.size() / kSimdsPerUnit];
+  }
+  Cycles useBanks(BankSet &banks, Cycles time, unsigned cycles, StringRef name);
   void prepareNext(TimedWave &wave);
   void openBarrier(Group &group, Cycles time);
+  void passBarrier(TimedWave &wave, const Instruction &instruction,
+                   Cycles time);
+  void passNamedBarrier(TimedWave &wave, bool signals, Cycles time);
+  void resume(Group &group, Barriers::Phase phase, Cycles time);
   void retire(TimedWave &wave, Cycles time);
   void wake(Simd &simd, Cycles time) const {
     Cycles mask = parameters.issueInterval - 1;
@@ -163,6 +182,7 @@ private:
   std::array<unsigned, kSimdsPerUnit> turns = {0, 1, 2, 3};
   std::array<LdsClient, kSimdsPerUnit / 2> ldsClients;
   std::vector<Cu> cus;
+  std::vector<BankSet> bankSets;
   /// When each scalar load's line reaches the scalar cache.
   llvm::DenseMap<unsigned, Cycles> scalarFills;
   /// By place and wave.
@@ -199,13 +219,14 @@ ComputeUnit::ComputeUnit(const UnitSetup &setup,
   for (unsigned index = 0; index < parameters.cusPerUnit; ++index) {
     cus.push_back({.path = {parameters, setup.traffic, setup.activeUnits,
                             setup.launch.kernel.waveSize},
-                   .queue = {},
-                   .banks = {}});
-    if (!trace)
-      continue;
-    cus.back().pathTrack = trace->addTrack("CU " + Twine(index) + " L1");
-    cus.back().banksTrack = trace->addTrack("CU " + Twine(index) + " LDS");
+                   .queue = {}});
+    if (trace)
+      cus.back().pathTrack = trace->addTrack("CU " + Twine(index) + " L1");
   }
+  bankSets.resize(parameters.ldsBankSets);
+  for (auto [index, banks] : llvm::enumerate(bankSets))
+    if (trace)
+      banks.track = trace->addTrack("CU " + Twine(index) + " LDS");
   for (auto [index, simd] : llvm::enumerate(simds))
     if (trace)
       simd.matrixTrack = trace->addTrack("SIMD " + Twine(index) + " matrix");
@@ -235,6 +256,8 @@ void ComputeUnit::dispatch(unsigned place, Cycles time) {
     simd.waves.push_back(&wave);
     simd.sortWaves();
 
+    for (Barriers::Phase phase : wave.record->signalledPhases)
+      ++group.phases[phase].first;
     wave.index = wave.record->stretches.front().begin;
     wave.busyUntil = time;
     wave.idleMark = simd.idleShare;
@@ -257,11 +280,53 @@ void ComputeUnit::openBarrier(Group &group, Cycles time) {
     return;
   ++group.barriers;
   group.opens = time + parameters.barrierLatency;
+  resume(group, 0, group.opens);
+}
+
+/// Wakes the waves that wait for `phase`, or with 0 for the group's barrier.
+void ComputeUnit::resume(Group &group, Barriers::Phase phase, Cycles time) {
   for (TimedWave &wave : group.waves) {
-    if (wave.ready != kNever)
+    if (wave.ready != kNever || wave.awaited != phase)
       continue;
-    wave.ready = std::max(wave.earliest, group.opens);
+    wave.awaited = 0;
+    wave.ready = std::max(wave.earliest, time);
     wake(simds[wave.simd], wave.ready);
+  }
+}
+
+void ComputeUnit::passNamedBarrier(TimedWave &wave, bool signals, Cycles time) {
+  Barriers::Phase phase = wave.record->phases[wave.namedBarriers++];
+  if (!phase)
+    return;
+  auto &[missing, opens] = wave.group->phases[phase];
+  if (signals) {
+    opens = time + parameters.barrierLatency;
+    if (!--missing)
+      resume(*wave.group, phase, opens);
+    return;
+  }
+  wave.earliest = wave.ready;
+  wave.awaited = missing ? phase : 0;
+  delay(wave, missing ? kNever : opens, Activity::Barrier);
+}
+
+void ComputeUnit::passBarrier(TimedWave &wave, const Instruction &instruction,
+                              Cycles time) {
+  bool signals = instruction.signalsBarrier, waits = instruction.awaitsBarrier;
+  Group &group = *wave.group;
+  if (instruction.barrier == BarrierKind::Workgroup) {
+    wave.barriers += signals;
+    if (signals)
+      openBarrier(group, time);
+    wave.earliest = wave.ready;
+    if (waits)
+      delay(wave, group.barriers < wave.barriers ? kNever : group.opens,
+            Activity::Barrier);
+  } else if (instruction.barrier == BarrierKind::Named && (signals || waits)) {
+    passNamedBarrier(wave, signals, time);
+  } else if (waits) {
+    // The other workgroups of a cluster are taken to keep pace with this one.
+    delay(wave, time + parameters.barrierLatency, Activity::Barrier);
   }
 }
 
@@ -282,11 +347,15 @@ void ComputeUnit::retire(TimedWave &wave, Cycles time) {
 // Instructions
 //===----------------------------------------------------------------------===//
 
-Cycles ComputeUnit::useBanks(Cu &cu, Cycles time, unsigned cycles,
+Cycles ComputeUnit::useBanks(BankSet &banks, Cycles time, unsigned cycles,
                              StringRef name) {
-  Cycles end = cu.banks.serve(time, cycles);
+  banks.backlog -= std::clamp(time - banks.server.free, 0.0, banks.backlog);
+  double lent = std::min<double>(banks.backlog, cycles);
+  banks.backlog -= lent;
+  banks.server.free = std::max<double>(banks.server.free, time) + lent;
+  Cycles end = banks.server.serve(time, cycles);
   if (trace)
-    trace->addSpan(cu.banksTrack, name, end - cycles, end);
+    trace->addSpan(banks.track, name, end - cycles, end);
   return end;
 }
 
@@ -297,9 +366,8 @@ Cycles ComputeUnit::startAccess(TimedWave &wave, Cycles time) {
   unsigned waveSize = setup.launch.kernel.waveSize;
   Cu &cu = getCu(wave);
   // An exchange between lanes sends a dword, and gets one back.
-  Request request = {.bankCycles = uint16_t(waveSize / 32),
-                     .width = 4,
-                     .kind = AccessKind::Atomic};
+  Request request = {
+      .bankCycles = waveSize / 32, .width = 4, .kind = AccessKind::Atomic};
   if (instruction.locate)
     request = wave.record->requests[wave.request++];
 
@@ -309,8 +377,9 @@ Cycles ComputeUnit::startAccess(TimedWave &wave, Cycles time) {
     double perByte = double(waveSize) / parameters.ldsPortBytes;
     unsigned bytes = llvm::alignTo(request.width, 4);
     unsigned sent = 4 + (request.kind == AccessKind::Load ? 0 : bytes);
-    Cycles end = std::max<Cycles>(client.send.serve(time, sent * perByte),
-                                  useBanks(cu, time, request.bankCycles, name));
+    Cycles end = std::max<Cycles>(
+        client.send.serve(time, sent * perByte),
+        useBanks(getBanks(wave), time, request.bankCycles, name));
     if (!instruction.writes.empty())
       end = std::max<Cycles>(end, client.receive.serve(time, bytes * perByte));
     client.queue.pushInOrder(end);
@@ -318,7 +387,7 @@ Cycles ComputeUnit::startAccess(TimedWave &wave, Cycles time) {
   }
   case InstructionClass::VectorMemory: {
     auto [start, end, done] = cu.path.send(
-        time, request,
+        time, instruction.queue, request,
         ArrayRef(wave.record->lines).slice(request.firstLine, request.numLines),
         wave.group->touched);
     cu.queue.push(end);
@@ -326,8 +395,14 @@ Cycles ComputeUnit::startAccess(TimedWave &wave, Cycles time) {
       trace->addSpan(cu.pathTrack, name, start, end);
     if (!request.bankCycles)
       return done;
-    return std::max(done, useBanks(cu, time, request.bankCycles, name)) +
-           parameters.ldsLatency;
+    BankSet &banks = getBanks(wave);
+    if (!isAsynchronous(instruction.queue))
+      return std::max(done, useBanks(banks, time, request.bankCycles, name)) +
+             parameters.ldsLatency;
+    Cycles free = useBanks(banks, time, 0, name);
+    banks.backlog += request.bankCycles;
+    banks.server.busy += request.bankCycles;
+    return std::max<Cycles>(done, free + banks.backlog) + parameters.ldsLatency;
   }
   case InstructionClass::ScalarMemory: {
     if (instruction.isCoherent)
@@ -430,17 +505,12 @@ void ComputeUnit::issue(TimedWave &wave, Simd &simd, Cycles time) {
       wave.queues[second].pushInOrder(done);
   }
   wave.priority = cost.priority.value_or(wave.priority);
-  wave.barriers += cost.signalsBarrier;
+  const Instruction &instruction = instructions[wave.index];
   prepareNext(wave);
-
-  Group &group = *wave.group;
-  if (cost.signalsBarrier || wave.isDone)
-    openBarrier(group, time);
-  if (cost.awaitsBarrier) {
-    wave.earliest = wave.ready;
-    delay(wave, group.barriers < wave.barriers ? kNever : group.opens,
-          Activity::Barrier);
-  }
+  if (cost.kind == InstructionClass::Barrier)
+    passBarrier(wave, instruction, time);
+  if (wave.isDone)
+    openBarrier(*wave.group, time);
 }
 
 void ComputeUnit::findRoom(TimedWave &wave, const Simd &simd) {
@@ -510,8 +580,9 @@ UnitTiming ComputeUnit::summarize() {
   for (const LdsClient &client : ldsClients)
     ldsPort = std::max(
         {ldsPort, client.send.busy / cycles, client.receive.busy / cycles});
+  for (const BankSet &set : bankSets)
+    banks += set.server.busy / cycles / bankSets.size();
   for (const Cu &cu : cus) {
-    banks += cu.banks.busy / cuCycles;
     l1 += cu.path.addresser.busy / cuCycles;
     l2 += cu.path.l2.busy / cuCycles;
     fabric += cu.path.fabric.busy / cuCycles;

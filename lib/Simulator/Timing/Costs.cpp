@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Timing/Costs.h"
+#include "Syntax.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -24,10 +25,12 @@ static unsigned getImmediate(const Instruction &instruction) {
 /// Returns how many times as long as an addition a vector instruction takes.
 static unsigned getVectorFactor(StringRef name, const Parameters &parameters) {
   unsigned factor = name.contains("f64") ? parameters.doubleFactor : 1;
-  if (startsWithAny(name, "v_exp_ v_log_ v_rcp_ v_rsq_ v_sqrt_ v_sin_ v_cos_"))
+  if (startsWithAny(
+          name, "v_exp_ v_log_ v_rcp_ v_rsq_ v_sqrt_ v_sin_ v_cos_ v_tanh_"))
     return std::max(factor, parameters.transcendentalFactor);
-  if (startsWithAny(name, "v_mul_lo_u32 v_mul_hi_u32_e v_mul_hi_i32_e "
-                          "v_mad_u64 v_mad_i64 v_mad_co_") ||
+  if (startsWithAny(name,
+                    "v_mul_lo_u32 v_mul_hi_u32_e v_mul_hi_i32_e "
+                    "v_mad_u64 v_mad_i64 v_mad_co_ v_mad_nc_ v_mul_u64") ||
       name == "v_mul_hi_u32" || name == "v_mul_hi_i32")
     return parameters.integerMultiplyFactor;
   return factor;
@@ -39,7 +42,7 @@ static bool keepsVectorPort(StringRef name, const Parameters &parameters) {
 }
 
 static Cost getCost(const Instruction &instruction, unsigned waveSize,
-                    const Parameters &parameters) {
+                    const Parameters &parameters, bool matrixStallsWave) {
   StringRef name = instruction.getMnemonic();
   Cost cost;
   cost.kind = instruction.kind;
@@ -61,6 +64,8 @@ static Cost getCost(const Instruction &instruction, unsigned waveSize,
     break;
   case InstructionClass::Matrix:
     cost.port = VectorPort;
+    if (matrixStallsWave)
+      cost.waveCycles = instruction.matrixCycles;
     cost.matrixCycles = instruction.matrixCycles;
     cost.portCycles =
         keepsVectorPort(name, parameters)
@@ -77,9 +82,6 @@ static Cost getCost(const Instruction &instruction, unsigned waveSize,
     cost.port = BranchPort;
     break;
   case InstructionClass::Barrier:
-    cost.signalsBarrier = name != "s_barrier_wait";
-    cost.awaitsBarrier = name != "s_barrier_signal";
-    break;
   case InstructionClass::Wait:
     break;
   case InstructionClass::Other:
@@ -134,8 +136,16 @@ std::vector<Cost> ck::sim::getCosts(const Kernel &kernel,
                                     const Parameters &parameters) {
   ArrayRef<Instruction> instructions = kernel.program->instructions;
   std::vector<Cost> costs;
+  // DISABLE_XDL_ARB_STALL is taken to hold for the code that follows its write.
+  constexpr uint32_t kNoStall = 1 << 2;
+  bool isStallOff = false;
   for (auto [index, instruction] : llvm::enumerate(instructions)) {
-    costs.push_back(getCost(instruction, kernel.waveSize, parameters));
+    if (auto write = parseHardwareWrite(instruction);
+        write && write->first.name == "SCHED_MODE" &&
+        write->first.getMask() & kNoStall)
+      isStallOff = write->second.value_or(0) & kNoStall;
+    costs.push_back(getCost(instruction, kernel.waveSize, parameters,
+                            parameters.matrixStallsWave && !isStallOff));
     findDependencies(instructions, costs, index, parameters);
   }
   return costs;

@@ -49,8 +49,6 @@ struct Cost {
   std::optional<uint8_t> priority;
   /// It cannot issue beside a matrix instruction of any wave.
   bool awaitsMatrixUnit = false;
-  bool signalsBarrier = false;
-  bool awaitsBarrier = false;
 };
 
 /// Returns the cost of each of the kernel's instructions.

@@ -34,28 +34,34 @@ double MemoryPath::Window::makeRoom(double time, unsigned added,
   return time;
 }
 
-MemoryPath::Passage MemoryPath::send(Cycles time, const Request &request,
+MemoryPath::Passage MemoryPath::send(Cycles time, Queue queue,
+                                     const Request &request,
                                      ArrayRef<uint64_t> lines,
                                      llvm::DenseSet<uint64_t> &touched) {
   bool reads = request.kind != AccessKind::Store;
   bool writes = request.kind != AccessKind::Load;
   unsigned misses = 0, firstTouches = 0;
+  bool isCached = !writes && queue != TensorQueue && request.sharers == 1;
   for (uint64_t line : lines) {
-    bool isHit = !writes && l1.access(line).isHit;
+    bool isHit = isCached && l1.access(line).isHit;
     misses += !isHit;
     firstTouches += touched.insert(line).second;
   }
 
   // Loads and stores each finish in order, and fill a window of their own.
-  Window &window = writes ? stores : loads;
+  // Asynchronous loads land in LDS, so L1's size does not bound them.
+  bool isAsync = isAsynchronous(queue);
+  Window &window = writes ? stores : isAsync ? asyncLoads : loads;
   unsigned bytes = writes ? request.numPieces * parameters.writeBytes
                           : misses * parameters.lineBytes;
-  double start = window.makeRoom(std::max<double>(time, addresser.free), bytes,
-                                 parameters.l1Bytes);
+  double start =
+      window.makeRoom(std::max<double>(time, addresser.free), bytes,
+                      isAsync ? parameters.ldsBytes : parameters.l1Bytes);
   double end = addresser.serve(
-      start, std::max<unsigned>({waveSize / parameters.addressLanes,
-                                 waveSize * request.width / parameters.l1Rate,
-                                 request.numLines}));
+      start,
+      std::max(waveSize * std::max(request.width, 4u) / parameters.l1Rate,
+               request.numLines /
+                   std::max(parameters.l1Rate / parameters.lineBytes, 1u)));
 
   double beyondL2 = writes ? firstTouches : 0, toMemory = 0, delay = 0;
   for (auto [isRepeat, count] :
@@ -68,7 +74,7 @@ MemoryPath::Passage MemoryPath::send(Cycles time, const Request &request,
     toMemory += count * fate.toMemory;
     delay = std::max(delay, fate.delay);
   }
-  double l2Cost = !writes ? l2ReadCost
+  double l2Cost = !writes ? l2ReadCost / request.sharers
                   : reads ? l2WriteCost * parameters.atomicFactor
                           : l2WriteCost;
   double served = end;

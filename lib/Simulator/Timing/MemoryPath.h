@@ -43,8 +43,8 @@ public:
   };
 
   /// `touched` holds the lines that the workgroup has asked for so far.
-  Passage send(Cycles time, const Request &request, ArrayRef<uint64_t> lines,
-               llvm::DenseSet<uint64_t> &touched);
+  Passage send(Cycles time, Queue queue, const Request &request,
+               ArrayRef<uint64_t> lines, llvm::DenseSet<uint64_t> &touched);
 
   Server addresser, l2, fabric, memory;
 
@@ -65,7 +65,7 @@ private:
   /// Clocks per byte, at this CU's share.
   double l2ReadCost, l2WriteCost, fabricCost, memoryCost;
   LruCache l1;
-  Window loads, stores;
+  Window loads, stores, asyncLoads;
 };
 
 } // namespace ck::sim

@@ -24,8 +24,6 @@ constexpr CommonParameters kCommon = {
     .ldsLatency = 52,        // [gluon]: 50 to 70 with the transfer, on gfx950.
     .ldsQueueDepth = 8,      // [gluon], for a pair of SIMDs on gfx950.
     .memoryQueueDepth = 12,  // Assumed.
-    .addressLanes = 16,      // Assumed: a dword each, at the L1's rate.
-    .l1Rate = 64,            // [benches]: 50 to 65 measured.
     .writeBytes = 64,        // [wp]: the width of an L2 channel's writes.
     .atomicFactor = 2,       // Assumed: a read and a write.
     .workgroupsPerCu = 16,   // Assumed: one for each hardware barrier.
@@ -46,8 +44,10 @@ constexpr CoreParameters kCdna1Core = {
     .ldsBytes = 64 << 10,       // [isa]
     .ldsGranule = 512,          // [llvm]
     .ldsPortBytes = 64,         // [prof]
+    .ldsBankSets = 1,           // [isa]
     .matrixIssueCycles = 8,     // [calc]
     .wideMatrixBlocks = false,  // [calc]
+    .matrixStallsWave = false,  // [isa] has no such rule.
     .packedDelay = {},          // Assumed.
     .matrixDrain = 8,           // [llvm]: 10 wait states after 8 passes.
     .vectorDrain = 0,           // [prof]: hidden by the issue interval.
@@ -96,8 +96,10 @@ constexpr CoreParameters kRdna2Core = {
     .ldsBytes = 128 << 10,      // [isa]
     .ldsGranule = 1024,         // [llvm]
     .ldsPortBytes = 128,        // Assumed: as wide as the banks.
+    .ldsBankSets = 2,           // [isa]
     .matrixIssueCycles = 0,     // [calc]
     .wideMatrixBlocks = false,  // There are none.
+    .matrixStallsWave = false,  // [isa] has no such rule.
     .packedDelay = {},          // Nothing issues beside WMMA.
     .matrixDrain = 4,           // Assumed: as other vector instructions.
     .vectorDrain = 4,           // Assumed: s_delay_alu looks four back.
@@ -113,6 +115,28 @@ constexpr CoreParameters kRdna3Core = [] {
   return core;
 }();
 
+constexpr CoreParameters kCdna5Core = {
+    .cusPerUnit = 1,            // [wp]: a WGP has one LDS and cache.
+    .issueInterval = 1,         // [wp]
+    .lanesPerClock = 32,        // [wp]
+    .waveSlots = 16,            // [wp]
+    .registers = 1024,          // [wp]
+    .registerGranule = 16,      // [isa]
+    .ldsBytes = 320 << 10,      // [isa]
+    .ldsGranule = 2048,         // [isa]
+    .ldsPortBytes = 256,        // Assumed: as wide as the banks.
+    .ldsBankSets = 2,           // Assumed: [wp] says only more than gfx950.
+    .matrixIssueCycles = 4,     // Assumed: [llvm] pads 8 clocks with 4 v_nop.
+    .wideMatrixBlocks = true,   // Assumed: as on gfx950.
+    .matrixStallsWave = true,   // [isa]
+    .packedDelay = {},          // Assumed.
+    .matrixDrain = 4,           // Assumed: as on RDNA.
+    .vectorDrain = 4,           // Assumed: likewise.
+    .transcendentalFactor = 2,  // [isa]
+    .integerMultiplyFactor = 4, // Assumed: as on RDNA.
+    .doubleFactor = 16,         // Assumed: likewise.
+};
+
 //===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//
@@ -121,6 +145,7 @@ constexpr MemoryParameters kMi100 = {
     .computeUnits = 120,      // [specs]
     .dies = 1,                // [specs]
     .l1Bytes = 16 << 10,      // [specs]
+    .l1Rate = 64,             // [benches]: 50 to 65 measured.
     .lastLevelMiB = 0,        // [specs]
     .l1Latency = 134,         // [benches]
     .l2Latency = 265,         // [benches]
@@ -137,6 +162,7 @@ constexpr MemoryParameters kMi210 = {
     .computeUnits = 104,       // [specs]
     .dies = 1,                 // [specs]
     .l1Bytes = 16 << 10,       // [specs]
+    .l1Rate = 64,              // [benches]: 50 to 65 measured.
     .lastLevelMiB = 0,         // [specs]
     .l1Latency = 128,          // [benches]
     .l2Latency = 250,          // [benches]
@@ -153,6 +179,7 @@ constexpr MemoryParameters kMi300X = {
     .computeUnits = 304,       // [specs]
     .dies = 8,                 // [wp]
     .l1Bytes = 32 << 10,       // [specs]
+    .l1Rate = 64,              // [benches]: 50 to 65 measured.
     .lastLevelMiB = 256,       // [specs]
     .l1Latency = 118,          // [benches]
     .l2Latency = 213,          // [benches]
@@ -174,10 +201,28 @@ constexpr MemoryParameters kMi355X = [] {
   return memory;
 }();
 
+constexpr MemoryParameters kMi455X = {
+    .computeUnits = 256,        // [wp]
+    .dies = 2,                  // [wp]. Assumed: each serves half of the WGPs.
+    .l1Bytes = 64 << 10,        // [isa]
+    .l1Rate = 256,              // Assumed: as the LDS, whose memory it shares.
+    .lastLevelMiB = 0,          // [wp]
+    .l1Latency = 118,           // Assumed: as MI355X.
+    .l2Latency = 564,           // Assumed: as MI355X's cache in the same place.
+    .lastLevelLatency = 1010,   // That of memory.
+    .memoryLatency = 1010,      // Assumed: as MI355X.
+    .l2ReadRate = 11250,        // [wp]: 27 TB/s at 2400 MHz, a peak.
+    .l2WriteRate = 5625,        // Assumed: half the peak of reads.
+    .fabricRate = 0,            // There is none.
+    .fabricAtomicRate = 0,      // Likewise.
+    .memoryGBPerSecond = 18460, // Assumed: MI300X's share of 23300 [wp].
+};
+
 constexpr MemoryParameters kRx6900Xt = {
     .computeUnits = 80,       // [specs]
     .dies = 1,                // [specs]
     .l1Bytes = 16 << 10,      // [specs]
+    .l1Rate = 64,             // [benches]: 50 to 65 measured.
     .lastLevelMiB = 128,      // [specs]
     .l1Latency = 73,          // [benches]
     .l2Latency = 221,         // [benches]
@@ -230,7 +275,8 @@ constexpr Family kFamilies[] = {
     {"gfx942", kCdna3Core, kMi300X},     {"gfx950", kCdna4Core, kMi355X},
     {"gfx10", kRdna2Core, kRx6900Xt},    {"gfx1100", kRdna3Core, kRx7900Xtx},
     {"gfx1101", kRdna3Core, kRx7900Xtx}, {"gfx1151", kRdna3Core, kRx7900Xtx},
-    {"gfx11", kRdna2Core, kRx7900Xtx},   {"gfx12", kRdna3Core, kRx9070Xt}};
+    {"gfx11", kRdna2Core, kRx7900Xtx},   {"gfx120", kRdna3Core, kRx9070Xt},
+    {"gfx125", kCdna5Core, kMi455X}};
 
 static const Family &getFamily(const Chip &chip) {
   for (const Family &family : kFamilies)

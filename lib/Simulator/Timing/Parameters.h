@@ -36,11 +36,16 @@ struct CoreParameters {
   unsigned ldsGranule;
   /// What a pair of SIMDs can send to the LDS in a clock, and get from it.
   unsigned ldsPortBytes;
+  /// How many accesses of different pairs of SIMDs the banks serve at once.
+  unsigned ldsBankSets;
   /// The clocks for which a matrix instruction keeps other vector instructions
   /// out, or 0 for all of its own.
   unsigned matrixIssueCycles;
   /// Whether f32 and f64 matrix instructions keep them out throughout.
   bool wideMatrixBlocks;
+  /// Whether a wave issues nothing during its matrix instruction, unless it has
+  /// set the bit of SCHED_MODE that allows it.
+  bool matrixStallsWave;
   /// From the end of a matrix instruction until a dot product or packed f32
   /// arithmetic can issue, or nothing if those can issue beside it.
   std::optional<unsigned> packedDelay;
@@ -61,6 +66,8 @@ struct MemoryParameters {
   /// The dies, each with an L2 of its own.
   unsigned dies;
   unsigned l1Bytes;
+  /// The bytes that it gives in a clock.
+  unsigned l1Rate;
   unsigned lastLevelMiB;
   unsigned l1Latency;
   unsigned l2Latency;
@@ -84,9 +91,6 @@ struct CommonParameters {
   unsigned ldsLatency;
   unsigned ldsQueueDepth;
   unsigned memoryQueueDepth;
-  /// What a CU's vector memory path takes in a clock.
-  unsigned addressLanes;
-  unsigned l1Rate;
   /// The L2 writes in pieces of this size, however few of their bytes change.
   unsigned writeBytes;
   unsigned atomicFactor;

@@ -71,11 +71,14 @@ void Recorder::noteLines(const Access &access, WaveRecord &record) const {
 void Recorder::noteAccess(Wave &wave, Access &access) {
   WaveRecord &record = current.waves[wave.index];
   Request &request = record.requests.back();
-  // The second access of a load to LDS is its store there.
+  waveEfforts[wave.index] +=
+      access.space == Space::Global || !request.width ? kAccessEffort : 0;
+  // The access to LDS of a copy comes after that to global memory.
   if (!request.width)
     request.kind = access.kind;
   if (request.kind == access.kind)
     request.width += access.width;
+  request.sharers = std::max<unsigned>(request.sharers, access.sharers);
 
   if (counter) {
     uint64_t before = result.counters.ldsCycles;
@@ -99,11 +102,19 @@ void Recorder::advance(Wave &wave) {
   unsigned index = slice.steps[begin].next;
   const Slice::Step &step = slice.steps[index];
   const Instruction &instruction = program.instructions[index];
+  WaveRecord &record = current.waves[wave.index];
+  // A wait's phase is known only once the wave has passed.
+  if (!record.stretches.empty() &&
+      wave.current->barrier == BarrierKind::Named &&
+      (wave.current->signalsBarrier || wave.current->awaitsBarrier)) {
+    record.phases.push_back(workgroup.barriers.getLatestPhase(wave));
+    if (wave.current->signalsBarrier)
+      record.signalledPhases.push_back(record.phases.back());
+  }
   wave.current = &instruction;
   wave.next = wave.current + 1;
   wave.instructionsRun += index + 1 - begin;
 
-  WaveRecord &record = current.waves[wave.index];
   if (record.stretches.empty() || record.stretches.back().end != begin)
     record.stretches.push_back({begin, begin});
   record.stretches.back().end = index + 1;
@@ -116,7 +127,7 @@ void Recorder::advance(Wave &wave) {
     instruction.execute(wave);
 
   uint64_t &effort = waveEfforts[wave.index];
-  effort += step.isRun + step.isLocated * kAccessEffort;
+  effort += step.isRun;
   if (effort > kMaxWaveEffort) {
     workgroup.abort(wave, Fault::EndlessKernel,
                     "runs for longer than the timing model can follow");

@@ -24,12 +24,14 @@ struct Stretch {
 struct Request {
   /// It touches this many of its wave's `lines`, from `firstLine` on.
   uint32_t firstLine = 0;
-  uint16_t numLines = 0;
+  uint32_t numLines = 0;
   /// The pieces that the L2 must write.
-  uint16_t numPieces = 0;
-  uint16_t bankCycles = 0;
+  uint32_t numPieces = 0;
+  uint32_t bankCycles = 0;
   /// The bytes of all its accesses, for one lane.
-  uint8_t width = 0;
+  uint32_t width = 0;
+  /// The workgroups among which a multicast load's cost in L2 is shared.
+  uint8_t sharers = 1;
   AccessKind kind = AccessKind::Load;
 };
 
@@ -39,6 +41,10 @@ struct WaveRecord {
   std::vector<Request> requests;
   /// Addresses divided by the size of a cache line.
   std::vector<uint64_t> lines;
+  /// The phase of each signal of a named barrier, and of each wait for one.
+  std::vector<Barriers::Phase> phases;
+  /// Those of the signals alone.
+  std::vector<Barriers::Phase> signalledPhases;
 };
 
 struct WorkgroupRecord {
@@ -62,6 +68,7 @@ public:
 
 private:
   void advance(Wave &wave) override;
+  bool isCutShort() const override { return current.isCut; }
   void noteAccess(Wave &wave, Access &access);
   void noteLines(const Access &access, WaveRecord &record) const;
 
