@@ -57,7 +57,7 @@ enum Role : uint8_t {
   Sources,
   /// The sources, less a carry or the mask of v_cndmask.
   Constants,
-  /// A and B of a matrix or dot instruction, with their scales; and its C.
+  /// A and B of a matrix or dot instruction, with an MFMA's scales; and its C.
   Factors,
   Addend,
   /// The data of a store of over 8 bytes that has no SGPR for its offset.

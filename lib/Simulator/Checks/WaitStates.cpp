@@ -150,7 +150,8 @@ Summary::Summary(const Instruction &instruction)
     return;
   }
   for (auto [position, operand] : llvm::enumerate(statement.operands)) {
-    if (!position || !operand.isRegister())
+    // A WMMA reads its scales as it issues.
+    if (!position || !operand.isRegister() || (kinds & Wmma && position > 3))
       continue;
     if (!(kinds & (ReadLane | WriteLane)))
       registers[position == 3 ? Addend : Factors].push_back(operand.range);

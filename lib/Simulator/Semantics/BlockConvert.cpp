@@ -145,11 +145,15 @@ bool ck::sim::decodeBlockConversion(Decoder &decoder) {
     op.scales = scale.range.first;
   if (op.widens)
     takeScaleSelection(decoder, op);
-  // The guide forbids a result that overlaps a source.
+  // The guide forbids a result that overlaps a source. AMD's own code narrows
+  // in place all the same.
+  bool isInPlace = !op.widens && op.result.first == op.source.first;
   if (scale.negate || scale.absolute ||
-      llvm::any_of(decoder.instruction.reads, [&](RegisterRange range) {
-        return range.first < op.result.end() && op.result.first < range.end();
-      }))
+      llvm::any_of(llvm::drop_begin(decoder.instruction.reads, isInPlace),
+                   [&](RegisterRange range) {
+                     return range.first < op.result.end() &&
+                            op.result.first < range.end();
+                   }))
     decoder.reject();
   decoder.instruction.kind = InstructionClass::Vector;
   decoder.instruction.crossLane = op.widens;
