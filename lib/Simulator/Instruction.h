@@ -90,6 +90,8 @@ enum Queue : uint8_t {
   ScalarQueue,
   FlatMemoryQueue,
   FlatLdsQueue,
+  /// Barrier instructions that set SCC.
+  BarrierQueue,
   kNumQueues
 };
 

@@ -179,11 +179,13 @@ WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
     observer->beginWorkgroup();
 
   while (!aborted && !order->isCancelled()) {
-    bool anyRunning = false;
-    for (const std::unique_ptr<Wave> &wave : waves) {
+    for (const std::unique_ptr<Wave> &wave : waves)
       resume(*wave);
-      anyRunning |= wave->state == Wave::Running;
-    }
+    // A named barrier may have woken a wave that has had its turn.
+    bool anyRunning =
+        llvm::any_of(waves, [](const std::unique_ptr<Wave> &wave) {
+          return wave->state == Wave::Running;
+        });
     if (!anyRunning && !aborted && !barriers.release())
       break;
   }

@@ -7,7 +7,7 @@ from ctypes import byref, c_float, c_size_t, c_void_p
 import numpy as np
 import pytest
 from foreign_cases import launch
-from hipsim import TRITON_TARGETS, TIMING_ON, TIMING_ONLY, aligned, wave_size
+from hipsim import TIMING_ON, TIMING_ONLY, TRITON_TARGETS, aligned, wave_size
 from toolchain import assemble
 
 # v1 and v2 are 4 and 16 times the lane, and v3 is a cache line for each.

@@ -23,6 +23,8 @@ static Action getWorkgroupAction(const Instruction &instruction) {
     if (wave.current->signalsBarrier)
       wave.group.barriers.signal(wave);
     wave.group.barriers.wait(wave);
+    // LLVM counts on this for the result of s_barrier_signal_isfirst.
+    wave.wait(BarrierQueue, 0);
     return false;
   };
 }
@@ -89,7 +91,7 @@ bool ck::sim::decodeBarrier(Decoder &decoder) {
 
   RegisterRange result = setsScc ? decoder.write({kScc}) : kDiscard;
   if (setsScc)
-    instruction.queue = ScalarQueue;
+    instruction.queue = BarrierQueue;
   instruction.execute = [=](Wave &wave) {
     if (!wave.group.speculating)
       wave.registers.set(result, action(wave, operand.get(wave)));

@@ -101,7 +101,7 @@ constexpr WaitCounter kWaitCounters[] = {
     {"loadcnt", {LoadQueue}},
     {"storecnt", {StoreQueue}},
     {"dscnt", {LdsQueue}},
-    {"kmcnt", {ScalarQueue}},
+    {"kmcnt", {ScalarQueue, BarrierQueue}},
     {"asynccnt", {AsyncLoadQueue, AsyncStoreQueue}},
     {"tensorcnt", {TensorQueue}},
     // Only the replay of an access after a page fault needs this.
