@@ -44,8 +44,31 @@ private:
 };
 } // namespace
 
+/// Counts the lines of the first `count` lanes, none of which is clipped, or
+/// returns 0 unless their addresses ascend.
+[[gnu::always_inline]] static inline unsigned
+countAscendingLines(const Access &access, size_t count, unsigned shift) {
+  const uint64_t *addresses = access.addresses.data();
+  uint64_t reach = access.width - 1, descents = 0;
+  uint64_t lines =
+      1 + ((addresses[0] + reach) >> shift) - (addresses[0] >> shift);
+  for (size_t lane = 1; lane < count; ++lane) {
+    uint64_t first = addresses[lane] >> shift;
+    uint64_t gap = first - ((addresses[lane - 1] + reach) >> shift);
+    descents |= gap;
+    lines += (gap != 0) + ((addresses[lane] + reach) >> shift) - first;
+  }
+  return descents >> 63 ? 0 : lines;
+}
+
 unsigned Counter::countLines(const Access &access) const {
   // Addresses usually ascend, and then only neighbours can share a line.
+  if (access.lanes && !(access.lanes & (access.lanes + 1)) &&
+      !access.clippedLanes) {
+    unsigned lines = Vectorized<countAscendingLines>::call(
+        access, std::bit_width(access.lanes), lineShift);
+    return lines ? lines : countScatteredLines(access);
+  }
   unsigned count = 0;
   bool ascends = true;
   int64_t previous = -1;
@@ -100,9 +123,10 @@ void Counter::onAccess(Wave &wave, const Access &access) {
     return;
   }
   case Space::Lds: {
-    LdsBanks::Cost cost = wave.current->queue == TensorQueue
-                              ? banks.getDenseCost(bytes)
-                              : banks.getCost(access);
+    LdsBanks::Cost cost =
+        wave.current->queue == TensorQueue
+            ? banks.getDenseCost(bytes)
+            : banks.getCost(access, program.getIndex(*wave.current));
     counters.ldsBytes += bytes;
     counters.ldsCycles += cost.cycles;
     getSite(wave).ldsConflictCycles += cost.conflictCycles;

@@ -61,7 +61,7 @@ struct RegisterRange {
   Register end() const { return first + count; }
 };
 
-enum class InstructionClass {
+enum class InstructionClass : uint8_t {
   Scalar,
   Vector,
   Matrix,
@@ -134,12 +134,11 @@ struct Listing {
 struct Instruction : Listing {
   using AccessVisitor = llvm::function_ref<void(Access &)>;
 
-  std::function<void(Wave &)> execute;
+  // What every execution looks at comes first, in two lines of the host's
+  // cache.
+  alignas(64) std::function<void(Wave &)> execute;
   /// The burst that it starts, if any.
   std::unique_ptr<Burst> burst;
-  /// In gfx9's indexing mode: returns the instruction that it amounts to with
-  /// the wave's present index. Null otherwise.
-  std::function<const Instruction &(const Wave &)> applyIndex;
 
   InstructionClass kind = InstructionClass::Other;
   /// A lane's result may depend on other lanes, active or not.
@@ -148,18 +147,12 @@ struct Instruction : Listing {
   bool merges = false;
   /// It copies data, and with them the knowledge of which bits are undefined.
   bool movesUndefinedBits = false;
-
   /// It is a compare-and-swap. Compilers build other atomics from a loop around
   /// one, which starts with a plain load.
   bool comparesAndSwaps = false;
   /// Its cache policy shows it to other workgroups, or them to it, as that of
   /// an atomic load or store does.
   bool isCoherent = false;
-
-  BarrierKind barrier = BarrierKind::None;
-  bool signalsBarrier = false;
-  bool awaitsBarrier = false;
-
   /// The queue that it joins.
   Queue queue = NoQueue;
   /// The queue that covers its LDS access. Only flat instructions join two.
@@ -168,7 +161,11 @@ struct Instruction : Listing {
   SmallVector<RegisterRange, 4> reads;
   SmallVector<RegisterRange, 2> writes;
   /// Those of `reads` that decide where memory is accessed.
-  SmallVector<RegisterRange, 4> addressReads;
+  SmallVector<RegisterRange, 2> addressReads;
+
+  /// In gfx9's indexing mode: returns the instruction that it amounts to with
+  /// the wave's present index. Null otherwise.
+  std::function<const Instruction &(const Wave &)> applyIndex;
   /// Shows the vector accesses that `execute` would make, and moves no data.
   /// Null if there are none.
   std::function<void(Wave &, AccessVisitor)> locate;
@@ -176,6 +173,9 @@ struct Instruction : Listing {
   /// For a wait: how many operations of each queue may stay unfinished.
   SmallVector<std::pair<Queue, unsigned>, 0> waits;
   unsigned matrixCycles = 0;
+  BarrierKind barrier = BarrierKind::None;
+  bool signalsBarrier = false;
+  bool awaitsBarrier = false;
 
   /// Where it may branch to, unless a register says that.
   std::optional<uint64_t> target;
@@ -203,6 +203,8 @@ struct Program {
   bool comparesAndSwaps = false;
   bool copiesAsynchronously = false;
   bool usesNamedBarriers = false;
+  /// Whether any instruction has `applyIndex`.
+  bool indexesRegisters = false;
 
   /// Returns the first and the end of the registers that it can reach, for the
   /// scalars with the VGPRs, and for the AGPRs.

@@ -130,28 +130,37 @@ bool LdsBanks::Pattern::operator==(const Pattern &other) const {
   return !differences;
 }
 
-LdsBanks::Cost LdsBanks::lookUp(LdsBanks &banks, const Access &access) {
+LdsBanks::Cost LdsBanks::lookUp(LdsBanks &banks, const Access &access,
+                                unsigned site) {
   constexpr unsigned kMaxPatterns = 256;
   Pattern pattern;
   pattern.lanes = access.lanes;
   pattern.width = access.width;
   pattern.isLoad = access.kind == AccessKind::Load;
   normalize(access, pattern.addresses);
-  if (banks.latest && banks.latest->first == pattern)
-    return banks.latest->second;
+  unsigned &index = banks.bySite[site];
+  if (index < banks.known.size() && banks.known[index].first == pattern)
+    return banks.known[index].second;
 
-  if (banks.recent.size() >= kMaxPatterns)
-    banks.recent.clear();
-  banks.latest = &banks.recent[pattern.hash()];
-  if (banks.latest->first != pattern)
-    *banks.latest = {pattern, banks.computeCost(access)};
-  return banks.latest->second;
+  if (banks.known.size() >= kMaxPatterns) {
+    banks.known.clear();
+    banks.byHash.clear();
+  }
+  index = banks.byHash.try_emplace(pattern.hash(), banks.known.size())
+              .first->second;
+  if (index == banks.known.size())
+    banks.known.emplace_back();
+  if (banks.known[index].first != pattern)
+    banks.known[index] = {pattern, banks.computeCost(access)};
+  return banks.known[index].second;
 }
 
 LdsBanks::Cost LdsBanks::getDenseCost(unsigned bytes) const {
   return {unsigned(llvm::divideCeil(bytes, 4 * getNumBanks(banking))), 0};
 }
 
-LdsBanks::Cost LdsBanks::getCost(const Access &access) {
-  return Vectorized<lookUp>::call(*this, access);
+LdsBanks::Cost LdsBanks::getCost(const Access &access, unsigned site) {
+  if (site >= bySite.size())
+    bySite.resize(site + 1);
+  return Vectorized<lookUp>::call(*this, access, site);
 }

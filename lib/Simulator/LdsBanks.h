@@ -27,7 +27,8 @@ public:
 
   explicit LdsBanks(LdsBanking banking) : banking(banking) {}
 
-  Cost getCost(const Access &access);
+  /// `site` is a small number for the instruction.
+  Cost getCost(const Access &access, unsigned site);
   /// The tensor DMA is taken to use all banks in each cycle.
   Cost getDenseCost(unsigned bytes) const;
 
@@ -44,15 +45,17 @@ private:
     [[gnu::always_inline]] inline bool operator==(const Pattern &other) const;
   };
 
-  [[gnu::always_inline]] static inline Cost lookUp(LdsBanks &banks,
-                                                   const Access &access);
+  [[gnu::always_inline]] static inline Cost
+  lookUp(LdsBanks &banks, const Access &access, unsigned site);
   Cost computeCost(const Access &access) const;
 
   LdsBanking banking;
-  /// A loop repeats a few patterns, so their costs are kept, by hash.
-  llvm::DenseMap<uint64_t, std::pair<Pattern, Cost>> recent;
-  /// The entry of the latest access, which the next one tends to share.
-  std::pair<Pattern, Cost> *latest = nullptr;
+  /// A loop repeats a few patterns, so their costs are kept.
+  std::vector<std::pair<Pattern, Cost>> known;
+  /// Indices into `known`: by hash, and for each site that of its latest
+  /// access, which the next one tends to share.
+  llvm::DenseMap<uint64_t, unsigned> byHash;
+  std::vector<unsigned> bySite;
 };
 
 } // namespace ck::sim

@@ -114,6 +114,7 @@ Program::Program(const Kernel &kernel) {
     comparesAndSwaps |= instruction.comparesAndSwaps;
     copiesAsynchronously |= isAsynchronous(instruction.queue);
     usesNamedBarriers |= instruction.barrier == BarrierKind::Named;
+    indexesRegisters |= bool(instruction.applyIndex);
     // Relative indexing can reach any register.
     if (instruction.applyIndex ||
         (instruction.movesUndefinedBits &&

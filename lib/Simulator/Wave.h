@@ -65,11 +65,13 @@ public:
   /// Returns the lanes in which `range` has undefined bits. For a scalar, that
   /// is all or none.
   LaneMask getLanes(RegisterRange range) const {
-    LaneMask result = 0;
-    for (Register reg = range.first; reg < range.end(); ++reg)
-      result |= (range.halves & LowHalf ? lanes[reg][0] : 0) |
-                (range.halves & HighHalf ? lanes[reg][1] : 0);
-    return result;
+    using Both [[gnu::vector_size(16)]] = LaneMask;
+    Both any = {};
+#pragma GCC unroll 1
+    for (size_t reg = range.first; reg < range.end(); ++reg)
+      any |= __builtin_bit_cast(Both, lanes[reg]);
+    return (range.halves & LowHalf ? any[0] : 0) |
+           (range.halves & HighHalf ? any[1] : 0);
   }
 
   void define(RegisterRange range, LaneMask active = ~LaneMask(0)) {

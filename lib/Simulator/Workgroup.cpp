@@ -25,8 +25,10 @@ Workgroup::Workgroup(const Launch &launch, WaveDriver *driver)
     if (isChecked())
       waves.back()->undefined = std::make_unique_for_overwrite<UndefinedBits>();
   }
-  if (!driver)
+  if (!driver) {
     observers.push_back(createCounter(launch, result.counters));
+    burstExecutions.resize(launch.kernel.program->instructions.size());
+  }
   if (isChecked()) {
     observers.push_back(createRegisterCountChecker(launch));
     observers.push_back(createHazardReporter(*launch.kernel.hazards));
@@ -90,18 +92,24 @@ static void issue(Wave &wave, Queue queue) {
   wave.wait(queue, isShort ? 15 : 63);
 }
 
-/// Counts the wave's next instructions as run.
-inline void Workgroup::countExecutions(Wave &wave, unsigned count) {
-  wave.instructionsRun += count;
-  unsigned first = launch.kernel.program->getIndex(*wave.next);
-  for (size_t index = first; index < first + count; ++index)
-    ++result.counters.sites[index].executions;
+/// Adds the executions of each burst to those of its instructions.
+void Workgroup::countBursts() {
+  for (auto [first, executions] : llvm::enumerate(burstExecutions)) {
+    if (!executions)
+      continue;
+    unsigned size = launch.kernel.program->instructions[first].burst->size;
+    for (size_t index = first; index < first + size; ++index)
+      result.counters.sites[index].executions += executions;
+    executions = 0;
+  }
 }
 
 inline void Workgroup::interpret(Wave &wave) {
-  countExecutions(wave, 1);
+  ++wave.instructionsRun;
+  ++result.counters.sites[launch.kernel.program->getIndex(*wave.next)]
+        .executions;
   wave.current = wave.next++;
-  if (wave.current->applyIndex)
+  if (launch.kernel.program->indexesRegisters && wave.current->applyIndex)
     wave.current = &wave.current->applyIndex(wave);
   const Instruction &instruction = *wave.current;
   // A wait leaves nothing to check.
@@ -131,7 +139,17 @@ inline void Workgroup::interpret(Wave &wave, const Burst &burst) {
       watching.push_back(observer);
   bool isDefined = !definedness || DefinednessChecker::coversBurst(wave, burst);
 
-  countExecutions(wave, burst.size);
+  wave.instructionsRun += burst.size;
+  ++burstExecutions[launch.kernel.program->getIndex(*wave.next)];
+  if (isDefined && watching.empty()) {
+    // No instruction of a burst looks at `next`, but a finding needs `current`.
+    for (const Instruction &instruction : ArrayRef(wave.next, burst.size)) {
+      wave.current = &instruction;
+      instruction.execute(wave);
+    }
+    wave.next += burst.size;
+    return;
+  }
   for (const Instruction &instruction : ArrayRef(wave.next, burst.size)) {
     wave.current = &instruction;
     wave.next = &instruction + 1;
@@ -190,6 +208,7 @@ WorkgroupResult Workgroup::run(Dim3 newId, GridOrder &newOrder) {
       break;
   }
 
+  countBursts();
   result.counters.workgroups = 1;
   result.counters.waves = waves.size();
   return std::exchange(result, {});

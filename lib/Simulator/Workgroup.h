@@ -103,7 +103,7 @@ public:
 private:
   static constexpr unsigned kMaxObservers = 6;
 
-  void countExecutions(Wave &wave, unsigned count);
+  void countBursts();
   void switchAllocation(uint64_t address);
   void resume(Wave &wave);
   [[gnu::always_inline]] inline void interpret(Wave &wave);
@@ -116,6 +116,8 @@ private:
   /// Null if checks are off.
   std::unique_ptr<DefinednessChecker> definedness;
   Allocation *recent = nullptr;
+  /// By the index of a burst's first instruction.
+  std::vector<uint64_t> burstExecutions;
 
   Dim3 id = {};
   GridOrder *order = nullptr;

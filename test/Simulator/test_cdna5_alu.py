@@ -49,7 +49,8 @@ def add_saturating(a, b):
             lambda a, b, c: a ^ b,
         ),
         (
-            "s_mov_b32 s20, 0xffff; v_dual_cndmask_b32 v70, v10, v11, s20 :: v_dual_mov_b32 v4, v13",
+            """s_mov_b32 s20, 0xffff
+            v_dual_cndmask_b32 v70, v10, v11, s20 :: v_dual_mov_b32 v4, v13""",
             lambda a, b, c: np.where(LANE < 16, b, a),
         ),
         ("v_permlane_bcast_b32 v70, v10, 11, 8", lambda a, b, c: a[LANE // 8 * 8 + 3]),
@@ -60,7 +61,8 @@ def add_saturating(a, b):
         # A literal of 64 bits is not extended, whatever its value.
         ("v_max_i64 v[70:71], 0xffffff9c, -1; v_mov_b32 v70, v71", lambda a, b, c: -1 + 0 * LANE),
         (
-            "v_mov_b64 v[4:5], 0xfffffff0; v_cmp_lt_i64 vcc_lo, 0xffffffe0, v[4:5]; v_mov_b32 v70, vcc_lo",
+            "v_mov_b64 v[4:5], 0xfffffff0;"
+            "v_cmp_lt_i64 vcc_lo, 0xffffffe0, v[4:5]; v_mov_b32 v70, vcc_lo",
             lambda a, b, c: -1 + 0 * LANE,
         ),
         ("v_mov_b32 v70, 1; s_add_pc_i64 4; v_mov_b32 v70, 2", lambda a, b, c: 1 + 0 * LANE),

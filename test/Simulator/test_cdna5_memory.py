@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hipsim import TIMING_ON
+from hipsim import TIMING_ON, aligned
 from lanes import compute, random_words, run_lanes
 from toolchain import assemble
 
@@ -21,7 +21,8 @@ def describe_buffer(size, last=0):
     [
         # The vector offset is signed, and only it is scaled.
         (
-            "v_sub_nc_u32 v4, 0, v0; global_load_b64 v[70:71], v4, s[12:13] offset:400 scale_offset",
+            """v_sub_nc_u32 v4, 0, v0
+            global_load_b64 v[70:71], v4, s[12:13] offset:400 scale_offset""",
             100 - 2 * LANE,
         ),
         ("flat_load_b32 v70, v0, s[12:13] scale_offset", LANE),
@@ -288,7 +289,7 @@ def test_time_of_a_tensor_load_is_that_of_its_bytes(sim):
 
     def get_cycles(rows):
         body = describe_tile(SOURCE, 0, [1024, rows], [1024, rows], [0], 1) + LOAD
-        outcome = run(sim, body, buffers(), lds=1 << 18, timing=TIMING_ON)
+        outcome = run(sim, body, [*map(aligned, buffers())], lds=1 << 18, timing=TIMING_ON)
         return outcome.expect_clean().timing["cycles"]
 
     assert get_cycles(256) - get_cycles(128) == pytest.approx(128 * 1024 / 256, rel=0.02)

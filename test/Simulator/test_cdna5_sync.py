@@ -76,7 +76,8 @@ def test_time_at_a_named_barrier(sim):
     """Wave 1 sleeps before the barrier and another wave after it. Only its partner's sleep adds."""
 
     def sleep_in(wave, label):
-        return f"s_bfe_u32 s22, ttmp8, 0x50019; s_cmp_eq_u32 s22, {wave}; s_cbranch_scc0 {label}; s_sleep 20; {label}:"
+        return f"""s_bfe_u32 s22, ttmp8, 0x50019; s_cmp_eq_u32 s22, {wave}
+            s_cbranch_scc0 {label}; s_sleep 20; {label}:"""
 
     def time(late):
         barrier = f"{sleep_in(1, 'x')} s_barrier_signal m0; s_barrier_wait 1; {sleep_in(late, 'y')}"

@@ -209,6 +209,7 @@ def test_barrier_that_a_wave_skips(check):
         ("global_store_dword v1, v0, s[10:11] offset:0", ":0", ":-4", "lane 0.*offset -4 of"),
         ("s_load_dwordx2 s[20:21], s[8:9], 4088", "4088", "4092", "offset 4092"),
         ("ds_write_b32 v1, v0 offset:768", "768", "770", "lane 63.*1024 bytes of LDS"),
+        ("v_mov_b32 v2, 0x7fffffff; ds_write_b32 v2, v0 offset:8", "0x7", "0xe", "bytes of LDS"),
         ("ds_read2_b32 v[2:3], v1 offset1:192", "192", "193", "reads 4 bytes outside"),
         ("scratch_store_dword off, v0, off offset:12", "12", "16", "16 bytes of scratch"),
     ],

@@ -59,12 +59,18 @@ private:
     /// The latest load into each half of each register.
     std::array<std::array<Ticket, 2>, kNumRegisters> loads;
     /// False once those loads are known to have finished.
-    std::array<bool, kNumRegisters> suspect = {};
+    std::array<bool, kNumRegisters + 7> suspect = {};
     /// By queue, those that another queue may overtake.
     std::array<std::deque<LdsUse>, kNumOrderedQueues> ldsUses;
     /// A bit for each queue that has any.
     unsigned ldsQueues = 0;
 
+    /// A quick test of eight registers at once, for which `suspect` is padded.
+    bool mayBePending(RegisterRange range) const {
+      uint64_t flags = 0;
+      memcpy(&flags, &suspect[range.first], sizeof flags);
+      return range.count > 8 || flags << (64 - 8 * range.count);
+    }
     bool isPending(const Wave &wave, Register reg) {
       if (!suspect[reg])
         return false;
@@ -120,9 +126,10 @@ void WaitChecker::beforeInstruction(Wave &wave) {
   resultQueue = wave.current->queue;
   auto checkAll = [&](ArrayRef<RegisterRange> ranges, bool isWrite) {
     for (RegisterRange range : ranges)
-      for (Register reg = range.first; reg < range.end(); ++reg)
-        if (state.isPending(wave, reg))
-          check(wave, reg, range.halves, isWrite);
+      if (state.mayBePending(range))
+        for (Register reg = range.first; reg < range.end(); ++reg)
+          if (state.isPending(wave, reg))
+            check(wave, reg, range.halves, isWrite);
   };
   checkAll(wave.current->reads, /*isWrite=*/false);
   checkAll(wave.current->writes, /*isWrite=*/true);

@@ -78,7 +78,7 @@ public:
     return instruction.writes.emplace_back(range);
   }
   /// Notes that all that was read so far makes up an address.
-  void markAddress() { instruction.addressReads = instruction.reads; }
+  void markAddress() { instruction.addressReads.assign(instruction.reads); }
   RegisterRange getMaskRange(Register first) const {
     return {first, waveSize / 32};
   }

@@ -89,12 +89,16 @@ static bool decodeLoadOrStore(Decoder &decoder, StringRef name) {
       auto loadPart = [&](unsigned part, Payload &payload) {
         Access access = LdsAddress{base, offsets[part]}.getAccess(
             wave, AccessKind::Load, format->width);
+        if (format->width < 4 || format->transposedBits)
+          payload.bits = {};
         load(wave, access, payload);
+        forEachLane(wave.getExec() & ~access.lanes,
+                    [&](unsigned lane) { payload.bits[lane] = {}; });
       };
-      Payload first;
+      Payload first(Payload::Unset{});
       loadPart(0, first);
       if (isTwofold) {
-        Payload second;
+        Payload second(Payload::Unset{});
         loadPart(1, second);
         writeRegisters(wave, result + format->getNumRegisters(), *format,
                        second);
@@ -121,7 +125,7 @@ static bool decodeLoadOrStore(Decoder &decoder, StringRef name) {
     sources.push_back(takeStoreSource(decoder, *format));
   decoder.instruction.execute = [=](Wave &wave) {
     for (auto [source, offset] : llvm::zip_equal(sources, offsets)) {
-      Payload payload;
+      Payload payload(Payload::Unset{});
       readRegisters(wave, source, *format, payload);
       Access access = LdsAddress{base, offset}.getAccess(
           wave, AccessKind::Store, format->width);

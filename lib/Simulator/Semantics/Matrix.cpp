@@ -287,19 +287,30 @@ CK_INLINE void multiply(Wave &wave, const Multiplication &mul) {
     storeSums(wave, mul, sums.data());
 }
 
+CK_INLINE bool halvesAgree(const Wave &wave, const Multiplication &mul) {
+  using Half [[gnu::vector_size(64)]] = U32;
+  Half differences = {};
+  for (const Factor &factor : mul.factors) {
+    for (size_t reg = factor.registers.first; reg < factor.registers.end();
+         ++reg) {
+      Half halves[2];
+      memcpy(halves, &wave.registers[reg], sizeof halves);
+      differences |= halves[0] ^ halves[1];
+    }
+  }
+  return !__builtin_reduce_or(differences);
+}
+
 /// gfx11 may take an element of A or B from either half of the wave.
-static void checkHalvesAgree(Wave &wave, const Multiplication &mul) {
+static void reportHalves(Wave &wave, const Multiplication &mul) {
   for (const Factor &factor : mul.factors) {
     for (Register reg = factor.registers.first; reg < factor.registers.end();
          ++reg) {
       const Row &row = wave.registers[reg];
-      U32 differences = 0;
-      for (size_t lane = 0; lane < 16; ++lane)
-        differences |= row[lane] ^ row[lane + 16];
-      if (!differences)
-        continue;
       unsigned lane =
           std::mismatch(&row[0], &row[16], &row[16]).first - &row[0];
+      if (lane == 16)
+        continue;
       return wave.group.report(wave, Fault::Ambiguous, lane + 16,
                                "needs " + getRegisterName(reg) +
                                    " to equal that of lane " + Twine(lane));
@@ -313,8 +324,9 @@ std::function<void(Wave &)> ck::sim::makeExecutor(Multiplication mul) {
                  ? Vectorized<multiply<F64>>::call
                  : Vectorized<multiply<F32>>::call;
   return [run, mul = std::move(mul)](Wave &wave) {
-    if (mul.unit == Rdna3 && wave.group.isChecked())
-      checkHalvesAgree(wave, mul);
+    if (mul.unit == Rdna3 && wave.group.isChecked() &&
+        !Vectorized<halvesAgree>::call(wave, mul))
+      reportHalves(wave, mul);
     if (mul.unit == Cdna5 && !wave.isFullyActive() && wave.group.isChecked())
       wave.group.report(wave, Fault::Ambiguous, firstLane(~wave.getExec()),
                         "needs all lanes to be active");

@@ -91,6 +91,11 @@ private:
     return lane * laneStride + access.addresses[lane];
   }
 
+  bool isKnownDefined() const {
+    return memory.undefined.empty() ||
+           (access.space == Space::Lds && memory.isKnownDefined(access.end));
+  }
+
   /// Calls `function` with each lane, its offset and the constant width.
   template <typename Function>
   [[gnu::always_inline]] inline void forEachPiece(Function function) const;
@@ -136,7 +141,9 @@ LocalAccess::LocalAccess(Wave &wave, Access &access)
       if (access.addresses[lane] + access.width <= size)
         return;
       dropLane(access, lane);
-      if (wave.group.isChecked())
+      bool isMasked = isLds && access.kind == AccessKind::Store &&
+                      isMaskedLdsAddress(access.addresses[lane]);
+      if (wave.group.isChecked() && !isMasked)
         wave.group.report(wave, Fault::OutOfBounds, lane,
                           getVerb(access.kind) + " " + Twine(access.width) +
                               " bytes outside the kernel's " + Twine(size) +
@@ -179,8 +186,7 @@ void LocalAccess::scatter(const LaneData &from, std::vector<U8> &to) const {
 
 void LocalAccess::load(Payload &payload) const {
   gather(memory.bytes, payload.bits);
-  if (memory.undefined.empty() ||
-      (access.space == Space::Lds && memory.isKnownDefined(access.end)))
+  if (isKnownDefined())
     return;
   using Shadow [[gnu::vector_size(16)]] = U64;
   Shadow any = {};
@@ -197,7 +203,7 @@ void LocalAccess::load(Payload &payload) const {
 void LocalAccess::store(const Payload &payload) const {
   static constexpr LaneData kAllDefined = {};
   scatter(payload.bits, memory.bytes);
-  if (memory.undefined.empty())
+  if (payload.hasUndefined ? memory.undefined.empty() : isKnownDefined())
     return;
   scatter(payload.hasUndefined ? payload.undefined : kAllDefined,
           memory.undefined);
@@ -301,12 +307,15 @@ GlobalAccess::GlobalAccess(Wave &wave, Access &access)
 void GlobalAccess::load(Payload &payload) const {
   if (only) {
     withWidth(access.width, [&](auto width) {
-      forEachLane(access.lanes,
-                  [&to = payload.bits, &from = access.addresses, width,
-                   start = only->address,
-                   host = only->getHostPointer(only->address)](unsigned lane) {
-                    memcpy(to[lane].data(), host + (from[lane] - start), width);
-                  });
+      forEachLane(access.lanes, [&to = payload.bits, &from = access.addresses,
+                                 width, start = only->address,
+                                 host = only->getHostPointer(only->address)](
+                                    unsigned lane) {
+        const U8 *source = host + (from[lane] - start);
+        memcpy(to[lane].data(), source, width);
+        // A loop along a row needs the next line soon.
+        __builtin_prefetch(source + 64, /*write=*/0, /*locality=*/2);
+      });
     });
   } else {
     forEachLane(access.lanes, [&](unsigned lane) {

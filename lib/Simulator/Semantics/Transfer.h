@@ -20,7 +20,11 @@ namespace ck::sim {
 
 /// Data on their way between registers and memory.
 struct Payload {
+  /// For data that will all be filled in, which need no zeros first.
+  struct Unset {};
+
   Payload() : bits() {}
+  explicit Payload(Unset) {}
 
   /// Returns `undefined`, which is made valid first.
   LaneData &editUndefined() {
@@ -78,6 +82,12 @@ struct AtomicOp {
 
 /// Looks up the end of a mnemonic, such as "add_x2" or "cmpswap_b32".
 const AtomicOp *findAtomicOp(StringRef name);
+
+/// Whether a lane is turned off by its LDS address. Triton gives such lanes the
+/// greatest int, to which an instruction may add its offset.
+inline bool isMaskedLdsAddress(U64 address) {
+  return address - INT32_MAX <= UINT16_MAX;
+}
 
 /// These report lanes that are out of bounds, and drop them from `access`. A
 /// load leaves the payload alone wherever it reads nothing.

@@ -108,12 +108,10 @@ std::pair<Access, Access> VectorMemoryOp::getAsyncAccesses(Wave &wave) const {
   forEachSpace(wave, [&](Access &access) { global = access; });
   Access local(Space::Lds, isLoad ? AccessKind::Store : AccessKind::Load,
                format.width, global.lanes);
-  unsigned maxLdsBytes = wave.group.launch.getChip().architecture.maxLdsBytes;
   for (unsigned lane = 0; lane < wave.size; ++lane) {
     local.addresses[lane] =
         U32(wave.registers[ldsAddresses][lane] + addressing.immediate);
-    // Compilers mask a lane of a load with an address that no LDS has.
-    if (isLoad && local.addresses[lane] >= maxLdsBytes)
+    if (isLoad && isMaskedLdsAddress(local.addresses[lane]))
       local.lanes &= ~(LaneMask(1) << lane);
   }
   global.lanes = local.lanes;
