@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hipsim import TIMING_ON, aligned
+from hipsim import TIMING_ON, TIMING_ONLY, aligned
 from lanes import compute, random_words, run_lanes
 from toolchain import assemble
 
@@ -293,3 +293,18 @@ def test_time_of_a_tensor_load_is_that_of_its_bytes(sim):
         return outcome.expect_clean().timing["cycles"]
 
     assert get_cycles(256) - get_cycles(128) == pytest.approx(128 * 1024 / 256, rel=0.02)
+
+
+@pytest.mark.parametrize(("mask", "bytes_per_cycle"), [(0, 11250 / 128), (3, 2 * 11250 / 128)])
+def test_multicast_shares_a_read_of_l2(sim, mask, bytes_per_cycle):
+    """128 WGPs share an L2. The launch takes its clusters from the kernel's metadata."""
+
+    def get_cycles(rows):
+        body = describe_tile(SOURCE, 0, [1024, rows], [1024, rows], [0], 1, flags=mask) + LOAD
+        text = body.replace(";", "\n")
+        code = assemble(TARGET, text, lds=1 << 18, metadata=".cluster_dims: [2, 1, 1],")
+        arrays = [*map(aligned, buffers())]
+        outcome = sim.run(TARGET, code, arrays, grid=256, block=32, timing=TIMING_ONLY)
+        return outcome.expect_clean().timing["cycles"]
+
+    assert get_cycles(256) - get_cycles(128) == pytest.approx(128 * 1024 / bytes_per_cycle, 0.02)

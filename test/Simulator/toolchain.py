@@ -85,7 +85,7 @@ def compile_for_host(source):
     return ctypes.CDLL(str(cached("simulator-tests", (flags, source), build) / "a.so"))
 
 
-def assemble(target, body, *, pointers=2, lds=0, vgprs=128, sgprs=64, directives=""):
+def assemble(target, body, *, pointers=2, lds=0, vgprs=128, sgprs=64, directives="", metadata=""):
     """Wraps assembly in a kernel whose arguments are pointers.
 
     The body finds them from s[8:9] on, the workgroup's x id in s2 (before gfx12) and the
@@ -124,7 +124,7 @@ def assemble(target, body, *, pointers=2, lds=0, vgprs=128, sgprs=64, directives
         .end_amdhsa_kernel
         .amdgpu_metadata
         {{amdhsa.version: [1, 2], amdhsa.kernels: [{{
-            .name: kernel, .symbol: kernel.kd, .args: [{", ".join(arguments)}],
+            {metadata} .name: kernel, .symbol: kernel.kd, .args: [{", ".join(arguments)}],
             .kernarg_segment_size: {8 * pointers}, .kernarg_segment_align: 8,
             .group_segment_fixed_size: {lds}, .private_segment_fixed_size: 0,
             .wavefront_size: {wave_size(target)}, .max_flat_workgroup_size: 1024,

@@ -96,7 +96,7 @@ void NamedBarrierRaceChecker::onAccess(Wave &wave, const Access &access) {
       for (unsigned other = 0; other < numWaves; ++other)
         for (Mark mark : byWave[other])
           if (mark.number > clock[other][mark.queue] && other != wave.index &&
-              canRace(use, Use(mark.use)) && !(agrees && mark.use == Store))
+              canRace(use, Use(mark.use)) && (!agrees || mark.use != Store))
             group.report(wave, Fault::LdsRace, lane,
                          kVerbs[use] + " LDS that wave " + Twine(other) + " " +
                              kVerbs[mark.use] +

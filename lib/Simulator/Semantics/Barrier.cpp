@@ -72,17 +72,17 @@ bool ck::sim::decodeBarrier(Decoder &decoder) {
   bool synchronizes = instruction.signalsBarrier || instruction.awaitsBarrier;
   I16 number = operand.constant;
   Action action = nullptr;
+  bool hasOtherBarriers = decoder.chip.isAtLeast(Generation::Gfx125);
   if (number == kWorkgroupBarrier && synchronizes) {
     instruction.barrier = BarrierKind::Workgroup;
     action = getWorkgroupAction(instruction);
-  } else if (!decoder.chip.isAtLeast(Generation::Gfx125)) {
-    decoder.reject();
-  } else if (number == kClusterBarrier && synchronizes && !setsScc) {
+  } else if (hasOtherBarriers && number == kClusterBarrier && synchronizes &&
+             !setsScc) {
     // The workgroups of a cluster run one after another, and each makes its own
     // multicast loads.
     instruction.barrier = BarrierKind::Cluster;
     action = [](Wave &, U32) { return false; };
-  } else if (number >= 0) {
+  } else if (hasOtherBarriers && number >= 0) {
     instruction.barrier = BarrierKind::Named;
     action = getNamedAction(verb);
   } else {

@@ -209,14 +209,16 @@ static bool decodeHardwareRegister(Decoder &decoder) {
       HardwareField::parse(decoder.takeText("hwreg").value_or(""));
   if (!field) {
     decoder.reject();
-  } else if (name == "s_getreg_b32") {
+    return true;
+  }
+  if (name == "s_getreg_b32") {
     decodeHardwareRead(decoder, *field);
   } else if (field->name == "MODE") {
     decodeModeWrite(decoder, field->offset, field->size);
   } else if (field->name.starts_with("FLAT_SCR") ||
              field->name == "SCHED_MODE") {
-    // Only the timing model looks at SCHED_MODE.
-    // Each wave's scratch is its own, wherever FLAT_SCR points.
+    // Each wave's scratch is its own, wherever FLAT_SCR points. Only the timing
+    // model looks at SCHED_MODE.
     decoder.takeScalarSource();
     decoder.instruction.execute = [](Wave &) {};
   } else {

@@ -222,7 +222,7 @@ static void decodeWmmaScales(Decoder &decoder, Multiplication &mul) {
 
     unsigned blocks = index ? 1 : mul.op->blocks;
     for (unsigned block = 0; block < blocks; ++block)
-      for (U8 run = 0; run < mul.op->depth / scales.depth; ++run)
+      for (unsigned run = 0; run < mul.op->depth / scales.depth; ++run)
         scales.places.push_back({U8(run / 4),
                                  U8(16 * (blocks > 1 ? block : half)),
                                  U8(scales.first ? run % 4 : 0)});
