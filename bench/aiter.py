@@ -1,7 +1,8 @@
-"""Holds the simulator and its timing model to AITER's kernels that have published times.
+"""Holds the simulator and its timing model to AITER's kernels.
 
 python bench/aiter.py check PATH/TO/aiter    runs each with checks on, and compares with NumPy
 python bench/aiter.py times PATH/TO/aiter    sets modelled times beside the published ones
+python bench/aiter.py gfx1250 PATH/TO/aiter  checks the GEMMs for gfx1250, and models large ones
 """
 
 import argparse
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from aiter_kernels import launcher
+from aiter_kernels import clustered, launcher
 from aiter_kernels.checkout import Measurement, read_measurements
 from aiter_kernels.problems import Array, Kernel, Problem
 from aiter_kernels.repairs import repair
@@ -26,6 +27,7 @@ from scipy.optimize import least_squares
 TOLERANCE = 0.01
 ROWS_PER_KERNEL = 16
 COMPUTE_UNITS = {"gfx942": 304, "gfx950": 256}
+LARGE_SHAPES = [(4096, 4096, 4096), (8192, 8192, 8192)]
 
 
 def check_kernel(machine: Machine, problem: Problem) -> tuple[list[str], bool]:
@@ -44,9 +46,9 @@ def check_kernel(machine: Machine, problem: Problem) -> tuple[list[str], bool]:
     return [faults[0], "", f"still {faults[1]}"], False
 
 
-def check(machine: Machine, measurements: list[Measurement]) -> bool:
+def check(machine: Machine, large: list[Problem]) -> bool:
     """A kernel with findings runs again, repaired and without the check of wait states."""
-    problems = {row.problem.kernel: row.problem.shrink() for row in measurements}
+    problems = {problem.kernel: problem.shrink() for problem in large}
     print(format_header(["Target", "Kernel", "Problem", "Findings", "Repaired", "Largest error"]))
     passed = 0
     for kernel, problem in problems.items():
@@ -155,21 +157,37 @@ def times(machine: Machine, measurements: list[Measurement]) -> None:
         print(format_line([*key, kernels, len(members), peak[0], *summarize(ratios)]))
 
 
+def model_large_gemms(machine: Machine, problems: list[clustered.ClusteredGemm]) -> None:
+    titles = ["A", "B", "Tile", "Problem", "Modelled us", "TFLOP/s", "Matrix units busy"]
+    print("\n" + format_header(titles))
+    for problem in problems:
+        (timing,) = launcher.time(machine, problem)
+        seconds, kernel = timing["seconds"], problem.kernel
+        cells = [problem.a.name, problem.b.name, f"{kernel.tile_m}x{kernel.tile_n}", problem]
+        cells += [f"{seconds * 1e6:.1f}", f"{problem.operations / seconds / 1e12:.0f}"]
+        print(format_line([*cells, f"{timing['matrix_busy']:.1%}"]), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("task", choices=["check", "times"])
+    parser.add_argument("task", choices=["check", "times", "gfx1250"])
     parser.add_argument("checkout", type=Path, help="a checkout of ROCm/aiter")
     arguments = parser.parse_args()
     try:
         measurements = read_measurements(arguments.checkout)
+        shapes = LARGE_SHAPES if arguments.task == "gfx1250" else []
+        gemms = [x for shape in shapes for x in clustered.list_gemms(arguments.checkout, *shape)]
     except (OSError, KeyError, StopIteration) as error:
         parser.error(f"{arguments.checkout} is not laid out as AITER e404860 is: {error!r}")
+    machine = Machine(BUILD)
     if arguments.task == "times":
-        times(Machine(BUILD), measurements)
-    elif not check(Machine(BUILD), measurements):
+        times(machine, measurements)
+    elif not check(machine, [*gemms] or [row.problem for row in measurements]):
         sys.exit(1)
+    if gemms:
+        model_large_gemms(machine, gemms)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,17 @@ from comparison.machine import TIMING_OFF, TIMING_ONLY, Machine
 from .problems import BF16, Arrays, Buffer, Call, Kernel, Problem
 
 WAIT_STATES = 10
+CLUSTER = 4
 
 
-def pack(argument: Buffer | int | float, addresses: dict[str, int]) -> bytes:
-    if isinstance(argument, float):
-        return struct.pack("<f12x", argument)
-    return struct.pack(
-        "<Q8x", addresses[argument.name] if isinstance(argument, Buffer) else argument
-    )
+def pack(argument: Buffer | int | float, addresses: dict[str, int], is_packed: bool) -> bytes:
+    if isinstance(argument, Buffer):
+        data = struct.pack("<Q", addresses[argument.name])
+    else:
+        data = struct.pack(
+            "<f" if isinstance(argument, float) else "<I" if is_packed else "<Q", argument
+        )
+    return data if is_packed else data.ljust(16, b"\0")
 
 
 def get_sizes(problem: Problem) -> dict[str, int]:
@@ -30,14 +33,20 @@ def get_sizes(problem: Problem) -> dict[str, int]:
 
 def launch(machine: Machine, call: Call, code: bytes, addresses: dict[str, int]) -> None:
     module, function = c_void_p(), c_void_p()
-    arguments = b"".join(pack(argument, addresses) for argument in call.arguments)
+    arguments = b"".join(pack(argument, addresses, call.is_packed) for argument in call.arguments)
     buffer, size = ctypes.create_string_buffer(arguments), c_size_t(len(arguments))
     extra = (c_void_p * 5)(1, ctypes.addressof(buffer), 2, ctypes.addressof(size), 3)
     machine.call("hipModuleLoadData", byref(module), code)
     try:
         machine.call("hipModuleGetFunction", byref(function), module, call.kernel.name.encode())
+        # A hipLaunchAttribute, and the HIP_LAUNCH_CONFIG that points to it.
+        cluster = ctypes.create_string_buffer(struct.pack("<Q3I52x", CLUSTER, *call.cluster))
         extents = (*call.grid, call.block, 1, 1)
-        machine.call("hipModuleLaunchKernel", function, *extents, 0, None, None, extra)
+        count = call.cluster != (1, 1, 1)
+        config = struct.pack(
+            "<7I12xQI", *extents, call.dynamic_lds, ctypes.addressof(cluster), count
+        )
+        machine.call("hipDrvLaunchKernelEx", config, function, None, extra)
     finally:
         machine.call("hipModuleUnload", module)
 

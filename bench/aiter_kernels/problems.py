@@ -47,12 +47,15 @@ class Buffer:
 
 @dataclass(frozen=True)
 class Call:
-    """One launch. Each argument takes a slot of 16 bytes."""
+    """One launch. Each argument takes a slot of 16 bytes, unless they are packed."""
 
     kernel: Kernel
     arguments: list[Buffer | int | float]
     grid: tuple[int, int, int]
     block: int = 256
+    cluster: tuple[int, int, int] = (1, 1, 1)
+    is_packed: bool = False
+    dynamic_lds: int = 0
 
 
 def tiles(extent: int, tile: int) -> int:
