@@ -69,6 +69,9 @@ typedef enum CKSimOption {
   /// Whether a launch with findings prints them and ends the process with
   /// status 1. The default is 0.
   CKSimOptionExitOnFindings = 12,
+  /// How many of the next launches run whole although there is a sample size.
+  /// The default is 0.
+  CKSimOptionWholeLaunches = 13,
 } CKSimOption;
 
 /// Which result v_rcp, v_rsq, v_sqrt, v_exp, v_log, v_sin and v_cos give, among

@@ -171,7 +171,34 @@ CKStatus Execution::launch() {
                        deviceWorkspace.data, workspaceSize, nullptr);
 }
 
+/// How many launches of `call` come before those that can be sampled. A launch
+/// that fills the workspace must run whole, unless the next reads just the
+/// parts of its own tile's sum.
+static uint64_t countWholeLaunches(const ckrt::Function &function,
+                                   const ckrt::Call &call) {
+  auto launches = llvm::filter_to_vector(
+      llvm::make_pointer_range(function.launches),
+      [&](const ckrt::Launch *launch) { return call.runs(*launch); });
+  for (size_t count = launches.size(); count > 1; --count) {
+    const ckrt::Launch &launch = *launches[count - 2],
+                       &next = *launches[count - 1];
+    bool isSplit = call[launch.grid[0]] == call[next.grid[0]] &&
+                   (call[launch.grid[1]] > 1 || next.hasAtomics);
+    if (!isSplit &&
+        !llvm::is_contained(
+            llvm::map_range(launch.arguments,
+                            std::mem_fn(&ckrt::KernelArgument::kind)),
+            ckrt::KernelArgument::Result))
+      return count - 1;
+  }
+  return 0;
+}
+
 Error Execution::run() {
+  ckrt::Call call(function, machine.getDevice().getComputeUnits(),
+                  boundArguments);
+  if (call.checkLayouts(deviceResults) == CKStatusSuccess)
+    machine.runWhole(countWholeLaunches(function, call));
   auto start = std::chrono::steady_clock::now();
   Error outcome = machine.finish(launch());
   std::chrono::duration<double> elapsed =

@@ -49,6 +49,8 @@ public:
   /// Has the simulator run only that many tiles, or with 0 all. Returns the
   /// earlier number.
   virtual uint64_t sampleTiles(uint64_t count) { return 0; }
+  /// Exempts the next `count` launches from that.
+  virtual void runWhole(uint64_t count) {}
 
   /// Gives the device the tensor, until `detachAll`, and returns its address
   /// there.

@@ -40,6 +40,9 @@ public:
     cksimSetOption(CKSimOptionSampleSize, count);
     return std::exchange(sampleSize, count);
   }
+  void runWhole(uint64_t count) override {
+    cksimSetOption(CKSimOptionWholeLaunches, count);
+  }
   Expected<void *> attach(const HostTensor &tensor, Access access) override;
   Error finish(CKStatus status) override;
   Expected<Selection> collect(HostTensor &tensor, Access access, void *address,

@@ -32,6 +32,7 @@ constexpr Variable kVariables[] = {
     {"CK_SIM_PROGRESS", CKSimOptionProgress, "0, 1"},
     {"CK_SIM_SAMPLE_SIZE", CKSimOptionSampleSize},
     {"CK_SIM_SAMPLE_SEED", CKSimOptionSampleSeed},
+    {"CK_SIM_WHOLE_LAUNCHES", CKSimOptionWholeLaunches},
     {"CK_SIM_THREADS", CKSimOptionThreads},
     {"CK_SIM_INSTRUCTION_LIMIT", CKSimOptionInstructionLimit},
     {"CK_SIM_TIMING", CKSimOptionTiming, "off, on, only"},
@@ -63,6 +64,8 @@ bool Options::set(unsigned option, uint64_t value) {
     return assign(sampleSize);
   case CKSimOptionSampleSeed:
     return assign(sampleSeed);
+  case CKSimOptionWholeLaunches:
+    return assign(wholeLaunches);
   case CKSimOptionThreads:
     return assign(threads);
   case CKSimOptionInstructionLimit:

@@ -30,6 +30,7 @@ struct Options {
   bool progress = true;
   uint64_t sampleSize = 0;
   uint64_t sampleSeed = 0;
+  uint64_t wholeLaunches = 0;
   uint64_t threads = 0;
   TimingMode timing = TimingMode::Off;
   bool trace = false;

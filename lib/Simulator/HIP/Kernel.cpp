@@ -164,6 +164,10 @@ static Status runLaunch(Device &device, Launch launch,
   LaunchMemory memory(launch, arguments);
   if (!memory.isValid())
     return OutOfMemory;
+  if (device.options.wholeLaunches) {
+    --device.options.wholeLaunches;
+    launch.options.sampleSize = 0;
+  }
 
   // The model goes first, to see memory as the launch finds it.
   LaunchResult result;
