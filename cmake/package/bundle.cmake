@@ -32,7 +32,7 @@ endfunction()
 function(_ck_mlir_select_targets result given)
   set(all gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1031 gfx1032 gfx1033
     gfx1034 gfx1035 gfx1036 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151
-    gfx1152 gfx1153 gfx1200 gfx1201)
+    gfx1152 gfx1153 gfx1200 gfx1201 gfx1250)
   _ck_mlir_select(targets GPU_TARGETS "${given}" "${all}" ${ARGN})
   set(${result} ${targets} PARENT_SCOPE)
 endfunction()

@@ -105,6 +105,7 @@ void ck::addKernelPasses(OpPassManager &functions) {
   functions.addPass(kernel::createFuseKernelsPass());
   functions.addPass(createConvertCKToKernelPass());
   functions.addPass(kernel::createSpecializePass());
+  functions.addPass(kernel::createFoldCopiesPass());
 }
 
 void ck::buildPipeline(OpPassManager &passes, StringRef target) {

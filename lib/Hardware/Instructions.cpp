@@ -41,17 +41,35 @@ constexpr InstructionLayout kMfmaF64 = {
     kSixteen, kSixteen, kDigits<lane(4, 16)>, kDigits<lane(4, 16), item(4)>,
     kSixteen};
 constexpr InstructionLayout kMfmaF8f6f4 = {
-    kSixteen, kSixteen, kDigits<item(16), lane(4, 16), item(2, 16)>,
-    kDigits<item(4), lane(4, 16)>, kSixteen};
+    kSixteen,
+    kSixteen,
+    kDigits<item(16), lane(4, 16), item(2, 16)>,
+    kDigits<item(4), lane(4, 16)>,
+    kSixteen,
+    kDigits<lane(4, 16)>};
+
+constexpr InstructionLayout kMfmaF4 = {kSixteen,
+                                       kSixteen,
+                                       kDigits<item(16), lane(4, 16)>,
+                                       kDigits<item(4), lane(4, 16)>,
+                                       kSixteen,
+                                       kDigits<lane(4, 16)>};
 constexpr InstructionLayout kWmmaRepeated = {
     kSixteen, kSixteen, kDigits<item(16)>, kDigits<lane(2, 16), item(8)>,
     kSixteen};
-constexpr InstructionLayout kWmmaHalved16 = {
-    kSixteen, kSixteen, kDigits<item(4), lane(2, 16), item(2, 4)>,
+/// The half-waves take turns at `Run` values of k, and have `Runs` of them
+/// each.
+template <int Run, int Runs>
+constexpr InstructionLayout kWmma = {
+    kSixteen, kSixteen,
+    ArrayRef(kDigits<item(Run), lane(2, 16), item(Runs, Run)>,
+             Runs > 1 ? 3 : 2),
     kDigits<item(8), lane(2, 16)>, kSixteen};
-constexpr InstructionLayout kWmmaHalved8 = {
-    kSixteen, kSixteen, kDigits<item(8), lane(2, 16)>,
-    kDigits<item(8), lane(2, 16)>, kSixteen};
+/// A lane has all four scales of its row.
+template <int Runs>
+constexpr InstructionLayout kWmmaScaled = {
+    kSixteen, kSixteen,        kWmma<16, Runs>.k, kDigits<item(8), lane(2, 16)>,
+    kSixteen, kDigits<item(4)>};
 
 /// A word holds `Items` values of k, and four lanes share a row.
 template <int Items>
@@ -71,7 +89,7 @@ constexpr InstructionLayout kPerLane = {
     kDigits<lane(8)>, {}, kDigits<item(Items)>, kDigits<lane(8)>, {}};
 
 namespace {
-enum class Element { F64, F32, Tf32, F16, Bf16, I32, I8, U8, Fp8, Bf8 };
+enum class Element { F64, F32, Tf32, F16, Bf16, I32, I8, U8, Fp8, Bf8, Fp4 };
 
 struct Row {
   StringLiteral name;
@@ -82,7 +100,6 @@ struct Row {
   InstructionLayout layout;
   /// For dot and FMA, on a SIMD that is as wide as the wave.
   int cycles;
-  int scaleBlock = 0;
 };
 } // namespace
 using enum Element;
@@ -90,10 +107,11 @@ using enum Element;
 // Among equally fast rows the first wins.
 // clang-format off
 constexpr Row kRows[] = {
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32, 32},
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32, 32},
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32, 32},
-  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32, 32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Fp8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Fp8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Bf8,  Bf8,  F32, kMfmaF8f6f4,   32},
+  {"mfma_f32_16x16x128_f8f6f4", Mfma4,         Mfma, Fp4,  Fp4,  F32, kMfmaF4,       16},
   {"mfma_i32_16x16x64_i8",      Mfma4,         Mfma, I8,   I8,   I32, kMfma<16>,     16},
   {"mfma_f32_16x16x32_f16",     Mfma4,         Mfma, F16,  F16,  F32, kMfma<8>,      16},
   {"mfma_f32_16x16x32_bf16",    Mfma4,         Mfma, Bf16, Bf16, F32, kMfma<8>,      16},
@@ -114,16 +132,36 @@ constexpr Row kRows[] = {
   {"mfma_f32_16x16x8bf16",      Mfma1 | Mfma2, Mfma, Bf16, Bf16, F32, kMfma<2>,      32},
   {"mfma_f32_16x16x4f32",       Mfma1 | Mfma2, Mfma, F32,  F32,  F32, kMfma<1>,      32},
   {"mfma_f64_16x16x4f64",       Mfma2,         Mfma, F64,  F64,  F64, kMfmaF64,      32},
-  {"wmma_f32_16x16x16_fp8_fp8", WmmaHalved,    Wmma, Fp8,  Fp8,  F32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_fp8_bf8", WmmaHalved,    Wmma, Fp8,  Bf8,  F32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_bf8_fp8", WmmaHalved,    Wmma, Bf8,  Fp8,  F32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_bf8_bf8", WmmaHalved,    Wmma, Bf8,  Bf8,  F32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, I8,   I8,   I32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, I8,   U8,   I32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, U8,   I8,   I32, kWmmaHalved8,  8},
-  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, U8,   U8,   I32, kWmmaHalved8,  8},
-  {"wmma_f32_16x16x16_f16",     WmmaHalved,    Wmma, F16,  F16,  F32, kWmmaHalved16, 16},
-  {"wmma_f32_16x16x16_bf16",    WmmaHalved,    Wmma, Bf16, Bf16, F32, kWmmaHalved16, 16},
+  {"wmma_f32_16x16x128_fp8_fp8", WmmaDeep,      Wmma, Fp8,  Fp8,  F32, kWmma<8, 8>,   8},
+  {"wmma_f32_16x16x128_fp8_bf8", WmmaDeep,      Wmma, Fp8,  Bf8,  F32, kWmma<8, 8>,   8},
+  {"wmma_f32_16x16x128_bf8_fp8", WmmaDeep,      Wmma, Bf8,  Fp8,  F32, kWmma<8, 8>,   8},
+  {"wmma_f32_16x16x128_bf8_bf8", WmmaDeep,      Wmma, Bf8,  Bf8,  F32, kWmma<8, 8>,   8},
+  {"wmma_scale_f32_16x16x128_f8f6f4", WmmaDeep,      Wmma, Fp8,  Fp8,  F32, kWmmaScaled<4>, 8},
+  {"wmma_scale_f32_16x16x128_f8f6f4", WmmaDeep,      Wmma, Fp8,  Bf8,  F32, kWmmaScaled<4>, 8},
+  {"wmma_scale_f32_16x16x128_f8f6f4", WmmaDeep,      Wmma, Bf8,  Fp8,  F32, kWmmaScaled<4>, 8},
+  {"wmma_scale_f32_16x16x128_f8f6f4", WmmaDeep,      Wmma, Bf8,  Bf8,  F32, kWmmaScaled<4>, 8},
+  {"wmma_scale_f32_16x16x128_f8f6f4", WmmaDeep,      Wmma, Fp4,  Fp4,  F32, kWmmaScaled<2>, 4},
+  {"wmma_f32_16x16x64_fp8_fp8", WmmaDeep,      Wmma, Fp8,  Fp8,  F32, kWmma<8, 4>,   4},
+  {"wmma_f32_16x16x64_fp8_bf8", WmmaDeep,      Wmma, Fp8,  Bf8,  F32, kWmma<8, 4>,   4},
+  {"wmma_f32_16x16x64_bf8_fp8", WmmaDeep,      Wmma, Bf8,  Fp8,  F32, kWmma<8, 4>,   4},
+  {"wmma_f32_16x16x64_bf8_bf8", WmmaDeep,      Wmma, Bf8,  Bf8,  F32, kWmma<8, 4>,   4},
+  {"wmma_i32_16x16x64_iu8",     WmmaDeep,      Wmma, I8,   I8,   I32, kWmma<8, 4>,   16},
+  {"wmma_i32_16x16x64_iu8",     WmmaDeep,      Wmma, I8,   U8,   I32, kWmma<8, 4>,   16},
+  {"wmma_i32_16x16x64_iu8",     WmmaDeep,      Wmma, U8,   I8,   I32, kWmma<8, 4>,   16},
+  {"wmma_i32_16x16x64_iu8",     WmmaDeep,      Wmma, U8,   U8,   I32, kWmma<8, 4>,   16},
+  {"wmma_f32_16x16x32_f16",     WmmaDeep,      Wmma, F16,  F16,  F32, kWmma<8, 2>,   8},
+  {"wmma_f32_16x16x32_bf16",    WmmaDeep,      Wmma, Bf16, Bf16, F32, kWmma<8, 2>,   8},
+  {"wmma_f32_16x16x4_f32",      WmmaDeep,      Wmma, F32,  F32,  F32, kWmma<2, 1>,   16},
+  {"wmma_f32_16x16x16_fp8_fp8", WmmaHalved,    Wmma, Fp8,  Fp8,  F32, kWmma<8, 1>,   8},
+  {"wmma_f32_16x16x16_fp8_bf8", WmmaHalved,    Wmma, Fp8,  Bf8,  F32, kWmma<8, 1>,   8},
+  {"wmma_f32_16x16x16_bf8_fp8", WmmaHalved,    Wmma, Bf8,  Fp8,  F32, kWmma<8, 1>,   8},
+  {"wmma_f32_16x16x16_bf8_bf8", WmmaHalved,    Wmma, Bf8,  Bf8,  F32, kWmma<8, 1>,   8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, I8,   I8,   I32, kWmma<8, 1>,   8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, I8,   U8,   I32, kWmma<8, 1>,   8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, U8,   I8,   I32, kWmma<8, 1>,   8},
+  {"wmma_i32_16x16x16_iu8",     WmmaHalved,    Wmma, U8,   U8,   I32, kWmma<8, 1>,   8},
+  {"wmma_f32_16x16x16_f16",     WmmaHalved,    Wmma, F16,  F16,  F32, kWmma<4, 2>,   16},
+  {"wmma_f32_16x16x16_bf16",    WmmaHalved,    Wmma, Bf16, Bf16, F32, kWmma<4, 2>,   16},
   {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, I8,   I8,   I32, kWmmaRepeated, 32},
   {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, I8,   U8,   I32, kWmmaRepeated, 32},
   {"wmma_i32_16x16x16_iu8",     WmmaRepeated,  Wmma, U8,   I8,   I32, kWmmaRepeated, 32},
@@ -185,6 +223,8 @@ static Type resolve(Element element, const Target &target, MLIRContext *ctx) {
   case Bf8:
     return isFnuz ? Type(Float8E5M2FNUZType::get(ctx))
                   : Float8E5M2Type::get(ctx);
+  case Fp4:
+    return Float4E2M1FNType::get(ctx);
   }
   llvm_unreachable("unknown element");
 }
@@ -202,12 +242,22 @@ SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
           target.waveSize == 64 ? kDigits<lane(8, 8)> : kDigits<lane(4, 8)>;
       cycles *= target.speeds.issueCycles;
     }
-    instructions.push_back(
-        {row.name, row.family, resolve(row.a, target, context),
-         resolve(row.b, target, context), resolve(row.acc, target, context),
-         layout, cycles, row.scaleBlock});
+    instructions.push_back({row.name, row.family,
+                            resolve(row.a, target, context),
+                            resolve(row.b, target, context),
+                            resolve(row.acc, target, context), layout, cycles});
   }
   return instructions;
+}
+
+Type ck::getHeldType(Type type) {
+  MLIRContext *context = type.getContext();
+  if (type.isTF32())
+    return Float32Type::get(context);
+  if (type.isInteger() || isa<Float4E2M1FNType>(type))
+    return IntegerType::get(context,
+                            std::max(type.getIntOrFloatBitWidth(), 8U));
+  return type;
 }
 
 const Instruction *ck::findInstruction(ArrayRef<Instruction> instructions,
@@ -234,6 +284,10 @@ int ck::getExtent(ArrayRef<Digit> digits, Digit::Owner owner) {
 int Instruction::getRows() const { return getExtent(layout.dRow); }
 int Instruction::getColumns() const { return getExtent(layout.dColumn); }
 int Instruction::getDepth() const { return getExtent(layout.k); }
+
+int Instruction::getScaleBlock() const {
+  return getDepth() / getExtent(layout.scales);
+}
 
 int Instruction::getOperandItems() const {
   return getExtent(layout.aRow, Digit::Register) *

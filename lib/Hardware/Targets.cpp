@@ -7,8 +7,8 @@
 //
 // Figures are from AMD's ISA guides and hardware specifications. The lane
 // groups of LDS reads were measured by nod-ai/amd-shark-ai for gfx942, gfx950,
-// gfx1100 and gfx1201, and are assumed for their predecessors. NVIDIA's
-// are from the CUDA programming guide, for the A100 and the H100.
+// gfx1100 and gfx1201, and are assumed for their predecessors and for gfx1250.
+// NVIDIA's are from the CUDA programming guide, for the A100 and the H100.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,9 +25,11 @@ constexpr uint32_t kCrossedQuads[] = {0x00F0000F, 0x000F00F0, 0xF0000F00,
                                       0x0F00F000};
 constexpr uint32_t kCrossedHalves[] = {0x0FF0F00F, 0xF00F0FF0};
 constexpr uint32_t kOctets[] = {0xFF, 0xFF00, 0xFF0000, 0xFF000000};
+constexpr uint32_t kHalves[] = {0xFFFF, 0xFFFF0000};
 
 constexpr SharedMemory kCdnaLds = {64 << 10, 64 << 10, 32, kCrossedQuads};
 constexpr SharedMemory kCdna4Lds = {160 << 10, 160 << 10, 64, kCrossedHalves};
+constexpr SharedMemory kCdna5Lds = {320 << 10, 320 << 10, 64, kHalves};
 constexpr SharedMemory kRdnaLds = {128 << 10, 64 << 10, 32, kCrossedQuads};
 constexpr SharedMemory kRdna4Lds = {128 << 10, 64 << 10, 32, kOctets};
 
@@ -39,6 +41,7 @@ constexpr SharedMemory kHopperShared = {226 << 10, 227 << 10, 32, kOctets};
 constexpr RegisterFile kVegaFile = {256, 256, 0, 4, true};
 constexpr RegisterFile kSplitFile = {256, 256, 256, 4, false};
 constexpr RegisterFile kCdnaFile = {512, 256, 256, 8, true};
+constexpr RegisterFile kCdna5File = {1024, 1024, 0, 16, true};
 constexpr RegisterFile kRdnaFile = {1024, 256, 0, 16, true};
 constexpr RegisterFile kRdnaLargeFile = {1536, 256, 0, 24, true};
 
@@ -47,21 +50,26 @@ constexpr RegisterFile kPtxFile = {512, 255, 0, 8, true};
 constexpr Speeds kCdnaSpeeds = {128, 100, 32, 260, 650, 6000, 8 << 20, 4};
 constexpr Speeds kCdna3Speeds = {128, 100, 54, 220, 880, 8000, 4 << 20, 4};
 constexpr Speeds kCdna4Speeds = {256, 128, 64, 220, 880, 8000, 4 << 20, 4};
+constexpr Speeds kCdna5Speeds = {512, 256, 88, 260, 880, 8000, 24 << 20, 1};
 constexpr Speeds kRdnaSpeeds = {256, 256, 64, 220, 900, 8000, 4 << 20, 1};
 constexpr Speeds kAmpereSpeeds = {128, 128, 40, 280, 600, 3500, 20 << 20, 1};
 constexpr Speeds kHopperSpeeds = {128, 128, 48, 280, 700, 3500, 25 << 20, 1};
 
-constexpr Feature kVega = Vector | DotF16 | WavePriority | Xnack | SramEcc;
+constexpr Feature kGcn = Vector | DotF16 | WavePriority | BufferFormats;
+constexpr Feature kVega = kGcn | Xnack | SramEcc;
 constexpr Feature kCdna1 = kVega | Mfma1;
 constexpr Feature kCdna2 = kVega | Mfma2 | MatrixFlushes | DotFlushes;
 constexpr Feature kCdna3 = kVega | Mfma3 | Float8Fnuz | DotFlushes;
 constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 |
                            DirectToLds | DsReadTranspose | ExtremesKeepNan;
-constexpr Feature kRdna2 = Vector | DotF16 | WavePriority | RangeCheckModes;
+constexpr Feature kCdna5 = Vector | WavePriority | DotMixedSign | WmmaDeep |
+                           Float8Ocp | ExtremesKeepNan | AsyncCopy | TensorDma |
+                           DsLoadTranspose;
+constexpr Feature kRdna2 = kGcn | RangeCheckModes;
 constexpr Feature kRdna3 = kRdna2 | DotBf16 | DotMixedSign | WmmaRepeated;
 constexpr Feature kRdna4 =
     kRdna2 | DotBf16 | DotMixedSign | WmmaHalved | Float8Ocp | ExtremesKeepNan;
-constexpr Feature kAmpere = Vector | DotMixedSign | Ptx | Mma | CpAsync |
+constexpr Feature kAmpere = Vector | DotMixedSign | Ptx | Mma | AsyncCopy |
                             Ldmatrix | AlignedAccesses | ExtremesKeepNan |
                             DynamicSharedMemory;
 constexpr Feature kHopper = kAmpere | MmaFloat8 | WarpgroupMma | Tma;
@@ -91,6 +99,7 @@ constexpr Target kTargets[] = {
   {"gfx1153", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    2, 1,   40, kRdnaSpeeds,   kRdnaTuning},
   {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100, kRdnaSpeeds,   kRdnaTuning},
   {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215, kRdnaSpeeds,   kRdnaTuning},
+  {"gfx1250", kCdna5,  32,  16, kCdna5File,     kCdna5Lds, 256, 8, 9700, kCdna5Speeds,  kCdna5Tuning},
   {"sm_80",   kAmpere, 32,  16, kPtxFile,   kAmpereShared, 108, 1, 1300, kAmpereSpeeds, kNvidiaTuning},
   {"sm_86",   kAmpere, 32,  12, kPtxFile,  kGeForceShared,  84, 1,  540, kAmpereSpeeds, kNvidiaTuning},
   {"sm_90a",  kHopper, 32,  16, kPtxFile,   kHopperShared, 132, 1, 1700, kHopperSpeeds, kNvidiaTuning},

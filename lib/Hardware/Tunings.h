@@ -35,6 +35,14 @@ constexpr Tuning kCdna3Tuning = {
              .memory = 1.7, .fills = 1, .launch = 0.74, .partialSums = 1.4, .power = 1.4},
     .overheadRegisters = 18};
 
+constexpr Tuning kCdna5Tuning = {
+    .cost = {.shared = 1, .cache = 1, .vector = 1.4, .issue = 1.1, .latency = 1.5,
+             .overlapped = 8, .overlappedBarrier = 40, .plain = 1.4, .plainBarrier = 120,
+             .start = 1200, .epilogue = 1, .store = 0.8, .loneWave = 1,
+             .sharing = 2.7, .memorySharing = 4,
+             .memory = 1, .fills = 1, .launch = 0.8, .partialSums = 1, .power = 0},
+    .overheadRegisters = 18, .operandMargin = 16, .operandGaps = 24};
+
 constexpr Tuning kRdnaTuning = {
     .cost = {.shared = 0.5, .cache = 0.62, .vector = 1.7, .issue = 1.1, .latency = 1.8,
              .overlapped = 6, .overlappedBarrier = 31, .plain = 1.3, .plainBarrier = 142,

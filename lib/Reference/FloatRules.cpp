@@ -313,8 +313,14 @@ static Rule getCastRule(Operation *op) {
   if (auto truncate = dyn_cast<arith::TruncFOp>(op))
     if (std::optional<arith::RoundingMode> given = truncate.getRoundingmode())
       mode = modes[unsigned(*given)];
-  return [mode, format = getFormat(to)](const Operands &operands) {
-    return operands[0]->round(format, mode);
+  // With `contract`, the next op may see the value unrounded.
+  auto flags = op->getAttrOfType<arith::FastMathFlagsAttr>("fastmath");
+  bool mayBeSkipped =
+      flags && arith::bitEnumContainsAll(flags.getValue(),
+                                         arith::FastMathFlags::contract);
+  return [=, format = getFormat(to)](const Operands &operands) {
+    Interval rounded = operands[0]->round(format, mode);
+    return mayBeSkipped ? rounded.include(*operands[0]) : rounded;
   };
 }
 

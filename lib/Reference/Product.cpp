@@ -130,8 +130,11 @@ LogicalResult ProductTensor::prepareFactor(ProductOpInterface op,
   Type multiplied = summation.isInteger || compute.isFloat()
                         ? compute
                         : Float64Type::get(op.getContext());
-  computed[operand] = ComputedFactor::create(factor, summation, tensor, stored,
-                                             getConversion(stored, multiplied));
+  // A value whose rounding may have been skipped must not be rounded here.
+  computed[operand] = ComputedFactor::create(
+      factor, summation, tensor, stored,
+      stored == multiplied ? [](const Interval &x) { return x; }
+                           : getConversion(stored, multiplied));
   if (!computed[operand])
     return op.emitOpError("computes an operand of ")
            << tensor.getNumElements()

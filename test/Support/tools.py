@@ -14,7 +14,7 @@ from oracle import DTYPES
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CK_BUILD_DIR", ROOT / "build")).resolve()
-TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
+TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
 # Makes ck-run treat the simulator as a card, and copy its data there.
 AS_GPU = ["--device=hip", f"--hip-library={BUILD}/lib/libckhipsim.so"]
 

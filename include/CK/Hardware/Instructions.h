@@ -33,6 +33,8 @@ struct Digit {
 /// digit that an operand lacks means that those lanes hold copies.
 struct InstructionLayout {
   ArrayRef<Digit> aRow, bColumn, k, dRow, dColumn;
+  /// Who holds the scale for each block of a row's k, if there are scales.
+  ArrayRef<Digit> scales = {};
 };
 
 /// A multiply-add as a whole wave executes it. The lanes of a dot or FMA
@@ -45,12 +47,11 @@ struct Instruction {
   /// The mnemonic without `v_`, which with the types identifies the row.
   StringRef name;
   Family family;
+  /// 4-bit operands come in pairs, which is also what k counts.
   Type aType, bType, accType;
   InstructionLayout layout;
   /// The cycles for which it occupies a SIMD.
   int cycles;
-  /// If not 0, a lane can give it an f8E8M0FNU scale for so many values of k.
-  int scaleBlock;
 
   /// Whether a matrix unit runs it, and not the vector ALU.
   bool isMatrix() const {
@@ -68,6 +69,9 @@ struct Instruction {
   int getRows() const;
   int getColumns() const;
   int getDepth() const;
+  bool takesScales() const { return !layout.scales.empty(); }
+  /// The values of k for which it takes one f8E8M0FNU scale.
+  int getScaleBlock() const;
   /// Multiply-adds per cycle of a SIMD.
   int getRate() const {
     return getRows() * getColumns() * getDepth() / cycles / getWaves();
@@ -80,6 +84,9 @@ struct Instruction {
 /// The product of the sizes of `digits`, or of those that `owner` has.
 int getExtent(ArrayRef<Digit> digits);
 int getExtent(ArrayRef<Digit> digits, Digit::Owner owner);
+
+/// The type in which registers and shared memory hold an operand of `type`.
+Type getHeldType(Type type);
 
 /// The instructions of `target`.
 SmallVector<Instruction, 0> getInstructions(const Target &target,

@@ -50,14 +50,14 @@ enum class Feature : uint64_t {
   Mma = 1 << 18,
   MmaFloat8 = 1 << 19,
   WarpgroupMma = 1 << 20,
-  /// Asynchronous copies to shared memory. With `cp.async` each lane writes to
-  /// its own address, and with direct-to-LDS loads a wave writes consecutive
-  /// bytes.
-  CpAsync = 1 << 21,
+  /// Asynchronous copies to shared memory. With `cp.async` and
+  /// `global_load_async_to_lds` each lane writes to its own address, and with
+  /// direct-to-LDS loads a wave writes consecutive bytes.
+  AsyncCopy = 1 << 21,
   DirectToLds = 1 << 22,
   /// TMA, mbarriers and `setmaxnreg`.
   Tma = 1 << 23,
-  /// `ldmatrix`, and `ds_read_b64_tr_b16`.
+  /// `ldmatrix`, and `ds_read_b64_tr_b16` and `_b8`.
   Ldmatrix = 1 << 24,
   DsReadTranspose = 1 << 25,
   /// An access must be aligned to its size.
@@ -68,6 +68,15 @@ enum class Feature : uint64_t {
   DynamicSharedMemory = 1 << 28,
   /// `s_setprio` ranks the waves of a SIMD.
   WavePriority = 1 << 29,
+  /// WMMA of 32 to 128 values of k.
+  WmmaDeep = 1 << 30,
+  /// `tensor_load_to_lds`, for which a wave waits as for its own copies, and
+  /// which can multicast to a cluster.
+  TensorDma = 1ULL << 31,
+  /// `ds_load_tr16_b128` and `ds_load_tr8_b64`.
+  DsLoadTranspose = 1ULL << 32,
+  /// A buffer descriptor has a data format, which must be a valid one.
+  BufferFormats = 1ULL << 33,
 };
 
 constexpr Feature operator|(Feature l, Feature r) {
@@ -123,14 +132,25 @@ struct Target {
   Tuning tuning;
 
   static constexpr int kSimdsPerCU = 4;
+  static constexpr int kMaxClusterSize = 16;
   static constexpr int kMaxThreads = 1024;
   /// The widest load or store of one lane.
   static constexpr int kAccessBytes = 16;
+  /// What a CU's L1 cache gives in a cycle. A narrower load than a dword counts
+  /// as one.
+  static constexpr int kL1BytesPerCycle = 64;
 
   /// Whether the chip has any of `wanted`.
   bool has(Feature wanted) const {
     return llvm::to_underlying(features) & llvm::to_underlying(wanted);
   }
+  /// The lanes of the whole chip that finish a vector instruction in a cycle.
+  int getVectorRate() const {
+    return numCUs * kSimdsPerCU * waveSize / speeds.issueCycles;
+  }
+  /// The producer waves that the copy engine has by default. One can run TMA,
+  /// but four are needed to hand over registers. Tensor DMA needs none.
+  int countEngineLoaders() const { return has(Feature::Tma) ? kSimdsPerCU : 0; }
 };
 
 ArrayRef<Target> getAllTargets();

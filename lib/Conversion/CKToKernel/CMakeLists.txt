@@ -1,6 +1,7 @@
 ck_add_mlir_library(CKToKernel
   Attention.cpp
   CKToKernel.cpp
+  ChannelsFirst.cpp
   Columns.cpp
   Consumers.cpp
   Convolutions.cpp

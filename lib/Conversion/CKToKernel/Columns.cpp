@@ -49,9 +49,9 @@ LogicalResult KernelConverter::addColumns(ConvOpInterface op) {
   KernelConverter first(b, storages, fused);
   if (failed(first.bindProduct(product)) ||
       failed(addConvolutionAxes(op, first.letters, ConvPart::Columns)) ||
-      failed(addConvolutionAxes(op, letters, ConvPart::ColumnSums)))
+      failed(addConvolutionAxes(op, letters, ConvPart::ColumnSums)) ||
+      failed(first.addOperands(product)))
     return failure();
-  first.addOperands(product);
 
   // With the pixels last, both kernels' lanes cover whole sectors.
   StringRef image = op.getImageLetters();

@@ -46,9 +46,13 @@ private:
                    kernel::ElementBuilder buildBody);
 
   LogicalResult bindOperand(Value operand, StringRef term);
-  void addOperand(ProductOpInterface op, int position, StringRef term);
+  LogicalResult addOperand(ProductOpInterface op, int position, StringRef term);
+  /// Adds an operand of a convolution, which is read from a channels-last copy
+  /// where that pays.
+  LogicalResult addConvolutionOperand(ConvOpInterface op, int position,
+                                      StringRef term);
   LogicalResult bindProduct(ProductOpInterface op);
-  void addOperands(ProductOpInterface op);
+  LogicalResult addOperands(ProductOpInterface op);
   LogicalResult addZeroPoints(ProductOpInterface op);
   LogicalResult addGroups(GemmOp op);
   /// The gradient of an input with few channels would fill little of each tile,

@@ -30,14 +30,18 @@ LogicalResult KernelConverter::bindOperand(Value operand, StringRef term) {
       succeeded(bindResult(operand, term)));
 }
 
-void KernelConverter::addOperand(ProductOpInterface op, int position,
-                                 StringRef term) {
+LogicalResult KernelConverter::addOperand(ProductOpInterface op, int position,
+                                          StringRef term) {
   Value operand = op->getOperand(position);
   Type computeType =
       spec.computeTypes.emplace_back(op.getComputeType(position));
   MapOp map = fused.getPrologue(operand);
-  if (!map)
-    return addAccesses(spec.operands, operand, term.str());
+  if (auto convolution = dyn_cast<ConvOpInterface>(*op); convolution && !map)
+    return addConvolutionOperand(convolution, position, term);
+  if (!map) {
+    addAccesses(spec.operands, operand, term.str());
+    return success();
+  }
 
   // The tiles follow an operand that has all letters.
   SmallVector<Value> inputs = map.getInputs();
@@ -56,6 +60,7 @@ void KernelConverter::addOperand(ProductOpInterface op, int position,
                     b, kernel::inlineBody(b, *map.getBody(), arguments).front(),
                     map.getType().getElementType(), computeType)};
               });
+  return success();
 }
 
 LogicalResult KernelConverter::bindProduct(ProductOpInterface op) {
@@ -68,13 +73,15 @@ LogicalResult KernelConverter::bindProduct(ProductOpInterface op) {
                  succeeded(bindResult(op.getResult(), notation.result)));
 }
 
-void KernelConverter::addOperands(ProductOpInterface op) {
+LogicalResult KernelConverter::addOperands(ProductOpInterface op) {
   Notation notation = getDistinctNotation(op);
   for (auto [position, term] : llvm::enumerate(notation.operands))
-    addOperand(op, position, term);
+    if (failed(addOperand(op, position, term)))
+      return failure();
   // A product stays one even where there is nothing to sum over.
   if (spec.isSimt())
     spec.addAxis(AxisKind::K, letters.getExpression(1));
+  return success();
 }
 
 LogicalResult KernelConverter::addZeroPoints(ProductOpInterface op) {
@@ -171,10 +178,8 @@ LogicalResult KernelConverter::convert(ProductOpInterface op) {
   if (conv && failed(takesColumns ? addColumns(conv)
                                   : addConvolutionAxes(conv, letters)))
     return failure();
-  if (!takesColumns)
-    addOperands(op);
-
-  if (failed(addZeroPoints(op)) || (hasGroups && failed(addGroups(gemm))))
+  if ((!takesColumns && failed(addOperands(op))) || failed(addZeroPoints(op)) ||
+      (hasGroups && failed(addGroups(gemm))))
     return failure();
   addAccesses(spec.inputs, op.getEpilogueInputs(), terms);
 

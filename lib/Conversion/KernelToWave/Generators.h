@@ -27,6 +27,10 @@ void buildMatmul(Grid &grid, const kernel::MatmulTiling &tiling,
 /// One tile's accumulator, with each lane loading its own operands.
 Value buildSimtLoop(Workgroup &workgroup, const Layout &layout);
 
+/// The same at each point of the unrolled axes that the output has.
+void buildStencil(Workgroup &workgroup, const Layout &layout,
+                  AccumulatorConsumer finish);
+
 /// One tile of attention's results, before their epilogue.
 void buildAttention(Workgroup &workgroup, const kernel::AttentionTiling &tiling,
                     AccumulatorConsumer finish);

@@ -55,8 +55,9 @@ static bool isPhase(const KernelSpec &spec, unsigned axis) {
 void Grid::placeTile(Int number) {
   const KernelSpec &spec = workgroup.spec;
   KernelIndices &indices = workgroup.indices;
-  AffineExpr rows = spec.countTiles(AxisKind::M);
-  AffineExpr columns = spec.countTiles(AxisKind::N);
+  Point cluster = spec.schedule.getCluster();
+  AffineExpr rows = spec.countTiles(AxisKind::M).floorDiv(cluster[0]);
+  AffineExpr columns = spec.countTiles(AxisKind::N).floorDiv(cluster[1]);
   SmallVector<unsigned> batchAxes, phaseAxes;
   for (unsigned axis : spec.getAxes(AxisKind::Batch))
     if (axis != spec.getStackAxis())
@@ -85,7 +86,7 @@ void Grid::placeTile(Int number) {
 
   // Tiles are numbered down bands, so that workgroups that run together share
   // their operands in the L2 cache.
-  int band = spec.schedule.band.value_or(1);
+  int band = llvm::divideCeil(spec.schedule.band.value_or(1), cluster[0]);
   Int row, column;
   if (rows == 1) {
     column = number;
@@ -104,6 +105,8 @@ void Grid::placeTile(Int number) {
     column = inBand / height;
     row = top + inBand % height;
   }
+  row = row * cluster[0] + workgroup.rank % cluster[0];
+  column = column * cluster[1] + workgroup.rank / cluster[0];
   ArrayRef<int> tile = spec.schedule.tile;
   workgroup.origin = {row * tile[0], column * tile[1]};
   if (spec.hasGroups())
@@ -160,8 +163,11 @@ void Grid::forEachTile(function_ref<void()> buildTile) {
     return buildTile();
   }
   Int tiles = workgroup.indices.evaluate(workgroup.spec.countTiles());
+  int cluster = workgroup.spec.schedule.getClusterSize();
   auto buildAt = [&](Int number) {
-    placeTile(gatherByXCD(number, tiles, workgroup.target.numXCDs));
+    workgroup.rank = number % cluster;
+    placeTile(gatherByXCD(number / cluster, tiles / cluster,
+                          workgroup.target.numXCDs));
     buildTile();
   };
   if (kind == GridKind::Tiles)
@@ -202,6 +208,8 @@ LogicalResult Grid::build(ImplicitLocOpBuilder &host, const KernelSpec &spec,
   auto kernel = plan::KernelOp::create(host, spec.condition, gridX, gridY,
                                        gridZ, shape.threads, shape.accumulators,
                                        shape.registers);
+  if (int cluster = spec.schedule.getClusterSize(); cluster != 1)
+    kernel.setCluster(cluster);
 
   ImplicitLocOpBuilder b(host);
   b.createBlock(&kernel.getBodyRegion());

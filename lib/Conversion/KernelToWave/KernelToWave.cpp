@@ -32,6 +32,11 @@ static LogicalResult buildSimtKernel(ImplicitLocOpBuilder &b,
                "cannot meet the schedule: without k axes, a tile has at "
                "most ")
            << SimtTiling::kMaxElements << " elements and a k of 1";
+  if (spec.isStencil() && (tile[0] > Target::kMaxThreads ||
+                           tile[1] > SimtTiling::kElementsPerThread))
+    return b.emitError("cannot meet the schedule: a stencil's tile has a row "
+                       "of at most ")
+           << SimtTiling::kElementsPerThread << " elements for each thread";
   SimtTiling tiling(spec, target, {tile[0], tile[1]});
   KernelShape shape = {tiling.threads, tiling.parts,
                        /*workgroupsPerCU=*/target.wavesPerSimd / 2};
@@ -44,10 +49,13 @@ static LogicalResult buildSimtKernel(ImplicitLocOpBuilder &b,
       if (spec.hasFolds || (spec.opKind == OpKind::Reduce &&
                             !spec.getAxes(AxisKind::Step).empty()))
         return buildReduction(workgroup, tiling.layout, epilogue);
-      Value acc = !spec.hasAccumulator()
-                      ? Value()
-                      : buildSimtLoop(workgroup, tiling.layout);
-      buildEpilogue(workgroup, acc, tiling.layout, tiling.fastSide, epilogue);
+      auto finish = [&](Value acc) {
+        buildEpilogue(workgroup, acc, tiling.layout, tiling.fastSide, epilogue);
+      };
+      if (spec.isStencil())
+        return buildStencil(workgroup, tiling.layout, finish);
+      finish(spec.hasAccumulator() ? buildSimtLoop(workgroup, tiling.layout)
+                                   : Value());
     });
   });
 }
@@ -165,7 +173,8 @@ static LogicalResult convert(KernelOpInterface op, const Target &target) {
                : spec.isRowReduction() ? buildReductionKernel
                : spec.isAttention()    ? buildAttentionKernel
                                        : buildMatmulKernel;
-  if (failed(build(b, spec, *op.getBody(), target)))
+  if (failed(build(b, takeInPairs(spec, target).value_or(spec), *op.getBody(),
+                   target)))
     return failure();
   op.erase();
   return success();

@@ -18,10 +18,10 @@ SharedType wave::getBufferType(const MatmulTiling &tiling, int operand,
   SharedLayout layout = path.shared;
   if (tiling.mma.instruction.readsShared()) {
     setPanelSwizzle(layout);
-  } else {
+  } else if (path.mode != CopyMode::Boxes) {
     SharedAccess reads(layout, tiling.layouts.operands[operand], path.read);
     SharedAccess writes(layout, path.load);
-    bool isPacked = tiling.copies() && target.has(Feature::DirectToLds);
+    bool isPacked = path.mode == CopyMode::Packed;
     findSwizzle(layout, target, reads, isPacked ? nullptr : &writes);
   }
   return layout.getType(tiling.mma.getHeldType(operand));

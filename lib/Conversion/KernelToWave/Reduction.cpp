@@ -214,9 +214,7 @@ Elements Reduction::merge(FoldKind kind, ValueRange states, ValueRange onto,
     types.push_back((isFinal ? rowLayout.drop(1) : rowLayout).getType(type));
     if (room == 0)
       continue;
-    shared.push_back(workgroup.allocate(
-        SharedType::get(b.getContext(), room, 1, type, /*buffers=*/1,
-                        /*fast=*/1, /*panel=*/1, {})));
+    shared.push_back(workgroup.allocate(SharedType::get(room, 1, type)));
   }
   auto op = wave::ReduceOp::create(b, types, kind, states, onto, shared,
                                    {false, foldsColumns}, isFinal);

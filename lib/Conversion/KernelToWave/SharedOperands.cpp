@@ -8,6 +8,7 @@
 #include "SharedOperands.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -21,6 +22,35 @@ SharedOperands::SharedOperands(Workgroup &workgroup, const MatmulTiling &tiling)
     shared[operand] =
         workgroup.allocate(getBufferType(tiling, operand, workgroup.target),
                            tiling.sharedAlignment);
+  if (tiling.mma.scaling != MmaConfig::Scaling::Instruction)
+    return;
+  inBlocks = countInBlocks(spec, tiling.mma.instruction.getScaleBlock());
+  for (auto [scales, path] : llvm::zip_equal(sharedScales, tiling.scalePaths))
+    if (path)
+      scales = workgroup.allocate(path->shared.getType(b.getF8E8M0Type()),
+                                  tiling.sharedAlignment);
+}
+
+Value SharedOperands::getSharers(int operand) {
+  Point cluster = spec.schedule.getCluster();
+  if (cluster[1 - operand] == 1)
+    return {};
+  int stride = operand == 0 ? cluster[0] : 1, mask = 0;
+  for (int i : llvm::seq(cluster[1 - operand]))
+    mask |= 1 << i * stride;
+  Int row = workgroup.rank % cluster[0];
+  Int first = operand == 0 ? row : workgroup.rank - row;
+  return arith::ShLIOp::create(b, Int(mask).get(b, b.getI32Type()),
+                               first.get(b, b.getI32Type()));
+}
+
+TileAddress SharedOperands::locateScales(int operand, const Step &step,
+                                         int slice) {
+  int block = tiling.mma.instruction.getScaleBlock();
+  Step start = step;
+  start.back() = start.back() / block + slice * tiling.sliceDepth / block;
+  return Workgroup(workgroup, *inBlocks)
+      .locate(inBlocks->prologues[operand].inputs[0], start);
 }
 
 Value SharedOperands::convert(int operand, Value tile) {
@@ -38,6 +68,12 @@ Value SharedOperands::convert(int operand, Value tile) {
   }
   if (stored == rounded && rounded == taken)
     return tile;
+  // That is all that is left of a prologue whose scale goes to the sums.
+  if (tiling.mma.scaling == MmaConfig::Scaling::Sums)
+    return workgroup.map(tile, tiling.paths[operand].load,
+                         [](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
+                           return RecodeOp::create(b, x[0]);
+                         });
   return workgroup.map(tile, tiling.paths[operand].load,
                        [&](ImplicitLocOpBuilder &b, ValueRange x) {
                          return convertElement(
@@ -49,16 +85,22 @@ Value SharedOperands::convert(int operand, Value tile) {
 void SharedOperands::stage(const Step &step) {
   for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2))
     stage(operand, step);
+  for (auto [operand, path] : llvm::enumerate(tiling.scalePaths))
+    if (path)
+      workgroup.copy(spec.prologues[operand].inputs[0].source,
+                     locateScales(operand, step, 0), path->load,
+                     sharedScales[operand], *path->mode);
 }
 
 void SharedOperands::stage(int operand, const Step &step, Int enabled) {
   const MatmulTiling::OperandPath &path = tiling.paths[operand];
   const Access &access = spec.operands[operand];
-  if (path.copy == CopyKind::Engine)
+  if (path.goesByTma())
     return copyByTma(workgroup, operand, step, shared[operand]);
-  if (path.copy == CopyKind::Direct)
+  if (path.mode)
     return workgroup.copy(access.source, workgroup.locate(access, step),
-                          path.load, shared[operand]);
+                          path.load, shared[operand], *path.mode, /*enabled=*/1,
+                          getSharers(operand));
 
   const ScalarRegion &prologue = tiling.mma.getPrologue(spec, operand);
   SmallVector<Value> tiles = {workgroup.load(access, path.load, step, enabled)};
@@ -74,14 +116,19 @@ void SharedOperands::stage(int operand, const Step &step, Int enabled) {
 }
 
 SmallVector<Value, 2> SharedOperands::loadScales(const Step &step, int slice) {
-  if (!tiling.mma.isScaled)
+  if (!inBlocks)
     return {};
-  Step start = step;
-  start.back() = start.back() + slice * tiling.sliceDepth;
   SmallVector<Value, 2> tiles;
-  for (auto [prologue, layout] :
-       llvm::zip_equal(spec.prologues, tiling.layouts.scales)) {
-    tiles.push_back(workgroup.load(prologue.inputs[0], layout, start));
+  for (auto [operand, layout] : llvm::enumerate(tiling.layouts.scales)) {
+    if (sharedScales[operand]) {
+      tiles.push_back(LoadSharedOp::create(
+          b, layout.getType(b.getF8E8M0Type()), ReadKind::Plain,
+          sharedScales[operand], workgroup.getFirstBuffer(),
+          slice * tiling.sliceDepth / tiling.mma.instruction.getScaleBlock()));
+      continue;
+    }
+    tiles.push_back(workgroup.load(spec.prologues[operand].inputs[0].source,
+                                   locateScales(operand, step, slice), layout));
     tiles.back().getDefiningOp<LoadOp>().setAhead(true);
   }
   return tiles;

@@ -23,8 +23,7 @@ public:
   /// The same for one operand, which is loaded only if `enabled`.
   void stage(int operand, const Step &step, Int enabled = 1);
 
-  /// The block scales of a slice, if the instruction takes any. They do not
-  /// pass through shared memory.
+  /// The block scales of a slice, if the instruction takes any.
   SmallVector<Value, 2> loadScales(const Step &step, int slice);
 
   ZeroPoints zeroPoints;
@@ -32,11 +31,18 @@ public:
 
 private:
   Value convert(int operand, Value tile);
+  /// The workgroups of the cluster that have the same tile of `operand`, as a
+  /// mask, or null if no other has.
+  Value getSharers(int operand);
+  TileAddress locateScales(int operand, const Step &step, int slice);
 
   Workgroup &workgroup;
   ImplicitLocOpBuilder &b;
   const kernel::KernelSpec &spec;
   const kernel::MatmulTiling &tiling;
+  Tiles sharedScales;
+  /// The matmul with a k that counts the scales' blocks.
+  std::optional<kernel::KernelSpec> inBlocks;
 };
 
 } // namespace mlir::ck::wave

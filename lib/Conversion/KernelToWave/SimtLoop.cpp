@@ -101,12 +101,19 @@ static Value accumulate(ImplicitLocOpBuilder &b, ValueRange elements) {
   return math::FmaOp::create(b, elements[1], elements[2], acc);
 }
 
-Value wave::buildSimtLoop(Workgroup &workgroup, const Layout &layout) {
-  const KernelSpec &spec = workgroup.spec;
-  SmallVector<Value> zeroPoints(spec.operands.size());
-  for (auto [value, access] : llvm::zip(zeroPoints, spec.zeroPoints))
+/// For each operand a tile, a scalar or null.
+static SmallVector<Value> loadZeroPoints(Workgroup &workgroup,
+                                         const Layout &layout) {
+  SmallVector<Value> zeroPoints(workgroup.spec.operands.size());
+  for (auto [value, access] : llvm::zip(zeroPoints, workgroup.spec.zeroPoints))
     value = access.isBuffer() ? workgroup.loadCompact(access, layout)
                               : access.source;
+  return zeroPoints;
+}
+
+Value wave::buildSimtLoop(Workgroup &workgroup, const Layout &layout) {
+  const KernelSpec &spec = workgroup.spec;
+  SmallVector<Value> zeroPoints = loadZeroPoints(workgroup, layout);
 
   Value acc = workgroup.splat(layout, workgroup.b.getZeroAttr(spec.accType));
   Steps steps(workgroup);
@@ -151,4 +158,143 @@ Value wave::buildSimtLoop(Workgroup &workgroup, const Layout &layout) {
                    SmallVector<Int *>(llvm::make_pointer_range(step)),
                    addSteps);
   return acc;
+}
+
+//===----------------------------------------------------------------------===//
+// Stencils
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// An operand in one step of a stencil. Points of the unrolled axes that meet
+/// at one element share its load.
+class StencilOperand {
+public:
+  StencilOperand(Workgroup &workgroup, int position, const Layout &layout,
+                 const Step &step, Value zeroPoint)
+      : workgroup(workgroup), spec(workgroup.spec),
+        access(spec.operands[position]), position(position), layout(layout),
+        step(step), zeroPoint(zeroPoint) {}
+
+  /// Its tile at the workgroup's point.
+  Value get();
+
+private:
+  /// What the unrolled axes add to each coordinate.
+  AffineMap getShifts(const Workgroup &place) const;
+  /// Loads with the `channels` of a group along the columns, so that the load
+  /// is wide, and picks one of them.
+  Value loadChannel(unsigned channels);
+
+  Workgroup &workgroup;
+  const KernelSpec &spec;
+  const Access &access;
+  int position;
+  const Layout &layout;
+  const Step &step;
+  Value zeroPoint;
+  DenseMap<AffineMap, Value> tiles, groups;
+};
+} // namespace
+
+AffineMap StencilOperand::getShifts(const Workgroup &place) const {
+  auto shifts = llvm::map_to_vector(access.view, [&](const Coordinate &own) {
+    AffineExpr shift = workgroup.b.getAffineConstantExpr(0);
+    for (unsigned axis : spec.getAxes(AxisKind::Unrolled))
+      shift = shift + getCoefficient(own.index, axis) *
+                          *place.point[axis].getConstant();
+    return shift;
+  });
+  return AffineMap::get(0, spec.symbols.size(), shifts, spec.context);
+}
+
+Value StencilOperand::loadChannel(unsigned channels) {
+  KernelSpec turned = spec;
+  for (unsigned axis : spec.getAxes(AxisKind::N))
+    turned.axes[axis].kind = AxisKind::Batch;
+  turned.axes[channels].kind = AxisKind::N;
+  int count = turned.schedule.tile[1] =
+      *getConstant(spec.axes[channels].extent);
+  Workgroup place(workgroup, turned);
+  place.origin[1] = 0;
+  int channel = *std::exchange(place.point[channels], 0).getConstant();
+
+  Layout column = layout.drop(1), all = column;
+  all.append(1, {Digit::Register, count, 1});
+  all.fragment =
+      std::gcd(count, Target::kAccessBytes / access.getElementBytes());
+  Value &group = groups[getShifts(place)];
+  if (!group)
+    group = place.load(turned.operands[position], all, step);
+  Value own =
+      SliceOp::create(workgroup.b, column.getType(getElementTypeOrSelf(group)),
+                      group, {0, channel});
+  return workgroup.broadcast(own, layout.collapse(1));
+}
+
+Value StencilOperand::get() {
+  Value &tile = tiles[getShifts(workgroup)];
+  if (tile)
+    return tile;
+  SmallVector<unsigned> unrolled = spec.getAxes(AxisKind::Unrolled);
+  const unsigned *channels = llvm::find_if(unrolled, [&](unsigned axis) {
+    return spec.getSide(access, AxisKind::N).isBroadcast &&
+           !isBounded(access.view, axis) &&
+           getStride(access.view, axis, spec.context) == 1;
+  });
+  Value loaded = channels == unrolled.end()
+                     ? workgroup.loadCompact(access, layout, step)
+                     : loadChannel(*channels);
+  return tile = prepareOperand(workgroup, position, layout, loaded, step,
+                               zeroPoint);
+}
+
+/// Visits each point of the unrolled axes that are `summed`, or of the others,
+/// with the workgroup at it. `visit` takes the point's number.
+static void forEachPoint(Workgroup &workgroup, bool summed,
+                         function_ref<void(int)> visit) {
+  const KernelSpec &spec = workgroup.spec;
+  for (int number = 0;; ++number) {
+    int rest = number;
+    for (unsigned axis : spec.getAxes(AxisKind::Unrolled)) {
+      if (dependsOn(spec.getOutput().view, axis) == summed)
+        continue;
+      int extent = *getConstant(spec.axes[axis].extent);
+      workgroup.point[axis] = rest % extent;
+      rest /= extent;
+    }
+    if (rest != 0)
+      return;
+    visit(number);
+  }
+}
+
+void wave::buildStencil(Workgroup &workgroup, const Layout &layout,
+                        AccumulatorConsumer finish) {
+  SmallVector<Value> zeroPoints = loadZeroPoints(workgroup, layout), accs;
+  Value zero =
+      workgroup.splat(layout, workgroup.b.getZeroAttr(workgroup.spec.accType));
+  forEachPoint(workgroup, /*summed=*/false, [&](int) { accs.push_back(zero); });
+
+  Steps steps(workgroup);
+  Step step = steps.getStep(0);
+  auto addStep = [&](Int) {
+    StencilOperand lhs(workgroup, 0, layout, step, zeroPoints[0]);
+    StencilOperand rhs(workgroup, 1, layout, step, zeroPoints[1]);
+    SmallVector<std::tuple<int, Value, Value>, 0> terms;
+    forEachPoint(workgroup, /*summed=*/true, [&](int) {
+      forEachPoint(workgroup, /*summed=*/false, [&](int acc) {
+        terms.push_back({acc, lhs.get(), rhs.get()});
+      });
+    });
+    // LLVM would save registers by waiting for each load in turn.
+    SchedBarrierOp::create(workgroup.b);
+    for (auto [acc, x, y] : terms)
+      accs[acc] = workgroup.map({accs[acc], x, y}, layout, accumulate);
+    steps.advance(step);
+  };
+  workgroup.loop({0, steps.count},
+                 SmallVector<Value *>(llvm::make_pointer_range(accs)),
+                 SmallVector<Int *>(llvm::make_pointer_range(step)), addStep);
+  forEachPoint(workgroup, /*summed=*/false,
+               [&](int acc) { finish(accs[acc]); });
 }

@@ -29,6 +29,8 @@ Workgroup::Workgroup(const Workgroup &other, const KernelSpec &spec)
     : Workgroup(other.b, spec, other.target, other.kernel) {
   point = other.point;
   origin = other.origin;
+  rank = other.rank;
+  ends = other.ends;
 }
 
 SmallVector<Int> Workgroup::getPoint(const Step &step) const {
@@ -65,6 +67,7 @@ TileAddress Workgroup::locate(const Access &access, const Step &step,
   TileAddress address =
       locate(access.view, spec.getSides(access), step, staysWithinK);
   address.width = spec.getWidest(access);
+  address.countsPairs = access.isPaired;
   return address;
 }
 
@@ -83,15 +86,6 @@ Value Workgroup::load(const Access &access, const Layout &layout,
   TileAddress address = locate(access, step, staysWithinK);
   return access.isIota() ? iota(address, layout)
                          : load(access.source, address, layout, enabled);
-}
-
-void Workgroup::copy(Value buffer, const TileAddress &address,
-                     const Layout &layout, Value shared, Int enabled) {
-  Type element = cast<plan::BufferType>(buffer.getType()).getElementType();
-  createAccess<AsyncCopyOp>(address, layout, buffer, enabled.getBool(b), shared,
-                            getFirstBuffer(),
-                            layout.getType(getSignlessType(element)),
-                            target.has(Feature::DirectToLds));
 }
 
 Value Workgroup::loadCompact(const Access &access, const Layout &layout,

@@ -46,9 +46,6 @@ public:
   /// Reads the tile of `access` that `layout` covers.
   Value load(const kernel::Access &access, const Layout &layout,
              const Step &step = {}, Int enabled = 1, bool staysWithinK = false);
-  /// Starts to copy a tile to `shared`.
-  void copy(Value buffer, const TileAddress &address, const Layout &layout,
-            Value shared, Int enabled = 1);
   /// Reads an operand that repeats its elements into fewer registers.
   Value loadCompact(const kernel::Access &access, const Layout &layout,
                     const Step &step = {}, Int enabled = 1,
@@ -79,6 +76,8 @@ public:
   SmallVector<Int> point;
   /// Where the tile starts along m and n.
   std::array<Int, 2> origin;
+  /// Its number within its cluster, which counts along m first.
+  Int rank;
   /// The steps of the tile's sum that fall to it, where the grid says so.
   std::optional<Range> steps;
   /// Where its group ends along m, n and k, and whether the tile has no sum.

@@ -3,4 +3,4 @@ ck_add_mlir_library(CKLaneCommon
   NarrowFloats.cpp
   ScalarMath.cpp
   ToLLVM.cpp
-  LINK CKLaneDialect)
+  LINK CKKernelScheduling CKLaneDialect)

@@ -56,6 +56,14 @@ static void lowerWrite(ImplicitLocOpBuilder &b, lane::StoreSharedOp op,
                         lane::getPackedBytes(op.getValue().getType()));
 }
 
+static Value lowerRecode(ImplicitLocOpBuilder &b, kernel::RecodeOp op,
+                         kernel::RecodeOp::Adaptor adaptor) {
+  Type i8 = b.getI8Type();
+  Int bits(b, arith::BitcastOp::create(b, i8, adaptor.getValue()));
+  return arith::BitcastOp::create(b, op.getType(),
+                                  kernel::RecodeOp::apply(bits).get(b, i8));
+}
+
 static LogicalResult checkFragments(lane::MmaOp op, const Instruction &row) {
   int operandBytes = row.getOperandItems() * plan::getStorageBytes(row.aType);
   auto acc = dyn_cast<VectorType>(op.getType());
@@ -67,9 +75,20 @@ static LogicalResult checkFragments(lane::MmaOp op, const Instruction &row) {
            << operandBytes << " bytes and an accumulator of "
            << row.getAccItems() << " x " << row.accType << ", but has "
            << op.getOperandTypes();
-  if (!op.getScales().empty() && row.scaleBlock == 0)
+  if (!op.getScales().empty() && !row.takesScales())
     return op.emitOpError("has scales, which ") << row.name << " does not take";
+  int scaleBytes = getExtent(row.layout.scales, Digit::Register);
+  for (Type type : op.getScales().getTypes())
+    if (lane::getPackedBytes(type) != scaleBytes)
+      return op.emitOpError("needs scales of ")
+             << scaleBytes << " bytes, but has " << type;
   return success();
+}
+
+static Feature getFeature(wave::ReadKind kind) {
+  return kind == wave::ReadKind::DsReadTranspose   ? Feature::DsReadTranspose
+         : kind == wave::ReadKind::DsLoadTranspose ? Feature::DsLoadTranspose
+                                                   : Feature::Ldmatrix;
 }
 
 /// LLVM aborts on an instruction that the chip lacks. A verifier could refuse
@@ -93,9 +112,12 @@ static LogicalResult checkInstructions(Operation *module,
       exists = row && row->readsShared();
     } else if (auto load = dyn_cast<lane::LoadSharedOp>(op);
                load && load.getKind() != wave::ReadKind::Plain) {
-      exists = target.has(load.getKind() == wave::ReadKind::DsReadTranspose
-                              ? Feature::DsReadTranspose
-                              : Feature::Ldmatrix);
+      exists = target.has(getFeature(load.getKind()));
+    } else if (isa<lane::AsyncCopyOp>(op)) {
+      exists = target.has(Feature::AsyncCopy | Feature::DirectToLds);
+    } else if (auto wait = dyn_cast<wave::AsyncWaitOp>(op);
+               isa<lane::TensorLoadOp>(op) || (wait && wait.getBoxes() != 0)) {
+      exists = target.has(Feature::TensorDma);
     } else if (auto barrier = dyn_cast<wave::BarrierOp>(op)) {
       exists = target.has(Feature::Tma) ||
                (!barrier.getThreads() && !barrier.getProxyFence());
@@ -143,6 +165,7 @@ LogicalResult ck::convertLanes(Operation *module, const Target &target,
   if (failed(checkInstructions(module, target)))
     return failure();
   addLowering(types, patterns, lowerWrite);
+  addLowering(types, patterns, lowerRecode);
   populateNarrowFloatPatterns(target, patterns);
   populateScalarMathPatterns(patterns, legal);
   populateFunctionOpInterfaceTypeConversionPattern<gpu::GPUFuncOp>(patterns,

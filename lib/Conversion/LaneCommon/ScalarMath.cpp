@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "LaneCommon.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -49,6 +50,40 @@ static LogicalResult expandPower(math::IPowIOp op, PatternRewriter &rewriter) {
   rewriter.replaceOp(
       op,
       select(isNegative && !isUnit, 0, Int(b, loop.getResult(0))).get(b, type));
+  return success();
+}
+
+static Value multiplyOut(ImplicitLocOpBuilder &b, Value base, int exponent) {
+  if (exponent <= 1)
+    return exponent == 1 ? base : createFloat(b, base.getType(), 1);
+  Value root = multiplyOut(b, base, exponent / 2);
+  Value square = arith::MulFOp::create(b, root, root);
+  return exponent % 2 == 0 ? square : arith::MulFOp::create(b, square, base);
+}
+
+/// Spares the library call for a small constant exponent.
+template <typename OpTy>
+static LogicalResult expandCheapPower(OpTy op, PatternRewriter &rewriter) {
+  std::optional<double> exponent = kernel::getCheapExponent(op);
+  if (!exponent)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Type type = op.getType(), wide = type.isF64() ? type : b.getF32Type();
+  Value base = convertElement(b, op.getLhs(), type, wide), power;
+  if (std::abs(*exponent) == 0.5) {
+    // Unlike a square root, a power of -0 or of -infinity is positive.
+    Value isLowest = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, base,
+                                           createFloat(b, wide, -INFINITY));
+    Value root = math::AbsFOp::create(b, math::SqrtOp::create(b, base));
+    power = arith::SelectOp::create(b, isLowest, createFloat(b, wide, INFINITY),
+                                    root);
+  } else {
+    power = multiplyOut(b, base, std::abs(*exponent));
+  }
+  if (*exponent < 0)
+    power = arith::DivFOp::create(b, createFloat(b, wide, 1), power);
+  rewriter.replaceOp(
+      op, type == wide ? power : arith::TruncFOp::create(b, type, power));
   return success();
 }
 
@@ -219,7 +254,9 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
                                     ConversionTarget &target) {
   // These come before any widening, which would make denormals normal.
   constexpr unsigned kBenefit = 2;
-  patterns.add(splitSincos, kBenefit)
+  patterns.add(expandCheapPower<math::PowFOp>, kBenefit + 1)
+      .add(expandCheapPower<math::FPowIOp>, kBenefit + 1)
+      .add(splitSincos, kBenefit)
       .add(expandPower, kBenefit)
       .add(fitExponent, kBenefit)
       .add(expandIsNormal, kBenefit)
@@ -241,6 +278,10 @@ void ck::populateScalarMathPatterns(RewritePatternSet &patterns,
   target.addIllegalOp<math::ClampFOp, math::SincosOp, math::IPowIOp,
                       math::IsInfOp, math::IsNormalOp>();
   target.addDynamicallyLegalOp<math::FPowIOp>([](math::FPowIOp op) {
-    return op.getRhs().getType().isInteger(32) && !needsF32(op);
+    return op.getRhs().getType().isInteger(32) && !needsF32(op) &&
+           !kernel::getCheapExponent(op);
+  });
+  target.addDynamicallyLegalOp<math::PowFOp>([](math::PowFOp op) {
+    return !needsF32(op) && !kernel::getCheapExponent(op);
   });
 }

@@ -42,7 +42,23 @@ static void hideInitialAccumulators(gpu::GPUFuncOp kernel) {
   });
 }
 
-/// Tells LLVM how many threads and accumulation registers `kernel` has.
+/// Lets the waves of `kernel` issue other instructions while their own WMMA
+/// runs.
+static void disableMatrixStall(gpu::GPUFuncOp kernel) {
+  // Bit 2 of SCHED_MODE, as the operand of `s_setreg` names it.
+  constexpr int kDisableXdlArbStall = 26 | 2 << 6;
+  if (!kernel.walk([](lane::MmaOp) { return WalkResult::interrupt(); })
+           .wasInterrupted())
+    return;
+  auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
+  Value field = Int(kDisableXdlArbStall).get(b, b.getI32Type());
+  LLVM::CallIntrinsicOp::create(
+      b, b.getStringAttr("llvm.amdgcn.s.setreg"),
+      ValueRange{field, Int(1).get(b, b.getI32Type())});
+}
+
+/// Tells LLVM how many threads and accumulation registers `kernel` has, and
+/// the size of its clusters.
 static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
   auto *rocdl = kernel.getContext()->getLoadedDialect<ROCDL::ROCDLDialect>();
   if (DenseI32ArrayAttr size = kernel.getKnownBlockSizeAttr()) {
@@ -51,16 +67,25 @@ static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
         kernel, StringAttr::get(kernel.getContext(), threads + "," + threads));
   }
 
+  if (target.has(Feature::WmmaDeep))
+    disableMatrixStall(kernel);
   auto count = dyn_cast_if_present<IntegerAttr>(
       kernel->removeAttr(plan::KernelOp::kAccumulatorsAttrName));
   if (count)
     hideInitialAccumulators(kernel);
-  if (target.registers.accumulation == 0 || !target.registers.isUnified)
-    return;
+  auto cluster = dyn_cast_if_present<IntegerAttr>(
+      kernel->removeAttr(plan::KernelOp::kClusterAttrName));
   Builder b(kernel);
-  std::string value = std::to_string(count ? count.getInt() : 0);
-  kernel->setAttr("passthrough", b.getArrayAttr(b.getStrArrayAttr(
-                                     {"amdgpu-agpr-alloc", value})));
+  SmallVector<Attribute> attributes;
+  if (target.registers.accumulation != 0 && target.registers.isUnified)
+    attributes.push_back(b.getStrArrayAttr(
+        {"amdgpu-agpr-alloc", std::to_string(count ? count.getInt() : 0)}));
+  if (target.has(Feature::TensorDma))
+    attributes.push_back(b.getStrArrayAttr(
+        {"amdgpu-cluster-dims",
+         cluster ? std::to_string(cluster.getInt()) + ",1,1" : "0,0,0"}));
+  if (!attributes.empty())
+    kernel->setAttr("passthrough", b.getArrayAttr(attributes));
 }
 
 namespace {

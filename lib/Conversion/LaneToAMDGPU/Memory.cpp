@@ -13,6 +13,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -24,7 +25,7 @@ constexpr unsigned kResourceAddressSpace = 8;
 static Value createDescriptor(ImplicitLocOpBuilder &b, const Target &target,
                               Value base, Int enabled) {
   constexpr uint32_t kDwordFormat = 0x00027000, kCheckByteRange = 0x31000000;
-  uint32_t flags = kDwordFormat |
+  uint32_t flags = (target.has(Feature::BufferFormats) ? kDwordFormat : 0) |
                    (target.has(Feature::RangeCheckModes) ? kCheckByteRange : 0);
   Int size = select(enabled, int64_t(1) << 31, 0, b.getI64Type());
   return ROCDL::MakeBufferRsrcOp::create(
@@ -51,6 +52,14 @@ static Value getZeros(ImplicitLocOpBuilder &b, Operation *op) {
   return LLVM::AddressOfOp::create(b, zeros);
 }
 
+/// The address that a lane loads from without a descriptor.
+static Value getAddressOrZeros(ImplicitLocOpBuilder &b, Operation *op,
+                               Value base, Value offset, Int enabled) {
+  Int exists = enabled && isAtMost(0, Int(b, offset));
+  Value condition = exists.getBool(b), address = addBytes(b, base, offset);
+  return arith::SelectOp::create(b, condition, address, getZeros(b, op));
+}
+
 static Value lowerLoad(ImplicitLocOpBuilder &b, const Target &target,
                        lane::LoadOp op, lane::LoadOp::Adaptor adaptor) {
   Value base = addBytes(b, adaptor.getBuffer(), adaptor.getBase());
@@ -64,9 +73,7 @@ static Value lowerLoad(ImplicitLocOpBuilder &b, const Target &target,
     loaded = ROCDL::RawPtrBufferLoadOp::create(b, raw, descriptor, offset, zero,
                                                zero, nullptr, nullptr, nullptr);
   } else {
-    Int exists = enabled && isAtMost(0, Int(b, offset));
-    Value address = arith::SelectOp::create(
-        b, exists.getBool(b), addBytes(b, base, offset), getZeros(b, op));
+    Value address = getAddressOrZeros(b, op, base, offset, enabled);
     loaded = LLVM::LoadOp::create(b, raw, address, /*alignment=*/1);
   }
   return createBitcast(b, op.getType(), loaded);
@@ -119,9 +126,9 @@ static ArrayAttr getCopyScope(Builder &b) {
       b.getStringAttr("ck.copies"), domain, nullptr));
 }
 
-static void lowerCopy(ImplicitLocOpBuilder &b, const Target &target,
-                      lane::AsyncCopyOp op,
-                      lane::AsyncCopyOp::Adaptor adaptor) {
+static void lowerDirectToLds(ImplicitLocOpBuilder &b, const Target &target,
+                             lane::AsyncCopyOp op,
+                             lane::AsyncCopyOp::Adaptor adaptor) {
   Type i32 = b.getI32Type();
   Value descriptor = createDescriptor(
       b, target, addBytes(b, adaptor.getBuffer(), adaptor.getBase()),
@@ -134,17 +141,93 @@ static void lowerCopy(ImplicitLocOpBuilder &b, const Target &target,
                                        getCopyScope(b), nullptr, nullptr);
 }
 
+static void lowerAsyncToLds(ImplicitLocOpBuilder &b, lane::AsyncCopyOp op,
+                            lane::AsyncCopyOp::Adaptor adaptor) {
+  // Where no lane is masked, this leaves a scalar base and a 32-bit offset.
+  Value base = arith::SelectOp::create(
+      b, adaptor.getEnabled(),
+      addBytes(b, adaptor.getBuffer(), adaptor.getBase()), getZeros(b, op));
+  Int offset =
+      select(Int(b, adaptor.getEnabled()), Int(b, adaptor.getOffset()), 0);
+  Value from = getAddressOrZeros(b, op, base, offset.get(b, b.getI32Type()),
+                                 /*enabled=*/1);
+  Int place = Int(b, adaptor.getPlace()) + Int(b, adaptor.getShift());
+  Value to = addBytes(b, adaptor.getShared(), place.get(b, b.getI32Type()));
+  auto create = [&]<typename OpTy>() {
+    OpTy::create(b, from, to, /*offset=*/0, /*aux=*/0, nullptr, nullptr,
+                 nullptr);
+  };
+  if (op.getBytes() == 4)
+    create.operator()<ROCDL::GlobalLoadAsyncToLDSB32Op>();
+  else if (op.getBytes() == 8)
+    create.operator()<ROCDL::GlobalLoadAsyncToLDSB64Op>();
+  else
+    create.operator()<ROCDL::GlobalLoadAsyncToLDSB128Op>();
+}
+
+/// Fills in the two groups of a tensor DMA descriptor. Upstream's ops for that
+/// take memrefs.
+static void lowerTensorLoad(ImplicitLocOpBuilder &b, lane::TensorLoadOp op,
+                            lane::TensorLoadOp::Adaptor adaptor) {
+  constexpr int64_t kOneDescriptor = 1, kImageType = int64_t(2) << 30;
+  Type i32 = b.getI32Type(), i64 = b.getI64Type();
+  wave::SharedLayout shared(op.getShared().getType());
+  auto getAddress = [&](Type type, Value pointer, Value bytes) {
+    return Int(b,
+               LLVM::PtrToIntOp::create(b, type, addBytes(b, pointer, bytes)));
+  };
+  auto createGroup = [&](ArrayRef<Int> fields) -> Value {
+    auto words = llvm::map_to_vector(
+        fields, [&](Int field) { return field.get(b, i32); });
+    return vector::FromElementsOp::create(b, VectorType::get(words.size(), i32),
+                                          words);
+  };
+  Int from = getAddress(i64, adaptor.getBuffer(), adaptor.getBase());
+  Int to = getAddress(i32, adaptor.getShared(), adaptor.getOffset());
+  Value places =
+      createGroup({kOneDescriptor, to, from, from >> 32 | kImageType});
+
+  int64_t format = llvm::Log2_32(shared.elementBytes) << 16;
+  if (int gap = shared.padding * shared.elementBytes)
+    format |= 1 << 20 | llvm::Log2_32(shared.getPanelBytes() / 8) << 22 |
+              int64_t(gap / 4 - 1) << 25;
+  Int stride(b, adaptor.getStride()), width(b, adaptor.getWidth()),
+      height(b, adaptor.getHeight());
+  Int sharers = op.getMulticast() ? Int(b, adaptor.getMulticast()) : 0;
+  Value shape =
+      createGroup({sharers | format, width << 16, width >> 16 | height << 16,
+                   height >> 16 | shared.panel << 16, op.getLines(), stride,
+                   stride >> 32 & 0xFFFF, 0});
+  ROCDL::TensorLoadToLDSD2Op::create(b, places, shape, /*cachePolicy=*/0,
+                                     nullptr, nullptr, nullptr);
+}
+
+template <typename OpTy>
+static Value readTransposed(ImplicitLocOpBuilder &b, Type type, Type unit,
+                            Value pointer, ArrayAttr unrelated) {
+  int count = lane::getPackedBytes(type) / lane::getPackedBytes(unit);
+  return createBitcast(b, type,
+                       OpTy::create(b, VectorType::get(count, unit), pointer,
+                                    nullptr, unrelated, nullptr));
+}
+
 static Value lowerRead(ImplicitLocOpBuilder &b, const Target &target,
                        lane::LoadSharedOp op,
                        lane::LoadSharedOp::Adaptor adaptor) {
   Value pointer = addBytes(b, adaptor.getShared(), adaptor.getOffset());
   ArrayAttr unrelated =
       target.has(Feature::DirectToLds) ? getCopyScope(b) : nullptr;
-  if (op.getKind() == wave::ReadKind::DsReadTranspose)
-    return createBitcast(
-        b, op.getType(),
-        ROCDL::ds_read_tr16_b64::create(b, VectorType::get(4, b.getI16Type()),
-                                        pointer, nullptr, unrelated, nullptr));
+  if (op.getKind() != wave::ReadKind::Plain) {
+    bool isBytes =
+        wave::SharedLayout(op.getShared().getType()).elementBytes == 1;
+    auto read = op.getKind() == wave::ReadKind::DsReadTranspose
+                    ? (isBytes ? readTransposed<ROCDL::ds_read_tr8_b64>
+                               : readTransposed<ROCDL::ds_read_tr16_b64>)
+                    : (isBytes ? readTransposed<ROCDL::DsLoadTr8_B64>
+                               : readTransposed<ROCDL::DsLoadTr16_B128>);
+    return read(b, op.getType(), b.getIntegerType(isBytes ? 32 : 16), pointer,
+                unrelated);
+  }
   auto load = LLVM::LoadOp::create(b, op.getType(), pointer,
                                    lane::getPackedBytes(op.getType()));
   load.setNoaliasScopesAttr(unrelated);
@@ -179,7 +262,11 @@ void amd::populateMemoryPatterns(const TypeConverter &types,
   addLowering<lane::StoreOp>(types, patterns, forTarget(lowerStore));
   addLowering<lane::LoadSharedOp>(types, patterns, forTarget(lowerRead));
   if (target.has(Feature::DirectToLds))
-    addLowering<lane::AsyncCopyOp>(types, patterns, forTarget(lowerCopy));
+    addLowering<lane::AsyncCopyOp>(types, patterns,
+                                   forTarget(lowerDirectToLds));
+  else
+    addLowering(types, patterns, lowerAsyncToLds);
+  addLowering(types, patterns, lowerTensorLoad);
   addLowering<wave::AllocSharedOp>(
       types, patterns,
       [count = std::make_shared<unsigned>()](auto &b, auto op, auto) {

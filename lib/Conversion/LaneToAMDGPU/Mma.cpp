@@ -17,7 +17,7 @@
 using namespace mlir;
 using namespace mlir::ck;
 
-/// A packed fragment as `count` elements of their own type.
+/// A packed fragment as `count` elements, or pairs, of their own type.
 static Value unpack(ImplicitLocOpBuilder &b, Value fragment, Type type,
                     int count) {
   if (plan::getStorageBits(type) >= 32)
@@ -25,6 +25,8 @@ static Value unpack(ImplicitLocOpBuilder &b, Value fragment, Type type,
   if (!isa<VectorType>(fragment.getType()))
     fragment = vector::BroadcastOp::create(
         b, VectorType::get(1, fragment.getType()), fragment);
+  if (plan::isNibble(type))
+    count *= 2;
   return vector::BitCastOp::create(
       b, VectorType::get(count, getSignlessType(type)), fragment);
 }
@@ -65,13 +67,25 @@ static Value createInstruction(ImplicitLocOpBuilder &b,
   x = unpack(b, x, instruction.aType, instruction.getOperandItems());
   y = unpack(b, y, instruction.bType, instruction.getOperandItems());
   int m = instruction.getRows(), n = instruction.getColumns();
-  int k = instruction.getDepth();
+  int k = instruction.getDepth() * (plan::isNibble(instruction.aType) ? 2 : 1);
+  SmallVector<Value, 2> scales = operands.getScales();
+  // The instruction has no form without scales.
+  constexpr int64_t kFourOnes = 0x7F7F7F7F;
+  if (instruction.family == Wmma && instruction.takesScales()) {
+    if (scales.empty())
+      scales.assign(2, createInteger(b, b.getI32Type(), kFourOnes));
+    for (Value &scale : scales)
+      scale = unpack(b, scale, b.getF8E8M0Type(), 4);
+    return amdgpu::ScaledWMMAOp::create(b, acc.getType(), m, n, k, x, y, acc,
+                                        scales[0], /*a_first_scale_lane=*/0,
+                                        scales[1], /*b_first_scale_lane=*/0);
+  }
   if (instruction.family == Wmma)
     return amdgpu::WMMAOp::create(
         b, acc.getType(), m, n, k, x, y, acc, /*subwordOffset=*/0,
         instruction.aType.isUnsignedInteger(),
         instruction.bType.isUnsignedInteger(), /*clamp=*/false);
-  if (ValueRange scales = operands.getScales(); !scales.empty()) {
+  if (!scales.empty()) {
     auto getScale = [&](int operand) {
       return arith::BitcastOp::create(b, b.getF8E8M0Type(), scales[operand]);
     };

@@ -38,11 +38,19 @@ static void createBarrier(ImplicitLocOpBuilder &b, const Target &target) {
   ROCDL::SchedBarrier::create(b, 0);
 }
 
-static void lowerAsyncWait(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
-                           wave::AsyncWaitOp::Adaptor) {
+static void createAsyncWait(ImplicitLocOpBuilder &b, const Target &target,
+                            wave::AsyncWaitOp op) {
+  // The counters have 6 bits.
+  auto leaving = [&](int64_t size) {
+    return int(std::min<int64_t>(op.getBatches() * size, llvm::maxUIntN(6)));
+  };
   ROCDL::SchedBarrier::create(b, 0);
-  createWait(b, b.getI32IntegerAttr(op.getBatches() * op.getSize()),
-             /*lds=*/nullptr);
+  if (!target.has(Feature::AsyncCopy))
+    createWait(b, b.getI32IntegerAttr(leaving(op.getSize())), /*lds=*/nullptr);
+  else if (op.getSize() != 0)
+    ROCDL::WaitAsynccntOp::create(b, leaving(op.getSize()));
+  if (op.getBoxes() != 0)
+    ROCDL::WaitTensorcntOp::create(b, leaving(op.getBoxes()));
   ROCDL::SchedBarrier::create(b, 0);
 }
 
@@ -84,7 +92,9 @@ void amd::populateSynchronizationPatterns(const TypeConverter &types,
                                           RewritePatternSet &patterns) {
   addLowering<wave::BarrierOp>(
       types, patterns, [&](auto &b, auto, auto) { createBarrier(b, target); });
-  addLowering(types, patterns, lowerAsyncWait);
+  addLowering<wave::AsyncWaitOp>(types, patterns, [&](auto &b, auto op, auto) {
+    createAsyncWait(b, target, op);
+  });
   addLowering(types, patterns, lowerSchedBarrier);
   addLowering(types, patterns, lowerPriority);
   addLowering(types, patterns, lowerReadFirstLane);

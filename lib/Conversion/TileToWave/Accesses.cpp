@@ -172,11 +172,11 @@ void Lowering::produce(const MmaTiling &own, int number) {
   }
   Box box(ranges, operand->load, operand->isLoadTransposed);
   auto [address, exists] = locate(box, path.load, /*isStore=*/false);
-  if (path.copy == CopyKind::Direct) {
+  if (path.mode) {
     if (crossesOnlyAtTail(ranges, *operand))
       markAsDepth(address);
     return workgroup.copy(box.getAccess().source, address, path.load, shared,
-                          exists);
+                          *path.mode, exists);
   }
   // TMA gives zeros for rows beyond the tensor.
   wave::Workgroup place(b, box.spec, workgroup.target, workgroup.kernel);

@@ -21,9 +21,7 @@ using Place = MmaTiling::Place;
 
 static wave::SharedType getScratchType(Builder &b, int bytes) {
   int words = llvm::alignTo(bytes, Target::kAccessBytes) / 4;
-  return b.getType<wave::SharedType>(1, words, b.getI32Type(), /*buffers=*/1,
-                                     /*fast=*/1, /*panel=*/words,
-                                     ArrayRef<int>());
+  return wave::SharedType::get(1, words, b.getI32Type());
 }
 
 void Lowering::allocate() {

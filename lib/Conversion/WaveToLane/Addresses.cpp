@@ -77,20 +77,55 @@ WindowAddresses::WindowAddresses(ImplicitLocOpBuilder &b, Operation *op,
   numberTaps();
 }
 
+int WindowAddresses::getRun(int side, int limit) const {
+  int run = std::min({limit, widest, Target::kAccessBytes / elementBytes,
+                      layout.getRun(side)});
+  // An access must not straddle the last row that is wanted.
+  return side == 0 && wantedRows ? std::gcd(run, *wantedRows) : run;
+}
+
 SmallVector<SmallVector<int, 16>, 0>
 WindowAddresses::getAccesses(int limit) const {
-  limit = std::min({limit, widest, Target::kAccessBytes / elementBytes});
   std::array<int, 2> widths;
-  for (int side : {0, 1}) {
-    int run = std::min(limit, layout.getRun(side));
-    // An access must not straddle the last row that is wanted.
-    if (side == 0 && wantedRows)
-      run = std::gcd(run, int(*wantedRows));
-    widths[side] =
-        ends[side] ? 1 : sides[side].getAccessWidth(run, inBounds[side]);
-  }
+  for (int side : {0, 1})
+    widths[side] = ends[side] ? 1
+                              : sides[side].getAccessWidth(getRun(side, limit),
+                                                           inBounds[side]);
   int side = widths[1] >= widths[0];
   return layout.getVectors(side, widths[side]);
+}
+
+std::optional<WindowAddresses::RaggedAccesses>
+WindowAddresses::getRaggedAccesses() {
+  for (int side : {1, 0}) {
+    int width = getRun(side, INT_MAX);
+    // A branch would split the main loop.
+    if (kinds[side] == AxisKind::K || !sides[side].isContiguous ||
+        sides[side].parts.size() != 1 ||
+        width <= int(getAccesses().front().size()))
+      continue;
+    Int end = ends[side] ? Int(b, ends[side])
+                         : indices.evaluate(sides[side].parts[0].extent);
+    std::optional<int64_t> known = end.getConstant();
+    return RaggedAccesses{layout.getVectors(side, width),
+                          known && *known >= 0 ? int(*known % width)
+                                               : width - 1,
+                          isLess(end - origin[side], layout.getShape()[side])};
+  }
+  return std::nullopt;
+}
+
+Value WindowAddresses::getWholeOffset(ArrayRef<int> run) {
+  Int first(b, getOffset(run.front())), last(b, getOffset(run.back()));
+  return select(isLess(last, 0), last, first, indices.type)
+      .get(b, indices.type);
+}
+
+Value WindowAddresses::getRemainderOffset(ArrayRef<int> run, int i) {
+  Int own(b, getOffset(run[i])), last(b, getOffset(run.back()));
+  int64_t masked = llvm::minIntN(indices.type.getIntOrFloatBitWidth());
+  return select(isLess(last, 0), own, masked, indices.type)
+      .get(b, indices.type);
 }
 
 SmallVector<Int> WindowAddresses::getDigits(int side, Int index) {
@@ -140,8 +175,26 @@ Value WindowAddresses::getBase() {
   for (auto [position, axis] : llvm::enumerate(axes))
     if (axis.kind == AxisKind::Step && dependsOn(view, position))
       base = base + getBytes(point[position],
-                             getStride(view, position, b.getContext()));
+                             kernel::getStride(view, position, b.getContext()));
   return base.get(b, i64);
+}
+
+Int WindowAddresses::getStride(int side) {
+  ArrayRef<Side::Part> parts = sides[side].parts;
+  return parts.empty() ? 0
+                       : indices.evaluate(parts[0].stride, {}, b.getI64Type());
+}
+
+Int WindowAddresses::countLeft(int side) {
+  std::optional<int> rows = side == 0 ? wantedRows : std::nullopt;
+  if (inBounds[side] && !ends[side])
+    return rows.value_or(layout.getShape()[side]);
+  ArrayRef<Side::Part> parts = sides[side].parts;
+  Int end = ends[side]      ? Int(b, ends[side])
+            : parts.empty() ? 1
+                            : indices.evaluate(parts[0].extent);
+  Int left = end - origin[side];
+  return (rows ? min(left, *rows) : left).castTo(b.getI32Type());
 }
 
 const WindowAddresses::Line &WindowAddresses::getLine(int side,

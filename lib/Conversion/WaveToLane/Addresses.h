@@ -56,12 +56,32 @@ public:
   /// The registers of each access, which takes at most `limit` elements.
   SmallVector<SmallVector<int, 16>, 0> getAccesses(int limit = INT_MAX) const;
 
+  /// Wider accesses than those, of which one in each line may cross the end of
+  /// a side.
+  struct RaggedAccesses {
+    SmallVector<SmallVector<int, 16>, 0> runs;
+    /// The most elements that such an access has before the end.
+    int remainder;
+    /// Whether the tile has that end.
+    Int hasEnd;
+  };
+  std::optional<RaggedAccesses> getRaggedAccesses();
+  /// The offset of a run if all of it exists, and that of its element `i` if
+  /// only some of it does.
+  Value getWholeOffset(ArrayRef<int> run);
+  Value getRemainderOffset(ArrayRef<int> run, int i);
+
   /// The base in bytes, as an i64. Where elements are in no memory or share
   /// bytes, it and the offsets count elements.
   Value getBase();
   /// In bytes from the base, or negative if the element of register `number`
   /// does not exist.
   Value getOffset(int number);
+
+  /// For a plain matrix: the elements between neighbours along a side, as an
+  /// i64, and how many there are from the tile's corner on, as an i32.
+  Int getStride(int side);
+  Int countLeft(int side);
 
 private:
   /// What a row or a column adds to an offset and to each bounded coordinate.
@@ -76,6 +96,8 @@ private:
                   std::optional<int> wantedRows, RankedTensorType tile,
                   Int threadId);
 
+  /// The most elements that a lane has side by side for one access.
+  int getRun(int side, int limit) const;
   SmallVector<Int> getDigits(int side, Int index);
   const Line &getLine(int side, int registerIndex);
   bool movesWith(const kernel::Coordinate &coordinate,

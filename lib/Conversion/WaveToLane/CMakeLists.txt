@@ -1,4 +1,5 @@
 ck_add_mlir_library(CKWaveToLane
+  Accesses.cpp
   Addresses.cpp
   Conversions.cpp
   Folds.cpp

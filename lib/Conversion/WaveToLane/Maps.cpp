@@ -10,6 +10,7 @@
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
+#include "CK/Dialect/Wave/IR/TileBuilder.h"
 #include "Registers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -28,6 +29,7 @@ public:
 
   void buildElements();
   void buildPairs();
+  void buildRecoding();
 
   Registers result;
 
@@ -36,6 +38,10 @@ private:
   int getSource(const Registers &input, int number) const {
     return input.layout.getRegister(result.layout.getPointOfRegister(number));
   }
+  Value buildElement(ArrayRef<Value> arguments);
+  /// Computes `count` registers from `first` on in a loop.
+  void buildLoop(int first, int count);
+  static constexpr int kElementsInLoop = 2;
   Value toPair(Value word);
   Value convertPair(Registers &input, int number, bool isSigned);
   Value buildPair(int number);
@@ -43,6 +49,8 @@ private:
   ImplicitLocOpBuilder &b;
   Block &body;
   std::vector<Registers> inputs;
+  IRMapping mapping;
+  SmallVector<Operation *> perElement;
 };
 } // namespace
 
@@ -53,10 +61,47 @@ LaneMap::LaneMap(ImplicitLocOpBuilder &b, wave::MapOp op,
     inputs.emplace_back(b, input.getType(), own);
 }
 
+Value LaneMap::buildElement(ArrayRef<Value> arguments) {
+  mapping.map(body.getArguments(), arguments);
+  for (Operation *inner : perElement)
+    b.clone(*inner, mapping);
+  return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+}
+
+// Registers cannot be indexed, so the elements of each input and of the result
+// move through queues.
+void LaneMap::buildLoop(int first, int count) {
+  Type type = result.elementType;
+  SmallVector<Value, 0> queues;
+  for (Registers &input : inputs)
+    for (int number : llvm::seq(first, first + count))
+      queues.push_back(input.get(getSource(input, number)));
+  queues.append(count, arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  TileBuilder(b, b.getI32Type())
+      .loop({0, count, kElementsInLoop},
+            SmallVector<Value *>(llvm::make_pointer_range(queues)), {},
+            [&](Int) {
+              for (int i : llvm::seq(kElementsInLoop))
+                queues[inputs.size() * count + i] =
+                    buildElement(llvm::map_to_vector(
+                        llvm::seq(inputs.size()), [&](size_t input) {
+                          return queues[input * count + i];
+                        }));
+              for (Value *queue = queues.begin(); queue != queues.end();
+                   queue += count)
+                std::rotate(queue, queue + kElementsInLoop, queue + count);
+            });
+  for (auto [i, element] : llvm::enumerate(ArrayRef(queues).take_back(count)))
+    result.set(first + i, element);
+}
+
 void LaneMap::buildElements() {
+  // Unrolled, long code takes seconds to compile and outgrows the instruction
+  // cache. Short code would not repay the moves of a loop.
+  constexpr double kLongCode = 100, kMostUnrolled = 3000;
+  constexpr int kLongestLoop = 16;
+
   // Code that no element enters is emitted once.
-  IRMapping mapping;
-  SmallVector<Operation *> perElement;
   for (Operation &inner : body.without_terminator()) {
     if (llvm::any_of(inner.getOperands(), [&](Value operand) {
           return operand.getParentBlock() == &body &&
@@ -66,14 +111,28 @@ void LaneMap::buildElements() {
     else
       b.clone(inner, mapping);
   }
-
-  for (int number : llvm::seq(result.layout.getRegisterCount())) {
-    for (auto [argument, input] : llvm::zip_equal(body.getArguments(), inputs))
-      mapping.map(argument, input.get(getSource(input, number)));
-    for (Operation *inner : perElement)
-      b.clone(*inner, mapping);
+  int count = result.layout.getRegisterCount(), number = 0;
+  if (double size = estimateCodeSize(body);
+      size >= kLongCode && count * size > kMostUnrolled)
+    for (; number + kLongestLoop <= count; number += kLongestLoop)
+      buildLoop(number, kLongestLoop);
+  for (; number < count; ++number)
     result.set(number,
-               mapping.lookupOrDefault(body.getTerminator()->getOperand(0)));
+               buildElement(llvm::map_to_vector(inputs, [&](Registers &input) {
+                 return input.get(getSource(input, number));
+               })));
+}
+
+void LaneMap::buildRecoding() {
+  int count = std::gcd(result.layout.fragment, 4);
+  Registers &input = inputs.front();
+  for (int first = 0; first < result.layout.getRegisterCount();
+       first += count) {
+    auto numbers = llvm::to_vector(llvm::seq(first, first + count));
+    Value bytes = input.gather(llvm::map_to_vector(
+        numbers, [&](int n) { return getSource(input, n); }));
+    result.scatter(numbers,
+                   RecodeOp::apply(Int(b, bytes)).get(b, bytes.getType()));
   }
 }
 
@@ -126,7 +185,7 @@ Value LaneMap::convertPair(Registers &input, int number, bool isSigned) {
 }
 
 Value LaneMap::buildPair(int number) {
-  IRMapping mapping;
+  mapping.clear();
   auto getInput = [&](Value value) -> Registers & {
     return inputs[cast<BlockArgument>(value).getArgNumber()];
   };
@@ -167,7 +226,9 @@ void LaneMap::buildPairs() {
 SmallVector<Value> wave::unrollMap(ImplicitLocOpBuilder &b, wave::MapOp op,
                                    ArrayRef<ValueRange> fragments) {
   LaneMap map(b, op, fragments);
-  if (map.result.layout.fragment % 2 == 0 && runsInPairs(*op.getBody()))
+  if (onlyRecodes(*op.getBody()))
+    map.buildRecoding();
+  else if (map.result.layout.fragment % 2 == 0 && runsInPairs(*op.getBody()))
     map.buildPairs();
   else
     map.buildElements();

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Accesses.h"
 #include "Addresses.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
@@ -38,39 +39,9 @@ using Fragments = SmallVector<Value>;
 template <typename OpTy>
 using Adaptor = typename OpConversionPattern<OpTy>::OneToNOpAdaptor;
 
-/// Loads `count` elements that lie two to a byte. Several start with a byte.
-static Value loadNibbles(ImplicitLocOpBuilder &b, LoadOp op, Value base,
-                         Value offset, int count) {
-  Type narrow = offset.getType(), i8 = b.getI8Type();
-  // A masked offset stays negative.
-  auto halve = [&](Int value, Type type) -> Value {
-    return arith::ShRSIOp::create(b, value.get(b, type), Int(1).get(b, type));
-  };
-  Int own =
-      Int(b, offset) + (count == 1 ? (Int(b, base) & 1).castTo(narrow) : 0);
-  Value loaded = lane::LoadOp::create(
-      b, getPackedType(i8, llvm::divideCeil(count, 2)), op.getBuffer(),
-      halve(Int(b, base), base.getType()), halve(own, narrow), op.getEnabled());
-  if (count > 1)
-    return loaded;
-  return (Int(b, loaded) >> (own & 1).castTo(i8) * 4).get(b, b.getI4Type());
-}
-
 static Fragments unroll(ImplicitLocOpBuilder &b, LoadOp op,
                         Adaptor<LoadOp> adaptor) {
-  WindowAddresses addresses(b, op, adaptor.getRowOffsets());
-  Registers result(b, op.getType());
-  Value base = addresses.getBase();
-  for (ArrayRef<int> numbers : addresses.getAccesses()) {
-    Type type = getPackedType(result.elementType, numbers.size());
-    Value offset = addresses.getOffset(numbers[0]);
-    result.scatter(numbers,
-                   plan::isNibble(result.elementType)
-                       ? loadNibbles(b, op, base, offset, numbers.size())
-                       : lane::LoadOp::create(b, type, op.getBuffer(), base,
-                                              offset, op.getEnabled()));
-  }
-  return result.getFragments();
+  return unrollLoad(b, op, adaptor.getRowOffsets());
 }
 
 static Fragments unroll(ImplicitLocOpBuilder &b, IotaOp op,
@@ -90,15 +61,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, IotaOp op,
 
 static Fragments unroll(ImplicitLocOpBuilder &b, StoreOp op,
                         Adaptor<StoreOp> adaptor) {
-  WindowAddresses addresses(b, op, adaptor.getRowOffsets());
-  Registers source(b, op.getTile().getType(), adaptor.getTile());
-  Value base = addresses.getBase();
-  for (ArrayRef<int> numbers :
-       addresses.getAccesses(op.getAtomic() ? 1 : INT_MAX)) {
-    Value offset = addresses.getOffset(numbers[0]);
-    lane::StoreOp::create(b, op.getBuffer(), base, offset,
-                          source.gather(numbers), op.getAtomicAttr());
-  }
+  unrollStore(b, op, adaptor.getTile(), adaptor.getRowOffsets());
   return {};
 }
 
@@ -118,36 +81,7 @@ static Fragments unroll(ImplicitLocOpBuilder &b, FillOp op,
 
 static Fragments unroll(ImplicitLocOpBuilder &b, AsyncCopyOp op,
                         Adaptor<AsyncCopyOp> adaptor) {
-  Layout layout(op.getTileType());
-  SharedAddresses to(b, op, op.getShared().getType(), layout, ReadKind::Plain,
-                     0);
-  Int id = ThreadPlace::getId(b, layout);
-  // How threads trade places repeats with the swizzle.
-  int period = op.getPacked() ? 1 << to.shared.swizzle.size() : 1;
-  std::map<int, WindowAddresses> sources;
-  Type i32 = b.getI32Type();
-  int bytes = layout.fragment * to.shared.elementBytes;
-  for (int number = 0; number < layout.getRegisterCount();
-       number += layout.fragment) {
-    auto [place, start] =
-        op.getPacked() ? std::pair(Int(b, lane::ReadFirstLaneOp::create(
-                                              b, (id * bytes).get(b, i32))),
-                                   to.shared.getPlainOffset(
-                                       layout.getPointOfRegister(number)))
-                       : to.getParts(number);
-    int before = start % period / bytes;
-    WindowAddresses &from =
-        sources
-            .try_emplace(
-                before, b, op, adaptor.getRowOffsets(), op.getTileType(),
-                op.getPacked() ? to.getPackedId(id + before) - before : id)
-            .first->second;
-    Value base = from.getBase();
-    Value offset = from.getOffset(number), own = place.get(b, i32);
-    Int shift = to.getBufferOffset(op.getNumber()) + start;
-    lane::AsyncCopyOp::create(b, op.getBuffer(), base, offset, op.getEnabled(),
-                              op.getShared(), own, shift.get(b, i32), bytes);
-  }
+  unrollCopy(b, op, adaptor.getRowOffsets());
   return {};
 }
 

@@ -30,12 +30,15 @@ ck_add_mlir_library(CKKernelTransforms
   Transforms/Arrangement.cpp
   Transforms/AttentionSchedules.cpp
   Transforms/ChooseSchedule.cpp
+  Transforms/FoldCopies.cpp
   Transforms/FuseKernels.cpp
   Transforms/OffsetWidth.cpp
   Transforms/ReductionSchedules.cpp
   Transforms/Repack.cpp
+  Transforms/SizeRanges.cpp
   Transforms/Specialize.cpp
   Transforms/SplitK.cpp
   Transforms/SplitKV.cpp
   Transforms/SplitReduction.cpp
+  Transforms/Stencils.cpp
   LINK CKKernelScheduling)

@@ -13,6 +13,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/AMDGPUAddrSpace.h"
 #include "llvm/Support/TargetSelect.h"
@@ -35,7 +36,8 @@ createTargetMachine(const TargetId &id) {
     LLVMInitializeAMDGPUAsmParser();
   });
 
-  std::string features = "+wavefrontsize" + std::to_string(id.target->waveSize);
+  std::string features = getAvoidedFeatures().str() + ",+wavefrontsize" +
+                         std::to_string(id.target->waveSize);
   if (id.sramEcc)
     features += *id.sramEcc ? ",+sramecc" : ",-sramecc";
   if (id.xnack)
@@ -72,13 +74,15 @@ static CodeOrError compile(llvm::Module &module, const TargetId &id,
         id.target->name + " is an NVIDIA target, whose code object is PTX");
   std::unique_ptr<llvm::TargetMachine> machine = createTargetMachine(id);
   module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
-                       kCodeObjectVersion);
+                       getCodeObjectVersion(*id.target));
   if (llvm::Error error = linkDeviceLibraries(module, *machine, *id.target))
     return error;
   markBarriersConvergent(module);
   optimize(
       module, *machine,
-      [](llvm::Function &function, llvm::FunctionAnalysisManager &analyses) {
+      [&](llvm::Function &function, llvm::FunctionAnalysisManager &analyses) {
+        if (!machine->getMCSubtargetInfo()->checkFeatures("+bf16-cvt-insts"))
+          roundToBf16Cheaply(function);
         avoidMiscompiles(function, analyses);
         avoidSlowCode(function);
       });

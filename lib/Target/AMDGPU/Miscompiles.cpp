@@ -345,15 +345,15 @@ static Value *widenDivision(IRBuilderBase &b, Instruction &user) {
 }
 
 /// Folding `or` with a word of ones keeps the wrong operand, where that word is
-/// half of a wider value and so unknown until after selection.
+/// half of a wider value and so unknown until after selection. On gfx1250 so is
+/// half of a constant.
 static void keepOnesFromFolding(Instruction &user, Barriers &barriers) {
   if (!isWideInteger(user.getType()) ||
       !match(&user, m_Or(m_Value(), m_Value())))
     return;
   for (Use &use : user.operands()) {
     APInt ones = barriers.getKnownBits(use).One;
-    if (!isa<Constant>(use) && (ones.countr_one() >= 32 ||
-                                ones.countl_one() >= ones.getBitWidth() - 32))
+    if (ones.countr_one() >= 32 || ones.countl_one() >= ones.getBitWidth() - 32)
       barriers.hide(use);
   }
 }
@@ -385,6 +385,16 @@ static void keepShortCountFromSelection(Instruction &user, Barriers &barriers) {
     barriers.hide(user.getOperandUse(0));
 }
 
+/// A WMMA's scales may be put in an SGPR, of which gfx1250 reads only the
+/// lowest byte, or become the inline constant 0, which it takes for 1.0.
+static void keepScalesFromScalars(Instruction &user, Barriers &barriers) {
+  if (match(&user,
+            m_Intrinsic<Intrinsic::amdgcn_wmma_scale_f32_16x16x128_f8f6f4>()))
+    for (unsigned scales : {8, 11})
+      if (!barriers.uniformity.isDivergentUse(user.getOperandUse(scales)))
+        barriers.hideInVectorRegister(user.getOperandUse(scales));
+}
+
 /// Sums of products of bytes become v_dot4 with the wrong bytes. That needs the
 /// unsigned instruction and a signed one, and a kernel never multiplies with
 /// both, so it is told that the chip lacks the other.
@@ -397,6 +407,19 @@ static void keepSumsFromDot(Function &function) {
       (function.getFnAttribute("target-features").getValueAsString() +
        (needsUnsigned ? ",-dot1-insts,-dot8-insts" : ",-dot7-insts"))
           .str());
+}
+
+StringRef mlir::ck::getAvoidedFeatures() {
+  return
+      // v_fma_mixlo_bf16 is given an f16 as if that were an f32.
+      "-fma-mix-bf16-insts,"
+      // Packed bf16 arithmetic takes the wrong half of an inline constant.
+      "-bf16-pk-insts,"
+      // The reciprocal and the root of a bf16 are taken as exact.
+      "-bf16-trans-insts,"
+      // A write of another field of MODE is relied on to set the VGPRs' MSBs.
+      // Ours all come at the start, where those are 0.
+      "-setreg-vgpr-msb-fixup";
 }
 
 void mlir::ck::avoidMiscompiles(Function &function,
@@ -413,7 +436,8 @@ void mlir::ck::avoidMiscompiles(Function &function,
           keepDivisionFromReciprocal, keepSubtractionFromZero,
           keepSelectedConstant, keepMedianApart, keepShiftFromScalarAdd,
           keepProductFromWideAdd, keepSignsFromPermute, keepDivisionFromFloats,
-          keepOnesFromFolding, keepCarryApart, keepShortCountFromSelection})
+          keepOnesFromFolding, keepCarryApart, keepShortCountFromSelection,
+          keepScalesFromScalars})
       inspect(user, barriers);
   barriers.insertAll();
 }

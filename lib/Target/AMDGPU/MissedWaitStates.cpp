@@ -8,6 +8,7 @@
 #include "Workarounds.h"
 
 #include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/ScheduleHazardRecognizer.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -146,9 +147,107 @@ struct WaitForF64Mfma : MachineFunctionPass {
   static inline char ID; // NOLINT(readability-identifier-naming)
 };
 
+/// On gfx1250, vector instructions run beside a WMMA or a transcendental, and
+/// must leave its registers alone meanwhile. The hazard recognizer misses the
+/// results of a dual-issued pair, and counts copies as vector instructions.
+struct WaitForCoexecution : MachineFunctionPass {
+  WaitForCoexecution() : MachineFunctionPass(ID) {}
+
+  static StringRef getName(const MachineInstr &instruction) {
+    return instruction.getMF()->getSubtarget().getInstrInfo()->getName(
+        instruction.getOpcode());
+  }
+
+  /// The vector instructions that can run beside `instruction`.
+  static int countSlots(const MachineInstr &instruction) {
+    StringRef name = getName(instruction);
+    if (name.starts_with("V_WMMA"))
+      return name.contains("IU8") ? 8 : 4;
+    return name.consume_front("V_") &&
+           is_contained(
+               {"EXP", "LOG", "RCP", "RSQ", "SQRT", "SIN", "COS", "TANH"},
+               name.split('_').first) &&
+           !name.contains("F64");
+  }
+
+  /// How many vector instructions must still come between `first` and `next`,
+  /// where `left` of the slots are open.
+  static int countMissing(const MachineInstr &first, const MachineInstr &next,
+                          int left) {
+    const TargetRegisterInfo *info =
+        first.getMF()->getSubtarget().getRegisterInfo();
+    // Of a WMMA, these are the result and the two factors.
+    auto getRegisters = [](const MachineInstr &instruction) {
+      SmallVector<Register> registers;
+      for (const MachineOperand &operand : instruction.explicit_operands())
+        if (operand.isReg() && registers.size() < 3)
+          registers.push_back(operand.getReg());
+      return registers;
+    };
+    SmallVector<Register> used = getRegisters(first);
+    if (getName(first).starts_with("V_WMMA") &&
+        getName(next).starts_with("V_WMMA"))
+      return any_of(drop_begin(getRegisters(next)),
+                    [&](Register r) { return info->regsOverlap(r, used[0]); })
+                 ? left + 1
+                 : 0;
+    // Transcendentals share a unit, and so follow each other.
+    if (countSlots(first) == 1 && countSlots(next) == 1)
+      return 0;
+    return next.readsRegister(used[0], info) ||
+                   any_of(drop_begin(used, countSlots(first) == 1),
+                          [&](Register r) {
+                            return next.modifiesRegister(r, info);
+                          })
+               ? left
+               : 0;
+  }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    const TargetSubtargetInfo &chip = function.getSubtarget();
+    if (!chip.checkFeatures("+gfx1250-insts"))
+      return false;
+    const TargetInstrInfo &info = *chip.getInstrInfo();
+    static const unsigned nop =
+        *find_if(seq(info.getNumOpcodes()), [&](unsigned opcode) {
+          return info.getName(opcode) == "V_NOP_e32";
+        });
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &first : block)
+        if (int slots = countSlots(first)) {
+          SmallPtrSet<MachineBasicBlock *, 8> path;
+          guard(block, std::next(first.getIterator()), first, info.get(nop),
+                slots, path);
+        }
+    return true;
+  }
+
+  /// Checks the vector instructions from `next` on, where `left` slots are
+  /// open. `path` has the blocks that led here.
+  static void guard(MachineBasicBlock &block, MachineBasicBlock::iterator next,
+                    const MachineInstr &first, const MCInstrDesc &nop, int left,
+                    SmallPtrSetImpl<MachineBasicBlock *> &path) {
+    for (; left >= 0 && next != block.end(); ++next) {
+      if (!getName(*next).starts_with("V_"))
+        continue;
+      for (int missing = countMissing(first, *next, left); missing > 0;
+           --missing, --left)
+        BuildMI(block, next, next->getDebugLoc(), nop);
+      --left;
+    }
+    for (MachineBasicBlock *successor : block.successors())
+      if (left >= 0 && path.insert(successor).second) {
+        guard(*successor, successor->begin(), first, nop, left, path);
+        path.erase(successor);
+      }
+  }
+
+  static inline char ID; // NOLINT(readability-identifier-naming)
+};
 } // namespace
 
 void mlir::ck::addMissedWaitStates(legacy::PassManager &passes) {
   passes.add(new WaitOnShortestPaths);
   passes.add(new WaitForF64Mfma);
+  passes.add(new WaitForCoexecution);
 }

@@ -10,6 +10,7 @@
 #include "llvm/IR/CFG.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -65,7 +66,78 @@ static void widenDivisions(Function &function) {
   }
 }
 
+/// Whether `value` can be NaN only with a low half of zeros, as that of a bf16
+/// and the hardware's own have.
+static bool hasOnlyShortNans(Value *value, int depth = 4) {
+  using namespace PatternMatch;
+  Value *x = nullptr, *y = nullptr;
+  if (isa<UIToFPInst, SIToFPInst>(value) || match(value, m_NonNaN()) ||
+      match(value, m_BitCast(m_CombineOr(
+                       m_Shl(m_Value(), m_SpecificInt(16)),
+                       m_And(m_Value(), m_SpecificInt(0xFFFF0000))))))
+    return true;
+  if (match(value, m_FPExt(m_Value(x))))
+    return x->getType()->isBFloatTy();
+  return depth > 0 &&
+         match(value,
+               m_CombineOr(m_FMul(m_Value(x), m_Value(y)),
+                           m_CombineOr(m_FAdd(m_Value(x), m_Value(y)),
+                                       m_FSub(m_Value(x), m_Value(y))))) &&
+         hasOnlyShortNans(x, depth - 1) && hasOnlyShortNans(y, depth - 1);
+}
+
+void mlir::ck::roundToBf16Cheaply(Function &function) {
+  for (Instruction &op : make_early_inc_range(instructions(function))) {
+    if (!isa<FPTruncInst>(op) || !op.getType()->isBFloatTy() ||
+        !op.getOperand(0)->getType()->isFloatTy() ||
+        !hasOnlyShortNans(op.getOperand(0)))
+      continue;
+    IRBuilder<> b(&op);
+    llvm::Value *bits = b.CreateBitCast(op.getOperand(0), b.getInt32Ty());
+    llvm::Value *isOdd = b.CreateAnd(b.CreateLShr(bits, 16), 1);
+    llvm::Value *rounded =
+        b.CreateAdd(b.CreateAdd(bits, isOdd), b.getInt32(0x7FFF));
+    op.replaceAllUsesWith(b.CreateBitCast(
+        b.CreateTrunc(b.CreateLShr(rounded, 16), b.getInt16Ty()),
+        op.getType()));
+    op.eraseFromParent();
+  }
+}
+
+/// A WMMA takes its scales from the first 256 registers, and a scale that waits
+/// for long is spilled when large factors fill those. A move lets it wait in
+/// any other.
+static void moveCarriedScales(Function &function) {
+  using namespace PatternMatch;
+  constexpr unsigned kSameLanes = 0xE4, kAll = 0xF, kLargeFactorBits = 512;
+  for (BasicBlock &block : function) {
+    DenseMap<Value *, Value *> moved;
+    for (Instruction &wmma : block) {
+      if (!match(&wmma,
+                 m_Intrinsic<
+                     Intrinsic::amdgcn_wmma_scale_f32_16x16x128_f8f6f4>()) ||
+          wmma.getOperand(1)->getType()->getPrimitiveSizeInBits() <
+              kLargeFactorBits)
+        continue;
+      for (unsigned operand : {8, 11}) {
+        Value *scale = wmma.getOperand(operand);
+        if (!isa<PHINode>(scale))
+          continue;
+        IRBuilder<> b(&wmma);
+        Value *&copy = moved[scale];
+        if (!copy)
+          copy = b.CreateIntrinsic(scale->getType(), Intrinsic::amdgcn_mov_dpp,
+                                   {scale, b.getInt32(kSameLanes),
+                                    b.getInt32(kAll), b.getInt32(kAll),
+                                    b.getTrue()});
+        wmma.setOperand(operand, copy);
+      }
+    }
+  }
+}
+
 void mlir::ck::avoidSlowCode(Function &function) {
+  moveCarriedScales(function);
   widenDivisions(function);
   shiftNibblesOut(function);
   splitLongBlocks(function);

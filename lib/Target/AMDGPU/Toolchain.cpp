@@ -22,7 +22,7 @@ constexpr unsigned char kMathLibrary[] = {
 static void defineControls(llvm::Module &module, const Target &target) {
   llvm::AMDGPU::IsaVersion isa = llvm::AMDGPU::getIsaVersion(target.name);
   const std::pair<StringRef, unsigned> controls[] = {
-      {"__oclc_ABI_version", kCodeObjectVersion},
+      {"__oclc_ABI_version", getCodeObjectVersion(target)},
       {"__oclc_ISA_version", 1000 * isa.Major + 100 * isa.Minor + isa.Stepping},
       {"__oclc_correctly_rounded_sqrt32", 1},
       {"__oclc_daz_opt", 0},

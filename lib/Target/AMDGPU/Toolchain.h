@@ -14,8 +14,10 @@
 
 namespace mlir::ck {
 
-/// Version 6 would need ROCm 6.3 and brings nothing that we use.
-constexpr int kCodeObjectVersion = 500;
+/// Older ROCm loads version 5, but only 6 records the size of a cluster.
+inline int getCodeObjectVersion(const Target &target) {
+  return target.has(Feature::TensorDma) ? 600 : 500;
+}
 
 /// Links in the math functions that `module` calls, from ROCm's device
 /// libraries as they were when the compiler was built.

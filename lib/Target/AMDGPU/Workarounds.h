@@ -26,8 +26,16 @@ void markBarriersConvergent(llvm::Module &module);
 void avoidMiscompiles(llvm::Function &function,
                       llvm::FunctionAnalysisManager &analyses);
 
+/// The features that the back end is told that a chip lacks, as it misuses
+/// them.
+llvm::StringRef getAvoidedFeatures();
+
 /// Rewrites what the back end would take long for, or give scratch memory.
 void avoidSlowCode(llvm::Function &function);
+
+/// For a chip that rounds to bf16 in software: leaves out the test for NaN
+/// where rounding keeps any NaN anyway.
+void roundToBf16Cheaply(llvm::Function &function);
 
 /// Adds the passes that follow the hazard recognizer.
 void addMissedWaitStates(llvm::legacy::PassManager &passes);

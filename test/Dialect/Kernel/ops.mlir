@@ -20,6 +20,13 @@ func.func @map(%on: i1, %x: !buffer, %y: !buffer, %n: index) {
   return
 }
 
+// CHECK-LABEL: @recode
+//       CHECK: ck_kernel.recode %arg0
+func.func @recode(%x: f8E4M3FN) -> f8E4M3FNUZ {
+  %0 = ck_kernel.recode %x
+  return %0 : f8E4M3FNUZ
+}
+
 // CHECK-LABEL: @reduce
 //       CHECK: ck_kernel.reduce #ck_kernel.axes<[m 8, k 512]> {{.*}} {rows = #ck_kernel.rows<resident = true>}
 //       CHECK:   ck_kernel.fold sum %{{.*}} : f32

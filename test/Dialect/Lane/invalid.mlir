@@ -31,3 +31,12 @@ func.func @wgmma_of_two_types(%shared: !shared, %i: i32, %a: vector<4xf32>, %b: 
   %0:2 = ck_lane.wgmma "wgmma_k16"(f16, f16) %shared[%i], %shared[%i] (%a, %b) : !shared, !shared, vector<4xf32>, vector<4xi32>
   return
 }
+
+// -----
+
+!shared = !ck_wave.shared<64 by 48, f16, buffers 1, fast 1, panel 24>
+func.func @odd_panels(%buffer: !ck_plan.buffer<f16>, %shared: !shared, %base: i64, %i: i32) {
+  // expected-error @+1 {{needs panels of a power of two from 16 to 1024 bytes without a swizzle}}
+  ck_lane.tensor_load 16 from %buffer[%base] stride %base within %i by %i to %shared[%i] : !ck_plan.buffer<f16>, !shared
+  return
+}

@@ -17,6 +17,15 @@ func.func @memory(%buffer: !ck_plan.buffer<i32>, %shared: !shared, %base: i64, %
   return
 }
 
+// CHECK-LABEL: @tensor_load
+//  CHECK-SAME: panel 32 + 8>
+//       CHECK: ck_lane.tensor_load 16 from %arg0[%arg2] stride %arg2 within %arg3 by %arg3 to %arg1[%arg3] multicast %arg3
+!padded = !ck_wave.shared<64 by 64, f16, buffers 2, fast 1, panel 32 + 8>
+func.func @tensor_load(%buffer: !ck_plan.buffer<f16>, %shared: !padded, %base: i64, %i: i32) {
+  ck_lane.tensor_load 16 from %buffer[%base] stride %base within %i by %i to %shared[%i] multicast %i : !ck_plan.buffer<f16>, !padded
+  return
+}
+
 // CHECK-LABEL: @compute
 //       CHECK: ck_lane.readfirstlane %arg3
 //       CHECK: ck_lane.opt_barrier %0 after %arg3

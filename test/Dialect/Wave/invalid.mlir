@@ -51,8 +51,8 @@ func.func @store_of_other_type(%tile: !tile, %shared: !shared, %i: i32) {
 #window = #ck_wave.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
 !shared = !ck_wave.shared<64 by 64, f16, buffers 1, fast 1, panel 64>
 func.func @short_copies(%buffer: !ck_plan.buffer<f16>, %on: i1, %shared: !shared, %i: i32) {
-  // expected-error @+1 {{copies fragments of 4 to 16 bytes, or of 16 if it is packed, but has 8}}
-  ck_wave.async_copy %buffer : !ck_plan.buffer<f16> if %on to %shared[%i] : !shared through #window[] at(%i, %i : i32, i32) in_bounds [true, true] {packed} : tensor<16x16xf16, #layout>
+  // expected-error @+1 {{copies fragments of 4 to 16 bytes, and not of 8 if it is packed, but has 8}}
+  ck_wave.async_copy packed %buffer : !ck_plan.buffer<f16> if %on to %shared[%i] : !shared through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : tensor<16x16xf16, #layout>
   return
 }
 
@@ -118,4 +118,30 @@ func.func @wait_that_converts(%tile: !tile) {
   // expected-error @+1 {{must give the type that it takes}}
   %0 = ck_wave.wgmma_wait leaving 0(%tile : !tile) -> !other
   return
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+#window = #ck_wave.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
+!shared = !ck_wave.shared<16 by 16, f16, buffers 1, fast 1, panel 16>
+module attributes {ck.target = "gfx1250"} {
+  func.func @multicast_of_lanes(%buffer: !ck_plan.buffer<f16>, %on: i1, %shared: !shared, %i: i32) {
+    // expected-error @+1 {{can multicast only boxes}}
+    ck_wave.async_copy lanes %buffer : !ck_plan.buffer<f16> if %on to %shared[%i] : !shared multicast %i through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : tensor<16x16xf16, #layout>
+    return
+  }
+}
+
+// -----
+
+#layout = #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>
+#window = #ck_wave.window<m by n, #ck_kernel.axes<[m 16, n 16]>, #ck_kernel.view<[d0 stride 16, d1 stride 1]>, width 4>
+!shared = !ck_wave.shared<16 by 16, f16, buffers 1, fast 1, panel 16>
+module attributes {ck.target = "gfx1250"} {
+  func.func @scattered_boxes(%buffer: !ck_plan.buffer<f16>, %on: i1, %shared: !shared, %i: i32) {
+    // expected-error @+1 {{needs each wave to have consecutive lines of all panels}}
+    ck_wave.async_copy boxes %buffer : !ck_plan.buffer<f16> if %on to %shared[%i] : !shared through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : tensor<16x16xf16, #layout>
+    return
+  }
 }

@@ -9,14 +9,14 @@
 
 // CHECK-LABEL: @shared_memory
 //       CHECK: ck_wave.alloc_shared align 1024 at 2048 :
-//       CHECK: ck_wave.async_copy %arg0 : !ck_plan.buffer<f16> if %arg1 to %0[%arg2]
+//       CHECK: ck_wave.async_copy lanes %arg0 : !ck_plan.buffer<f16> if %arg1 to %0[%arg2]
 //       CHECK: ck_wave.async_wait leaving 1 of 4
 //       CHECK: ck_wave.barrier
 //       CHECK: ck_wave.load_shared plain %0[%arg2, 0]
 //       CHECK: ck_wave.store_shared %1, %0[%arg2]
 func.func @shared_memory(%buffer: !ck_plan.buffer<f16>, %on: i1, %i: i32) {
   %shared = ck_wave.alloc_shared align 1024 at 2048 : !shared
-  ck_wave.async_copy %buffer : !ck_plan.buffer<f16> if %on to %shared[%i] : !shared
+  ck_wave.async_copy lanes %buffer : !ck_plan.buffer<f16> if %on to %shared[%i] : !shared
       through #window[] at(%i, %i : i32, i32) in_bounds [true, true] : !tile
   ck_wave.async_wait leaving 1 of 4
   ck_wave.barrier

@@ -55,7 +55,7 @@ func.func @producers(%x: !buffer, %n: index, %on: i1, %end: i32) {
     %shared = ck_wave.alloc_shared align 16 : !shared
     scf.for %k = %c0 to %end step %c8 : i32 {
       ck_wave.produce attributes {ahead} {
-        ck_wave.async_copy %x : !buffer if %on to %shared[%c0] : !shared through #window[] at(%c0, %k : i32, i32) in_bounds [true, false]
+        ck_wave.async_copy lanes %x : !buffer if %on to %shared[%c0] : !shared through #window[] at(%c0, %k : i32, i32) in_bounds [true, false]
             : tensor<64x8xf16, #ck_wave.layout<[thread 64:1], [register 8:1], fragment 8 from 64>>
       }
       %1 = ck_wave.load_shared plain %shared[%c0, 0] : !shared -> !tile

@@ -160,14 +160,16 @@ static FailureOr<SmallVector<int64_t>> parseSizeList(AsmParser &parser) {
   return sizes;
 }
 
-LogicalResult ScheduleAttr::verify(
-    function_ref<InFlightDiagnostic()> emitError, ArrayRef<int64_t> tile,
-    ArrayRef<int64_t> waves, std::optional<InstructionKind>,
-    std::optional<int64_t> splitK, bool, std::optional<GridKind> grid,
-    std::optional<int64_t> band, std::optional<CopyKind>,
-    std::optional<int64_t> prefetch, std::optional<int64_t> buffers,
-    std::optional<bool>, std::optional<int64_t> loaders,
-    std::optional<OverlapKind>, std::optional<bool>) {
+LogicalResult
+ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                     ArrayRef<int64_t> tile, ArrayRef<int64_t> waves,
+                     std::optional<InstructionKind>,
+                     std::optional<int64_t> splitK, bool,
+                     std::optional<GridKind> grid, std::optional<int64_t> band,
+                     std::optional<CopyKind>, std::optional<int64_t> prefetch,
+                     std::optional<int64_t> buffers, std::optional<bool>,
+                     std::optional<int64_t> loaders, std::optional<OverlapKind>,
+                     std::optional<bool>, ArrayRef<int64_t> cluster) {
   // Far above what any chip holds, and low enough that no product overflows.
   constexpr int64_t kLimit = 65535, kMaxStages = 64, kMaxLoaders = 31;
   auto verifyField = [&](StringRef name, ArrayRef<int64_t> values, size_t count,
@@ -190,6 +192,7 @@ LogicalResult ScheduleAttr::verify(
                           "itself, and takes no 'split_k'";
   return success(succeeded(verifyField("tile", tile, 3, 1, kLimit)) &&
                  succeeded(verifyField("waves", waves, 2, 1, kLimit)) &&
+                 succeeded(verifyField("cluster", cluster, 2, 1, kLimit)) &&
                  fits("split_k", splitK, 1, kLimit) &&
                  fits("band", band, 1, kLimit) &&
                  fits("prefetch", prefetch, 1, kMaxStages) &&

@@ -15,6 +15,30 @@
 using namespace mlir;
 using namespace mlir::ck;
 
+/// Whether `tensor` is 8-bit floats, or is dequantized from them.
+static bool comesFromFloat8(Value tensor) {
+  while (isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  Operation *op = tensor.getDefiningOp();
+  return isFloat8(getElementTypeOrSelf(tensor)) ||
+         (isa_and_present<DequantOp, MapOp>(op) && op->getNumOperands() == 2 &&
+          isFloat8(getElementTypeOrSelf(op->getOperand(0))));
+}
+
+/// Whether only GEMMs of 8-bit floats read `op`, and may apply its scales to
+/// their partial sums. One that names a compute type asks for the rounding.
+static bool mayScaleSums(DequantOp op) {
+  return !op.getZeroPoint() && comesFromFloat8(op) &&
+         !isa<Float8E8M0FNUType>(getElementTypeOrSelf(op.getScale())) &&
+         llvm::all_of(op->getUses(), [](OpOperand &use) {
+           auto gemm = dyn_cast<GemmOp>(use.getOwner());
+           return gemm && !gemm.getCompute() && use.getOperandNumber() < 2 &&
+                  comesFromFloat8(gemm.getLhs()) &&
+                  comesFromFloat8(gemm.getRhs());
+         });
+}
+
 static Value dequantize(ImplicitLocOpBuilder &b, DequantOp op,
                         ValueRange elements) {
   auto types = llvm::map_to_vector(op.getOperands(), [](Value operand) {
@@ -36,7 +60,15 @@ static Value dequantize(ImplicitLocOpBuilder &b, DequantOp op,
   };
   Real x = get(0);
   Real shifted = op.getZeroPoint() ? x - get(2) : x;
-  return convertElement(b, (shifted * get(1)).value, real, result);
+  Value product = (shifted * get(1)).value;
+  Value rounded = convertElement(b, product, real, result);
+  if (real.isF32() && !isFloat8(result) && mayScaleSums(op)) {
+    product.getDefiningOp<arith::MulFOp>().setFastmath(
+        arith::FastMathFlags::reassoc);
+    if (auto narrowing = rounded.getDefiningOp<arith::TruncFOp>())
+      narrowing.setFastmath(arith::FastMathFlags::contract);
+  }
+  return rounded;
 }
 
 /// Drops the axes of `tensor` that `isDropped` marks, whose extents are 1.

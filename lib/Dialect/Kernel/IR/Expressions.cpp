@@ -191,3 +191,10 @@ double Side::estimateStride() const {
   double stride = parts.empty() ? 0 : std::abs(estimate(parts.back().stride));
   return stride == 0 ? INFINITY : stride;
 }
+
+bool kernel::isMatrix(ArrayRef<Axis> axes, ArrayRef<Coordinate> view,
+                      AxisKind fast, AxisKind slow) {
+  Side along(axes, view, fast);
+  return !isBounded(view) && along.isContiguous && along.parts.size() == 1 &&
+         Side(axes, view, slow).parts.size() <= 1;
+}

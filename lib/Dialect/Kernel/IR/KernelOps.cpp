@@ -198,6 +198,35 @@ static LogicalResult verifyGroups(const KernelVerifier &verifier) {
   return verifier.verifyViews(spec.sizes, "a size", {Step, M, N, K});
 }
 
+static LogicalResult verifyStencil(const KernelVerifier &verifier) {
+  constexpr int64_t kMaxPoints = 4096;
+  const KernelSpec &spec = verifier.spec;
+  if (!spec.isStencil())
+    return success();
+  if (!spec.isSimt() || !spec.getAxes(Split).empty() || spec.hasPrologue())
+    return verifier.op->emitOpError("cannot have unrolled axes beside a k "
+                                    "axis, a split axis or a prologue");
+  int64_t points = 1;
+  for (unsigned axis : spec.getAxes(Unrolled)) {
+    int64_t extent = getConstant(spec.axes[axis].extent).value_or(0);
+    if (extent < 1 || extent > kMaxPoints / points)
+      return verifier.op->emitOpError("needs unrolled axes of constant extents "
+                                      "that have 1 to ")
+             << kMaxPoints << " points in all";
+    points *= extent;
+    auto varies = [&](const Access &a) { return dependsOn(a.view, axis); };
+    if (llvm::any_of(spec.zeroPoints, varies) ||
+        (!varies(spec.getOutput()) &&
+         llvm::any_of(llvm::concat<const Access>(spec.inputs, spec.outputs),
+                      varies)))
+      return verifier.op->emitOpError(
+                 "has a zero point, or an access of the "
+                 "epilogue after the sum, that varies along the unrolled axis ")
+             << axis;
+  }
+  return success();
+}
+
 static LogicalResult verifyAccType(Operation *op, Type type) {
   if (!type.isF32() && !type.isF64() && !type.isSignlessInteger(32))
     return op->emitOpError("must accumulate in f32, f64 or i32, but has ")
@@ -206,8 +235,10 @@ static LogicalResult verifyAccType(Operation *op, Type type) {
 }
 
 LogicalResult MatmulOp::verifyRegions() {
-  auto verifier = KernelVerifier::get(*this, {Batch, Split, Step, M, N, K});
-  if (failed(verifier) || failed(verifyAccType(*this, getAccType())))
+  auto verifier =
+      KernelVerifier::get(*this, {Batch, Split, Unrolled, Step, M, N, K});
+  if (failed(verifier) || failed(verifyAccType(*this, getAccType())) ||
+      failed(verifyStencil(*verifier)))
     return failure();
   const KernelSpec &spec = verifier->spec;
   for (auto [number, type] : llvm::enumerate(spec.computeTypes)) {
@@ -287,4 +318,13 @@ LogicalResult kernel::FoldOp::verify() {
            << stringifyEnum(getKind()) << "' in (" << getStates().getTypes()
            << ")";
   return success();
+}
+
+Int RecodeOp::apply(Int bytes) {
+  // Adding to a magnitude carries into its byte's sign bit, and no further.
+  constexpr int64_t kOnes = 0x01010101, kMagnitudes = 0x7F * kOnes;
+  Int magnitudes = bytes & kMagnitudes;
+  Int areNaN = (magnitudes + kOnes) >> 7 & kOnes;
+  Int signs = bytes & (magnitudes + kMagnitudes) & 0x80 * kOnes;
+  return (magnitudes + areNaN) | signs;
 }

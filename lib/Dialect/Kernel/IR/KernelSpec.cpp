@@ -26,6 +26,11 @@ int Access::getElementBytes() const {
   return plan::getStorageBytes(getElementType());
 }
 
+double Access::getStoredBytes() const {
+  return plan::isNibble(getElementType()) && !isPaired ? 0.5
+                                                       : getElementBytes();
+}
+
 AffineExpr KernelSpec::addAxis(AxisKind kind, AffineExpr extent) {
   axes.push_back({kind, extent});
   return getAffineDimExpr(axes.size() - 1, context);
@@ -160,7 +165,7 @@ int KernelSpec::getWidest(const Access &access) const {
   if (access.knownWidth != 0)
     return std::gcd(widest, access.knownWidth);
   // No access can start within a byte.
-  if (!alignment && !plan::isNibble(access.getElementType()))
+  if (!alignment && access.getStoredBytes() >= 1)
     return widest;
   auto mustDivide = [&](AffineExpr expr) {
     widest = std::gcd(widest, expr.getLargestKnownDivisor());
@@ -179,6 +184,14 @@ int KernelSpec::getWidest(const Access &access) const {
       mustDivide(part.stride);
   }
   return widest;
+}
+
+int KernelSpec::getRunWidth(const Access &access, AxisKind kind) const {
+  constexpr int kLeastRuns = 4;
+  bool isLong =
+      !isCutAnywhere(kind) && getConstant(getExtent(kind)).value_or(0) >=
+                                  kLeastRuns * getWidest(access);
+  return getAccessWidth(access, kind, /*inBounds=*/isLong);
 }
 
 std::array<AxisKind, 2> KernelSpec::getSides(const Access &access) const {
@@ -226,6 +239,16 @@ void KernelSpec::transform(function_ref<AffineExpr(AffineExpr)> rewrite) {
            {&coordinate.index, &coordinate.bound, &coordinate.stride})
         if (*expr)
           *expr = rewrite(*expr);
+}
+
+unsigned KernelSpec::splitAxis(unsigned axis, int64_t count, AxisKind kind) {
+  AffineExpr outer = getAffineDimExpr(axis, context);
+  AffineExpr inner = addAxis(kind, getAffineConstantExpr(count, context));
+  transform([&](AffineExpr expr) {
+    return expr.replace(outer, outer * count + inner);
+  });
+  axes[axis].extent = axes[axis].extent.ceilDiv(count);
+  return axes.size() - 1;
 }
 
 void KernelSpec::keepAxes(ArrayRef<unsigned> positions) {

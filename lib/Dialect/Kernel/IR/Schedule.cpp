@@ -28,6 +28,7 @@ Schedule::Schedule(ScheduleAttr attr) {
   loaders = attr.getLoaders();
   overlap = attr.getOverlap();
   readAhead = attr.getReadAhead();
+  llvm::append_range(cluster, attr.getCluster());
 }
 
 ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
@@ -36,13 +37,14 @@ ScheduleAttr Schedule::getAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, llvm::to_vector_of<int64_t>(tile),
                            llvm::to_vector_of<int64_t>(waves), instruction,
                            splitK, atomics, grid, band, copy, prefetch, buffers,
-                           transposingReads, loaders, overlap, readAhead);
+                           transposingReads, loaders, overlap, readAhead,
+                           llvm::to_vector_of<int64_t>(cluster));
 }
 
 bool Schedule::fixesMatmulTiling() const {
   return !tile.empty() || !waves.empty() || instruction || copy || buffers ||
          transposingReads || loaders || overlap || readAhead ||
-         grid == GridKind::StreamK;
+         !cluster.empty() || grid == GridKind::StreamK;
 }
 
 Schedule Schedule::withoutTiling() const {

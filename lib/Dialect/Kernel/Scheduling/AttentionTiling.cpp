@@ -29,11 +29,10 @@ static std::optional<MatmulTiling> getTiling(KernelSpec &matmul,
   // The tile that crosses the end of k is not taken first.
   for (MatmulAccesses::Operand &operand : accesses.operands)
     operand.loadWidth = operand.copyWidth;
-  schedule.transposingReads =
-      accesses.operands[1].fastSide == 0 &&
-      matmul.computeTypes[1].isFloat(16) && mma->instruction.isMatrix() &&
-      target.has(keyRun ? Feature::Ldmatrix
-                        : Feature::Ldmatrix | Feature::DsReadTranspose);
+  schedule.transposingReads = accesses.operands[1].fastSide == 0 &&
+                              matmul.computeTypes[1].isFloat(16) &&
+                              mma->getTransposingRead(target) &&
+                              !(keyRun && mma->instruction.allowsAnyOrder());
   matmul.schedule = schedule;
   return MatmulTiling::get(matmul, target, *mma, accesses, schedule, nullptr);
 }

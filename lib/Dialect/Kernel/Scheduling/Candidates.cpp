@@ -109,19 +109,24 @@ SmallVector<int> Search::getSizes(int side, int waves,
 void Search::tryWays(Schedule schedule) {
   using enum CopyKind;
   SmallVector<std::pair<CopyKind, int>> ways = {{Registers, 0}};
-  if (target.has(Feature::CpAsync | Feature::DirectToLds))
+  // Beside tensor DMA, lanes copy only the operands that it cannot address.
+  if (target.has(Feature::AsyncCopy | Feature::DirectToLds) &&
+      !target.has(Feature::TensorDma))
     ways.emplace_back(Direct, 0);
   // A SIMD that takes four cycles to issue needs a second wave to keep up.
   if (target.speeds.issueCycles > 1 && target.registers.accumulation != 0)
     ways.emplace_back(Registers, 4);
-  // One wave can run TMA, but four are needed to hand over registers.
-  if (target.has(Feature::Tma))
-    ways.append({{Engine, 4}, {Engine, 1}});
+  if (target.has(Feature::Tma | Feature::TensorDma))
+    ways.emplace_back(Engine, target.countEngineLoaders());
+  // One producer wave leaves room for more workgroups.
+  if (target.countEngineLoaders() > 1)
+    ways.emplace_back(Engine, 1);
   SmallVector<std::pair<CopyKind, int>> tried;
   for (auto [copy, loaders] : ways) {
     schedule.copy = fixed.copy.value_or(copy);
     schedule.loaders = fixed.loaders.value_or(
-        schedule.copy == Engine && loaders == 0 ? 4 : loaders);
+        schedule.copy == Engine && loaders == 0 ? target.countEngineLoaders()
+                                                : loaders);
     std::pair way(*schedule.copy, *schedule.loaders);
     std::optional<MmaConfig> mma = MmaConfig::select(spec, target, schedule);
     if (!mma || llvm::is_contained(tried, way))
@@ -134,8 +139,7 @@ void Search::tryWays(Schedule schedule) {
 void Search::tryShapes(Schedule schedule, const MmaConfig &mma) {
   schedule.instruction = mma.instruction.isMatrix() ? InstructionKind::Matrix
                                                     : InstructionKind::Vector;
-  // More accumulators than this spill, or take long to compile.
-  int mostAccs = mma.instruction.readsShared() ? 192 : 128;
+  int mostAccs = mma.getMostAccumulators(target);
   struct Shape {
     Point tile, waves;
     /// The estimates without split-K, and with it.
@@ -196,11 +200,8 @@ void Search::tryDepths(Schedule schedule, const MmaConfig &mma) {
     depth = most = fixed.tile[2];
   bool hasTransposed = llvm::any_of(
       accesses.operands, [](auto &operand) { return operand.fastSide == 0; });
-  bool canTranspose =
-      target.has(Feature::Ldmatrix | Feature::DsReadTranspose) &&
-      mma.instruction.isMatrix() && bytes == 2;
-  schedule.transposingReads =
-      fixed.transposingReads.value_or(hasTransposed && canTranspose);
+  schedule.transposingReads = fixed.transposingReads.value_or(
+      hasTransposed && mma.getTransposingRead(target));
   for (; depth <= most; depth *= 2) {
     schedule.tile[2] = depth;
     tryPipelines(schedule, mma);
@@ -268,6 +269,14 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
   auto consider = [&](GridKind grid, int splits) {
     schedule.grid = grid;
     schedule.splitK = splits;
+    if (fixed.cluster.empty() && target.has(Feature::TensorDma)) {
+      // A few workgroups do not strain L2.
+      bool pays =
+          grid == GridKind::Tiles &&
+          2 * size.countTiles(tile[0], tile[1]) * splits >= target.numCUs;
+      Point cluster = pays ? tiling->chooseCluster(spec) : Point{1, 1};
+      schedule.cluster.assign(cluster.begin(), cluster.end());
+    }
     // The overshoot takes longer to find, and is at least 1.
     auto [cycles, bottleneck] = model.estimate(*tiling, occupancy, schedule);
     Candidate candidate = {{}, 1, cycles, ++count, bottleneck};
@@ -311,7 +320,7 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
   }
   // Stream-K's loop over tiles keeps more values alive.
   constexpr int kStreamRegisters = 32;
-  if (!fixed.grid && tiles < 2 * target.numCUs &&
+  if (!fixed.grid && fixed.getClusterSize() == 1 && tiles < 2 * target.numCUs &&
       occupancy.needed + kStreamRegisters <= occupancy.available &&
       steps >= 8 * kMinStepsPerSplit)
     consider(GridKind::StreamK, 1);

@@ -144,6 +144,8 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
   double waves = double(tiling.threads) / target.waveSize;
   double pass = speeds.issueCycles;
   multiply = double(tileM) * tileN * tileK / instruction.getRate() / waves;
+  if (tiling.mma.scaleBlock != 0)
+    vector += pass * tiling.layouts.acc.getRegisterCount();
 
   for (auto [i, path] : llvm::enumerate(tiling.paths)) {
     const MatmulAccesses::Operand &access = accesses.operands[i];
@@ -184,6 +186,8 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
                    speeds.cacheReads;
     if (path.copy == CopyKind::Engine) {
       cache += fetch;
+      if (path.mode)
+        shared += rows * tileK * bytes / speeds.sharedWrites;
       continue;
     }
     const Layout &load = path.load;
@@ -194,7 +198,7 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
                             (kLoadIssueRate * speeds.cacheReads));
     double arithmetic =
         loads * (access.tracksCoordinates ? kCoordinateInstructions : 0);
-    if (!tiling.mma.isScaled)
+    if (!tiling.mma.takesPrologues())
       arithmetic += load.getRegisterCount() * access.prologueInstructions;
     // Producers were timed to lose this much in each step that they take
     // through registers.
@@ -237,8 +241,11 @@ Estimate CostModel::estimate(const MatmulTiling &tiling,
   bool isWarpSpecialized = tiling.mma.isWarpSpecialized;
   double waves = double(tiling.threads) / target.waveSize;
   StepCost step(tiling, target, size, accesses);
+  auto [above, beside] = schedule.getCluster();
+  double fetched =
+      (double(tileM) / beside + double(tileN) / above) / (tileM + tileN);
   double shared = weights.shared * step.shared,
-         cache = weights.cache * step.cache;
+         cache = weights.cache * step.cache * fetched;
   double work = step.multiply + weights.vector * step.vector;
 
   // A workgroup's share.

@@ -42,15 +42,19 @@ private:
   }
   LogicalResult checkPipeline() const;
   LogicalResult checkTile() const;
+  LogicalResult checkCluster(const MatmulTiling &tiling) const;
   /// Whether the instruction takes an operand's bits as they are in memory.
   bool isTakenAsStored(int operand) const;
   bool goesByTma(int operand) const;
   /// Whether producer waves take an operand through their registers.
   bool isStagedByProducers(int operand) const;
-  std::optional<ReadKind> getTransposingRead(int operand) const;
+  /// Sends an operand by tensor DMA, if `waves` can share its boxes.
+  bool placeBoxes(MatmulTiling::OperandPath &path, int waves) const;
   LogicalResult placeOperand(MatmulTiling &tiling, int operand,
                              bool mayPad) const;
   LogicalResult placeOperands(MatmulTiling &tiling, bool mayPad) const;
+  /// Has scales copied beside their operands, where there is room.
+  void placeScales(MatmulTiling &tiling) const;
   void countRegisters(MatmulTiling &tiling) const;
 
   const KernelSpec &spec;
@@ -65,12 +69,13 @@ private:
 } // namespace
 
 LogicalResult Tiler::checkPipeline() const {
-  if (copy == CopyKind::Engine && !mma.isWarpSpecialized)
+  if (copy == CopyKind::Engine && !mma.isWarpSpecialized &&
+      !target.has(Feature::TensorDma))
     return fail("{} has no copy engine for this product, or no loaders to run "
                 "it",
                 target.name);
   if (copy == CopyKind::Direct &&
-      !target.has(Feature::CpAsync | Feature::DirectToLds))
+      !target.has(Feature::AsyncCopy | Feature::DirectToLds))
     return fail("{} cannot copy directly to shared memory", target.name);
   if (copy != CopyKind::Registers && spec.has64BitOffsets)
     return fail("copies take no 64-bit offsets");
@@ -103,6 +108,9 @@ LogicalResult Tiler::checkTile() const {
                 "{}",
                 waves[0], waves[1], all > multiplying ? " and the loaders" : "",
                 all * target.waveSize, Target::kMaxThreads);
+  if (mma.scaleBlock % tile[2] != 0)
+    return fail("the tile's k of {} must divide the scales' block of {}",
+                tile[2], mma.scaleBlock);
   int64_t sharedBytes = 0;
   for (int side : {0, 1}) {
     if (tile[side] % (waves[side] * mma.getExtent(side)) != 0)
@@ -151,12 +159,52 @@ LogicalResult Tiler::checkTile() const {
   return success();
 }
 
+/// Whether clusters can have `count` workgroups along `side`, which then share
+/// the other side's operand.
+static bool canShare(const KernelSpec &spec, const MatmulTiling &tiling,
+                     int side, int count) {
+  AffineExpr tiles = spec.getExtent(side == 0 ? AxisKind::M : AxisKind::N)
+                         .ceilDiv(tiling.tile[side]);
+  return count == 1 ||
+         (tiling.paths[1 - side].mode == CopyMode::Boxes && !spec.hasGroups() &&
+          tiles.getLargestKnownDivisor() % count == 0);
+}
+
+Point MatmulTiling::chooseCluster(const KernelSpec &spec) const {
+  // Larger ones spare L2 little more, and wait for more free CUs.
+  constexpr int kSide = 2;
+  return {canShare(spec, *this, 0, kSide) ? kSide : 1,
+          canShare(spec, *this, 1, kSide) ? kSide : 1};
+}
+
+LogicalResult Tiler::checkCluster(const MatmulTiling &tiling) const {
+  Point cluster = schedule.getCluster();
+  int64_t size = int64_t(cluster[0]) * cluster[1];
+  if (size == 1)
+    return success();
+  if (!target.has(Feature::TensorDma))
+    return fail("{} has no tensor DMA for a cluster to share", target.name);
+  if (size > Target::kMaxClusterSize || !llvm::isPowerOf2_64(size))
+    return fail("a cluster has a power of two of workgroups up to {}, but this "
+                "has {}",
+                Target::kMaxClusterSize, size);
+  if (schedule.grid.value_or(GridKind::Tiles) != GridKind::Tiles)
+    return fail("a cluster needs 'grid = tiles'");
+  for (int side : {0, 1})
+    if (!canShare(spec, tiling, side, cluster[side]))
+      return fail("a cluster of {0} along {1} needs a multiple of {0} tiles "
+                  "there, no groups, and the {2} operand to go by the copy "
+                  "engine",
+                  cluster[side], "mn"[side], side == 0 ? "second" : "first");
+  return success();
+}
+
 bool Tiler::isTakenAsStored(int operand) const {
   const Access &access = spec.operands[operand];
   Type stored = access.getElementType();
   Type taken = mma.getOperandType(operand);
   Type rounded = mma.getComputeType(spec, operand);
-  if (accesses.operands[operand].isComputed && !mma.isScaled)
+  if (accesses.operands[operand].isComputed && !mma.takesPrologues())
     return false;
   // Zero points need padding to be filled, and row sums of the other operand.
   if (!spec.zeroPoints.empty() &&
@@ -171,7 +219,8 @@ bool Tiler::isTakenAsStored(int operand) const {
 bool Tiler::goesByTma(int operand) const {
   constexpr int kLongestBox = 256;
   const MatmulAccesses::Operand &access = accesses.operands[operand];
-  return copy == CopyKind::Engine && access.suitsTma &&
+  return copy == CopyKind::Engine && mma.isWarpSpecialized &&
+         access.suitsEngine &&
          schedule.tile[access.fastSide == 1 ? operand : 2] <= kLongestBox;
 }
 
@@ -181,19 +230,6 @@ bool Tiler::isStagedByProducers(int operand) const {
     return false;
   // One arrival cannot stand for both a lane's writes and its copies.
   return !isTakenAsStored(operand) || !goesByTma(operand);
-}
-
-std::optional<ReadKind> Tiler::getTransposingRead(int operand) const {
-  if (!mma.getHeldType(operand).isFloat(16))
-    return std::nullopt;
-  if (instruction.readsShared())
-    return ReadKind::Plain;
-  if (instruction.family == Instruction::Family::MmaSync)
-    return ReadKind::LdmatrixTranspose;
-  if (instruction.family == Instruction::Family::Mfma &&
-      target.has(Feature::DsReadTranspose))
-    return ReadKind::DsReadTranspose;
-  return std::nullopt;
 }
 
 /// For threads that transpose what they load. Narrower loads leave each with
@@ -207,11 +243,31 @@ static Layout getTransposingLayout(Point shape, int threads, int width,
   }
 }
 
+bool Tiler::placeBoxes(MatmulTiling::OperandPath &path, int waves) const {
+  SharedLayout shared = path.shared;
+  shared.panel = std::gcd(shared.shape[shared.fastSide],
+                          kLongestPanelBytes / shared.elementBytes);
+  if (shared.shape[1 - shared.fastSide] % waves != 0 ||
+      shared.getPanelBytes() < Target::kAccessBytes)
+    return false;
+  // Lines start an odd number of times as far apart as what one read takes of
+  // each, and so in different banks.
+  int taken = path.read == ReadKind::Plain
+                  ? Target::kAccessBytes
+                  : 2 * getReadBytes(path.read, shared.elementBytes);
+  if (shared.getPanelBytes() > taken)
+    shared.padding = taken / shared.elementBytes;
+  path.shared = shared;
+  path.load = getBoxLayout(shared, waves, target.waveSize);
+  path.mode = CopyMode::Boxes;
+  return true;
+}
+
 LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
                                   bool mayPad) const {
   const MatmulAccesses::Operand &access = accesses.operands[operand];
   MatmulTiling::OperandPath &path = tiling.paths[operand];
-  SharedLayout &shared = path.shared;
+  SharedLayout &shared = path.shared = {};
   int rows = tiling.tile[operand], depth = tiling.tile[2];
   shared.shape = {rows, depth};
   shared.elementBytes = plan::getStorageBytes(mma.getHeldType(operand));
@@ -220,6 +276,7 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
           ? 1
           : tiling.buffers;
   path.copy = copy;
+  path.mode.reset();
   path.read = instruction.family == Instruction::Family::MmaSync
                   ? ReadKind::Ldmatrix
                   : ReadKind::Plain;
@@ -227,7 +284,7 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
   bool copies = copy != CopyKind::Registers;
   const char *name = operand == 0 ? "first" : "second";
   if (access.fastSide == 0 && schedule.transposingReads.value_or(copies)) {
-    std::optional<ReadKind> read = getTransposingRead(operand);
+    std::optional<ReadKind> read = mma.getTransposingRead(target);
     if (!read)
       return fail("{} cannot transpose the {} operand of {} as it reads it",
                   target.name, name, instruction.name);
@@ -257,7 +314,7 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
                       (operand == mma.fastSide ? 1 : instruction.getWaves())
                 : rows;
   int longest = shared.fastSide == 1 && !instruction.readsShared()
-                    ? 8 * kLineBytes
+                    ? kLongestPanelBytes
                     : kLineBytes;
   shared.panel = std::gcd(run, longest / shared.elementBytes);
 
@@ -266,6 +323,12 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
 
   int threads =
       tiling.producerThreads ? tiling.producerThreads : tiling.threads;
+  int firstThread = tiling.producerThreads ? tiling.threads : 0;
+  if (copy == CopyKind::Engine && target.has(Feature::TensorDma) &&
+      access.suitsEngine && placeBoxes(path, threads / target.waveSize)) {
+    path.load.firstThread = firstThread;
+    return success();
+  }
   int width = std::gcd(loadWidth, shared.shape[access.fastSide]);
   int least = target.has(Feature::DirectToLds) ? Target::kAccessBytes : 4;
   if (copies && width * shared.elementBytes < least)
@@ -298,8 +361,11 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
     return fail("{} threads cannot share the copying of a tile of {} by {}",
                 threads, rows, depth);
   path.load = layout ? *layout : *getLayout(rows);
-  path.load.firstThread = tiling.producerThreads ? tiling.threads : 0;
+  path.load.firstThread = firstThread;
   path.copy = copies ? CopyKind::Direct : CopyKind::Registers;
+  if (copies)
+    path.mode =
+        target.has(Feature::DirectToLds) ? CopyMode::Packed : CopyMode::Lanes;
   shared.shape = path.load.getShape();
   return success();
 }
@@ -322,6 +388,37 @@ LogicalResult Tiler::placeOperands(MatmulTiling &tiling, bool mayPad) const {
     memory.allocate(2 * tiling.buffers * sizeof(uint64_t));
   tiling.sharedBytes = memory.getBytes();
   return success();
+}
+
+void Tiler::placeScales(MatmulTiling &tiling) const {
+  constexpr int kWordBytes = 4;
+  int blocks = tiling.tile[2] / instruction.getScaleBlock();
+  int threads =
+      tiling.producerThreads ? tiling.producerThreads : tiling.threads;
+  for (int operand : {0, 1}) {
+    if (!accesses.hasScaleWords[operand] || blocks % kWordBytes != 0)
+      continue;
+    std::optional<Layout> layout;
+    for (int rows = tiling.tile[operand];
+         !layout || layout->getThreadCount() != threads; ++rows)
+      layout = getLinearLayout({rows, blocks}, threads, /*fastSide=*/1,
+                               kWordBytes, /*panel=*/kWordBytes);
+    layout->firstThread = tiling.producerThreads ? tiling.threads : 0;
+    SharedLayout shared;
+    shared.shape = layout->getShape();
+    shared.elementBytes = 1;
+    shared.buffers = tiling.buffers;
+    shared.panel = kWordBytes;
+    int64_t bytes = llvm::alignTo(tiling.sharedBytes, tiling.sharedAlignment) +
+                    shared.getAllBytes();
+    if (bytes > target.shared.bytesPerWorkgroup)
+      continue;
+    tiling.sharedBytes = bytes;
+    tiling.scalePaths[operand] = {
+        CopyKind::Direct,
+        target.has(Feature::DirectToLds) ? CopyMode::Packed : CopyMode::Lanes,
+        *layout, shared, ReadKind::Plain};
+  }
 }
 
 void Tiler::countRegisters(MatmulTiling &tiling) const {
@@ -351,9 +448,10 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
       loaded += compact.countWords(input.getElementBytes());
       tiling.loadRegisters += compact.getRegisterCount() / compact.fragment;
     }
-    bool isRearranged = (accesses.operands[i].isComputed && !mma.isScaled) ||
-                        accesses.operands[i].fastSide != path.shared.fastSide ||
-                        operand.getElementType() != mma.getOperandType(i);
+    bool isRearranged =
+        (accesses.operands[i].isComputed && !mma.takesPrologues()) ||
+        accesses.operands[i].fastSide != path.shared.fastSide ||
+        operand.getElementType() != mma.getOperandType(i);
     tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
     stepRegisters += loaded;
     // ptxas converts much of a step before it writes any.
@@ -369,6 +467,23 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
                          std::min(tiling.prefetch, kMostProducerSteps))
             : tiling.prefetch;
   tiling.loadRegisters += stepRegisters * tiling.heldSteps;
+  // Such a slice's longer operand is used up a fragment at a time, and its
+  // partial sums with it.
+  int partialSums = mma.scaleBlock != 0 ? tiling.accRegisters : 0;
+  if (partialSums != 0 && instruction.allowsAnyOrder()) {
+    auto [shorter, longer] =
+        std::ranges::minmax({tiling.layouts.operands[0].countWords(1),
+                             tiling.layouts.operands[1].countWords(1)});
+    int fragment = instruction.getOperandItems() / 4 * tiling.sliceDepth /
+                   instruction.getDepth();
+    slice = shorter + std::min(longer, fragment);
+    partialSums = std::min(partialSums, partialSums * fragment / longer + 8);
+  }
+  if (mma.scaleBlock != 0)
+    for (int side : {0, 1})
+      partialSums += 2 * tiling.layouts.acc.collapse(1 - side)
+                             .collapse(side, /*onlyRuns=*/true)
+                             .getRegisterCount();
   tiling.readRegisters =
       slice +
       (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);
@@ -378,12 +493,15 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
                       ? 0
                       : 2 * (tiling.tile[2] / tiling.sliceDepth - 1) *
                             std::min(tiling.buffers, 2);
-  tiling.multiplyRegisters = overhead + tiling.readRegisters + addresses;
-  // This step's scales, the next one's, and their offsets.
-  if (mma.isScaled)
-    for (const Layout &scales : tiling.layouts.scales)
+  tiling.multiplyRegisters =
+      overhead + tiling.readRegisters + addresses + partialSums;
+  // A slice's scales, or else this step's, the next one's, and their offsets.
+  if (mma.scaling == MmaConfig::Scaling::Instruction)
+    for (auto [scales, path] :
+         llvm::zip_equal(tiling.layouts.scales, tiling.scalePaths))
       tiling.multiplyRegisters +=
-          3 * scales.getRegisterCount() * tiling.tile[2] / tiling.sliceDepth;
+          scales.countWords(1) *
+          (path ? 1 : 3 * tiling.tile[2] / tiling.sliceDepth);
   if (tiling.producerThreads != 0)
     tiling.loadRegisters += overhead;
 
@@ -418,9 +536,15 @@ std::optional<MatmulTiling> Tiler::run() {
     sliceDepth *= std::gcd(std::max(Target::kAccessBytes / laneBytes, 1),
                            tile[2] / instruction.getDepth());
   }
-  // A transposing read takes neighbouring rows.
-  bool readsTransposed = accesses.operands[fast].fastSide == 0 &&
-                         schedule.transposingReads.value_or(copies);
+  // A partial sum is finished, and its registers free, before the next starts.
+  if (mma.scaleBlock != 0 && instruction.allowsAnyOrder())
+    sliceDepth = tile[2];
+  // A transposing read takes neighbouring rows, and only those are in different
+  // banks of a padded tile.
+  bool keepsRows =
+      (accesses.operands[fast].fastSide == 0 &&
+       schedule.transposingReads.value_or(copies)) ||
+      (copy == CopyKind::Engine && accesses.operands[fast].suitsEngine);
   int prefetch =
       schedule.prefetch.value_or(copies ? schedule.buffers.value_or(2) - 1 : 1);
   MatmulTiling tiling = {
@@ -436,11 +560,11 @@ std::optional<MatmulTiling> Tiler::run() {
       instruction.allowsAnyOrder()
           ? MmaLayouts::getPermuted(instruction, target.waveSize, shape, waves,
                                     sliceDepth, fast,
-                                    readsTransposed ? 1 : accesses.resultRun)
+                                    keepsRows ? 1 : accesses.resultRun)
           : MmaLayouts::getInOrder(instruction, target.waveSize, shape, waves,
                                    fast)};
 
-  if (mma.isScaled)
+  if (mma.scaling == MmaConfig::Scaling::Instruction)
     tiling.layouts.addScales(instruction);
 
   int limit = target.shared.bytesPerWorkgroup;
@@ -453,6 +577,10 @@ std::optional<MatmulTiling> Tiler::run() {
                target.name, limit);
     return std::nullopt;
   }
+  if (failed(checkCluster(tiling)))
+    return std::nullopt;
+  if (copies && mma.scaling == MmaConfig::Scaling::Instruction)
+    placeScales(tiling);
   countRegisters(tiling);
   // An accumulator cannot spill while wgmma is under way.
   if (int needed = tiling.accRegisters + MatmulTiling::kWgmmaExtraRegisters;

@@ -33,23 +33,25 @@ static bool takes(const Target &target, const Instruction &instruction,
          APFloat::semanticsMinExponent(APFloat::IEEEhalf());
 }
 
-/// The fastest instruction, of `kind` if that is given, that accumulates in
-/// `accType` and whose operands hold every value of `aType` and `bType`. Its
-/// depth divides `depth`, which may be 0.
+/// The fastest instruction that `schedule` allows and that `isWanted`, which
+/// accumulates in `accType` and whose operands hold every value of `aType` and
+/// `bType`.
 static std::optional<Instruction>
 selectInstruction(const Target &target, Type aType, Type bType, Type accType,
-                  std::optional<InstructionKind> kind, int depth,
-                  bool readsShared = false) {
+                  const Schedule &schedule,
+                  function_ref<bool(const Instruction &)> isWanted) {
   auto getMerit = [&](const Instruction &instruction) {
     int unconverted =
         (instruction.aType == aType) + (instruction.bType == bType);
     return std::pair(instruction.getRate(), unconverted);
   };
+  std::optional<InstructionKind> kind = schedule.instruction;
+  int depth = schedule.tile.empty() ? 0 : schedule.tile[2];
   std::optional<Instruction> best;
   for (const Instruction &instruction :
        getInstructions(target, accType.getContext())) {
-    if (instruction.accType == accType &&
-        instruction.readsShared() == readsShared &&
+    if (instruction.accType == accType && isWanted(instruction) &&
+        plan::isNibble(instruction.aType) == plan::isNibble(aType) &&
         depth % instruction.getDepth() == 0 &&
         (!kind ||
          instruction.isMatrix() == (kind == InstructionKind::Matrix)) &&
@@ -104,23 +106,141 @@ static std::optional<MmaConfig> selectScaled(const KernelSpec &spec,
   int fastSide = spec.getFastSide(spec.getOutput());
   // Shared memory holds whole bytes.
   auto getType = [&](int operand) {
-    Type type = spec.operands[operand].getElementType();
-    return isa<Float4E2M1FNType>(type) ? Float8E4M3FNType::get(spec.context)
-                                       : type;
+    const Access &access = spec.operands[operand];
+    Type type = access.getElementType();
+    return isa<Float4E2M1FNType>(type) && !access.isPaired
+               ? Float8E4M3FNType::get(spec.context)
+               : type;
   };
   std::optional<Instruction> instruction = selectInstruction(
-      target, getType(fastSide), getType(1 - fastSide), spec.accType,
-      schedule.instruction, schedule.tile.empty() ? 0 : schedule.tile[2]);
-  if (!instruction || instruction->scaleBlock == 0)
+      target, getType(fastSide), getType(1 - fastSide), spec.accType, schedule,
+      std::mem_fn(&Instruction::takesScales));
+  if (!instruction)
     return std::nullopt;
   unsigned fastest = spec.getAxes(K).back();
-  if (!spec.axes[fastest].extent.isMultipleOf(instruction->scaleBlock))
+  if (!spec.axes[fastest].extent.isMultipleOf(instruction->getScaleBlock()))
     return std::nullopt;
   // Padding would meet a scale, which may be NaN.
   for (auto [operand, prologue] : llvm::zip(spec.operands, spec.prologues))
     if (isBounded(operand.view) || dependsOn(prologue.inputs[0].view, fastest))
       return std::nullopt;
-  return MmaConfig{*instruction, fastSide, {}, /*isScaled=*/true};
+  return MmaConfig{*instruction, fastSide, {}, MmaConfig::Scaling::Instruction};
+}
+
+Type kernel::getScaledType(const ScalarRegion &prologue) {
+  auto hasFlag = [](arith::ArithFastMathInterface op,
+                    arith::FastMathFlags flag) {
+    return op.getFastMathFlagsAttr() &&
+           bitEnumContainsAll(op.getFastMathFlagsAttr().getValue(), flag);
+  };
+  Block &body = *prologue.body;
+  Value result = body.getTerminator()->getOperand(0);
+  if (auto narrowed = result.getDefiningOp<arith::TruncFOp>();
+      narrowed && hasFlag(narrowed, arith::FastMathFlags::contract))
+    result = narrowed.getIn();
+  auto product = result.getDefiningOp<arith::MulFOp>();
+  if (prologue.inputs.size() != 1 || !product || !result.getType().isF32() ||
+      !hasFlag(product, arith::FastMathFlags::reassoc))
+    return nullptr;
+  auto getNarrow = [](Value value) -> Value {
+    auto widened = value.getDefiningOp<arith::ExtFOp>();
+    return widened ? widened.getIn() : value;
+  };
+  Value element = getNarrow(product.getLhs());
+  auto recoded = element.getDefiningOp<RecodeOp>();
+  return (recoded ? recoded.getValue() : element) == body.getArgument(0) &&
+                 getNarrow(product.getRhs()) == body.getArgument(1) &&
+                 isFloat8(element.getType())
+             ? element.getType()
+             : nullptr;
+}
+
+/// The 8-bit instruction, if scales by row or by long blocks of k are all that
+/// the prologues apply.
+static std::optional<MmaConfig> selectScalingSums(const KernelSpec &spec,
+                                                  const Target &target,
+                                                  const Schedule &schedule) {
+  // Shorter blocks would cost as many vector instructions as the prologues.
+  constexpr int64_t kLeastBlock = 64;
+  if (!spec.hasPrologue() || spec.isSimt() || spec.isRagged(K))
+    return std::nullopt;
+  std::array<Type, 2> types;
+  int64_t block = 0;
+  for (auto [operand, prologue, rounded, type] : llvm::zip_equal(
+           spec.operands, spec.prologues, spec.computeTypes, types)) {
+    type = prologue.body ? getScaledType(prologue) : operand.getElementType();
+    // Padding would meet a scale, which may be NaN.
+    if (!type || !isFloat8(type) || isBounded(operand.view) ||
+        (!prologue.body && rounded != type))
+      return std::nullopt;
+    if (!prologue.body || !spec.variesWithinSum(prologue.inputs[0]))
+      continue;
+    int64_t shared = 1;
+    for (SmallVector<unsigned> axes = spec.getAxes(K);
+         !axes.empty() && !dependsOn(prologue.inputs[0].view, axes.back());)
+      shared *= spec.axes[axes.pop_back_val()].extent.getLargestKnownDivisor();
+    block = std::gcd(block, std::max<int64_t>(shared, 1));
+  }
+  int fastSide = spec.getFastSide(spec.getOutput());
+  // The instruction must be no deeper than a block.
+  std::optional<Instruction> instruction =
+      selectInstruction(target, types[fastSide], types[1 - fastSide],
+                        spec.accType, schedule, [&](const Instruction &row) {
+                          return isFloat8(row.aType) && !row.readsShared() &&
+                                 block % row.getDepth() == 0;
+                        });
+  if (!instruction || block % kLeastBlock != 0 ||
+      (!schedule.tile.empty() && block % schedule.tile[2] != 0))
+    return std::nullopt;
+  return MmaConfig{*instruction,
+                   fastSide,
+                   {},
+                   MmaConfig::Scaling::Sums,
+                   /*isWarpSpecialized=*/false,
+                   block};
+}
+
+std::optional<KernelSpec> kernel::takeInPairs(const KernelSpec &matmul,
+                                              const Target &target) {
+  if (matmul.opKind != OpKind::Matmul || matmul.isSimt())
+    return std::nullopt;
+  KernelSpec paired = matmul;
+  unsigned fastest = matmul.getAxes(K).back();
+  AffineExpr &extent = paired.axes[fastest].extent;
+  if (!extent.isMultipleOf(2))
+    return std::nullopt;
+  extent = extent.floorDiv(2);
+  if (SmallVector<int, 3> &tile = paired.schedule.tile; !tile.empty()) {
+    if (tile[2] % 2 != 0)
+      return std::nullopt;
+    tile[2] /= 2;
+  }
+  for (auto [operand, pairs] :
+       llvm::zip_equal(matmul.operands, paired.operands)) {
+    Side along = matmul.getSide(operand, K);
+    if (!isa<Float4E2M1FNType>(operand.getElementType()) || operand.isPaired ||
+        isBounded(operand.view) || !along.isContiguous ||
+        along.parts.size() != 1)
+      return std::nullopt;
+    pairs.isPaired = true;
+    pairs.view.clear();
+    for (auto [index, bound, stride] : operand.view) {
+      // The fastest axis counts pairs itself, so the rest of its index is
+      // halved.
+      AffineExpr dim = getAffineDimExpr(fastest, matmul.context);
+      bool isFastest = index.isFunctionOfDim(fastest);
+      if (isFastest)
+        index = index.replace(dim, getAffineConstantExpr(0, matmul.context));
+      AffineExpr &halved = stride.isMultipleOf(2) ? stride : index;
+      if (!halved.isMultipleOf(2))
+        return std::nullopt;
+      halved = halved.floorDiv(2);
+      pairs.view.push_back({isFastest ? index + dim : index, bound, stride});
+    }
+  }
+  if (!selectScaled(paired, target, paired.schedule))
+    return std::nullopt;
+  return paired;
 }
 
 std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
@@ -128,11 +248,19 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
                                            const Schedule &schedule) {
   if (std::optional<MmaConfig> scaled = selectScaled(spec, target, schedule))
     return scaled;
+  if (std::optional<MmaConfig> scaled =
+          selectScalingSums(spec, target, schedule))
+    return scaled;
   auto selectWith = [&](bool flips,
                         bool readsShared) -> std::optional<MmaConfig> {
     int fastSide = spec.getFastSide(spec.getOutput());
     if (readsShared && spec.firstOperand == KernelSpec::Place::Streamed &&
         transposesWarpgroups(spec, schedule, fastSide))
+      fastSide = 1 - fastSide;
+    // Where stores take single elements, neighbouring lanes should have them.
+    if (const Access &output = spec.getOutput();
+        !readsShared && output.isBuffer() && !target.has(Feature::Ldmatrix) &&
+        spec.getRunWidth(output, fastSide ? N : M) == 1)
       fastSide = 1 - fastSide;
     std::array<Type, 2> types;
     std::array<bool, 2> isFlipped;
@@ -141,13 +269,14 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
       types[operand] =
           isFlipped[operand] ? IntegerType::get(spec.context, 8) : type;
     }
-    std::optional<Instruction> instruction = selectInstruction(
-        target, types[fastSide], types[1 - fastSide], spec.accType,
-        schedule.instruction, schedule.tile.empty() ? 0 : schedule.tile[2],
-        readsShared);
+    std::optional<Instruction> instruction =
+        selectInstruction(target, types[fastSide], types[1 - fastSide],
+                          spec.accType, schedule, [&](const Instruction &row) {
+                            return row.readsShared() == readsShared;
+                          });
     if (!instruction)
       return std::nullopt;
-    return MmaConfig{*instruction, fastSide, isFlipped, /*isScaled=*/false,
+    return MmaConfig{*instruction, fastSide, isFlipped, Scaling::None,
                      /*isWarpSpecialized=*/readsShared};
   };
   if (schedule.loaders > 0 && schedule.copy > CopyKind::Registers)
@@ -164,8 +293,17 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
   return gains ? flipped : plain;
 }
 
-Type MmaConfig::getHeldType(int operand) const {
-  Type type = getOperandType(operand);
-  return type.isTF32() ? Float32Type::get(type.getContext())
-                       : getSignlessType(type);
+std::optional<wave::ReadKind>
+MmaConfig::getTransposingRead(const Target &target) const {
+  using enum wave::ReadKind;
+  int bytes = plan::getStorageBytes(instruction.aType);
+  if (!instruction.isMatrix() || bytes > 2)
+    return std::nullopt;
+  if (target.has(Feature::DsReadTranspose))
+    return DsReadTranspose;
+  if (target.has(Feature::DsLoadTranspose))
+    return DsLoadTranspose;
+  if (!target.has(Feature::Ldmatrix) || bytes != 2)
+    return std::nullopt;
+  return instruction.readsShared() ? Plain : LdmatrixTranspose;
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/Kernel/Scheduling/CostModel.h"
+#include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 
@@ -23,7 +24,9 @@ static int countAccesses(const KernelSpec &spec, const Access &access,
       count /=
           layout.getRegisterCount() / layout.collapse(side).getRegisterCount();
     width = std::max(width, std::min(layout.getRun(side),
-                                     spec.getAccessWidth(access, kind)));
+                                     kind == AxisKind::K
+                                         ? spec.getAccessWidth(access, kind)
+                                         : spec.getRunWidth(access, kind)));
   }
   return count / width;
 }
@@ -33,7 +36,8 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
   // Limits per lane: in the body of the loop, and before or after it.
   constexpr double kMaxMultiplies = 256, kMaxLoads = 32, kMaxConversions = 32;
   constexpr double kMaxPrologueInstructions = 768;
-  constexpr double kMaxAccs = 128, kMaxEdgeAccesses = 64;
+  constexpr double kMaxEdgeAccesses = 64;
+  double mostAccs = tiling.mma.getMostAccumulators(target);
 
   const Layout &acc = tiling.layouts.acc;
   int unrolled = tiling.heldSteps;
@@ -67,9 +71,11 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
     // A cast to or from an 8-bit float may take dozens of instructions.
     Type stored = spec.operands[i].getElementType();
     Type rounded = tiling.mma.getComputeType(spec, i);
-    if (isFloat8(rounded)
-            ? stored != rounded || rounded != tiling.mma.getOperandType(i)
-            : isFloat8(stored))
+    bool isRecoded = tiling.mma.scaling == MmaConfig::Scaling::Sums ||
+                     (prologue.body && onlyRecodes(*prologue.body));
+    if (isFloat8(rounded) ? (stored != rounded && !isRecoded) ||
+                                rounded != tiling.mma.getOperandType(i)
+                          : isFloat8(stored))
       conversions += unrolled * load.getRegisterCount();
   }
   int lastAccesses = 0;
@@ -84,16 +90,16 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
   // accesses.
   if (!instruction.allowsAnyOrder())
     lastAccesses /= 4;
-  int accs = acc.getRegisterCount();
-  if (instruction.readsShared()) {
+  if (instruction.readsShared())
     multiplies = 0;
-    accs = accs * 2 / 3;
-  }
+  // A lane with more accumulators has more to store.
+  double mostEdgeAccesses = std::max(kMaxEdgeAccesses, mostAccs / 4);
 
   double size = std::max(
       {multiplies / kMaxMultiplies, loads / kMaxLoads,
        conversions / kMaxConversions + prologues / kMaxPrologueInstructions,
-       accs / kMaxAccs, std::max(firstLoads, lastAccesses) / kMaxEdgeAccesses});
+       acc.getRegisterCount() / mostAccs,
+       std::max(firstLoads, lastAccesses) / mostEdgeAccesses});
 
   Occupancy occupancy(tiling, target);
   double registers = double(occupancy.needed + safetyMargin) /

@@ -64,7 +64,7 @@ ProblemSize::ProblemSize(const KernelSpec &spec, double dynamicSide) {
       resultBytes += batch * m * n * input.getElementBytes();
   for (auto [i, operand] : llvm::enumerate(spec.operands))
     operandBytes[i] = batch * (i == 0 ? m : n) * steps * k *
-                      operand.getElementBytes() *
+                      operand.getStoredBytes() *
                       getDistinctShare(spec, operand);
 }
 

@@ -7,8 +7,10 @@
 
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 
+#include "CK/Dialect/Kernel/IR/Kernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -31,10 +33,18 @@ bool kernel::runsInPairs(Block &body) {
          llvm::all_of(body.without_terminator(), hasPackedForm);
 }
 
+bool kernel::onlyRecodes(Block &body) {
+  auto op = dyn_cast<RecodeOp>(body.front());
+  return op && llvm::equal(op->getOperands(), body.getArguments()) &&
+         llvm::equal(op->getResults(), body.back().getOperands());
+}
+
 double kernel::countInstructions(Operation &op) {
   constexpr int kFunctionInstructions = 20;
   if (op.hasTrait<OpTrait::ConstantLike>())
     return 0;
+  if (getCheapExponent(&op) > 1 || isa<RecodeOp>(op))
+    return 2;
   return isa<math::MathDialect>(op.getDialect()) &&
                  !isa<math::FmaOp, math::AbsFOp, math::RoundEvenOp,
                       math::TruncOp>(op)
@@ -47,4 +57,39 @@ double kernel::countInstructions(Block &body) {
   for (Operation &op : body.without_terminator())
     count += countInstructions(op);
   return count;
+}
+
+double kernel::estimateCodeSize(Block &body) {
+  // A range reduction, or a logarithm of twice the precision; and how much
+  // longer any function of f64 is.
+  constexpr double kLongFunction = 150, kF64Factor = 3;
+  double size = 0;
+  for (Operation &op : body.without_terminator()) {
+    double own = countInstructions(op);
+    if (isa<math::SinOp, math::CosOp, math::TanOp, math::SincosOp, math::PowFOp,
+            math::FPowIOp>(op) &&
+        !getCheapExponent(&op))
+      own = kLongFunction;
+    size +=
+        own > 2 && op.getResult(0).getType().isF64() ? kF64Factor * own : own;
+  }
+  return size;
+}
+
+std::optional<double> kernel::getCheapExponent(Operation *op) {
+  // Each multiplication rounds, and a reciprocal of more would meet denormals.
+  constexpr double kLeast = -2, kMost = 8;
+  if (!isa<math::PowFOp, math::FPowIOp>(op))
+    return std::nullopt;
+  double exponent = NAN;
+  APInt integer;
+  APFloat real(0.0);
+  if (matchPattern(op->getOperand(1), m_ConstantInt(&integer)))
+    exponent = integer.signedRoundToDouble();
+  else if (matchPattern(op->getOperand(1), m_ConstantFloat(&real)))
+    exponent = real.convertToDouble();
+  if (std::abs(exponent) == 0.5 || (exponent == std::trunc(exponent) &&
+                                    exponent >= kLeast && exponent <= kMost))
+    return exponent;
+  return std::nullopt;
 }

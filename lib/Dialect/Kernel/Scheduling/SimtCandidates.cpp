@@ -62,6 +62,18 @@ SmallVector<Candidate, 0> kernel::findSimtSchedules(const KernelSpec &spec,
                                                     const Schedule &fixed,
                                                     const ProblemSize &size,
                                                     bool maySplit) {
+  if (spec.isStencil()) {
+    Schedule schedule = fixed;
+    int waves = std::clamp<double>(
+        size.batch * size.m / target.waveSize / target.numCUs, 1,
+        SimtTiling::kMaxThreads / target.waveSize);
+    schedule.tile = {
+        waves * target.waveSize,
+        int(std::min<double>(size.n, SimtTiling::kElementsPerThread)), 1};
+    schedule.waves = {waves, 1};
+    schedule.splitK = 1;
+    return {{schedule, 1, 0}};
+  }
   // A step here is a single load, so parts must be far longer to pay.
   constexpr int kMinSteps = 64;
   // The registers that a lane's loads may be on their way to, and how many

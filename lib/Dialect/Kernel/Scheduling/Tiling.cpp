@@ -32,16 +32,21 @@ MatmulAccesses::Operand MatmulAccesses::Operand::get(const KernelSpec &spec,
   operand.loadWidth =
       spec.getAccessWidth(access, kind, kind == K && staysWithinK);
   operand.copyWidth = spec.getAccessWidth(access, kind);
-  operand.suitsTma = target.has(Feature::Tma) && !spec.isRagged(K) &&
-                     TmaView::get(spec, access);
+  operand.suitsEngine =
+      target.has(Feature::TensorDma)
+          ? isMatrix(spec.axes, access.view, kind,
+                     spec.getSides(access)[1 - operand.fastSide])
+          : target.has(Feature::Tma) && !spec.isRagged(K) &&
+                TmaView::get(spec, access);
   operand.tracksCoordinates =
       isBounded(access.view) || spec.getSide(access, K).parts.size() > 1;
-  operand.storedBytes =
-      plan::isNibble(access.getElementType()) ? 0.5 : access.getElementBytes();
+  operand.storedBytes = access.getStoredBytes();
   // Two more take an element out of its word and put it into another.
-  operand.prologueInstructions = prologue ? (countInstructions(*prologue) + 2) /
-                                                (runsInPairs(*prologue) ? 2 : 1)
-                                          : 0;
+  operand.prologueInstructions = !prologue ? 0
+                                 : onlyRecodes(*prologue)
+                                     ? countInstructions(*prologue)
+                                     : (countInstructions(*prologue) + 2) /
+                                           (runsInPairs(*prologue) ? 2 : 1);
   return operand;
 }
 
@@ -52,7 +57,30 @@ MatmulAccesses::MatmulAccesses(const KernelSpec &spec, const Target &target) {
     operands[number] =
         Operand::get(spec, number, target, spec.getAxes(Step).empty());
   const Access &output = spec.getOutput();
-  resultRun = spec.getAccessWidth(output, spec.getFastSide(output) ? N : M);
+  resultRun = spec.getRunWidth(output, spec.getFastSide(output) ? N : M);
+
+  std::optional<MmaConfig> mma;
+  if (spec.hasPrologue())
+    mma = MmaConfig::select(spec, target, Schedule());
+  if (!mma || mma->scaling != MmaConfig::Scaling::Instruction)
+    return;
+  KernelSpec inBlocks = countInBlocks(spec, mma->instruction.getScaleBlock());
+  for (auto [hasWords, prologue] :
+       llvm::zip_equal(hasScaleWords, inBlocks.prologues))
+    hasWords =
+        inBlocks.getAccessWidth(prologue.inputs[0], K, /*inBounds=*/false) >= 4;
+}
+
+KernelSpec kernel::countInBlocks(const KernelSpec &matmul, int block) {
+  KernelSpec inBlocks = matmul;
+  SmallVector<unsigned> axes = matmul.getAxes(K);
+  Axis &fastest = inBlocks.axes[axes.back()];
+  fastest.extent = fastest.extent.floorDiv(block);
+  if (fastest.extent == 1 && axes.size() > 1)
+    fastest.kind = Batch;
+  if (!inBlocks.schedule.tile.empty())
+    inBlocks.schedule.tile[2] /= block;
+  return inBlocks;
 }
 
 Occupancy::Occupancy(const MatmulTiling &tiling, const Target &target) {
@@ -123,17 +151,21 @@ Occupancy::Occupancy(const MatmulTiling &tiling, const Target &target) {
     initial = std::min(room, file.ordinary);
 }
 
+constexpr int kLongestRun = 8;
+
 std::pair<int, int> SimtTiling::getFastSide(const KernelSpec &spec) {
   int fastSide =
       spec.opKind == OpKind::Matmul ? 1 : spec.getFastSide(spec.getOutput());
   int width = 1;
+  AxisKind kind = fastSide ? N : M;
   for (const Access *access : spec.getAccesses())
-    width = std::max(width, spec.getAccessWidth(*access, fastSide ? N : M));
+    width = std::max(width, spec.opKind == OpKind::Map
+                                ? spec.getRunWidth(*access, kind)
+                                : spec.getAccessWidth(*access, kind));
   return {fastSide, width};
 }
 
 std::optional<Point> SimtTiling::getTransposedBlock(const KernelSpec &spec) {
-  constexpr int kLongestRun = 8;
   if (spec.hasAccumulator() || spec.hasFolds || spec.takesAnyAddress() ||
       !spec.getSide(spec.getOutput(), N).isContiguous)
     return std::nullopt;
@@ -153,6 +185,14 @@ SimtTiling::SimtTiling(const KernelSpec &spec, const Target &target,
                        Point tile) {
   int width = 0;
   std::tie(fastSide, width) = getFastSide(spec);
+  if (spec.isStencil()) {
+    layout.fragment = std::gcd(tile[1], kLongestRun);
+    layout.append(0, {Digit::Thread, tile[0], 1});
+    layout.append(1, {Digit::Register, tile[1], 1});
+    threads = llvm::alignTo(tile[0], target.waveSize);
+    parts = 1;
+    return;
+  }
   // A wave's accesses then cover whole sectors on both sides.
   if (std::optional<Point> block = getTransposedBlock(spec)) {
     auto [rows, columns] = *block;

@@ -24,17 +24,16 @@ static AffineExpr getUniformPart(const KernelSpec &spec, AffineExpr index) {
 
 static std::optional<TmaView> getMatrix(const KernelSpec &spec,
                                         const Access &operand, int width) {
-  if (isBounded(operand.view))
+  int fastSide = spec.getFastSide(operand);
+  std::array<AxisKind, 2> sides = spec.getSides(operand);
+  if (!isMatrix(spec.axes, operand.view, sides[fastSide], sides[1 - fastSide]))
     return std::nullopt;
   auto constant = [&](int value) {
     return getAffineConstantExpr(value, spec.context);
   };
   TmaView view = {{}, {}, constant(0)};
-  int fastSide = spec.getFastSide(operand);
   for (int position : {fastSide, 1 - fastSide}) {
-    Side side = spec.getSide(operand, spec.getSides(operand)[position]);
-    if (side.parts.size() > 1 || (position == fastSide && !side.isContiguous))
-      return std::nullopt;
+    Side side = spec.getSide(operand, sides[position]);
     if (side.parts.empty())
       view.dimensions.push_back({constant(1), constant(width)});
     else

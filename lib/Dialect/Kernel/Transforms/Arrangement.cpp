@@ -16,10 +16,8 @@ using namespace mlir::ck;
 using namespace mlir::ck::kernel;
 using enum AxisKind;
 
-/// The guessed distance between neighbours along `axis`. An axis that a view
-/// ignores counts as its slowest.
-static double getDistance(const KernelSpec &spec, const Access &access,
-                          unsigned axis) {
+double kernel::getDistance(const KernelSpec &spec, const Access &access,
+                           unsigned axis) {
   bool isLinear = llvm::all_of(access.view, [&](const Coordinate &coordinate) {
     return bool(getCoefficient(coordinate.index, axis));
   });
@@ -48,8 +46,7 @@ static bool isFastest(const KernelSpec &spec, const Access &access,
   return axis && spec.axes[*axis].kind == kind;
 }
 
-/// The operand that gathers through windows, which is the costlier one to load.
-static const Access &getGatheredOperand(const KernelSpec &spec) {
+const Access &kernel::getGatheredOperand(const KernelSpec &spec) {
   auto hasWindows = [](const Access &operand) {
     return llvm::any_of(operand.view, [](const Coordinate &coordinate) {
       return coordinate.bound || !isa<AffineDimExpr>(coordinate.index);
@@ -107,6 +104,11 @@ static void dropNeedlessBounds(KernelSpec &spec) {
         coordinate.bound = {};
 }
 
+void kernel::simplifyAxes(KernelSpec &spec) {
+  dropUnitAxes(spec);
+  dropNeedlessBounds(spec);
+}
+
 static bool canMergeEverywhere(const KernelSpec &spec, unsigned outer,
                                unsigned inner) {
   return llvm::all_of(spec.getAccesses(), [&](const Access *access) {
@@ -114,7 +116,7 @@ static bool canMergeEverywhere(const KernelSpec &spec, unsigned outer,
   });
 }
 
-static void mergeAxes(KernelSpec &spec, AxisKind kind) {
+void kernel::mergeAxes(KernelSpec &spec, AxisKind kind) {
   SmallVector<unsigned> axes = spec.getAxes(kind);
   for (auto [outer, inner] :
        llvm::zip(axes, llvm::drop_begin(axes, !axes.empty()))) {
@@ -141,8 +143,8 @@ static void sortAxes(KernelSpec &spec, AxisKind kind, GetKey getKey) {
   spec.keepAxes(order);
 }
 
-static void sortAxesAs(KernelSpec &spec, AxisKind kind,
-                       const Access &dominant) {
+void kernel::sortAxesAs(KernelSpec &spec, AxisKind kind,
+                        const Access &dominant) {
   sortAxes(spec, kind, [&](unsigned axis) {
     return std::pair(getDistance(spec, dominant, axis),
                      -estimate(spec.axes[axis].extent));
@@ -245,8 +247,14 @@ static void arrangeSum(KernelSpec &spec) {
   sortAxesAs(spec, K, followsOther ? other : gathered);
 
   // If k does not run through the gathered operand's memory anyway, an axis
-  // without bounds spares the lanes from following the windows.
-  if (isBounded(gathered.view) && !isFastest(spec, gathered, K)) {
+  // without bounds spares the lanes from following the windows, unless that
+  // would cost the other operand its wide loads.
+  constexpr int kLongRun = 16;
+  bool runsThroughOther =
+      spec.getSide(other, K).isContiguous && isFastest(spec, gathered, N) &&
+      estimate(spec.getSide(other, K).parts.back().extent) >= kLongRun;
+  if (isBounded(gathered.view) && !isFastest(spec, gathered, K) &&
+      !runsThroughOther) {
     constexpr double kMaxStrideBytes = 1 << 21;
     sortAxes(spec, K, [&](unsigned axis) {
       return isBounded(gathered.view, axis) || !fillsTiles(spec, axis) ||
@@ -270,8 +278,7 @@ static void arrangeSum(KernelSpec &spec) {
 
 void kernel::arrangeAxes(KernelSpec &spec, bool forceSimt) {
   bool isSimt = forceSimt || spec.isSimt();
-  dropUnitAxes(spec);
-  dropNeedlessBounds(spec);
+  simplifyAxes(spec);
   if (spec.isRowReduction())
     return arrangeReduction(spec);
   if (spec.isAttention()) {
@@ -291,17 +298,21 @@ void kernel::arrangeAxes(KernelSpec &spec, bool forceSimt) {
   arrangeSum(spec);
 }
 
-View kernel::getPartialSumsView(const KernelSpec &spec) {
-  bool isRowMajor = spec.getFastSide(spec.getOutput()) == 1;
+View kernel::getPackedView(const KernelSpec &spec, ArrayRef<unsigned> axes) {
   View view;
   AffineExpr stride = getAffineConstantExpr(1, spec.context);
-  for (AxisKind kind : {isRowMajor ? N : M, isRowMajor ? M : N, Batch, Split}) {
-    SmallVector<unsigned> axes = spec.getAxes(kind);
-    for (unsigned axis : llvm::reverse(axes)) {
-      view.insert(view.begin(),
-                  {getAffineDimExpr(axis, spec.context), {}, stride});
-      stride = multiply(stride, spec.axes[axis].extent);
-    }
+  for (unsigned axis : llvm::reverse(axes)) {
+    view.insert(view.begin(),
+                {getAffineDimExpr(axis, spec.context), {}, stride});
+    stride = multiply(stride, spec.axes[axis].extent);
   }
   return view;
+}
+
+View kernel::getPartialSumsView(const KernelSpec &spec) {
+  bool isRowMajor = spec.getFastSide(spec.getOutput()) == 1;
+  SmallVector<unsigned> axes;
+  for (AxisKind kind : {Split, Batch, isRowMajor ? M : N, isRowMajor ? N : M})
+    axes.append(spec.getAxes(kind));
+  return getPackedView(spec, axes);
 }

@@ -17,10 +17,20 @@ namespace mlir::ck::kernel {
 /// `forceSimt`, no axis remains of kind k.
 void arrangeAxes(KernelSpec &spec, bool forceSimt);
 
-/// If it pays, makes `matmul` read copies of its operands that have more
-/// channels, and returns the kernels that make those.
-SmallVector<KernelSpec, 2> padChannels(KernelSpec &matmul,
-                                       ImplicitLocOpBuilder &b);
+// The steps of that.
+void simplifyAxes(KernelSpec &spec);
+void sortAxesAs(KernelSpec &spec, AxisKind kind, const Access &dominant);
+void mergeAxes(KernelSpec &spec, AxisKind kind);
+
+/// The guessed distance between neighbours along `axis`. An axis that a view
+/// ignores counts as its slowest.
+double getDistance(const KernelSpec &spec, const Access &access, unsigned axis);
+
+/// The operand that gathers through windows, which is the costlier one to load.
+const Access &getGatheredOperand(const KernelSpec &spec);
+
+/// A view of a packed tensor that has `axes`, slowest first.
+View getPackedView(const KernelSpec &spec, ArrayRef<unsigned> axes);
 
 /// The least and the greatest value of `index`, if they are known.
 std::optional<std::pair<double, double>> getRange(const KernelSpec &spec,

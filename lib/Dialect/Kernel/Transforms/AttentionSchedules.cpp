@@ -72,6 +72,8 @@ static std::optional<Choice> chooseShape(const KernelSpec &attention,
         (attention.takesAnyAddress() && (!isSmallest || shape.keys > 32)))
       continue;
     bool hasProducers = shape.copy == CopyKind::Engine;
+    if (hasProducers && target.countEngineLoaders() == 0)
+      continue;
     Schedule schedule;
     schedule.tile = {rows, values, shape.keys};
     schedule.waves = {shape.waves, 1};

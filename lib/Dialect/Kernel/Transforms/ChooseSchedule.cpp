@@ -10,6 +10,7 @@
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
 #include "CK/Dialect/Kernel/Transforms/Schedules.h"
+#include "SizeRanges.h"
 #include "Variants.h"
 #include "mlir/IR/Remarks.h"
 
@@ -48,6 +49,14 @@ find(KernelOpInterface op, const KernelSpec &spec, const Target &target,
   const Schedule &fixed = spec.schedule;
   if (spec.isSimt())
     return findSimtSchedules(spec, target, fixed, size, maySplit);
+  if (std::optional<KernelSpec> paired = takeInPairs(spec, target)) {
+    ProblemSize inPairs = size;
+    inPairs.k /= 2;
+    auto found = find(op, *paired, target, inPairs, maySplit, limit);
+    for (Candidate &candidate : found)
+      candidate.schedule.tile[2] *= 2;
+    return found;
+  }
   std::string complaint;
   auto found =
       findSchedules(spec, target, fixed, size, maySplit, limit, complaint);
@@ -163,6 +172,31 @@ static Int countSplitsAtRunTime(ImplicitLocOpBuilder &b, const KernelSpec &spec,
   return select(isAtMost(countTiles(large) * 2, numCUs), splits, 0);
 }
 
+/// Emits a variant for each range of the one `side` that comes at run time.
+static void emitRanges(ImplicitLocOpBuilder &b, KernelOpInterface op,
+                       const KernelSpec &spec, const Target &target,
+                       AxisKind side, const Schedule &large) {
+  auto findAt = [&](const Schedule &fixed, int64_t length) {
+    KernelSpec own = spec;
+    own.schedule = fixed;
+    ProblemSize size = getSize(op, own, length);
+    size.isStatic = true;
+    return find(op, own, target, size, mayChooseSplit(own), 1).front();
+  };
+  Int length = spec.evaluate(b, spec.getExtent(side));
+  Variants variants(op, b);
+  auto found = findSizeVariants(op, side, large, findAt);
+  for (const SizeVariant &variant : found) {
+    Int fits = &variant == &found.back();
+    for (auto [above, most] : variant.ranges)
+      if (!fits.is(1))
+        fits = fits | ((above < 0 ? 1 : isLess(above, length)) &&
+                       isAtMost(length, most));
+    emitScheduled(b, op, spec, variant.schedule,
+                  variant.schedule.splitK.value_or(1), variants.take(fits));
+  }
+}
+
 static LogicalResult chooseSchedule(KernelOpInterface op,
                                     const Target &target) {
   KernelSpec spec(op);
@@ -188,6 +222,14 @@ static LogicalResult chooseSchedule(KernelOpInterface op,
   const Schedule &choice = found.front().schedule;
   explain(op, spec, target, size, maySplit && size.isStatic);
 
+  if (std::optional<AxisKind> side = getOnlyDynamicSide(spec);
+      side && !spec.isSimt() && !spec.hasGroups() &&
+      spec.schedule.tile.empty() && !spec.isFallback &&
+      !spec.takesAnyAddress()) {
+    emitRanges(b, op, spec, target, *side, choice);
+    op.erase();
+    return success();
+  }
   Int condition(b, spec.condition);
   if (maySplit && !size.isStatic) {
     // Would a problem at the small end of the unknown sizes be split?

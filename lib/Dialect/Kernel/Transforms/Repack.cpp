@@ -11,7 +11,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Repack.h"
 #include "Arrangement.h"
+
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Kernel/Scheduling/Tiling.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -116,4 +121,169 @@ SmallVector<KernelSpec, 2> kernel::padChannels(KernelSpec &matmul,
     operand = {copy.getOutput().source, view};
   }
   return copies;
+}
+
+KernelSpec kernel::repack(const KernelSpec &matmul, Access &operand,
+                          ArrayRef<unsigned> axes, Type type,
+                          ImplicitLocOpBuilder &b) {
+  KernelSpec copy(matmul.context);
+  copy.condition = matmul.condition;
+  copy.symbols = matmul.symbols;
+  for (const Axis &axis : matmul.axes)
+    copy.addAxis(M, axis.extent);
+  copy.inputs = {operand};
+  copy.outputs = {{operand.source, getPackedView(matmul, axes)}};
+  operand.view = copy.getOutput().view;
+  copy.keepAxes(axes);
+  operand.source = copy.getOutput().source =
+      plan::AllocOp::create(b, plan::BufferType::get(type),
+                            copy.evaluate(b, copy.getExtent(M)).getIndex(b));
+  return copy;
+}
+
+/// The axes of `kinds` that `access` has, if each is a coordinate of its own.
+static std::optional<SmallVector<unsigned>>
+listPlainAxes(const KernelSpec &matmul, const Access &access,
+              ArrayRef<AxisKind> kinds) {
+  SmallVector<unsigned> axes;
+  for (AxisKind kind : kinds)
+    for (unsigned axis : matmul.getAxes(kind))
+      if (dependsOn(access.view, axis))
+        axes.push_back(axis);
+  bool isPlain =
+      axes.size() == access.view.size() &&
+      llvm::all_of(access.view, [](const Coordinate &coordinate) {
+        return !coordinate.bound && isa<AffineDimExpr>(coordinate.index);
+      });
+  return isPlain ? std::optional(axes) : std::nullopt;
+}
+
+static double countElements(const KernelSpec &matmul, ArrayRef<unsigned> axes) {
+  double elements = 1;
+  for (unsigned axis : axes)
+    elements *= estimate(matmul.axes[axis].extent);
+  return elements;
+}
+
+SmallVector<KernelSpec, 2> kernel::repackScales(KernelSpec &matmul,
+                                                const Target &target,
+                                                ImplicitLocOpBuilder &b) {
+  // The rows of the other operand for which a wave loads a scale once.
+  constexpr double kWaveRows = 128;
+  if (matmul.opKind != OpKind::Matmul || !matmul.hasPrologue())
+    return {};
+  KernelSpec spec = matmul;
+  simplifyAxes(spec);
+  std::optional<MmaConfig> mma = MmaConfig::select(spec, target, Schedule());
+  SmallVector<unsigned> sum = spec.getAxes(K);
+  if (!mma || mma->scaling != MmaConfig::Scaling::Instruction ||
+      sum.size() != 2 ||
+      spec.axes[sum[1]].extent != mma->instruction.getScaleBlock())
+    return {};
+  int count = getExtent(mma->instruction.layout.scales);
+  if (!spec.axes[sum[0]].extent.isMultipleOf(count))
+    return {};
+
+  std::array<std::optional<SmallVector<unsigned>>, 2> orders;
+  for (auto [operand, prologue, order] :
+       llvm::enumerate(spec.prologues, orders)) {
+    const Access &scales = prologue.inputs[0];
+    order = listPlainAxes(spec, scales, {Batch, K, M, N});
+    if (!order || !dependsOn(scales.view, sum[0]))
+      return {};
+    // In place, each row's scales take a cycle of the L1 cache for each MMA.
+    double cycles =
+        countElements(spec, *order) / count / target.numCUs *
+        std::ceil(estimate(spec.getExtent(operand ? M : N)) / kWaveRows);
+    // Beside tensor DMA, scales have that cache to themselves.
+    if ((cycles < 2 * target.speeds.launch || target.has(Feature::TensorDma)) &&
+        !scales.source.getDefiningOp<plan::ConstantOp>())
+      order.reset();
+  }
+  if (!orders[0] && !orders[1])
+    return {};
+  unsigned inner = spec.splitAxis(sum[0], count, K);
+  SmallVector<KernelSpec, 2> copies;
+  for (auto [prologue, order] : llvm::zip_equal(spec.prologues, orders)) {
+    if (!order)
+      continue;
+    order->push_back(inner);
+    Access &scales = prologue.inputs[0];
+    copies.push_back(repack(spec, scales, *order, scales.getElementType(), b));
+  }
+  matmul = spec;
+  return copies;
+}
+
+/// The axes of `operand` in the order of a tile, if it is better recoded once
+/// than by each tile that loads it.
+static std::optional<SmallVector<unsigned>>
+planRecodedCopy(const KernelSpec &matmul, int operand, const Target &target) {
+  // The vector instructions for an element, and the usual side of a tile.
+  constexpr double kInstructions = 2, kTile = 256;
+  const Access &access = matmul.operands[operand];
+  auto axes = listPlainAxes(matmul, access, {Batch, M, N, K});
+  if (!axes)
+    return std::nullopt;
+  double elements = countElements(matmul, *axes);
+  double loads = std::ceil(estimate(matmul.getExtent(operand ? M : N)) / kTile);
+  double inLoop = elements * loads * kInstructions / target.getVectorRate();
+  double once =
+      2 * elements / target.memoryBytesPerCycle + target.speeds.launch;
+  if (inLoop < once && !access.source.getDefiningOp<plan::ConstantOp>())
+    return std::nullopt;
+  return axes;
+}
+
+void kernel::recodeOperands(KernelOpInterface op, const Target &target) {
+  KernelSpec spec(op);
+  // Halving commutes with a scale, unless the result is f16, whose range is
+  // short.
+  auto isRecoded = [&](int operand) {
+    const ScalarRegion &prologue = spec.prologues[operand];
+    Type rounded = spec.computeTypes[operand];
+    return isa<Float8E4M3FNType>(spec.operands[operand].getElementType()) &&
+           (prologue.body
+                ? isa_and_present<Float8E4M3FNType>(getScaledType(prologue)) &&
+                      !rounded.isF16()
+                : isa<Float8E4M3FNType>(rounded));
+  };
+  if (spec.opKind != OpKind::Matmul || !target.has(Feature::Float8Fnuz) ||
+      !isRecoded(0) || !isRecoded(1))
+    return;
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto recode = [](ImplicitLocOpBuilder &b, ValueRange x) -> Elements {
+    return {RecodeOp::create(b, x[0])};
+  };
+  Type fnuz = b.getType<Float8E4M3FNUZType>();
+  Region prologues;
+  for (auto [number, operand, prologue] :
+       llvm::enumerate(spec.operands, spec.prologues)) {
+    auto axes = planRecodedCopy(spec, number, target);
+    if (axes)
+      repack(spec, operand, *axes, fnuz, b).create(b, recode);
+    if (!prologue.body)
+      spec.computeTypes[number] = fnuz;
+    if (!prologue.body && axes)
+      continue;
+    OpBuilder::InsertionGuard restore(b);
+    Block *body =
+        b.createBlock(&prologues, {}, operand.getElementType(), b.getLoc());
+    for (const Access &input : prologue.inputs)
+      body->addArgument(input.getElementType(), b.getLoc());
+    Elements elements(body->getArguments());
+    if (!axes)
+      elements[0] = recode(b, elements).front();
+    kernel::YieldOp::create(
+        b, prologue.body ? inlineBody(b, *prologue.body, elements) : elements);
+    prologue.body = body;
+  }
+  spec.create(b, [&](ImplicitLocOpBuilder &b, ValueRange arguments) {
+    Elements whole = arguments;
+    whole[0] =
+        arith::MulFOp::create(b, whole[0], createFloat(b, spec.accType, 4));
+    return inlineBody(b, *op.getBody(), whole);
+  });
+  op.erase();
 }

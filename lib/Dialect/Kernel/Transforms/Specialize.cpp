@@ -9,6 +9,8 @@
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
+#include "Repack.h"
+#include "Stencils.h"
 #include "Variants.h"
 
 namespace mlir::ck::kernel {
@@ -124,6 +126,50 @@ static KernelSpec withoutFixedTiling(KernelSpec spec) {
   return spec;
 }
 
+static LogicalResult specialize(KernelOpInterface op, const Target &target);
+
+/// Emits the variants of a further kernel.
+static LogicalResult addKernel(const KernelSpec &spec, ImplicitLocOpBuilder &b,
+                               const Target &target, ElementBuilder buildBody) {
+  KernelOpInterface op = spec.create(b, buildBody);
+  if (failed(specialize(op, target)))
+    return failure();
+  op.erase();
+  return success();
+}
+
+static Elements yieldAll(ImplicitLocOpBuilder &, ValueRange elements) {
+  return elements;
+}
+
+/// Emits the kernels of `stencil` in place of `op`, for the calls that
+/// `isTaken`.
+static LogicalResult addStencil(KernelOpInterface op, Stencil stencil,
+                                Int isTaken, ImplicitLocOpBuilder &b,
+                                const Target &target) {
+  Value condition = stencil.matmul.condition = isTaken.getBool(b);
+  if (stencil.filterCopy) {
+    stencil.filterCopy->condition = condition;
+    if (failed(addKernel(*stencil.filterCopy, b, target, yieldAll)))
+      return failure();
+  }
+  if (!stencil.reduction) {
+    stencil.matmul.create(b, op);
+    return success();
+  }
+  stencil.matmul.create(b, yieldAll);
+  stencil.reduction->condition = condition;
+  return addKernel(*stencil.reduction, b, target,
+                   [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+                     Elements arguments = elements;
+                     arguments[0] =
+                         kernel::FoldOp::create(b, elements[0].getType(),
+                                                FoldKind::Sum, elements[0])
+                             .getResult(0);
+                     return inlineBody(b, *op.getBody(), arguments);
+                   });
+}
+
 static LogicalResult specialize(KernelOpInterface op, const Target &target) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   KernelSpec original(op);
@@ -137,16 +183,16 @@ static LogicalResult specialize(KernelOpInterface op, const Target &target) {
           }))
     return success();
 
+  mergeGroups(original, target);
+  for (const KernelSpec &copy : repackScales(original, target, b))
+    if (failed(addKernel(copy, b, target, yieldAll)))
+      return failure();
   // Where wide accesses may be misaligned, lanes' own loads cost less than
   // copies.
   if (target.has(Feature::AlignedAccesses)) {
-    for (const KernelSpec &copy : padChannels(original, b)) {
-      KernelOpInterface copyOp = copy.create(
-          b, [](auto &, ValueRange elements) { return Elements(elements); });
-      if (failed(specialize(copyOp, target)))
+    for (const KernelSpec &copy : padChannels(original, b))
+      if (failed(addKernel(copy, b, target, yieldAll)))
         return failure();
-      copyOp.erase();
-    }
     original.alignment = 1;
   }
 
@@ -170,8 +216,15 @@ static LogicalResult specialize(KernelOpInterface op, const Target &target) {
 
   KernelSpec wide = original;
   Int isWide = assumeAlignedBuffers(wide, b);
-  isWide = isWide && assumeWideAccesses(wide, b);
-  if (!isWide.is(1) || wide.alignment) {
+  if (std::optional<Stencil> stencil = Stencil::get(wide, target, b)) {
+    Int isTaken = variants.take(isWide && fit32BitOffsets(stencil->matmul, b));
+    if (!isTaken.is(0) && failed(addStencil(op, *stencil, isTaken, b, target)))
+      return failure();
+    arranged.isFallback = !isTaken.is(0);
+  }
+  if (!arranged.isFallback)
+    isWide = isWide && assumeWideAccesses(wide, b);
+  if (!arranged.isFallback && (!isWide.is(1) || wide.alignment)) {
     arrangeAxes(wide, /*forceSimt=*/false);
     if (wide.isPeeled || getAccessWidths(wide) != getAccessWidths(arranged)) {
       Int fitsIn32Bits = fit32BitOffsets(wide, b);
@@ -195,11 +248,17 @@ struct Specialize : kernel::impl::SpecializePassBase<Specialize> {
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto op : llvm::make_early_inc_range(
-             getOperation().getOps<KernelOpInterface>())) {
-      if (op.getVariantAttr() ||
-          !KernelSpec(op).getAxes(AxisKind::Split).empty())
-        continue;
+    auto listKernels = [&] {
+      return llvm::filter_to_vector(
+          getOperation().getOps<KernelOpInterface>(), [](KernelOpInterface op) {
+            KernelSpec spec(op);
+            return !spec.isSpecialized && !spec.isStencil() &&
+                   spec.getAxes(AxisKind::Split).empty();
+          });
+    };
+    for (KernelOpInterface op : listKernels())
+      recodeOperands(op, *id->target);
+    for (KernelOpInterface op : listKernels()) {
       if (failed(specialize(op, *id->target)))
         return signalPassFailure();
       op.erase();

@@ -45,6 +45,7 @@ static KernelSpec withoutSum(KernelSpec whole, bool addsParts) {
   Schedule schedule;
   schedule.tile = {whole.schedule.tile[0], whole.schedule.tile[1], 1};
   schedule.band = whole.schedule.band;
+  schedule.cluster = whole.schedule.cluster;
   schedule.splitK = 1;
   if (addsParts)
     schedule.prefetch = std::clamp<int64_t>(
@@ -59,9 +60,10 @@ static void splitSum(KernelOpInterface op, KernelSpec whole) {
   bool isAtomic = whole.schedule.atomics;
   unsigned split = whole.getAxes(Split).front();
 
-  // A run-time count of 0 says that this variant is not taken, and so keeps the
-  // workspace empty.
-  Int elements = whole.evaluate(b, whole.axes[split].extent);
+  // A variant that is not taken needs no workspace.
+  Int elements =
+      select(Int(b, whole.condition),
+             whole.evaluate(b, whole.axes[split].extent), 0, b.getIndexType());
   Access sums = {{}, getPartialSumsView(whole)};
   if (isAtomic) {
     elements = min(elements, 1);

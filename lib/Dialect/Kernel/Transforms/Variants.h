@@ -21,11 +21,18 @@ public:
   /// Whether a call that `fits` may be left.
   bool mayTake(Int fits) const { return !(isLeft && fits).is(0); }
 
-  void add(KernelSpec spec, Int fits) {
+  /// Whether a call is left and `fits`. It is then no longer left.
+  Int take(Int fits) {
     Int isTaken = isLeft && fits;
+    if (!isTaken.is(0))
+      isLeft = isLeft && !fits;
+    return isTaken;
+  }
+
+  void add(KernelSpec spec, Int fits) {
+    Int isTaken = take(fits);
     if (isTaken.is(0))
       return;
-    isLeft = isLeft && !fits;
     spec.condition = isTaken.getBool(b);
     spec.create(b, op);
   }

@@ -7,6 +7,8 @@
 
 #include "CK/Dialect/Lane/IR/Lane.h"
 
+#include "CK/Dialect/Wave/IR/SharedLayout.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -35,9 +37,13 @@ LogicalResult StoreOp::verify() {
   return wave::verifyAtomic(*this, getAtomic(), getValue().getType());
 }
 
+LogicalResult TensorLoadOp::verify() {
+  return wave::verifyBoxPanels(*this, getShared().getType());
+}
+
 LogicalResult LoadSharedOp::verify() {
-  int bytes =
-      getKind() == wave::ReadKind::DsReadTranspose ? 8 : Target::kAccessBytes;
+  int bytes = wave::getReadBytes(
+      getKind(), wave::SharedLayout(getShared().getType()).elementBytes);
   if (getKind() != wave::ReadKind::Plain && getPackedBytes(getType()) != bytes)
     return emitOpError("gives ")
            << bytes << " bytes with '" << stringifyEnum(getKind())

@@ -38,6 +38,7 @@ static std::optional<Event> describe(Operation *op, int position) {
       })
       .Case(
           [&](AsyncCopyOp copy) { return make(Event::Copy, copy.getBytes()); })
+      .Case([&](TensorLoadOp) { return make(Event::Copy, 0); })
       .Case([&](wave::AsyncWaitOp) { return make(Event::Wait, 0); })
       .Case([&](wave::BarrierOp) { return make(Event::Barrier, 0); })
       .Default([&](Operation *) -> std::optional<Event> {
@@ -65,6 +66,7 @@ std::optional<LoopBody> LoopBody::get(scf::ForOp loop) {
     int position = body.multiplies.size();
     if (auto multiply = dyn_cast<MmaOp>(op)) {
       SmallVector<Value> pending = {multiply.getA(), multiply.getB()};
+      llvm::append_range(pending, multiply.getScales());
       while (!pending.empty()) {
         Operation *source = pending.pop_back_val().getDefiningOp();
         if (auto found = eventNumbers.find(source);
@@ -147,6 +149,32 @@ SmallVector<Operation *, 0> LoopBody::getScalarCode() const {
     code.push_back(&inner);
   }
   return code;
+}
+
+SmallVector<std::pair<size_t, Operation *>, 0> LoopBody::getUsesOfSums() const {
+  scf::ForOp op = loop;
+  DenseMap<Operation *, size_t> lastNeeded;
+  for (auto [number, multiply] : llvm::enumerate(multiplies))
+    lastNeeded[multiply] = number;
+  SmallVector<std::pair<size_t, Operation *>, 0> uses;
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (isa<MmaOp>(inner))
+      continue;
+    for (Value operand : inner.getOperands())
+      if (auto found = lastNeeded.find(operand.getDefiningOp());
+          found != lastNeeded.end()) {
+        size_t number = found->second;
+        lastNeeded[&inner] = std::max(lastNeeded.lookup(&inner), number);
+      }
+    if (lastNeeded.contains(&inner) &&
+        llvm::is_contained(inner.getUsers(), op.getBody()->getTerminator()))
+      uses.emplace_back(lastNeeded[&inner], &inner);
+  }
+  llvm::sort(uses, [](auto l, auto r) {
+    return l.first != r.first ? l.first < r.first
+                              : l.second->isBeforeInBlock(r.second);
+  });
+  return uses;
 }
 
 /// Copies `op`, and the arithmetic of `body` that it needs and `mapping` lacks.

@@ -45,6 +45,9 @@ public:
   /// in all lanes, in order.
   SmallVector<Operation *, 0> getScalarCode() const;
 
+  /// The arithmetic that adds partial sums to what the loop carries, each with
+  /// the last multiply that it needs, in that order.
+  SmallVector<std::pair<size_t, Operation *>, 0> getUsesOfSums() const;
   /// Has each iteration do `event` for the next one, and does it for the first
   /// before the loop.
   void rotate(Event &event);

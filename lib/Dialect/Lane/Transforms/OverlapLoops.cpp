@@ -11,6 +11,7 @@
 
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/Utils/Utils.h"
 
 #include <cmath>
 
@@ -53,6 +54,9 @@ public:
   int waves;
   /// The cycles of one multiply in all waves, and of an iteration.
   double round, period;
+  /// The bytes that are read for the next iteration while this one still needs
+  /// the same read's registers.
+  int doubledBytes = 0;
 
 private:
   double getCost(const Event &event) const;
@@ -152,6 +156,10 @@ void Timeline::placeCopies(double lead) {
     double steps = cast<wave::AsyncWaitOp>(wait->op).getBatches() + 1;
     double window = std::clamp(
         steps * period - 1.2 * target.speeds.memoryLatency, 0.0, period);
+    // Tensor DMA fills no queue, and is spread out only so that its writes
+    // leave the banks to the reads that follow a barrier.
+    if (isa<TensorLoadOp>(run.front().op))
+      window *= 0.75;
     for (auto [number, copy] : llvm::enumerate(run))
       copy.time = number * window / run.size() - lead;
   }
@@ -215,6 +223,8 @@ void Timeline::place(bool readsAhead, int registers) {
     body.rotate(event);
     event.time = std::max(event.time + period,
                           event.kind == Event::Load ? 0 : lastBarrier);
+    if (event.kind == Event::Read && getSlot(event) <= size_t(event.lastUse))
+      doubledBytes += event.bytes;
     // Among events of one time, it now comes last.
     event.position = INT_MAX;
   }
@@ -249,6 +259,10 @@ static void interleave(LoopBody &body, const Target &target, int waves,
   ArrayRef<Operation *> scalarCode = allScalarCode;
   size_t perMultiply =
       llvm::divideCeil(2 * scalarCode.size(), body.multiplies.size());
+  // A partial sum is used when it is ready, some multiplies after its last.
+  constexpr size_t kLag = 3;
+  auto allUses = body.getUsesOfSums();
+  ArrayRef<std::pair<size_t, Operation *>> uses = allUses;
   size_t done = 0;
   auto multiplyUpTo = [&](size_t slot) {
     if (done >= slot)
@@ -256,6 +270,11 @@ static void interleave(LoopBody &body, const Target &target, int waves,
     schedBarrier();
     for (; done < slot; ++done) {
       body.append(body.multiplies[done]);
+      if (!uses.empty() && uses.front().first + kLag <= done) {
+        schedBarrier();
+        body.append(uses.consume_front().second);
+        schedBarrier();
+      }
       scalarCode = scalarCode.drop_while(
           [&](Operation *op) { return body.isAppended(op); });
       if (scalarCode.empty() || done + 1 == slot)
@@ -272,6 +291,10 @@ static void interleave(LoopBody &body, const Target &target, int waves,
   }
   multiplyUpTo(body.multiplies.size());
   body.finish();
+  // Two copies of the body take turns with two sets of registers, where one
+  // would move a word or more for each multiply.
+  if (size_t(timeline.doubledBytes) >= 4 * body.multiplies.size())
+    (void)loopUnrollByFactor(body.loop, 2);
 }
 
 //===----------------------------------------------------------------------===//

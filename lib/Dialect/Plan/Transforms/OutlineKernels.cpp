@@ -116,6 +116,8 @@ static LogicalResult outline(KernelOp kernel, StringRef name,
                       kernel.getAccumulatorsAttr());
   if (kernel.getRegisters() != 0)
     function->setAttr(KernelOp::kRegistersAttrName, kernel.getRegistersAttr());
+  if (kernel.getCluster() != 1)
+    function->setAttr(KernelOp::kClusterAttrName, kernel.getClusterAttr());
   StringAttr symbol = kernels.insert(function);
 
   Block &body = function.front();

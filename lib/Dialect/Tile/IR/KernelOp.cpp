@@ -248,6 +248,8 @@ LogicalResult KernelOp::verifyRegions() {
       schedule.getGrid() == GridKind::StreamK)
     return emitOpError("cannot have a schedule that splits sums; give the grid "
                        "an axis for that, and store atomically");
+  if (llvm::product_of(schedule.getCluster()) != 1)
+    return emitOpError("cannot have a schedule with a cluster");
   std::string open = getOpenSizes(getSteps(), *getBody());
   for (auto [letter, size, group] :
        llvm::zip(kSizeLetters, schedule.getTile(),

@@ -86,13 +86,16 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
   });
   SmallVector<std::pair<CopyKind, int>> ways = {{Registers, 1}};
   if (!dataflow.takesAnyAddress()) {
-    if (target.has(Feature::Tma) && dataflow.allowsProducers)
+    bool hasEngine =
+        target.has(Feature::Tma | Feature::TensorDma) &&
+        (target.countEngineLoaders() == 0 || dataflow.allowsProducers);
+    if (hasEngine)
       ways.emplace_back(Engine, 2);
     if (takesAll && mayInterleave)
       ways.emplace_back(Registers, 2);
-    if (takesAll && target.has(Feature::CpAsync | Feature::DirectToLds))
+    if (takesAll && target.has(Feature::AsyncCopy | Feature::DirectToLds))
       ways.append({{Direct, 2}, {Direct, 3}});
-    if (takesAll && target.has(Feature::Tma) && dataflow.allowsProducers)
+    if (takesAll && hasEngine)
       ways.append({{Engine, 3}, {Engine, 4}});
   }
   SmallVector<Schedule> schedules;
@@ -100,7 +103,7 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
     schedule.copy = fixed.copy.value_or(copy);
     bool copies = schedule.copy != Registers;
     schedule.loaders = fixed.loaders.value_or(
-        schedule.copy == Engine ? Target::kSimdsPerCU : 0);
+        schedule.copy == Engine ? target.countEngineLoaders() : 0);
     schedule.buffers =
         fixed.buffers.value_or(!copies          ? buffers
                                : fixed.prefetch ? *fixed.prefetch + 1
@@ -114,7 +117,7 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
     if (!llvm::is_contained(schedules, schedule))
       schedules.push_back(schedule);
     // One producer wave leaves room for more workgroups.
-    if (schedule.copy == Engine && !fixed.loaders)
+    if (schedule.loaders > 1 && !fixed.loaders)
       schedules.emplace_back(schedule).loaders = 1;
   }
   return schedules;

@@ -126,6 +126,7 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
   KernelSpec spec = describeMatmul(ranges);
   Schedule joint = fixed;
   joint.tile.clear();
+  joint.cluster = {1, 1};
   // Only a producer wave can put what it has computed beside TMA's copies.
   if (!joint.copy && !target.has(Feature::Tma))
     for (const MmaOperand &operand : mma.operands)
@@ -198,6 +199,7 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
                                      llvm::isPowerOf2_32(part));
     }
     schedule.tile = sizes;
+    schedule.cluster = fixed.cluster;
     if (!isWhole || found.size() == limit ||
         llvm::is_contained(found, schedule))
       continue;

@@ -173,7 +173,7 @@ MatmulAccesses::Operand MmaTiler::describe(int number, Place place) {
             /*fastSide=*/1,
             width,
             width,
-            /*suitsTma=*/true,
+            /*suitsEngine=*/true,
             /*tracksCoordinates=*/false,
             double(bytes),
             0};
@@ -191,7 +191,7 @@ MatmulAccesses::Operand MmaTiler::describe(int number, Place place) {
                      (load.isIndexed() && target.has(Feature::DirectToLds));
   facts.prologueInstructions = operand.instructions;
   // TMA has no descriptor for an empty tensor.
-  facts.suitsTma &=
+  facts.suitsEngine &=
       !load.isIndexed() &&
       !llvm::is_contained(
           cast<ShapedType>(load.getMemory().getType()).getShape(), 0);
@@ -241,10 +241,8 @@ std::optional<MmaTiling> MmaTiler::run(ArrayRef<MmaTiling> later) {
       isa_and_present<MmaOp>(mma.user) && accesses.operands[1].fastSide == 0;
   if (!schedule.transposingReads)
     schedule.transposingReads =
-        hasTransposed && config->instruction.isMatrix() &&
-        config->instruction.aType.isFloat(16) &&
-        (target.has(Feature::Ldmatrix) ||
-         (target.has(Feature::DsReadTranspose) && !isChained));
+        hasTransposed && config->getTransposingRead(target) &&
+        !(isChained && config->instruction.allowsAnyOrder());
   if (!ranges.dataflow.onlyAccumulates(op->getParentOp())) {
     schedule.overlap.reset();
     schedule.readAhead.reset();
@@ -289,8 +287,8 @@ tile::getMmaTilings(const Ranges &ranges, const Schedule &schedule,
   }
   std::ranges::reverse(tilings);
 
-  // How the lanes of each loop fill its buffers.
-  DenseMap<Operation *, CopyKind> copies;
+  // Whether the waves of each loop fill its buffers with copies.
+  DenseMap<Operation *, bool> copies;
   for (MmaTiling &own : tilings) {
     if (own.tiling.mma.isWarpSpecialized !=
         tilings.front().tiling.mma.isWarpSpecialized)
@@ -302,11 +300,11 @@ tile::getMmaTilings(const Ranges &ranges, const Schedule &schedule,
                           return shareBuffers(other, own, number);
                         }) -
           tilings.begin();
-      CopyKind copy = own.tiling.paths[number].copy;
+      const MatmulTiling::OperandPath &path = own.tiling.paths[number];
+      bool isCopied = path.mode.has_value();
       if (scf::ForOp loop = own.mma->operands[number].loop;
-          loop && own.places[number] == Place::Produced &&
-          copy != CopyKind::Engine &&
-          copies.try_emplace(loop, copy).first->second != copy)
+          loop && own.places[number] == Place::Produced && !path.goesByTma() &&
+          copies.try_emplace(loop, isCopied).first->second != isCopied)
         return fail("one loop cannot both copy operands and pass them through "
                     "registers");
     }

@@ -347,14 +347,15 @@ MmaLayouts MmaLayouts::getPermuted(const Instruction &instruction, int waveSize,
 }
 
 void MmaLayouts::addScales(const Instruction &instruction) {
-  ArrayRef<Digit> k = instruction.layout.k;
+  const InstructionLayout &hardware = instruction.layout;
   for (auto [operand, scale] : llvm::zip_equal(operands, scales)) {
-    scale = operand.collapse(1);
-    scale.sides[1] = {{Digit::Register, instruction.scaleBlock, 0}};
-    for (Digit digit : k)
-      if (digit.owner == Digit::Thread)
-        scale.append(1, digit);
-    operand.sides[1].assign(k.begin(), k.end());
+    scale = operand.drop(1);
+    scale.fragment = getExtent(hardware.scales, Digit::Register);
+    for (Digit &digit : scale.sides[0])
+      if (digit.owner == Digit::Register)
+        digit.stride *= scale.fragment;
+    llvm::append_range(scale.sides[1], hardware.scales);
+    operand.sides[1].assign(hardware.k.begin(), hardware.k.end());
   }
 }
 

@@ -177,8 +177,12 @@ LogicalResult MmaVerifier::verifyFragments() {
                "needs consecutive fragments along k in both operands for each "
                "fragment of the accumulator, but has ")
            << op.getOperandTypes();
+  auto hasScaleItems = [&](Value tile) {
+    return Layout(tile.getType()).fragment ==
+           getExtent(row.layout.scales, Digit::Register);
+  };
   if (!op.getScales().empty() &&
-      (row.scaleBlock == 0 ||
+      (!row.takesScales() || !llvm::all_of(op.getScales(), hasScaleItems) ||
        !llvm::equal(llvm::map_range(op.getScales(),
                                     [&](Value tile) {
                                       return count(Layout(tile.getType()));
@@ -205,8 +209,7 @@ LogicalResult MmaOp::verify() {
            << row->name << ", which reads shared memory";
   for (auto [tile, type] : llvm::zip(
            getOperands(), std::array{row->aType, row->bType, row->accType})) {
-    Type held =
-        type.isTF32() ? Float32Type::get(getContext()) : getSignlessType(type);
+    Type held = getHeldType(type);
     if (getElementTypeOrSelf(tile) != held)
       return emitOpError("needs a tile of ")
              << held << " for " << row->name << ", but has one of "

@@ -70,7 +70,7 @@ LogicalResult wave::verifyAtomic(Operation *op, std::optional<FoldKind> atomic,
 
 LogicalResult LoadOp::verify() {
   return verifyAddress(*this, getType(),
-                       getBuffer().getType().getElementType());
+                       getLoadedType(getBuffer().getType(), getType()));
 }
 
 LogicalResult IotaOp::verify() {

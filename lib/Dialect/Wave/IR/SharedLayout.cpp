@@ -15,11 +15,13 @@ SharedLayout::SharedLayout(SharedType type)
     : shape({type.getRows(), type.getColumns()}),
       elementBytes(plan::getStorageBytes(type.getElementType())),
       buffers(type.getBuffers()), fastSide(type.getFast()),
-      panel(type.getPanel()), swizzle(type.getSwizzle()) {}
+      panel(type.getPanel()), padding(type.getPadding()),
+      swizzle(type.getSwizzle()) {}
 
 SharedType SharedLayout::getType(Type elementType) const {
   return SharedType::get(elementType.getContext(), shape[0], shape[1],
-                         elementType, buffers, fastSide, panel, swizzle);
+                         elementType, buffers, fastSide, panel, padding,
+                         swizzle);
 }
 
 int SharedLayout::applySwizzle(int offset) const {
@@ -28,6 +30,17 @@ int SharedLayout::applySwizzle(int offset) const {
     if (offset >> bit & 1)
       swizzled ^= mask;
   return swizzled;
+}
+
+Layout wave::getBoxLayout(const SharedLayout &shared, int waves, int waveSize) {
+  int fast = shared.fastSide, lines = shared.shape[1 - fast] / waves;
+  Layout layout;
+  layout.append(fast, {Digit::Register, shared.panel, 1});
+  layout.append(1 - fast, {Digit::Register, lines, shared.panel});
+  layout.append(1 - fast, {Digit::Thread, waves, waveSize});
+  layout.append(fast,
+                {Digit::Register, shared.countPanels(), shared.panel * lines});
+  return layout;
 }
 
 ScratchImage::ScratchImage(const Layout &from, const Layout &to,
@@ -51,13 +64,21 @@ int ScratchImage::getWidth(const Layout &layout, int side) const {
       shape[side]);
 }
 
+int wave::getReadBytes(ReadKind kind, int elementBytes) {
+  if (kind != ReadKind::DsReadTranspose && kind != ReadKind::DsLoadTranspose)
+    return Target::kAccessBytes;
+  if (elementBytes > 2)
+    return 0;
+  return kind == ReadKind::DsReadTranspose ? 8 : 8 * elementBytes;
+}
+
 int wave::getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
                                ReadKind kind) {
   if (kind == ReadKind::Plain)
     return std::min({layout.getRun(shared.fastSide) * shared.elementBytes,
                      shared.getPanelBytes() & -shared.getPanelBytes(),
                      Target::kAccessBytes});
-  return kind == ReadKind::DsReadTranspose ? 8 : Target::kAccessBytes;
+  return getReadBytes(kind, shared.elementBytes);
 }
 
 SharedAccess::SharedAccess(const SharedLayout &shared, const Layout &layout,
@@ -80,8 +101,14 @@ SharedAccess::SharedAccess(const SharedLayout &shared, const Layout &layout,
     laneSteps = {lane(4), lane(8), lane(16), item(word), item(2 * word)};
   else if (kind == ReadKind::LdmatrixTranspose)
     laneSteps = {item(1), lane(1), lane(2), item(word), item(2 * word)};
-  else
+  else if (kind == ReadKind::DsReadTranspose && width == 4)
     laneSteps = {lane(4), lane(8), item(1), item(2)};
+  else if (kind == ReadKind::DsReadTranspose)
+    laneSteps = {lane(8), item(1), item(2), item(4)};
+  else if (shared.elementBytes == 2)
+    laneSteps = {item(1), item(2), item(4)};
+  else
+    laneSteps = {item(1), item(2), lane(8), item(4)};
 }
 
 Point SharedAccess::getPointOfThread(int number) const {

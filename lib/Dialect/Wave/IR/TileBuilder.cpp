@@ -24,10 +24,24 @@ WindowAttr TileBuilder::getWindow(const TileAddress &address) const {
                          address.width);
 }
 
+static RankedTensorType getTileType(Value buffer, const TileAddress &address,
+                                    const Layout &layout) {
+  Type element = cast<plan::BufferType>(buffer.getType()).getElementType();
+  return layout.getType(address.countsPairs ? getHeldType(element)
+                                            : getSignlessType(element));
+}
+
+void TileBuilder::copy(Value buffer, const TileAddress &address,
+                       const Layout &layout, Value shared, CopyMode mode,
+                       Int enabled, Value multicast) {
+  createAccess<AsyncCopyOp>(
+      address, layout, buffer, enabled.getBool(b), shared, getFirstBuffer(),
+      getTileType(buffer, address, layout), mode, multicast);
+}
+
 Value TileBuilder::load(Value buffer, const TileAddress &address,
                         const Layout &layout, Int enabled) {
-  Type element = cast<plan::BufferType>(buffer.getType()).getElementType();
-  Type type = layout.getType(getSignlessType(element));
+  Type type = getTileType(buffer, address, layout);
   return createAccess<LoadOp>(address, layout, type, buffer, enabled.getBool(b),
                               /*ahead=*/false);
 }

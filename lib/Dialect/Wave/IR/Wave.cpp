@@ -7,6 +7,7 @@
 
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Kernel/IR/Expressions.h"
 #include "CK/Dialect/Wave/IR/SharedLayout.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -28,6 +29,13 @@ void WaveDialect::initialize() {
 #include "CK/Dialect/Wave/IR/WaveOps.cpp.inc"
       >();
   registerAttributesAndTypes();
+}
+
+Type wave::getLoadedType(plan::BufferType buffer, Type tile) {
+  Type element = getElementTypeOrSelf(tile);
+  return plan::isNibble(buffer.getElementType()) && element.isSignlessInteger(8)
+             ? element
+             : buffer.getElementType();
 }
 
 RolesAttr wave::getRoles(Operation *op) {
@@ -73,6 +81,9 @@ LogicalResult LoadSharedOp::verify() {
   Layout layout(getType());
   int bytes = getSharedAccessBytes(shared, layout, getKind()),
       held = layout.getRegisterCount() * shared.elementBytes;
+  if (bytes == 0)
+    return emitOpError("cannot transpose elements of ")
+           << getType().getElementType();
   if (held % bytes != 0)
     return emitOpError("gives each lane ")
            << bytes << " bytes at a time, but its layout has " << held;
@@ -94,22 +105,68 @@ LogicalResult ProduceOp::verifyRegions() {
   return failure(getBody()->walk(verify).wasInterrupted());
 }
 
-LogicalResult AsyncCopyOp::verify() {
-  if (getPacked() && getRowOffsets())
-    return emitOpError("cannot be packed if it has row offsets");
-  RankedTensorType type = getTileType();
-  int bytes =
-      Layout(type).fragment * plan::getStorageBytes(type.getElementType());
-  if (bytes < (getPacked() ? Target::kAccessBytes : 4) ||
-      bytes > Target::kAccessBytes)
-    return emitOpError("copies fragments of 4 to 16 bytes, or of 16 if it is "
-                       "packed, but has ")
+LogicalResult wave::verifyBoxPanels(Operation *op, SharedType type) {
+  SharedLayout shared(type);
+  int bytes = shared.getPanelBytes();
+  if (!llvm::isPowerOf2_32(bytes) || bytes < Target::kAccessBytes ||
+      bytes > kLongestPanelBytes || !shared.swizzle.empty())
+    return op->emitOpError("needs panels of a power of two from 16 to ")
+           << kLongestPanelBytes << " bytes without a swizzle, but has "
+           << type;
+  return success();
+}
+
+static LogicalResult verifyBoxes(AsyncCopyOp op) {
+  FailureOr<TargetId> id = getTargetId(op);
+  if (failed(id) || failed(verifyBoxPanels(op, op.getShared().getType())))
+    return failure();
+  SharedLayout shared(op.getShared().getType());
+  Layout layout(op.getTileType());
+  int waves = getExtent(layout.sides[1 - shared.fastSide], Digit::Thread);
+  if (layout.getShape() != shared.shape ||
+      layout.firstThread % id->target->waveSize != 0 ||
+      layout.sides != getBoxLayout(shared, waves, id->target->waveSize).sides)
+    return op.emitOpError("needs each wave to have consecutive lines of all "
+                          "panels, but has ")
+           << op.getTileType();
+  WindowAttr window = op.getWindow();
+  std::array sides = {window.getRows(), window.getColumns()};
+  if (!kernel::isMatrix(window.getAxes().getAxes(),
+                        window.getView().getCoordinates(),
+                        sides[shared.fastSide], sides[1 - shared.fastSide]))
+    return op.emitOpError("needs a matrix without bounds that is contiguous "
+                          "along its panels, but has ")
+           << window;
+  return success();
+}
+
+static LogicalResult verifyFragments(AsyncCopyOp op) {
+  bool isPacked = op.getMode() == CopyMode::Packed;
+  SharedLayout shared(op.getShared().getType());
+  int bytes = Layout(op.getTileType()).fragment * shared.elementBytes;
+  if (bytes < 4 || bytes > Target::kAccessBytes || (isPacked && bytes == 8))
+    return op.emitOpError("copies fragments of 4 to 16 bytes, and not of 8 if "
+                          "it is packed, but has ")
            << bytes;
+  if (op.getMulticast())
+    return op.emitOpError("can multicast only boxes");
+  if (isPacked && shared.padding != 0)
+    return op.emitOpError("cannot be packed if shared memory is padded");
+  return success();
+}
+
+LogicalResult AsyncCopyOp::verify() {
+  if (getMode() != CopyMode::Lanes && getRowOffsets())
+    return emitOpError("cannot have row offsets with '")
+           << stringifyEnum(getMode()) << "'";
+  RankedTensorType type = getTileType();
   return success(
-      succeeded(wave::verifyFitsKernel(*this, type)) &&
       succeeded(verifySharedAccess(*this, type, getShared().getType(), 0)) &&
-      succeeded(wave::verifyAddress(*this, type,
-                                    getBuffer().getType().getElementType())));
+      succeeded(getMode() == CopyMode::Boxes ? verifyBoxes(*this)
+                                             : verifyFragments(*this)) &&
+      succeeded(wave::verifyFitsKernel(*this, type)) &&
+      succeeded(wave::verifyAddress(
+          *this, type, getLoadedType(getBuffer().getType(), type))));
 }
 
 LogicalResult TmaLoadOp::verify() {
@@ -174,7 +231,8 @@ LogicalResult WgmmaOp::verify() {
              << " with a common multiple of " << row->getDepth()
              << " along k, but has " << type;
     if (!llvm::is_contained({32, 64, 128}, swizzled.getPanelBytes()) ||
-        ArrayRef(swizzled.swizzle) != type.getSwizzle())
+        ArrayRef(swizzled.swizzle) != type.getSwizzle() ||
+        type.getPadding() != 0)
       return emitOpError("needs panels of 32, 64 or 128 bytes with the "
                          "hardware's swizzle, but has ")
              << type;

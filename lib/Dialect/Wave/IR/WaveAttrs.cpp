@@ -182,7 +182,7 @@ LogicalResult OverlapAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
                                  int rows, int columns, Type elementType,
-                                 int buffers, int fast, int panel,
+                                 int buffers, int fast, int panel, int padding,
                                  ArrayRef<int> swizzle) {
   // Far above what any chip holds, and low enough that no size overflows.
   constexpr int64_t kMaxElements = 1 << 24;
@@ -194,6 +194,14 @@ LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
       (fast ? columns : rows) % panel != 0)
     return emitError() << "a shared tile needs a buffer, and a side 0 or 1 "
                           "that its panels divide";
+  // What tensor DMA can pad with.
+  constexpr int kMaxPaddingBytes = 512;
+  int64_t gap = int64_t(padding) * plan::getStorageBytes(elementType);
+  if (gap < 0 || gap > kMaxPaddingBytes || gap % Target::kAccessBytes != 0 ||
+      (gap != 0 && !swizzle.empty()))
+    return emitError() << "padding must be a multiple of 16 bytes up to "
+                       << kMaxPaddingBytes << ", without a swizzle, but is "
+                       << gap;
   for (auto [bit, mask] : llvm::enumerate(swizzle))
     if (bit > 30 || mask < 0 || mask >= (1 << bit) ||
         mask % Target::kAccessBytes != 0)

@@ -116,7 +116,7 @@ void MultistageLoop::land(Int number, Int into) {
   if (!loads)
     return;
   if (copies) {
-    AsyncWaitOp::create(b, prefetch - 1, production->copiesPerLane);
+    production->waitForCopies(b, prefetch - 1);
     return;
   }
   start(landing, number, /*enabled=*/1, into, queue.front());
@@ -239,7 +239,7 @@ void MultistageLoop::emit() {
     emitLoop();
   }
   if (loads && copies)
-    AsyncWaitOp::create(b, 0, production->copiesPerLane);
+    production->waitForCopies(b, 0);
 }
 
 void wave::emitMultistageLoop(Loop &loop) { MultistageLoop(loop).emit(); }
@@ -257,7 +257,7 @@ struct BarrierPipelines : Synchronization {
                     copies ? production.copies : production.stores);
       cursor.emit();
       if (copies)
-        AsyncWaitOp::create(b, 0, production.copiesPerLane);
+        production.waitForCopies(b, 0);
     }
     BarrierOp::create(b);
     buildReaders();

@@ -90,11 +90,9 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
     if (!getLaneWrites(production).empty())
       producers = kernel.getThreads() - consumers;
     hasCopies |= !production.copies.empty();
-    rings[production.op] = {
-        builder.allocate(SharedType::get(b.getContext(), 2 * production.turns,
-                                         1, b.getI64Type(), /*buffers=*/1,
-                                         /*fast=*/1, /*panel=*/1, {})),
-        production.turns, 0, 0};
+    rings[production.op] = {builder.allocate(SharedType::get(
+                                2 * production.turns, 1, b.getI64Type())),
+                            production.turns, 0, 0};
   }
   builder.branch(isEqual(builder.getThread(), 0), {}, [&] {
     for (const Ring &ring : llvm::make_second_range(rings)) {

@@ -128,7 +128,11 @@ Production::Production(ProduceOp op) : op(op) {
                                        : &copies;
       if (auto copy = dyn_cast<AsyncCopyOp>(write)) {
         Layout layout(copy.getTileType());
-        copiesPerLane += layout.getRegisterCount() / layout.fragment;
+        if (copy.getMode() == CopyMode::Boxes)
+          boxesPerWave +=
+              SharedLayout(copy.getShared().getType()).countPanels();
+        else
+          copiesPerLane += layout.getRegisterCount() / layout.fragment;
       }
     });
     if (list)

@@ -53,6 +53,10 @@ struct Production {
 
   /// Whether `op`, or an op within it, names one of the buffers.
   bool isUsedBy(Operation *op) const;
+  /// Emits a wait for all copies but those of the last `batches` runs.
+  void waitForCopies(ImplicitLocOpBuilder &b, int batches) const {
+    AsyncWaitOp::create(b, batches, copiesPerLane, boxesPerWave);
+  }
 
   ProduceOp op;
   /// The first part: the loads whose tiles wait in registers, the copies that
@@ -61,8 +65,9 @@ struct Production {
   /// The second part: what stores those tiles.
   SmallVector<Operation *> stores;
   SetVector<Value> buffers;
-  /// The turns that the buffers take, and the copies that each lane starts.
-  int turns = 1, copiesPerLane = 0;
+  /// The turns that the buffers take, and the copies that each lane and each
+  /// wave starts.
+  int turns = 1, copiesPerLane = 0, boxesPerWave = 0;
 };
 
 /// How the copy of an op differs from the original.

@@ -118,6 +118,8 @@ def CK_ScheduleAttr : AttrDef<CK_Dialect, "Schedule"> {
       two halves of the waves take turns (`ping_pong`), or `none` is arranged.
     - `read_ahead`: whether interleaving starts a step's reads of shared memory
       during the step before.
+    - `cluster`: how many workgroups along m and n run together, and have the
+      copy engine fetch what they share only once.
 
     ```mlir
     #ck.schedule<tile = [256, 128, 64], waves = [2, 2], split_k = 1>
@@ -138,12 +140,13 @@ def CK_ScheduleAttr : AttrDef<CK_Dialect, "Schedule"> {
     CK_FlagParameter:$transposing_reads,
     CK_Optional<"int64_t">:$loaders,
     CK_Optional<"OverlapKind">:$overlap,
-    CK_FlagParameter:$read_ahead);
+    CK_FlagParameter:$read_ahead,
+    CK_SizeListParameter:$cluster);
   let builders = [AttrBuilder<(ins "ArrayRef<int64_t>":$tile,
       "ArrayRef<int64_t>":$waves, "std::optional<InstructionKind>":$instruction,
       "std::optional<int64_t>":$split_k, "bool":$atomics), [{
     return get($_ctxt, tile, waves, instruction, split_k, atomics, {}, {}, {},
-               {}, {}, {}, {}, {}, {});
+               {}, {}, {}, {}, {}, {}, {});
   }]>];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -85,6 +85,11 @@ struct Side {
   bool isBroadcast = true;
 };
 
+/// Whether `view` has no bounds and one stride along each of two sides, which
+/// along `fast` is 1.
+bool isMatrix(ArrayRef<Axis> axes, ArrayRef<Coordinate> view, AxisKind fast,
+              AxisKind slow);
+
 } // namespace mlir::ck::kernel
 
 #endif // CK_DIALECT_KERNEL_IR_EXPRESSIONS_H

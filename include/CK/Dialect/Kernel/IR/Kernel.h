@@ -10,6 +10,7 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/Plan/IR/Plan.h"
+#include "CK/Dialect/Plan/Utils/Int.h"
 #include "mlir/IR/AffineExpr.h"
 
 #include "CK/Dialect/Kernel/IR/KernelEnums.h.inc"

@@ -36,10 +36,11 @@ def Kernel_Dialect : Dialect {
 def Kernel_AxisKind : I32EnumAttr<"AxisKind", "how an axis is traversed", [
     I32EnumAttrCase<"Batch", 0, "batch">,
     I32EnumAttrCase<"Split", 1, "split">,
-    I32EnumAttrCase<"Step", 2, "step">,
-    I32EnumAttrCase<"M", 3, "m">,
-    I32EnumAttrCase<"N", 4, "n">,
-    I32EnumAttrCase<"K", 5, "k">]> {
+    I32EnumAttrCase<"Unrolled", 2, "unrolled">,
+    I32EnumAttrCase<"Step", 3, "step">,
+    I32EnumAttrCase<"M", 4, "m">,
+    I32EnumAttrCase<"N", 5, "n">,
+    I32EnumAttrCase<"K", 6, "k">]> {
   let cppNamespace = Kernel_Dialect.cppNamespace;
   let genSpecializedAttr = 0;
 }
@@ -57,7 +58,9 @@ def Kernel_AxesAttr : Kernel_Attr<"Axes", "axes"> {
     The `m`, the `n` and the `k` axes are each flattened, slowest first, into one
     side of a tile. All other axes are the same throughout a workgroup: `batch`
     axes number the workgroups, `step` axes are reduced one value at a time, and
-    a `split` axis divides the main loop among workgroups.
+    a `split` axis divides the main loop among workgroups. Each lane takes all
+    values of an `unrolled` axis itself, and sums over it unless the output
+    varies along it.
 
     A step's extent may vary by batch, and is then largest in the first; below 0
     it counts as 0.

@@ -152,6 +152,8 @@ def Kernel_MatmulOp : Kernel_KernelOp<"matmul",
 
     With k axes, operands are multiplied as tiles, by MMA instructions. Without
     any it is a SIMT kernel, in which each lane loads what its own results need.
+    A SIMT kernel with unrolled axes is a stencil, whose lanes use each load for
+    several results.
 
     A prologue computes what is multiplied from an operand's element and from
     those of further inputs. Padding is zero after it.
@@ -304,6 +306,25 @@ def Kernel_FastExp2Op : Kernel_Op<"fast_exp2", [Pure]> {
   let arguments = (ins F32:$value);
   let results = (outs F32:$result);
   let assemblyFormat = "$value attr-dict";
+}
+
+def Kernel_RecodeOp : Kernel_Op<"recode", [Pure]> {
+  let summary = "Half of an OCP 8-bit float, as an FNUZ one";
+  let description = [{
+    That is exact, and changes only the bits of -0 and of NaN. A map that does
+    nothing else runs on four elements at a time.
+
+    ```mlir
+    %half = ck_kernel.recode %x
+    ```
+  }];
+  let arguments = (ins F8E4M3FN:$value);
+  let results = (outs F8E4M3FNUZ:$result);
+  let assemblyFormat = "$value attr-dict";
+  let extraClassDeclaration = [{
+    /// Recodes each byte of an integer of up to 32 bits.
+    static Int apply(Int bytes);
+  }];
 }
 
 #endif // CK_DIALECT_KERNEL_IR_KERNELOPS_TD

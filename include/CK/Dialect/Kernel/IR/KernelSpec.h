@@ -24,6 +24,8 @@ struct Access {
   /// Unless 0, a width that the addresses allow although the view hides it. Ops
   /// do not keep it.
   int knownWidth = 0;
+  /// Whether the view counts pairs of 4-bit elements. Ops do not keep it.
+  bool isPaired = false;
 
   bool isBuffer() const { return isa<plan::BufferType>(source.getType()); }
   bool isIota() const {
@@ -31,6 +33,8 @@ struct Access {
   }
   Type getElementType() const;
   int getElementBytes() const;
+  /// What an element takes of memory, where two may share a byte.
+  double getStoredBytes() const;
 };
 
 /// Scalar code beside a kernel's body: an operand's prologue, or attention's
@@ -68,6 +72,7 @@ struct KernelSpec {
   /// The product of the extents of the axes of `kind`.
   AffineExpr getExtent(AxisKind kind) const;
   bool isSimt() const { return getAxes(AxisKind::K).empty(); }
+  bool isStencil() const { return !getAxes(AxisKind::Unrolled).empty(); }
   /// Whether this is a slow variant, for 64-bit offsets or unaligned addresses.
   bool takesAnyAddress() const { return has64BitOffsets || alignment == 1; }
   bool hasPrologue() const { return prologues[0].body || prologues[1].body; }
@@ -134,6 +139,9 @@ struct KernelSpec {
                : getSide(access, kind)
                      .getAccessWidth(getWidest(access), inBounds);
   }
+  /// The same for a lane's runs outside a main loop. Along a long side, only
+  /// the run that crosses the end needs narrower accesses.
+  int getRunWidth(const Access &access, AxisKind kind) const;
   /// The kinds of axis along the rows and the columns of an operand's tiles.
   std::array<AxisKind, 2> getSides(const Access &access) const;
   /// 1 if the tiles of `access` run through memory along their columns, else 0.
@@ -146,6 +154,9 @@ struct KernelSpec {
 
   /// Rewrites every extent, index, bound and stride.
   void transform(function_ref<AffineExpr(AffineExpr)> rewrite);
+  /// Takes the fastest `count` values of `axis` off as a new axis of `kind`,
+  /// whose position this returns. What remains is rounded up.
+  unsigned splitAxis(unsigned axis, int64_t count, AxisKind kind);
   /// Keeps the axes at `positions`, in that order, and the others at 0.
   void keepAxes(ArrayRef<unsigned> positions);
   /// Keeps all but the step and the k axes.

@@ -25,6 +25,11 @@ struct Schedule {
   /// Only the fields that affect rounding: the instruction, split-K and
   /// atomics.
   Schedule withoutTiling() const;
+  std::array<int, 2> getCluster() const {
+    return cluster.empty() ? std::array{1, 1}
+                           : std::array{cluster[0], cluster[1]};
+  }
+  int getClusterSize() const { return getCluster()[0] * getCluster()[1]; }
   bool mayBeSplit() const { return splitK > 1 || grid == GridKind::StreamK; }
 
   bool operator==(const Schedule &) const = default;
@@ -42,6 +47,7 @@ struct Schedule {
   std::optional<int> loaders;
   std::optional<OverlapKind> overlap;
   std::optional<bool> readAhead;
+  SmallVector<int, 2> cluster;
 };
 
 } // namespace mlir::ck::kernel

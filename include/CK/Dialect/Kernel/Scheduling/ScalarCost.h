@@ -16,9 +16,19 @@ namespace mlir::ck::kernel {
 /// bits. Each instruction then serves two elements.
 bool runsInPairs(Block &body);
 
+/// Whether `body` is only a `ck_kernel.recode` of its one argument.
+bool onlyRecodes(Block &body);
+
 /// A guess at the vector instructions that `body` takes for one element.
 double countInstructions(Block &body);
 double countInstructions(Operation &op);
+
+/// The same for the instructions that it is compiled to, rare paths included.
+double estimateCodeSize(Block &body);
+
+/// The exponent of a `math.powf` or `math.fpowi` that is computed by a few
+/// multiplications, a square root or a division.
+std::optional<double> getCheapExponent(Operation *op);
 
 } // namespace mlir::ck::kernel
 

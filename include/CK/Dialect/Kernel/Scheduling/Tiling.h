@@ -29,35 +29,67 @@ struct MmaConfig {
     return operand == fastSide ? instruction.aType : instruction.bType;
   }
   /// The type that registers and shared memory hold it in.
-  Type getHeldType(int operand) const;
+  Type getHeldType(int operand) const {
+    return ck::getHeldType(getOperandType(operand));
+  }
+  /// The read that transposes an operand as it leaves shared memory, if any.
+  std::optional<wave::ReadKind> getTransposingRead(const Target &target) const;
   /// What is left of an operand's prologue, and the type that it is rounded to.
   const ScalarRegion &getPrologue(const KernelSpec &spec, int operand) const {
     static const ScalarRegion none;
-    return isScaled ? none : spec.prologues[operand];
+    return takesPrologues() ? none : spec.prologues[operand];
   }
   Type getComputeType(const KernelSpec &spec, int operand) const {
-    return isScaled ? getOperandType(operand) : spec.computeTypes[operand];
+    return takesPrologues() ? getOperandType(operand)
+                            : spec.computeTypes[operand];
   }
+  bool takesPrologues() const { return scaling != Scaling::None; }
   /// What one wave of the instruction covers along m or n.
   int getExtent(int side) const {
     return side == fastSide ? instruction.getRows()
                             : instruction.getColumns() / instruction.getWaves();
   }
 
+  /// More accumulators than this in a lane spill, or take long to compile.
+  int getMostAccumulators(const Target &target) const {
+    int half = (target.registers.ordinary + 1) / 2;
+    return !instruction.isMatrix()     ? std::min(half, 128)
+           : instruction.readsShared() ? half * 3 / 2
+                                       : half;
+  }
+
   Instruction instruction;
-  /// The side along which the output is contiguous. That side's operand is the
-  /// instruction's A.
+  /// The side along which a lane has runs of results: as a rule, that along
+  /// which the output is contiguous. That side's operand is the instruction's
+  /// A.
   int fastSide;
   /// Whether an unsigned operand is multiplied as a signed one that is 128
   /// less.
   std::array<bool, 2> isFlipped;
-  /// Whether the prologues only apply block scales, and the instruction does
-  /// that.
-  bool isScaled = false;
+  /// Where the prologues only apply scales, what does that in their place: the
+  /// instruction, or a multiplication of the sums.
+  enum class Scaling : uint8_t { None, Instruction, Sums };
+  Scaling scaling = Scaling::None;
   /// Whether producer waves run ahead of the consumer waves behind mbarriers.
   /// Otherwise all waves meet at barriers.
   bool isWarpSpecialized = false;
+  /// If sums are scaled, the values of k that share their scales, or 0 if all
+  /// do.
+  int64_t scaleBlock = 0;
 };
+
+/// If `prologue` lets its scale be applied to sums instead, the type of the
+/// 8-bit floats that it scales.
+Type getScaledType(const ScalarRegion &prologue);
+
+/// If an instruction takes both operands of `matmul` as the 4-bit floats that
+/// they are, the same matmul with a k that counts their pairs.
+std::optional<KernelSpec> takeInPairs(const KernelSpec &matmul,
+                                      const Target &target);
+
+/// `matmul` with a k that counts blocks of `block`, so that the scales of a row
+/// are neighbours.
+KernelSpec countInBlocks(const KernelSpec &matmul, int block);
 
 /// How the views of a matmul allow it to be accessed, for any tile.
 struct MatmulAccesses {
@@ -77,7 +109,8 @@ struct MatmulAccesses {
     /// The most elements that one load in the main loop takes along that side,
     /// and one copy anywhere.
     int loadWidth, copyWidth;
-    bool suitsTma;
+    /// Whether TMA or tensor DMA can address it.
+    bool suitsEngine;
     /// Whether a lane keeps more than an offset for each of its accesses.
     bool tracksCoordinates;
     /// For each element: its bytes in memory, and the instructions of its
@@ -87,6 +120,8 @@ struct MatmulAccesses {
   std::array<Operand, 2> operands;
   /// How many neighbouring results a lane should hold, as one store takes them.
   int resultRun;
+  /// Whether each operand has scales for the instruction, in whole words.
+  std::array<bool, 2> hasScaleWords = {};
 };
 
 /// The layouts and the resources of a matmul with a complete schedule.
@@ -100,12 +135,17 @@ struct MatmulTiling {
   /// The way of an operand from global memory to the instruction.
   struct OperandPath {
     CopyKind copy;
+    /// The mode of its `ck_wave.async_copy`, unless it goes through registers
+    /// or by TMA.
+    std::optional<wave::CopyMode> mode;
     /// How threads share the loading, unless TMA does it. Like `shared`, it may
     /// have more rows than the tile, so that all threads have a share.
     wave::Layout load;
     /// The operand's buffers, still without their swizzle.
     wave::SharedLayout shared;
     wave::ReadKind read;
+
+    bool goesByTma() const { return copy == CopyKind::Engine && !mode; }
   };
 
   /// ptxas wants the accumulator of one wgmma, and this many registers more, to
@@ -119,11 +159,13 @@ struct MatmulTiling {
   bool hasCopy(CopyKind kind) const {
     return paths[0].copy == kind || paths[1].copy == kind;
   }
-  /// Whether lanes fill some of those buffers, and not just TMA.
+  /// Whether lanes fill some of those buffers, and not just the copy engine.
   bool hasLanesCopy() const {
     return copies() &&
            (hasCopy(CopyKind::Direct) || hasCopy(CopyKind::Registers));
   }
+  /// The workgroups along m and n that had best share their operands' boxes.
+  wave::Point chooseCluster(const KernelSpec &spec) const;
   int getAllThreads() const { return threads + producerThreads; }
   /// Whether the accumulator must, or had better, leave the ordinary registers.
   bool paysWithAgprs(const Target &target) const;
@@ -139,6 +181,8 @@ struct MatmulTiling {
   int sliceDepth;
   wave::MmaLayouts layouts;
   std::array<OperandPath, 2> paths = {};
+  /// Those of the instruction's scales, unless lanes load their own.
+  std::array<std::optional<OperandPath>, 2> scalePaths = {};
 
   /// The alignment of each operand's buffers in shared memory, and the bytes
   /// that they and the mbarriers will be allocated.

@@ -25,7 +25,17 @@ def SpecializePass : Pass<"ck-specialize", "::mlir::func::FuncOp"> {
     Orders and merges axes so that tiles run through memory, and decides which of
     them a tile spans. A kernel with run-time values becomes up to three, of
     which the first that fits is launched: one for sizes that allow wide
-    accesses, one for any size, and one with 64-bit offsets.
+    accesses, one for any size, and one with 64-bit offsets. A convolution of
+    narrow groups becomes a stencil, and OCP 8-bit floats are recoded for a chip
+    that multiplies FNUZ ones.
+  }];
+}
+
+def FoldCopiesPass : Pass<"ck-fold-copies", "::mlir::func::FuncOp"> {
+  let summary = "Repack constants at compile time (internal)";
+  let description = [{
+    Replaces a buffer of the workspace that a map fills with a copy of a constant
+    by a constant of its own. The copy may transpose, pad and recode.
   }];
 }
 
@@ -33,8 +43,9 @@ def ChooseSchedulePass : Pass<"ck-choose-schedule", "::mlir::func::FuncOp"> {
   let summary = "Complete the schedule of each kernel (internal)";
   let description = [{
     Takes the schedule with the lowest estimated time among those that fit the
-    target and agree with what the user fixed. Where only run-time sizes tell
-    whether the tiles fill the GPU, adds a variant with split-K.
+    target and agree with what the user fixed. Where m or n alone comes at run
+    time, adds variants for the ranges of it that want other schedules. Where more
+    does, adds one variant with split-K, for problems that do not fill the GPU.
   }];
 }
 

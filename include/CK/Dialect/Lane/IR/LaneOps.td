@@ -15,7 +15,7 @@ class Lane_Op<string mnemonic, list<Trait> traits = []>
     : Op<Lane_Dialect, mnemonic, traits>;
 
 def Lane_Packed : AnyTypeOf<[I8, I16, I32, I64, F32, F64,
-  FixedVectorOfLengthAndType<[2, 4, 8], [I32, F32]>,
+  FixedVectorOfLengthAndType<[2, 4, 8, 16], [I32, F32]>,
   FixedVectorOfLengthAndType<[2, 4], [I64, F64]>]>;
 // What one access can move: up to 16 bytes.
 def Lane_Accessed : AnyTypeOf<[I8, I16, I32, I64, F32, F64,
@@ -78,6 +78,32 @@ def Lane_AsyncCopyOp : Lane_Op<"async_copy"> {
   }];
 }
 
+def Lane_TensorLoadOp : Lane_Op<"tensor_load"> {
+  let summary = "Starts tensor DMA of `lines` lines of a panel to shared memory";
+  let description = [{
+    All operands are the same in all lanes. The box starts `base` bytes into the
+    buffer, its lines are `stride` elements apart, and it goes to byte `offset`.
+    Beyond the first `height` lines and `width` elements, it has zeros. `multicast`
+    has a bit for each workgroup of the cluster that asks for the same box.
+
+    ```mlir
+    ck_lane.tensor_load 64 from %a[%base] stride %stride within %height by %width
+        to %shared[%offset] : !ck_plan.buffer<f16>, !shared
+    ```
+  }];
+  let arguments = (ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer, I64:$base,
+    I64:$stride, I32:$height, I32:$width,
+    Arg<Wave_Shared, "", [MemWrite]>:$shared, I32:$offset,
+    Optional<I32>:$multicast,
+    ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<65535>]>:$lines);
+  let assemblyFormat = [{
+    $lines `from` $buffer `[` $base `]` `stride` $stride `within` $height `by` $width
+    `to` $shared `[` $offset `]` (`multicast` $multicast^)? attr-dict `:`
+    qualified(type($buffer)) `,` qualified(type($shared))
+  }];
+  let hasVerifier = 1;
+}
+
 def Lane_LoadSharedOp : Lane_Op<"load_shared"> {
   let summary = "Loads up to 16 aligned bytes of shared memory";
   let arguments = (ins Wave_ReadKind:$kind,
@@ -113,7 +139,7 @@ def Lane_MmaOp : Lane_Op<"mma", [Pure, AllTypesMatch<["acc", "result"]>]> {
     ```
   }];
   let arguments = !con(kInstruction, (ins Lane_Packed:$a, Lane_Packed:$b,
-    Lane_Packed:$acc, Variadic<I8>:$scales));
+    Lane_Packed:$acc, Variadic<AnyTypeOf<[I8, I32]>>:$scales));
   let results = (outs Lane_Packed:$result);
   let assemblyFormat = kMmaFormat;
 }

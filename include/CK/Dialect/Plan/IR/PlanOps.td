@@ -184,20 +184,22 @@ def Plan_KernelOp : Plan_Op<"kernel", [NoTerminator, SingleBlock,
     The body runs in every thread and may use the values around it, which
     outlining turns into arguments. `accumulators` is the number of registers of
     a lane that must hold accumulators outside the ordinary registers, `registers`
-    the most that a lane may have, and `shared` the bytes of workgroup memory
-    that the launch provides.
+    the most that a lane may have, `shared` the bytes of workgroup memory that
+    the launch provides, and `cluster` how many workgroups along x run together.
   }];
   let arguments = !con(kLaunchArguments,
                        (ins DefaultValuedAttr<I32Attr, "0">:$accumulators,
                             DefaultValuedAttr<I32Attr, "0">:$registers,
-                            DefaultValuedAttr<I32Attr, "0">:$shared));
+                            DefaultValuedAttr<I32Attr, "0">:$shared,
+                            DefaultValuedAttr<I32Attr, "1">:$cluster));
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = kLaunchFormat # "attr-dict-with-keyword $bodyRegion";
   let extraClassDeclaration = [{
-    /// Where an outlined kernel keeps `accumulators` and `registers`.
+    /// Where an outlined kernel keeps `accumulators`, `registers` and `cluster`.
     static constexpr StringLiteral kAccumulatorsAttrName =
         "ck_plan.accumulators";
     static constexpr StringLiteral kRegistersAttrName = "ck_plan.registers";
+    static constexpr StringLiteral kClusterAttrName = "ck_plan.cluster";
   }];
 }
 

@@ -113,7 +113,7 @@ struct MmaLayouts {
                                Point shape, Point waves, int fastSide);
 
   /// Gives permuted operands the hardware's order of k, which MX blocks follow,
-  /// and their scales a layout.
+  /// and their scales a layout with a column for each block.
   void addScales(const Instruction &instruction);
 
   Layout acc;

@@ -20,25 +20,41 @@ struct SharedLayout {
   SharedType getType(Type elementType) const;
 
   /// The bytes of one buffer.
-  int getBytes() const { return shape[0] * shape[1] * elementBytes; }
+  int getBytes() const {
+    return countPanels() * shape[1 - fastSide] * getPitch() * elementBytes;
+  }
+  int countPanels() const { return shape[fastSide] / panel; }
+  /// The elements from one line of a panel to the next.
+  int getPitch() const { return panel + padding; }
   int64_t getAllBytes() const { return int64_t(getBytes()) * buffers; }
   int getPanelBytes() const { return panel * elementBytes; }
   /// The byte offset of an element before the swizzle, for integers of any
   /// kind.
   template <typename T>
   T getPlainOffset(std::array<T, 2> point) const {
-    T along = point[fastSide], offset = point[1 - fastSide] * panel;
+    T along = point[fastSide], offset = point[1 - fastSide] * getPitch();
     if (panel < shape[fastSide])
-      along = along / panel * (shape[1 - fastSide] * panel) + along % panel;
+      along =
+          along / panel * (shape[1 - fastSide] * getPitch()) + along % panel;
     return (offset + along) * elementBytes;
   }
   int applySwizzle(int offset) const;
   bool operator==(const SharedLayout &) const = default;
 
   Point shape = {};
-  int elementBytes = 0, buffers = 1, fastSide = 1, panel = 0;
+  int elementBytes = 0, buffers = 1, fastSide = 1, panel = 0, padding = 0;
   SmallVector<int> swizzle;
 };
+
+/// The most bytes after which tensor DMA can pad.
+constexpr int kLongestPanelBytes = 1024;
+
+/// Checks that tensor DMA can fill the panels of `type`.
+LogicalResult verifyBoxPanels(Operation *op, SharedType type);
+
+/// The layout in which each of `waves` has a box of each panel of `shared`, for
+/// tensor DMA. The waves must divide the lines.
+Layout getBoxLayout(const SharedLayout &shared, int waves, int waveSize);
 
 /// How a tile lies in scratch memory on its way from one layout to another.
 struct ScratchImage {
@@ -94,6 +110,10 @@ struct SharedAccess {
   /// number adds to its point. The layout accounts for the higher bits.
   SmallVector<Point, 5> laneSteps;
 };
+
+/// The bytes that a lane receives from a read that is not plain, or 0 if there
+/// is no such read for its elements.
+int getReadBytes(ReadKind kind, int elementBytes);
 
 /// The bytes that a lane moves in one access.
 int getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,

@@ -36,6 +36,9 @@ struct TileAddress {
   int rows = INT_MAX;
   /// Null, or a column with a further offset for each row.
   Value rowOffsets;
+  /// Whether `view` counts pairs of 4-bit elements, which a tile holds as
+  /// bytes.
+  bool countsPairs = false;
 };
 
 /// Emits `ck_wave` ops, and the loops and branches around them, inside a
@@ -48,6 +51,9 @@ public:
 
   Value load(Value buffer, const TileAddress &address, const Layout &layout,
              Int enabled = 1);
+  /// Starts to copy a tile to `shared`.
+  void copy(Value buffer, const TileAddress &address, const Layout &layout,
+            Value shared, CopyMode mode, Int enabled = 1, Value multicast = {});
   Value iota(const TileAddress &address, const Layout &layout);
   /// Puts `scalar` wherever `address` has no element.
   Value fill(Value tile, Value scalar, const TileAddress &address);

@@ -67,6 +67,10 @@ struct FitsKernel : OpTrait::TraitBase<ConcreteType, FitsKernel> {
   }
 };
 
+/// The elements that a load or a copy into `tile` counts. A tile of bytes takes
+/// 4-bit elements in pairs.
+Type getLoadedType(plan::BufferType buffer, Type tile);
+
 } // namespace mlir::ck::wave
 
 #define GET_OP_CLASSES

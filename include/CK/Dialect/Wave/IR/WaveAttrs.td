@@ -92,8 +92,21 @@ def Wave_ReadKind : I32EnumAttr<"ReadKind", "instruction that loads", [
     // columns.
     I32EnumAttrCase<"Ldmatrix", 1, "ldmatrix">,
     I32EnumAttrCase<"LdmatrixTranspose", 2, "ldmatrix_trans">,
-    // Each 16 lanes address 4 rows of 16 halves, and receive a column each.
-    I32EnumAttrCase<"DsReadTranspose", 3, "ds_read_tr">]> {
+    // Each 16 lanes address rows of 16 elements, 8 bytes each, and receive a
+    // column each.
+    I32EnumAttrCase<"DsReadTranspose", 3, "ds_read_tr">,
+    // The same with 8 elements for each lane.
+    I32EnumAttrCase<"DsLoadTranspose", 4, "ds_load_tr">]> {
+  let cppNamespace = Wave_Dialect.cppNamespace;
+}
+
+def Wave_CopyMode : I32EnumAttr<"CopyMode", "instruction that copies", [
+    // `cp.async` and `global_load_async_to_lds`: each lane has two addresses.
+    I32EnumAttrCase<"Lanes", 0, "lanes">,
+    // A direct-to-LDS load: a wave writes consecutive bytes.
+    I32EnumAttrCase<"Packed", 1, "packed">,
+    // Tensor DMA: a wave copies a box.
+    I32EnumAttrCase<"Boxes", 2, "boxes">]> {
   let cppNamespace = Wave_Dialect.cppNamespace;
 }
 
@@ -156,9 +169,11 @@ def Wave_Shared : TypeDef<Wave_Dialect, "Shared"> {
   let summary = "tiles in shared memory";
   let description = [{
     Holds `buffers` tiles. Each is contiguous along the side `fast`, which is cut
-    into panels of `panel` elements that follow each other. Then, for each set
-    bit `i` of a byte offset in the tile, the offset is XORed with entry `i` of
-    the swizzle. Entries change only lower bits, and none below 16 bytes.
+    into panels of `panel` elements that follow each other. Against bank
+    conflicts, there are two means. With `panel 32 + 8`, a gap of 8 elements
+    follows each line of a panel. With a swizzle, for each set bit `i` of a byte
+    offset in the tile, the offset is XORed with entry `i`. Entries change only
+    lower bits, and none below 16 bytes.
 
     ```mlir
     !ck_wave.shared<64 by 32, f16, buffers 2, fast 1, panel 32>
@@ -166,10 +181,20 @@ def Wave_Shared : TypeDef<Wave_Dialect, "Shared"> {
   }];
   let parameters = (ins "int":$rows, "int":$columns, "Type":$elementType,
                         "int":$buffers, "int":$fast, "int":$panel,
+                        DefaultValuedParameter<"int", "0">:$padding,
                         OptionalArrayRefParameter<"int">:$swizzle);
+  let builders = [
+    // One buffer, in row-major order.
+    TypeBuilderWithInferredContext<(ins "int":$rows, "int":$columns,
+                                        "Type":$elementType), [{
+      return $_get(elementType.getContext(), rows, columns, elementType,
+                   /*buffers=*/1, /*fast=*/1, /*panel=*/columns, /*padding=*/0,
+                   ArrayRef<int>());
+    }]>];
   let assemblyFormat = [{
     `<` $rows `by` $columns `,` $elementType `,` `buffers` $buffers `,`
-    `fast` $fast `,` `panel` $panel (`,` `swizzle` ` ` `[` $swizzle^ `]`)? `>`
+    `fast` $fast `,` `panel` $panel (` ` `+` ` ` $padding^)?
+    (`,` `swizzle` ` ` `[` $swizzle^ `]`)? `>`
   }];
   let genVerifyDecl = 1;
 }

@@ -105,16 +105,20 @@ def Wave_ProduceOp : Wave_Op<"produce", [NoRegionArguments, NoTerminator,
 def Wave_AsyncCopyOp : Wave_Op<"async_copy", [AttrSizedOperandSegments]> {
   let summary = "Starts to copy a tile from global to shared memory";
   let description = [{
-    This is NVIDIA's `cp.async` and AMD's direct-to-LDS load. Threads share the
-    work as in the layout of `tile_type`. If the op is `packed`, they trade places
-    so that a wave writes consecutive bytes, as AMD's needs.
+    Threads share the work as in the layout of `tile_type`. With `lanes`, each
+    copies its own fragments. With `packed`, they trade places so that a wave
+    writes consecutive bytes. With `boxes`, the window is a plain matrix, and each
+    wave has tensor DMA copy its lines of each panel. `multicast` then has a bit for
+    each workgroup of the cluster that makes the same copy.
   }];
   let arguments = !con((ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer,
     I1:$enabled, Arg<Wave_Shared, "", [MemWrite]>:$shared, I32:$number,
-    TypeAttrOf<Wave_Tile>:$tile_type, UnitAttr:$packed), kAddress);
+    TypeAttrOf<Wave_Tile>:$tile_type, Wave_CopyMode:$mode,
+    Optional<I32>:$multicast), kAddress);
   let assemblyFormat = !strconcat([{
-    $buffer `:` qualified(type($buffer)) `if` $enabled
+    $mode $buffer `:` qualified(type($buffer)) `if` $enabled
     `to` $shared `[` $number `]` `:` qualified(type($shared))
+    (`multicast` $multicast^)?
   }], kAddressFormat, "$tile_type");
   let hasVerifier = 1;
 }
@@ -122,13 +126,15 @@ def Wave_AsyncCopyOp : Wave_Op<"async_copy", [AttrSizedOperandSegments]> {
 def Wave_AsyncWaitOp : Wave_Op<"async_wait"> {
   let summary = "Ends a group of a lane's copies, and waits for the older groups";
   let description = [{
-    The last `batches` groups, of `size` copies each, may stay in flight.
+    The last `batches` groups may stay in flight. Each has `size` copies of a lane,
+    and `boxes` of the wave.
 
     ```mlir
     ck_wave.async_wait leaving 1 of 4
     ```
   }];
-  let arguments = (ins kCount:$batches, kCount:$size);
+  let arguments = (ins kCount:$batches, kCount:$size,
+                       DefaultValuedAttr<kCount, "0">:$boxes);
   let assemblyFormat = "`leaving` $batches `of` $size attr-dict";
 }
 
