@@ -7,9 +7,12 @@ python bench/chooser.py check OTHER_BUILD TARGET            compares two builds'
 
 import argparse
 import csv
+import itertools
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from comparison.machine import Failure
@@ -27,14 +30,30 @@ def read_times(path: Path) -> list[samples.Row]:
     return rows
 
 
+def time_all(problems: list[list[samples.Row]], target: str) -> Iterator[samples.Row]:
+    if samples.is_measured(target):
+        # Only this needs PyTorch.
+        from weights import measured
+
+        yield from measured.time_all(problems, target)
+        return
+    for row in itertools.chain(*problems):
+        yield row | {"us": f"{samples.time(samples.write_row(row).encode(), target):.2f}"}
+
+
 def collect(options: argparse.Namespace) -> None:
     known = read_times(options.times) if options.times.exists() else []
+    drawn = samples.draw_problems(options.target, options.problems)
+    with ThreadPoolExecutor() as pool:
+        problems = list(
+            pool.map(lambda p: samples.pick_schedules(options.target, *p, known), drawn)
+        )
     with options.times.open("a", newline="") as file:
         writer = csv.DictWriter(file, samples.COLUMNS, lineterminator="\n")
         if not known:
             writer.writeheader()
-        for text, element in samples.draw_problems(options.target, options.problems):
-            writer.writerows(samples.measure(options.target, text, element, known))
+        for row in time_all(problems, options.target):
+            writer.writerow(row)
             file.flush()
 
 

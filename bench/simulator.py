@@ -13,7 +13,7 @@ from pathlib import Path
 from host import BUILD
 from products import LAYOUTS, build_plain, gemm
 
-TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
+TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
 SIZE = 1024
 REPEATS = 5
 PROGRAM = str(build_plain(gemm(LAYOUTS[0], SIZE, SIZE, SIZE), ["f16"] * 3))

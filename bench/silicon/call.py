@@ -51,9 +51,9 @@ def place(entry: Entry, at: str, dtype: str, shape: Sequence[int], device: str) 
     packed = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides, offset = entry.strides.get(at, packed), entry.offsets.get(at, 0)
     span = 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, strides, strict=True))
-    values = torch.rand(offset + span) * 2 - 1
+    values = torch.rand(offset + span, device=device) * 2 - 1
     values = (values * 30000).int() if oracle.is_integer(dtype) else values
-    return values.to(get_dtype(dtype)).to(device).as_strided(shape, strides, offset)
+    return values.to(get_dtype(dtype)).as_strided(shape, strides, offset)
 
 
 def make_call(entry: Entry, module: ck.Module, device: str) -> Call:

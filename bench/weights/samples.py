@@ -13,12 +13,12 @@ from comparison.machine import Failure
 from comparison.problems import is_depthwise
 from host import BUILD
 from products import LAYOUTS, UNGROUPED, Problem, build_plain, conv, gemm
-from project import oracle
+from project import _tools, oracle
 
 Row = dict[str, str]
 
 FIELDS = ["tile", "waves", "instruction", "split_k", "grid", "band", "copy", "prefetch", "buffers"]
-FIELDS += ["transposing_reads", "loaders", "overlap", "read_ahead"]
+FIELDS += ["transposing_reads", "loaders", "overlap", "read_ahead", "cluster"]
 COLUMNS = ("target", "type", "problem", *FIELDS, "us")
 # The result's type, by that of the operands.
 RESULTS = {"f16": "f16", "i8": "i32", "f32": "f32"}
@@ -73,7 +73,7 @@ def parse_schedule(text: str) -> Row:
 def write_program(problem: Problem, element: str, row: Row | None = None, name: str = "f") -> str:
     """The schedule is that of `row`, if there is one."""
     values = {field: row[field] for field in FIELDS if row and row.get(field)}
-    for field in values.keys() & {"tile", "waves"}:
+    for field in values.keys() & {"tile", "waves", "cluster"}:
         values[field] = f"[{values[field].replace('x', ', ')}]"
     schedule = ", ".join(f"{field} = {value}" for field, value in values.items())
     if is_depthwise(problem):
@@ -111,12 +111,16 @@ def time(program: bytes, target: str) -> float:
 def list_schedules(program: str, target: str) -> list[Row]:
     """Best first by the estimate. Schedules without a tile do not use the weights."""
     options = f"--target={target}", "--list-schedules"
-    lines = run(BUILD / "bin/ck-run", *options, stdin=program.encode()).decode().splitlines()
+    lines = _tools.run("ck-run", "-", *options, stdin=program.encode())[0].decode().splitlines()
     return [parse_schedule(line) for line in lines if line.startswith("#") and "tile = " in line]
 
 
-def measure(target: str, text: str, element: str, known: list[Row]) -> Iterator[Row]:
-    """Times schedules of a problem, other than the known ones."""
+def write_row(row: Row) -> str:
+    return write_program(parse_problem(row["problem"]), row["type"], row)
+
+
+def pick_schedules(target: str, text: str, element: str, known: list[Row]) -> list[Row]:
+    """The rows of a problem that are to be timed, other than the known ones."""
     problem = parse_problem(text)
     schedules = list_schedules(write_program(problem, element), target)
     by_tile: dict[str, int] = {}
@@ -126,7 +130,8 @@ def measure(target: str, text: str, element: str, known: list[Row]) -> Iterator[
     key = {"target": target, "type": element, "problem": text}
     timed = [row for row in known if key.items() <= row.items()]
     ranks = set(LATER_RANKS) if timed else ranks | set(RANKS)
-    for rank, schedule in enumerate(schedules):
-        if rank in ranks and not any(schedule.items() <= row.items() for row in timed):
-            us = time(write_program(problem, element, schedule).encode(), target)
-            yield key | schedule | {"us": f"{us:.2f}"}
+    return [
+        key | schedule
+        for rank, schedule in enumerate(schedules)
+        if rank in ranks and not any(schedule.items() <= row.items() for row in timed)
+    ]
