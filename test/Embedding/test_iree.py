@@ -79,7 +79,7 @@ def random_inputs(rng, source, *shapes):
     return [oracle.random(rng, *type) for type in upstream.argument_types(source, "main", shapes)]
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "gfx1250"])
 def test_quantized_network(tools, rng, target):
     source = (INPUTS / "quantized.mlir").read_text()
     model = Model(tools, source, target)

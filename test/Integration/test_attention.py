@@ -6,7 +6,7 @@ import pytest
 import reductions
 from expectations import expect
 
-TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"]
+TARGETS = ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"]
 TOLERANCES = {"f16": 2e-3, "bf16": 2e-2, "f32": 1e-5}
 
 

@@ -85,3 +85,11 @@ def test_wrong_launch_of_a_peer_is_noticed(build_dir):
     assert machine.is_right(case, executable)
     executable["steps"][0]["grid"][0] -= 1
     assert not machine.is_right(case, executable)
+
+
+def test_cliffs_are_set_beside_their_twins():
+    command = [sys.executable, ROOT / "bench/cliffs.py", "--rows=OCP fp8/Qwen-3 32B, 16"]
+    out = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    [row] = [line for line in out.splitlines() if "Qwen" in line]
+    time, twin, ratio = map(float, row.split("|")[3:6])
+    assert time != twin and ratio == pytest.approx(time / twin, abs=0.02)

@@ -13,6 +13,7 @@ from tools import ROOT
 QUICK = {
     "gfx942": {"layernorm2d", "max_pool2d", "attention_bias", "gemm_ui4", "convscale_amax"},
     "gfx1100": {"batchnorm_bwd", "column_to_image", "grouped_gemm_fastgelu", "conv_scaleadd_ab"},
+    "gfx1250": {"attention_causal", "gemm_ui4"},
     "reference": {"softmax4d", "max_pool2d_bwd", "attention_causal", "grouped_gemm_stacked"},
 }
 
@@ -37,7 +38,7 @@ def allowed(function, wanted, dtype):
     return oracle.convert(wanted - error, dtype), oracle.convert(wanted + error, dtype)
 
 
-@pytest.mark.parametrize(("name", "target"), cases("gfx942", "gfx1100"))
+@pytest.mark.parametrize(("name", "target"), cases("gfx942", "gfx1100", "gfx1250"))
 def test_function_agrees_with_numpy(tools, rng, name, target):
     function = FUNCTIONS[name]
     inputs = make_inputs(rng, function)

@@ -45,8 +45,8 @@ def test_dynamic_sizes_cost_the_loop_little():
     assert dynamic.loop.total() <= 1.1 * static.loop.total()
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "gfx1201"])
-def test_the_swizzle_leaves_no_bank_conflicts(tools, target):
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"])
+def test_the_loop_has_no_bank_conflicts(tools, target):
     report = tools.verify(codegen.PROGRAMS["f16 GEMM 4096^3"], f"--target={target}", "--sample=2")
     [launch] = report["launches"]
     assert launch["lds"]["bank_conflict_cycles"] == 0 < launch["lds"]["cycles"]

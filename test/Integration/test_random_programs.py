@@ -2,6 +2,7 @@
 
 import pytest
 import random_programs
+from random_fast_paths import RandomFastPath
 from random_reductions import RandomReduction
 from random_tiles import RandomTileProgram
 
@@ -17,6 +18,14 @@ def test_random_program(tools, seed):
 )
 def test_random_reduction(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomReduction):
+        pytest.fail(reproducer, pytrace=False)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 400))]
+)
+def test_random_fast_path(tools, seed):
+    if reproducer := random_programs.check(tools, seed, RandomFastPath):
         pytest.fail(reproducer, pytrace=False)
 
 

@@ -21,15 +21,18 @@ def mfma(result, shapes, operands):
     return rf"v_mfma_{result}_({shapes})_?{operands}$"
 
 
-def wmma(result, operands):
-    return rf"v_wmma_{result}_16x16x16_{operands}$"
+def wmma(result, operands, depths=16):
+    return rf"v_wmma_{result}_16x16x({depths})_{operands}$"
 
 
 K4, K8, K16, K32 = "32x32x4|16x16x8", "32x32x8|16x16x16", "32x32x16|16x16x32", "32x32x32|16x16x64"
 F32 = mfma("f32", "32x32x2|16x16x4", "f32")
 F64 = mfma("f64", "16x16x4", "f64")
 F16 = [*[mfma("f32", K8, "f16")] * 3, mfma("f32", K16, "f16"), DOT2, *[wmma("f32", "f16")] * 2]
+F16.append(wmma("f32", "f16", 32))
 I8 = [mfma("i32", k, "i8") for k in (K8, K8, K16, K32)] + [DOT4, *[wmma("i32", "iu8")] * 2]
+I8.append(wmma("i32", "iu8", 64))
+WMMA32 = wmma("f32", "f32", 4)
 
 
 def float8(*names):
@@ -37,26 +40,27 @@ def float8(*names):
     native = [mfma("f32", K16, either), mfma("f32", "32x32x64|16x16x128", "f8f6f4")]
     # The smallest bf8 values are denormal in f16, where gfx90a would flush them.
     gfx90a = mfma("f32", K8, "bf16_1k") if "bf8" in names else F16[1]
-    return [F16[0], gfx90a, *native, *F16[4:6], wmma("f32", either)]
+    return [F16[0], gfx90a, *native, *F16[4:6], wmma("f32", either), wmma("f32", either, "64|128")]
 
 
 # In the order of TARGETS.
 INSTRUCTIONS = {
-    "f64": [FMA64, F64, F64, F64, FMA64, FMA64, FMA64],
-    "f32": [F32, F32, F32, F32, FMA32, FMA32, FMA32],
-    "tf32": [F32, F32, mfma("f32", K4, "xf32"), F32, FMA32, FMA32, FMA32],
+    "f64": [FMA64, F64, F64, F64, FMA64, FMA64, FMA64, FMA64],
+    "f32": [F32, F32, F32, F32, FMA32, FMA32, FMA32, WMMA32],
+    "tf32": [F32, F32, mfma("f32", K4, "xf32"), F32, FMA32, FMA32, FMA32, WMMA32],
     "f16": F16,
     "bf16": [
         *[mfma("f32", *entry) for entry in [(K4, "bf16"), (K8, "bf16_1k"), (K8, "bf16")]],
         *[mfma("f32", K16, "bf16"), FMA32, wmma("f32", "bf16"), wmma("f32", "bf16")],
+        wmma("f32", "bf16", 32),
     ],
     "i8": I8,
     "fp8": float8("fp8", "fp8"),
     "bf8": float8("bf8", "bf8"),
     "fp8 by bf8": float8("fp8", "bf8"),
-    "vector f32": [FMA32] * 7,
-    "vector f16": [DOT2] * 7,
-    "vector i8": [DOT4] * 7,
+    "vector f32": [FMA32] * 8,
+    "vector f16": [DOT2] * 7 + [FMA32],
+    "vector i8": [DOT4] * 8,
 }
 
 # The operands' types, the result's, what they are multiplied as, and the row of INSTRUCTIONS.
@@ -80,7 +84,7 @@ CONVND_FWD = {
 
 def on_target(dtype, target):
     """`fp8` and `bf8` are the formats that Composable Kernel uses on the target."""
-    is_ocp = target in ("gfx950", "gfx1201")
+    is_ocp = target in ("gfx950", "gfx1201", "gfx1250")
     names = ("f8E4M3FN", "f8E5M2") if is_ocp else ("f8E4M3FNUZ", "f8E5M2FNUZ")
     return dict(zip(("fp8", "bf8"), names, strict=True)).get(dtype, dtype)
 

@@ -74,7 +74,7 @@ def test_no_filter_means_every_chip_and_fp8_is_the_chips_own(package, tmp_path):
     refusal = execute(BUILD / "bin/ck-opt", "--ck-set-target=target=none", input=b"", status=1)
     assert {chip for _, chip in objects} == set(re.findall(r"gfx\w+", refusal.err))
     with_fp8 = {chip for name, chip in objects if "fp8" in name}
-    assert with_fp8 == {"gfx90a", "gfx942", "gfx950", "gfx1200", "gfx1201"}
+    assert with_fp8 == {"gfx90a", "gfx942", "gfx950", "gfx1200", "gfx1201", "gfx1250"}
     for chip, element in (("gfx90a", "f8E4M3FNUZ"), ("gfx950", "f8E4M3FN")):
         path = f"instances/gemm_fp8_bmk_bnk_bmn.{chip}.hsaco"
         assert f".{element}.mlir" in execute("ninja", "-C", tmp_path, "-t", "query", path).out
@@ -137,8 +137,9 @@ def test_the_clients(package, tmp_path):
 
 
 @pytest.mark.full
-def test_the_other_types(package, tmp_path):
-    library = build_library(package, tmp_path, "fp8;bf8;bf16;fp32;tf32;fp64", ["gfx942"])
+@pytest.mark.parametrize("chip", ["gfx942", "gfx1250"])
+def test_the_other_types(package, tmp_path, chip):
+    library = build_library(package, tmp_path, "fp8;bf8;bf16;fp32;tf32;fp64", [chip])
     client = build_clients(library, tmp_path, "Types", "client_types") / "client_types"
-    assert simulate(library, "gfx942", client).out.count("elements are right") == 14
+    assert simulate(library, chip, client).out.count("elements are right") == 14
     shutil.rmtree(library)

@@ -14,6 +14,8 @@ QUEUES = ("load", "lds", "scalar")
 @functools.cache
 def registers(text):
     """Returns the 16-bit halves of registers that the text names."""
+    # Beyond v255, a comment has the real number.
+    text = re.sub(r"v[\d\[\]:.lh]+ /\*(.*?)\*/", r"\1", text)
     found = re.findall(r"\b([vas])(?:(\d+)(\.[lh])?|\[(\d+):(\d+)\])", text)
     return frozenset(
         (file, number, half)
@@ -43,6 +45,8 @@ def waits(text):
 
 
 def queue_of(text, stores_count):
+    if "async_to_lds" in text:
+        return None
     if text.startswith("ds_"):
         return "lds"
     if text.startswith("s_load"):

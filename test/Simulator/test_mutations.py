@@ -8,10 +8,10 @@ import re
 import numpy as np
 import pytest
 from hazards import branch_target, find_hazard
-from hipsim import READ_ONLY, TRITON_TARGETS, WRITE_FIRST, Buffer
+from hipsim import READ_ONLY, WRITE_FIRST, Buffer
 from toolchain import disassemble, erase
 
-from tools import BUILD, Tools, execute
+from tools import BUILD, TARGETS, Tools, execute
 
 GEMM = 'gemm "mk,nk->mn" %a, %b'
 GEMM_TYPES = "128x1024xf16", "128x1024xf16", "128x128xf16"
@@ -123,7 +123,7 @@ def test_shortened_nop(sim, tmp_path, target):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("target", TRITON_TARGETS)
+@pytest.mark.parametrize("target", TARGETS)
 def test_main_loop(sim, tmp_path, target, name):
     code, run_edited = prepare(sim, tmp_path, target, name)
 
@@ -148,8 +148,9 @@ def test_main_loop(sim, tmp_path, target, name):
     reported = [wait for wait in waits if run(wait).faults & {"missing-wait", "lds-race"}]
     assert reported
     copies = any(line.text.endswith(" lds") for line in loop)
+    for_copies = "tensorcnt|asynccnt" + "|vmcnt" * copies
     for wait in waits:
         mutant = [dataclasses.replace(x, text="s_nop 0") if x == wait else x for x in lines]
         # The second opinion does not follow copies to LDS, so no wait for them may be redundant.
-        is_needed = find_hazard(mutant, target) is not None or (copies and "vmcnt" in wait.text)
-        assert is_needed == (wait in reported), wait
+        is_needed = find_hazard(mutant, target) is not None or re.search(for_copies, wait.text)
+        assert bool(is_needed) == (wait in reported), wait

@@ -128,6 +128,7 @@ class RandomProgram:
     def __init__(self, seed, attempt=0):
         self.rng = rng = np.random.default_rng(seed)
         self.target = pick(rng, TARGETS)
+        self.attempt = attempt
         self.program = Program()
         self.is_dynamic = chance(rng, 0.25)
         self.schedule = ""
@@ -174,10 +175,12 @@ class RandomProgram:
     def tensor(self, dtype, shape, dynamic=()):
         return self.program.argument(dtype, shape, dynamic, self.place(shape))
 
+    def draw_problem(self):
+        op = pick(self.rng, ["gemm", "gemm", "conv", "conv", "conv_bwd_data", "conv_bwd_weight"])
+        return random_gemm(self.rng) if op == "gemm" else random_conv(self.rng, op)
+
     def add_product(self):
-        rng = self.rng
-        op = pick(rng, ["gemm", "gemm", "conv", "conv", "conv_bwd_data", "conv_bwd_weight"])
-        problem = random_gemm(rng) if op == "gemm" else random_conv(rng, op)
+        rng, problem = self.rng, self.draw_problem()
         families = {
             "fp8": FLOAT8,
             "any": ["f64", "f32", "f16", "bf16", "i8", "ui8", "i32", *FLOAT8],

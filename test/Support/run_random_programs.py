@@ -7,6 +7,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import random_programs
+from random_fast_paths import RandomFastPath
 from random_reductions import RandomReduction
 from random_tiles import RandomTileProgram
 from reproducers import report
@@ -36,8 +37,9 @@ def main():
             "reductions, attention, grouped GEMMs and low-bit weights",
         ),
         ("--tiles", RandomTileProgram, "tile kernels"),
+        ("--fast-paths", RandomFastPath, "products that have code of their own"),
     ]:
-        text = f"take {subject} instead of products"
+        text = f"take {subject} instead of any product"
         families.add_argument(flag, dest="family", action="store_const", const=family, help=text)
     parser.set_defaults(family=random_programs.RandomProgram)
     options = parser.parse_args()
