@@ -46,7 +46,7 @@ def collect(options: argparse.Namespace) -> None:
     drawn = samples.draw_problems(options.target, options.problems)
     with ThreadPoolExecutor() as pool:
         problems = list(
-            pool.map(lambda p: samples.pick_schedules(options.target, *p, known), drawn)
+            pool.map(lambda p: samples.pick_schedules(options.target, p[0], p[1], known), drawn)
         )
     with options.times.open("a", newline="") as file:
         writer = csv.DictWriter(file, samples.COLUMNS, lineterminator="\n")

@@ -9,7 +9,7 @@ import math
 import re
 import statistics
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -89,7 +89,7 @@ def moving(elements: int) -> Call:
     return Call(str(program.result(builder.activation("relu", x))))
 
 
-def list_convolutions(table: dict[str, tuple[int, ...]]) -> Iterator[tuple[str, Problem]]:
+def list_convolutions(table: Mapping[str, tuple[int, ...]]) -> Iterator[tuple[str, Problem]]:
     for name, (*gnkc, side, taps, stride) in table.items():
         for op, direction in DIRECTIONS.items():
             problem = conv(op, oracle.CHANNELS_LAST, gnkc, (side, side), taps, stride)

@@ -72,7 +72,7 @@ static bool paysToCopy(const kernel::KernelSpec &spec, int position,
   for (Int extent : storage.extents)
     bytes *= extent.getConstant().value_or(kUnknownExtent);
   return loads * kLoadBytes / (target.numCUs * target.speeds.cacheReads) >
-         2 * bytes / target.memoryBytesPerCycle + target.speeds.launch / 2;
+         2 * bytes / target.memoryBytesPerCycle + target.speeds.launch / 2.0;
 }
 
 LogicalResult KernelConverter::addConvolutionOperand(ConvOpInterface op,

@@ -147,8 +147,8 @@ static void lowerAsyncToLds(ImplicitLocOpBuilder &b, lane::AsyncCopyOp op,
   Value base = arith::SelectOp::create(
       b, adaptor.getEnabled(),
       addBytes(b, adaptor.getBuffer(), adaptor.getBase()), getZeros(b, op));
-  Int offset =
-      select(Int(b, adaptor.getEnabled()), Int(b, adaptor.getOffset()), 0);
+  Int offset = select(Int(b, adaptor.getEnabled()), Int(b, adaptor.getOffset()),
+                      0, b.getI32Type());
   Value from = getAddressOrZeros(b, op, base, offset.get(b, b.getI32Type()),
                                  /*enabled=*/1);
   Int place = Int(b, adaptor.getPlace()) + Int(b, adaptor.getShift());

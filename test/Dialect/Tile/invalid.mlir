@@ -80,6 +80,15 @@ func.func @unknown_attribute(%y: tensor<8xf32>) {
 
 // -----
 
+func.func @schedule_cluster(%y: tensor<8xf32>) {
+  // expected-error @+1 {{cannot have a schedule with a cluster}}
+  %r = ck_tile.kernel (%i) in (8) step (1) outs(%Y = %y : tensor<8xf32>)
+       attributes {schedule = #ck.schedule<cluster = [2, 1]>} {}
+  return
+}
+
+// -----
+
 func.func @schedule_split_k(%y: tensor<8xf32>) {
   // expected-error @+1 {{cannot have a schedule that splits sums}}
   %r = ck_tile.kernel (%i) in (8) step (1) outs(%Y = %y : tensor<8xf32>)

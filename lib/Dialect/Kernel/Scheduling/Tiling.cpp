@@ -231,6 +231,10 @@ SimtTiling::SimtTiling(const KernelSpec &spec, const Target &target,
       std::max(kElementsPerThread * share / layout.getRegisterCount(), 1);
   parts = share / std::gcd(share, kept);
   layout = layout.slice(slowSide, parts);
+  // Loads have no mask along a side without axes, so further parts would read
+  // what the first overwrites in place.
+  if (spec.getExtent(slowSide ? N : M) == 1)
+    parts = 1;
 }
 
 std::pair<int, int> ReductionTiling::getFastSide(const KernelSpec &spec) {
