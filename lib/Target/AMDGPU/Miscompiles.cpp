@@ -418,7 +418,6 @@ StringRef mlir::ck::getAvoidedFeatures() {
       // The reciprocal and the root of a bf16 are taken as exact.
       "-bf16-trans-insts,"
       // A write of another field of MODE is relied on to set the VGPRs' MSBs.
-      // Ours all come at the start, where those are 0.
       "-setreg-vgpr-msb-fixup";
 }
 

@@ -244,10 +244,31 @@ struct WaitForCoexecution : MachineFunctionPass {
 
   static inline char ID; // NOLINT(readability-identifier-naming)
 };
+
+/// On gfx1250, `s_set_vgpr_msb` must not directly follow a write of MODE. The
+/// back end sees to that only with a feature that we avoid.
+struct WaitAfterModeWrites : MachineFunctionPass {
+  WaitAfterModeWrites() : MachineFunctionPass(ID) {}
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    const TargetSubtargetInfo &chip = function.getSubtarget();
+    if (!chip.checkFeatures("+gfx1250-insts"))
+      return false;
+    const TargetInstrInfo &info = *chip.getInstrInfo();
+    for (MachineBasicBlock &block : function)
+      for (MachineInstr &write : block)
+        if (info.getName(write.getOpcode()).starts_with("S_SETREG"))
+          info.insertNoops(block, std::next(write.getIterator()), 1);
+    return true;
+  }
+
+  static inline char ID; // NOLINT(readability-identifier-naming)
+};
 } // namespace
 
 void mlir::ck::addMissedWaitStates(legacy::PassManager &passes) {
   passes.add(new WaitOnShortestPaths);
   passes.add(new WaitForF64Mfma);
   passes.add(new WaitForCoexecution);
+  passes.add(new WaitAfterModeWrites);
 }

@@ -64,9 +64,9 @@ SmallVector<Candidate, 0> kernel::findSimtSchedules(const KernelSpec &spec,
                                                     bool maySplit) {
   if (spec.isStencil()) {
     Schedule schedule = fixed;
+    int most = SimtTiling::kMaxThreads / target.waveSize;
     int waves = std::clamp<double>(
-        size.batch * size.m / target.waveSize / target.numCUs, 1,
-        SimtTiling::kMaxThreads / target.waveSize);
+        size.batch * size.m / target.waveSize / target.numCUs, 1, most);
     schedule.tile = {
         waves * target.waveSize,
         int(std::min<double>(size.n, SimtTiling::kElementsPerThread)), 1};
