@@ -12,12 +12,13 @@ from tools import BUILD, ROOT, execute
 SCRIPT = sys.executable, ROOT / "bench/chooser.py"
 
 
-def test_stored_schedules_are_those_that_the_compiler_lists():
+@pytest.mark.parametrize(("target", "absent"), [("gfx942", {"cluster"}), ("gfx1250", set())])
+def test_stored_schedules_are_those_that_the_compiler_lists(target, absent):
     problem = samples.parse_problem("conv 2 64 32 14 3 1")
-    for schedule in samples.list_schedules(samples.write_program(problem, "f16"), "gfx942")[:40:13]:
+    for schedule in samples.list_schedules(samples.write_program(problem, "f16"), target)[:40:13]:
         fixed = samples.write_program(problem, "f16", schedule)
-        assert schedule.keys() == set(samples.FIELDS)
-        assert samples.list_schedules(fixed, "gfx942") == [schedule]
+        assert schedule.keys() == set(samples.FIELDS) - absent
+        assert samples.list_schedules(fixed, target) == [schedule]
 
 
 @pytest.mark.full
