@@ -14,8 +14,8 @@ def test_random_program(tools, seed):
 
 
 # These meet the faults of docs/llvm-faults.md, a split sum of one column that is updated in
-# place, and a copy from one address.
-@pytest.mark.parametrize("seed", [30, 55, 63, 320, 337, 1010])
+# place, a copy from one address, and a long chain of branches after a WMMA.
+@pytest.mark.parametrize("seed", [30, 55, 63, 320, 337, 1010, 2094])
 def test_rare_program_on_gfx1250(tools, seed):
     if reproducer := random_programs.check(tools, seed, target="gfx1250"):
         pytest.fail(reproducer, pytrace=False)

@@ -215,18 +215,18 @@ struct WaitForCoexecution : MachineFunctionPass {
     for (MachineBasicBlock &block : function)
       for (MachineInstr &first : block)
         if (int slots = countSlots(first)) {
-          SmallPtrSet<MachineBasicBlock *, 8> path;
+          DenseMap<MachineBasicBlock *, int> checked;
           guard(block, std::next(first.getIterator()), first, info.get(nop),
-                slots, path);
+                slots, checked);
         }
     return true;
   }
 
   /// Checks the vector instructions from `next` on, where `left` slots are
-  /// open. `path` has the blocks that led here.
+  /// open. `checked` has the most with which each block was entered.
   static void guard(MachineBasicBlock &block, MachineBasicBlock::iterator next,
                     const MachineInstr &first, const MCInstrDesc &nop, int left,
-                    SmallPtrSetImpl<MachineBasicBlock *> &path) {
+                    DenseMap<MachineBasicBlock *, int> &checked) {
     for (; left >= 0 && next != block.end(); ++next) {
       if (!getName(*next).starts_with("V_"))
         continue;
@@ -236,9 +236,9 @@ struct WaitForCoexecution : MachineFunctionPass {
       --left;
     }
     for (MachineBasicBlock *successor : block.successors())
-      if (left >= 0 && path.insert(successor).second) {
-        guard(*successor, successor->begin(), first, nop, left, path);
-        path.erase(successor);
+      if (left > checked.lookup_or(successor, -1)) {
+        checked[successor] = left;
+        guard(*successor, successor->begin(), first, nop, left, checked);
       }
   }
 
