@@ -3,7 +3,6 @@
 python bench/nvidia.py check
 python bench/nvidia.py sanitize
 python bench/nvidia.py time
-python bench/nvidia.py operators
 """
 
 import argparse
@@ -15,13 +14,12 @@ import time
 from pathlib import Path
 
 from host import BUILD
-from silicon import check, operator_runs, timing
+from silicon import check, timing
 
 COMMANDS = {
     "check": check.check,
     "sanitize": check.sanitize,
     "time": timing.time_all,
-    "operators": operator_runs.run_operators,
 }
 
 
@@ -55,9 +53,8 @@ def parse_options() -> argparse.Namespace:
         if command == "check":
             add("--first", type=int, default=0, help=argparse.SUPPRESS)
             add("--sanitized", action="store_true", help=argparse.SUPPRESS)
-        if command in ("time", "operators"):
-            add("--rounds", type=positive, default=15, help="replays of each graph")
         if command == "time":
+            add("--rounds", type=positive, default=15, help="replays of each graph")
             add("--peers", choices=["all", "eager", "none"], default="all")
             add("--schedules", type=Path, help="JSON: for a regex of rows, a list of schedules")
             add("--listed", type=int, default=0, metavar="N", help="more schedules for each row")

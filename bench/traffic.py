@@ -17,7 +17,7 @@ from host import BUILD, run
 from project import Value, builder
 from silicon.operators import Operator, list_operators, other
 
-MEMORY_BOUND = r"softmax|norm|mean|argmax|pool|permute|im2col|col2im|weights 16x"
+MEMORY_BOUND = r"softmax|norm|mean|argmax|pool|permute|im2col|col2im|weights/i. 16x"
 
 
 def list_untimed() -> Iterator[Operator]:

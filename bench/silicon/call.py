@@ -75,12 +75,15 @@ def make_call(entry: Entry, module: ck.Module, device: str) -> Call:
     return call
 
 
-def find_wrong(got: Tensor, expected: Tensor, roundings: int, axis: int | None = None) -> str:
-    """A float may be off by that many roundings of itself and of the RMS along `axis`."""
+def find_wrong(
+    got: Tensor, expected: Tensor, roundings: int, axis: int | None = None, unit: float = 0
+) -> str:
+    """A float may be off by that many roundings, or `unit`, of itself and the RMS along `axis`."""
     expected, bound = expected.double(), 0
     if got.dtype.is_floating_point:
         limits = torch.finfo(got.dtype)
-        unit = max(roundings * limits.eps, 256 * torch.finfo(torch.float32).eps)
+        sums = torch.finfo(torch.float64 if got.dtype == torch.float64 else torch.float32)
+        unit = max(unit, roundings * limits.eps, 256 * sums.eps)
         typical = expected.square().mean(axis, keepdim=True).sqrt() if expected.dim() else 0
         bound = unit * (expected.abs() + typical) + limits.tiny * limits.eps
     if got.shape != expected.shape:

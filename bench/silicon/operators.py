@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from project import Program, Value, builder
 
 from .entry import Entry
-
-GOALS = {"softmax": 1.0, "layernorm": 1.0, "attention": 0.7, "decoding": 0.7}
 
 Body = Callable[..., Value | Sequence[Value]]
 
@@ -29,7 +28,7 @@ class Operator:
 
     @property
     def name(self) -> str:
-        return f"operators/{self.group}/{self.label}"
+        return f"{self.group}/{self.label}"
 
     @property
     def layouts(self) -> list[tuple[list[int], str]]:
@@ -53,6 +52,19 @@ def other(kind: str, body: Body, *tensors: str) -> Operator:
     return Operator("other", f"{kind} {tensors[0]}", kind, body, tensors)
 
 
+def normalize_rms(x: Value, gamma: Value) -> list[Value]:
+    def body(element: Value, weight: Value) -> Value:
+        wide = builder.convert(element, "f32")
+        [squares] = builder.fold("sum", times(wide, wide))
+        mean = builder.apply("arith.addf", times(squares, 1 / length), 1e-5)
+        normal = times(wide, builder.apply("math.rsqrt", mean))
+        return builder.convert(times(normal, builder.convert(weight, "f32")), x.dtype)
+
+    times = partial(builder.apply, "arith.mulf")
+    length = cast(int, x.shape[1])
+    return builder.reduce("mn,n->mn", [x, gamma], body, over="n")
+
+
 def list_rows() -> Iterator[Operator]:
     softmax = partial(builder.softmax, "mn->mn", over="n")
     norm = partial(builder.norm, "mn,n,n->mn", over="n")
@@ -66,7 +78,14 @@ def list_rows() -> Iterator[Operator]:
         x, line = f"{m}x{n}x{dtype}", f"{n}x{dtype}"
         label = x + "_dynamic" * is_dynamic
         yield Operator("softmax", label, "softmax", softmax, [x], is_dynamic)
-        yield Operator("layernorm", label, "layernorm", norm, [x, line, line], is_dynamic)
+        yield Operator("norm", label, "layernorm", norm, [x, line, line], is_dynamic)
+    for m, n in [(16384, 4096), (4096, 8192), (32, 5120)]:
+        tensors = f"{m}x{n}xbf16", f"{n}xbf16"
+        yield Operator("norm", f"RMS {tensors[0]}", "rmsnorm", normalize_rms, tensors)
+    by_groups = partial(builder.norm, "ngchw,gc,gc->ngchw", over="chw")
+    for n, c, side in [(16, 10, 64), (2, 40, 16), (1, 4, 512)]:
+        x, line = f"{n}x32x{c}x{side}x{side}xf16", f"32x{c}xf16"
+        yield Operator("norm", f"groups {x}", "groupnorm", by_groups, [x, line, line])
 
 
 def list_attention() -> Iterator[Operator]:
@@ -109,7 +128,8 @@ def list_others() -> Iterator[Operator]:
     yield other("grouped", multiply_groups, "16384x2048xbf16", "40x2048x2048xbf16", "40xi32")
     for stored, m, dtype in itertools.product(["i4", "i8"], [16, 2048], ["f16", "bf16"]):
         tensors = f"{m}x4096x{dtype}", f"4096x4096x{stored}", f"4096x32x{dtype}"
-        yield other(f"{stored}_weights", multiply_weights, *tensors)
+        kind = f"{stored}_weights"
+        yield Operator("weights", f"{stored} {tensors[0]}", kind, multiply_weights, tensors)
 
 
 def list_operators() -> list[Operator]:

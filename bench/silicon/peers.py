@@ -1,15 +1,21 @@
-"""The ways in which PyTorch computes a row. The fastest counts."""
+"""The ways in which PyTorch computes a GEMM or a convolution."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
+from project import Conv, Gemm, oracle
 from torch import Tensor
 from torch.nn import functional
 
-from .rows import Row
+from .row import Function, Peer
 
-# Takes the program's arguments, and gives its result in its layout.
-Peer = Callable[..., Tensor]
+
+def compile_anew(function: Function, **options: object) -> Function:
+    """Dynamo would give up on a function that it has compiled for many shapes."""
+    torch._dynamo.reset()
+    compiled: Function = torch.compile(function, dynamic=False, **options)  # type: ignore[call-overload]
+    return compiled
 
 
 def requantize(sums: Tensor, bias: Tensor, scale: Tensor) -> Tensor:
@@ -21,80 +27,91 @@ def list_for_i8(compiles: bool) -> dict[str, Peer]:
         return requantize(torch._int_mm(a, b.t()), bias, scale)
 
     if not compiles:
-        return {"_int_mm, eager": whole}
-    torch._dynamo.reset()
-    epilogue = torch.compile(requantize, dynamic=False)
+        return {"_int_mm, eager": Peer(whole)}
+    epilogue = compile_anew(requantize)
     # Left to itself, the tuner may pick cuBLAS for the product alone, and so lose the fusion.
     fused = {"max_autotune": True, "max_autotune_gemm_backends": "TRITON"}
     return {
-        "_int_mm, compiled epilogue": lambda a, b, *rest: epilogue(torch._int_mm(a, b.t()), *rest),
-        "max-autotune": torch.compile(whole, dynamic=False, mode="max-autotune-no-cudagraphs"),
-        "max-autotune, Triton": torch.compile(whole, dynamic=False, options=fused),
+        "_int_mm, compiled epilogue": Peer(
+            lambda a, b, *rest: epilogue(torch._int_mm(a, b.t()), *rest)
+        ),
+        "max-autotune": Peer(compile_anew(whole, mode="max-autotune-no-cudagraphs")),
+        "max-autotune, Triton": Peer(compile_anew(whole, options=fused)),
     }
 
 
-def list_for_gemm(row: Row) -> dict[str, Peer]:
+def multiply(problem: Gemm, a: Tensor, b: Tensor) -> Tensor:
+    first, second = problem.terms[:2]
+    return (a if first.endswith("k") else a.mT) @ (b.mT if second.endswith("k") else b)
+
+
+def list_with_gelu(problem: Gemm, activation: str) -> dict[str, Peer]:
+    """The last of them has no fused call."""
+
     def orient(b: Tensor) -> Tensor:
-        return b.mT if row.problem.terms[1].endswith("k") else b
+        return b.mT if problem.terms[1].endswith("k") else b
 
-    def gelu(x: Tensor) -> Tensor:
-        return functional.gelu(x, approximate="none" if row.activation == "gelu" else "tanh")
-
-    if not row.activation:
-        return {"mm": lambda a, b: torch.mm(a, orient(b))}
-    if "b" in row.problem.layout:
+    gelu = partial(functional.gelu, approximate="none" if activation == "gelu" else "tanh")
+    if "b" in problem.layout:
         return {
-            "baddbmm, gelu": lambda a, b, bias: gelu(torch.baddbmm(bias, a, orient(b))),
-            "bmm, add, gelu": lambda a, b, bias: gelu(torch.bmm(a, orient(b)).add_(bias)),
+            "baddbmm, gelu": Peer(lambda a, b, bias: gelu(torch.baddbmm(bias, a, orient(b)))),
+            "bmm, add, gelu": Peer(lambda a, b, bias: gelu(torch.bmm(a, orient(b)).add_(bias))),
         }
     # The fused GELU is the tanh form. It stands for erf too, which is to the peer's advantage.
     return {
-        "_addmm_activation": lambda a, b, bias: torch._addmm_activation(
-            bias, a, orient(b), use_gelu=True
+        "_addmm_activation": Peer(
+            lambda a, b, bias: torch._addmm_activation(bias, a, orient(b), use_gelu=True)
         ),
-        "addmm, gelu": lambda a, b, bias: gelu(torch.addmm(bias, a, orient(b))),
+        "addmm, gelu": Peer(lambda a, b, bias: gelu(torch.addmm(bias, a, orient(b)))),
     }
 
 
-def list_for_conv(row: Row, device: str, dtype: torch.dtype) -> dict[str, Peer]:
-    problem = row.problem
+def in_layouts(problem: Conv, function: Function) -> Function:
+    """Makes a function of PyTorch's 4D tensors take and give those of `problem`, with no copy."""
+    is_first = problem.layouts == oracle.CHANNELS_FIRST
+
+    def to_torch(x: Tensor, is_filter: bool) -> Tensor:
+        if x.dim() == 5:
+            x = x.flatten(0, 1) if is_filter else x.flatten(1, 2) if is_first else x.flatten(3)
+        return x if is_first else x.permute(0, 3, 1, 2)
+
+    def run(a: Tensor, b: Tensor, *rest: Tensor) -> Tensor:
+        y: Tensor = function(to_torch(a, False), to_torch(b, problem.op != "conv_bwd_weight"), *rest)
+        return (y if is_first else y.permute(0, 2, 3, 1)).reshape(problem.shapes[2])
+
+    return run
+
+
+def convolve(problem: Conv) -> Callable[..., Tensor]:
+    """In the problem's direction. The forward one takes a bias too."""
     geometry = problem.stride, problem.pad_begin, problem.dilation
-
-    def on_channels_last(function: Peer) -> Peer:
-        return lambda a, b, *rest: function(
-            a.permute(0, 3, 1, 2), b.permute(0, 3, 1, 2), *rest
-        ).permute(0, 2, 3, 1)
-
     if problem.op == "conv":
-        peers: dict[str, Peer] = {
-            "conv2d, relu": lambda x, w, bias: functional.conv2d(x, w, bias, *geometry).relu_()
-        }
-        if device != "cpu":
-            name = f"{'miopen' if torch.version.hip else 'cudnn'}_convolution_relu"
-            peers[name] = lambda x, w, bias: getattr(torch, name)(x, w, bias, *geometry, 1)
-    else:
-        x = torch.empty(problem.shapes[2], dtype=dtype, device=device).permute(0, 3, 1, 2)
-        peers = {
-            "convolution_backward": lambda dy, w: torch.ops.aten.convolution_backward(
-                dy, x, w, None, *geometry, False, [0, 0], 1, [True, False, False]
-            )[0]
-        }
-    return {name: on_channels_last(peer) for name, peer in peers.items()}
+        return in_layouts(
+            problem, lambda x, w, bias=None: functional.conv2d(x, w, bias, *geometry, problem.g)
+        )
+    is_data = problem.op == "conv_bwd_data"
+    shape = [problem.n, problem.g * problem.c, *problem.input]
+    shape = shape if is_data else [problem.g * problem.k, problem.c, *problem.filter]
+    is_first = problem.layouts == oracle.CHANNELS_FIRST
+    order = torch.contiguous_format if is_first else torch.channels_last
+
+    def differentiate(dy: Tensor, known: Tensor) -> Tensor:
+        # Only its shape and its layout count.
+        wanted = torch.empty(shape, dtype=dy.dtype, device=dy.device, memory_format=order)
+        x, w = (wanted, known) if is_data else (known, wanted)
+        gradients: tuple[Tensor, ...] = torch.ops.aten.convolution_backward(
+            dy, x, w, None, *geometry, False, [0, 0], problem.g, [is_data, not is_data, False]
+        )
+        return gradients[not is_data]
+
+    return in_layouts(problem, differentiate)
 
 
-def list_peers(row: Row, device: str, compiles: bool) -> dict[str, Peer]:
-    torch.backends.cudnn.benchmark = True
-    if row.problem.op != "gemm":
-        return list_for_conv(row, device, torch.float16)
-    return list_for_i8(compiles) if row.dtype == "i8" else list_for_gemm(row)
-
-
-def compute_exactly(row: Row, a: Tensor, b: Tensor, *rest: Tensor) -> Tensor:
-    """With the sums in float64, which holds those of i8 exactly."""
-    if row.dtype == "i8":
-        return requantize((a.double() @ b.double().t()).int(), *rest)
-    if row.problem.op == "gemm":
-        unfused = [*list_for_gemm(row).values()][-1]
-    else:
-        unfused = next(iter(list_for_conv(row, a.device.type, torch.float64).values()))
-    return unfused(*(x.double() for x in (a, b, *rest)))
+def list_with_relu(problem: Conv, device: str) -> dict[str, Peer]:
+    peers = {"conv2d, relu": Peer(lambda *tensors: convolve(problem)(*tensors).relu_())}
+    if device != "cpu":
+        name = f"{'miopen' if torch.version.hip else 'cudnn'}_convolution_relu"
+        geometry = problem.stride, problem.pad_begin, problem.dilation, problem.g
+        fused = getattr(torch, name)
+        peers[name] = Peer(in_layouts(problem, lambda *tensors: fused(*tensors, *geometry)))
+    return peers

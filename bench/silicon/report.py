@@ -10,7 +10,7 @@ from chart import draw_speeds
 from comparison.report import format_header, format_line
 
 from .pool import Record
-from .rows import GROUPS
+from .row import GROUPS
 
 
 def format_table(titles: Sequence[str], lines: Iterable[Sequence[object]]) -> str:
@@ -46,7 +46,8 @@ def format_rows(records: dict[str, Record]) -> str:
     lines = []
     for name, record in records.items():
         ours, (peer, theirs) = get_default(record), find_best(record.get("peers", {}))
-        figures = [(ours * 1e6, 1), (record["operations"] / ours / 1e12, 0), (theirs * 1e6, 1)]
+        rate = (record["operations"] or math.nan) / ours / 1e12
+        figures = [(ours * 1e6, 1), (rate, 0), (theirs * 1e6, 1)]
         cells = [format_number(*figure) for figure in [*figures, (get_speed(record), 2)]]
         lines.append([name, *cells, peer])
     return format_table(["Row", "Ours, us", "TOP/s", "Peer, us", "Speed", "Best peer"], lines)

@@ -10,17 +10,17 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import Any
 
 import torch
 from project import _tools, ck
 from torch import Tensor
 
-from . import report
+from . import operator_rows, product_rows, quantized_rows, report
 from .call import Call, compile_ahead, describe_device, find_wrong
 from .entry import Entry
-from .peers import compute_exactly, list_peers
 from .pool import Record, Work, run_all
-from .rows import Row, list_rows
+from .row import GROUPS, Function, Row
 
 # A graph repeats a call until it lasts about this long, which hides the graph's own launch.
 GRAPH_SECONDS = 1e-3
@@ -28,7 +28,9 @@ MOST_CALLS = 50
 # Peers round in other places than we do, so they are only held to compute the same function.
 PEER_TOLERANCE = 0.01
 
-Action = Callable[[], object]
+Action = Callable[[], Any]
+# One call, on each of several copies of its inputs.
+Rotation = Sequence[Action]
 
 
 def time_in_turns(actions: Sequence[Action], rounds: int) -> list[list[float]]:
@@ -65,78 +67,98 @@ def get_side_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()
 
 
-def measure(actions: Sequence[Action], options: Namespace) -> list[Record]:
+def measure(contestants: Sequence[Rotation], options: Namespace) -> list[Record]:
     if options.simulator:
         # Nothing here says how fast a GPU is.
-        ends = [time.perf_counter(), *((action(), time.perf_counter())[1] for action in actions)]
+        ends = [time.perf_counter(), *((own[0](), time.perf_counter())[1] for own in contestants)]
         return [{"seconds": b - a, "spread": 0} for a, b in itertools.pairwise(ends)]
-    first = time_in_turns([capture(actions[0], 4).replay], 3)[0]
+    first = time_in_turns([capture(contestants[0][0], 4).replay], 3)[0]
     calls = max(1, min(MOST_CALLS, round(4 * GRAPH_SECONDS / min(first))))
-    graphs = [capture(action, calls) for action in actions]
+    counts = [math.ceil(calls / len(own)) * len(own) for own in contestants]
+    graphs = [
+        capture(partial(lambda turns: next(turns)(), itertools.cycle(own)), count)
+        for own, count in zip(contestants, counts, strict=True)
+    ]
     warm_up = 3
+    rounds = time_in_turns([graph.replay for graph in graphs], warm_up + options.rounds)
     records = []
-    for times in time_in_turns([graph.replay for graph in graphs], warm_up + options.rounds):
+    for times, count in zip(rounds, counts, strict=True):
         low, median, high = statistics.quantiles(times[warm_up:], n=4)
-        records.append({"seconds": median / calls, "spread": (high - low) / median})
+        records.append({"seconds": median / count, "spread": (high - low) / median})
     return records
 
 
-def draw(row: Row, device: str) -> list[Tensor]:
-    """Uniform operands, with a bias and a scale under which results neither saturate nor vanish."""
+def count_copies(tensors: Sequence[Tensor], options: Namespace) -> int:
+    """So many copies of a call's inputs that none is still in the L2 cache when its turn comes."""
+    if options.simulator:
+        return 1
+    cache: int = torch.cuda.get_device_properties().L2_cache_size
+    return min(math.ceil(2 * cache / sum(x.nbytes for x in tensors)), MOST_CALLS)
 
-    def uniform(shape: Sequence[int], limit: float, dtype: torch.dtype) -> Tensor:
-        return ((torch.rand(shape, device=device) * 2 - 1) * limit).to(dtype)
 
-    is_i8, shapes = row.dtype == "i8", row.problem.shapes
-    limit, dtype = (128, torch.int8) if is_i8 else (1, torch.float16)
-    deviation = math.sqrt(row.problem.sum_length) * limit**2 / 3
-    tensors = [uniform(shape, limit, dtype) for shape in shapes[:2]]
-    if row.activation:
-        tensors.append(uniform(shapes[2][-1:], deviation, torch.int32 if is_i8 else dtype))
-    return [*tensors, torch.tensor(40 / deviation, device=device)] if is_i8 else tensors
+def rotate(function: Function, arguments: Sequence[object], options: Namespace) -> Rotation:
+    count = count_copies([x for x in arguments if isinstance(x, Tensor)], options)
+    copies = ([x.clone() if isinstance(x, Tensor) else x for x in arguments] for _ in range(count))
+    return [partial(function, *copy) for copy in copies]
+
+
+def as_tuple(results: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def find_distant(results: Sequence[Tensor], expected: Sequence[Tensor]) -> str:
+    pairs = zip(results, expected, strict=True)
+    distance = max(float((got - y).norm() / y.norm()) for got, y in pairs)
+    return "" if distance < PEER_TOLERANCE else f"is off by {distance:.2g}"
 
 
 def time_row(row: Row, entries: Sequence[Entry], options: Namespace) -> Record:
-    tensors = draw(row, options.device)
-    expected = compute_exactly(row, *tensors).double()
+    tensors = row.draw(options.device)
+    torch.backends.cudnn.benchmark = False
+    expected = [y.double() for y in as_tuple(row.define(*tensors))]
+    torch.backends.cudnn.benchmark = True
+
+    def check(call: Call) -> str:
+        pairs = zip(call.results, expected, strict=True)
+        found = (find_wrong(got, y, row.roundings, row.axis, row.unit) for got, y in pairs)
+        return "; ".join(filter(None, found))
+
     ours: dict[str, Record] = {}
     peers: dict[str, Record] = {}
-    timed: list[tuple[Record, Action]] = []
+    timed: list[tuple[Record, Rotation]] = []
     calls: dict[str, Call] = {}
+    arguments = [x if x.dim() else x.item() for x in row.prepare(*tensors)]
     for entry in entries:
         try:
             if (module := entry.compile(options.target)) is None:
                 continue
-            call = Call(module, [x if x.dim() else x.item() for x in tensors])
+            call = calls[entry.schedule] = Call(module, arguments)
         except (ck.CompileError, ck.ArgumentError) as error:
             ours[entry.schedule] = {"error": str(error)}
             continue
-        calls[entry.schedule] = call
-        ours[entry.schedule] = {"error": find_wrong(call.results[0], expected, roundings=1)}
-        timed.append((ours[entry.schedule], call.launch))
+        ours[entry.schedule] = {"error": check(call)}
+        launch = partial(call.function, out=call.results)
+        timed.append((ours[entry.schedule], rotate(launch, arguments, options)))
         call.poison()
 
-    offered = (
-        {} if options.peers == "none" else list_peers(row, options.device, options.peers == "all")
-    )
+    offered = {} if options.peers == "none" else row.list_peers(options.device, options.peers == "all")
     for name, peer in offered.items():
         try:
-            distance = float((peer(*tensors) - expected).norm() / expected.norm())
+            rotation = rotate(peer.run, peer.prepare(*tensors), options)
+            results = as_tuple(rotation[0]())
         except RuntimeError as error:
             peers[name] = {"error": str(error)[:400]}
             continue
-        peers[name] = {"error": "" if distance < PEER_TOLERANCE else f"is off by {distance:.2g}"}
-        timed.append((peers[name], partial(peer, *tensors)))
+        peers[name] = {"error": find_distant(results, expected) if peer.is_same else ""}
+        timed.append((peers[name], rotation))
 
     if timed:
-        figures = measure([action for _, action in timed], options)
+        figures = measure([rotation for _, rotation in timed], options)
         for (record, _), figure in zip(timed, figures, strict=True):
             record |= figure
     # What the replays left must be right too.
     for schedule, call in calls.items():
-        ours[schedule]["error"] = ours[schedule]["error"] or find_wrong(
-            call.results[0], expected, 1
-        )
+        ours[schedule]["error"] = ours[schedule]["error"] or check(call)
     return {"device": describe_device(options), "ours": ours, "peers": peers}
 
 
@@ -161,8 +183,14 @@ def list_entries(row: Row, options: Namespace) -> list[Entry]:
     return [row.to_entry(schedule) for schedule in dict.fromkeys(["", *schedules])]
 
 
+def list_rows() -> list[Row]:
+    """In the order of the groups, the last of which have peers that take long to compile."""
+    rows = [*product_rows.list_rows(), *quantized_rows.list_rows(), *operator_rows.list_rows()]
+    return sorted(rows, key=lambda row: [*GROUPS].index(row.name.partition("/")[0]))
+
+
 def time_all(options: Namespace) -> bool:
-    rows = [row for name, row in list_rows().items() if options.filter.search(name)]
+    rows = [row for row in list_rows() if options.filter.search(row.name)]
     # The tiny rows come only when asked for.
     rows = [row for row in rows if options.filter.pattern or "tiny/" not in row.name]
     if not (rows := rows[:: options.every]):
@@ -184,7 +212,7 @@ def time_all(options: Namespace) -> bool:
 
     records: dict[str, Record] = {}
     for task, record in run_all(start, range(len(rows)), 1, 200, options.deadline):
-        records[rows[task].name] = record | {"operations": rows[task].problem.operations}
+        records[rows[task].name] = record | {"operations": rows[task].operations}
         (options.output / "time.json").write_text(json.dumps(records, indent=1))
     report.write_timings(records, options.output, f"PyTorch {torch.__version__}")
     if missing := len(rows) - len(records):

@@ -27,6 +27,8 @@ def time_all(problems: Sequence[list[samples.Row]], target: str) -> Iterator[sam
         if not (first := next(iter(modules), None)):
             continue
         call = make_call(some[0], first, "cuda")
-        launches = [partial(f, *call.arguments, out=call.results) for f in functions]
+        launches = [
+            timing.rotate(partial(f, out=call.results), call.arguments, options) for f in functions
+        ]
         for row, figure in zip(rows, timing.measure(launches, options), strict=True):
             yield row | {"us": f"{figure['seconds'] * 1e6:.2f}"}

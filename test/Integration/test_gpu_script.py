@@ -76,7 +76,7 @@ def test_rows_are_timed_beside_peers_that_compute_the_same(script, tmp_path):
         "time", SIMULATOR, "--filter=tiny/", "--peers=eager", f"--schedules={given}"
     )
     assert "say nothing of a GPU" in out
-    assert len(records) == 6
+    assert len(records) == 13
     for record in records.values():
         assert {run["error"] for run in record["peers"].values()} == {""}
     runs = json.loads((tmp_path / "schedules.json").read_text())

@@ -27,7 +27,7 @@ def conv(op, layouts=CHANNELS_LAST, groups=1, k=128, c=128, size=28, stride=1):
 
 
 def operator(name):
-    return next(o for o in list_operators() if o.name == f"operators/{name}").to_entry().source
+    return next(o for o in list_operators() if o.name == name).to_entry().source
 
 
 # A program, and what its PTX must have for sm_80 and for sm_90a.
@@ -58,16 +58,16 @@ FAMILIES = {
     "columns": (single_product(conv("conv_bwd_data", c=3, size=112), *F16), "mma", "mma"),
     "softmax": (operator("softmax/32768x768xf16"), "shfl", "shfl"),
     "odd rows": (operator("softmax/512x50257xf16"), *[r"ld\.global\.v4.*st\.global\.v4"] * 2),
-    "layernorm": (operator("layernorm/8192x4096xf16"), "shfl", "shfl"),
-    "long rows": (operator("layernorm/512x50257xf16"), "shfl", "shfl"),
-    "long rows of f32": (operator("layernorm/512x32000xf32"), "shfl", "shfl"),
+    "layernorm": (operator("norm/8192x4096xf16"), "shfl", "shfl"),
+    "long rows": (operator("norm/512x50257xf16"), "shfl", "shfl"),
+    "long rows of f32": (operator("norm/512x32000xf32"), "shfl", "shfl"),
     "few long rows": (operator("softmax/8x131072xf16"), "shfl", "shfl"),
     # No query is in registers, which ptxas would overwrite.
     "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
     "grouped": (operator("other/grouped 16384x2048xbf16"), "mma", "wgmma"),
-    "i4": (operator("other/i4_weights 16x4096xf16"), "mma", "mma"),
-    "i8 to bf16": (operator("other/i8_weights 2048x4096xbf16"), "mma", "wgmma"),
-    "i4, many rows": (operator("other/i4_weights 2048x4096xf16"), "f16x2.*mma", "wgmma"),
+    "i4": (operator("weights/i4 16x4096xf16"), "mma", "mma"),
+    "i8 to bf16": (operator("weights/i8 2048x4096xbf16"), "mma", "wgmma"),
+    "i4, many rows": (operator("weights/i4 2048x4096xf16"), "f16x2.*mma", "wgmma"),
 }
 
 
