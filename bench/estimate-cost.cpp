@@ -42,6 +42,7 @@ constexpr std::pair<StringLiteral, double CostWeights::*> kWeights[] = {
     CK_WEIGHT(start),
     CK_WEIGHT(epilogue),
     CK_WEIGHT(store),
+    CK_WEIGHT(tmaStore),
     CK_WEIGHT(loneWave),
     CK_WEIGHT(sharing),
     CK_WEIGHT(memorySharing),

@@ -69,9 +69,9 @@ def with_block_scales(m: int, n: int, k: int, dtype: str, schedule: str = "") ->
     return program.result(builder.gemm(LAYOUTS[0], *operands, dtype="bf16", schedule=schedule))
 
 
-def with_4_bit_weights(m: int, n: int, k: int, schedule: str = "") -> Program:
+def with_4_bit_weights(m: int, n: int, k: int, schedule: str = "", name: str = "f") -> Program:
     """With a scale and a zero point for each 128."""
-    program = Program()
+    program = Program(name)
     a, weights = program.argument("bf16", [m, k]), program.argument("ui4", [n, k])
     scale, zero = (program.argument(dtype, [n, k // 128]) for dtype in ("bf16", "ui4"))
     b = builder.dequant(weights, scale, zero, block=[1, 128], dtype="bf16")

@@ -48,6 +48,8 @@ class Call:
 
 def place(entry: Entry, at: str, dtype: str, shape: Sequence[int], device: str) -> Tensor:
     """Random data with the entry's strides and offset, in an allocation that ends where it does."""
+    if dtype == "ui4":
+        return torch.randint(256, [*shape[:-1], shape[-1] // 2], dtype=torch.uint8, device=device)
     packed = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     strides, offset = entry.strides.get(at, packed), entry.offsets.get(at, 0)
     span = 1 + sum(max(n - 1, 0) * step for n, step in zip(shape, strides, strict=True))

@@ -48,6 +48,7 @@ SCHEDULES = [
     *("band = 3", "prefetch = 1", "prefetch = 2", "buffers = 1", "buffers = 2", "buffers = 4"),
     *("transposing_reads = true", "transposing_reads = false", "loaders = 0", "loaders = 4"),
     *("read_ahead = true", "read_ahead = false"),
+    *(f"cluster = {cluster}" for cluster in ([2, 1], [1, 2], [2, 2], "[2, 1], split_k = 2")),
 ]
 DYNAMIC_EXAMPLES = {
     "dgrad": ["2x9x7x40", "40x3x3x24", "17", "13", "2"],
@@ -196,7 +197,7 @@ def list_scalar_code() -> Iterator[Entry]:
 
 def list_medium() -> Iterator[Entry]:
     """Aligned, and with more tiles than a large GPU runs at once or with long sums."""
-    for types in ("f16", "bf16", "tf32", "i8", "fp8_f32"):
+    for types in ("f16", "bf16", "tf32", "f32", "f64", "i8", "fp8_f32"):
         for layout in LAYOUTS:
             name = f"medium/{types}_{name_layout(layout)}"
             yield plain(name, gemm(layout, 1040, 784, 1104), types)
@@ -209,6 +210,13 @@ def list_medium() -> Iterator[Entry]:
     for op in CONVOLUTIONS:
         problem = conv(op, oracle.CHANNELS_LAST, (2, 2, 64, 64), (6, 14, 14), 3, 1)
         yield plain(f"medium/f16_{op}_3d_grouped", problem, "f16")
+    for op in CONVOLUTIONS:
+        for side, by in ((13, 1), (28, 2)):
+            problem = conv(op, oracle.CHANNELS_FIRST, (1, 16, 256, 256), (side, side), 3, by)
+            yield plain(f"medium/f16_{op}_channels_first_s{by}", problem, "f16")
+    # Copies of these operands pay.
+    for types in ("bf16", "tf32", "i8", "fp8_f32"):
+        yield plain(f"medium/{types}_repacked", gemm(LAYOUTS[3], 2051, 2048, 1029), types)
     for dtype, activation in (("f16", "fast_gelu"), ("bf16", "gelu"), ("i8", "relu")):
         problem = gemm(LAYOUTS[0], 2560, 2304, 320)
         yield fused(f"medium/{dtype}_many_tiles", problem, dtype, activation)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import shapes
 from comparison.machine import Failure
 from comparison.problems import is_depthwise
 from host import BUILD
@@ -21,7 +22,11 @@ FIELDS = ["tile", "waves", "instruction", "split_k", "grid", "band", "copy", "pr
 FIELDS += ["transposing_reads", "loaders", "overlap", "read_ahead", "cluster"]
 COLUMNS = ("target", "type", "problem", *FIELDS, "us")
 # The result's type, by that of the operands.
-RESULTS = {"f16": "f16", "i8": "i32", "f32": "f32"}
+RESULTS = {"f16": "f16", "i8": "i32", "f32": "f32", "f8E4M3FN": "bf16", "f64": "f64"}
+# 4-bit weights, by a few rows of bf16.
+RESULTS["ui4"] = "bf16"
+# How often each is drawn. The last three are timed only on a card.
+MODELLED_SHARES, MEASURED_SHARES = [7, 2, 1, 0, 0, 0], [10, 3, 2, 3, 2, 4]
 # The places in the estimate's order that are timed: of the best schedule of each tile, and of all.
 TILE_RANKS = (0, 1, 2, 3, 5, 7, 10, 14, 19, 26)
 RANKS = (2, 6, 15, 40, 100, 250)
@@ -50,9 +55,14 @@ def draw_problem(rng: random.Random) -> str:
 
 def draw_problems(seed: str, count: int) -> Iterator[tuple[str, str]]:
     """Gives problems and their types."""
+    shares = MEASURED_SHARES if is_measured(seed.split()[-1]) else MODELLED_SHARES
     for index in range(count):
         rng = random.Random(f"{seed} {index}")
-        yield draw_problem(rng), rng.choices(list(RESULTS), [7, 2, 1])[0]
+        problem, element = draw_problem(rng), rng.choices(list(RESULTS), shares)[0]
+        if element == "ui4":
+            n, k = (256 * rng.randint(12, 80) for _ in "nk")
+            problem = f"{LAYOUTS[0]} 1 {rng.choice([1, 4, 8, 16, 16, 32, 64, 256])} {n} {k}"
+        yield problem, element
 
 
 def parse_problem(text: str) -> Problem:
@@ -76,6 +86,9 @@ def write_program(problem: Problem, element: str, row: Row | None = None, name: 
     for field in values.keys() & {"tile", "waves", "cluster"}:
         values[field] = f"[{values[field].replace('x', ', ')}]"
     schedule = ", ".join(f"{field} = {value}" for field, value in values.items())
+    if element == "ui4":
+        (m, k), (n, _) = problem.shapes[:2]
+        return str(shapes.with_4_bit_weights(m, n, k, schedule, name))
     if is_depthwise(problem):
         problem = replace(problem, layouts=oracle.CHANNELS_LAST)
     return str(build_plain(problem, [element, element, RESULTS[element]], name, schedule=schedule))

@@ -83,6 +83,17 @@ constexpr InstructionLayout kWgmma = {
     kMma<Items>.k, kDigits<item(2), lane(4)>,
     kDigits<lane(8, 4), item(2, 2), lane(4, 32)>};
 
+constexpr InstructionLayout kMma8x8 = {
+    kDigits<lane(8, 4)>, kDigits<lane(8, 4)>, kDigits<lane(4)>,
+    kDigits<item(2), lane(4)>, kDigits<lane(8, 4)>};
+
+/// Each lane shares its row with one close neighbour and its column with
+/// another, which halves the time of NVIDIA's widest reads.
+constexpr InstructionLayout kInQuads = {
+    kDigits<lane(2), lane(4, 4)>, kDigits<lane(2, 2), lane(2, 16)>,
+    kDigits<item(1)>, kDigits<lane(2), lane(4, 4)>,
+    kDigits<lane(2, 2), lane(2, 16)>};
+
 /// Lanes as a grid of 8 rows. `getInstructions` adds the columns.
 template <int Items>
 constexpr InstructionLayout kPerLane = {
@@ -100,6 +111,7 @@ struct Row {
   InstructionLayout layout;
   /// For dot and FMA, on a SIMD that is as wide as the wave.
   int cycles;
+  int promotionDepth = 0;
 };
 } // namespace
 using enum Element;
@@ -172,6 +184,10 @@ constexpr Row kRows[] = {
   {"wgmma_k32",                 WarpgroupMma,      Wgmma,I8,   U8,   I32, kWgmma<4>,  4},
   {"wgmma_k32",                 WarpgroupMma,      Wgmma,U8,   I8,   I32, kWgmma<4>,  4},
   {"wgmma_k32",                 WarpgroupMma,      Wgmma,U8,   U8,   I32, kWgmma<4>,  4},
+  {"wgmma_k32",                 WarpgroupMma,      Wgmma,Fp8,  Fp8,  F32, kWgmma<4>,  4, 128},
+  {"wgmma_k32",                 WarpgroupMma,      Wgmma,Fp8,  Bf8,  F32, kWgmma<4>,  4, 128},
+  {"wgmma_k32",                 WarpgroupMma,      Wgmma,Bf8,  Fp8,  F32, kWgmma<4>,  4, 128},
+  {"wgmma_k32",                 WarpgroupMma,      Wgmma,Bf8,  Bf8,  F32, kWgmma<4>,  4, 128},
   {"wgmma_k16",                 WarpgroupMma,      Wgmma,F16,  F16,  F32, kWgmma<2>,  4},
   {"wgmma_k16",                 WarpgroupMma,      Wgmma,Bf16, Bf16, F32, kWgmma<2>,  4},
   {"wgmma_k8",                  WarpgroupMma,      Wgmma,Tf32, Tf32, F32, kWgmma<1>,  4},
@@ -186,12 +202,15 @@ constexpr Row kRows[] = {
   {"mma_m16n8k16",              Mma,           MmaSync, F16,  F16,  F32, kMma<2>,       16},
   {"mma_m16n8k16",              Mma,           MmaSync, Bf16, Bf16, F32, kMma<2>,       16},
   {"mma_m16n8k8",               Mma,           MmaSync, Tf32, Tf32, F32, kMma<1>,       16},
+  {"mma_m16n8k8",               MmaF64,        MmaSync, F64,  F64,  F64, kMma<1>,       64},
+  {"mma_m8n8k4",                Mma,           MmaSync, F64,  F64,  F64, kMma8x8,       16},
   {"dot4_i32_i8",               Vector,        Dot,  I8,   I8,   I32, kPerLane<4>,   1},
   {"dot4_u32_u8",               Vector,        Dot,  U8,   U8,   I32, kPerLane<4>,   1},
   {"dot4_i32_iu8",              DotMixedSign,  Dot,  I8,   U8,   I32, kPerLane<4>,   1},
   {"dot4_i32_iu8",              DotMixedSign,  Dot,  U8,   I8,   I32, kPerLane<4>,   1},
   {"dot2_f32_f16",              DotF16,        Dot,  F16,  F16,  F32, kPerLane<2>,   1},
   {"dot2_f32_bf16",             DotBf16,       Dot,  Bf16, Bf16, F32, kPerLane<2>,   1},
+  {"fma_f32",                   Mma,           Fma,  F32,  F32,  F32, kInQuads,      1},
   {"fma_f32",                   Vector,        Fma,  F32,  F32,  F32, kPerLane<1>,   1},
   {"fma_f64",                   Vector,        Fma,  F64,  F64,  F64, kPerLane<1>,   2},
   {"mul_lo_u32",                Vector,        Fma,  I32,  I32,  I32, kPerLane<1>,   5},
@@ -242,10 +261,10 @@ SmallVector<Instruction, 0> ck::getInstructions(const Target &target,
           target.waveSize == 64 ? kDigits<lane(8, 8)> : kDigits<lane(4, 8)>;
       cycles *= target.speeds.issueCycles;
     }
-    instructions.push_back({row.name, row.family,
-                            resolve(row.a, target, context),
-                            resolve(row.b, target, context),
-                            resolve(row.acc, target, context), layout, cycles});
+    instructions.push_back(
+        {row.name, row.family, resolve(row.a, target, context),
+         resolve(row.b, target, context), resolve(row.acc, target, context),
+         layout, cycles, row.promotionDepth});
   }
   return instructions;
 }

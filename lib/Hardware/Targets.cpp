@@ -34,9 +34,11 @@ constexpr SharedMemory kRdnaLds = {128 << 10, 64 << 10, 32, kCrossedQuads};
 constexpr SharedMemory kRdna4Lds = {128 << 10, 64 << 10, 32, kOctets};
 
 // A kilobyte of each CU is reserved for each workgroup.
-constexpr SharedMemory kAmpereShared = {162 << 10, 163 << 10, 32, kOctets};
-constexpr SharedMemory kGeForceShared = {98 << 10, 99 << 10, 32, kOctets};
-constexpr SharedMemory kHopperShared = {226 << 10, 227 << 10, 32, kOctets};
+constexpr SharedMemory kAmpereShared = {162 << 10, 163 << 10, 32, kOctets,
+                                        true};
+constexpr SharedMemory kGeForceShared = {98 << 10, 99 << 10, 32, kOctets, true};
+constexpr SharedMemory kHopperShared = {226 << 10, 227 << 10, 32, kOctets,
+                                        true};
 
 constexpr RegisterFile kVegaFile = {256, 256, 0, 4, true};
 constexpr RegisterFile kSplitFile = {256, 256, 256, 4, false};
@@ -64,7 +66,7 @@ constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 |
                            DirectToLds | DsReadTranspose | ExtremesKeepNan;
 constexpr Feature kCdna5 = Vector | WavePriority | DotMixedSign | WmmaDeep |
                            Float8Ocp | ExtremesKeepNan | AsyncCopy | TensorDma |
-                           DsLoadTranspose;
+                           DsLoadTranspose | Clusters | MatrixStall;
 constexpr Feature kRdna2 = kGcn | RangeCheckModes;
 constexpr Feature kRdna3 = kRdna2 | DotBf16 | DotMixedSign | WmmaRepeated;
 constexpr Feature kRdna4 =
@@ -72,7 +74,8 @@ constexpr Feature kRdna4 =
 constexpr Feature kAmpere = Vector | DotMixedSign | Ptx | Mma | AsyncCopy |
                             Ldmatrix | AlignedAccesses | ExtremesKeepNan |
                             DynamicSharedMemory;
-constexpr Feature kHopper = kAmpere | MmaFloat8 | WarpgroupMma | Tma;
+constexpr Feature kHopper = kAmpere | MmaFloat8 | MmaF64 | WarpgroupMma | Tma |
+                            Clusters | DependentLaunch | PackedBf16;
 
 // clang-format off
 constexpr Target kTargets[] = {

@@ -52,11 +52,12 @@ constexpr Tuning kRdnaTuning = {
     .overheadRegisters = 18, .operandMargin = 16, .operandGaps = 24};
 
 constexpr Tuning kNvidiaTuning = {
-    .cost = {.shared = 1.1, .cache = 0.65, .vector = 1, .issue = 15, .latency = 1.9,
-             .overlapped = 20, .overlappedBarrier = 45, .plain = 3, .plainBarrier = 55,
-             .start = 700, .epilogue = 0.8, .store = 0.8, .loneWave = 1.8,
-             .sharing = 3.4, .memorySharing = 1.9,
-             .memory = 0.4, .fills = 0.6, .launch = 0.57, .partialSums = 1.3, .power = 0},
+    .cost = {.shared = 0.71, .cache = 0.8, .vector = 0.092, .issue = 1.6, .latency = 2,
+             .overlapped = 22, .overlappedBarrier = 70, .plain = 2.1, .plainBarrier = 52,
+             .start = 510, .epilogue = 0.68, .store = 1.8, .loneWave = 1.3,
+             .sharing = 2.9, .memorySharing = 5.1,
+             .memory = 1.2, .fills = 0.6, .launch = 0.4, .partialSums = 1.6, .power = 1,
+             .tmaStore = 0.82},
     // ptxas has no scalar registers for some of what AMD keeps there.
     .overheadRegisters = 36, .operandMargin = 16, .operandGaps = 24,
     .widensFloat8 = true, .ordersSharedLoads = true, .needsRegisterLimit = true};

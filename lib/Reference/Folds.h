@@ -55,6 +55,17 @@ inline double boundProductError(const FloatFormat &format, double magnitude,
                        radius == 0 ? quantum : 0, partialSum);
 }
 
+/// What wgmma adds to that for 8-bit floats. Each instruction cuts its 32
+/// terms, its accumulator and their sum 13 bits below the largest of them, and
+/// at most four follow each other before the sum moves to f32.
+inline double boundShortSumError(double magnitude, double radius, double peak,
+                                 double count, double quantum) {
+  if (radius == 0 &&
+      boundPartialSum(magnitude, peak, count) <= 0x1p12 * quantum)
+    return 0;
+  return 4 * (32 + 2) * 0x1p-13 * magnitude;
+}
+
 /// Combines the values that a `ck.fold` is given.
 class Accumulator {
 public:

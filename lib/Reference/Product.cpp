@@ -14,6 +14,8 @@
 #include "CK/Runtime/Value.h"
 #include "ComputedFactor.h"
 #include "Folds.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <numeric>
@@ -67,6 +69,23 @@ static std::function<Interval(const Interval &)> getConversion(Type from,
   };
 }
 
+/// Whether an operand is multiplied as 8-bit floats of the OCP's, as it is too
+/// if its scale may go to partial sums.
+static bool takesFloat8(ProductOpInterface op, unsigned operand) {
+  auto isOcp = llvm::IsaPred<Float8E4M3FNType, Float8E5M2Type>;
+  Value tensor = op->getOperand(operand);
+  while (isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
+                         tensor::ExpandShapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto map = tensor.getDefiningOp<MapOp>();
+  return isOcp(op.getComputeType(operand)) ||
+         (map && llvm::any_of(map.getBody()->getArgumentTypes(), isOcp) &&
+          llvm::any_of(map.getOps<arith::MulFOp>(), [](arith::MulFOp product) {
+            return bitEnumContainsAll(product.getFastmath(),
+                                      arith::FastMathFlags::reassoc);
+          }));
+}
+
 namespace {
 class ProductTensor final : public Tensor {
 public:
@@ -80,6 +99,8 @@ public:
     return summation.isInteger ? 0 : numTerms;
   }
 
+  bool hasShortSums() const final { return isShort; }
+
   /// Reads the sizes of a grouped GEMM, clamped to the `extents`.
   LogicalResult setGroups(GemmOp op, const Tensor &sizes,
                           const Extents &extents);
@@ -87,6 +108,7 @@ public:
   Summation summation;
   /// Which of the op's operands is the whole factor.
   unsigned wholeOperand = 1;
+  bool isShort = false;
 
 private:
   LogicalResult prepareFactor(ProductOpInterface op, unsigned operand,
@@ -280,6 +302,9 @@ Interval ProductTensor::bound(const Sums &sums, double peak,
 
   double error = boundProductError(*sumFormat, magnitude, sums.radius, peak,
                                    numTerms, sums.quantum);
+  if (isShort)
+    error += boundShortSumError(magnitude, sums.radius, peak, numTerms,
+                                sums.quantum);
   return Interval::real(sums.total - error).include(sums.total + error);
 }
 
@@ -396,7 +421,7 @@ describeConvolution(ConvOpInterface op, std::array<std::string, 3> &terms,
 }
 
 FailureOr<std::unique_ptr<Tensor>>
-ck::createProductTensor(ProductOpInterface op, Type resultType,
+ck::createProductTensor(ProductOpInterface op, Type resultType, bool hasWgmma,
                         function_ref<const Tensor &(Value)> getTensor,
                         function_ref<int64_t(OpFoldResult)> getInteger) {
   Notation notation = op.getNotation();
@@ -423,6 +448,7 @@ ck::createProductTensor(ProductOpInterface op, Type resultType,
   auto tensor = std::make_unique<ProductTensor>(extents.getShape(terms[2]));
   tensor->summation = std::move(summation);
   tensor->wholeOperand = whole;
+  tensor->isShort = hasWgmma && takesFloat8(op, 0) && takesFloat8(op, 1);
   if (auto gemm = dyn_cast<GemmOp>(*op);
       gemm && gemm.getGroupSizes() &&
       failed(tensor->setGroups(gemm, getTensor(gemm.getGroupSizes()), extents)))

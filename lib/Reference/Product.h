@@ -47,8 +47,9 @@ struct WindowAxis {
 };
 
 /// The product of `op`, converted to `resultType`, without the epilogue.
+/// `hasWgmma` allows for that instruction's short sums of 8-bit floats.
 FailureOr<std::unique_ptr<Tensor>>
-createProductTensor(ProductOpInterface op, Type resultType,
+createProductTensor(ProductOpInterface op, Type resultType, bool hasWgmma,
                     function_ref<const Tensor &(Value)> getTensor,
                     function_ref<int64_t(OpFoldResult)> getInteger);
 

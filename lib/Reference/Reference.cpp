@@ -41,7 +41,7 @@ public:
   /// Holds the copy of the function that the tensors refer to.
   OwningOpRef<ModuleOp> module;
   SmallVector<const Tensor *> results;
-  int64_t longestSum = 0;
+  bool hasWgmma = false, mayHideTerms = false;
 
 private:
   const Tensor &get(Value value) const { return *tensors.at(value); }
@@ -119,7 +119,7 @@ TensorOrError Reference::Impl::createProduct(ProductOpInterface op) {
       op,
       epilogue.empty() ? getElementTypeOrSelf(op.getResult())
                        : epilogue.getArgument(0).getType(),
-      [&](Value value) -> const Tensor & { return get(value); },
+      hasWgmma, [&](Value value) -> const Tensor & { return get(value); },
       [&](OpFoldResult value) { return getInteger(value); });
   if (failed(product) || epilogue.empty())
     return product;
@@ -256,10 +256,12 @@ LogicalResult Reference::Impl::build(func::FuncOp function,
   }
   for (Value value : body.getTerminator()->getOperands())
     results.push_back(&get(value));
+  // On random data, the bound reaches a sixteenth of a term at about 3,000.
+  constexpr int64_t kLongSum = 2048;
   for (const std::unique_ptr<Tensor> &tensor :
        llvm::concat<std::unique_ptr<Tensor>>(llvm::make_second_range(tensors),
                                              unnamed))
-    longestSum = std::max(longestSum, tensor->getSumLength());
+    mayHideTerms |= tensor->getSumLength() > kLongSum || tensor->hasShortSums();
   return success();
 }
 
@@ -279,7 +281,8 @@ static LogicalResult expandShorthands(func::FuncOp function) {
 }
 
 FailureOr<Reference> Reference::create(Operation *function, ValueRange values,
-                                       ArrayRef<CKValue> arguments) {
+                                       ArrayRef<CKValue> arguments,
+                                       StringRef target) {
   if (!function->getRegion(0).hasOneBlock())
     return function->emitOpError("must have one block to be verified");
 
@@ -287,6 +290,7 @@ FailureOr<Reference> Reference::create(Operation *function, ValueRange values,
   Reference reference;
   Impl &impl = *(reference.impl = std::make_shared<Impl>());
   impl.module = ModuleOp::create(function->getLoc());
+  impl.hasWgmma = target == "sm_90a";
   IRMapping mapping;
   auto copy = cast<func::FuncOp>(function->clone(mapping));
   impl.module->push_back(copy);
@@ -305,7 +309,7 @@ ArrayRef<int64_t> Reference::getShape(unsigned index) const {
   return impl->results[index]->shape;
 }
 
-int64_t Reference::getLongestSum() const { return impl->longestSum; }
+bool Reference::mayHideTerms() const { return impl->mayHideTerms; }
 
 std::vector<Interval> Reference::evaluate(unsigned index,
                                           ArrayRef<int64_t> positions) const {

@@ -49,6 +49,9 @@ public:
   /// How many floats the op that makes this tensor adds up for one element.
   virtual int64_t getSumLength() const { return 0; }
 
+  /// Whether those sums may keep fewer bits than their type has.
+  virtual bool hasShortSums() const { return false; }
+
   Interval getElement(int64_t position) const;
   int64_t getNumElements() const { return llvm::product_of(shape); }
 

@@ -224,8 +224,8 @@ Error Run::execute() {
     return error;
   // It comes first, since it names the line of a mistake in a tile kernel.
   if (options.verify)
-    if (Error error =
-            source->createReference(arguments.tensors).moveInto(reference))
+    if (Error error = source->createReference(arguments.tensors, target)
+                          .moveInto(reference))
       return error;
   if (Error error = execution->load())
     return error;
@@ -316,9 +316,8 @@ Error Run::verify() {
   }
   if (!mistakes.empty())
     return fault("wrong results{0}", mistakes);
-  return reference && Trials::needsWholeNumbers(*reference)
-             ? verifyWholeNumbers()
-             : Error::success();
+  return reference && reference->mayHideTerms() ? verifyWholeNumbers()
+                                                : Error::success();
 }
 
 Error Run::verifyWholeNumbers() {

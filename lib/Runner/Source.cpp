@@ -51,9 +51,10 @@ public:
   Error setSchedule(size_t product, StringRef schedule) override;
   Error compileWith(size_t product, StringRef schedule, StringRef target,
                     ckrt::Program &program) override;
-  Expected<Reference> createReference(ArrayRef<HostTensor> arguments) override {
+  Expected<Reference> createReference(ArrayRef<HostTensor> arguments,
+                                      StringRef target) override {
     return createReference(function.front().getTerminator()->getOperands(),
-                           arguments);
+                           arguments, target);
   }
   Error calibrateScales(MutableArrayRef<Input> inputs,
                         MutableArrayRef<HostTensor> arguments) override;
@@ -65,7 +66,8 @@ private:
   OwningOpRef<ModuleOp> copyModule();
   Operation *getProduct(size_t index) { return getTunableOps(function)[index]; }
   Expected<Reference> createReference(ValueRange values,
-                                      ArrayRef<HostTensor> arguments);
+                                      ArrayRef<HostTensor> arguments,
+                                      StringRef target);
   Error takeError() {
     return isQuiet ? badInput("{0}", lastError)
                    : llvm::make_error<ShownError>(lastError);
@@ -191,12 +193,13 @@ Error ParsedSource::compileWith(size_t product, StringRef schedule,
 }
 
 Expected<Reference>
-ParsedSource::createReference(ValueRange values,
-                              ArrayRef<HostTensor> arguments) {
+ParsedSource::createReference(ValueRange values, ArrayRef<HostTensor> arguments,
+                              StringRef target) {
   FailureOr<Reference> reference = Reference::create(
       function, values,
       llvm::map_to_vector<0>(
-          arguments, [](const HostTensor &tensor) { return tensor.value; }));
+          arguments, [](const HostTensor &tensor) { return tensor.value; }),
+      target);
   if (failed(reference))
     return takeError();
   return *reference;
@@ -227,7 +230,8 @@ Error ParsedSource::calibrateScales(MutableArrayRef<Input> inputs,
     if (!scale || !inputs[scale.getArgNumber()].isRandom ||
         !calibrated.insert(scale).second)
       continue;
-    Expected<Reference> reference = createReference(value, arguments);
+    Expected<Reference> reference =
+        createReference(value, arguments, /*target=*/"");
     if (!reference)
       return reference.takeError();
     double spread =

@@ -56,8 +56,8 @@ public:
   virtual Error compileWith(size_t product, StringRef schedule,
                             StringRef target, ckrt::Program &program) = 0;
 
-  virtual Expected<Reference>
-  createReference(ArrayRef<HostTensor> arguments) = 0;
+  virtual Expected<Reference> createReference(ArrayRef<HostTensor> arguments,
+                                              StringRef target) = 0;
 
   /// Draws each random scale of a ck.scale or ck.requant again, from a range
   /// that spreads the op's results. Otherwise nearly all of them would

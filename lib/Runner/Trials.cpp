@@ -52,7 +52,8 @@ Error Trials::runAndCompare(const ckrt::Program &program, Data &data,
     return error;
   if (!reference)
     if (Error error =
-            source.createReference(arguments.tensors).moveInto(reference))
+            source.createReference(arguments.tensors, program.plan.target)
+                .moveInto(reference))
       return error;
 
   llvm::scope_exit restore([&, earlier = machine.sampleTiles(tiles)] {
@@ -80,12 +81,6 @@ Error Trials::runAndCompare(const ckrt::Program &program, Data &data,
   return Error::success();
 }
 
-bool Trials::needsWholeNumbers(const Reference &reference) {
-  // On random data, the bound reaches a sixteenth of a term at about 3,000.
-  constexpr int64_t kLongSum = 2048;
-  return reference.getLongestSum() > kLongSum;
-}
-
 Error Trials::verifyWholeNumbers(const ckrt::Program &program, uint64_t tiles) {
   if (wholeArguments.inputs.empty()) {
     const Arguments &first = given.arguments;
@@ -104,9 +99,8 @@ Error Trials::verify(const ckrt::Program &program, uint64_t tiles,
                      function_ref<void(const Execution &)> inspect) {
   if (Error error = runAndCompare(program, given, tiles, inspect))
     return error;
-  return needsWholeNumbers(*given.reference)
-             ? verifyWholeNumbers(program, tiles)
-             : Error::success();
+  return given.reference->mayHideTerms() ? verifyWholeNumbers(program, tiles)
+                                         : Error::success();
 }
 
 Error Trials::verify(const ckrt::Program &program,

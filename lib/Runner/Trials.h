@@ -23,8 +23,6 @@ public:
   Error verify(const ckrt::Program &program,
                function_ref<void(const Execution &)> inspect = nullptr);
 
-  /// Whether the error bound of a sum in `reference` could hide a term.
-  static bool needsWholeNumbers(const Reference &reference);
   /// Verifies on small whole numbers in place of the float arguments. The
   /// simulator runs that many `tiles`, or with 0 all.
   Error verifyWholeNumbers(const ckrt::Program &program, uint64_t tiles);

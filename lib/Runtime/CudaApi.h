@@ -13,12 +13,27 @@
 #ifndef CK_LIB_RUNTIME_CUDAAPI_H
 #define CK_LIB_RUNTIME_CUDAAPI_H
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
 namespace ckrt::cuda {
 
 using Handle = void *;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value;
+  char rest[60] = {};
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid, block;
+  unsigned sharedBytes;
+  Handle stream;
+  LaunchAttribute *attributes;
+  unsigned numAttributes;
+};
 
 /// X(name, parameters). All return an error code. Enumerations are ints, and
 /// handles and device addresses `void *`.
@@ -39,8 +54,7 @@ using Handle = void *;
   X(cuModuleGetFunction, (Handle *, Handle, const char *))                     \
   X(cuModuleGetGlobal_v2, (void **, size_t *, Handle, const char *))           \
   X(cuFuncSetAttribute, (Handle, int, int))                                    \
-  X(cuLaunchKernel, (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, \
-                     unsigned, unsigned, Handle, void **, void **))            \
+  X(cuLaunchKernelEx, (const void *, Handle, void **, void **))                \
   X(cuPointerGetAttribute, (void *, int, void *))                              \
   X(cuMemAlloc_v2, (void **, size_t))                                          \
   X(cuMemFree_v2, (void *))                                                    \
@@ -69,6 +83,7 @@ constexpr int attributeMajor = 75, attributeMinor = 76;
 constexpr int attributePageableMemoryAccess = 88;
 constexpr int pointerOnDevice = 3;
 constexpr int functionMaxDynamicShared = 8;
+constexpr int launchProgrammatic = 6;
 constexpr int jitErrorLog = 5, jitErrorLogSize = 6;
 /// Tensor maps move bits, so these types serve for all of their size.
 constexpr int mapUint8 = 0, mapUint16 = 1, mapUint32 = 2;

@@ -77,13 +77,15 @@ public:
   CKStatus encode(const TensorMap &map, void *address, const uint64_t *extents,
                   const uint64_t *strides, std::byte *bytes) override;
 
-  CKStatus launch(Handle kernel, Extents grid, Extents block,
-                  uint32_t sharedBytes, Arguments arguments,
-                  Handle stream) override {
+  CKStatus launch(Handle kernel, const Launch &launch, Extents grid,
+                  Arguments arguments, Handle stream) override {
+    cuda::LaunchAttribute overlap = {cuda::launchProgrammatic, 1};
+    cuda::LaunchConfig config = {
+        grid,   launch.block, launch.sharedBytes,
+        stream, &overlap,     /*numAttributes=*/launch.isDependent};
     return onDevice([&] {
-      return CK_CALL(cuLaunchKernel, kernel, grid[0], grid[1], grid[2],
-                     block[0], block[1], block[2], sharedBytes, stream,
-                     arguments.starts, nullptr);
+      return CK_CALL(cuLaunchKernelEx, &config, kernel, arguments.starts,
+                     nullptr);
     });
   }
 

@@ -56,9 +56,8 @@ public:
     return fail(CKStatusUnsupported, "HIP has no tensor maps");
   }
 
-  CKStatus launch(Handle kernel, Extents grid, Extents block,
-                  uint32_t sharedBytes, Arguments arguments,
-                  Handle stream) override {
+  CKStatus launch(Handle kernel, const Launch &launch, Extents grid,
+                  Arguments arguments, Handle stream) override {
     size_t size = arguments.bytes.size();
     // NOLINTBEGIN(performance-no-int-to-ptr): HIP's markers are such pointers.
     void *extra[] = {reinterpret_cast<void *>(hip::BufferPointer),
@@ -68,8 +67,8 @@ public:
     // NOLINTEND(performance-no-int-to-ptr)
     return onDevice([&] {
       return CK_CALL(hipModuleLaunchKernel, kernel, grid[0], grid[1], grid[2],
-                     block[0], block[1], block[2], sharedBytes, stream, nullptr,
-                     extra);
+                     launch.block[0], launch.block[1], launch.block[2],
+                     launch.sharedBytes, stream, nullptr, extra);
     });
   }
 

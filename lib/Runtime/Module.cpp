@@ -165,8 +165,8 @@ CKStatus Module::launch(const Function &function,
     Device::Extents grid;
     for (int axis = 0; axis < 3; ++axis)
       grid[axis] = call[launch.grid[axis]];
-    return device.launch(kernels[launch.kernel], grid, launch.block,
-                         launch.sharedBytes, {{buffer, size}, starts}, stream);
+    return device.launch(kernels[launch.kernel], launch, grid,
+                         {{buffer, size}, starts}, stream);
   };
   for (const Launch &launch : function.launches)
     if (CKStatus status = call.runs(launch) ? submit(launch) : CKStatusSuccess)

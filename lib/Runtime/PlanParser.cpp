@@ -334,6 +334,8 @@ static Launch readLaunch(const Node &node, const Function &function,
     launch.sharedBytes = node["shared"].getInteger(0, INT32_MAX);
   launch.hasAtomics =
       !node["atomics"].isNull() && node["atomics"].getInteger(0, 1);
+  launch.isDependent =
+      !node["dependent"].isNull() && node["dependent"].getInteger(0, 1);
   size_t size = 0;
   for (const Node &item : node["arguments"].getItems()) {
     if (launch.arguments.empty() && item["kind"].getString() == "tensor_map") {

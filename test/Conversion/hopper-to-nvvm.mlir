@@ -12,6 +12,7 @@
 //         NVVM: nvvm.mbarrier.init
 //         NVVM: nvvm.fence.proxy
 //         NVVM: nvvm.barrier id = %{{.*}} number_of_threads
+//         NVVM: nvvm.griddepcontrol wait
 //         NVVM: nvvm.mbarrier.expect_tx
 //         NVVM: nvvm.cp.async.bulk.tensor.shared.cluster.global
 //         NVVM: nvvm.mbarrier.arrive
@@ -20,6 +21,14 @@
 // NVVM-COUNT-2: wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16
 //         NVVM: nvvm.wgmma.commit.group.sync.aligned
 //         NVVM: wgmma.wait_group.sync.aligned 0
+//         NVVM: nvvm.fence.proxy
+//         NVVM: nvvm.elect.sync
+//         NVVM: nvvm.cp.async.bulk.tensor.global.shared.cta
+//         NVVM: nvvm.cp.async.bulk.commit.group
+//         NVVM: nvvm.cp.async.bulk.wait_group 0 {read}
+//         NVVM: mapa.shared::cluster
+//         NVVM: nvvm.cluster.arrive
+//         NVVM: nvvm.cluster.wait
 module attributes {ck.target = "sm_90a"} {
   func.func @step(%map: !ck_plan.tensor_map, %n: index, %on: i1, %i: i32, %zero: f32) {
     ck_plan.kernel when %on grid(%n, %n, %n) threads 128 {
@@ -33,6 +42,10 @@ module attributes {ck.target = "sm_90a"} {
       %acc = ck_wave.map() : () -> !acc { ck_wave.yield %zero : f32 }
       %0 = ck_wave.wgmma "wgmma_k16"(f16, f16) %shared, (%shared) [%i], %acc {overwrites, transposed} : !shared, (!shared), !acc
       %1 = ck_wave.wgmma_wait leaving 0(%0 : !acc) -> !acc
+      ck_wave.tma_store %shared[%i] to %map[%i, %i] : !shared
+      ck_wave.tma_store_wait leaving 0
+      ck_wave.mbarrier_arrive %full[%i] if %on of %i : !mbarriers
+      ck_wave.cluster_barrier
     }
     return
   }

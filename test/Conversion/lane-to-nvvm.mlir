@@ -3,16 +3,16 @@
 
 // The first kernel is for aligned buffers, and the second for any others.
 
-//       HOPPER: // ck.plan: {{.*}}"kind":"tensor_map"{{.*}}"shared":{{[0-9]+}}{{.*}}["alignment",0]
+//       HOPPER: // ck.plan: {{.*}}"kind":"tensor_map"{{.*}}"dependent":1{{.*}}"shared":{{[0-9]+}}{{.*}}["alignment",0]
 // HOPPER-LABEL: .entry gemm_0(
 //  HOPPER-NEXT:   .param .align 64 .b8 gemm_0_param_0[128]
 //       HOPPER:   mbarrier.init
 //       HOPPER:   barrier.sync
+//       HOPPER:   griddepcontrol.wait
 //   HOPPER-DAG:   mbarrier.try_wait.parity
 //   HOPPER-DAG:   cp.async.bulk.tensor.2d
 //   HOPPER-DAG:   wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {{.*}}, 1, 1, 1, 0, 1;
-//   HOPPER-DAG:   shfl.sync.bfly
-//   HOPPER-DAG:   st.global.v4.u32
+//   HOPPER-DAG:   cp.async.bulk.tensor.2d.global.shared
 // HOPPER-LABEL: .entry gemm_1(
 //   HOPPER-NOT:   .global.v
 

@@ -245,7 +245,7 @@ def test_tensor_dma(tools, rng, layout, dtype, cluster):
 @pytest.mark.parametrize(
     ("target", "schedule", "message"),
     [
-        ("gfx942", "cluster = [2, 1]", "gfx942 has no tensor DMA"),
+        ("gfx942", "cluster = [2, 1]", "gfx942 has no clusters"),
         ("gfx1250", "cluster = [8, 4]", "a power of two of workgroups up to 16, but this has 32"),
         ("gfx1250", "cluster = [2, 1], grid = persistent", "needs 'grid = tiles'"),
         ("gfx1250", "cluster = [1, 4], tile = [64, 128, 64]", "needs a multiple of 4 tiles"),
@@ -254,3 +254,25 @@ def test_tensor_dma(tools, rng, layout, dtype, cluster):
 def test_a_cluster_that_cannot_be_had(tools, target, schedule, message):
     program = single_product(Gemm(NK, dict.fromkeys("mnk", 256)), *F16, schedule=schedule)
     assert message in tools.ck_run(program, f"--target={target}", status=1).err
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("stored", ["ui4", "i8"])
+def test_weights_bypass_shared_memory(tools, rng, target, stored):
+    problem, program = Gemm(NK, {"m": 5, "n": 72, "k": 640}), Program()
+    a, weights = (
+        program.argument("bf16", (5, 640)),
+        dequantize(program, (72, 640), stored, "bf16", [1, 128]),
+    )
+    schedule = "tile = [16, 64, 128], waves = [1, 2], copy = registers, loaders = 0, prefetch = 2"
+    program.returns(program.product(problem, a, weights, "f32", schedule=schedule))
+    lowered = execute(
+        BUILD / "bin/ck-opt",
+        *(f"--ck-pipeline=target={target}", "--mlir-print-ir-after=convert-kernel-to-wave"),
+        tools.file(program),
+    )
+    assert lowered.err.count("ck_wave.alloc_shared") == 1
+    kinds = ((5, 640), "bf16"), ((72, 640), stored), ((72, 5), "bf16")
+    x, q, scales = inputs = [oracle.random(rng, *kind) for kind in kinds]
+    exact = q.astype(np.float64) * np.repeat(scales.astype(np.float64), 128, 1)
+    assert_is_product(run(tools, program, target, inputs)[0], problem, x, exact.astype(x.dtype))

@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 import pytest
+import shapes
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
+from products import build_fused
 from programs import single_product
 from silicon.operators import list_operators
 
@@ -37,8 +39,25 @@ FAMILIES = {
     "skinny": (single_product(gemm(m=8), *F16, schedule="copy = direct"), "ldmatrix", "ldmatrix"),
     "tf32": (single_product(gemm(), *["f32"] * 3, clauses="compute(tf32)"), "k8", r"wgmma\S*tf32"),
     "i8": (single_product(gemm(), "ui8", "i8", "i32"), r"k32\S*u8\.s8", r"wgmma\S*u8\.s8"),
-    "fp8": (single_product(gemm(), "f8E4M3FN", "f8E5M2", "f16"), "m16n8k16", r"e4m3\.e5m2"),
-    "f64": (single_product(gemm(), *["f64"] * 3), r"fma\.rn\.f64", r"fma\.rn\.f64"),
+    "fp8": (single_product(gemm(), "f8E4M3FN", "f8E5M2", "f16"), "m16n8k16", r"wgmma\S*e4m3\.e5m2"),
+    "f64": (single_product(gemm(), *["f64"] * 3), r"m8n8k4\S*f64", r"m16n8k8\S*f64"),
+    "f32": (single_product(gemm("mk,kn->mn"), *["f32"] * 3), *[r"cp\.async.*fma\.rn\.f32"] * 2),
+    "strict fp8": (
+        single_product(gemm(), "f8E4M3FN", "f8E4M3FN", "f16", clauses="compute(f16)"),
+        *[r"^(?!.*e4m3\.e4m3).*mma\S*f16"] * 2,
+    ),
+    "block scales": (
+        str(shapes.with_block_scales(2048, 2048, 2048, "f8E4M3FN")),
+        "mma",
+        r"wgmma\S*e4m3",
+    ),
+    "i8 by columns": (single_product(gemm("km,kn->mn", *[4096] * 3), *I8), "mma", r"wgmma\S*s8"),
+    "requant": (str(build_fused(gemm(), "i8", "relu")), *[r"cvt\.pack\.sat\.s8"] * 2),
+    # Half-computed elements would spill across the branches around TMA's stores.
+    "gelu": (str(build_fused(gemm(m=256, n=32000), "f16", "fast_gelu")), "ex2", "bulk_group"),
+    # ptxas pairs single narrowings ahead of the wait for wgmma, and then serializes it.
+    "few rows": (single_product(gemm(m=16, n=4096, k=4096), *["bf16"] * 3), "mma", "wgmma"),
+    "i4 to bf16": (str(shapes.with_4_bit_weights(16, 8192, 4096)), "mma", r"lop3.*mul\S*bf16x2"),
     "dp4a": (single_product(gemm(), *I8, schedule="instruction = vector"), "dp4a", "dp4a"),
     "atomics": (
         single_product(gemm(m=64, n=64), *F16, schedule="split_k = 4, atomics = true"),
@@ -94,6 +113,16 @@ def test_family(tools, target, name):
     assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
     # Serialized multiplies and ignored register counts are such warnings.
     assert not re.search(r"warning|\(C75\d\d\)", log)
+
+
+@pytest.mark.parametrize("layout", ["mk,nk->mn", "km,kn->mn"])
+def test_a_cluster_shares_its_loads(tools, layout):
+    program = single_product(gemm(layout), *F16, schedule="cluster = [2, 1], copy = engine")
+    ptx = translate(tools, program, "sm_90a").out
+    assert re.search(r"\.reqnctapercluster 2, 1, 1.*multicast::cluster", ptx, re.S)
+    # A descriptor of wgmma has no room for the rank that a shared address has in a cluster.
+    assert re.search(r"and\.b32.*2621\d\d|bfe\.u32.*4, 14|and\.b32.*16383|and\.b32.*261120", ptx)
+    assemble(tools, ptx, "sm_90a")
 
 
 def test_ptx_carries_its_plan_and_constants(tools):

@@ -62,7 +62,8 @@ int main(int argc, char **argv) {
   }
 
   FailureOr<Reference> reference = Reference::create(
-      function, function.front().getTerminator()->getOperands(), arguments);
+      function, function.front().getTerminator()->getOperands(), arguments,
+      /*target=*/"");
   if (failed(reference))
     return 1;
   for (auto [index, type] : llvm::enumerate(function.getResultTypes()))

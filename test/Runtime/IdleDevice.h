@@ -32,8 +32,7 @@ struct IdleDevice : Device {
     std::fill_n(bytes, TensorMap::size, std::byte());
     return {};
   }
-  CKStatus launch(Handle, Extents, Extents, uint32_t, Arguments,
-                  Handle) override {
+  CKStatus launch(Handle, const Launch &, Extents, Arguments, Handle) override {
     return {};
   }
 

@@ -40,7 +40,7 @@ struct RecordingDevice final : IdleDevice {
     address = memory + 900000;
     return {};
   }
-  CKStatus launch(Handle, Extents extents, Extents, uint32_t, Arguments given,
+  CKStatus launch(Handle, const Launch &, Extents extents, Arguments given,
                   Handle onStream) override {
     std::span<std::byte> bytes = given.bytes;
     if (numLaunches++ == 0) {

@@ -13,6 +13,7 @@ CONSTANTS = {
     "attributePageableMemoryAccess": "CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS",
     "pointerOnDevice": "CU_POINTER_ATTRIBUTE_DEVICE_POINTER",
     "functionMaxDynamicShared": "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
+    "launchProgrammatic": "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION",
     "jitErrorLog": "CU_JIT_ERROR_LOG_BUFFER",
     "jitErrorLogSize": "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES",
     "mapUint8": "CU_TENSOR_MAP_DATA_TYPE_UINT8",
@@ -37,6 +38,10 @@ CK_CUDA_FUNCTIONS(CHECK)
 CK_CUDA_TENSOR_MAP_FUNCTIONS(CHECK)
 
 static_assert(sizeof(CUdeviceptr) == sizeof(void *) && sizeof(CUtensorMap) == 128);
+static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute));
+static_assert(offsetof(LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
+static_assert(offsetof(LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
+static_assert(offsetof(LaunchConfig, numAttributes) == offsetof(CUlaunchConfig, numAttrs));
 static_assert(CU_TENSOR_MAP_SWIZZLE_32B == 1 && CU_TENSOR_MAP_SWIZZLE_128B == 3);
 static_assert(CU_TENSOR_MAP_INTERLEAVE_NONE == 0 && CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE == 0);
 """

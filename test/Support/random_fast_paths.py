@@ -41,11 +41,13 @@ def draw_conv(rng, layouts, groups, channels):
 
 
 class RandomFastPath(RandomProgram):
-    """Narrow groups, channels first, odd sizes, dynamic rows, scales, or clusters."""
+    """Narrow groups, channels first, odd sizes, dynamic rows, scales, weights, or clusters."""
 
     def add_product(self):
         rng = self.rng
         self.kind = pick(rng, ["narrow", "narrow", "channels first", "odd", "rows", "8 bits"])
+        if chance(rng, 0.3):
+            return pick(rng, [self.add_weights, self.add_weights, self.add_large])()
         if self.kind == "8 bits" or (self.kind == "rows" and chance(rng, 0.3)):
             return pick(rng, [self.add_scaled, self.add_scaled, self.add_clustered])()
         if self.kind == "rows":
@@ -82,14 +84,44 @@ class RandomFastPath(RandomProgram):
         self.schedule = ""
         return self.multiply(Gemm(LAYOUTS[0], extents), a, b, dynamic=[0])
 
+    def add_weights(self):
+        """Integers, which lanes dequantize as they load them if no other wave has their rows."""
+        rng, dtype = self.rng, pick(self.rng, ["f16", "bf16"])
+        stored, block = pick(rng, ["i4", "ui4", "ui4", "i8", "ui8"]), pick(rng, [32, 64, 128])
+        m, n = pick(rng, [1, 5, 16, 24, 70]), 2 * random_extent(rng, 100, allow_empty=False)
+        k = block * int(rng.integers(1, 9))
+        fields = [f"waves = [1, {pick(rng, [1, 2, 4])}]", "copy = registers", "loaders = 0"]
+        fields += subset(rng, [f"prefetch = {pick(rng, [1, 2, 3])}", "split_k = 2"], 0.4)
+        self.schedule = ", ".join(fields) if self.attempt == 0 and chance(rng, 0.7) else ""
+        a, q = self.program.argument(dtype, (m, k)), self.program.argument(stored, (n, k))
+        operands = [q, self.program.argument(dtype, (n, k // block))]
+        text = f"ck.dequant {q}, {operands[1]}"
+        if chance(rng, 0.6):
+            kind = pick(rng, [stored, stored, stored[:-1] + "8", "ui8"])
+            operands.append(self.program.argument(kind, (n, k // block)))
+            text += f" zero_point {operands[2]}"
+        text += f" block [1, {block}] : {', '.join(x.type for x in operands)} -> {{type}}"
+        weights = self.program.emit(text, Value("", dtype, (n, k)))
+        return self.multiply(Gemm(LAYOUTS[0], {"m": m, "n": n, "k": k}), a, weights)
+
+    def add_large(self):
+        """Whole tiles and ragged ones of the types that Hopper has paths of their own for."""
+        rng = self.rng
+        dtype = pick(rng, ["f8E4M3FN", "f8E5M2", "bf16", "f32", "f64"])
+        self.schedule = pick(rng, ["", "copy = engine"]) if self.attempt == 0 else ""
+        extents = {side: 16 * int(rng.integers(3, 14)) for side in "mnk"}
+        problem = Gemm(pick(rng, LAYOUTS), extents)
+        operands = [self.program.argument(dtype, shape) for shape in problem.shapes[:2]]
+        return self.multiply(problem, *operands)
+
     def add_clustered(self):
         rng, self.target = self.rng, "gfx1250"
         cluster = pick(rng, [[1, 2], [2, 1], [2, 2], [4, 2]])
-        fields = ["tile = [32, 32, 64]", "copy = engine", f"cluster = {cluster}"]
+        fields = ["tile = [64, 64, 64]", "copy = engine", f"cluster = {cluster}"]
         fields += subset(rng, ["split_k = 2", "band = 4", "buffers = 3"], 0.3)
         # Another target may have been asked for, which has no clusters.
         self.schedule = ", ".join(fields) if self.attempt == 0 else ""
-        m, n = (32 * count * pick(rng, [1, 2, 3]) - pick(rng, [0, 16]) for count in cluster)
+        m, n = (64 * count * pick(rng, [1, 2, 3]) - pick(rng, [0, 16]) for count in cluster)
         problem = Gemm(pick(rng, LAYOUTS[:4]), {"m": m, "n": n, "k": 16 * int(rng.integers(8, 20))})
         dtype = pick(rng, ["f16", "bf16", "f8E4M3FN"])
         operands = [self.program.argument(dtype, shape) for shape in problem.shapes[:2]]
@@ -103,7 +135,7 @@ class RandomFastPath(RandomProgram):
         k = pick(rng, [128, 256, 384, 512, 1024, 160])
         extents = {side: random_extent(rng, 150, allow_empty=False) for side in "mn"}
         if self.schedule and chance(rng, 0.5):
-            self.schedule = f"copy = {'engine' if self.target == 'gfx1250' else 'direct'}"
+            self.schedule = f"copy = {'direct' if self.target == 'gfx950' else 'engine'}"
         operands = []
         for rows in extents.values():
             block = [1 if is_mx else pick(rng, [1, 1, 16, 128]), min(depth, k)]

@@ -52,6 +52,9 @@ struct Instruction {
   InstructionLayout layout;
   /// The cycles for which it occupies a SIMD.
   int cycles;
+  /// Unless 0, its sums keep fewer bits than `accType`, and are added to a true
+  /// accumulator after at most so many values of k.
+  int promotionDepth = 0;
 
   /// Whether a matrix unit runs it, and not the vector ALU.
   bool isMatrix() const {
@@ -59,8 +62,8 @@ struct Instruction {
   }
   /// Whether it takes its operands from shared memory itself.
   bool readsShared() const { return family == Family::Wgmma; }
-  /// Whether lanes load its operands one by one, so that rows and k may be
-  /// permuted freely. NVIDIA's come by ldmatrix or by descriptor.
+  /// Whether rows and k are permuted to suit the lanes' accesses. NVIDIA's
+  /// matrix operands come by ldmatrix or by descriptor, and keep their order.
   bool allowsAnyOrder() const {
     return family != Family::MmaSync && family != Family::Wgmma;
   }

@@ -70,13 +70,23 @@ enum class Feature : uint64_t {
   WavePriority = 1 << 29,
   /// WMMA of 32 to 128 values of k.
   WmmaDeep = 1 << 30,
-  /// `tensor_load_to_lds`, for which a wave waits as for its own copies, and
-  /// which can multicast to a cluster.
+  /// `tensor_load_to_lds`, for which a wave waits as for its own copies.
   TensorDma = 1ULL << 31,
   /// `ds_load_tr16_b128` and `ds_load_tr8_b64`.
   DsLoadTranspose = 1ULL << 32,
   /// A buffer descriptor has a data format, which must be a valid one.
   BufferFormats = 1ULL << 33,
+  /// Clusters of workgroups, to which the copy engine can multicast.
+  Clusters = 1ULL << 34,
+  /// A wave's vector instructions wait for its WMMAs, unless SCHED_MODE says
+  /// otherwise.
+  MatrixStall = 1ULL << 35,
+  /// Programmatic dependent launch: a kernel may start before the last ends.
+  DependentLaunch = 1ULL << 36,
+  /// Arithmetic on pairs of bf16.
+  PackedBf16 = 1ULL << 37,
+  /// `mma.sync` of 16x8x8 on f64.
+  MmaF64 = 1ULL << 38,
 };
 
 constexpr Feature operator|(Feature l, Feature r) {
@@ -97,6 +107,8 @@ struct SharedMemory {
   int banks;
   /// The lanes that a 16-byte read serves together, as masks over 32 lanes.
   ArrayRef<uint32_t> wideReadGroups;
+  /// Whether it serves two such groups at once, if their lanes read in pairs.
+  bool mergesPairs = false;
 };
 
 /// What the cost model knows of a family of chips, in cycles and bytes.
@@ -132,7 +144,6 @@ struct Target {
   Tuning tuning;
 
   static constexpr int kSimdsPerCU = 4;
-  static constexpr int kMaxClusterSize = 16;
   static constexpr int kMaxThreads = 1024;
   /// The widest load or store of one lane.
   static constexpr int kAccessBytes = 16;
@@ -147,6 +158,9 @@ struct Target {
   /// The lanes of the whole chip that finish a vector instruction in a cycle.
   int getVectorRate() const {
     return numCUs * kSimdsPerCU * waveSize / speeds.issueCycles;
+  }
+  int getMaxClusterSize() const {
+    return !has(Feature::Clusters) ? 1 : has(Feature::Tma) ? 8 : 16;
   }
   /// The producer waves that the copy engine has by default. One can run TMA,
   /// but four are needed to hand over registers. Tensor DMA needs none.

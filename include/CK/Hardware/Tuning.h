@@ -31,6 +31,8 @@ struct CostWeights {
   double memory, fills, launch, partialSums;
   /// The cycles that the power limit adds for each cycle of the matrix units.
   double power;
+  /// What is left of a store's time if TMA makes it.
+  double tmaStore = 1;
 };
 
 /// Numbers that steer the choice of a schedule and never affect a result.

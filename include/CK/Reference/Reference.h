@@ -36,15 +36,17 @@ class Reference {
 public:
   /// Prepares to evaluate `values` of a verified func.func, such as those that
   /// it returns. The `arguments` must have the function's types and be in the
-  /// host's memory, which must last. Errors are diagnostics.
+  /// host's memory, which must last. `target` names the chip whose sums the
+  /// bounds allow for. Errors are diagnostics.
   static FailureOr<Reference> create(Operation *function, ValueRange values,
-                                     ArrayRef<CKValue> arguments);
+                                     ArrayRef<CKValue> arguments,
+                                     StringRef target);
 
   /// `index` is a position in `values`.
   ArrayRef<int64_t> getShape(unsigned index) const;
 
-  /// The most terms that any sum of floats has.
-  int64_t getLongestSum() const;
+  /// Whether the bound of some sum could hide a missing term of random data.
+  bool mayHideTerms() const;
 
   /// The elements at the given row-major positions. Thread-safe.
   std::vector<Interval> evaluate(unsigned index,

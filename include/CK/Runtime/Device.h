@@ -58,9 +58,8 @@ public:
   virtual CKStatus encode(const TensorMap &map, void *address,
                           const uint64_t *extents, const uint64_t *strides,
                           std::byte *bytes) = 0;
-  virtual CKStatus launch(Handle kernel, Extents grid, Extents block,
-                          uint32_t sharedBytes, Arguments arguments,
-                          Handle stream) = 0;
+  virtual CKStatus launch(Handle kernel, const Launch &launch, Extents grid,
+                          Arguments arguments, Handle stream) = 0;
 
   /// The rest serves callers whose data is on the host, and uses the default
   /// stream. A copy goes in either direction, after all earlier work.

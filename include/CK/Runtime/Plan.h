@@ -112,6 +112,8 @@ struct Launch {
   uint32_t sharedBytes;
   /// Whether the kernel updates the workspace with atomics.
   bool hasAtomics;
+  /// Whether the kernel itself waits for earlier ones, and so may start early.
+  bool isDependent;
   /// These come before the other arguments.
   std::vector<TensorMap> tensorMaps;
   std::vector<KernelArgument> arguments;

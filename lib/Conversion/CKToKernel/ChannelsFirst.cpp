@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 //
 // Windows over a channels-first image, and the taps of such a filter, leave a
-// tile with loads of single elements. A transposing copy takes wide accesses on
-// both sides, and reads each element once.
+// tile with accesses of single elements. A transposing copy takes wide accesses
+// on both sides, and reads each element once.
 //
 //===----------------------------------------------------------------------===//
 
@@ -75,11 +75,49 @@ static bool paysToCopy(const kernel::KernelSpec &spec, int position,
          2 * bytes / target.memoryBytesPerCycle + target.speeds.launch / 2.0;
 }
 
+/// Fewer channels than this make no wide access, or are a stencil's.
+constexpr int64_t kLeastChannels = 16;
+
+/// `term` with `channels` last, and an image's groups before them.
+static std::string putLast(StringRef term, char channels, ConvRole role) {
+  std::string last(1, channels);
+  if (role != ConvRole::Filter && term.contains('g'))
+    last = 'g' + last;
+  return getOtherLetters(term, last) + last;
+}
+
+/// Copies a tensor into another order of its letters.
+static LogicalResult createCopy(Letters &letters, const Storage &from,
+                                StringRef fromTerm, const Storage &to,
+                                StringRef toTerm) {
+  Letters copy(letters.b);
+  if (failed(copy.bind(toTerm, letters.getExtents(toTerm))))
+    return failure();
+  for (char letter : toTerm)
+    copy.addAxis(letter, M);
+  copy.spec.inputs = {copy.getAccess(from, fromTerm)};
+  copy.spec.outputs = {copy.getAccess(to, toTerm)};
+  copy.spec.create(letters.b, [](ImplicitLocOpBuilder &, ValueRange elements) {
+    return kernel::Elements(elements);
+  });
+  return success();
+}
+
+/// Whether a filter's gradient has narrow groups, which share an MMA's tile if
+/// they are channels last.
+static bool mergesGroups(ConvOpInterface op, const Letters &letters) {
+  constexpr int64_t kLeast = 4;
+  return op.getRoles()[2] == ConvRole::Filter && letters.isBound('g') &&
+         !letters.getExtent('g').is(1) &&
+         llvm::all_of(StringRef("ck"), [&](char letter) {
+           int64_t count = letters.getExtent(letter).getConstant().value_or(0);
+           return count >= kLeast && count < kLeastChannels;
+         });
+}
+
 LogicalResult KernelConverter::addConvolutionOperand(ConvOpInterface op,
                                                      int position,
                                                      StringRef term) {
-  // Fewer channels than this make no wide load, or are a stencil's.
-  constexpr int64_t kLeastChannels = 16;
   FailureOr<TargetId> id = getTargetId(op);
   if (failed(id))
     return failure();
@@ -95,27 +133,82 @@ LogicalResult KernelConverter::addConvolutionOperand(ConvOpInterface op,
           : 'c';
   char fastest = getFastestLetter(access, term, letters);
   if (fastest == 0 || StringRef("ngck").contains(fastest) ||
-      access.getStoredBytes() < 1 ||
-      letters.getExtent(channels).getConstant().value_or(kLeastChannels) <
-          kLeastChannels ||
-      (role != ConvRole::Filter &&
-       hasWidePixels(op, role, access.getElementBytes(), letters)) ||
-      !paysToCopy(spec, position, storage, *id->target))
+      access.getStoredBytes() < 1)
+    return success();
+  // Both operands of merged groups are copied, or neither.
+  bool merges = mergesGroups(op, letters);
+  if (merges
+          ? !paysToCopy(spec, 1, storages.get(op->getOperand(1)), *id->target)
+          : letters.getExtent(channels).getConstant().value_or(kLeastChannels) <
+                    kLeastChannels ||
+                (role != ConvRole::Filter &&
+                 hasWidePixels(op, role, access.getElementBytes(), letters)) ||
+                !paysToCopy(spec, position, storage, *id->target))
     return success();
 
-  std::string last = getOtherLetters(term, {&channels, 1}) + channels;
+  std::string last = putLast(term, channels, role);
   FailureOr<Storage> packed =
       storages.allocate(access.getElementType(), letters.getExtents(last));
-  Letters copy(b);
-  if (failed(packed) || failed(copy.bind(term, letters.getExtents(term))))
+  if (failed(packed) ||
+      failed(createCopy(letters, storage, term, *packed, last)))
     return failure();
-  for (char letter : last)
-    copy.addAxis(letter, M);
-  copy.spec.inputs = {copy.getAccess(storage, term)};
-  copy.spec.outputs = {copy.getAccess(*packed, last)};
-  copy.spec.create(b, [](ImplicitLocOpBuilder &, ValueRange elements) {
-    return kernel::Elements(elements);
-  });
   access = letters.getAccess(*packed, last);
   return success();
+}
+
+/// Whether the result of `op` takes stores of single elements, and so many that
+/// a copy is faster.
+static bool paysToCopyResult(ConvOpInterface op, const kernel::KernelSpec &spec,
+                             StringRef term, char channels, Letters &letters,
+                             const Target &target) {
+  // What such a store takes of a CU, beyond its share of a copy.
+  constexpr double kStoreCycles = 0.6, kUnknownExtent = 64;
+  const kernel::Access &output = spec.getOutput();
+  char fastest = getFastestLetter(output, term, letters);
+  // Elsewhere neighbouring lanes can take neighbouring elements.
+  if (!target.has(Feature::Ldmatrix) || fastest == 0 ||
+      StringRef("ngck").contains(fastest) ||
+      letters.getExtent(channels).getConstant().value_or(0) < kLeastChannels ||
+      llvm::any_of(spec.inputs, [&](const kernel::Access &input) {
+        return input.view.size() == output.view.size();
+      }))
+    return false;
+  double elements = 1;
+  AffineExpr pixels = letters.getExpression(1);
+  for (char letter : term) {
+    Int extent = letters.getExtent(letter);
+    elements *= extent.getConstant().value_or(kUnknownExtent);
+    if (!StringRef("ngck").contains(letter))
+      pixels = pixels * letters.getExpression(extent);
+  }
+  ConvRole role = op.getRoles()[2];
+  bool isWide = role != ConvRole::Filter &&
+                (!kernel::getConstant(pixels) || pixels.isMultipleOf(2)) &&
+                (role == ConvRole::Output ||
+                 llvm::all_of(op.getGeometry().strides, isOneInteger));
+  return !isWide &&
+         elements * kStoreCycles / target.numCUs > target.speeds.launch / 2.0;
+}
+
+LogicalResult
+KernelConverter::storeConvolution(ConvOpInterface op, StringRef term,
+                                  function_ref<void()> createKernel) {
+  ConvRole role = op.getRoles()[2];
+  char channels = role == ConvRole::Output ? 'k' : 'c';
+  if (spec.outputs.size() != 1 || !fused.getConsumers(term).empty() ||
+      spec.getAxes(K).empty() ||
+      !paysToCopyResult(op, spec, term, channels, letters,
+                        *getTargetId(op)->target)) {
+    createKernel();
+    return success();
+  }
+  std::string last = putLast(term, channels, role);
+  FailureOr<Storage> packed = storages.allocate(
+      spec.getOutput().getElementType(), letters.getExtents(last));
+  if (failed(packed))
+    return failure();
+  spec.getOutput() = letters.getAccess(*packed, last);
+  createKernel();
+  return createCopy(letters, *packed, last,
+                    storages.get(fused.getStored(op->getResult(0))), term);
 }

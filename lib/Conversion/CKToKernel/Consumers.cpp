@@ -92,7 +92,7 @@ LogicalResult KernelConverter::finish(
     spec.maxima.push_back({rank, {}});
   }
 
-  spec.create(b, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+  auto buildBody = [&](ImplicitLocOpBuilder &b, ValueRange elements) {
     DenseMap<Value, Value> computed = {
         {product->getResult(0), buildResult(b, elements)}};
     Elements results, ranks;
@@ -118,7 +118,12 @@ LogicalResult KernelConverter::finish(
         results.push_back(computed[tensor]);
     results.append(ranks);
     return results;
-  });
+  };
+  auto createKernel = [&] { spec.create(b, buildBody); };
+  if (auto convolution = dyn_cast<ConvOpInterface>(product); !convolution)
+    createKernel();
+  else if (failed(storeConvolution(convolution, term, createKernel)))
+    return failure();
 
   for (auto [reduction, rank] : llvm::zip_equal(reductions, spec.maxima)) {
     FailureOr<Storage> result = storages.addComputed(

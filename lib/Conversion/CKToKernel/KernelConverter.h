@@ -51,6 +51,10 @@ private:
   /// where that pays.
   LogicalResult addConvolutionOperand(ConvOpInterface op, int position,
                                       StringRef term);
+  /// Calls `createKernel`, for a result that goes by way of such a copy where
+  /// that pays.
+  LogicalResult storeConvolution(ConvOpInterface op, StringRef term,
+                                 function_ref<void()> createKernel);
   LogicalResult bindProduct(ProductOpInterface op);
   LogicalResult addOperands(ProductOpInterface op);
   LogicalResult addZeroPoints(ProductOpInterface op);

@@ -9,7 +9,7 @@ ck_add_mlir_library(CKKernelToWave
   Reduction.cpp
   SharedOperands.cpp
   SimtLoop.cpp
-  TmaLoads.cpp
+  Tma.cpp
   Workgroup.cpp
   ZeroPoints.cpp
   LINK CKKernelScheduling CKLaneDialect)

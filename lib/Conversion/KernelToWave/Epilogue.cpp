@@ -7,6 +7,7 @@
 
 #include "Generators.h"
 #include "Mmas.h"
+#include "Tma.h"
 
 #include "CK/Dialect/Wave/IR/Shuffles.h"
 
@@ -57,7 +58,8 @@ static void storeMaximum(Workgroup &workgroup, Value maximum,
 }
 
 void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
-                         int fastSide, Block &epilogue, bool mayShuffle) {
+                         int fastSide, Block &epilogue, bool mayShuffle,
+                         std::optional<SharedLayout> resultBuffers) {
   // Inputs are loaded together so that their latencies overlap, but in slices
   // where they would not fit beside the accumulators.
   constexpr int kInputRegisters = 48;
@@ -76,13 +78,21 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
           kSectorBytes;
 
   int side = 1 - fastSide, most = countSlices(layout, side, 1), slices = 1;
-  if (mayShuffle && most == 1) {
+  std::optional<TmaResults> tma;
+  if (resultBuffers)
+    tma.emplace(workgroup, *resultBuffers);
+  if (tma || (mayShuffle && most == 1)) {
     side = fastSide;
-    most = countSlices(layout, side, kLanesPerRow * width);
+    most = countSlices(layout, side,
+                       tma ? resultBuffers->panel : kLanesPerRow * width);
   }
   while (slices < most &&
          (most % slices || bytes / 4 > slices * kInputRegisters))
     ++slices;
+  // TMA's stores split the code into blocks, and what is half computed for a
+  // later panel would spill.
+  int together = tma ? most / slices : 1;
+  slices *= together;
 
   Layout sliceLayout = layout.slice(side, slices);
   int extent = sliceLayout.getShape()[side];
@@ -90,7 +100,14 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
   Elements maxima(spec.maxima.size());
   if (acc)
     acc = workgroup.clearOutsideGroup(acc);
+  SmallVector<SmallVector<Value>> inputs(slices);
   for (int slice : llvm::seq(slices)) {
+    for (int next :
+         llvm::seq(slice, slice % together ? slice : slice + together)) {
+      workgroup.origin[side] = start + next * extent;
+      for (const Access &input : spec.inputs)
+        inputs[next].push_back(workgroup.loadCompact(input, sliceLayout));
+    }
     Point offset = {0, 0};
     offset[side] = slice * extent;
     workgroup.origin[side] = start + offset[side];
@@ -101,18 +118,22 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
                           : SliceOp::create(workgroup.b,
                                             sliceLayout.getType(spec.accType),
                                             acc, offset));
-    for (const Access &input : spec.inputs)
-      tiles.push_back(workgroup.loadCompact(input, sliceLayout));
+    tiles.append(inputs[slice]);
     auto results = llvm::map_to_vector(
         epilogue.getTerminator()->getOperands(), [&](Value wanted) {
           return workgroup.mapSlice(epilogue, wanted, epilogue.getArguments(),
                                     tiles, sliceLayout);
         });
     for (auto [result, to] :
-         llvm::zip(ArrayRef(results).drop_back(maxima.size()), spec.outputs))
-      workgroup.store(
-          shuffles ? widenRuns(workgroup.b, result, fastSide, width) : result,
-          to, {}, spec.isAtomic ? std::optional(FoldKind::Sum) : std::nullopt);
+         llvm::zip(ArrayRef(results).drop_back(maxima.size()), spec.outputs)) {
+      if (tma)
+        tma->store(result);
+      else
+        workgroup.store(
+            shuffles ? widenRuns(workgroup.b, result, fastSide, width) : result,
+            to, {},
+            spec.isAtomic ? std::optional(FoldKind::Sum) : std::nullopt);
+    }
     for (auto [result, maximum] :
          llvm::zip_equal(ArrayRef(results).take_back(maxima.size()), maxima))
       raise(workgroup, maximum, result);

@@ -43,9 +43,11 @@ void buildReduction(Workgroup &workgroup, const Layout &layout, Block &body,
                     ArrayRef<unsigned> streamed = {});
 
 /// Runs `epilogue` on `acc`, which may be null, and stores the result. If it
-/// `mayShuffle`, lanes trade results until their stores are wide.
+/// `mayShuffle`, lanes trade results until their stores are wide. With
+/// `resultBuffers`, TMA stores them instead.
 void buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
-                   int fastSide, Block &epilogue, bool mayShuffle = false);
+                   int fastSide, Block &epilogue, bool mayShuffle = false,
+                   std::optional<SharedLayout> resultBuffers = {});
 
 } // namespace mlir::ck::wave
 

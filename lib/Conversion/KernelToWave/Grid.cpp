@@ -191,9 +191,9 @@ LogicalResult Grid::build(ImplicitLocOpBuilder &host, const KernelSpec &spec,
   Int size = tiles, steps, share;
   if (kind == GridKind::Persistent) {
     Int numCUs(host, plan::ComputeUnitsOp::create(host));
-    size = min(
-        tiles,
-        max(numCUs * shape.workgroupsPerCU / max(splits * shape.parts, 1), 1));
+    int cluster = spec.schedule.getClusterSize();
+    Int slots = numCUs * shape.workgroupsPerCU / max(splits * shape.parts, 1);
+    size = min(tiles, max(slots / cluster, 1) * cluster);
   } else if (kind == GridKind::StreamK) {
     steps = max(spec.evaluate(host, spec.countSteps()), 1);
     share = getStreamShare(tiles, steps,

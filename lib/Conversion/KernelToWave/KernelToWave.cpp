@@ -85,10 +85,13 @@ static LogicalResult buildMatmulKernel(ImplicitLocOpBuilder &b,
   const Instruction &instruction = mma->instruction;
   return Grid::build(b, spec, target, shape, [&](Grid &grid) {
     buildMatmul(grid, *tiling, [&](Value acc) {
-      buildEpilogue(grid.workgroup, acc, tiling->layouts.acc, mma->fastSide,
-                    epilogue,
-                    /*mayShuffle=*/!instruction.allowsAnyOrder());
+      buildEpilogue(
+          grid.workgroup, acc, tiling->layouts.acc, mma->fastSide, epilogue,
+          /*mayShuffle=*/!instruction.allowsAnyOrder(), tiling->resultBuffers);
     });
+    // Shared memory must last until TMA has read it.
+    if (tiling->resultBuffers)
+      TmaStoreWaitOp::create(grid.workgroup.b, 0);
   });
 }
 

@@ -43,7 +43,7 @@ static Value scaleSums(Workgroup &workgroup, Value sums, Value acc,
     tiles.back().getDefiningOp<LoadOp>().setAhead(!step.empty());
   }
   size_t scales = tiles.size() - 1;
-  if (scales == 0)
+  if (scales == 0 && !acc)
     return sums;
   if (acc)
     tiles.push_back(acc);
@@ -54,6 +54,8 @@ static Value scaleSums(Workgroup &workgroup, Value sums, Value acc,
           own = convertElement(b, own, own.getType(), b.getF32Type());
           scale = scale ? arith::MulFOp::create(b, scale, own) : own;
         }
+        if (!scale)
+          return arith::AddFOp::create(b, x[0], x.back());
         if (!acc)
           return arith::MulFOp::create(b, x[0], scale);
         return math::FmaOp::create(b, x[0], scale, x.back());
@@ -66,21 +68,20 @@ static void multiply(Workgroup &workgroup, const MatmulTiling &tiling,
                      SharedOperands &operands, const Step &step,
                      MutableArrayRef<Value> accs) {
   ImplicitLocOpBuilder &b = workgroup.b;
-  if (tiling.mma.instruction.readsShared()) {
-    accs[0] = multiplyStep(workgroup, tiling, operands.shared, accs[0]);
-    return;
-  }
-  if (tiling.mma.scaleBlock != 0) {
+  if (tiling.mma.hasPartialSums()) {
     Value sums = multiplyStep(workgroup, tiling, operands.shared, nullptr);
     accs[0] = scaleSums(workgroup, sums, accs[0], step);
+    return;
+  }
+  if (tiling.mma.instruction.readsShared()) {
+    accs[0] = multiplyStep(workgroup, tiling, operands.shared, accs[0]);
     return;
   }
   for (int slice : llvm::seq(tiling.tile[2] / tiling.sliceDepth)) {
     SmallVector<Value, 2> scales = operands.loadScales(step, slice);
     Tiles tiles;
     for (int operand : {0, 1})
-      tiles[operand] = readSlice(workgroup, tiling, operand,
-                                 operands.shared[operand], slice);
+      tiles[operand] = operands.readSlice(operand, step, slice);
     Value *acc = accs.begin();
     *acc = multiplySlices(b, tiling, tiles, *acc, scales);
     for (int operand : {0, 1}) {

@@ -36,10 +36,6 @@ Value multiplyStep(TileBuilder &builder, const kernel::MatmulTiling &tiling,
                    Tiles shared, Value acc,
                    function_ref<Value(int)> getHeld = {});
 
-/// Starts the TMA loads of operand `number` of the workgroup's matmul.
-void copyByTma(Workgroup &workgroup, int number, const Step &step,
-               Value shared);
-
 /// Says which waves of `kernel` only load, if any do.
 void setRoles(plan::KernelOp kernel, const kernel::MatmulTiling &tiling,
               int consumerRegisters = 0, int producerRegisters = 0);

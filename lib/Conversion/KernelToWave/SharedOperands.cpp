@@ -8,6 +8,7 @@
 #include "SharedOperands.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "Tma.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -19,9 +20,10 @@ SharedOperands::SharedOperands(Workgroup &workgroup, const MatmulTiling &tiling)
     : zeroPoints(workgroup, tiling), workgroup(workgroup), b(workgroup.b),
       spec(workgroup.spec), tiling(tiling) {
   for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2))
-    shared[operand] =
-        workgroup.allocate(getBufferType(tiling, operand, workgroup.target),
-                           tiling.sharedAlignment);
+    if (!tiling.paths[operand].bypasses)
+      shared[operand] =
+          workgroup.allocate(getBufferType(tiling, operand, workgroup.target),
+                             tiling.sharedAlignment);
   if (tiling.mma.scaling != MmaConfig::Scaling::Instruction)
     return;
   inBlocks = countInBlocks(spec, tiling.mma.instruction.getScaleBlock());
@@ -70,21 +72,21 @@ Value SharedOperands::convert(int operand, Value tile) {
     return tile;
   // That is all that is left of a prologue whose scale goes to the sums.
   if (tiling.mma.scaling == MmaConfig::Scaling::Sums)
-    return workgroup.map(tile, tiling.paths[operand].load,
+    return workgroup.map(tile, Layout(tile.getType()),
                          [](ImplicitLocOpBuilder &b, ValueRange x) -> Value {
                            return RecodeOp::create(b, x[0]);
                          });
-  return workgroup.map(tile, tiling.paths[operand].load,
-                       [&](ImplicitLocOpBuilder &b, ValueRange x) {
-                         return convertElement(
-                             b, convertElement(b, x[0], stored, rounded),
-                             rounded, taken);
-                       });
+  return workgroup.map(
+      tile, Layout(tile.getType()), [&](ImplicitLocOpBuilder &b, ValueRange x) {
+        return convertElement(b, convertElement(b, x[0], stored, rounded),
+                              rounded, taken);
+      });
 }
 
 void SharedOperands::stage(const Step &step) {
   for (int operand : llvm::seq<int>(spec.holdsFirstOperand(), 2))
-    stage(operand, step);
+    if (!tiling.paths[operand].bypasses)
+      stage(operand, step);
   for (auto [operand, path] : llvm::enumerate(tiling.scalePaths))
     if (path)
       workgroup.copy(spec.prologues[operand].inputs[0].source,
@@ -96,7 +98,8 @@ void SharedOperands::stage(int operand, const Step &step, Int enabled) {
   const MatmulTiling::OperandPath &path = tiling.paths[operand];
   const Access &access = spec.operands[operand];
   if (path.goesByTma())
-    return copyByTma(workgroup, operand, step, shared[operand]);
+    return copyByTma(workgroup, operand, step, shared[operand],
+                     getSharers(operand));
   if (path.mode)
     return workgroup.copy(access.source, workgroup.locate(access, step),
                           path.load, shared[operand], *path.mode, /*enabled=*/1,
@@ -113,6 +116,24 @@ void SharedOperands::stage(int operand, const Step &step, Int enabled) {
     tile = convert(operand, zeroPoints.prepare(operand, tile, step));
     StoreSharedOp::create(b, tile, shared[operand], workgroup.getFirstBuffer());
   });
+}
+
+Value SharedOperands::readSlice(int operand, const Step &step, int slice) {
+  const MatmulTiling::OperandPath &path = tiling.paths[operand];
+  if (!path.bypasses)
+    return wave::readSlice(workgroup, tiling, operand, shared[operand], slice);
+  Step start = step;
+  start.back() = start.back() + slice * tiling.sliceDepth;
+  SmallVector<Value> tiles = {
+      workgroup.load(spec.operands[operand], path.load, start)};
+  for (const Access &input : spec.prologues[operand].inputs)
+    tiles.push_back(workgroup.loadCompact(input, path.load, start));
+  for (Value tile : tiles)
+    if (auto load = tile.getDefiningOp<LoadOp>())
+      load.setAhead(true);
+  return convert(operand,
+                 workgroup.applyPrologue(
+                     operand, tiles, tiling.layouts.operands[operand], start));
 }
 
 SmallVector<Value, 2> SharedOperands::loadScales(const Step &step, int slice) {

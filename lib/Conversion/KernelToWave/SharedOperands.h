@@ -23,6 +23,8 @@ public:
   /// The same for one operand, which is loaded only if `enabled`.
   void stage(int operand, const Step &step, Int enabled = 1);
 
+  /// A slice of an operand, from shared memory or past it.
+  Value readSlice(int operand, const Step &step, int slice);
   /// The block scales of a slice, if the instruction takes any.
   SmallVector<Value, 2> loadScales(const Step &step, int slice);
 

@@ -121,7 +121,8 @@ static LogicalResult checkInstructions(Operation *module,
     } else if (auto barrier = dyn_cast<wave::BarrierOp>(op)) {
       exists = target.has(Feature::Tma) ||
                (!barrier.getThreads() && !barrier.getProxyFence());
-    } else if (isa<wave::TmaLoadOp, wave::MbarrierInitOp,
+    } else if (isa<wave::TmaLoadOp, wave::TmaStoreOp, wave::TmaStoreWaitOp,
+                   wave::ClusterBarrierOp, wave::MbarrierInitOp,
                    wave::MbarrierArriveOp, wave::MbarrierWaitOp,
                    wave::SetMaxRegistersOp>(op)) {
       if (auto tma = dyn_cast<wave::TmaLoadOp>(op); tma && !tma.getMbarriers())

@@ -67,7 +67,7 @@ static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
         kernel, StringAttr::get(kernel.getContext(), threads + "," + threads));
   }
 
-  if (target.has(Feature::WmmaDeep))
+  if (target.has(Feature::MatrixStall))
     disableMatrixStall(kernel);
   auto count = dyn_cast_if_present<IntegerAttr>(
       kernel->removeAttr(plan::KernelOp::kAccumulatorsAttrName));
@@ -80,7 +80,7 @@ static void describeKernel(gpu::GPUFuncOp kernel, const Target &target) {
   if (target.registers.accumulation != 0 && target.registers.isUnified)
     attributes.push_back(b.getStrArrayAttr(
         {"amdgpu-agpr-alloc", std::to_string(count ? count.getInt() : 0)}));
-  if (target.has(Feature::TensorDma))
+  if (target.has(Feature::Clusters))
     attributes.push_back(b.getStrArrayAttr(
         {"amdgpu-cluster-dims",
          cluster ? std::to_string(cluster.getInt()) + ",1,1" : "0,0,0"}));

@@ -27,13 +27,17 @@ namespace mlir::ck {
 using namespace mlir;
 using namespace mlir::ck;
 
-/// Says how many registers a kernel may have, and that tensor maps are
-/// parameters which TMA reads where they are.
+/// Says how many registers a kernel may have, how large its clusters are, and
+/// that tensor maps are parameters which TMA reads where they are.
 static void describeKernel(LLVM::LLVMFuncOp kernel) {
   constexpr int kMapBytes = 128, kMapAlignment = 64;
   Builder b(kernel);
   if (Attribute count = kernel->removeAttr(plan::KernelOp::kRegistersAttrName))
     kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(), count);
+  if (auto size = dyn_cast_if_present<IntegerAttr>(
+          kernel->removeAttr(plan::KernelOp::kClusterAttrName)))
+    kernel->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
+                    b.getDenseI32ArrayAttr({int32_t(size.getInt()), 1, 1}));
   for (auto [number, type] : llvm::enumerate(kernel.getArgumentTypes())) {
     if (kernel.isExternal() || type != b.getType<LLVM::LLVMPointerType>())
       continue;
@@ -44,6 +48,13 @@ static void describeKernel(LLVM::LLVMFuncOp kernel) {
                       b.getI64IntegerAttr(kMapAlignment));
     kernel.setArgAttr(number, NVVM::NVVMDialect::getGridConstantAttrName(),
                       b.getUnitAttr());
+    // The first copy would otherwise wait for its map.
+    auto entry = OpBuilder::atBlockBegin(&kernel.front());
+
+    NVVM::PrefetchOp::create(entry, kernel.getLoc(), /*cacheLevel=*/nullptr,
+                             /*evictPriority=*/nullptr,
+                             kernel.getArgument(number),
+                             /*predicate=*/nullptr, /*tensormap=*/true);
   }
 }
 
@@ -80,6 +91,9 @@ struct ConvertLaneToNVVM
       return signalPassFailure();
     if (!id->target->has(Feature::Ptx))
       return;
+    if (id->target->has(Feature::DependentLaunch))
+      for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+        nvidia::waitForEarlierKernels(kernel);
     if (failed(selectInstructions(module, *id->target)))
       return signalPassFailure();
 

@@ -45,14 +45,12 @@ static Value createPolynomial(ImplicitLocOpBuilder &b, Value x,
 }
 
 /// The hardware's `ex2`, which is good to 2 units in the last place. NVVM has
-/// no op for it.
+/// no op for it. Inline assembly would stay behind where its users sink into a
+/// branch, and spill.
 static Value createEx2(ImplicitLocOpBuilder &b, Value x) {
-  Ptx ptx(b);
-  ptx.addResults(x.getType(), 1);
-  return ptx
-      .emit("ex2.approx.ftz.f32 $0, " + ptx.add(x) + ";",
-            /*hasSideEffects=*/false)
-      .front();
+  return LLVM::CallIntrinsicOp::create(
+             b, x.getType(), b.getStringAttr("llvm.nvvm.ex2.approx.ftz"), x)
+      .getResult(0);
 }
 
 /// Splits x log2(e) into an exponent and a rest that is small and nearly exact.

@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -113,14 +114,50 @@ static void lowerTmaLoad(ImplicitLocOpBuilder &b, wave::TmaLoadOp op,
   Int offset = Int(b, adaptor.getNumber()) *
                    wave::SharedLayout(op.getShared().getType()).getBytes() +
                op.getOffset();
+  if (adaptor.getShift())
+    offset = offset + Int(b, adaptor.getShift());
+  Value to = addBytes(b, adaptor.getShared(), offset.get(b, i32)), mask;
+  if (adaptor.getMulticast()) {
+    to = LLVM::AddrSpaceCastOp::create(
+        b,
+        b.getType<LLVM::LLVMPointerType>(
+            unsigned(NVVM::NVVMMemorySpace::SharedCluster)),
+        to);
+    mask = Int(b, adaptor.getMulticast()).get(b, b.getI16Type());
+  }
   NVVM::MBarrierExpectTxOp::create(b, mbarrier, Int(op.getBytes()).get(b, i32));
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-      b, addBytes(b, adaptor.getShared(), offset.get(b, i32)), adaptor.getMap(),
-      adaptor.getCoordinates(), mbarrier, adaptor.getTaps(),
-      /*multicastMask=*/nullptr, /*l2CacheHint=*/nullptr,
+      b, to, adaptor.getMap(), adaptor.getCoordinates(), mbarrier,
+      adaptor.getTaps(), mask, /*l2CacheHint=*/nullptr,
       op.getTaps().empty() ? NVVM::TMALoadMode::TILE
                            : NVVM::TMALoadMode::IM2COL,
-      /*isCTAOnly=*/true, /*group=*/nullptr, /*predicate=*/nullptr);
+      /*isCTAOnly=*/!mask, /*group=*/nullptr, /*predicate=*/nullptr);
+}
+
+static void synchronizeLanes(ImplicitLocOpBuilder &b) {
+  NVVM::SyncWarpOp::create(b, Int(-1).get(b, b.getI32Type()));
+}
+
+static void lowerTmaStore(ImplicitLocOpBuilder &b, wave::TmaStoreOp,
+                          wave::TmaStoreOp::Adaptor adaptor) {
+  createProxyFence(b);
+  synchronizeLanes(b);
+  auto guard = scf::IfOp::create(
+      b, NVVM::ElectSyncOp::create(b, b.getI1Type(), /*membermask=*/Value()));
+  b.setInsertionPointToStart(guard.thenBlock());
+  NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+      b, adaptor.getMap(),
+      addBytes(b, adaptor.getShared(), adaptor.getOffset()),
+      adaptor.getCoordinates(), /*l2CacheHint=*/nullptr,
+      NVVM::TMAStoreMode::TILE, /*predicate=*/nullptr);
+  NVVM::CpAsyncBulkCommitGroupOp::create(b);
+}
+
+static void lowerTmaStoreWait(ImplicitLocOpBuilder &b, wave::TmaStoreWaitOp op,
+                              wave::TmaStoreWaitOp::Adaptor) {
+  NVVM::CpAsyncBulkWaitGroupOp::create(b, op.getPendingAttr(),
+                                       /*read=*/b.getUnitAttr());
+  synchronizeLanes(b);
 }
 
 static Value lowerAlloc(ImplicitLocOpBuilder &b, wave::AllocSharedOp op,
@@ -171,6 +208,8 @@ void nvidia::populateMemoryPatterns(const TypeConverter &types,
   addLowering(types, patterns, lowerStore);
   addLowering(types, patterns, lowerCopy);
   addLowering(types, patterns, lowerTmaLoad);
+  addLowering(types, patterns, lowerTmaStore);
+  addLowering(types, patterns, lowerTmaStoreWait);
   addLowering(types, patterns, lowerAlloc);
   addLowering(types, patterns, lowerRead);
 }

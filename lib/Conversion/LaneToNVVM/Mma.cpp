@@ -31,16 +31,36 @@ static NVVM::MMATypes getPtxType(Type type) {
       .Case([](FloatTF32Type) { return tf32; })
       .Case([](Float8E4M3FNType) { return e4m3; })
       .Case([](Float8E5M2Type) { return e5m2; })
+      .Case([](Float64Type) { return f64; })
       .Default(f32);
 }
 
 static StringRef getName(Type type) { return stringifyEnum(getPtxType(type)); }
+
+/// For the types that NVVM's op lacks.
+static SmallVector<Value> spellMma(ImplicitLocOpBuilder &b,
+                                   const Instruction &instruction,
+                                   ValueRange rows, ValueRange columns,
+                                   ValueRange accs) {
+  Ptx ptx(b);
+  std::string d = ptx.addUpdated(accs);
+  std::string left = ptx.addList(rows), right = ptx.addList(columns);
+  return ptx.emit(
+      llvm::formatv("mma.sync.aligned.m{0}n8k{1}.row.col.{2}.{3}.{4}.{2} {5}, "
+                    "{6}, {7}, {5};",
+                    instruction.getColumns(), instruction.getDepth(),
+                    getName(instruction.accType), getName(instruction.bType),
+                    getName(instruction.aType), d, left, right),
+      /*hasSideEffects=*/false);
+}
 
 /// Our 16x16 instruction is two of `mma.sync`'s 16x8, with A and B swapped.
 static Value createMma(ImplicitLocOpBuilder &b, const Instruction &instruction,
                        Value x, Value y, Value acc) {
   constexpr int kItems = 4;
   auto getWords = [&](Value packed) {
+    if (instruction.aType.isF64())
+      return split(b, packed);
     SmallVector<Value> words =
         split(b, createBitcast(b, getRawType(packed.getType()), packed));
     if (instruction.aType.isF16())
@@ -50,21 +70,14 @@ static Value createMma(ImplicitLocOpBuilder &b, const Instruction &instruction,
   };
   SmallVector<Value> columns = getWords(x), rows = getWords(y);
   SmallVector<Value> accs = split(b, acc), results;
+  if (columns.size() == 1)
+    return join(b, acc.getType(),
+                spellMma(b, instruction, rows, columns, accs));
   for (int half : {0, 1}) {
-    // NVVM's op takes no 8-bit floats.
-    if (instruction.aType.isFloat(8)) {
-      Ptx ptx(b);
-      std::string d =
-          ptx.addUpdated(ArrayRef(accs).slice(kItems * half, kItems));
-      std::string left = ptx.addList(rows);
-      std::string right = ptx.addList({columns[half], columns[half + 2]});
-      results.append(
-          ptx.emit(llvm::formatv(
-                       "mma.sync.aligned.m16n8k32.row.col.f32.{0}.{1}.f32 {2}, "
-                       "{3}, {4}, {2};",
-                       getName(instruction.bType), getName(instruction.aType),
-                       d, left, right),
-                   /*hasSideEffects=*/false));
+    if (instruction.aType.isFloat(8) || instruction.aType.isF64()) {
+      results.append(spellMma(b, instruction, rows,
+                              {columns[half], columns[half + 2]},
+                              ArrayRef(accs).slice(kItems * half, kItems)));
       continue;
     }
     Value sums = NVVM::MmaOp::create(
@@ -115,8 +128,10 @@ static Value createDescriptor(ImplicitLocOpBuilder &b, wave::SharedType type,
   int64_t panels = layout.fastSide == 1 ? 1 : row * layout.shape[1] / 16;
   int64_t groups = 8 * row / 16;
   uint64_t swizzle = 8 - llvm::Log2_32(row);
+  // In a cluster, an address has the workgroup's rank in its high bits.
+  constexpr int kAddressMask = (1 << 18) - 1;
   Int start(b, LLVM::PtrToIntOp::create(b, b.getI32Type(), shared));
-  Int address = (start + Int(b, offset)) >> 4;
+  Int address = ((start & kAddressMask) + Int(b, offset)) >> 4;
   Value low = arith::ExtUIOp::create(
       b, b.getI64Type(), (address + (panels << 16)).get(b, b.getI32Type()));
   return (Int(b, low) | int64_t(swizzle << 62 | groups << 32))

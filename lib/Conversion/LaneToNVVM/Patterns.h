@@ -10,6 +10,8 @@
 
 #include "../LaneCommon/LaneCommon.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
 namespace mlir::ck::nvidia {
 
 /// Global and shared memory, and TMA.
@@ -19,6 +21,13 @@ void populateMemoryPatterns(const TypeConverter &types,
 /// Barriers, mbarriers and waits.
 void populateSynchronizationPatterns(const TypeConverter &types,
                                      RewritePatternSet &patterns);
+
+/// Lets TMA and the matrix units see what lanes wrote.
+void createProxyFence(ImplicitLocOpBuilder &b);
+
+/// Has `kernel` wait for earlier ones before it first touches global memory, so
+/// that it may be launched while they still run.
+void waitForEarlierKernels(gpu::GPUFuncOp kernel);
 
 /// MMA instructions of all kinds.
 void populateInstructionPatterns(const TypeConverter &types,

@@ -16,8 +16,7 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::nvidia;
 
-/// Lets TMA and the matrix units see what lanes wrote.
-static void createProxyFence(ImplicitLocOpBuilder &b) {
+void nvidia::createProxyFence(ImplicitLocOpBuilder &b) {
   NVVM::FenceProxyOp::create(
       b, NVVM::ProxyKind::async_shared,
       b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
@@ -36,6 +35,33 @@ static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp op,
   }
   // Unlike NVVM's `bar.sync`, this one lets warps meet from different places.
   Ptx(b).emit("barrier.sync 0;");
+}
+
+static void lowerClusterBarrier(ImplicitLocOpBuilder &b, wave::ClusterBarrierOp,
+                                wave::ClusterBarrierOp::Adaptor) {
+  NVVM::ClusterArriveOp::create(b, /*aligned=*/nullptr);
+  NVVM::ClusterWaitOp::create(b, /*aligned=*/nullptr);
+}
+
+void nvidia::waitForEarlierKernels(gpu::GPUFuncOp kernel) {
+  auto touchesMemory = [](Operation &outer) {
+    return outer.hasTrait<OpTrait::IsTerminator>() ||
+           outer
+               .walk([](Operation *op) {
+                 return llvm::any_of(op->getOperandTypes(),
+                                     llvm::IsaPred<plan::BufferType,
+                                                   plan::TensorMapType>)
+                            ? WalkResult::interrupt()
+                            : WalkResult::advance();
+               })
+               .wasInterrupted();
+  };
+  auto b = ImplicitLocOpBuilder::atBlockBegin(kernel.getLoc(), &kernel.front());
+  b.setInsertionPoint(&*llvm::find_if(kernel.front(), touchesMemory));
+  // It does not release the next kernel early. That would scatter the next
+  // one's workgroups over whichever SMs came free, and cost up to half as much
+  // again.
+  NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
 }
 
 static void lowerAsyncWait(ImplicitLocOpBuilder &b, wave::AsyncWaitOp op,
@@ -66,6 +92,15 @@ static void lowerArrive(ImplicitLocOpBuilder &b, wave::MbarrierArriveOp op,
   Value mbarrier = getMbarrier(b, adaptor);
   auto guard = scf::IfOp::create(b, adaptor.getEnabled());
   b.setInsertionPointToStart(guard.thenBlock());
+  if (adaptor.getRank()) {
+    Ptx ptx(b);
+    std::string own =
+        ptx.add(LLVM::PtrToIntOp::create(b, b.getI32Type(), mbarrier));
+    ptx.emit("{ .reg .b32 other; mapa.shared::cluster.u32 other, " + own +
+             ", " + ptx.add(adaptor.getRank()) +
+             "; mbarrier.arrive.shared::cluster.b64 _, [other]; }");
+    return;
+  }
   if (op.getAfterCopies())
     NVVM::CpAsyncMBarrierArriveOp::create(b, mbarrier, /*noinc=*/true);
   else
@@ -119,6 +154,7 @@ static Value lowerOptBarrier(ImplicitLocOpBuilder &b, lane::OptBarrierOp op,
 void nvidia::populateSynchronizationPatterns(const TypeConverter &types,
                                              RewritePatternSet &patterns) {
   addLowering(types, patterns, lowerBarrier);
+  addLowering(types, patterns, lowerClusterBarrier);
   addLowering(types, patterns, lowerAsyncWait);
   addLowering(types, patterns, lowerInit);
   addLowering(types, patterns, lowerArrive);

@@ -7,6 +7,7 @@
 
 #include "Lowering.h"
 
+#include "../KernelToWave/Tma.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 

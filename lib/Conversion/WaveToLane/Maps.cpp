@@ -7,6 +7,7 @@
 
 #include "Maps.h"
 
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
@@ -29,6 +30,7 @@ public:
 
   void buildElements();
   void buildPairs();
+  void buildDequantization(const Dequantization &code);
   void buildRecoding();
 
   Registers result;
@@ -43,7 +45,16 @@ private:
   void buildLoop(int first, int count);
   static constexpr int kElementsInLoop = 2;
   Value toPair(Value word);
-  Value convertPair(Registers &input, int number, bool isSigned);
+  Value toPair(Int word) { return toPair(word.get(b, b.getI32Type())); }
+  /// Two integers as floats, which are too large by a pair of `biases`.
+  struct Biased {
+    Value floats, biases;
+  };
+  Biased convertWithBias(Registers &input, int number, bool isSigned);
+  Value convertPair(Registers &input, int number, bool isSigned) {
+    auto [floats, biases] = convertWithBias(input, number, isSigned);
+    return arith::SubFOp::create(b, floats, biases);
+  }
   Value buildPair(int number);
 
   ImplicitLocOpBuilder &b;
@@ -151,18 +162,26 @@ static Value joinWord(ImplicitLocOpBuilder &b, Value parts) {
 }
 
 Value LaneMap::toPair(Value word) {
-  return splitWord(b, word, 2, b.getF16Type());
+  return splitWord(b, word, 2, result.elementType);
 }
 
 /// Puts each integer in the fraction of the power of two whose bits there count
-/// whole numbers, and subtracts that power.
-Value LaneMap::convertPair(Registers &input, int number, bool isSigned) {
-  constexpr int kByte = 8, kBytes = 4, kHalf = 16, kFraction = 10,
-                kExponentOf1024 = 25;
+/// whole numbers.
+LaneMap::Biased LaneMap::convertWithBias(Registers &input, int number,
+                                         bool isSigned) {
+  constexpr int kByte = 8, kBytes = 4, kHalf = 16;
+  constexpr int64_t kBoth = 1 << kHalf | 1;
   Type i32 = b.getI32Type();
+  const llvm::fltSemantics &format =
+      cast<FloatType>(result.elementType).getFloatSemantics();
+  int fraction = APFloat::semanticsPrecision(format) - 1;
+  int wholeExponent = APFloat::semanticsMaxExponent(format) + fraction;
   int bits = input.elementType.getIntOrFloatBitWidth();
+  // bf16 has no room for a byte's top bit, which goes to the bias instead.
+  bool splitsTop = bits > fraction;
   // With its sign flipped, a signed integer is unsigned and this much more.
-  int64_t sign = isSigned ? 1 << (bits - 1) : 0, ones = llvm::maxUIntN(bits);
+  int64_t top = 1 << (bits - 1), ones = llvm::maxUIntN(bits);
+  int64_t sign = isSigned != splitsTop ? top : 0;
 
   std::array<Value, 2> words;
   SmallVector<int64_t, kBytes> picks(kBytes);
@@ -170,18 +189,58 @@ Value LaneMap::convertPair(Registers &input, int number, bool isSigned) {
   for (int half : {0, 1}) {
     auto [word, first] = input.getWord(getSource(input, number + half));
     Int flipped = Int(b, word).castTo(i32) ^ UINT32_MAX / ones * sign;
+    int shift = first % kByte;
+    if (shift + bits > fraction)
+      flipped = flipped >> std::exchange(shift, 0);
     words[half] = splitWord(b, flipped.get(b, i32), kBytes, b.getI8Type());
     picks[2 * half] = picks[2 * half + 1] = half * kBytes + first / kByte;
-    int shift = first % kByte;
-    mask |= ones << (half * kHalf + shift);
+    mask |= (splitsTop ? top - 1 : ones) << (half * kHalf + shift);
     signs |= sign << (half * kHalf + shift);
-    powers |= (kExponentOf1024 - shift) << (half * kHalf + kFraction);
+    powers |= (wholeExponent - shift) << (half * kHalf + fraction);
   }
   Int placed(
       b, joinWord(b, vector::ShuffleOp::create(b, words[0], words[1], picks)));
-  return arith::SubFOp::create(b,
-                               toPair(((placed & mask) | powers).get(b, i32)),
-                               toPair(Int(powers | signs).get(b, i32)));
+  Value floats = toPair((placed & mask) | powers);
+  if (!splitsTop)
+    return {floats, toPair(Int(powers | signs))};
+  // That bit doubles the power of two, or if it was flipped takes it away.
+  Value biases = toPair((placed & top * kBoth) | powers);
+  if (!isSigned)
+    biases = arith::SubFOp::create(b, biases, toPair(Int(powers)));
+  return {floats, biases};
+}
+
+void LaneMap::buildDequantization(const Dequantization &code) {
+  auto convert = [&](Dequantization::Integer integer, int number) {
+    return convertWithBias(inputs[integer.argument.getArgNumber()], number,
+                           integer.isSigned);
+  };
+  Registers &scales = inputs[code.scale.getArgNumber()];
+  for (int number = 0; number < result.layout.getRegisterCount(); number += 2) {
+    auto [weights, biases] = convert(code.weight, number);
+    Value zeroPoints;
+    if (code.zeroPoint) {
+      Biased own = convert(*code.zeroPoint, number);
+      zeroPoints = arith::SubFOp::create(b, own.floats, own.biases);
+    }
+    if (code.incrementsZeroPoint)
+      zeroPoints = arith::AddFOp::create(
+          b, zeroPoints,
+          toPair(
+              createPackedSplat(b, createFloat(b, result.elementType, 1), 2)));
+    // One sum of a bias and a zero point serves many weights, if it is exact.
+    if (zeroPoints && (result.elementType.isF16() ||
+                       (code.weight.argument.getType().isInteger(4) &&
+                        code.zeroPoint->argument.getType().isInteger(4))))
+      biases = arith::AddFOp::create(b, biases, std::exchange(zeroPoints, {}));
+    weights = arith::SubFOp::create(b, weights, biases);
+    if (zeroPoints)
+      weights = arith::SubFOp::create(b, weights, zeroPoints);
+    Value scale = toPair(scales.gather(
+        {getSource(scales, number), getSource(scales, number + 1)}));
+    result.scatter({number, number + 1},
+                   joinWord(b, arith::MulFOp::create(b, weights, scale)));
+  }
 }
 
 Value LaneMap::buildPair(int number) {
@@ -226,9 +285,15 @@ void LaneMap::buildPairs() {
 SmallVector<Value> wave::unrollMap(ImplicitLocOpBuilder &b, wave::MapOp op,
                                    ArrayRef<ValueRange> fragments) {
   LaneMap map(b, op, fragments);
+  bool hasPairs = map.result.layout.fragment % 2 == 0;
+  std::optional<Dequantization> code = Dequantization::match(*op.getBody());
   if (onlyRecodes(*op.getBody()))
     map.buildRecoding();
-  else if (map.result.layout.fragment % 2 == 0 && runsInPairs(*op.getBody()))
+  else if (hasPairs && code &&
+           (map.result.elementType.isF16() ||
+            getTargetId(op)->target->has(Feature::PackedBf16)))
+    map.buildDequantization(*code);
+  else if (hasPairs && runsInPairs(*op.getBody()))
     map.buildPairs();
   else
     map.buildElements();

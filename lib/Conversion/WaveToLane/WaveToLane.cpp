@@ -241,8 +241,10 @@ static Fragments unroll(ImplicitLocOpBuilder &b, MmaOp op,
   // The operand with more fragments is used up one after the other, which frees
   // their registers early. In between, no instruction waits for the last.
   int outer = fragments[1].size() >= fragments[0].size();
-  int depths = llvm::divideCeil(getExtent(layouts[0].sides[1], Digit::Register),
-                                layouts[0].fragment);
+  int depths =
+      layouts[0].getShape()[1] /
+      lookUpInstruction(op, op.getInstruction(), op.getAType(), op.getBType())
+          ->getDepth();
   SmallVector<std::array<int, 4>, 0> order;
   for (int acc : llvm::seq<int>(accs.size())) {
     Point point = accLayout.getPointOfRegister(acc * accLayout.fragment);

@@ -16,7 +16,7 @@ namespace mlir::ck {
 
 /// Older ROCm loads version 5, but only 6 records the size of a cluster.
 inline int getCodeObjectVersion(const Target &target) {
-  return target.has(Feature::TensorDma) ? 600 : 500;
+  return target.has(Feature::Clusters) ? 600 : 500;
 }
 
 /// Links in the math functions that `module` calls, from ROCm's device

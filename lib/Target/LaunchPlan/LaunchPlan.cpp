@@ -13,7 +13,7 @@
 #include "Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -205,6 +205,11 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
   auto stop = [](LLVM::AtomicRMWOp) { return WalkResult::interrupt(); };
   if (kernel && kernel->walk(stop).wasInterrupted())
     launch["atomics"] = 1;
+  auto findWait = [](NVVM::GriddepcontrolOp) {
+    return WalkResult::interrupt();
+  };
+  if (kernel && kernel->walk(findWait).wasInterrupted())
+    launch["dependent"] = 1;
   return launch;
 }
 

@@ -89,6 +89,7 @@ static CodeOrError compile(llvm::Module &module, const Target &target,
     if (!table.isDeclaration())
       table.setLinkage(llvm::GlobalValue::InternalLinkage);
   optimize(module, *machine, [](llvm::Function &function, auto &) {
+    avoidSlowPtx(function);
     avoidPtxasMiscompiles(function);
   });
   for (const StoredPlan::Constant &constant : plan.constants)

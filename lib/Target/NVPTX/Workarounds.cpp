@@ -93,7 +93,8 @@ static Value *keepConversionUnsigned(IRBuilderBase &b, Instruction &user) {
 }
 
 /// Two narrowings to 16 bits become one packed instruction, which loses a mask
-/// that follows the first. One that is packed already is left alone.
+/// that follows the first, and may be placed before the wait for a wgmma. The
+/// upper half of one that is packed already is left alone.
 static Value *narrowPacked(IRBuilderBase &b, Instruction &user) {
   auto readsBits = [](User *reader) {
     return isa<BitCastInst>(reader) ||
@@ -108,7 +109,7 @@ static Value *narrowPacked(IRBuilderBase &b, Instruction &user) {
                                       ? Intrinsic::nvvm_ff2f16x2_rn
                                       : Intrinsic::nvvm_ff2bf16x2_rn,
                                   {user.getOperand(0), user.getOperand(0)});
-  return b.CreateExtractElement(pair, uint64_t(0));
+  return b.CreateExtractElement(pair, 1);
 }
 
 /// `minnum(x, 1)` and a maximum with 0 after it become a saturation, which

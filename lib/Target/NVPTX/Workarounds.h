@@ -12,6 +12,9 @@
 
 namespace mlir::ck {
 
+/// Rewrites code for which PTX has a shorter form than LLVM selects.
+void avoidSlowPtx(llvm::Function &function);
+
 /// Rewrites optimized code that ptxas, and so the driver, would compile
 /// wrongly. docs/llvm-faults.md lists the faults.
 void avoidPtxasMiscompiles(llvm::Function &function);

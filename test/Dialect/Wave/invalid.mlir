@@ -24,6 +24,24 @@ func.func @taps(%map: !ck_plan.tensor_map, %shared: !shared, %full: !mbarriers, 
 
 // -----
 
+!shared = !ck_wave.shared<64 by 64, f16, buffers 2, fast 1, panel 64, swizzle [0, 0, 0, 0, 0, 0, 0, 16, 32, 64]>
+func.func @rank(%map: !ck_plan.tensor_map, %shared: !shared, %i: i32) {
+  // expected-error @+1 {{takes 1 to 5 coordinates, but has 6}}
+  ck_wave.tma_store %shared[%i] to %map[%i, %i, %i, %i, %i, %i] : !shared
+  return
+}
+
+// -----
+
+!mbarriers = !ck_wave.shared<4 by 1, i64, buffers 1, fast 1, panel 1>
+func.func @remote(%full: !mbarriers, %i: i32, %on: i1) {
+  // expected-error @+1 {{cannot wait for copies at another workgroup's mbarrier}}
+  ck_wave.mbarrier_arrive %full[%i] if %on of %i {after_copies} : !mbarriers
+  return
+}
+
+// -----
+
 !shared = !ck_wave.shared<64 by 64, f16, buffers 1, fast 1, panel 64>
 !acc = tensor<64x64xf32, #ck_wave.layout<[thread 8:4, register 2:2, thread 4:32], [register 2:1, thread 4:1, register 8:4], fragment 4>>
 module attributes {ck.target = "sm_90a"} {

@@ -33,6 +33,11 @@ func.func @shared_memory(%buffer: !ck_plan.buffer<f16>, %on: i1, %i: i32) {
 //       CHECK: ck_wave.wgmma "wgmma_k16"(f16, f16) %arg1,
 //       CHECK: ck_wave.wgmma_wait leaving 0(%0 :
 //       CHECK: ck_wave.mbarrier_arrive %arg2[%arg3] if %arg4
+//       CHECK: ck_wave.cluster_barrier
+//       CHECK: ck_wave.tma_load {{.*}} multicast %arg3 shift %arg3
+//       CHECK: ck_wave.mbarrier_arrive %arg2[%arg3] if %arg4 of %arg3
+//       CHECK: ck_wave.tma_store %arg1[%arg3] to %arg0[%arg3, %arg3]
+//       CHECK: ck_wave.tma_store_wait leaving 1
 module attributes {ck.target = "sm_90a"} {
   func.func @hopper(%map: !ck_plan.tensor_map, %shared: !shared, %full: !mbarriers, %i: i32, %on: i1, %acc: !acc) {
     ck_wave.set_max_registers 232 {takes}
@@ -42,6 +47,11 @@ module attributes {ck.target = "sm_90a"} {
     %0 = ck_wave.wgmma "wgmma_k16"(f16, f16) %shared, (%shared) [%i], %acc {transposed} : !shared, (!shared), !acc
     %1 = ck_wave.wgmma_wait leaving 0(%0 : !acc) -> !acc
     ck_wave.mbarrier_arrive %full[%i] if %on : !mbarriers
+    ck_wave.cluster_barrier
+    ck_wave.tma_load %map[%i, %i] to %shared[%i, 0] {bytes = 8192 : i32} : !shared mbarriers %full : !mbarriers multicast %i shift %i
+    ck_wave.mbarrier_arrive %full[%i] if %on of %i : !mbarriers
+    ck_wave.tma_store %shared[%i] to %map[%i, %i] : !shared
+    ck_wave.tma_store_wait leaving 1
     return
   }
 }

@@ -58,11 +58,27 @@ static Value divideByCount(ImplicitLocOpBuilder &b, Value total, Value count) {
       arith::MaxNumFOp::create(b, count, createFloat(b, count.getType(), 1)));
 }
 
+/// The same for a `part` of the count. Such whole numbers need none of a
+/// division's scaling: one correction of an estimate makes it exact where it
+/// can be.
+static Value getShare(ImplicitLocOpBuilder &b, Value part, Value count) {
+  if (!count.getType().isF32())
+    return divideByCount(b, part, count);
+  Value one = createFloat(b, count.getType(), 1);
+  count = arith::MaxNumFOp::create(b, count, one);
+  Value inverse = arith::DivFOp::create(
+      b, one, count, arith::FastMathFlags::afn | arith::FastMathFlags::arcp);
+  Value share = arith::MulFOp::create(b, part, inverse);
+  Value rest =
+      math::FmaOp::create(b, arith::NegFOp::create(b, share), count, part);
+  return math::FmaOp::create(b, rest, inverse, share);
+}
+
 /// Chan, Golub and LeVeque's update, which subtracts no large squares.
 static Elements mergeMoments(ImplicitLocOpBuilder &b, ValueRange l,
                              ValueRange r) {
   Value count = arith::AddFOp::create(b, l[0], r[0]);
-  Value share = divideByCount(b, r[0], count);
+  Value share = getShare(b, r[0], count);
   Value gap = arith::SubFOp::create(b, r[1], l[1]);
   // In this order, an empty state adds 0 however large the gap is.
   Value weighted =

@@ -45,6 +45,7 @@ static void readOwn(KernelSpec &spec, kernel::ReduceOp op) {
 
 static void readOwn(KernelSpec &spec, MatmulOp op) {
   spec.opKind = OpKind::Matmul;
+  spec.allowsPromotion = true;
   spec.operands = toAccesses({op.getLhs(), op.getRhs()});
   spec.computeTypes = {op.getLhsType(), op.getRhsType()};
   spec.accType = op.getAccType();

@@ -40,7 +40,8 @@ public:
          std::string &complaint)
       : spec(spec), target(target), fixed(fixed), size(size),
         maySplit(maySplit), limit(limit), complaint(complaint),
-        accesses(spec, target), model(target, size, accesses) {}
+        accesses(spec, target), model(target, size, accesses),
+        limits(spec, target, accesses) {}
 
   SmallVector<Candidate, 0> run();
 
@@ -64,6 +65,7 @@ private:
   std::string &complaint;
   MatmulAccesses accesses;
   CostModel model;
+  Limits limits;
   size_t count = 0;
   /// A heap, with the worst on top.
   SmallVector<Candidate, 0> best;
@@ -92,7 +94,9 @@ SmallVector<int> Search::getSizes(int side, int waves,
   if (mma.instruction.isMatrix())
     unit = std::max(unit, 16 * waves);
   // Odd sizes pay where they fit a problem, and lose where it is not known.
-  bool takesAny = size.isStatic && mma.instruction.isMatrix();
+  // They would also cross the blocks that share a scale.
+  bool takesAny = size.isStatic && mma.instruction.isMatrix() &&
+                  (mma.scaleBlock == 0 || !mma.isWarpSpecialized);
   double extent = side == 0 ? size.m : size.n, fewest = INFINITY;
   SmallVector<int> sizes;
   for (int tile = unit; tile <= kMaxChosenTile;
@@ -260,6 +264,17 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
                         complaint.empty() ? Complaint(keepFirst) : Complaint());
   if (!tiling)
     return false;
+  // In a shallow step, lanes that bypass shared memory would take short runs.
+  bool bypasses = false;
+  for (auto [path, access] :
+       llvm::zip_equal(tiling->paths, accesses.operands)) {
+    bypasses |= path.bypasses;
+    if (path.bypasses && fixed.tile.empty() && schedule.tile[2] < size.k &&
+        getExtent(path.load.sides[1], Digit::Register) * access.storedBytes <
+            Target::kAccessBytes &&
+        !best.empty())
+      return true;
+  }
   Occupancy occupancy(*tiling, target);
   Point tile = {schedule.tile[0], schedule.tile[1]};
   if (!fixed.band)
@@ -286,7 +301,7 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
     if (!isGood())
       return;
     if (!overshoot)
-      overshoot = getOvershoot(spec, *tiling, target);
+      overshoot = limits.getOvershoot(*tiling);
     candidate.overshoot = *overshoot;
     if (!isGood())
       return;
@@ -311,8 +326,12 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
   if (!maySplit || grid == GridKind::StreamK)
     return true;
   // Only splits that just fill a round are worth their second launch.
+  // Lanes that load their own operand hide its latency behind other waves.
+  SmallVector<double, 4> shares = {0.5, 1, 2};
+  if (bypasses && occupancy.workgroups > 2)
+    shares.append({double(occupancy.workgroups), 2.0 * occupancy.workgroups});
   int last = 1;
-  for (double share : {0.5, 1.0, 2.0}) {
+  for (double share : shares) {
     int splits = std::min<double>(
         {kMaxSplits, share * target.numCUs / tiles, steps / kMinStepsPerSplit});
     if (splits > last)
@@ -320,7 +339,8 @@ bool Search::tryGrids(Schedule schedule, const MmaConfig &mma) {
   }
   // Stream-K's loop over tiles keeps more values alive.
   constexpr int kStreamRegisters = 32;
-  if (!fixed.grid && fixed.getClusterSize() == 1 && tiles < 2 * target.numCUs &&
+  if (!fixed.grid && !bypasses && fixed.getClusterSize() == 1 &&
+      tiles < 2 * target.numCUs &&
       occupancy.needed + kStreamRegisters <= occupancy.available &&
       steps >= 8 * kMinStepsPerSplit)
     consider(GridKind::StreamK, 1);

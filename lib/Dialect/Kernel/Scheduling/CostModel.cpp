@@ -39,9 +39,23 @@ constexpr double kSharedWriteOverhead = (16 + kDwordBytes) / 16;
 /// dword of 8-bit and of 16-bit elements that is transposed or packed.
 constexpr double kCoordinateInstructions = 2;
 constexpr double kBytePacking = 3, kHalfPacking = 1;
+/// What issuing a wgmma takes, with its descriptors.
+constexpr double kWgmmaIssueCycles = 8;
+/// How much longer than wgmma's rate mma.sync takes on a chip that has both.
+constexpr double kOldMmaCost = 1.5;
+/// The cycles from one of a wave's dequantizing instructions to the next, each
+/// of which waits for a load or for the last.
+constexpr double kDependentCycles = 6;
+/// What TMA takes to fill a cache line's worth beyond a matrix with zeros.
+constexpr double kMissingLineCycles = 7;
 /// What a producer wave takes for a vector instruction, and how many of those
 /// an access is worth.
 constexpr double kProducerCycles = 4, kProducerAccess = 4;
+/// What it is worth in vector instructions to advance the loop and start a
+/// step.
+constexpr double kLoopInstructions = 100;
+/// How much longer vector multiplies take in a wave that is alone on its SIMD.
+constexpr double kLoneWaveStalls = 0.6;
 /// Vector instructions that convert and store an accumulator.
 constexpr double kStoreInstructions = 1.5;
 /// The share of a k step's time in shared memory that precedes the first step.
@@ -111,6 +125,9 @@ double CostModel::estimateRoughly(const MmaConfig &mma, Point tile, Point waves,
   double rounds = std::ceil(tiles / target.numCUs);
   if (maySplit && 2 * tiles <= target.numCUs)
     rounds = kRoughSplitCost / std::floor(target.numCUs / tiles);
+  // Beside vector multiplies, adding up stream-K's parts costs little.
+  else if (maySplit && !mma.instruction.isMatrix() && rounds <= 2)
+    rounds = tiles / target.numCUs;
   double bytes = plan::getStorageBytes(mma.instruction.aType);
   double group = mma.instruction.getWaves();
   double multiply = double(tile[0]) * tile[1] / mma.instruction.getRate() /
@@ -132,6 +149,10 @@ struct StepCost {
   /// Of one wave on its SIMD: multiplies, other arithmetic, and issuing
   /// accesses.
   double multiply = 0, vector = 0, issue = 0;
+  /// Arithmetic on each element of an operand, which no multiply hides.
+  double dequantize = 0;
+  /// What the wave waits besides, in which others can run.
+  double stalls = 0;
   double shared = 0, cache = 0;
 };
 } // namespace
@@ -144,7 +165,10 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
   double waves = double(tiling.threads) / target.waveSize;
   double pass = speeds.issueCycles;
   multiply = double(tileM) * tileN * tileK / instruction.getRate() / waves;
-  if (tiling.mma.scaleBlock != 0)
+  if (instruction.family == Instruction::Family::MmaSync &&
+      target.has(Feature::WarpgroupMma) && !instruction.accType.isF64())
+    multiply *= kOldMmaCost;
+  if (tiling.mma.hasPartialSums())
     vector += pass * tiling.layouts.acc.getRegisterCount();
 
   for (auto [i, path] : llvm::enumerate(tiling.paths)) {
@@ -159,8 +183,8 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
                     getExtent(tiling.layouts.acc.sides[fast], Digit::Register);
       shared += double(tileM) * tileN * tileK * bytes /
                 (int(i) == fast ? columns : rows) / speeds.sharedReads;
-      issue = double(tileK) / instruction.getDepth();
-    } else {
+      issue = kWgmmaIssueCycles * tileK / instruction.getDepth();
+    } else if (!path.bypasses) {
       const Layout &layout = tiling.layouts.operands[i];
       double laneBytes =
           double(layout.getRegisterCount()) * bytes * tileK / tiling.sliceDepth;
@@ -186,12 +210,22 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
                    speeds.cacheReads;
     if (path.copy == CopyKind::Engine) {
       cache += fetch;
-      if (path.mode)
+      if (path.mode) {
         shared += rows * tileK * bytes / speeds.sharedWrites;
+        continue;
+      }
+      // In a single round, the tiles at the edge end last.
+      double extent = i == 0 ? size.m : size.n;
+      double count = std::ceil(extent / tiling.tile[i]);
+      cache += kMissingLineCycles * (count * tiling.tile[i] - extent) * tileK *
+               bytes / kLineBytes /
+               (size.countTiles(tileM, tileN) <= target.numCUs ? 1 : count);
       continue;
     }
     const Layout &load = path.load;
-    double loads = double(load.getRegisterCount()) / load.fragment;
+    double elements = load.getRegisterCount() *
+                      (path.bypasses ? tileK / tiling.sliceDepth : 1);
+    double loads = elements / load.fragment;
     double lanes = load.getThreadCount() * loads;
     cache +=
         std::max(fetch, lanes * std::max(load.fragment * stored, kDwordBytes) /
@@ -199,13 +233,13 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
     double arithmetic =
         loads * (access.tracksCoordinates ? kCoordinateInstructions : 0);
     if (!tiling.mma.takesPrologues())
-      arithmetic += load.getRegisterCount() * access.prologueInstructions;
+      arithmetic += elements * access.prologueInstructions;
     // Producers were timed to lose this much in each step that they take
     // through registers.
     constexpr double kStagingInstructions = 230;
     if (tiling.mma.isWarpSpecialized && path.copy == CopyKind::Registers)
       arithmetic += kStagingInstructions;
-    if (path.copy == CopyKind::Registers) {
+    if (path.copy == CopyKind::Registers && !path.bypasses) {
       int width = wave::getSharedAccessBytes(path.shared, load);
       double laneBytes = double(load.getRegisterCount()) * bytes;
       shared += load.getThreadCount() * laneBytes / width *
@@ -218,17 +252,24 @@ StepCost::StepCost(const MatmulTiling &tiling, const Target &target,
                       (bytes == 1   ? kBytePacking
                        : bytes == 2 ? kHalfPacking
                                     : 0);
-    } else {
+    } else if (!path.bypasses) {
       shared += lanes * load.fragment * bytes / speeds.sharedWrites;
     }
     if (tiling.producerThreads == 0) {
       issue += pass * loads;
-      vector += pass * arithmetic;
+      (path.bypasses ? dequantize : vector) += pass * arithmetic;
+      if (path.bypasses)
+        stalls += (kDependentCycles - pass) * arithmetic;
     } else {
       // Producers must keep up.
       cache = std::max(cache, kProducerCycles *
                                   (kProducerAccess * loads + arithmetic));
     }
+  }
+  // Without a matrix unit, multiplies wait for all else that is issued.
+  if (!instruction.isMatrix()) {
+    multiply += std::exchange(issue, 0) + pass * kLoopInstructions;
+    stalls += kLoneWaveStalls * multiply;
   }
 }
 
@@ -246,7 +287,9 @@ Estimate CostModel::estimate(const MatmulTiling &tiling,
       (double(tileM) / beside + double(tileN) / above) / (tileM + tileN);
   double shared = weights.shared * step.shared,
          cache = weights.cache * step.cache * fetched;
-  double work = step.multiply + weights.vector * step.vector;
+  double work = step.multiply +
+                std::max(weights.vector, 1.0) * step.dequantize +
+                weights.vector * step.vector;
 
   // A workgroup's share.
   double tiles = size.countTiles(tileM, tileN),
@@ -263,15 +306,18 @@ Estimate CostModel::estimate(const MatmulTiling &tiling,
     steps = std::ceil(steps / tiling.prefetch) * tiling.prefetch;
 
   // One step of a workgroup that has the CU to itself.
-  double fills =
-      getCacheFills({tileM, tileN}, occupancy.workgroups, *schedule.band);
+  // Stream-K's workgroups are at different places along k, and share nothing.
+  double fills = getCacheFills(
+      {tileM, tileN},
+      schedule.grid == GridKind::StreamK ? 0 : occupancy.workgroups,
+      *schedule.band);
   double misses = std::min(1.0, fills / (tiles * size.countSteps(tileK) *
                                          step.cache * speeds.cacheReads));
   double latency = weights.latency * std::lerp<double>(speeds.cacheLatency,
                                                        speeds.memoryLatency,
                                                        std::sqrt(misses));
   double simd = std::ceil(waves / Target::kSimdsPerCU) * work;
-  double wave = work + weights.issue * step.issue;
+  double wave = work + weights.issue * step.issue + step.stalls;
   double barriers = tiling.buffers == 1 ? 2 : 1;
   double alone =
       isWarpSpecialized || tiling.overlap == OverlapKind::Interleave
@@ -280,9 +326,9 @@ Estimate CostModel::estimate(const MatmulTiling &tiling,
           : blend(weights.plain, {std::max(simd, wave), shared, cache}) +
                 barriers * weights.plainBarrier;
   // Producers write a single buffer in one burst, which multiplies hide only in
-  // part.
+  // part. A wgmma in flight keeps one buffer more from them.
   constexpr double kExposedWrites = 0.3;
-  if (tiling.producerThreads != 0 && tiling.buffers == 1)
+  if (tiling.producerThreads != 0 && tiling.buffers <= 1 + isWarpSpecialized)
     alone += kExposedWrites * tiling.sharedBytes / speeds.sharedWrites;
   alone =
       blend(kLatencySharpness, {alone, (latency + cache) / tiling.prefetch});
@@ -302,6 +348,8 @@ Estimate CostModel::estimate(const MatmulTiling &tiling,
   double store = weights.store * std::min<double>(tileM, size.m) *
                  std::min<double>(tileN, size.n) * elementBytes /
                  (speeds.cacheReads * kCacheWriteRate);
+  if (tiling.resultBuffers)
+    store *= weights.tmaStore;
   double end =
       std::max(weights.loneWave, std::ceil(waves / Target::kSimdsPerCU)) *
           epilogue +

@@ -30,7 +30,8 @@ public:
         Complaint complain)
       : spec(spec), target(target), mma(mma), instruction(mma.instruction),
         accesses(accesses), schedule(schedule), complain(complain),
-        copy(schedule.copy.value_or(CopyKind::Registers)) {}
+        copy(schedule.copy.value_or(CopyKind::Registers)),
+        bypassing(findBypassing()) {}
 
   std::optional<MatmulTiling> run();
 
@@ -55,7 +56,14 @@ private:
   LogicalResult placeOperands(MatmulTiling &tiling, bool mayPad) const;
   /// Has scales copied beside their operands, where there is room.
   void placeScales(MatmulTiling &tiling) const;
+  /// Likewise gives TMA buffers for the results.
+  void placeResults(MatmulTiling &tiling) const;
   void countRegisters(MatmulTiling &tiling) const;
+  /// The operand whose lanes load what they multiply, if any.
+  std::optional<int> findBypassing() const;
+  /// The part of a step's k that is multiplied at a time.
+  int getSliceDepth() const;
+  MmaLayouts getLayouts(int sliceDepth) const;
 
   const KernelSpec &spec;
   const Target &target;
@@ -65,6 +73,7 @@ private:
   const Schedule &schedule;
   Complaint complain;
   CopyKind copy;
+  std::optional<int> bypassing;
 };
 } // namespace
 
@@ -111,6 +120,10 @@ LogicalResult Tiler::checkTile() const {
   if (mma.scaleBlock % tile[2] != 0)
     return fail("the tile's k of {} must divide the scales' block of {}",
                 tile[2], mma.scaleBlock);
+  if (instruction.promotionDepth != 0 && tile[2] > instruction.promotionDepth)
+    return fail("the tile's k of {} must be at most {}, after which the short "
+                "sums of {} move to f32",
+                tile[2], instruction.promotionDepth, instruction.name);
   int64_t sharedBytes = 0;
   for (int side : {0, 1}) {
     if (tile[side] % (waves[side] * mma.getExtent(side)) != 0)
@@ -119,7 +132,7 @@ LogicalResult Tiler::checkTile() const {
           "{} that {} covers",
           "mn"[side], tile[side], waves[side], mma.getExtent(side),
           instruction.name);
-    if (side == 1 || !spec.holdsFirstOperand())
+    if ((side == 1 || !spec.holdsFirstOperand()) && side != bypassing)
       sharedBytes += int64_t(tile[side]) * tile[2] *
                      plan::getStorageBytes(mma.getOperandType(side));
   }
@@ -165,9 +178,21 @@ static bool canShare(const KernelSpec &spec, const MatmulTiling &tiling,
                      int side, int count) {
   AffineExpr tiles = spec.getExtent(side == 0 ? AxisKind::M : AxisKind::N)
                          .ceilDiv(tiling.tile[side]);
-  return count == 1 ||
-         (tiling.paths[1 - side].mode == CopyMode::Boxes && !spec.hasGroups() &&
-          tiles.getLargestKnownDivisor() % count == 0);
+  if (count == 1)
+    return true;
+  // With TMA each workgroup copies some lines, in whole periods of the swizzle.
+  constexpr int kSwizzledLines = 8;
+  const MatmulTiling::OperandPath &path = tiling.paths[1 - side];
+  const Access &operand = spec.operands[1 - side];
+  std::array<AxisKind, 2> sides = spec.getSides(operand);
+  int fast = path.shared.fastSide;
+  bool multicasts =
+      path.goesByTma()
+          ? path.shared.shape[1 - fast] % (count * kSwizzledLines) == 0 &&
+                isMatrix(spec.axes, operand.view, sides[fast], sides[1 - fast])
+          : path.mode == CopyMode::Boxes;
+  return multicasts && !spec.hasGroups() &&
+         tiles.getLargestKnownDivisor() % count == 0;
 }
 
 Point MatmulTiling::chooseCluster(const KernelSpec &spec) const {
@@ -182,14 +207,16 @@ LogicalResult Tiler::checkCluster(const MatmulTiling &tiling) const {
   int64_t size = int64_t(cluster[0]) * cluster[1];
   if (size == 1)
     return success();
-  if (!target.has(Feature::TensorDma))
-    return fail("{} has no tensor DMA for a cluster to share", target.name);
-  if (size > Target::kMaxClusterSize || !llvm::isPowerOf2_64(size))
+  if (!target.has(Feature::Clusters))
+    return fail("{} has no clusters", target.name);
+  if (size > target.getMaxClusterSize() || !llvm::isPowerOf2_64(size))
     return fail("a cluster has a power of two of workgroups up to {}, but this "
                 "has {}",
-                Target::kMaxClusterSize, size);
-  if (schedule.grid.value_or(GridKind::Tiles) != GridKind::Tiles)
-    return fail("a cluster needs 'grid = tiles'");
+                target.getMaxClusterSize(), size);
+  if (schedule.grid == GridKind::StreamK ||
+      (schedule.grid == GridKind::Persistent && !mma.isWarpSpecialized))
+    return fail("a cluster needs 'grid = tiles'{}",
+                mma.isWarpSpecialized ? " or 'grid = persistent'" : "");
   for (int side : {0, 1})
     if (!canShare(spec, tiling, side, cluster[side]))
       return fail("a cluster of {0} along {1} needs a multiple of {0} tiles "
@@ -243,6 +270,24 @@ static Layout getTransposingLayout(Point shape, int threads, int width,
   }
 }
 
+/// The threads of `operand`, with registers that count along k first, as loads
+/// of up to `width` fill them.
+static Layout getBypassLayout(const Layout &operand, int width) {
+  Layout load;
+  int registers = getExtent(operand.sides[1], Digit::Register);
+  load.fragment = std::gcd(registers, width);
+  load.append(1, {Digit::Register, registers, 1});
+  for (Digit digit : operand.sides[1])
+    if (digit.owner == Digit::Thread)
+      load.append(1, digit);
+  for (Digit digit : operand.sides[0]) {
+    if (digit.owner == Digit::Register)
+      digit.stride = std::exchange(registers, registers * digit.size);
+    load.append(0, digit);
+  }
+  return load;
+}
+
 bool Tiler::placeBoxes(MatmulTiling::OperandPath &path, int waves) const {
   SharedLayout shared = path.shared;
   shared.panel = std::gcd(shared.shape[shared.fastSide],
@@ -277,9 +322,18 @@ LogicalResult Tiler::placeOperand(MatmulTiling &tiling, int operand,
           : tiling.buffers;
   path.copy = copy;
   path.mode.reset();
-  path.read = instruction.family == Instruction::Family::MmaSync
+  path.read = instruction.family == Instruction::Family::MmaSync &&
+                      shared.elementBytes <= 4 && !bypassing
                   ? ReadKind::Ldmatrix
                   : ReadKind::Plain;
+  if (operand == bypassing) {
+    path.bypasses = true;
+    path.load =
+        getBypassLayout(tiling.layouts.operands[operand], access.loadWidth);
+    shared.buffers = 0;
+    shared.panel = depth;
+    return success();
+  }
 
   bool copies = copy != CopyKind::Registers;
   const char *name = operand == 0 ? "first" : "second";
@@ -421,6 +475,46 @@ void Tiler::placeScales(MatmulTiling &tiling) const {
   }
 }
 
+/// The scales of operand `side` that a lane needs for its accumulators.
+static int countScales(const KernelSpec &spec, int side, const Layout &acc) {
+  Layout rows = acc.collapse(1 - side);
+  return getCompactLayout(spec, spec.prologues[side].inputs[0],
+                          side == 0 ? rows : rows.transpose())
+      .getRegisterCount();
+}
+
+void Tiler::placeResults(MatmulTiling &tiling) const {
+  constexpr int kShortestPanelBytes = 32;
+  int fast = mma.fastSide;
+  if (!instruction.readsShared() || !accesses.resultSuitsEngine ||
+      accesses.resultSide != fast || schedule.waves[fast] != 1)
+    return;
+  SharedLayout buffers;
+  buffers.elementBytes = spec.getOutput().getElementBytes();
+  buffers.fastSide = fast;
+  buffers.shape[1 - fast] = tiling.tile[1 - fast];
+  buffers.shape[fast] = buffers.panel =
+      std::gcd(tiling.tile[fast], kLineBytes / buffers.elementBytes);
+  if (buffers.getPanelBytes() < kShortestPanelBytes)
+    return;
+  setPanelSwizzle(buffers);
+  int room =
+      std::min(target.shared.bytesPerWorkgroup,
+               target.shared.bytesPerCU / Occupancy(tiling, target).workgroups);
+  int mbarriers = 2 * tiling.buffers * sizeof(uint64_t);
+  for (int count : {2, 1}) {
+    buffers.buffers = count;
+    int64_t bytes =
+        llvm::alignTo(tiling.sharedBytes - mbarriers, tiling.sharedAlignment) +
+        buffers.getAllBytes() + mbarriers;
+    if (bytes <= room) {
+      tiling.sharedBytes = bytes;
+      tiling.resultBuffers = buffers;
+      return;
+    }
+  }
+}
+
 void Tiler::countRegisters(MatmulTiling &tiling) const {
   int overhead = target.tuning.overheadRegisters;
   int accBytes = plan::getStorageBytes(spec.accType);
@@ -431,8 +525,13 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
     if (!spec.zeroPoints.empty() || mma.isFlipped[1 - i])
       tiling.accRegisters +=
           tiling.layouts.acc.broadcast(1 - i).countWords(accBytes);
+    // ptxas makes the fragments of a deep slice as they are needed.
+    constexpr int kOrderedRegisters = 2;
+    int words = tiling.layouts.operands[i].countWords(path.shared.elementBytes);
+    if (bypassing && target.tuning.ordersSharedLoads)
+      words = std::min(words, kOrderedRegisters);
     if (!instruction.readsShared())
-      slice += tiling.layouts.operands[i].countWords(path.shared.elementBytes);
+      slice += words;
     if (path.copy == CopyKind::Engine || (i == 0 && spec.holdsFirstOperand()))
       continue;
     const Layout &load = path.load;
@@ -441,7 +540,9 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
     tiling.loadRegisters += perAccess * load.getRegisterCount() / load.fragment;
     if (path.copy == CopyKind::Direct)
       continue;
-    int loaded = load.countWords(operand.getElementBytes());
+    int loaded = path.bypasses
+                     ? load.getRegisterCount() * operand.getStoredBytes() / 4
+                     : load.countWords(operand.getElementBytes());
     const ScalarRegion &prologue = mma.getPrologue(spec, i);
     for (const Access &input : prologue.inputs) {
       Layout compact = getCompactLayout(spec, input, load);
@@ -453,7 +554,11 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
         accesses.operands[i].fastSide != path.shared.fastSide ||
         operand.getElementType() != mma.getOperandType(i);
     tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
-    stepRegisters += loaded;
+    stepRegisters +=
+        loaded * (path.bypasses ? tiling.tile[2] / tiling.sliceDepth : 1);
+    // This step's elements stay while those of a later one are loaded.
+    if (path.bypasses)
+      tiling.loadRegisters += loaded * tiling.tile[2] / tiling.sliceDepth;
     // ptxas converts much of a step before it writes any.
     if (mma.isWarpSpecialized)
       tiling.loadRegisters += load.countWords(path.shared.elementBytes) / 2;
@@ -469,7 +574,7 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
   tiling.loadRegisters += stepRegisters * tiling.heldSteps;
   // Such a slice's longer operand is used up a fragment at a time, and its
   // partial sums with it.
-  int partialSums = mma.scaleBlock != 0 ? tiling.accRegisters : 0;
+  int partialSums = mma.hasPartialSums() ? tiling.accRegisters : 0;
   if (partialSums != 0 && instruction.allowsAnyOrder()) {
     auto [shorter, longer] =
         std::ranges::minmax({tiling.layouts.operands[0].countWords(1),
@@ -479,11 +584,13 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
     slice = shorter + std::min(longer, fragment);
     partialSums = std::min(partialSums, partialSums * fragment / longer + 8);
   }
+  // Loads that run ahead have registers for this step too.
+  int loadedSteps = 1 + tiling.heldSteps;
   if (mma.scaleBlock != 0)
-    for (int side : {0, 1})
-      partialSums += 2 * tiling.layouts.acc.collapse(1 - side)
-                             .collapse(side, /*onlyRuns=*/true)
-                             .getRegisterCount();
+    for (auto [side, prologue] : llvm::enumerate(spec.prologues))
+      if (prologue.body)
+        partialSums +=
+            loadedSteps * countScales(spec, side, tiling.layouts.acc);
   tiling.readRegisters =
       slice +
       (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);
@@ -495,13 +602,13 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
                             std::min(tiling.buffers, 2);
   tiling.multiplyRegisters =
       overhead + tiling.readRegisters + addresses + partialSums;
-  // A slice's scales, or else this step's, the next one's, and their offsets.
+  // A slice's scales, or else those of whole steps, and their offsets.
   if (mma.scaling == MmaConfig::Scaling::Instruction)
     for (auto [scales, path] :
          llvm::zip_equal(tiling.layouts.scales, tiling.scalePaths))
       tiling.multiplyRegisters +=
           scales.countWords(1) *
-          (path ? 1 : 3 * tiling.tile[2] / tiling.sliceDepth);
+          (path ? 1 : (loadedSteps + 1) * tiling.tile[2] / tiling.sliceDepth);
   if (tiling.producerThreads != 0)
     tiling.loadRegisters += overhead;
 
@@ -519,50 +626,86 @@ bool MatmulTiling::paysWithAgprs(const Target &target) const {
           (file.perSimd / waves > file.ordinary && total > file.ordinary));
 }
 
+std::optional<int> Tiler::findBypassing() const {
+  // Where lanes hold copies, each would compute them too.
+  if (copy != CopyKind::Registers || schedule.loaders > 0 ||
+      !instruction.isMatrix() || mma.takesPrologues() ||
+      instruction.getOperandItems() * target.waveSize >
+          instruction.getRows() * instruction.getDepth())
+    return std::nullopt;
+  for (int operand : {1, 0})
+    if (accesses.operands[operand].mayBypass &&
+        schedule.waves[1 - operand] == 1 &&
+        accesses.operands[1 - operand].fastSide == 1 &&
+        accesses.operands[operand].storedBytes <
+            plan::getStorageBytes(instruction.aType))
+      return operand;
+  return std::nullopt;
+}
+
+int Tiler::getSliceDepth() const {
+  int depth = instruction.getDepth(), whole = schedule.tile[2];
+  if (!instruction.allowsAnyOrder() && !bypassing)
+    return depth;
+  // A partial sum is finished, and its registers free, before the next starts.
+  if (mma.scaleBlock != 0)
+    return whole;
+  // A slice is as deep as one widest access of each lane.
+  int laneBits = getExtent(instruction.layout.k, Digit::Register) * 8 *
+                 plan::getStorageBytes(instruction.aType);
+  if (bypassing)
+    laneBits = getExtent(instruction.layout.k, Digit::Register) * 8 *
+               accesses.operands[*bypassing].storedBytes;
+  return depth * std::gcd(std::max(8 * Target::kAccessBytes / laneBits, 1),
+                          whole / depth);
+}
+
+MmaLayouts Tiler::getLayouts(int sliceDepth) const {
+  Point shape = {schedule.tile[0], schedule.tile[1]};
+  Point waves = {schedule.waves[0], schedule.waves[1]};
+  int fast = mma.fastSide;
+  if (!instruction.allowsAnyOrder()) {
+    MmaLayouts layouts = MmaLayouts::getInOrder(instruction, target.waveSize,
+                                                shape, waves, fast);
+    if (bypassing)
+      layouts.permuteDepth(instruction, sliceDepth);
+    return layouts;
+  }
+  Point runs = {1, 1};
+  runs[fast] = accesses.resultRun;
+  // A transposing read takes neighbouring rows, and only those are in different
+  // banks of a padded tile. A plain read along the rows takes a run of them.
+  if (copy == CopyKind::Engine && accesses.operands[fast].suitsEngine)
+    runs[fast] = 1;
+  for (auto [operand, run] : llvm::zip_equal(accesses.operands, runs))
+    if (operand.fastSide == 0 &&
+        schedule.transposingReads.value_or(copy != CopyKind::Registers))
+      run =
+          mma.getTransposingRead(target) == ReadKind::Plain
+              ? Target::kAccessBytes / plan::getStorageBytes(instruction.aType)
+              : 1;
+  return MmaLayouts::getPermuted(instruction, target.waveSize, shape, waves,
+                                 sliceDepth, fast, runs);
+}
+
 std::optional<MatmulTiling> Tiler::run() {
   if (failed(checkPipeline()) || failed(checkTile()))
     return std::nullopt;
-  ArrayRef<int> tile = schedule.tile;
-  Point shape = {tile[0], tile[1]};
-  Point waves = {schedule.waves[0], schedule.waves[1]};
+  ArrayRef<int> tile = schedule.tile, waves = schedule.waves;
   bool copies = copy != CopyKind::Registers;
-  int fast = mma.fastSide;
-
-  int sliceDepth = instruction.getDepth();
-  if (instruction.allowsAnyOrder()) {
-    // A slice is as deep as one widest read of each lane.
-    int laneBytes = instruction.getOperandItems() *
-                    plan::getStorageBytes(instruction.aType);
-    sliceDepth *= std::gcd(std::max(Target::kAccessBytes / laneBytes, 1),
-                           tile[2] / instruction.getDepth());
-  }
-  // A partial sum is finished, and its registers free, before the next starts.
-  if (mma.scaleBlock != 0 && instruction.allowsAnyOrder())
-    sliceDepth = tile[2];
-  // A transposing read takes neighbouring rows, and only those are in different
-  // banks of a padded tile.
-  bool keepsRows =
-      (accesses.operands[fast].fastSide == 0 &&
-       schedule.transposingReads.value_or(copies)) ||
-      (copy == CopyKind::Engine && accesses.operands[fast].suitsEngine);
+  int sliceDepth = getSliceDepth();
   int prefetch =
       schedule.prefetch.value_or(copies ? schedule.buffers.value_or(2) - 1 : 1);
-  MatmulTiling tiling = {
-      mma,
-      {tile[0], tile[1], tile[2]},
-      waves[0] * waves[1] * target.waveSize,
-      schedule.loaders.value_or(0) * target.waveSize,
-      prefetch,
-      schedule.buffers.value_or(copies ? prefetch + 1 : 1),
-      schedule.overlap.value_or(OverlapKind::None),
-      schedule.readAhead.value_or(false),
-      sliceDepth,
-      instruction.allowsAnyOrder()
-          ? MmaLayouts::getPermuted(instruction, target.waveSize, shape, waves,
-                                    sliceDepth, fast,
-                                    keepsRows ? 1 : accesses.resultRun)
-          : MmaLayouts::getInOrder(instruction, target.waveSize, shape, waves,
-                                   fast)};
+  MatmulTiling tiling = {mma,
+                         {tile[0], tile[1], tile[2]},
+                         waves[0] * waves[1] * target.waveSize,
+                         schedule.loaders.value_or(0) * target.waveSize,
+                         prefetch,
+                         schedule.buffers.value_or(copies ? prefetch + 1 : 1),
+                         schedule.overlap.value_or(OverlapKind::None),
+                         schedule.readAhead.value_or(false),
+                         sliceDepth,
+                         getLayouts(sliceDepth)};
 
   if (mma.scaling == MmaConfig::Scaling::Instruction)
     tiling.layouts.addScales(instruction);
@@ -582,8 +725,10 @@ std::optional<MatmulTiling> Tiler::run() {
   if (copies && mma.scaling == MmaConfig::Scaling::Instruction)
     placeScales(tiling);
   countRegisters(tiling);
+  placeResults(tiling);
   // An accumulator cannot spill while wgmma is under way.
-  if (int needed = tiling.accRegisters + MatmulTiling::kWgmmaExtraRegisters;
+  if (int needed = tiling.accRegisters * (mma.hasPartialSums() ? 2 : 1) +
+                   MatmulTiling::kWgmmaExtraRegisters;
       instruction.readsShared() &&
       needed > Occupancy(tiling, target).available) {
     (void)fail("its waves need {} registers each for {}, which {} lacks",

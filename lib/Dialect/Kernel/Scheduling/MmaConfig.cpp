@@ -53,6 +53,8 @@ selectInstruction(const Target &target, Type aType, Type bType, Type accType,
     if (instruction.accType == accType && isWanted(instruction) &&
         plan::isNibble(instruction.aType) == plan::isNibble(aType) &&
         depth % instruction.getDepth() == 0 &&
+        (instruction.promotionDepth == 0 ||
+         depth <= instruction.promotionDepth) &&
         (!kind ||
          instruction.isMatrix() == (kind == InstructionKind::Matrix)) &&
         takes(target, instruction, instruction.aType, aType) &&
@@ -63,18 +65,24 @@ selectInstruction(const Target &target, Type aType, Type bType, Type accType,
   return best;
 }
 
+constexpr int kSkinny = 32;
+
+static bool isSkinny(const KernelSpec &spec, int side) {
+  return getConstant(spec.getExtent(side ? N : M)).value_or(INT64_MAX) <=
+         kSkinny;
+}
+
 /// Whether the four waves of a group lie along the output's fast side. That
 /// costs wide stores, but a skinny matmul would not fill them otherwise.
 static bool transposesWarpgroups(const KernelSpec &spec,
                                  const Schedule &schedule, int fastSide) {
-  constexpr int kGroup = 4, kSkinny = 32;
+  constexpr int kGroup = 4;
   if (!schedule.waves.empty())
     return schedule.waves[1 - fastSide] % kGroup != 0 &&
            schedule.waves[fastSide] % kGroup == 0;
   if (!schedule.tile.empty())
     return schedule.tile[1 - fastSide] <= kSkinny;
-  return getConstant(spec.getExtent(fastSide ? M : N)).value_or(INT64_MAX) <=
-         kSkinny;
+  return isSkinny(spec, 1 - fastSide);
 }
 
 /// Whether `prologue` is its element times one f8E8M0FNU, in a type that keeps
@@ -159,7 +167,8 @@ Type kernel::getScaledType(const ScalarRegion &prologue) {
 /// the prologues apply.
 static std::optional<MmaConfig> selectScalingSums(const KernelSpec &spec,
                                                   const Target &target,
-                                                  const Schedule &schedule) {
+                                                  const Schedule &schedule,
+                                                  bool readsShared) {
   // Shorter blocks would cost as many vector instructions as the prologues.
   constexpr int64_t kLeastBlock = 64;
   if (!spec.hasPrologue() || spec.isSimt() || spec.isRagged(K))
@@ -182,11 +191,14 @@ static std::optional<MmaConfig> selectScalingSums(const KernelSpec &spec,
     block = std::gcd(block, std::max<int64_t>(shared, 1));
   }
   int fastSide = spec.getFastSide(spec.getOutput());
+  if (readsShared && transposesWarpgroups(spec, schedule, fastSide))
+    fastSide = 1 - fastSide;
   // The instruction must be no deeper than a block.
   std::optional<Instruction> instruction =
       selectInstruction(target, types[fastSide], types[1 - fastSide],
                         spec.accType, schedule, [&](const Instruction &row) {
-                          return isFloat8(row.aType) && !row.readsShared() &&
+                          return isFloat8(row.aType) &&
+                                 row.readsShared() == readsShared &&
                                  block % row.getDepth() == 0;
                         });
   if (!instruction || block % kLeastBlock != 0 ||
@@ -196,7 +208,7 @@ static std::optional<MmaConfig> selectScalingSums(const KernelSpec &spec,
                    fastSide,
                    {},
                    MmaConfig::Scaling::Sums,
-                   /*isWarpSpecialized=*/false,
+                   /*isWarpSpecialized=*/readsShared,
                    block};
 }
 
@@ -248,14 +260,24 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
                                            const Schedule &schedule) {
   if (std::optional<MmaConfig> scaled = selectScaled(spec, target, schedule))
     return scaled;
-  if (std::optional<MmaConfig> scaled =
-          selectScalingSums(spec, target, schedule))
+  bool hasProducers =
+      schedule.loaders > 0 && schedule.copy > CopyKind::Registers;
+  if (auto scaled = selectScalingSums(spec, target, schedule,
+                                      /*readsShared=*/hasProducers &&
+                                          target.has(Feature::WarpgroupMma)))
     return scaled;
   auto selectWith = [&](bool flips,
                         bool readsShared) -> std::optional<MmaConfig> {
     int fastSide = spec.getFastSide(spec.getOutput());
     if (readsShared && spec.firstOperand == KernelSpec::Place::Streamed &&
         transposesWarpgroups(spec, schedule, fastSide))
+      fastSide = 1 - fastSide;
+    // mma.sync wants its larger operand's rows interleaved in registers.
+    // Weights that lanes compute get there for free, and what is read would be
+    // moved.
+    if (!readsShared && target.has(Feature::Ldmatrix) &&
+        spec.prologues[fastSide].body && !spec.prologues[1 - fastSide].body &&
+        isSkinny(spec, 1 - fastSide))
       fastSide = 1 - fastSide;
     // Where stores take single elements, neighbouring lanes should have them.
     if (const Access &output = spec.getOutput();
@@ -269,17 +291,18 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
       types[operand] =
           isFlipped[operand] ? IntegerType::get(spec.context, 8) : type;
     }
-    std::optional<Instruction> instruction =
-        selectInstruction(target, types[fastSide], types[1 - fastSide],
-                          spec.accType, schedule, [&](const Instruction &row) {
-                            return row.readsShared() == readsShared;
-                          });
+    std::optional<Instruction> instruction = selectInstruction(
+        target, types[fastSide], types[1 - fastSide], spec.accType, schedule,
+        [&](const Instruction &row) {
+          return row.readsShared() == readsShared &&
+                 (row.promotionDepth == 0 || spec.allowsPromotion);
+        });
     if (!instruction)
       return std::nullopt;
     return MmaConfig{*instruction, fastSide, isFlipped, Scaling::None,
                      /*isWarpSpecialized=*/readsShared};
   };
-  if (schedule.loaders > 0 && schedule.copy > CopyKind::Registers)
+  if (hasProducers)
     if (auto shared = selectWith(/*flips=*/false, /*readsShared=*/true))
       return shared;
 
@@ -297,6 +320,9 @@ std::optional<wave::ReadKind>
 MmaConfig::getTransposingRead(const Target &target) const {
   using enum wave::ReadKind;
   int bytes = plan::getStorageBytes(instruction.aType);
+  // Such elements are worth a read each. FMA's come in runs along the rows.
+  if (bytes >= 4 && target.has(Feature::Ldmatrix) && !instruction.readsShared())
+    return Plain;
   if (!instruction.isMatrix() || bytes > 2)
     return std::nullopt;
   if (target.has(Feature::DsReadTranspose))

@@ -15,27 +15,29 @@ using namespace mlir::ck;
 using namespace mlir::ck::kernel;
 using namespace mlir::ck::wave;
 
-static int countAccesses(const KernelSpec &spec, const Access &access,
-                         const Layout &layout) {
+int Limits::countAccesses(const Access &access, const Layout &layout) {
+  auto [entry, isNew] = widths.try_emplace(&access);
+  if (isNew)
+    for (auto [widest, kind] :
+         llvm::zip_equal(entry->second, spec.getSides(access)))
+      widest = spec.getSide(access, kind).isBroadcast ? 0
+               : kind == AxisKind::K ? spec.getAccessWidth(access, kind)
+                                     : spec.getRunWidth(access, kind);
+
   int count = layout.getRegisterCount(), width = 1;
-  for (auto [side, kind] : llvm::enumerate(spec.getSides(access))) {
-    Side along = spec.getSide(access, kind);
-    if (along.isBroadcast)
+  for (auto [side, widest] : llvm::enumerate(entry->second)) {
+    if (widest == 0)
       count /=
           layout.getRegisterCount() / layout.collapse(side).getRegisterCount();
-    width = std::max(width, std::min(layout.getRun(side),
-                                     kind == AxisKind::K
-                                         ? spec.getAccessWidth(access, kind)
-                                         : spec.getRunWidth(access, kind)));
+    width = std::max(width, std::min(layout.getRun(side), widest));
   }
   return count / width;
 }
 
-double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
-                            const Target &target) {
+double Limits::getOvershoot(const MatmulTiling &tiling) {
   // Limits per lane: in the body of the loop, and before or after it.
   constexpr double kMaxMultiplies = 256, kMaxLoads = 32, kMaxConversions = 32;
-  constexpr double kMaxPrologueInstructions = 768;
+  constexpr double kMaxPrologueInstructions = 1280;
   constexpr double kMaxEdgeAccesses = 64;
   double mostAccs = tiling.mma.getMostAccumulators(target);
 
@@ -48,7 +50,11 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
   if (target.tuning.widensFloat8 && isFloat8(tiling.mma.instruction.aType))
     safetyMargin +=
         2 * tiling.readRegisters * tiling.tile[2] / tiling.sliceDepth;
-  MatmulAccesses accesses(spec, target);
+  // ptxas holds more of a long slice that is read ahead than is counted.
+  constexpr int kLongSlice = 64;
+  if (target.tuning.ordersSharedLoads &&
+      tiling.overlap == OverlapKind::Interleave)
+    safetyMargin += std::max(tiling.readRegisters - kLongSlice, 0);
   double prologues = 0;
   int loads = 0, conversions = 0, firstLoads = 0;
   for (auto [i, path] : llvm::enumerate(tiling.paths)) {
@@ -59,15 +65,15 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
     // pile up.
     if (load.getThreadCount() < tiling.threads && tiling.producerThreads == 0)
       safetyMargin += (unrolled - 1) * tiling.readRegisters;
-    loads += unrolled * load.getRegisterCount() / load.fragment;
-    firstLoads += countAccesses(spec, spec.operands[i], load);
+    int elements = unrolled * load.getRegisterCount() *
+                   (path.bypasses ? tiling.tile[2] / tiling.sliceDepth : 1);
+    loads += elements / load.fragment;
+    firstLoads += countAccesses(spec.operands[i], load);
     const ScalarRegion &prologue = tiling.mma.getPrologue(spec, i);
     for (const Access &input : prologue.inputs)
-      firstLoads +=
-          countAccesses(spec, input, getCompactLayout(spec, input, load));
+      firstLoads += countAccesses(input, getCompactLayout(spec, input, load));
     if (prologue.body)
-      prologues += unrolled * load.getRegisterCount() *
-                   accesses.operands[i].prologueInstructions;
+      prologues += elements * accesses.operands[i].prologueInstructions;
     // A cast to or from an 8-bit float may take dozens of instructions.
     Type stored = spec.operands[i].getElementType();
     Type rounded = tiling.mma.getComputeType(spec, i);
@@ -76,12 +82,12 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
     if (isFloat8(rounded) ? (stored != rounded && !isRecoded) ||
                                 rounded != tiling.mma.getOperandType(i)
                           : isFloat8(stored))
-      conversions += unrolled * load.getRegisterCount();
+      conversions += elements;
   }
   int lastAccesses = 0;
   for (const Access &access :
        llvm::concat<const Access>(spec.inputs, spec.outputs, spec.maxima))
-    lastAccesses += countAccesses(spec, access, acc);
+    lastAccesses += countAccesses(access, acc);
   const Instruction &instruction = tiling.mma.instruction;
   int multiplies = unrolled * acc.getRegisterCount() /
                    instruction.getAccItems() * tiling.tile[2] /
@@ -92,6 +98,12 @@ double kernel::getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
     lastAccesses /= 4;
   if (instruction.readsShared())
     multiplies = 0;
+  // ptxas takes long runs of FMA in its stride, and their steps need whole
+  // cache lines.
+  constexpr int kFmasPerMultiply = 16;
+  if (!instruction.isMatrix() && target.tuning.ordersSharedLoads &&
+      !spec.isFallback)
+    multiplies /= kFmasPerMultiply;
   // A lane with more accumulators has more to store.
   double mostEdgeAccesses = std::max(kMaxEdgeAccesses, mostAccs / 4);
 

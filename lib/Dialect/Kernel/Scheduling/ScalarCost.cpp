@@ -33,6 +33,50 @@ bool kernel::runsInPairs(Block &body) {
          llvm::all_of(body.without_terminator(), hasPackedForm);
 }
 
+std::optional<kernel::Dequantization>
+kernel::Dequantization::match(Block &body) {
+  Value result = body.getTerminator()->getOperand(0);
+  Type type = result.getType();
+  auto narrowing = result.getDefiningOp<arith::TruncFOp>();
+  auto product =
+      (narrowing ? narrowing.getIn() : result).getDefiningOp<arith::MulFOp>();
+  if (!type.isFloat(16) || !product ||
+      (narrowing && narrowing.getRoundingmode()))
+    return std::nullopt;
+  auto getArgument = [&](Value value) {
+    auto argument = dyn_cast<BlockArgument>(value);
+    return argument && argument.getOwner() == &body ? argument : nullptr;
+  };
+  auto getInteger = [&](Value value) -> std::optional<Integer> {
+    Operation *op = value.getDefiningOp();
+    if (!isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(op))
+      return std::nullopt;
+    BlockArgument argument = getArgument(op->getOperand(0));
+    if (!argument ||
+        !(argument.getType().isInteger(4) || argument.getType().isInteger(8)))
+      return std::nullopt;
+    return Integer{argument, isa<arith::SIToFPOp>(op)};
+  };
+  auto widening = product.getRhs().getDefiningOp<arith::ExtFOp>();
+  BlockArgument scale =
+      getArgument(widening ? widening.getIn() : product.getRhs());
+  auto difference = product.getLhs().getDefiningOp<arith::SubFOp>();
+  std::optional<Integer> zeroPoint,
+      weight = getInteger(difference ? difference.getLhs() : product.getLhs());
+  bool increments = false;
+  if (difference) {
+    auto sum = difference.getRhs().getDefiningOp<arith::AddFOp>();
+    increments = sum && matchPattern(sum.getRhs(), m_OneFloat());
+    zeroPoint = getInteger(increments ? sum.getLhs() : difference.getRhs());
+  }
+  // Only integers of one sign are less than 256 apart.
+  if (!scale || scale.getType() != type || !weight ||
+      (difference && (!zeroPoint || zeroPoint->isSigned != weight->isSigned)) ||
+      (increments && !zeroPoint->argument.getType().isInteger(4)))
+    return std::nullopt;
+  return Dequantization{*weight, zeroPoint, scale, increments};
+}
+
 bool kernel::onlyRecodes(Block &body) {
   auto op = dyn_cast<RecodeOp>(body.front());
   return op && llvm::equal(op->getOperands(), body.getArguments()) &&

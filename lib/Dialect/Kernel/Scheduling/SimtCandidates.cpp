@@ -25,8 +25,8 @@ static Point getTile(const KernelSpec &spec, const ProblemSize &size,
   };
   if (std::optional<Point> block = SimtTiling::getTransposedBlock(spec);
       block && size.m >= (*block)[0] && size.n >= (*block)[1]) {
-    int lanes =
-        cover(std::ceil(size.n / (*block)[1]), SimtTiling::kTransposingLanes);
+    int lanes = cover(std::ceil(size.n / (*block)[1]),
+                      (*block)[1] == 1 ? 32 : SimtTiling::kTransposingLanes);
     return {cover(std::ceil(size.m / (*block)[0]), threads / lanes) *
                 (*block)[0],
             lanes * (*block)[1]};

@@ -19,6 +19,18 @@ using namespace mlir::ck::kernel;
 using namespace mlir::ck::wave;
 using enum AxisKind;
 
+static double countPrologueInstructions(Block &body, const Target &target) {
+  // Two more take an element out of its word and put it into another.
+  constexpr double kRepacking = 2, kPackedDequantization = 2.2;
+  if (onlyRecodes(body))
+    return countInstructions(body);
+  if (auto match = Dequantization::match(body);
+      match &&
+      (match->scale.getType().isF16() || target.has(Feature::PackedBf16)))
+    return kPackedDequantization;
+  return (countInstructions(body) + kRepacking) / (runsInPairs(body) ? 2 : 1);
+}
+
 MatmulAccesses::Operand MatmulAccesses::Operand::get(const KernelSpec &spec,
                                                      int number,
                                                      const Target &target,
@@ -41,23 +53,32 @@ MatmulAccesses::Operand MatmulAccesses::Operand::get(const KernelSpec &spec,
   operand.tracksCoordinates =
       isBounded(access.view) || spec.getSide(access, K).parts.size() > 1;
   operand.storedBytes = access.getStoredBytes();
-  // Two more take an element out of its word and put it into another.
-  operand.prologueInstructions = !prologue ? 0
-                                 : onlyRecodes(*prologue)
-                                     ? countInstructions(*prologue)
-                                     : (countInstructions(*prologue) + 2) /
-                                           (runsInPairs(*prologue) ? 2 : 1);
+  operand.prologueInstructions =
+      prologue ? countPrologueInstructions(*prologue, target) : 0;
   return operand;
 }
 
 MatmulAccesses::MatmulAccesses(const KernelSpec &spec, const Target &target) {
   // Without steps, the one tile that may cross the end of k is loaded before
   // the loop.
-  for (int number : {0, 1})
-    operands[number] =
-        Operand::get(spec, number, target, spec.getAxes(Step).empty());
+  for (auto [number, operand] : llvm::enumerate(operands)) {
+    operand = Operand::get(spec, number, target, spec.getAxes(Step).empty());
+    operand.mayBypass = operand.isComputed && operand.fastSide == 1 &&
+                        operand.storedBytes <= 1 &&
+                        operand.loadWidth * operand.storedBytes >= 4;
+  }
   const Access &output = spec.getOutput();
-  resultRun = spec.getRunWidth(output, spec.getFastSide(output) ? N : M);
+  resultSide = spec.getFastSide(output);
+  AxisKind along = resultSide ? N : M;
+  resultRun = spec.getRunWidth(output, along);
+  if (target.has(Feature::Tma) && spec.outputs.size() == 1 &&
+      output.isBuffer() && !spec.isAtomic && !spec.hasGroups() &&
+      output.getElementBytes() <= 4 &&
+      spec.getAccessWidth(output, along) * output.getElementBytes() ==
+          Target::kAccessBytes)
+    resultSuitsEngine =
+        isMatrix(spec.axes, output.view, along, resultSide ? M : N) &&
+        TmaView::get(spec, output);
 
   std::optional<MmaConfig> mma;
   if (spec.hasPrologue())
@@ -177,7 +198,10 @@ std::optional<Point> SimtTiling::getTransposedBlock(const KernelSpec &spec) {
     if (spec.getSide(input, M).isContiguous &&
         !spec.getSide(input, N).isBroadcast &&
         !spec.getSide(input, N).isContiguous && !input.isIota())
-      return Point{getRun(input), getRun(spec.getOutput())};
+      // Where stores take single elements, neighbouring lanes should have them.
+      return Point{getRun(input), spec.getRunWidth(spec.getOutput(), N) == 1
+                                      ? 1
+                                      : getRun(spec.getOutput())};
   return std::nullopt;
 }
 
@@ -227,8 +251,15 @@ SimtTiling::SimtTiling(const KernelSpec &spec, const Target &target,
 
   int slowSide = 1 - fastSide;
   int share = getExtent(layout.sides[slowSide], Digit::Register);
-  int kept =
-      std::max(kElementsPerThread * share / layout.getRegisterCount(), 1);
+  // Few sums of many parts are done sooner by more threads.
+  bool isSparse = spec.opKind == OpKind::SumPartials &&
+                  estimate(spec.getExtent(Batch)) *
+                          estimate(spec.getExtent(M)) *
+                          estimate(spec.getExtent(N)) <
+                      2.0 * target.numCUs * kMaxThreads * kElementsPerThread;
+  int kept = std::max((isSparse ? width : kElementsPerThread) * share /
+                          layout.getRegisterCount(),
+                      1);
   parts = share / std::gcd(share, kept);
   layout = layout.slice(slowSide, parts);
   // Loads have no mask along a side without axes, so further parts would read
@@ -305,11 +336,18 @@ Layout kernel::getCompactLayout(const KernelSpec &spec, const Access &access,
     // One register serves a run, as where a scale is the same for a block of
     // weights.
     Side::Part last = side.parts.back();
+    if (dependsOn(access.view, last.axis))
+      continue;
+    int64_t block = last.extent.getLargestKnownDivisor();
     Layout runs = layout.collapse(position, /*onlyRuns=*/true);
-    if (!dependsOn(access.view, last.axis) &&
-        last.extent.getLargestKnownDivisor() %
-                (layout.getRegisterCount() / runs.getRegisterCount()) ==
-            0)
+    // A matmul's tiles start at multiples of their extent.
+    if (int extent = layout.getShape()[position];
+        spec.opKind == OpKind::Matmul && !spec.hasGroups() &&
+        block % extent == 0 &&
+        (spec.schedule.tile.empty() ||
+         spec.schedule.tile[getTileIndex(kind)] % extent == 0))
+      layout = layout.collapse(position);
+    else if (block % (layout.getRegisterCount() / runs.getRegisterCount()) == 0)
       layout = runs;
   }
   return layout;

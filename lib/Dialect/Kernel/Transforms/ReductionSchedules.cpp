@@ -76,9 +76,11 @@ Schedule kernel::chooseReductionTile(const KernelSpec &spec,
   if (fastSide == 0)
     threads[0] = cover(rows, width, lineLanes);
   // Inputs that all rows share take registers too. A row that needs several
-  // waves anyway is spread further.
-  bool spreads = mustCover && countCommonInputs(spec) > 1 &&
-                 k > int64_t(share) * target.waveSize;
+  // waves anyway is spread further, unless the back end loads them as it goes.
+  bool spreads =
+      mustCover &&
+      (!target.tuning.ordersSharedLoads || !getConstant(spec.getExtent(K))) &&
+      countCommonInputs(spec) > 1 && k > int64_t(share) * target.waveSize;
   threads[1] = cover(k, std::max(spreads ? share / 2 : share, width) / runs[0],
                      (mustCover ? kMostThreads : kThreads) / threads[0]);
   // Half as many threads take a third turn rather than leave a fourth of the
@@ -243,12 +245,15 @@ int64_t Scheduler::getLongestStepped() {
 }
 
 Int Scheduler::countRedundantParts(const KernelSpec &stepped) {
-  constexpr int kLeastSteps = 4, kMostBytes = 256 << 10, kMostRuns = 4096;
+  constexpr int kLeastSteps = 4, kMostRuns = 4096;
+  // What one CU reduces in the time of a split's further launches.
+  constexpr int kBytesPerCycle = 32;
+  int mostBytes = llvm::PowerOf2Ceil(kBytesPerCycle * target.speeds.launch);
   int bytes = 0;
   for (unsigned number : ReductionTiling::getStreamed(original))
     bytes += original.inputs[number].getElementBytes();
   int64_t longest =
-      std::min<int64_t>(getLongestStepped(), kMostBytes / std::max(bytes, 1));
+      std::min<int64_t>(getLongestStepped(), mostBytes / std::max(bytes, 1));
   int step = stepped.schedule.tile[2], tooShort = (kLeastSteps - 1) * step;
   Int room = target.numCUs / max(stepped.evaluate(b, stepped.countTiles()), 1);
   Side side = original.getSide(original.getDominantAccess(), K);
@@ -341,7 +346,7 @@ void Scheduler::run() {
       !lengths.empty()) {
     // One tile would load all of the common inputs at once, and spill.
     bool prefersSteps =
-        length > kShare * kMostThreads && countCommonInputs(original) > 0;
+        length >= kShare * kMostThreads && countCommonInputs(original) > 0;
     if (prefersSteps)
       addHeldInSteps();
     for (int64_t longest : lengths)

@@ -1,4 +1,4 @@
-//===- Repack.cpp - Padding a few channels --------------------------------===//
+//===- Repack.cpp - Copies that speed a matmul up -------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -125,19 +125,25 @@ SmallVector<KernelSpec, 2> kernel::padChannels(KernelSpec &matmul,
 
 KernelSpec kernel::repack(const KernelSpec &matmul, Access &operand,
                           ArrayRef<unsigned> axes, Type type,
-                          ImplicitLocOpBuilder &b) {
+                          ImplicitLocOpBuilder &b, int alignment) {
   KernelSpec copy(matmul.context);
   copy.condition = matmul.condition;
   copy.symbols = matmul.symbols;
   for (const Axis &axis : matmul.axes)
     copy.addAxis(M, axis.extent);
   copy.inputs = {operand};
-  copy.outputs = {{operand.source, getPackedView(matmul, axes)}};
+  KernelSpec padded = copy;
+  if (alignment != 1) {
+    AffineExpr &length = padded.axes[axes.back()].extent;
+    length = length.ceilDiv(alignment) * alignment;
+  }
+  copy.outputs = {{operand.source, getPackedView(padded, axes)}};
   operand.view = copy.getOutput().view;
   copy.keepAxes(axes);
-  operand.source = copy.getOutput().source =
-      plan::AllocOp::create(b, plan::BufferType::get(type),
-                            copy.evaluate(b, copy.getExtent(M)).getIndex(b));
+  padded.keepAxes(axes);
+  operand.source = copy.getOutput().source = plan::AllocOp::create(
+      b, plan::BufferType::get(type),
+      padded.evaluate(b, padded.getExtent(M)).getIndex(b));
   return copy;
 }
 
@@ -211,6 +217,73 @@ SmallVector<KernelSpec, 2> kernel::repackScales(KernelSpec &matmul,
     Access &scales = prologue.inputs[0];
     copies.push_back(repack(spec, scales, *order, scales.getElementType(), b));
   }
+  matmul = spec;
+  return copies;
+}
+
+SmallVector<KernelSpec, 2> kernel::repackForWgmma(KernelSpec &matmul,
+                                                  const Target &target,
+                                                  ImplicitLocOpBuilder &b) {
+  // Without wgmma and TMA, a large matmul takes twice as long, and more if its
+  // rows are misaligned. A copy of those runs at a part of memory's rate.
+  constexpr double kMisalignedLoss = 4, kMisalignedCost = 2;
+  if (matmul.opKind != OpKind::Matmul || matmul.isSimt() ||
+      matmul.hasPrologue() || matmul.hasGroups() ||
+      !matmul.zeroPoints.empty() || !target.has(Feature::WarpgroupMma))
+    return {};
+  KernelSpec spec = matmul;
+  simplifyAxes(spec);
+  spec.alignment = Target::kAccessBytes;
+  // A schedule that was chosen for the copies must find them again.
+  Schedule withProducers = spec.schedule.withoutTiling();
+  withProducers.copy = CopyKind::Engine;
+  withProducers.loaders = target.countEngineLoaders();
+  std::optional<MmaConfig> mma = MmaConfig::select(spec, target, withProducers);
+  if (!mma || !mma->isWarpSpecialized || spec.isSimt())
+    return {};
+
+  double terms = 1;
+  for (const Axis &axis : spec.axes)
+    terms *= getConstant(axis.extent).value_or(0);
+  double cost = 0, loss = 1,
+         cycles = terms / mma->instruction.getRate() / Target::kSimdsPerCU /
+                  target.numCUs;
+  std::array<SmallVector<unsigned>, 2> orders;
+  for (auto [number, operand, order] : llvm::enumerate(spec.operands, orders)) {
+    Type type = operand.getElementType(), taken = mma->getOperandType(number);
+    if (spec.computeTypes[number] != taken ||
+        (type != taken && !(type.isF32() && taken.isTF32())))
+      return {};
+    AxisKind rows = number == 0 ? M : N;
+    int bytes = operand.getElementBytes();
+    bool isTurned = spec.getFastSide(operand) == 0;
+    bool keepsOrder = !isTurned || mma->getTransposingRead(target);
+    bool isAligned = spec.getWidest(operand) * bytes == Target::kAccessBytes;
+    if (keepsOrder && isAligned)
+      continue;
+    auto axes = isTurned && keepsOrder
+                    ? listPlainAxes(spec, operand, {Batch, K, rows})
+                    : listPlainAxes(spec, operand, {Batch, rows, K});
+    if (!axes || spec.getAxes(K).size() != 1)
+      return {};
+    order = *axes;
+    if (spec.getWidest(operand) * bytes < 4)
+      loss = kMisalignedLoss;
+    if (!operand.source.getDefiningOp<plan::ConstantOp>())
+      cost += 2 * countElements(spec, order) * bytes *
+                  (isAligned ? 1 : kMisalignedCost) /
+                  target.memoryBytesPerCycle +
+              target.speeds.launch / 2.0;
+  }
+  if (cost >= loss * cycles || (orders[0].empty() && orders[1].empty()))
+    return {};
+  spec.alignment = matmul.alignment;
+  SmallVector<KernelSpec, 2> copies;
+  for (auto [operand, order] : llvm::zip_equal(spec.operands, orders))
+    if (!order.empty())
+      copies.push_back(
+          repack(spec, operand, order, operand.getElementType(), b,
+                 Target::kAccessBytes / operand.getElementBytes()));
   matmul = spec;
   return copies;
 }

@@ -19,15 +19,23 @@ SmallVector<KernelSpec, 2> padChannels(KernelSpec &matmul,
                                        ImplicitLocOpBuilder &b);
 
 /// Makes `operand`, which has no bounds, a packed tensor of `type` with `axes`
-/// of `matmul`, slowest first. Returns the map that fills it.
+/// of `matmul`, slowest first. Its rows start at multiples of `alignment`
+/// elements. Returns the map that fills it.
 KernelSpec repack(const KernelSpec &matmul, Access &operand,
-                  ArrayRef<unsigned> axes, Type type, ImplicitLocOpBuilder &b);
+                  ArrayRef<unsigned> axes, Type type, ImplicitLocOpBuilder &b,
+                  int alignment = 1);
 
 /// If it pays, makes `matmul` read MX scales from copies in which those of one
 /// instruction's rows are side by side, and returns the kernels that make
 /// those.
 SmallVector<KernelSpec, 2>
 repackScales(KernelSpec &matmul, const Target &target, ImplicitLocOpBuilder &b);
+
+/// Where it pays, makes `matmul` read copies of the operands that wgmma cannot
+/// take as they are, and returns the kernels that make those.
+SmallVector<KernelSpec, 2> repackForWgmma(KernelSpec &matmul,
+                                          const Target &target,
+                                          ImplicitLocOpBuilder &b);
 
 /// If `target` multiplies only FNUZ floats, replaces a matmul of OCP ones by
 /// kernels that recode them.

@@ -187,6 +187,9 @@ static LogicalResult specialize(KernelOpInterface op, const Target &target) {
   for (const KernelSpec &copy : repackScales(original, target, b))
     if (failed(addKernel(copy, b, target, yieldAll)))
       return failure();
+  for (const KernelSpec &copy : repackForWgmma(original, target, b))
+    if (failed(addKernel(copy, b, target, yieldAll)))
+      return failure();
   // Where wide accesses may be misaligned, lanes' own loads cost less than
   // copies.
   if (target.has(Feature::AlignedAccesses)) {

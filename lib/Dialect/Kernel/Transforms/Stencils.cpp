@@ -65,6 +65,9 @@ private:
   bool isSummed(unsigned axis) const {
     return !dependsOn(spec.getOutput().view, axis);
   }
+  /// A back end that orders the loads itself has few of a lane's in flight, so
+  /// that only many small lanes hide their latency.
+  bool needsManyWaves() const { return target.tuning.ordersSharedLoads; }
   std::optional<Window> matchWindow(size_t coordinate);
   /// The products of the constant extents of a kind, which are summed or not.
   int64_t count(AxisKind kind, bool summed) const;
@@ -189,10 +192,11 @@ int64_t Arranger::countLoads(int64_t size) const {
 
 std::optional<KernelSpec> Arranger::mergeGroups() {
   // The channels of a tile, and the fewest for which its useful part pays.
-  constexpr int64_t kTileChannels = 32, kLeastChannels = 4;
+  int64_t tileChannels = target.has(Feature::WarpgroupMma) ? 64 : 32;
+  constexpr int64_t kLeastChannels = 4;
   int64_t channels = std::max(getExtent(inner), getExtent(outer));
   int64_t count = std::gcd(
-      std::max<int64_t>(llvm::bit_floor(uint64_t(kTileChannels / channels)), 1),
+      std::max<int64_t>(llvm::bit_floor(uint64_t(tileChannels / channels)), 1),
       spec.axes[*group].extent.getLargestKnownDivisor());
   if (!isFilterGradient || !isChannelsLast || count == 1 ||
       std::min(getExtent(inner), getExtent(outer)) < kLeastChannels)
@@ -213,7 +217,7 @@ std::optional<KernelSpec> Arranger::mergeGroups() {
 
 /// A lane takes a group's channels, or else a few neighbouring groups.
 LogicalResult Arranger::placeChannels() {
-  constexpr int64_t kGroupsInLane = 4;
+  int64_t groupsInLane = needsManyWaves() ? 2 : 4;
   if (std::max(getExtent(inner), getExtent(outer)) > kMostChannels)
     return failure();
   for (auto [position, axis] : llvm::enumerate(spec.axes))
@@ -225,7 +229,7 @@ LogicalResult Arranger::placeChannels() {
     spec.axes[*outer].kind = spec.getAxes(N).empty() ? N : Unrolled;
   if (!inner && !outer && isChannelsLast)
     spec.splitAxis(*group,
-                   std::gcd(kGroupsInLane,
+                   std::gcd(groupsInLane,
                             spec.axes[*group].extent.getLargestKnownDivisor()),
                    N);
   // A gradient of 8 by 8 channels keeps too many accumulators for each tap.
@@ -292,7 +296,8 @@ LogicalResult Arranger::blockSum() {
 
 /// Gives parts of the sum lanes of their own, until those fill the GPU.
 void Arranger::spreadSum() {
-  constexpr double kWavesPerSimd = 3, kLeastSteps = 4;
+  constexpr double kLeastSteps = 4;
+  double wavesPerSimd = needsManyWaves() ? 14 : 3;
   SmallVector<unsigned> axes = spec.getAxes(Step);
   // The contiguous axis comes first, whole, and then the slowest.
   auto getKey = [&](unsigned axis) {
@@ -303,7 +308,7 @@ void Arranger::spreadSum() {
       axes, {}, [&](unsigned axis) { return std::pair(getKey(axis), axis); });
   for (unsigned axis : axes) {
     double wanted =
-        std::min(kWavesPerSimd * target.numCUs * Target::kSimdsPerCU *
+        std::min(wavesPerSimd * target.numCUs * Target::kSimdsPerCU *
                      target.waveSize / estimate(spec.getExtent(M)),
                  estimate(spec.getExtent(Step)) / kLeastSteps);
     int64_t extent = getExtent(axis), parts = extent;
@@ -359,7 +364,11 @@ Stencil Arranger::finish(ImplicitLocOpBuilder &b) {
   } else if (isChannelsLast) {
     SmallVector<unsigned> axes = listAxes(
         [&](unsigned axis) { return dependsOn(getOther().view, axis); });
-    if (getDistance(spec, getOther(), axes.back()) != 1)
+    // Neighbouring lanes take neighbouring runs.
+    unsigned lanes = ArrayRef(axes).take_back(2).front();
+    if (getDistance(spec, getOther(), axes.back()) != 1 ||
+        (spec.axes[lanes].kind == M && spec.axes[axes.back()].kind == N &&
+         getDistance(spec, getOther(), lanes) != getExtent(axes.back())))
       stencil.filterCopy =
           repack(spec, getOther(), axes, getOther().getElementType(), b);
   }

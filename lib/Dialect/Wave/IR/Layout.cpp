@@ -286,7 +286,7 @@ static Digit getSubdigit(ArrayRef<Digit> digits, int weight, int size) {
 
 MmaLayouts MmaLayouts::getPermuted(const Instruction &instruction, int waveSize,
                                    Point shape, Point waves, int depth,
-                                   int fastSide, int width) {
+                                   int fastSide, Point runs) {
   MmaLayouts layouts;
   Layout &acc = layouts.acc;
   const InstructionLayout &hardware = instruction.layout;
@@ -332,8 +332,7 @@ MmaLayouts MmaLayouts::getPermuted(const Instruction &instruction, int waveSize,
     // between a lane's items and the next lane's makes its stores wide.
     int repeats = shape[side] / waves[side] / getExtent(accDigits);
     int run = getExtent(accDigits, Digit::Register);
-    int adjacent =
-        side == fastSide ? std::gcd(repeats, std::max(width / run, 1)) : 1;
+    int adjacent = std::gcd(repeats, std::max(runs[side] / run, 1));
     appendHardware(Digit::Register);
     appendRepeats(adjacent);
     appendHardware(Digit::Thread);
@@ -344,6 +343,23 @@ MmaLayouts MmaLayouts::getPermuted(const Instruction &instruction, int waveSize,
     appendRepeats(repeats / adjacent);
   }
   return layouts;
+}
+
+void MmaLayouts::permuteDepth(const Instruction &instruction, int depth) {
+  int repeats = depth / instruction.getDepth();
+  for (Layout &operand : operands) {
+    for (Digit &digit : operand.sides[0])
+      if (digit.owner == Digit::Register && digit.stride >= operand.fragment)
+        digit.stride *= repeats;
+    operand.sides[1].clear();
+    for (Digit::Owner owner : {Digit::Register, Digit::Thread}) {
+      for (Digit digit : instruction.layout.k)
+        if (digit.owner == owner)
+          operand.append(1, digit);
+      if (owner == Digit::Register)
+        operand.append(1, {owner, repeats, operand.fragment});
+    }
+  }
 }
 
 void MmaLayouts::addScales(const Instruction &instruction) {

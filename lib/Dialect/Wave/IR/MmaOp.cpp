@@ -149,8 +149,7 @@ LogicalResult MmaVerifier::verifyWaves() {
 }
 
 LogicalResult MmaVerifier::verifyFragments() {
-  int depths = llvm::divideCeil(
-      getExtent(operands[0].sides[1], Digit::Register), operands[0].fragment);
+  int depths = operands[0].getShape()[1] / row.getDepth();
   auto count = [](const Layout &layout) {
     return layout.getRegisterCount() / layout.fragment;
   };

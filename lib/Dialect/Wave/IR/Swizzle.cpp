@@ -23,6 +23,17 @@ struct LaneGroup {
 
 /// Adds the groups of the first wave's first access. The swizzle is linear, so
 /// the other accesses conflict just as much.
+/// Whether each lane reads the same as its neighbour, or as the lane after
+/// that.
+static bool readsInPairs(const SharedAccess &access, int waveSize) {
+  return llvm::any_of(std::array{1, 2}, [&](int distance) {
+    return llvm::all_of(llvm::seq(waveSize), [&](int lane) {
+      return access.getPointOfThread(lane) ==
+             access.getPointOfThread(lane ^ distance);
+    });
+  });
+}
+
 static void addGroups(SmallVectorImpl<LaneGroup> &groups, const Target &target,
                       const SharedLayout &shared, const SharedAccess &access,
                       bool isRead) {
@@ -33,6 +44,8 @@ static void addGroups(SmallVectorImpl<LaneGroup> &groups, const Target &target,
     for (int half = 0; half < target.waveSize; half += 32)
       for (uint64_t mask : target.shared.wideReadGroups)
         masks.push_back(mask << half);
+    if (target.shared.mergesPairs && readsInPairs(access, target.waveSize))
+      masks = {masks[0] | masks[1], masks[2] | masks[3]};
   } else {
     int size = std::min(bankBytes / accessBytes, target.waveSize);
     for (int first = 0; first < target.waveSize; first += size)

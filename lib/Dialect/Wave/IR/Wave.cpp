@@ -169,10 +169,24 @@ LogicalResult AsyncCopyOp::verify() {
           *this, type, getLoadedType(getBuffer().getType(), type))));
 }
 
+constexpr size_t kMaxTmaRank = 5;
+
+LogicalResult TmaStoreOp::verify() {
+  if (size_t rank = getCoordinates().size(); rank < 1 || rank > kMaxTmaRank)
+    return emitOpError("takes 1 to 5 coordinates, but has ") << rank;
+  return success();
+}
+
+LogicalResult MbarrierArriveOp::verify() {
+  if (getRank() && getAfterCopies())
+    return emitOpError(
+        "cannot wait for copies at another workgroup's mbarrier");
+  return success();
+}
+
 LogicalResult TmaLoadOp::verify() {
-  constexpr size_t kMaxRank = 5;
   size_t rank = getCoordinates().size(), taps = getTaps().size();
-  if (rank < 1 || rank > kMaxRank || (taps != 0 && taps + 2 != rank))
+  if (rank < 1 || rank > kMaxTmaRank || (taps != 0 && taps + 2 != rank))
     return emitOpError(
                "takes 1 to 5 coordinates, and no taps or two fewer, but has ")
            << rank << " and " << taps;

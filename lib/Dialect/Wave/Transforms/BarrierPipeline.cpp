@@ -58,14 +58,16 @@ private:
   const Production *production;
   bool loads, copies;
   int prefetch, turns;
+  /// Registers cannot move while loads are on their way to them, so each set
+  /// has a step of its own in the loop's body.
+  int unrolled;
   /// Whether a step starts by storing its own tiles, and not ends by storing
   /// the next one's. A loop with reductions or branches has too few MMAs at its
   /// end to hide the stores, and so is spared one store and two barriers.
   bool landsFirst;
   Cursor fetching, landing, early;
-  /// Loaded tiles, oldest first, and what `early` has loaded for the next step.
-  SmallVector<SmallVector<Value>> queue;
-  SmallVector<Value> earlyTiles;
+  /// What `fetching` and `early` have loaded, oldest first.
+  SmallVector<SmallVector<Value>> queue, earlyQueue;
   /// The buffer that is being read, and the one before it.
   Int buffer, previous;
 };
@@ -77,6 +79,7 @@ MultistageLoop::MultistageLoop(Loop &loop)
       copies(production && !production->copies.empty()),
       prefetch(production ? loop.pipeline.getPrefetch() : 1),
       turns(production ? production->turns : 1),
+      unrolled(copies ? 1 : prefetch),
       landsFirst(
           production && !copies && turns == 1 && prefetch == 1 &&
           !getRoles(loop.op) && !loop.pipeline.getTailFirst() &&
@@ -129,21 +132,24 @@ void MultistageLoop::loadEarly(Int number) {
   if (loop.loads.empty())
     return;
   start(early, number, isLess(number, loop.count));
-  earlyTiles = early.emit();
+  earlyQueue.push_back(early.emit());
   early.advance();
 }
 
 void MultistageLoop::emitStep(Int number, bool mayBeBeyond) {
   bool isLast = isEqual(number + 1, loop.count).is(1);
-  for (auto [load, tile] : llvm::zip_equal(loop.loads, earlyTiles))
-    role.mapping.map(load->getResult(0), tile);
+  if (!loop.loads.empty()) {
+    for (auto [load, tile] : llvm::zip_equal(loop.loads, earlyQueue.front()))
+      role.mapping.map(load->getResult(0), tile);
+    earlyQueue.erase(earlyQueue.begin());
+  }
   if (landsFirst) {
     barrier();
     land(number, 0);
     barrier();
   }
   if (!isLast) {
-    loadEarly(number + 1);
+    loadEarly(number + unrolled);
     fetch(number + prefetch, previous);
     if (loads || !production)
       SchedBarrierOp::create(b);
@@ -194,15 +200,12 @@ void MultistageLoop::emitStep(Int number, bool mayBeBeyond) {
 }
 
 void MultistageLoop::emitLoop() {
-  // Registers cannot move while loads are on their way to them, so each set has
-  // a step of its own in the body.
-  int unrolled = copies ? 1 : prefetch;
   auto getHeld = [&] {
     SmallVector<Value *> held;
-    for (SmallVector<Value> &tiles : queue)
+    for (auto &tiles : llvm::concat<SmallVector<Value>>(queue, earlyQueue))
       llvm::append_range(held, llvm::make_pointer_range(tiles));
     for (auto *values :
-         {&earlyTiles, &fetching.counters, &landing.counters, &early.counters})
+         {&fetching.counters, &landing.counters, &early.counters})
       llvm::append_range(held, llvm::make_pointer_range(*values));
     return held;
   };
@@ -222,8 +225,9 @@ void MultistageLoop::emit() {
   if (!landsFirst && loop.op->getParentOfType<scf::ForOp>())
     barrier();
   previous = turns - 1;
-  loadEarly(0);
   for (int number : llvm::seq(prefetch)) {
+    if (number < unrolled)
+      loadEarly(number);
     fetch(number, number);
     if (!landsFirst && (copies || number + 1 == prefetch))
       land(0, 0);
@@ -232,7 +236,7 @@ void MultistageLoop::emit() {
     barrier();
 
   int64_t count = loop.count.getConstant().value_or(INT64_MAX);
-  if (count <= (copies ? 1 : prefetch)) {
+  if (count <= unrolled) {
     for (int64_t number = 0; number < count; ++number)
       emitStep(number, /*mayBeBeyond=*/false);
   } else {

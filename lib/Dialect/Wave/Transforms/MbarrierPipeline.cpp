@@ -7,7 +7,8 @@
 //
 // Each buffer has two mbarriers: producers say that it is full, and consumers
 // that it is empty. Nothing else joins them, so producers go on to the next
-// tile during an epilogue.
+// tile during an epilogue. In a cluster, a producer also fills the buffers of
+// other workgroups, and so waits for the consumers of all.
 //
 //===----------------------------------------------------------------------===//
 
@@ -65,7 +66,7 @@ private:
   ImplicitLocOpBuilder &b;
   TileBuilder builder;
   /// The threads of the consumers, and the producers that take part.
-  int consumers, producers, waveSize;
+  int consumers, producers, waveSize, cluster;
   bool hasCopies = false;
   llvm::MapVector<Operation *, Ring> rings;
 };
@@ -82,7 +83,7 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
     : b(b), builder(b, b.getI32Type()),
       consumers(kernel->getAttrOfType<RolesAttr>(WaveDialect::kRolesAttrName)
                     .getConsumers()),
-      producers(1), waveSize(waveSize) {
+      producers(1), waveSize(waveSize), cluster(kernel.getCluster()) {
   // One thread can run TMA, but shuffles take a wave.
   kernel.walk([&](gpu::ShuffleOp) { producers = waveSize; });
   kernel.walk([&](ExtractOp) { producers = waveSize; });
@@ -99,18 +100,26 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
       for (int number : llvm::seq(ring.turns)) {
         MbarrierInitOp::create(b, ring.mbarriers, get(number), producers);
         MbarrierInitOp::create(b, ring.mbarriers, get(number + ring.turns),
-                               consumers / waveSize);
+                               cluster * consumers / waveSize);
       }
     }
   });
-  BarrierOp::create(b);
+  if (cluster > 1)
+    ClusterBarrierOp::create(b);
+  else
+    BarrierOp::create(b);
 }
 
 void MbarrierPipelines::emitRole(Role &role, function_ref<void()> buildRole) {
   for (Ring &ring : llvm::make_second_range(rings))
     ring.buffer = ring.parity = 0;
-  if (role.consumes)
-    return buildRole();
+  if (role.consumes) {
+    buildRole();
+    // The mbarriers must last while other workgroups arrive at them.
+    if (cluster > 1)
+      ClusterBarrierOp::create(b);
+    return;
+  }
   builder.branch(isLess(builder.getThread(), consumers + producers), {},
                  buildRole);
   if (hasCopies)
@@ -127,10 +136,14 @@ void MbarrierPipelines::waitUntilFull(Role &role,
 }
 
 void MbarrierPipelines::release(const Ring &ring, Int number, Int enabled) {
-  Value isFirstLane =
-      (isEqual(builder.getThread() % waveSize, 0) && enabled).getBool(b);
-  MbarrierArriveOp::create(b, ring.mbarriers, get(number + ring.turns),
-                           isFirstLane);
+  Int lane = builder.getThread() % waveSize;
+  Value arrives =
+      ((cluster > 1 ? isLess(lane, cluster) : isEqual(lane, 0)) && enabled)
+          .getBool(b);
+  Value empty = get(number + ring.turns);
+  MbarrierArriveOp::create(b, ring.mbarriers, empty, arrives,
+                           /*after_copies=*/false,
+                           cluster > 1 ? get(lane) : Value());
 }
 
 void MbarrierPipelines::fill(const Production &production, Cursor &tma,
@@ -148,7 +161,7 @@ void MbarrierPipelines::fill(const Production &production, Cursor &tma,
     Cursor(lanes).emit();
     Value full = get(ring.buffer);
     MbarrierArriveOp::create(b, ring.mbarriers, full, Int(1).getBool(b),
-                             !production.copies.empty());
+                             !production.copies.empty(), /*rank=*/nullptr);
   });
   Ring before = ring;
   ring.advance(b.getI32Type());
@@ -252,7 +265,18 @@ static SmallVector<WgmmaWaitOp> getDeferrableWaits(Loop &loop) {
   return waits;
 }
 
+static int countWords(ArrayRef<Operation *> loads) {
+  int words = 0;
+  for (Operation *load : loads) {
+    auto type = cast<RankedTensorType>(load->getResult(0).getType());
+    words +=
+        Layout(type).countWords(plan::getStorageBytes(type.getElementType()));
+  }
+  return words;
+}
+
 void MbarrierPipelines::emitConsumerLoop(Loop &loop) {
+  constexpr int kMostWordsAhead = 8;
   Role &role = loop.role;
   Ring &ring = rings[loop.production->op];
   // A buffer is given back while the next one's multiplies keep the CU busy.
@@ -272,17 +296,31 @@ void MbarrierPipelines::emitConsumerLoop(Loop &loop) {
   if (!waits.empty())
     counters = {&previous};
   Cursor early(b, loop.op, role.mapping, loop.loads);
+  auto loadEarly = [&](Int number, Int enabled) {
+    early.start(loop.getInductionVar(number), {enabled, false, 0, {}});
+    SmallVector<Value> tiles = early.emit();
+    early.advance();
+    return tiles;
+  };
+  // Large loads have only the wait for their own buffer to hide behind.
+  bool runsAhead = countWords(loop.loads) <= kMostWordsAhead;
+  SmallVector<Value> next;
+  if (runsAhead)
+    next = loadEarly(0, isLess(0, loop.count));
   auto getHeld = [&] {
-    return SmallVector<Value *>(llvm::make_pointer_range(early.counters));
+    return SmallVector<Value *>(
+        llvm::make_pointer_range(llvm::concat<Value>(early.counters, next)));
   };
   loop.build({0, loop.count}, getHeld, counters, [&](Int number) {
-    // These loads have the wait for the buffer to hide behind.
-    Value index = loop.getInductionVar(number);
-    early.start(index, {});
-    for (auto [load, tile] : llvm::zip_equal(loop.loads, early.emit()))
+    SmallVector<Value> tiles =
+        runsAhead
+            ? std::exchange(
+                  next, loadEarly(number + 1, isLess(number + 1, loop.count)))
+            : loadEarly(number, 1);
+    for (auto [load, tile] : llvm::zip_equal(loop.loads, tiles))
       role.mapping.map(load->getResult(0), tile);
-    early.advance();
 
+    Value index = loop.getInductionVar(number);
     waitUntilFull(role, *loop.production);
     loop.begin(index);
     role.emit(loop.body);

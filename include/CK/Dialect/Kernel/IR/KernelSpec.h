@@ -202,6 +202,9 @@ struct KernelSpec {
   // The rest is derived, and no op keeps it.
   /// Whether this is the first of `getChainedMatmuls`.
   bool isAttentionScores = false;
+  /// Whether 8-bit floats may take an instruction with short sums. Attention
+  /// and tile kernels have no such rule of rounding.
+  bool allowsPromotion = false;
   /// Whether the body of the op that this was read from has a fold.
   bool hasFolds = false;
   /// Where the first operand is. That of attention's matmuls may stay in

@@ -30,11 +30,29 @@ struct ProblemSize {
   bool isStatic;
 };
 
-/// How many times a kernel would exceed the limits that keep it from spilling
-/// and from being slow to compile; at least 1. A fallback kernel is rarely
-/// launched, and so has tighter limits.
-double getOvershoot(const KernelSpec &spec, const MatmulTiling &tiling,
-                    const Target &target);
+/// The limits on a kernel's registers and on the size of its code.
+class Limits {
+public:
+  Limits(const KernelSpec &spec, const Target &target,
+         const MatmulAccesses &accesses)
+      : spec(spec), target(target), accesses(accesses) {}
+
+  /// How many times a kernel would exceed the limits that keep it from spilling
+  /// and from being slow to compile; at least 1. A fallback kernel is rarely
+  /// launched, and so has tighter limits.
+  double getOvershoot(const MatmulTiling &tiling);
+
+private:
+  /// The loads or stores of each lane.
+  int countAccesses(const Access &access, const wave::Layout &layout);
+
+  const KernelSpec &spec;
+  const Target &target;
+  const MatmulAccesses &accesses;
+  /// Along each side of a tile, the widest access, or 0 for a broadcast. They
+  /// are slow to find, and the same for all tilings.
+  llvm::SmallDenseMap<const Access *, std::array<int, 2>> widths;
+};
 
 struct Estimate {
   double cycles;

@@ -16,6 +16,23 @@ namespace mlir::ck::kernel {
 /// bits. Each instruction then serves two elements.
 bool runsInPairs(Block &body);
 
+/// Scalar code that is `(weight - zeroPoint) * scale`, from integers of up to 8
+/// bits whose difference is exact in the 16-bit type of the scale and the
+/// result. That rounds once, in that type or by way of f32.
+struct Dequantization {
+  static std::optional<Dequantization> match(Block &body);
+
+  struct Integer {
+    BlockArgument argument;
+    bool isSigned;
+  };
+  Integer weight;
+  std::optional<Integer> zeroPoint;
+  BlockArgument scale;
+  /// Whether 1 is added to a 4-bit zero point, as GPTQ stores it less one.
+  bool incrementsZeroPoint;
+};
+
 /// Whether `body` is only a `ck_kernel.recode` of its one argument.
 bool onlyRecodes(Block &body);
 

@@ -44,6 +44,10 @@ struct MmaConfig {
                             : spec.computeTypes[operand];
   }
   bool takesPrologues() const { return scaling != Scaling::None; }
+  /// Whether each k step has sums of its own, which the vector ALU adds up.
+  bool hasPartialSums() const {
+    return scaleBlock != 0 || instruction.promotionDepth != 0;
+  }
   /// What one wave of the instruction covers along m or n.
   int getExtent(int side) const {
     return side == fastSide ? instruction.getRows()
@@ -53,9 +57,11 @@ struct MmaConfig {
   /// More accumulators than this in a lane spill, or take long to compile.
   int getMostAccumulators(const Target &target) const {
     int half = (target.registers.ordinary + 1) / 2;
-    return !instruction.isMatrix()     ? std::min(half, 128)
-           : instruction.readsShared() ? half * 3 / 2
-                                       : half;
+    if (instruction.readsShared())
+      return half * 3 / (hasPartialSums() ? 4 : 2);
+    if (instruction.accType.isF64() && target.registers.accumulation == 0)
+      half /= 2;
+    return instruction.isMatrix() ? half : std::min(half, 128);
   }
 
   Instruction instruction;
@@ -116,10 +122,15 @@ struct MatmulAccesses {
     /// For each element: its bytes in memory, and the instructions of its
     /// prologue.
     double storedBytes, prologueInstructions;
+    /// Whether lanes may load it themselves, if no other wave needs their rows.
+    bool mayBypass = false;
   };
   std::array<Operand, 2> operands;
   /// How many neighbouring results a lane should hold, as one store takes them.
   int resultRun;
+  /// Whether TMA can store the results, which lie along `resultSide`.
+  bool resultSuitsEngine = false;
+  int resultSide = 1;
   /// Whether each operand has scales for the instruction, in whole words.
   std::array<bool, 2> hasScaleWords = {};
 };
@@ -144,6 +155,8 @@ struct MatmulTiling {
     /// The operand's buffers, still without their swizzle.
     wave::SharedLayout shared;
     wave::ReadKind read;
+    /// Whether each lane loads what it multiplies, past shared memory.
+    bool bypasses = false;
 
     bool goesByTma() const { return copy == CopyKind::Engine && !mode; }
   };
@@ -183,6 +196,9 @@ struct MatmulTiling {
   std::array<OperandPath, 2> paths = {};
   /// Those of the instruction's scales, unless lanes load their own.
   std::array<std::optional<OperandPath>, 2> scalePaths = {};
+
+  /// The buffers through which TMA stores the results, a panel at a time.
+  std::optional<wave::SharedLayout> resultBuffers = {};
 
   /// The alignment of each operand's buffers in shared memory, and the bytes
   /// that they and the mbarriers will be allocated.

@@ -16,7 +16,7 @@ class Lane_Op<string mnemonic, list<Trait> traits = []>
 
 def Lane_Packed : AnyTypeOf<[I8, I16, I32, I64, F32, F64,
   FixedVectorOfLengthAndType<[2, 4, 8, 16], [I32, F32]>,
-  FixedVectorOfLengthAndType<[2, 4], [I64, F64]>]>;
+  FixedVectorOfLengthAndType<[2, 4, 8], [I64, F64]>]>;
 // What one access can move: up to 16 bytes.
 def Lane_Accessed : AnyTypeOf<[I8, I16, I32, I64, F32, F64,
   FixedVectorOfLengthAndType<[2, 4], [I32, F32]>,

@@ -103,14 +103,18 @@ std::optional<FragmentMap> matchFragment(const Layout &layout,
 /// instruction's rows with `fastSide`.
 struct MmaLayouts {
   /// Permutes rows and k among the instructions so that a lane's accumulator
-  /// elements are adjacent, in runs of `width` if the tile allows, and so are
-  /// its operands. These hold one slice of k, of `depth`.
+  /// elements are adjacent, in `runs` along each side if the tile allows, and
+  /// so are its operands. These hold one slice of k, of `depth`.
   static MmaLayouts getPermuted(const Instruction &instruction, int waveSize,
                                 Point shape, Point waves, int depth,
-                                int fastSide, int width);
+                                int fastSide, Point runs);
   /// Keeps the hardware's order, with a block of the tile for each wave.
   static MmaLayouts getInOrder(const Instruction &instruction, int waveSize,
                                Point shape, Point waves, int fastSide);
+
+  /// Makes the operands hold a slice of `depth`, of which each lane has
+  /// consecutive values.
+  void permuteDepth(const Instruction &instruction, int depth);
 
   /// Gives permuted operands the hardware's order of k, which MX blocks follow,
   /// and their scales a layout with a column for each block.

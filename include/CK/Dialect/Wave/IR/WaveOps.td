@@ -145,16 +145,45 @@ def Wave_TmaLoadOp : Wave_Op<"tma_load", [AttrSizedOperandSegments]> {
     byte `offset` of buffer `number`. The phase of the mbarrier of that number
     lasts until all of its `bytes` have arrived. `ck-pipeline-loops` adds the
     mbarriers.
+
+    With `multicast`, the box is this workgroup's part of those bytes. It goes
+    `shift` bytes further, in each workgroup of the cluster that has a bit there.
   }];
   let arguments = (ins Wave_TensorMap:$map, Variadic<I32>:$coordinates,
     Variadic<I16>:$taps, Wave_Shared:$shared, I32:$number, kCount:$offset,
-    kCount:$bytes, Optional<Wave_Mbarriers>:$mbarriers);
+    kCount:$bytes, Optional<Wave_Mbarriers>:$mbarriers,
+    Optional<I32>:$multicast, Optional<I32>:$shift);
   let assemblyFormat = [{
     $map `[` $coordinates `]` (`taps` `[` $taps^ `]`)? `to` $shared
     `[` $number `,` $offset `]` attr-dict `:` qualified(type($shared))
     (`mbarriers` $mbarriers^ `:` qualified(type($mbarriers)))?
+    (`multicast` $multicast^)? (`shift` $shift^)?
   }];
   let hasVerifier = 1;
+}
+
+def Wave_TmaStoreOp : Wave_Op<"tma_store"> {
+  let summary = "Starts a TMA copy of a box that the wave has stored to shared memory";
+  let description = [{
+    Each wave copies a box of its own, from byte `offset` to `coordinates`.
+
+    ```mlir
+    ck_wave.tma_store %results[%offset] to %map[%x, %y] : !shared
+    ```
+  }];
+  let arguments = (ins Wave_Shared:$shared, I32:$offset, Wave_TensorMap:$map,
+                       Variadic<I32>:$coordinates);
+  let assemblyFormat = [{
+    $shared `[` $offset `]` `to` $map `[` $coordinates `]` attr-dict `:`
+    qualified(type($shared))
+  }];
+  let hasVerifier = 1;
+}
+
+def Wave_TmaStoreWaitOp : Wave_Op<"tma_store_wait"> {
+  let summary = "Waits until all but a wave's last `pending` boxes have left shared memory";
+  let arguments = (ins kCount:$pending);
+  let assemblyFormat = "`leaving` $pending attr-dict";
 }
 
 //===----------------------------------------------------------------------===//
@@ -176,6 +205,11 @@ def Wave_BarrierOp : Wave_Op<"barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Wave_ClusterBarrierOp : Wave_Op<"cluster_barrier"> {
+  let summary = "Waits for all threads of the cluster that have not ended";
+  let assemblyFormat = "attr-dict";
+}
+
 // An mbarrier is an i64 in shared memory. It counts arrivals, and goes on to its
 // next phase when all are there.
 class Wave_MbarrierOp<string mnemonic, dag others, string format>
@@ -191,8 +225,11 @@ def Wave_MbarrierInitOp : Wave_MbarrierOp<"init",
 }
 
 def Wave_MbarrierArriveOp : Wave_MbarrierOp<"arrive",
-    (ins I1:$enabled, UnitAttr:$after_copies), "`if` $enabled"> {
+    (ins I1:$enabled, UnitAttr:$after_copies, Optional<I32>:$rank),
+    "`if` $enabled (`of` $rank^)?"> {
   let summary = "Arrives now, or `after_copies` of this lane have landed";
+  let description = "With a `rank`, the mbarrier is that workgroup's of the cluster.";
+  let hasVerifier = 1;
 }
 
 def Wave_MbarrierWaitOp : Wave_MbarrierOp<"wait",
