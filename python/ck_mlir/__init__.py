@@ -3,7 +3,7 @@
 from ._compiler import compile
 from ._epilogue import Requant
 from ._errors import ArgumentError, CodeObjectError, CompileError, DeviceError, Error, KernelFault
-from ._layers import attention, dequant_gemm, grouped_gemm
+from ._layers import attention, grouped_gemm
 from ._module import Function, Module, load
 from ._operators import conv, conv_bwd_data, conv_bwd_weight, einsum, gemm, last_module
 from ._pooling import avg_pool, avg_pool_bwd, col2im, im2col, max_pool, max_pool_bwd
@@ -12,6 +12,7 @@ from ._reductions import max as max
 from ._reductions import min as min
 from ._reductions import sum as sum
 from ._simulator import take_counters
+from ._weights import dequant_gemm, prepack
 
 # Without max, min and sum, which would hide Python's own.
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "mean",
     "norm",
     "norm_bwd",
+    "prepack",
     "softmax",
     "take_counters",
 ]

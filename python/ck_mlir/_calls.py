@@ -47,18 +47,19 @@ def call(
     given: Mapping[str, Tensor | float | None],
     options: tuple[Any, ...],
     target: str | None,
-    pairs: tuple[int, str] | None = None,
+    pairs: Mapping[str, str] | None = None,
     /,
 ) -> Any:
     """Runs what `write(*inputs, *options)` builds. `given` has the inputs by name.
 
-    A float among them is an f32. `pairs` is the position of one whose bytes each hold two
-    elements, and their type.
+    A float among them is an f32. `pairs` names those whose bytes each hold two elements, with
+    their type.
     """
     inputs = [addressable(name, x) for x in given.values()]
     kinds = [x if x is None else "f32" if type(x) is float else Layout.of(x) for x in inputs]
-    if pairs:
-        kinds[pairs[0]] = _unpacked(kinds[pairs[0]], pairs[1])
+    for label, dtype in (pairs or {}).items():
+        position = [*given].index(label)
+        kinds[position] = _unpacked(kinds[position], dtype)
     arguments = [x for x in inputs if x is not None]
     framework = framework_of(arguments)
     key = (name, *kinds, _hashable((options, target)), framework.gpu, framework.is_cuda)

@@ -1,7 +1,6 @@
-"""The products of language models: attention, experts, and low-bit weights."""
+"""The products of language models: attention and experts."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from . import _checks, builder
@@ -125,78 +124,3 @@ def grouped_gemm(
     """
     inputs = {"a": a, "b": b, "sizes": sizes}
     return call("grouped_gemm", _write_grouped_gemm, inputs, (dtype,), target)
-
-
-def _count_blocks(extent: int, size: int) -> int:
-    return -(-extent // size)
-
-
-def _infer_block(shape: Shape, counts: Shape) -> list[int]:
-    """Whole blocks, unless the usual ones with a partial last one give as many scales."""
-    block = []
-    for extent, count in zip(shape, counts, strict=True):
-        size = max(extent // max(count, 1), 1)
-        if size * count != extent:
-            raise ArgumentError(
-                f"a scale of shape {counts} does not divide weights of {shape} into whole "
-                "blocks; give their size, as in block=(128, 128)"
-            )
-        if count > 1 and size.bit_count() > 1:
-            for usual in (1 << size.bit_length(), 32 * _count_blocks(size, 32)):
-                if usual != size and _count_blocks(extent, usual) == count:
-                    raise ArgumentError(
-                        f"{count} scales along {extent} weights may mean blocks of {size}, or of "
-                        f"{usual} with a partial last one; give block"
-                    )
-        block.append(size)
-    return block
-
-
-def _write_dequant_gemm(
-    a: Value,
-    q: Value,
-    scale: Value,
-    zero_point: Value | None,
-    block: Sequence[int] | None,
-    dtype: Any,
-) -> list[Value]:
-    shape, counts = shape_of("weights", q), shape_of("scale", scale)
-    if not len(shape) == len(counts) == 2:
-        raise ArgumentError(f"weights and scale must be matrices, but are {shape} and {counts}")
-    if not (inputs := shape_of("a", a)):
-        raise ArgumentError("a must have at least one axis")
-    if block is None:
-        block = _infer_block(shape, counts)
-    elif not isinstance(block, tuple | list):
-        raise ArgumentError(f"block must be a pair, as (1, 128) is, but is {block!r}")
-    rows = indices_of(inputs[:-1])
-    _checks.extents({"a": (f"{rows}K", inputs), "weights": ("NK", shape)})
-
-    # Weights without their scale would not survive 8 bits, so those take the result's precision.
-    is_wide = is_float(a.dtype) and size_of(a.dtype) > 1
-    result = type_name(dtype, a.dtype if is_wide else "f32")
-    widened = a.dtype if is_wide else "bf16" if result == "bf16" else "f32"
-    w = builder.dequant(q, scale, zero_point, block=block, dtype=widened)
-    return [builder.gemm(f"{rows}K,NK->{rows}N", a, w, dtype=result)]
-
-
-def dequant_gemm(
-    a: Tensor,
-    weights: Tensor,
-    scale: Tensor,
-    zero_point: Tensor | None = None,
-    *,
-    block: tuple[int, int] | None = None,
-    packed: Any = None,
-    dtype: Any = None,
-    target: str | None = None,
-) -> Tensor:
-    """`a @ ((weights - zero_point) * scale).T`, with a scale and a zero point for each block.
-
-    `block` has a block's extents; the last along an axis may be partial. By default whole blocks
-    are inferred from the shape of `scale`. With `packed`, a 4-bit type, the weights are uint8
-    that hold two of it each.
-    """
-    inputs = {"a": a, "weights": weights, "scale": scale, "zero_point": zero_point}
-    pairs = None if packed is None else (1, type_name(packed))
-    return call("dequant_gemm", _write_dequant_gemm, inputs, (block, dtype), target, pairs)
