@@ -61,7 +61,7 @@ def normalize_rms(x: Value, gamma: Value) -> list[Value]:
         return builder.convert(times(normal, builder.convert(weight, "f32")), x.dtype)
 
     times = partial(builder.apply, "arith.mulf")
-    length = cast(int, x.shape[1])
+    length = cast(tuple[int, int], x.shape)[1]
     return builder.reduce("mn,n->mn", [x, gamma], body, over="n")
 
 

@@ -14,7 +14,7 @@ from .row import Function, Peer
 def compile_anew(function: Function, **options: object) -> Function:
     """Dynamo would give up on a function that it has compiled for many shapes."""
     torch._dynamo.reset()
-    compiled: Function = torch.compile(function, dynamic=False, **options)  # type: ignore[call-overload]
+    compiled: Function = torch.compile(function, dynamic=False, **options)
     return compiled
 
 
@@ -76,7 +76,9 @@ def in_layouts(problem: Conv, function: Function) -> Function:
         return x if is_first else x.permute(0, 3, 1, 2)
 
     def run(a: Tensor, b: Tensor, *rest: Tensor) -> Tensor:
-        y: Tensor = function(to_torch(a, False), to_torch(b, problem.op != "conv_bwd_weight"), *rest)
+        y: Tensor = function(
+            to_torch(a, False), to_torch(b, problem.op != "conv_bwd_weight"), *rest
+        )
         return (y if is_first else y.permute(0, 2, 3, 1)).reshape(problem.shapes[2])
 
     return run

@@ -118,10 +118,10 @@ def beside_our_bf16(name: str, m: int, n: int, k: int) -> Row:
 
 
 def list_rows() -> Iterator[Row]:
-    for name, sizes in FP8_GEMMS.items():
-        yield with_scales(f"fp8/{name}", *sizes, by_row=False)
-        yield with_scales(f"fp8/{name}, by row", *sizes, by_row=True)
-        yield with_block_scales(f"blocks/{name}", *sizes)
+    for name, (m, n, k) in FP8_GEMMS.items():
+        yield with_scales(f"fp8/{name}", m, n, k, by_row=False)
+        yield with_scales(f"fp8/{name}, by row", m, n, k, by_row=True)
+        yield with_block_scales(f"blocks/{name}", m, n, k)
     for name, (n, k) in (shapes.LAYERS | {"Llama-3 70B down": (8192, 28672)}).items():
         for m in (1, 16):
             yield beside_our_bf16(f"int4/{name}, {m}", m, n, k)

@@ -141,7 +141,9 @@ def time_row(row: Row, entries: Sequence[Entry], options: Namespace) -> Record:
         timed.append((ours[entry.schedule], rotate(launch, arguments, options)))
         call.poison()
 
-    offered = {} if options.peers == "none" else row.list_peers(options.device, options.peers == "all")
+    offered = (
+        {} if options.peers == "none" else row.list_peers(options.device, options.peers == "all")
+    )
     for name, peer in offered.items():
         try:
             rotation = rotate(peer.run, peer.prepare(*tensors), options)
