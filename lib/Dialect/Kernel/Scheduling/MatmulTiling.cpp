@@ -554,11 +554,12 @@ void Tiler::countRegisters(MatmulTiling &tiling) const {
         accesses.operands[i].fastSide != path.shared.fastSide ||
         operand.getElementType() != mma.getOperandType(i);
     tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
-    stepRegisters +=
-        loaded * (path.bypasses ? tiling.tile[2] / tiling.sliceDepth : 1);
-    // This step's elements stay while those of a later one are loaded.
-    if (path.bypasses)
-      tiling.loadRegisters += loaded * tiling.tile[2] / tiling.sliceDepth;
+    if (path.bypasses) {
+      loaded *= tiling.tile[2] / tiling.sliceDepth;
+      // This step's elements stay while those of a later one are loaded.
+      tiling.loadRegisters += loaded;
+    }
+    stepRegisters += loaded;
     // ptxas converts much of a step before it writes any.
     if (mma.isWarpSpecialized)
       tiling.loadRegisters += load.countWords(path.shared.elementBytes) / 2;
@@ -651,11 +652,9 @@ int Tiler::getSliceDepth() const {
   if (mma.scaleBlock != 0)
     return whole;
   // A slice is as deep as one widest access of each lane.
-  int laneBits = getExtent(instruction.layout.k, Digit::Register) * 8 *
-                 plan::getStorageBytes(instruction.aType);
-  if (bypassing)
-    laneBits = getExtent(instruction.layout.k, Digit::Register) * 8 *
-               accesses.operands[*bypassing].storedBytes;
+  double bytes = bypassing ? accesses.operands[*bypassing].storedBytes
+                           : plan::getStorageBytes(instruction.aType);
+  int laneBits = getExtent(instruction.layout.k, Digit::Register) * 8 * bytes;
   return depth * std::gcd(std::max(8 * Target::kAccessBytes / laneBits, 1),
                           whole / depth);
 }

@@ -21,8 +21,6 @@ struct LaneGroup {
 };
 } // namespace
 
-/// Adds the groups of the first wave's first access. The swizzle is linear, so
-/// the other accesses conflict just as much.
 /// Whether each lane reads the same as its neighbour, or as the lane after
 /// that.
 static bool readsInPairs(const SharedAccess &access, int waveSize) {
@@ -34,6 +32,8 @@ static bool readsInPairs(const SharedAccess &access, int waveSize) {
   });
 }
 
+/// Adds the groups of the first wave's first access. The swizzle is linear, so
+/// the other accesses conflict just as much.
 static void addGroups(SmallVectorImpl<LaneGroup> &groups, const Target &target,
                       const SharedLayout &shared, const SharedAccess &access,
                       bool isRead) {
