@@ -93,14 +93,16 @@ def shorten(code, nop, following):
 
 
 def list_needed_nops(name, target):
-    """Whether each s_nop is needed. LLVM pads in three places where the ISA guides ask nothing."""
+    """Whether each s_nop is needed. LLVM pads in four places where the simulator asks nothing."""
     source = write_program(*NOP_PROGRAMS[name]).encode()
     lowered = execute(BUILD / "bin/ck-opt", f"--ck-pipeline=target={target}", input=source).stdout
     text = execute(BUILD / "bin/ck-translate", "--mlir-to-asm", input=lowered).out
     padding = [
         r"ASMSTART\n.*ASMEND\n(.*\n)?\ts_nop 0\n",
         r"\ts_\w+ m0, .*\n\ts_nop 0\n(?=\tbuffer_load.* lds)",
-        r"\tv_cmp_.*\n\ts_nop 1\n(?=\tv_cndmask)",
+        r"\tv_cmp_.*\n(\ts_nop 1|.*\n\ts_nop 0)\n(?=\tv_cndmask)",
+        # This ends a clause that XNACK could replay.
+        r"\tbuffer_load.*\n\ts_nop 0\n(?=\tbuffer_load)",
     ]
     spare = {match.end() for pattern in padding for match in re.finditer(pattern, text)}
     return [match.end() not in spare for match in re.finditer(r"\ts_nop \d+\n", text)]

@@ -31,7 +31,8 @@ static int countWaitStates(const MachineInstr &instruction) {
 namespace {
 /// The hazard recognizer walks back through each block once, so where two paths
 /// lead from a hazard it may measure the longer one. It takes predecessors in
-/// their order, so this puts the shortest path first and asks again. It also
+/// their order, so this puts the shortest path first and asks again, even if
+/// later `s_nop`s have made the other path too long to see. It also
 /// counts a jump that a taken branch before it skips, so those are left out
 /// meanwhile.
 struct WaitOnShortestPaths : MachineFunctionPass {
@@ -41,7 +42,6 @@ struct WaitOnShortestPaths : MachineFunctionPass {
   struct Path {
     MachineBasicBlock *next;
     int waitStates;
-    bool hasRival = false;
   };
   using Paths = MapVector<MachineBasicBlock *, Path>;
 
@@ -51,10 +51,9 @@ struct WaitOnShortestPaths : MachineFunctionPass {
     for (MachineBasicBlock *earlier : block.predecessors()) {
       auto [known, isNew] = paths.insert({earlier, {&block, waitStates}});
       if (!isNew) {
-        known->second.hasRival = true;
         if (known->second.waitStates <= waitStates)
           continue;
-        known->second = {&block, waitStates, /*hasRival=*/true};
+        known->second = {&block, waitStates};
       }
       int total = waitStates;
       for (MachineInstr &instruction : reverse(earlier->instrs())) {
@@ -82,8 +81,6 @@ struct WaitOnShortestPaths : MachineFunctionPass {
       Paths paths;
       findPaths(block, 0, paths);
       for (auto [start, shortest] : paths) {
-        if (!shortest.hasRival && !jumps.contains(start))
-          continue;
         MachineBasicBlock *from = start;
         do {
           MachineBasicBlock *to = paths.lookup(from).next;
