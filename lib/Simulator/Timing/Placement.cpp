@@ -13,8 +13,9 @@
 
 using namespace ck::sim;
 
-/// The effort to spend on finding the lengths of workgroups.
-constexpr uint64_t kProbeEffort = 200'000;
+/// The effort to spend on finding the lengths of workgroups, and that if they
+/// change too often to be sought.
+constexpr uint64_t kProbeEffort = 200'000, kUnevenEffort = 30'000'000;
 constexpr uint64_t kMinProbesPerDie = 6;
 /// Beyond so many workgroups, the last round no longer shows.
 constexpr uint64_t kMaxJobs = 1 << 17;
@@ -66,6 +67,9 @@ public:
     return *std::prev(byDie[position % byDie.size()].upper_bound(position));
   }
 
+  /// Whether lengths change too often to be sought, as in causal attention.
+  bool isUneven = false;
+
 private:
   std::vector<std::map<uint64_t, Length>> byDie;
 };
@@ -91,15 +95,18 @@ Probes::Probes(Recorder &recorder, const Ruler &ruler, uint64_t workgroups,
 
   // Each die's first and last, and one from each of some equal bands.
   std::deque<std::pair<uint64_t, uint64_t>> gaps;
-  for (uint64_t die = 0; die < std::min<uint64_t>(dies, workgroups); ++die) {
-    uint64_t count = llvm::divideCeil(workgroups - die, dies);
-    uint64_t width = llvm::divideCeil(count, perDie), previous = die;
-    for (uint64_t first = 0; first < count + width; first += width) {
-      uint64_t row = std::min(first + scramble(first) % width, count - 1);
-      uint64_t position = row * dies + die;
-      gaps.emplace_back(std::exchange(previous, position), position);
+  auto addBands = [&](uint64_t bands) {
+    for (uint64_t die = 0; die < std::min<uint64_t>(dies, workgroups); ++die) {
+      uint64_t count = llvm::divideCeil(workgroups - die, dies);
+      uint64_t width = llvm::divideCeil(count, bands), previous = die;
+      for (uint64_t first = 0; first < count + width; first += width) {
+        uint64_t row = std::min(first + scramble(first) % width, count - 1);
+        uint64_t position = row * dies + die;
+        gaps.emplace_back(std::exchange(previous, position), position);
+      }
     }
-  }
+  };
+  addBands(perDie);
 
   // Where the length changes decides the number of rounds, so it is sought.
   uint64_t budget = 3 * perDie * dies;
@@ -111,6 +118,11 @@ Probes::Probes(Recorder &recorder, const Ruler &ruler, uint64_t workgroups,
     --budget;
     gaps.insert(gaps.end(), {{low, middle}, {middle, high}});
   }
+  isUneven = budget == 0;
+  if (isUneven)
+    addBands(std::max(perDie, kUnevenEffort / effort / dies));
+  for (uint64_t position : llvm::make_second_range(gaps))
+    probe(position);
 }
 
 double ck::sim::getWeight(ArrayRef<WorkgroupRecord> records,
@@ -181,6 +193,11 @@ Placement::Placement(const Launch &launch, const Parameters &parameters,
     matrixCycles += length.matrixCycles * stride;
   }
   size_t unit = llvm::max_element(loads) - loads.begin();
+  // In order of length, evenly spaced jobs have the mean length of all.
+  if (probes.isUneven)
+    std::ranges::sort(jobs[unit], {}, [&](uint64_t position) {
+      return std::pair(-probes.find(position).second.weight, position);
+    });
   sample = takeSample(jobs[unit], occupancy, probes, recorder, ruler);
   busiestWeight = loads[unit];
 }
