@@ -98,6 +98,9 @@ ck_add_component(mlir
     CK/Dialect/CK/IR/CKOps.td
     CK/Dialect/CK/IR/CKOpsDialect.h.inc
     CK/Dialect/CK/IR/Notation.h
+    CK/Dialect/CK/IR/Attention.h
+    CK/Dialect/CK/IR/Attention.h.inc
+    CK/Dialect/CK/IR/Attention.td
     CK/Dialect/CK/IR/Reductions.h
     CK/Dialect/CK/IR/Reductions.h.inc
     CK/Dialect/CK/IR/Reductions.td

@@ -7,6 +7,7 @@
 
 #include "CK/Compiler/TuningDatabase.h"
 
+#include "CK/Dialect/CK/IR/Attention.h"
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
@@ -40,29 +41,30 @@ static void printTensor(raw_ostream &os, Value tensor) {
 SmallVector<Operation *> ck::getTunableOps(Operation *root) {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
-    if (isa<ProductOpInterface, tile::KernelOp>(op))
+    if (isa<ProductOpInterface, AttentionOp, AttentionBwdOp, tile::KernelOp>(
+            op))
       ops.push_back(op);
   });
   return ops;
 }
 
-/// A digest stands for the kernel's text, which has no names or locations.
-static std::string getKey(tile::KernelOp op) {
+/// A digest stands for the op's text, which has no names or locations.
+static std::string getKey(Operation *op, ValueRange inputs) {
   std::string text, key;
   llvm::raw_string_ostream body(text), os(key);
-  OwningOpRef<tile::KernelOp> copy = op.clone();
+  OwningOpRef<Operation *> copy = op->clone();
   Block arguments;
   for (OpOperand &operand : (*copy)->getOpOperands())
-    operand.set(arguments.addArgument(operand.get().getType(), op.getLoc()));
+    operand.set(arguments.addArgument(operand.get().getType(), op->getLoc()));
   (*copy)->print(body,
                  OpPrintingFlags().assumeVerified().enableDebugInfo(false));
   copy = nullptr;
   os << op->getName() << ' '
      << llvm::format_hex_no_prefix(llvm::xxh3_64bits(text), 16) << " : ";
-  llvm::interleaveComma(op.getInputs(), os,
+  llvm::interleaveComma(inputs, os,
                         [&](Value input) { printTensor(os, input); });
   os << " -> ";
-  llvm::interleaveComma(op.getResultTypes(), os);
+  llvm::interleaveComma(op->getResultTypes(), os);
   return key;
 }
 
@@ -131,8 +133,10 @@ ScheduleAttr ck::parseSchedule(StringRef text, MLIRContext *context,
 }
 
 std::string ck::getTuningKey(Operation *op) {
+  if (auto product = dyn_cast<ProductOpInterface>(op))
+    return getKey(product);
   auto kernel = dyn_cast<tile::KernelOp>(op);
-  return kernel ? getKey(kernel) : getKey(cast<ProductOpInterface>(op));
+  return getKey(op, kernel ? kernel.getInputs() : op->getOperands());
 }
 
 ScheduleAttr ck::getSchedule(Operation *op) {

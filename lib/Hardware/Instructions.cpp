@@ -6,10 +6,11 @@
 //===----------------------------------------------------------------------===//
 //
 // Shapes, layouts and cycles are from AMD's ISA guides and Matrix Instruction
-// Calculator. Of each MFMA only the 16x16 form is here: it is as fast as the
-// 32x32 form and draws less power. NVIDIA's are from the PTX manual. There a
-// lane's accumulators run along n, so its B is our A, and one of our 16x16
-// `MmaSync` rows is two of its 16x8.
+// Calculator. An MFMA's 16x16 form is as fast as its 32x32 form and draws less
+// power. The latter leaves more issue slots to a softmax, and so is here for
+// 16-bit floats. NVIDIA's are from the PTX manual. There a lane's accumulators
+// run along n, so its B is our A, and one of our 16x16 `MmaSync` rows is two of
+// its 16x8.
 //
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +38,10 @@ template <int Items>
 constexpr InstructionLayout kMfma = {kSixteen, kSixteen,
                                      kDigits<item(Items), lane(4, 16)>,
                                      kDigits<item(4), lane(4, 16)>, kSixteen};
+template <int Items>
+constexpr InstructionLayout kMfma32 = {
+    kDigits<lane(32)>, kDigits<lane(32)>, kDigits<item(Items), lane(2, 32)>,
+    kDigits<item(4), lane(2, 32), item(4, 4)>, kDigits<lane(32)>};
 constexpr InstructionLayout kMfmaF64 = {
     kSixteen, kSixteen, kDigits<lane(4, 16)>, kDigits<lane(4, 16), item(4)>,
     kSixteen};
@@ -138,10 +143,16 @@ constexpr Row kRows[] = {
   {"mfma_f32_16x16x4_f32",      Mfma3 | Mfma4, Mfma, F32,  F32,  F32, kMfma<1>,      32},
   {"mfma_f32_16x16x8_xf32",     Mfma3,         Mfma, Tf32, Tf32, F32, kMfma<2>,      16},
   {"mfma_f64_16x16x4_f64",      Mfma3,         Mfma, F64,  F64,  F64, kMfmaF64,      32},
+  {"mfma_f32_32x32x16_f16",     Mfma4,         Mfma, F16,  F16,  F32, kMfma32<8>,    32},
+  {"mfma_f32_32x32x16_bf16",    Mfma4,         Mfma, Bf16, Bf16, F32, kMfma32<8>,    32},
+  {"mfma_f32_32x32x8_f16",      Mfma3 | Mfma4, Mfma, F16,  F16,  F32, kMfma32<4>,    32},
+  {"mfma_f32_32x32x8_bf16",     Mfma3 | Mfma4, Mfma, Bf16, Bf16, F32, kMfma32<4>,    32},
   {"mfma_i32_16x16x16i8",       Mfma1 | Mfma2, Mfma, I8,   I8,   I32, kMfma<4>,      32},
   {"mfma_f32_16x16x16f16",      Mfma1 | Mfma2, Mfma, F16,  F16,  F32, kMfma<4>,      32},
   {"mfma_f32_16x16x16bf16_1k",  Mfma2,         Mfma, Bf16, Bf16, F32, kMfma<4>,      32},
   {"mfma_f32_16x16x8bf16",      Mfma1 | Mfma2, Mfma, Bf16, Bf16, F32, kMfma<2>,      32},
+  {"mfma_f32_32x32x8f16",       Mfma2,         Mfma, F16,  F16,  F32, kMfma32<4>,    64},
+  {"mfma_f32_32x32x8bf16_1k",   Mfma2,         Mfma, Bf16, Bf16, F32, kMfma32<4>,    64},
   {"mfma_f32_16x16x4f32",       Mfma1 | Mfma2, Mfma, F32,  F32,  F32, kMfma<1>,      32},
   {"mfma_f64_16x16x4f64",       Mfma2,         Mfma, F64,  F64,  F64, kMfmaF64,      32},
   {"wmma_f32_16x16x128_fp8_fp8", WmmaDeep,      Wmma, Fp8,  Fp8,  F32, kWmma<8, 8>,   8},

@@ -63,19 +63,22 @@ constexpr Feature kCdna1 = kVega | Mfma1;
 constexpr Feature kCdna2 = kVega | Mfma2 | MatrixFlushes | DotFlushes;
 constexpr Feature kCdna3 = kVega | Mfma3 | Float8Fnuz | DotFlushes;
 constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 |
-                           DirectToLds | DsReadTranspose | ExtremesKeepNan;
+                           DirectToLds | DsReadTranspose | ExtremesKeepNan |
+                           RoundsToBf16 | PermlaneSwap;
 constexpr Feature kCdna5 = Vector | WavePriority | DotMixedSign | WmmaDeep |
                            Float8Ocp | ExtremesKeepNan | AsyncCopy | TensorDma |
-                           DsLoadTranspose | Clusters | MatrixStall;
+                           DsLoadTranspose | Clusters | MatrixStall |
+                           RoundsToBf16;
 constexpr Feature kRdna2 = kGcn | RangeCheckModes;
 constexpr Feature kRdna3 = kRdna2 | DotBf16 | DotMixedSign | WmmaRepeated;
 constexpr Feature kRdna4 =
     kRdna2 | DotBf16 | DotMixedSign | WmmaHalved | Float8Ocp | ExtremesKeepNan;
 constexpr Feature kAmpere = Vector | DotMixedSign | Ptx | Mma | AsyncCopy |
                             Ldmatrix | AlignedAccesses | ExtremesKeepNan |
-                            DynamicSharedMemory;
+                            DynamicSharedMemory | RoundsToBf16;
 constexpr Feature kHopper = kAmpere | MmaFloat8 | MmaF64 | WarpgroupMma | Tma |
-                            Clusters | DependentLaunch | PackedBf16;
+                            Clusters | DependentLaunch | PackedBf16 |
+                            VectorAtomics;
 
 // clang-format off
 constexpr Target kTargets[] = {

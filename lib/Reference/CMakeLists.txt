@@ -1,5 +1,6 @@
 ck_add_mlir_library(CKReference
   Attention.cpp
+  AttentionResults.cpp
   ComputedFactor.cpp
   FloatFormat.cpp
   FloatRules.cpp

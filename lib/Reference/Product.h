@@ -22,6 +22,7 @@ public:
   /// Reports an error if a letter already has another extent.
   LogicalResult bind(StringRef term, ArrayRef<int64_t> shape);
 
+  bool has(char letter) const { return extents.contains(letter); }
   int64_t operator[](char letter) const { return extents.at(letter); }
   Shape getShape(StringRef term) const;
 

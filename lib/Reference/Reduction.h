@@ -1,4 +1,4 @@
-//===- Reduction.h - Reductions and attention on intervals ------*- C++ -*-===//
+//===- Reduction.h - Reductions on intervals --------------------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -23,10 +23,6 @@ createReduction(ReduceOp op, function_ref<const Tensor &(Value)> getTensor,
 
 std::unique_ptr<Tensor> createReducedTensor(const Reduction &reduction,
                                             unsigned result);
-
-FailureOr<std::unique_ptr<Tensor>>
-createAttentionTensor(AttentionOp op,
-                      function_ref<const Tensor &(Value)> getTensor);
 
 } // namespace mlir::ck
 

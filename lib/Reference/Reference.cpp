@@ -7,9 +7,9 @@
 
 #include "CK/Reference/Reference.h"
 
+#include "Attention.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Runtime/Value.h"
-#include "Product.h"
 #include "Reduction.h"
 #include "TileKernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -56,6 +56,7 @@ private:
 
   DenseMap<Value, std::unique_ptr<Tensor>> tensors;
   DenseMap<Operation *, std::shared_ptr<Reduction>> reductions;
+  DenseMap<Operation *, std::shared_ptr<Attention>> attentions;
   /// The products that fused epilogues read.
   std::vector<std::unique_ptr<Tensor>> unnamed;
 };
@@ -162,8 +163,19 @@ TensorOrError Reference::Impl::create(OpResult result) {
   };
   auto getTensor = [&](Value value) -> const Tensor & { return get(value); };
   return TypeSwitch<Operation *, TensorOrError>(result.getOwner())
-      .Case(
-          [&](AttentionOp op) { return createAttentionTensor(op, getTensor); })
+      .Case<AttentionOp, AttentionBwdOp>([&](Operation *op) -> TensorOrError {
+        std::shared_ptr<Attention> &shared = attentions[op];
+        if (!shared)
+          shared = Attention::create(op, getTensor, [&](OpFoldResult value) {
+            return getInteger(value);
+          });
+        if (!shared)
+          return failure();
+        unsigned number = result.getResultNumber();
+        return isa<AttentionOp>(op)
+                   ? createAttentionTensor(shared, number)
+                   : createAttentionGradient(shared, number, getTensor);
+      })
       .Case([&](ReduceOp op) -> TensorOrError {
         std::shared_ptr<Reduction> &shared = reductions[op];
         if (!shared)

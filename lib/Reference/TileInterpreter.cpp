@@ -242,14 +242,19 @@ void Point::runFold(Operation *op, FoldKind kind,
     longestSum = std::max(longestSum, length);
 
   bool isScan = isa<tile::ScanOp>(op);
+  bool isQuiet = !isScan && cast<tile::ReduceOp>(op).getQuiet();
   Elements results(source.size() / (isScan ? 1 : length));
   for (int64_t line : llvm::seq(int64_t(source.size()) / length)) {
     std::unique_ptr<Accumulator> fold = Accumulator::create(kind, type);
+    bool mayPassOver = false;
     for (int64_t i : llvm::seq(length)) {
       int64_t position = (side == 0u ? line : line * length) + i * stride;
       fold->add(source[position], {});
+      // A quiet fold may give the extreme of any terms that are numbers.
+      mayPassOver |= isQuiet && source[position].nan;
       if (isScan || i + 1 == length)
-        results[isScan ? position : line] = fold->finish().front();
+        results[isScan ? position : line] =
+            mayPassOver ? Interval::unbounded() : fold->finish().front();
     }
   }
   set(op->getResult(0), std::move(results));
@@ -281,7 +286,11 @@ std::vector<int64_t> Point::locate(tile::AccessOpInterface op) {
   const Shape &shape = getTensor(op.getMemory()).shape;
   auto [rows, columns] = getShape(op.getValue());
   auto [rowAxis, columnAxis] = getAxes(op, columns);
-  std::vector<int64_t> positions(rows * columns, kOutside);
+  std::optional<int64_t> rowEnd =
+      op.getRowEnd() ? getInteger(op.getRowEnd(), 0) : INT64_MAX;
+  std::vector<int64_t> positions(rows * columns, rowEnd ? kOutside : kUnknown);
+  if (!rowEnd)
+    return positions;
   for (int64_t row : llvm::seq(rows)) {
     MutableArrayRef<int64_t> line(&positions[row * columns], columns);
     // The columns from `begin` to `end` are inside, `stride` apart.
@@ -303,7 +312,8 @@ std::vector<int64_t> Point::locate(tile::AccessOpInterface op) {
         start += begin;
         stride = 1;
       }
-      if (start < 0 || start >= shape[axis])
+      if (start < 0 || start >= shape[axis] ||
+          (int64_t(axis) == rowAxis && start >= *rowEnd))
         end = 0;
       offset = end > begin ? offset * shape[axis] + start : 0;
     }

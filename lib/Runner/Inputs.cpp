@@ -198,10 +198,18 @@ void Input::randomize(MutableArrayRef<char> bytes) const {
     llvm::shuffle(numbers.begin(), numbers.end(), random);
     return fill([next = numbers.begin()]() mutable { return *next++; });
   }
+  auto drawWhole = [&] {
+    return int64_t(low) + int64_t(random() % uint64_t(high - low + 1));
+  };
+  if (isSorted) {
+    std::vector<int64_t> numbers(bytes.size() / size);
+    std::ranges::generate(numbers, drawWhole);
+    llvm::sort(numbers);
+    return fill([next = numbers.begin()]() mutable { return *next++; });
+  }
   if (isWhole)
     return fill([&]() -> uint64_t {
-      int64_t number =
-          int64_t(low) + int64_t(random() % uint64_t(high - low + 1));
+      int64_t number = drawWhole();
       return ckrt::isFloat(layout.type)
                  ? FloatFormat::get(layout.type).encode(number)
                  : number;

@@ -51,6 +51,8 @@ public:
   bool isWhole = false;
   /// Asks for them to differ, which makes the range as long as it takes.
   bool isDistinct = false;
+  /// Asks for them to rise, as offsets do.
+  bool isSorted = false;
 
 private:
   Error parse(StringRef text, const ckrt::Parameter &parameter);

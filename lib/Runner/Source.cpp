@@ -11,6 +11,7 @@
 #include "CK/Compiler/Passes.h"
 #include "CK/Compiler/TuningDatabase.h"
 #include "CK/Conversion/Embedding.h"
+#include "CK/Dialect/CK/IR/Attention.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
@@ -259,7 +260,48 @@ static BlockArgument getFunctionArgument(Value memory) {
       kernel.getOperand(kernel.getNumOperands() - fromEnd));
 }
 
+/// Random offsets, lengths and pages that mostly lie in their tensors.
+static void calibrateSequences(const AttentionClauses &clauses,
+                               MutableArrayRef<Input> inputs) {
+  auto getInput = [&](Value value) {
+    auto argument = dyn_cast_if_present<BlockArgument>(value);
+    return argument ? &inputs[argument.getArgNumber()] : nullptr;
+  };
+  auto getExtent = [&](const AttentionClauses::Input &tensor, char letter) {
+    size_t axis = tensor.term.find(letter);
+    Input *input = getInput(tensor.value);
+    return input
+               ? input->layout.shape[axis]
+               : std::max<int64_t>(
+                     cast<ShapedType>(tensor.value.getType()).getDimSize(axis),
+                     1);
+  };
+  auto draw = [&](Value list, int64_t most, bool isSorted = false) {
+    if (Input *input = getInput(list); input && input->isRandom) {
+      input->low = 0;
+      input->high = std::max<int64_t>(most, 0);
+      input->isWhole = true;
+      input->isSorted = isSorted;
+    }
+  };
+  const AttentionLetters &letters = clauses.letters;
+  int64_t queries = getExtent(clauses.query, letters.query),
+          keys = getExtent(clauses.key, letters.key);
+  if (clauses.pages.value) {
+    draw(clauses.pages.value, getExtent(clauses.key, letters.page) - 1);
+    keys *= getExtent(clauses.pages, letters.page);
+  }
+  for (auto [ranges, extent] :
+       {std::pair(clauses.queries, queries), std::pair(clauses.keys, keys)}) {
+    draw(ranges.offsets, extent, /*isSorted=*/true);
+    draw(ranges.lengths, extent);
+  }
+}
+
 void ParsedSource::calibrateIndices(MutableArrayRef<Input> inputs) {
+  for (Operation &op : function.front())
+    if (isa<AttentionOp, AttentionBwdOp>(op))
+      calibrateSequences(AttentionClauses(&op), inputs);
   function.walk([&](tile::AccessOpInterface op) {
     for (auto [axis, entry] : llvm::enumerate(op.getPosition())) {
       Operation *source = entry.getDefiningOp();

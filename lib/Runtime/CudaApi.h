@@ -86,7 +86,7 @@ constexpr int functionMaxDynamicShared = 8;
 constexpr int launchProgrammatic = 6;
 constexpr int jitErrorLog = 5, jitErrorLogSize = 6;
 /// Tensor maps move bits, so these types serve for all of their size.
-constexpr int mapUint8 = 0, mapUint16 = 1, mapUint32 = 2;
+constexpr int mapUint8 = 0, mapUint16 = 1, mapFloat32 = 7;
 constexpr int mapPromote128 = 2;
 
 } // namespace ckrt::cuda

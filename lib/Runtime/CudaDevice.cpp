@@ -240,7 +240,7 @@ CKStatus CudaDevice::encode(const TensorMap &map, void *address,
   }
   int type = map.elementBytes == 1   ? cuda::mapUint8
              : map.elementBytes == 2 ? cuda::mapUint16
-                                     : cuda::mapUint32;
+                                     : cuda::mapFloat32;
   // 32, 64 and 128 bytes are modes 1 to 3.
   int swizzle = std::countr_zero(map.swizzle) - 4;
   uint32_t steps[TensorMap::maxRank] = {1, 1, 1, 1, 1};

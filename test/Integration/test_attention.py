@@ -1,4 +1,6 @@
-"""The kernel that keeps the scores in registers, against NumPy."""
+"""Attention against NumPy, and with more clauses against the CPU reference."""
+
+import json
 
 import numpy as np
 import oracle
@@ -138,3 +140,114 @@ def test_keys_are_split_at_run_time(tools, rng):
         got = tools.run(program, inputs.values())
         np.testing.assert_allclose(got, -attend(**inputs), 2e-3, 2e-3)
         assert len(tools.report["launches"]) == launches
+
+
+@pytest.mark.parametrize("clause", ["mask", "causal"])
+def test_keys_that_no_query_sees_may_be_nan(tools, rng, clause):
+    inputs, keeps = draw(rng, "f16", [], 40, 128, 32, 32), rng.random((40, 128)) < 0.7
+    keeps[:, 48:] = False
+    expected = attend(
+        **inputs, causal=clause == "causal", bias=np.where(keeps | (clause == "causal"), 0, -np.inf)
+    )
+    inputs["k"][48:] = inputs["v"][48:] = np.nan
+    code = 'mask("qk", %m : $m) { ^bb0(%keeps: i1): ck.yield %keeps : i1 }' * (clause == "mask")
+    body = f'%r0 = ck.attention "qd,kd,kv->qv" %q, %k, %v {"" if code else clause} : $q, $k, $v -> $r0 {code}'
+    expect(
+        tools,
+        "gfx942",
+        body,
+        inputs | {"m": keeps},
+        expected.astype(np.float16),
+        rtol=2e-3,
+        atol=2e-3,
+    )
+
+
+def test_long_heads_keep_their_scores_in_memory(tools, rng):
+    inputs = draw(rng, "f16", [], 256, 260, 264, 272)
+    check(tools, "gfx942", "qd,kd,kv->qv", "", inputs, attend(**inputs), launches=3)
+
+
+def test_wait_states_after_a_branch_around_the_mask(tools):
+    """LLVM sees the longer path to the loop's head first, and that ends up with an `s_nop`."""
+    tools.verify(
+        write(True, "qd,kd,kv->qv", "150x192", "200x192", "causal", value=128), "--target=gfx942"
+    )
+
+
+SCORE = """score("g", %slopes : tensor<2xf32>) {
+^bb0(%s: f32, %slope: f32):
+  %j = ck.index "k"
+  %0 = arith.index_cast %j : index to i32
+  %1 = arith.sitofp %0 : i32 to f32
+  %2 = math.sin %1 : f32
+  %3 = math.tanh %s : f32
+  %4 = math.fma %2, %slope, %3 : f32
+  ck.yield %4 : f32
+}"""
+PACKED = 'along "q" sequences "b" query_offsets(%queries : tensor<4xi32>)'
+# The layout, the query's and the key's extents, the clauses, and scalar code.
+CLAUSES = {
+    "window": ("gqd,kd,kv->gqv", "2x90x32", "130x32", "bottom_right window [20, 3]", SCORE),
+    "packed": (
+        "qgd,kd,kv->qgv",
+        "150x2x32",
+        "200x32",
+        f'{PACKED} key_offsets(%keys : tensor<4xi32>) causal sink("g", %slopes : tensor<2xf32>)',
+        "",
+    ),
+    "paged": (
+        "qgd,pkd,pkv->qgv",
+        "40x2x32",
+        "12x24x32",
+        f'{PACKED} key_lengths(%lengths : tensor<3xi64>) pages("bp", %table : tensor<3x4xi32>)',
+        'dropout("g", %slopes : tensor<2xf32>) { ^bb0(%f: f32): ck.yield %f : f32 }',
+    ),
+}
+LISTS = """%slopes: tensor<2xf32>, %queries: tensor<4xi32>, %keys: tensor<4xi32>,
+           %lengths: tensor<3xi64>, %table: tensor<3x4xi32>"""
+
+
+def write(is_backward, layout, queries, keys, clauses, code="", value=32):
+    rows, columns = (extents.rpartition("x")[0] for extents in (queries, keys))
+    q, k, v, o = (
+        f"tensor<{x}xbf16>" for x in (queries, keys, f"{columns}x{value}", f"{rows}x{value}")
+    )
+    types = {"%q": q, "%k": k, "%v": v}
+    results = [o, f"tensor<{rows}xf32>"]
+    if is_backward:
+        types |= {"%o": o, "%lse": results[1], "%do": o}
+        results = [q, k, v]
+    names, made = ", ".join(f"%r{i}" for i in range(len(results))), ", ".join(results)
+    return f"""func.func @f({", ".join(map(": ".join, types.items()))}, {LISTS}) -> ({made}) {{
+      {names} = ck.attention{"_bwd" * is_backward} "{layout}" {", ".join(types)} {clauses}
+        : {", ".join(types.values())} -> {made} {code}
+      return {names} : {made}
+    }}"""
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1201"])
+@pytest.mark.parametrize("is_backward", [False, True])
+@pytest.mark.parametrize("name", CLAUSES)
+def test_clauses(tools, name, is_backward, target):
+    tools.verify(write(is_backward, *CLAUSES[name]), f"--target={target}")
+
+
+@pytest.mark.parametrize("atomics", ["false", "true"])
+def test_only_a_schedule_allows_atomics(tools, atomics):
+    schedule = f"{{schedule = #ck.schedule<atomics = {atomics}>}}"
+    report = tools.verify(
+        write(True, "qd,kd,kv->qv", "100x32", "300x32", schedule), "--target=gfx942"
+    )
+    added = sum(launch["global"]["atomics"]["bytes_requested"] for launch in report["launches"])
+    assert (added > 0) == (atomics == "true")
+
+
+@pytest.mark.parametrize("is_backward", [False, True])
+def test_tuning(tools, tmp_path, is_backward):
+    database = tmp_path / "tuned.json"
+    program = write(is_backward, "qd,kd,kv->qv", "200x32", "130x32", "causal")
+    tools.verify(program, "--tune", "--tune-budget=3", f"--tuning-db={database}")
+    [entry] = json.loads(database.read_text())["entries"]
+    assert entry["product"].startswith("ck.attention")
+    assert "tile = " in entry["schedule"]

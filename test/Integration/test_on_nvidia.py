@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,11 @@ def test_the_catalogue(card, rng, name):
 def test_random_reduction(card, target, seed):
     reproducer = random_programs.check(card, seed, RandomReduction, target)
     assert not reproducer, reproducer
+
+
+def test_attention_features(target):
+    script = ROOT / "test/Support/attention_cases.py"
+    execute(sys.executable, script, "40", f"--target={target}", "--device=cuda")
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16", "f32"])

@@ -82,7 +82,7 @@ FAMILIES = {
     "long rows of f32": (operator("norm/512x32000xf32"), "shfl", "shfl"),
     "few long rows": (operator("softmax/8x131072xf16"), "shfl", "shfl"),
     # No query is in registers, which ptxas would overwrite.
-    "attention": (operator("attention/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
+    "attention": (operator("other/4x16x4096x128xf16 causal"), "mma", r"}, %rd\d+, %rd\d+, 0,"),
     "grouped": (operator("other/grouped 16384x2048xbf16"), "mma", "wgmma"),
     "i4": (operator("weights/i4 16x4096xf16"), "mma", "mma"),
     "i8 to bf16": (operator("weights/i8 2048x4096xbf16"), "mma", "wgmma"),
@@ -163,7 +163,7 @@ def test_our_declarations_of_the_driver_agree_with_its_header(tmp_path):
                   jitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES &&
                   mapUint8 == CU_TENSOR_MAP_DATA_TYPE_UINT8 &&
                   mapUint16 == CU_TENSOR_MAP_DATA_TYPE_UINT16 &&
-                  mapUint32 == CU_TENSOR_MAP_DATA_TYPE_UINT32 &&
+                  mapFloat32 == CU_TENSOR_MAP_DATA_TYPE_FLOAT32 &&
                   mapPromote128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
     """)
     cache = (BUILD / "CMakeCache.txt").read_text()

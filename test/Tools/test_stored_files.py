@@ -31,10 +31,11 @@ def test_programs(name, excerpt):
 
 
 @pytest.mark.parametrize("name", ["4.base64", "5.base64", "6.base64", "generic.mlir"])
-def test_unversioned_programs_are_upgraded(name):
+@pytest.mark.parametrize("program", ["unversioned", "attention"])
+def test_programs_with_fewer_operand_lists_are_upgraded(program, name):
     """MLIR's bytecode versions 4, 5 and 6 each store an op's operand lists differently."""
-    text = execute(BUILD / "bin/ck-opt", INPUTS / "programs/unversioned.mlir").out
-    stored = (INPUTS / f"programs/unversioned-{name}").read_bytes()
+    text = execute(BUILD / "bin/ck-opt", INPUTS / f"programs/{program}.mlir").out
+    stored = (INPUTS / f"programs/{program}-{name}").read_bytes()
     stored = base64.decodebytes(stored) if name.endswith("base64") else stored
     assert execute(BUILD / "bin/ck-opt", input=stored).out == text
     upgraded = execute(BUILD / "bin/ck-opt", "--emit-bytecode", input=stored).stdout

@@ -19,7 +19,8 @@ def ConvertCKToKernelPass
     data all become views, so nothing after this pass knows about convolution.
   }];
   let dependentDialects = ["::mlir::ck::kernel::KernelDialect",
-    "::mlir::math::MathDialect", "::mlir::tensor::TensorDialect"];
+    "::mlir::ck::tile::TileDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def ConvertKernelToWavePass

@@ -60,6 +60,8 @@ struct Instruction {
   bool isMatrix() const {
     return family != Family::Dot && family != Family::Fma;
   }
+  /// Whether it is the 32x32 form of an MFMA.
+  bool is32x32() const { return getRows() == 32; }
   /// Whether it takes its operands from shared memory itself.
   bool readsShared() const { return family == Family::Wgmma; }
   /// Whether rows and k are permuted to suit the lanes' accesses. NVIDIA's

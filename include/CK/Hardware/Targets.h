@@ -87,6 +87,12 @@ enum class Feature : uint64_t {
   PackedBf16 = 1ULL << 37,
   /// `mma.sync` of 16x8x8 on f64.
   MmaF64 = 1ULL << 38,
+  /// One instruction rounds f32 to bf16.
+  RoundsToBf16 = 1ULL << 39,
+  /// One atomic addition takes up to four f32.
+  VectorAtomics = 1ULL << 40,
+  /// `v_permlane16_swap` and `v_permlane32_swap`.
+  PermlaneSwap = 1ULL << 41,
 };
 
 constexpr Feature operator|(Feature l, Feature r) {

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Attention/Problem.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/KernelLimits.h"
@@ -12,6 +13,7 @@
 #include "ScalarCode.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -126,7 +128,10 @@ static LogicalResult convertFunction(func::FuncOp function) {
                          ? success()
                          : KernelConverter(b, storages, fused).convert(map);
             })
-            .Case<ProductOpInterface, ReduceOp, AttentionOp, tile::KernelOp>(
+            .Case<AttentionOp, AttentionBwdOp>([&](auto attention) {
+              return attention::convert(b, storages, fused, attention);
+            })
+            .Case<ProductOpInterface, ReduceOp, tile::KernelOp>(
                 [&](auto anchor) {
                   return KernelConverter(b, storages, fused).convert(anchor);
                 })

@@ -1,5 +1,9 @@
 ck_add_mlir_library(CKToKernel
-  Attention.cpp
+  Attention/Backward.cpp
+  Attention/Forward.cpp
+  Attention/Problem.cpp
+  Attention/TileProgram.cpp
+  Attention/Workgroup.cpp
   CKToKernel.cpp
   ChannelsFirst.cpp
   Columns.cpp

@@ -26,7 +26,6 @@ public:
   LogicalResult convert(MapOp op);
   LogicalResult convert(ReduceOp op);
   LogicalResult convert(ProductOpInterface op);
-  LogicalResult convert(AttentionOp op);
   LogicalResult convert(tile::KernelOp op);
 
 private:
@@ -75,7 +74,7 @@ private:
   const kernel::FusedOps &fused;
   Letters letters;
   kernel::KernelSpec &spec;
-  /// Owns the bodies of the prologues and the score function until the op
+  /// Owns the bodies of the prologues until the op
   /// copies them.
   Region scalarCode;
 };

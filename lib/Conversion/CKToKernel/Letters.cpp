@@ -11,6 +11,21 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::kernel;
 
+View ck::describe(ImplicitLocOpBuilder &b, KernelSpec &spec,
+                  const Storage &storage) {
+  View view(storage.extents.size());
+  AffineExpr packed = b.getAffineConstantExpr(1);
+  for (size_t axis : llvm::reverse(llvm::seq(view.size()))) {
+    AffineExpr extent = spec.getExpression(b, storage.extents[axis]);
+    view[axis] = {b.getAffineDimExpr(axis), extent,
+                  storage.strides
+                      ? spec.getExpression(b, (*storage.strides)[axis])
+                      : packed};
+    packed = multiply(packed, extent);
+  }
+  return view;
+}
+
 LogicalResult Letters::bind(char letter, Int extent, const Twine &what) {
   auto [entry, isNew] = letters.try_emplace(letter, Letter{extent, what.str()});
   if (isNew)

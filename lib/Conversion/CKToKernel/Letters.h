@@ -20,6 +20,10 @@ struct Storage {
   std::optional<SmallVector<Int>> strides;
 };
 
+/// The view of a whole tensor that a kernel on tiles has, in `spec`'s symbols.
+kernel::View describe(ImplicitLocOpBuilder &b, kernel::KernelSpec &spec,
+                      const Storage &storage);
+
 /// Builds a kernel from the letters of an op. Each letter gets an extent
 /// from the tensors that have it, and an index in terms of the axes.
 class Letters {

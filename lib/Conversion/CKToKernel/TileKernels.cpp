@@ -14,18 +14,8 @@ LogicalResult KernelConverter::convert(tile::KernelOp op) {
   SmallVector<Value> sources;
   SmallVector<Attribute> views;
   auto addTensor = [&](const Storage &storage) {
-    kernel::View view(storage.extents.size());
-    AffineExpr packed = letters.getExpression(1);
-    for (size_t axis : llvm::reverse(llvm::seq(view.size()))) {
-      AffineExpr extent = letters.getExpression(storage.extents[axis]);
-      view[axis] = {b.getAffineDimExpr(axis), extent,
-                    storage.strides
-                        ? letters.getExpression((*storage.strides)[axis])
-                        : packed};
-      packed = kernel::multiply(packed, extent);
-    }
     sources.push_back(storage.buffer);
-    views.push_back(b.getAttr<kernel::ViewAttr>(view));
+    views.push_back(b.getAttr<kernel::ViewAttr>(describe(b, spec, storage)));
   };
   for (Value input : op.getInputs()) {
     if (isa<TensorType>(input.getType()))

@@ -1,5 +1,4 @@
 ck_add_mlir_library(CKKernelToWave
-  Attention.cpp
   Epilogue.cpp
   Grid.cpp
   Groups.cpp

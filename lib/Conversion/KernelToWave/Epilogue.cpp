@@ -80,7 +80,7 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
   int side = 1 - fastSide, most = countSlices(layout, side, 1), slices = 1;
   std::optional<TmaResults> tma;
   if (resultBuffers)
-    tma.emplace(workgroup, *resultBuffers);
+    tma.emplace(workgroup, workgroup.spec.getOutput(), *resultBuffers);
   if (tma || (mayShuffle && most == 1)) {
     side = fastSide;
     most = countSlices(layout, side,

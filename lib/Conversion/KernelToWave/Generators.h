@@ -31,10 +31,6 @@ Value buildSimtLoop(Workgroup &workgroup, const Layout &layout);
 void buildStencil(Workgroup &workgroup, const Layout &layout,
                   AccumulatorConsumer finish);
 
-/// One tile of attention's results, before their epilogue.
-void buildAttention(Workgroup &workgroup, const kernel::AttentionTiling &tiling,
-                    AccumulatorConsumer finish);
-
 /// All that a tile of a `ck_kernel.reduce` does. The `edges` are the rest of
 /// its rows, if they are peeled. If it is resident, the `streamed` inputs stay
 /// in registers.

@@ -131,35 +131,6 @@ static LogicalResult buildReductionKernel(ImplicitLocOpBuilder &b,
   return build(rows.middle, rows.edges);
 }
 
-static LogicalResult buildAttentionKernel(ImplicitLocOpBuilder &b,
-                                          const KernelSpec &spec,
-                                          Block &epilogue,
-                                          const Target &target) {
-  std::optional<AttentionTiling> tiling =
-      AttentionTiling::get(spec, target, spec.schedule);
-  if (!tiling || spec.schedule.grid)
-    return b.emitError("cannot meet the schedule: 'ck-choose-schedule' has not "
-                       "made it for ")
-           << target.name;
-  const MatmulTiling &values = tiling->tilings[1];
-  KernelShape shape = {values.getAllThreads()};
-
-  if (tiling->tradesRegisters())
-    shape.registers =
-        llvm::alignDown(target.registers.perSimd * Target::kSimdsPerCU *
-                            target.waveSize / shape.threads,
-                        target.registers.granule);
-  return Grid::build(b, spec, target, shape, [&](Grid &grid) {
-    grid.forEachTile([&] {
-      buildAttention(grid.workgroup, *tiling, [&](Value acc) {
-        buildEpilogue(grid.workgroup, acc, values.layouts.acc, /*fastSide=*/1,
-                      epilogue,
-                      /*mayShuffle=*/!values.mma.instruction.allowsAnyOrder());
-      });
-    });
-  });
-}
-
 static LogicalResult convert(KernelOpInterface op, const Target &target) {
   KernelSpec spec(op);
   if (spec.schedule.tile.empty())
@@ -174,7 +145,6 @@ static LogicalResult convert(KernelOpInterface op, const Target &target) {
       op->getParentOp()->setAttr(plan::kComputesSizesAttrName, b.getUnitAttr());
   auto build = spec.isSimt()           ? buildSimtKernel
                : spec.isRowReduction() ? buildReductionKernel
-               : spec.isAttention()    ? buildAttentionKernel
                                        : buildMatmulKernel;
   if (failed(build(b, takeInPairs(spec, target).value_or(spec), *op.getBody(),
                    target)))

@@ -13,13 +13,17 @@ using namespace mlir::ck::kernel;
 using namespace mlir::ck::wave;
 
 SharedType wave::getBufferType(const MatmulTiling &tiling, int operand,
-                               const Target &target) {
+                               const Target &target,
+                               ArrayRef<std::pair<Layout, ReadKind>> others) {
   const MatmulTiling::OperandPath &path = tiling.paths[operand];
   SharedLayout layout = path.shared;
   if (tiling.mma.instruction.readsShared()) {
     setPanelSwizzle(layout);
   } else if (path.mode != CopyMode::Boxes) {
-    SharedAccess reads(layout, tiling.layouts.operands[operand], path.read);
+    std::vector<SharedAccess> reads = {
+        {layout, tiling.layouts.operands[operand], path.read}};
+    for (const auto &[other, kind] : others)
+      reads.emplace_back(layout, other, kind);
     SharedAccess writes(layout, path.load);
     bool isPacked = path.mode == CopyMode::Packed;
     findSwizzle(layout, target, reads, isPacked ? nullptr : &writes);
@@ -50,7 +54,7 @@ Value wave::multiplySlices(ImplicitLocOpBuilder &b, const MatmulTiling &tiling,
 
 Value wave::multiplyStep(TileBuilder &builder, const MatmulTiling &tiling,
                          Tiles shared, Value acc,
-                         function_ref<Value(int)> getHeld) {
+                         function_ref<Value(int)> getHeld, int slicesAhead) {
   ImplicitLocOpBuilder &b = builder.b;
   const Instruction &instruction = tiling.mma.instruction;
   bool overwrites = !acc;
@@ -68,15 +72,26 @@ Value wave::multiplyStep(TileBuilder &builder, const MatmulTiling &tiling,
                           /*transposed=*/fast == 1, overwrites);
     return WgmmaWaitOp::create(b, acc.getType(), 0, acc).getResult();
   }
+  SmallVector<Tiles> tiles;
   for (int slice : slices) {
-    Tiles tiles;
-    for (int operand : {1, 0})
-      tiles[operand] = shared[operand] ? readSlice(builder, tiling, operand,
-                                                   shared[operand], slice)
-                                       : getHeld(slice);
-    acc = multiplySlices(b, tiling, tiles, acc);
+    while (tiles.size() <
+           std::min<size_t>(slice + 1 + slicesAhead, slices.size())) {
+      int next = tiles.size();
+      Tiles &own = tiles.emplace_back();
+      for (int operand : {1, 0})
+        if (shared[operand])
+          own[operand] =
+              readSlice(builder, tiling, operand, shared[operand], next);
+    }
+    // LLVM would put each read just before its use.
+    if (slicesAhead != 0)
+      SchedBarrierOp::create(b);
+    for (Value &tile : tiles[slice])
+      tile = tile ? tile : getHeld(slice);
+    acc = multiplySlices(b, tiling, tiles[slice], acc);
     // LLVM would read many slices ahead, and spill.
-    if (!instruction.isMatrix())
+    if (!instruction.isMatrix() ||
+        (slicesAhead != 0 && slice + 1 + slicesAhead < int(slices.size())))
       SchedBarrierOp::create(b);
   }
   return acc;

@@ -17,9 +17,11 @@ namespace mlir::ck::wave {
 /// A value for each operand of a matmul.
 using Tiles = std::array<Value, 2>;
 
-/// The buffers of an operand, with the swizzle that suits its accesses.
+/// The buffers of an operand, with the swizzle that suits its accesses and the
+/// reads of `others`.
 SharedType getBufferType(const kernel::MatmulTiling &tiling, int operand,
-                         const Target &target);
+                         const Target &target,
+                         ArrayRef<std::pair<Layout, ReadKind>> others = {});
 
 /// Reads one slice of k of an operand.
 Value readSlice(TileBuilder &builder, const kernel::MatmulTiling &tiling,
@@ -34,7 +36,7 @@ Value multiplySlices(ImplicitLocOpBuilder &b,
 /// slices.
 Value multiplyStep(TileBuilder &builder, const kernel::MatmulTiling &tiling,
                    Tiles shared, Value acc,
-                   function_ref<Value(int)> getHeld = {});
+                   function_ref<Value(int)> getHeld = {}, int slicesAhead = 0);
 
 /// Says which waves of `kernel` only load, if any do.
 void setRoles(plan::KernelOp kernel, const kernel::MatmulTiling &tiling,

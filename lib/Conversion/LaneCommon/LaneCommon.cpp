@@ -122,9 +122,9 @@ static LogicalResult checkInstructions(Operation *module,
       exists = target.has(Feature::Tma) ||
                (!barrier.getThreads() && !barrier.getProxyFence());
     } else if (isa<wave::TmaLoadOp, wave::TmaStoreOp, wave::TmaStoreWaitOp,
-                   wave::ClusterBarrierOp, wave::MbarrierInitOp,
-                   wave::MbarrierArriveOp, wave::MbarrierWaitOp,
-                   wave::SetMaxRegistersOp>(op)) {
+                   wave::ClusterBarrierOp, wave::NamedBarrierOp,
+                   wave::MbarrierInitOp, wave::MbarrierArriveOp,
+                   wave::MbarrierWaitOp, wave::SetMaxRegistersOp>(op)) {
       if (auto tma = dyn_cast<wave::TmaLoadOp>(op); tma && !tma.getMbarriers())
         return op->emitOpError(
             "has no mbarriers yet; run 'ck-pipeline-loops' first");
@@ -167,6 +167,9 @@ LogicalResult ck::convertLanes(Operation *module, const Target &target,
     return failure();
   addLowering(types, patterns, lowerWrite);
   addLowering(types, patterns, lowerRecode);
+  addLowering<wave::TransposeSharedOp>(
+      types, patterns,
+      [](auto &, auto, auto adaptor) -> Value { return adaptor.getShared(); });
   populateNarrowFloatPatterns(target, patterns);
   populateScalarMathPatterns(patterns, legal);
   populateFunctionOpInterfaceTypeConversionPattern<gpu::GPUFuncOp>(patterns,

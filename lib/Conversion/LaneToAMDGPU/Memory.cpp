@@ -147,9 +147,10 @@ static void lowerAsyncToLds(ImplicitLocOpBuilder &b, lane::AsyncCopyOp op,
   Value base = arith::SelectOp::create(
       b, adaptor.getEnabled(),
       addBytes(b, adaptor.getBuffer(), adaptor.getBase()), getZeros(b, op));
+  Type type = adaptor.getOffset().getType();
   Int offset = select(Int(b, adaptor.getEnabled()), Int(b, adaptor.getOffset()),
-                      0, b.getI32Type());
-  Value from = getAddressOrZeros(b, op, base, offset.get(b, b.getI32Type()),
+                      0, type);
+  Value from = getAddressOrZeros(b, op, base, offset.get(b, type),
                                  /*enabled=*/1);
   Int place = Int(b, adaptor.getPlace()) + Int(b, adaptor.getShift());
   Value to = addBytes(b, adaptor.getShared(), place.get(b, b.getI32Type()));

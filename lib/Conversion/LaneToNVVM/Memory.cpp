@@ -74,6 +74,12 @@ static void lowerStore(ImplicitLocOpBuilder &b, lane::StoreOp op,
   Type type = value.getType();
   Ptx ptx(b);
   std::string exists = ptx.add(address.exists), to = ptx.add(address.pointer);
+  if (auto vector = dyn_cast<VectorType>(type); vector && op.getAtomic()) {
+    ptx.emit(llvm::formatv("@{} red.global.v{}.f32.add [{}], {};", exists,
+                           vector.getNumElements(), to,
+                           ptx.addList(split(b, value))));
+    return;
+  }
   if (op.getAtomic()) {
     ptx.emit(llvm::formatv("@{} red.global.{}{} [{}], {};", exists,
                            op.getAtomic() == FoldKind::Max ? "max.s"
@@ -138,18 +144,24 @@ static void synchronizeLanes(ImplicitLocOpBuilder &b) {
   NVVM::SyncWarpOp::create(b, Int(-1).get(b, b.getI32Type()));
 }
 
-static void lowerTmaStore(ImplicitLocOpBuilder &b, wave::TmaStoreOp,
+static void lowerTmaStore(ImplicitLocOpBuilder &b, wave::TmaStoreOp op,
                           wave::TmaStoreOp::Adaptor adaptor) {
   createProxyFence(b);
   synchronizeLanes(b);
   auto guard = scf::IfOp::create(
       b, NVVM::ElectSyncOp::create(b, b.getI1Type(), /*membermask=*/Value()));
   b.setInsertionPointToStart(guard.thenBlock());
-  NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
-      b, adaptor.getMap(),
-      addBytes(b, adaptor.getShared(), adaptor.getOffset()),
-      adaptor.getCoordinates(), /*l2CacheHint=*/nullptr,
-      NVVM::TMAStoreMode::TILE, /*predicate=*/nullptr);
+  Value from = addBytes(b, adaptor.getShared(), adaptor.getOffset());
+  if (op.getAdds())
+    NVVM::CpAsyncBulkTensorReduceOp::create(
+        b, adaptor.getMap(), from, NVVM::TMAReduxKind::ADD,
+        NVVM::TMAStoreMode::TILE, adaptor.getCoordinates(),
+        /*l2CacheHint=*/nullptr);
+  else
+    NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
+        b, adaptor.getMap(), from, adaptor.getCoordinates(),
+        /*l2CacheHint=*/nullptr, NVVM::TMAStoreMode::TILE,
+        /*predicate=*/nullptr);
   NVVM::CpAsyncBulkCommitGroupOp::create(b);
 }
 

@@ -37,6 +37,19 @@ static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp op,
   Ptx(b).emit("barrier.sync 0;");
 }
 
+static void lowerNamedBarrier(ImplicitLocOpBuilder &b, wave::NamedBarrierOp op,
+                              wave::NamedBarrierOp::Adaptor adaptor) {
+  Value threads = Int(op.getThreads()).get(b, b.getI32Type());
+  if (op.getArrives())
+    LLVM::CallIntrinsicOp::create(
+        b, b.getStringAttr("llvm.nvvm.barrier.cta.arrive.aligned.count"),
+        ValueRange{adaptor.getNumber(), threads});
+  else
+    NVVM::BarrierOp::create(b, TypeRange(), adaptor.getNumber(), threads,
+                            /*reductionOp=*/nullptr,
+                            /*reductionPredicate=*/nullptr);
+}
+
 static void lowerClusterBarrier(ImplicitLocOpBuilder &b, wave::ClusterBarrierOp,
                                 wave::ClusterBarrierOp::Adaptor) {
   NVVM::ClusterArriveOp::create(b, /*aligned=*/nullptr);
@@ -154,6 +167,7 @@ static Value lowerOptBarrier(ImplicitLocOpBuilder &b, lane::OptBarrierOp op,
 void nvidia::populateSynchronizationPatterns(const TypeConverter &types,
                                              RewritePatternSet &patterns) {
   addLowering(types, patterns, lowerBarrier);
+  addLowering(types, patterns, lowerNamedBarrier);
   addLowering(types, patterns, lowerClusterBarrier);
   addLowering(types, patterns, lowerAsyncWait);
   addLowering(types, patterns, lowerInit);

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/IR/Attention.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
@@ -289,11 +290,20 @@ void ck::importAttention(SoftmaxOp softmax) {
     llvm::append_range(shape, resultType.getShape().drop_front());
     resultType = resultType.clone(shape);
   }
-  Value result = AttentionOp::create(
-      b, resultType,
-      Notation{{queryTerm, keyTerm, valueTerm}, last.result}.str(), query, keys,
-      values, createScale(b, *scores), scores->biasTerm, scores->bias,
-      /*causal=*/false);
+  Value scale = createScale(b, *scores);
+  AttentionOp::Properties properties;
+  properties.layout = b.getStringAttr(
+      Notation{{queryTerm, keyTerm, valueTerm}, last.result}.str());
+  properties.operandSegmentSizes = {1, 1, 1};
+  auto attention = AttentionOp::create(
+      b, TypeRange(resultType), {query, keys, values}, properties,
+      /*discardableAttributes=*/{}, /*numRegions=*/0);
+  attention.getScaleMutable().assign(scale);
+  if (scores->bias) {
+    attention.getBiasMutable().assign(scores->bias);
+    attention.setBiasLayout(scores->biasTerm);
+  }
+  Value result = attention.getResult();
   old.replaceAllUsesWith(
       mergeFirstAxes(b, result, second.batchAxes, old.getType()));
 }

@@ -61,10 +61,24 @@ Lowering::Address Lowering::locate(const Box &box, const Layout &layout,
       index->range.low < ranges.get(index->extent).high - box.shape[1])
     own.ends[1] = min(own.origin[1] + box.shape[1],
                       workgroup.indices.evaluate(index->extent));
+  for (auto [side, end] : llvm::enumerate(box.ends)) {
+    if (!end)
+      continue;
+    const Box::Index &index = *box.origin[side];
+    Int last = min(getIndex({end, ranges.get(end), {}, {}, true}),
+                   workgroup.indices.evaluate(index.extent));
+    if (ranges.get(end).low < 0)
+      last = max(last, 0);
+    own.ends[side] = index.range.low >= 0
+                         ? last
+                         : min(last - getIndex(index), box.shape[side]);
+  }
   if (box.columns.empty())
     return address;
 
+  // A gather's rows are those of its window.
   Layout column = layout.drop(1);
+  Type offsetType = box.hasWideRows ? b.getI64Type() : workgroup.indexType;
   auto indices = llvm::map_to_vector(box.columns, [&](const Box::Index &index) {
     return get(index.value, column);
   });
@@ -77,11 +91,11 @@ Lowering::Address Lowering::locate(const Box &box, const Layout &layout,
           Int value = Int(b, element).castTo(type);
           exists = exists && isBelow(value, workgroup.indices.evaluate(
                                                 index.extent, {}, type));
-          offset = offset + value.castTo(workgroup.indexType) *
-                                workgroup.indices.evaluate(index.stride);
+          offset = offset +
+                   value.castTo(offsetType) *
+                       workgroup.indices.evaluate(index.stride, {}, offsetType);
         }
-        return select(exists, offset, -1, workgroup.indexType)
-            .get(b, workgroup.indexType);
+        return select(exists, offset, -1, offsetType).get(b, offsetType);
       });
   return address;
 }
@@ -96,7 +110,14 @@ static void markAsDepth(wave::TileAddress &address) {
 Value Lowering::load(AccessOpInterface op, const Layout &wanted) {
   // The most that a loop's early loads may hold in a lane.
   constexpr int kEarlyRegisters = 32;
-  bool isOperand = producing && operand->load == op &&
+  if (Value shared = columnBuffers.lookup(op);
+      shared && !producing &&
+      wanted.getShape()[0] <=
+          cast<wave::SharedType>(shared.getType()).getRows())
+    return wave::LoadSharedOp::create(
+        b, wanted.getType(getElementTypeOrSelf(op.getValue())),
+        wave::ReadKind::Plain, shared, workgroup.getFirstBuffer(), 0);
+  bool isOperand = producing && operand && operand->load == op &&
                    !(op.isIndexed() && operand->isLoadTransposed);
   bool isTransposed = isOperand && operand->isLoadTransposed;
   Layout layout = isTransposed ? wanted.transpose() : wanted;
@@ -107,9 +128,10 @@ Value Lowering::load(AccessOpInterface op, const Layout &wanted) {
     markAsDepth(address);
   Value tile = workgroup.load(box.getAccess().source, address, layout, exists);
 
-  // A loop without MMAs has nothing else to hide its loads behind.
+  // A loop without MMAs has nothing else to hide its loads behind, and a column
+  // takes few registers.
   if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
-      loop && dataflow.mmas.empty() &&
+      loop && !producing && (dataflow.mmas.empty() || layouts.loadsEarly(op)) &&
       dataflow.canRunAhead(op.getValue(), loop)) {
     int words = layout.countWords(box.getAccess().getElementBytes());
     if (int &held = earlyRegisters[loop]; held + words <= kEarlyRegisters) {
@@ -130,6 +152,18 @@ Value Lowering::load(AccessOpInterface op, const Layout &wanted) {
   return transpose(tile, isTransposed);
 }
 
+/// Puts `place` where TMA finds a tile, which if it does not exist is beyond
+/// the tensor's rows.
+static void moveTo(wave::Workgroup &place, const wave::TileAddress &address,
+                   Int exists) {
+  for (auto [axis, index] :
+       llvm::zip_equal(place.spec.getAxes(AxisKind::Batch), address.point))
+    place.point[axis] = select(exists, index, 0, place.indexType);
+  place.origin = {
+      select(exists, address.origin[0], kMaxNarrowExtent, place.indexType),
+      address.origin[1]};
+}
+
 void Lowering::store(AccessOpInterface op, std::optional<FoldKind> atomic) {
   // A store of less than a sector costs memory as much as a whole one.
   constexpr int kSectorBytes = 32, kLanesPerRow = 4;
@@ -142,6 +176,14 @@ void Lowering::store(AccessOpInterface op, std::optional<FoldKind> atomic) {
     Value scalar = getScalar(value);
     tile =
         workgroup.map({}, Layout(), [&](auto &, ValueRange) { return scalar; });
+  }
+  if (wave::SharedType type = layouts.resultBuffers.lookup(op)) {
+    Address address = locate(box, Layout(tile.getType()), /*isStore=*/true);
+    wave::Workgroup place(b, box.spec, workgroup.target, workgroup.kernel);
+    moveTo(place, address.tile, address.exists);
+    return wave::TmaResults(place, access, wave::SharedLayout(type),
+                            resultBuffers[type], address.tile.ends[0])
+        .store(tile, /*adds=*/atomic.has_value());
   }
   int fast = box.spec.getFastSide(access);
   if (Layout layout(tile.getType());
@@ -160,31 +202,46 @@ void Lowering::store(AccessOpInterface op, std::optional<FoldKind> atomic) {
     });
 }
 
+void Lowering::produceColumn(AccessOpInterface op) {
+  operand = nullptr;
+  Value shared = columnBuffers[op];
+  Layout layout = wave::getBlockedLayout(
+      {cast<wave::SharedType>(shared.getType()).getRows(), 1},
+      layouts.whole.producerThreads,
+      /*fastSide=*/0, /*width=*/1);
+  layout.firstThread = layouts.threads;
+  Box box(ranges, op, /*isTransposed=*/false);
+  auto [address, exists] = locate(box, layout, /*isStore=*/false);
+  workgroup.copy(box.getAccess().source, address, layout, shared,
+                 wave::CopyMode::Lanes, exists);
+}
+
 void Lowering::produce(const MmaTiling &own, int number) {
   operand = &own.mma->operands[number];
   const kernel::MatmulTiling::OperandPath &path = own.tiling.paths[number];
-  Value shared = buffers[own.owners[number]][number];
-  if (!filled.insert(shared).second)
-    return;
+  Value shared = getBuffers(own, number);
+  filled.insert(shared);
   if (path.copy == CopyKind::Registers) {
     wave::StoreSharedOp::create(b, getOperand(own, number, path.load), shared,
                                 workgroup.getFirstBuffer());
     return;
   }
-  Box box(ranges, operand->load, operand->isLoadTransposed);
-  auto [address, exists] = locate(box, path.load, /*isStore=*/false);
+  // A gather's rows are those of its window, so it fills a transposed view.
+  AccessOpInterface load = operand->load;
+  bool isTurned = load.isIndexed() && operand->isLoadTransposed;
+  Layout layout = isTurned ? path.load.transpose() : path.load;
+  if (isTurned)
+    shared = transposeShared(shared);
+  Box box(ranges, operand->load, operand->isLoadTransposed && !isTurned);
+  auto [address, exists] = locate(box, layout, /*isStore=*/false);
   if (path.mode) {
     if (crossesOnlyAtTail(ranges, *operand))
       markAsDepth(address);
-    return workgroup.copy(box.getAccess().source, address, path.load, shared,
+    return workgroup.copy(box.getAccess().source, address, layout, shared,
                           *path.mode, exists);
   }
-  // TMA gives zeros for rows beyond the tensor.
   wave::Workgroup place(b, box.spec, workgroup.target, workgroup.kernel);
-  for (auto [axis, index] :
-       llvm::zip_equal(box.spec.getAxes(AxisKind::Batch), address.point))
-    place.point[axis] = select(exists, index, 0, workgroup.indexType);
-  place.origin[0] =
-      select(exists, address.origin[0], kMaxNarrowExtent, workgroup.indexType);
-  wave::copyByTma(place, 0, {address.origin[1]}, shared);
+  moveTo(place, address, exists);
+  wave::copyByTma(place, 0, {address.origin[1]}, shared, /*sharers=*/{},
+                  address.ends[1 - path.shared.fastSide]);
 }

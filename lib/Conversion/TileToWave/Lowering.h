@@ -29,7 +29,8 @@ public:
   void allocate();
   /// Emits the body, at that point of the grid.
   void lower(ArrayRef<Int> point);
-  /// Gives back what no op has needed of the scratch memory.
+  /// Waits for TMA's stores, and gives back what no op has needed of the
+  /// scratch memory.
   void finish();
 
 private:
@@ -42,7 +43,7 @@ private:
   void lower(scf::IfOp op);
   void lower(ReduceOp op);
   void lower(ScanOp op);
-  Value reduce(FoldKind kind, Value tile, int side, int extent);
+  Value reduce(ReduceOp op, Value tile, int side);
   /// Takes `lowered` as the values of `sources`, in their own layouts.
   void define(ValueRange sources, ValueRange lowered);
   /// `value` as a loop or a branch hands it on to `result`.
@@ -58,6 +59,9 @@ private:
     return workgroup.broadcast(get(tile, layout), layout);
   }
   Value compute(Value tile, const wave::Layout &layout);
+  /// Null unless `tile` is an accumulator of a loop, times a factor for each
+  /// row.
+  Value computeRescaled(Value tile, const wave::Layout &layout);
   Value computeElementwise(Value tile, const wave::Layout &layout);
   /// Emits code where `block` is being emitted, before any op that is open.
   void emitIn(Block *block, function_ref<void()> build);
@@ -80,6 +84,7 @@ private:
   void store(AccessOpInterface op, std::optional<FoldKind> atomic);
   /// Brings an MMA's operand to shared memory, within a `ck_wave.produce`.
   void produce(const MmaTiling &own, int number);
+  void produceColumn(AccessOpInterface op);
 
   // MMAs, in Mmas.cpp.
 
@@ -90,6 +95,12 @@ private:
   /// An operand with k along its columns, in the instruction's type.
   Value getOperand(const MmaTiling &own, int number,
                    const wave::Layout &layout);
+  Value transposeShared(Value shared);
+  Value getBuffers(const MmaTiling &own, int number) const {
+    return buffers[&own - layouts.mmas.data()][number];
+  }
+  /// Whether an operand sees its owner's buffers transposed.
+  bool isTransposedView(const MmaTiling &own, int number) const;
   /// An operand's shared memory, which this fills if nothing else has.
   Value getShared(const MmaTiling &own, int number);
   void lower(MmaOp op);
@@ -115,6 +126,8 @@ private:
 
   SmallVector<wave::Tiles> buffers;
   DenseSet<Value> filled;
+  DenseMap<Type, Value> resultBuffers;
+  DenseMap<Operation *, Value> columnBuffers;
   Value scratch;
   int scratchBytes = 0;
 };

@@ -7,6 +7,7 @@
 
 #include "Lowering.h"
 
+#include "../KernelToWave/Tma.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -24,20 +25,58 @@ static wave::SharedType getScratchType(Builder &b, int bytes) {
   return wave::SharedType::get(1, words, b.getI32Type());
 }
 
+bool Lowering::isTransposedView(const MmaTiling &own, int number) const {
+  auto [position, which] = own.owners[number];
+  return own.mma->operands[number].isTransposed !=
+         layouts.mmas[position].mma->operands[which].isTransposed;
+}
+
+Value Lowering::transposeShared(Value shared) {
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointAfterValue(shared);
+  auto type = cast<wave::SharedType>(shared.getType());
+  return wave::TransposeSharedOp::create(
+      b, wave::SharedLayout(type).transpose().getType(type.getElementType()),
+      shared);
+}
+
 void Lowering::allocate() {
-  for (auto [position, own] : llvm::enumerate(layouts.mmas)) {
-    wave::Tiles &shared = buffers.emplace_back();
-    for (int number : {0, 1})
-      if (own.places[number] != Place::Registers &&
-          own.owners[number] == position)
-        shared[number] = workgroup.allocate(
-            wave::getBufferType(own.tiling, number, workgroup.target),
-            own.tiling.sharedAlignment);
+  for (const MmaTiling &own : layouts.mmas) {
+    buffers.emplace_back();
+    for (int number : {0, 1}) {
+      if (own.places[number] == Place::Registers)
+        continue;
+      Value &shared = buffers.back()[number];
+      MmaTiling::Owner owner = own.owners[number];
+      if (!layouts.ownsBuffers(own, number)) {
+        shared = buffers[owner.position][owner.number];
+        if (isTransposedView(own, number))
+          shared = transposeShared(shared);
+        continue;
+      }
+      SmallVector<std::pair<Layout, wave::ReadKind>, 0> others;
+      for (const MmaTiling &other : layouts.mmas)
+        for (auto [which, layout] :
+             llvm::enumerate(other.tiling.layouts.operands))
+          if (other.owners[which] == owner && isTransposedView(other, which))
+            others.emplace_back(layout.transpose(),
+                                other.tiling.paths[which].read);
+      shared = workgroup.allocate(
+          wave::getBufferType(own.tiling, number, workgroup.target, others),
+          own.tiling.sharedAlignment);
+    }
   }
+  for (wave::SharedType type : llvm::make_second_range(layouts.resultBuffers))
+    if (Value &shared = resultBuffers[type]; !shared)
+      shared = workgroup.allocate(type, wave::TmaResults::kAlignment);
+  for (auto [load, type] : layouts.columnBuffers)
+    columnBuffers[load] = workgroup.allocate(type);
   scratch = workgroup.allocate(getScratchType(b, Target::kAccessBytes));
 }
 
 void Lowering::finish() {
+  if (!resultBuffers.empty())
+    wave::TmaStoreWaitOp::create(b, 0);
   if (scratch.use_empty())
     return scratch.getDefiningOp()->erase();
   scratch.setType(getScratchType(b, scratchBytes));
@@ -83,13 +122,30 @@ getOperandsAhead(const LayoutAssignment &layouts, scf::ForOp loop) {
 }
 
 void Lowering::produceAhead(scf::ForOp loop) {
-  if (auto operands = getOperandsAhead(layouts, loop); !operands.empty())
+  auto operands = getOperandsAhead(layouts, loop);
+  llvm::erase_if(operands, [&](auto entry) {
+    return !layouts.ownsBuffers(*entry.first, entry.second);
+  });
+  // With mbarriers of its own, each MMA frees its buffers as soon as it is
+  // done.
+  bool isApart =
+      layouts.whole.mma.isWarpSpecialized && !dataflow.onlyAccumulates(loop);
+  for (auto rest = ArrayRef(operands); !rest.empty();) {
+    auto together = rest.take_while([&](auto entry) {
+      return !isApart || entry.first == rest.front().first;
+    });
+    rest = rest.drop_front(together.size());
     emitProduce(loop.getBody(), /*isAhead=*/true, [&] {
-      for (auto [own, number] : operands) {
+      for (auto [own, number] : together) {
         b.setLoc(own->mma->operands[number].tile.getLoc());
         produce(*own, number);
       }
     });
+  }
+  for (tile::LoadOp load : loop.getOps<tile::LoadOp>())
+    if (columnBuffers.contains(load))
+      emitProduce(loop.getBody(), /*isAhead=*/true,
+                  [&] { produceColumn(load); });
 }
 
 void Lowering::setPipeline(scf::ForOp loop, Operation *lowered) {
@@ -120,17 +176,22 @@ void Lowering::setPipeline(scf::ForOp loop, Operation *lowered) {
   const kernel::MatmulTiling &first = operands.front().first->tiling;
   tiling.heldSteps = first.heldSteps;
   tiling.readRegisters = first.readRegisters;
-  tiling.overlap = onlyAccumulates ? first.overlap : OverlapKind::None;
+  tiling.overlap =
+      onlyAccumulates ? first.overlap : layouts.getChainOverlap(loop);
   tiling.readsAhead = first.readsAhead;
   wave::setPipeline(lowered, tiling, workgroup.target,
                     onlyAccumulates && hasTail, ignoresZeros);
 }
 
-Value Lowering::getShared(const MmaTiling &user, int number) {
-  if (user.places[number] == Place::Registers)
+Value Lowering::getShared(const MmaTiling &own, int number) {
+  if (own.places[number] == Place::Registers)
     return nullptr;
-  const MmaTiling &own = layouts.mmas[user.owners[number]];
-  Value shared = buffers[user.owners[number]][number];
+  Value shared = getBuffers(own, number);
+  if (!layouts.ownsBuffers(own, number)) {
+    auto [position, which] = own.owners[number];
+    getShared(layouts.mmas[position], which);
+    return shared;
+  }
   if (filled.contains(shared))
     return shared;
   const MmaOperand &source = own.mma->operands[number];
@@ -149,8 +210,15 @@ Value Lowering::getShared(const MmaTiling &user, int number) {
           shape, llvm::bit_floor(unsigned(layouts.threads)), /*fastSide=*/1,
           /*width=*/1);
     Value operandTile = getOperand(own, number, layout);
-    if (getLoopAround(tile.getParentBlock()) ||
-        workgroup.spec.schedule.grid == GridKind::Persistent)
+    // The last step's readers are done if a pipeline's barrier has followed
+    // them.
+    auto loop = dyn_cast<scf::ForOp>(tile.getParentBlock()->getParentOp());
+    bool followsBarrier = loop && layouts.whole.producerThreads == 0 &&
+                          !getOperandsAhead(layouts, loop).empty() &&
+                          !dataflow.onlyAccumulates(loop);
+    if (!followsBarrier &&
+        (getLoopAround(tile.getParentBlock()) ||
+         workgroup.spec.schedule.grid == GridKind::Persistent))
       wave::createBarrierFor(b, shared.getDefiningOp());
     wave::StoreSharedOp::create(b, operandTile, shared,
                                 workgroup.getFirstBuffer());
@@ -187,12 +255,25 @@ void Lowering::lower(MmaOp op) {
     Type slice = tiling.layouts.operands[0].getType(tiling.mma.getHeldType(0));
     Value acc = isZero(op.getAcc()) ? nullptr
                                     : getWhole(op.getAcc(), tiling.layouts.acc);
-    return define(
-        op.getResult(),
-        wave::multiplyStep(workgroup, tiling, shared, acc, [&](int number) {
-          return wave::SliceOp::create(b, slice, held,
-                                       {0, number * tiling.sliceDepth});
-        }));
+    // Another wave's arithmetic must not keep this one from the matrix unit.
+    bool takesPriority = tiling.mma.instruction.isMatrix() &&
+                         workgroup.target.has(Feature::WavePriority) &&
+                         layouts.getOccupancy().workgroups * layouts.threads >
+                             Target::kSimdsPerCU * workgroup.target.waveSize &&
+                         !dataflow.onlyAccumulates(op->getParentOp());
+    if (takesPriority)
+      wave::SetPriorityOp::create(b, 1);
+    define(op.getResult(),
+           wave::multiplyStep(
+               workgroup, tiling, shared, acc,
+               [&](int number) {
+                 return wave::SliceOp::create(b, slice, held,
+                                              {0, number * tiling.sliceDepth});
+               },
+               own.slicesAhead));
+    if (takesPriority)
+      wave::SetPriorityOp::create(b, 0);
+    return;
   }
 
   // The MMAs of a main loop take k together, so that one read of an operand

@@ -50,7 +50,9 @@ Value Lowering::getFor(Value value, Value result) {
 // Reductions and scans
 //===----------------------------------------------------------------------===//
 
-Value Lowering::reduce(FoldKind kind, Value tile, int side, int extent) {
+Value Lowering::reduce(tile::ReduceOp op, Value tile, int side) {
+  FoldKind kind = op.getKind();
+  int extent = ranges.getShape(op.getTile())[side];
   Type element = getElementTypeOrSelf(tile);
   auto reduceInWaves = [&](Value states) {
     Layout results = wave::getWaveResults(Layout(states.getType()), side,
@@ -58,7 +60,7 @@ Value Lowering::reduce(FoldKind kind, Value tile, int side, int extent) {
     return wave::ReduceOp::create(b, results.getType(element), kind, states,
                                   ValueRange(), ValueRange(),
                                   {side == 0, side == 1},
-                                  /*lanes=*/true)
+                                  /*lanes=*/true, op.getQuiet())
         .getResult(0);
   };
   tile = reduceInWaves(
@@ -77,8 +79,7 @@ void Lowering::lower(tile::ReduceOp op) {
   Value tile = getWhole(op.getTile(), layouts.getLayout(op.getTile()));
   for (unsigned side : {1, 0})
     if (op.getSide().value_or(side) == side)
-      tile =
-          reduce(op.getKind(), tile, side, ranges.getShape(op.getTile())[side]);
+      tile = reduce(op, tile, side);
   define(op.getResult(),
          op.getSide() ? tile : wave::ExtractOp::create(b, tile));
 }
@@ -189,13 +190,15 @@ void Lowering::lower(ArrayRef<Int> point) {
 // The pass
 //===----------------------------------------------------------------------===//
 
-/// Whether a loop runs longer the further `index` is, as causal attention's.
-static bool lengthensLoop(Value index) {
+/// Whether the start or the end of a loop depends on `index`, as in causal
+/// attention.
+static bool movesLoop(Value index, bool itsEnd) {
   SetVector<Value> reached(llvm::from_range, ArrayRef(index));
   for (size_t i = 0; i < reached.size(); ++i) {
     for (Operation *user : reached[i].getUsers()) {
       if (auto loop = dyn_cast<scf::ForOp>(user);
-          loop && loop.getUpperBound() == reached[i])
+          loop &&
+          (itsEnd ? loop.getUpperBound() : loop.getLowerBound()) == reached[i])
         return true;
       if (isElementwise(user))
         reached.insert_range(user->getResults());
@@ -228,8 +231,21 @@ static LogicalResult convert(kernel::TilesOp op, const Target &target) {
   auto getSide = [&](size_t axis) {
     return llvm::find(dataflow.gridSides, axis) - dataflow.gridSides.begin();
   };
-  for (auto [number, axis] : llvm::enumerate(op.getAxes().getAxes())) {
+  // A persistent workgroup takes a long tile and then a short one.
+  ArrayRef<kernel::Axis> axes = op.getAxes().getAxes();
+  std::optional<unsigned> uneven;
+  for (BlockArgument index :
+       op.getBody()->getArguments().take_front(axes.size()))
+    if (unsigned axis = index.getArgNumber();
+        (getSide(axis) != 2 || ranges.getStep(axis) != 1) &&
+        movesLoop(index, /*itsEnd=*/true) != movesLoop(index, /*itsEnd=*/false))
+      uneven = axis;
+  bool takesPairs = uneven && schedule.grid == GridKind::Persistent;
+  for (auto [number, given] : llvm::enumerate(axes)) {
     int side = getSide(number), step = ranges.getStep(number);
+    kernel::Axis axis = given;
+    if (takesPairs && number == uneven)
+      axis.extent = axis.extent.ceilDiv(2 * step) * step;
     if (side == 2) {
       spec.addAxis(AxisKind::Batch, axis.extent.ceilDiv(step));
       continue;
@@ -252,21 +268,32 @@ static LogicalResult convert(kernel::TilesOp op, const Target &target) {
     lowering.allocate();
     grid.forEachTile([&] {
       SmallVector<Int> point;
-      for (BlockArgument index :
-           op.getBody()->getArguments().take_front(spec.axes.size())) {
-        unsigned axis = index.getArgNumber();
-        int side = getSide(axis), step = ranges.getStep(axis);
-        point.push_back(side == 2 ? workgroup.point[axis] * step
+      for (unsigned axis : llvm::seq(spec.axes.size())) {
+        int side = getSide(axis);
+        point.push_back(side == 2 ? workgroup.point[axis] * ranges.getStep(axis)
                                   : workgroup.origin[side]);
-        // The tiles that have the most to do start first.
-        if (side != 2 && lengthensLoop(index))
-          point.back() = (workgroup.indices.evaluate(
-                              spec.axes[axis].extent.ceilDiv(step)) -
-                          1) *
-                             step -
-                         point.back();
       }
-      lowering.lower(point);
+      if (!uneven)
+        return lowering.lower(point);
+      int step = ranges.getStep(*uneven);
+      Int first = point[*uneven];
+      Int mirrored =
+          (workgroup.indices.evaluate(axes[*uneven].extent.ceilDiv(step)) - 1) *
+              step -
+          first;
+      // The tiles that have the most to do start first.
+      if (!takesPairs) {
+        if (movesLoop(op.getBody()->getArgument(*uneven), /*itsEnd=*/true))
+          point[*uneven] = mirrored;
+        return lowering.lower(point);
+      }
+      Type type = workgroup.indexType;
+      workgroup.loop({0, select(isEqual(first, mirrored), 1, 2, type)}, {}, {},
+                     [&](Int half) {
+                       point[*uneven] =
+                           select(isEqual(half, 0), mirrored, first, type);
+                       lowering.lower(point);
+                     });
     });
     lowering.finish();
   };

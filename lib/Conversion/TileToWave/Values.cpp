@@ -121,7 +121,27 @@ Value Lowering::compute(Value tile, const Layout &layout) {
         }
         return workgroup.broadcast(get(source, line), repeated);
       })
-      .Default([&](Operation *) { return computeElementwise(tile, layout); });
+      .Default([&](Operation *) {
+        Value rescaled = computeRescaled(tile, layout);
+        return rescaled ? rescaled : computeElementwise(tile, layout);
+      });
+}
+
+Value Lowering::computeRescaled(Value tile, const Layout &layout) {
+  auto product = tile.getDefiningOp<arith::MulFOp>();
+  auto user = tile.hasOneUse() ? dyn_cast<MmaOp>(*tile.user_begin()) : nullptr;
+  // wgmma leaves the vector ALU time enough, and ptxas takes a branch badly.
+  if (!product || !user || user.getAcc() != tile ||
+      layouts.whole.mma.instruction.readsShared() ||
+      !isa<BlockArgument>(product.getLhs()))
+    return nullptr;
+  auto factors = product.getRhs().getDefiningOp<BroadcastOp>();
+  if (!factors || ranges.getShape(factors.getSource())[1] != 1 ||
+      !layouts.getAnchor(factors.getSource()))
+    return nullptr;
+  Value acc = getWhole(product.getLhs(), layout);
+  return wave::RescaleOp::create(
+      b, acc, workgroup.broadcast(get(factors, layout), layout.collapse(1)));
 }
 
 /// One map takes all the ops that only `tile` needs. Masks are computed again

@@ -8,6 +8,7 @@
 #include "Accesses.h"
 #include "SharedAddresses.h"
 
+#include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Lane/IR/Lane.h"
 #include "CK/Dialect/Wave/IR/TileBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -98,8 +99,10 @@ void wave::unrollStore(ImplicitLocOpBuilder &b, StoreOp op, ValueRange tile,
   };
   auto ragged = op.getAtomic() ? std::nullopt : addresses.getRaggedAccesses();
   if (!ragged) {
-    for (ArrayRef<int> numbers :
-         addresses.getAccesses(op.getAtomic() ? 1 : INT_MAX))
+    bool isWide = !op.getAtomic() ||
+                  (source.elementType.isF32() &&
+                   getTargetId(op)->target->has(Feature::VectorAtomics));
+    for (ArrayRef<int> numbers : addresses.getAccesses(isWide ? INT_MAX : 1))
       store(addresses.getOffset(numbers[0]), numbers);
     return;
   }

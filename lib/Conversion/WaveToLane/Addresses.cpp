@@ -35,6 +35,10 @@ ThreadPlace::ThreadPlace(plan::KernelOp kernel, const Layout &layout, Int id) {
     }
   }
   int owners = layout.getThreadCount();
+  if (auto roles =
+          kernel->getAttrOfType<RolesAttr>(WaveDialect::kRolesAttrName))
+    threads =
+        std::max<int>(roles.getConsumers(), threads - roles.getConsumers());
   isOwner = owners < threads ? isLess(id, owners) : 1;
   // Threads also hold copies where the digits leave a gap.
   SmallVector<Digit> digits(layout.sides[0].begin(), layout.sides[0].end());
@@ -117,15 +121,15 @@ WindowAddresses::getRaggedAccesses() {
 
 Value WindowAddresses::getWholeOffset(ArrayRef<int> run) {
   Int first(b, getOffset(run.front())), last(b, getOffset(run.back()));
-  return select(isLess(last, 0), last, first, indices.type)
-      .get(b, indices.type);
+  return select(isLess(last, 0), last, first, getOffsetType())
+      .get(b, getOffsetType());
 }
 
 Value WindowAddresses::getRemainderOffset(ArrayRef<int> run, int i) {
   Int own(b, getOffset(run[i])), last(b, getOffset(run.back()));
-  int64_t masked = llvm::minIntN(indices.type.getIntOrFloatBitWidth());
-  return select(isLess(last, 0), own, masked, indices.type)
-      .get(b, indices.type);
+  Type type = getOffsetType();
+  int64_t masked = llvm::minIntN(type.getIntOrFloatBitWidth());
+  return select(isLess(last, 0), own, masked, type).get(b, type);
 }
 
 SmallVector<Int> WindowAddresses::getDigits(int side, Int index) {
@@ -227,7 +231,10 @@ const WindowAddresses::Line &WindowAddresses::getLine(int side,
     own = Int(b, indexedRows->get(
                      indexedRows->layout.getRegister({registerIndex, 0})));
     line.exists = line.exists && isAtMost(0, own);
-    line.offset = own = own * elementBytes;
+    own = own * elementBytes;
+    if (indexedRows->elementType != indices.type)
+      line.wideOffset = std::exchange(own, 0);
+    line.offset = own;
   }
   if (sides[side].isBroadcast)
     return line;
@@ -332,6 +339,12 @@ Value WindowAddresses::getOffset(int number) {
 
   int signBit = indices.type.getIntOrFloatBitWidth() - 1;
   Int masked = llvm::minIntN(signBit + 1), offset = row.offset + column.offset;
+  if (row.wideOffset) {
+    Type i64 = b.getI64Type();
+    Int exists = always && now && isEqual(missingTaps >> tap & 1, 0);
+    return select(exists, *row.wideOffset + offset.castTo(i64), INT64_MIN, i64)
+        .get(b, i64);
+  }
   if (columnsMove && sides[1].parts.size() > 1)
     now = std::exchange(always, 1) && now;
   offset = select(always, offset, masked, indices.type);

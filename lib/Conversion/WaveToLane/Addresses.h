@@ -88,6 +88,8 @@ private:
   struct Line {
     Int offset, exists;
     SmallVector<Int, 3> coordinates;
+    /// What it adds in 64 bits, beside an offset of 32.
+    std::optional<Int> wideOffset = {};
   };
 
   WindowAddresses(ImplicitLocOpBuilder &b, Operation *op, WindowAttr window,
@@ -96,6 +98,9 @@ private:
                   std::optional<int> wantedRows, RankedTensorType tile,
                   Int threadId);
 
+  Type getOffsetType() const {
+    return indexedRows ? indexedRows->elementType : indices.type;
+  }
   /// The most elements that a lane has side by side for one access.
   int getRun(int side, int limit) const;
   SmallVector<Int> getDigits(int side, Int index);

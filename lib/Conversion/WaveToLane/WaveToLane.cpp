@@ -9,6 +9,8 @@
 #include "Addresses.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Wave/IR/TileBuilder.h"
 #include "Conversions.h"
 #include "Folds.h"
 #include "Maps.h"
@@ -123,6 +125,28 @@ static Fragments unroll(ImplicitLocOpBuilder &b, LoadSharedOp op,
 static Fragments unroll(ImplicitLocOpBuilder &b, wave::MapOp op,
                         Adaptor<wave::MapOp> adaptor) {
   return unrollMap(b, op, llvm::to_vector(adaptor.getInputs()));
+}
+
+static Fragments unroll(ImplicitLocOpBuilder &b, RescaleOp op,
+                        Adaptor<RescaleOp> adaptor) {
+  Registers factors(b, op.getFactors().getType(), adaptor.getFactors());
+  Value one = createFloat(b, factors.elementType, 1);
+  Int differs = 0;
+  for (int number : llvm::seq(factors.layout.getRegisterCount()))
+    differs =
+        differs | Int(b, arith::CmpFOp::create(b, arith::CmpFPredicate::UNE,
+                                               factors.get(number), one));
+  Fragments fragments = adaptor.getTile();
+  TileBuilder(b, {}).branch(differs, fragments, [&] {
+    Registers tile(b, op.getType(), fragments), result(b, op.getType());
+    for (int number : llvm::seq(tile.layout.getRegisterCount())) {
+      Value factor = factors.get(
+          factors.layout.getRegister(tile.layout.getPointOfRegister(number)));
+      result.set(number, arith::MulFOp::create(b, tile.get(number), factor));
+    }
+    llvm::copy(result.getFragments(), fragments.begin());
+  });
+  return fragments;
 }
 
 static Fragments unroll(ImplicitLocOpBuilder &b, FlipSignOp op,
@@ -387,8 +411,8 @@ struct ConvertWaveToLane
     addUnrolling<LoadOp, IotaOp, TransposeOp, ExtractOp, ConvertLayoutOp,
                  ScanOp, BroadcastOp, OptBarrierOp, wave::ReduceOp, StoreOp,
                  FillOp, AsyncCopyOp, StoreSharedOp, LoadSharedOp, wave::MapOp,
-                 FlipSignOp, SliceOp, ButterflyShuffleOp, MmaOp, WgmmaOp,
-                 WgmmaWaitOp>(types, patterns, target);
+                 RescaleOp, FlipSignOp, SliceOp, ButterflyShuffleOp, MmaOp,
+                 WgmmaOp, WgmmaWaitOp>(types, patterns, target);
     target.addIllegalOp<ProduceOp>();
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns,
                                                          target);

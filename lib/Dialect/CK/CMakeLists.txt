@@ -1,7 +1,9 @@
 ck_add_mlir_library(CKDialect
-  IR/AttentionOp.cpp
+  IR/AttentionClauses.cpp
+  IR/AttentionOps.cpp
   IR/Bytecode.cpp
   IR/CKDialect.cpp
+  IR/Derivatives.cpp
   IR/ElementwiseOps.cpp
   IR/Notation.cpp
   IR/ProductOps.cpp
@@ -30,4 +32,5 @@ ck_add_mlir_library(CKTransforms
   Transforms/SetTarget.cpp
   Transforms/SinkReshapes.cpp
   Transforms/SplitLetters.cpp
+  Transforms/UnfuseAttention.cpp
   LINK CKModuleTarget CKTileDialect)

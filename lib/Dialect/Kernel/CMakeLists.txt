@@ -13,7 +13,6 @@ ck_add_mlir_library(CKKernelDialect
   LINK CKPlanDialect CKTileDialect)
 
 ck_add_mlir_library(CKKernelScheduling
-  Scheduling/AttentionTiling.cpp
   Scheduling/Candidates.cpp
   Scheduling/CostModel.cpp
   Scheduling/MatmulTiling.cpp
@@ -28,7 +27,6 @@ ck_add_mlir_library(CKKernelScheduling
 
 ck_add_mlir_library(CKKernelTransforms
   Transforms/Arrangement.cpp
-  Transforms/AttentionSchedules.cpp
   Transforms/ChooseSchedule.cpp
   Transforms/FoldCopies.cpp
   Transforms/FuseKernels.cpp
@@ -38,7 +36,6 @@ ck_add_mlir_library(CKKernelTransforms
   Transforms/SizeRanges.cpp
   Transforms/Specialize.cpp
   Transforms/SplitK.cpp
-  Transforms/SplitKV.cpp
   Transforms/SplitReduction.cpp
   Transforms/Stencils.cpp
   LINK CKKernelScheduling)

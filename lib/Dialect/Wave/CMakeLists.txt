@@ -15,6 +15,7 @@ ck_add_mlir_library(CKWaveDialect
 ck_add_mlir_library(CKWaveTransforms
   Transforms/AllocateSharedMemory.cpp
   Transforms/BarrierPipeline.cpp
+  Transforms/ChainedLoop.cpp
   Transforms/MbarrierPipeline.cpp
   Transforms/PipelineLoops.cpp
   Transforms/Slices.cpp

@@ -7,12 +7,16 @@
 
 #include "Workarounds.h"
 
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/CFG.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsAMDGPU.h"
 #include "llvm/IR/PatternMatch.h"
 #include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 
 using namespace llvm;
 
@@ -136,7 +140,41 @@ static void moveCarriedScales(Function &function) {
   }
 }
 
+/// The back end copies a loop's accumulators out of their AGPRs within the
+/// loop, and spills if much else is live there. This keeps them until the exit.
+static void keepAgprsUntilExit(Function &function) {
+  if (function.getFnAttributeAsParsedInteger("amdgpu-agpr-alloc") == 0)
+    return;
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    auto isMfma = [](const Value *value) {
+      auto *call = dyn_cast<IntrinsicInst>(value);
+      return call && call->getCalledFunction()->getName().starts_with(
+                         "llvm.amdgcn.mfma");
+    };
+    if (!loop->isInnermost() || !loop->getExitBlock())
+      continue;
+    formDedicatedExitBlocks(loop, &dominators, &loops, nullptr,
+                            /*PreserveLCSSA=*/false);
+    formLCSSA(*loop, dominators, &loops, nullptr);
+    BasicBlock *exit = loop->getExitBlock();
+    IRBuilder<> b(exit, exit->getFirstNonPHIIt());
+    for (PHINode &phi : exit->phis()) {
+      if (!all_of(phi.incoming_values(), isMfma))
+        continue;
+      auto *type =
+          FunctionType::get(phi.getType(), phi.getType(), /*isVarArg=*/false);
+      CallInst *kept = b.CreateCall(
+          InlineAsm::get(type, "", "=a,0", /*hasSideEffects=*/false), &phi);
+      phi.replaceUsesWithIf(kept,
+                            [&](Use &use) { return use.getUser() != kept; });
+    }
+  }
+}
+
 void mlir::ck::avoidSlowCode(Function &function) {
+  keepAgprsUntilExit(function);
   moveCarriedScales(function);
   widenDivisions(function);
   shiftNibblesOut(function);

@@ -259,47 +259,6 @@ func.func @statistic(%x: tensor<4x6xf32>, %row: tensor<4xf32>, %column: tensor<6
 
 // -----
 
-func.func @attention_types(%x: tensor<4x6xf32>, %h: tensor<4x6xf16>) {
-  // expected-error @+1 {{query, key and value must have one element type}}
-  %0 = ck.attention "qd,kd,kv->qv" %x, %h, %x : tensor<4x6xf32>, tensor<4x6xf16>, tensor<4x6xf32> -> tensor<4x6xf32>
-  return
-}
-
-// -----
-
-func.func @attention_head(%x: tensor<4x6xf32>) {
-  // expected-error @+1 {{one letter must be in the query and the key alone}}
-  %0 = ck.attention "qd,kd,kd->qd" %x, %x, %x : tensor<4x6xf32>, tensor<4x6xf32>, tensor<4x6xf32> -> tensor<4x6xf32>
-  return
-}
-
-// -----
-
-func.func @attention_queries(%x: tensor<4x6xf32>, %column: tensor<6xf32>) {
-  // expected-error @+1 {{a letter must be in the query and the result alone}}
-  %0 = ck.attention "d,kd,kv->v" %column, %x, %x : tensor<6xf32>, tensor<4x6xf32>, tensor<4x6xf32> -> tensor<6xf32>
-  return
-}
-
-// -----
-
-func.func @attention_stray(%x: tensor<4x6xf32>, %stack: tensor<3x4x6xf32>) {
-  // expected-error @+1 {{'g' must be in all four terms}}
-  %0 = ck.attention "qd,gkd,kv->qv" %x, %stack, %x : tensor<4x6xf32>, tensor<3x4x6xf32>, tensor<4x6xf32> -> tensor<4x6xf32>
-  return
-}
-
-// -----
-
-func.func @attention_bias(%x: tensor<4x6xf32>, %column: tensor<6xf32>) {
-  // expected-error @+1 {{the bias must have letters among 'qk', each once, but has 'd'}}
-  %0 = ck.attention "qd,kd,kv->qv" %x, %x, %x bias("d", %column : tensor<6xf32>)
-     : tensor<4x6xf32>, tensor<4x6xf32>, tensor<4x6xf32> -> tensor<4x6xf32>
-  return
-}
-
-// -----
-
 func.func @no_named_letter(%x: tensor<4x6xf32>, %w: tensor<3x6x6xf32>, %sizes: tensor<3xi32>) {
   // expected-error @+1 {{'groups' must name letters, each once}}
   %0 = ck.gemm "mk,gkn->mn" %x, %w groups("", %sizes : tensor<3xi32>) : tensor<4x6xf32>, tensor<3x6x6xf32> -> tensor<4x6xf32>

@@ -32,7 +32,7 @@ func.func @names(%x: tensor<4x8xf16>, %q: tensor<4x8xui4>, %s: tensor<4x2xf8E8M0
   // CHECK: ck.dequant %arg1, %arg2 zero_point %arg3 block [1, 4] :
   %3 = ck.dequant %q, %s zero_point %z block [1, 4]
      : tensor<4x8xui4>, tensor<4x2xf8E8M0FNU>, tensor<4x2xui4> -> tensor<4x8xf16>
-  // CHECK: ck.attention "qd,kd,kv->qv" %arg0, %arg0, %arg0 scale %arg4 causal bias("", %arg5 : tensor<f32>) :
+  // CHECK: ck.attention "qd,kd,kv->qv" %arg0, %arg0, %arg0 scale %arg4 bias("", %arg5 : tensor<f32>) causal :
   %4 = ck.attention "qd,kd,kv->qv" %x, %x, %x bias("", %bias : tensor<f32>) causal scale %alpha
      : tensor<4x8xf16>, tensor<4x8xf16>, tensor<4x8xf16> -> tensor<4x8xf16>
   return

@@ -24,9 +24,9 @@ func.func @misspelt_clause(%x: tensor<1x8x8x8xf16>) -> tensor<1x7x7x8xf16> {
 
 // -----
 
-func.func @schedule_on_attention(%q: tensor<64x64xf16>) -> tensor<64x64xf16> {
-  // expected-error @below {{'ck.attention' op has no attribute 'schedule'}}
-  %o = ck.attention "qd,kd,kv->qv" %q, %q, %q {schedule = #ck.schedule<tile = [9999, 9999, 9999]>} : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf16> -> tensor<64x64xf16>
+func.func @misspelled_attention(%q: tensor<64x64xf16>) -> tensor<64x64xf16> {
+  // expected-error @below {{'ck.attention' op has no attribute 'casual'}}
+  %o = ck.attention "qd,kd,kv->qv" %q, %q, %q {casual} : tensor<64x64xf16>, tensor<64x64xf16>, tensor<64x64xf16> -> tensor<64x64xf16>
   return %o : tensor<64x64xf16>
 }
 

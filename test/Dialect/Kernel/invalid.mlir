@@ -81,23 +81,6 @@ func.func @narrow_accumulator(%on: i1, %y: !buffer) {
 
 // -----
 
-!buffer = !ck_plan.buffer<f32>
-#k = #ck_kernel.view<[d0 stride 1]>
-func.func @attention_without_keys(%on: i1, %y: !buffer) {
-  // expected-error @+1 {{needs one step axis and a k axis, but has 0 and 1}}
-  ck_kernel.attention #ck_kernel.axes<[k 4]> when %on operands(%y, %y, %y : !buffer, !buffer, !buffer)
-      outputs(%y : !buffer) views [#k, #k, #ck_kernel.view<[]>, #ck_kernel.view<[]>] {
-  ^bb0(%acc: f32):
-    ck_kernel.yield %acc : f32
-  } score {
-  ^bb0(%score: f32):
-    ck_kernel.yield %score : f32
-  }
-  return
-}
-
-// -----
-
 func.func @fusion_without_an_anchor(%x: tensor<4xf32>) {
   // expected-error @+1 {{needs a GEMM, a convolution or an attention}}
   %0 = ck_kernel.fusion -> tensor<4xf32> {

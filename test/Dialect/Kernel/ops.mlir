@@ -70,21 +70,3 @@ func.func @sum_partials(%on: i1, %parts: !buffer, %c: !buffer) {
   }
   return
 }
-
-// CHECK-LABEL: @attention
-//       CHECK: ck_kernel.attention {{.*}} attributes {causal, variant = #ck_kernel.variant<alignment = 16>}
-//       CHECK: } score {
-func.func @attention(%on: i1, %x: !halves, %y: !buffer) {
-  ck_kernel.attention #ck_kernel.axes<[m 256, step 256, k 64, n 64]> when %on
-      operands(%x, %x, %x : !halves, !halves, !halves) outputs(%y : !buffer)
-      views [#ck_kernel.view<[d0 stride 64, d2 stride 1]>, #ck_kernel.view<[d1 stride 64, d2 stride 1]>,
-             #ck_kernel.view<[d1 stride 64, d3 stride 1]>, #ck_kernel.view<[d0 stride 64, d3 stride 1]>]
-      attributes {causal, variant = #ck_kernel.variant<alignment = 16>} {
-  ^bb0(%acc: f32):
-    ck_kernel.yield %acc : f32
-  } score {
-  ^bb0(%score: f32):
-    ck_kernel.yield %score : f32
-  }
-  return
-}

@@ -11,7 +11,7 @@
 func.func @memory(%buffer: !ck_plan.buffer<i32>, %shared: !shared, %base: i64, %i: i32, %on: i1) {
   %0 = ck_lane.load %buffer[%base + %i] if %on : !ck_plan.buffer<i32>, i32, i32
   ck_lane.store %buffer[%base + %i] = %0 {atomic = #ck<fold max>} : !ck_plan.buffer<i32>, i32, i32
-  ck_lane.async_copy 16 from %buffer[%base + %i] if %on to %shared[%i + %i] : !ck_plan.buffer<i32>, !shared
+  ck_lane.async_copy 16 from %buffer[%base + %i] if %on to %shared[%i + %i] : !ck_plan.buffer<i32>, i32, !shared
   %1 = ck_lane.load_shared ldmatrix %shared[%i] : !shared, vector<4xi32>
   ck_lane.store_shared %shared[%i] = %1 : !shared, vector<4xi32>
   return

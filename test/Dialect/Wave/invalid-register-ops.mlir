@@ -176,3 +176,22 @@ func.func @broadcast_that_moves(%tile: !tile) {
   %0 = ck_wave.broadcast %tile : !tile -> !other
   return
 }
+
+// -----
+
+!tile = tensor<16x16xf32, #ck_wave.layout<[thread 16:1], [register 4:1, thread 4:16], fragment 4>>
+!other = tensor<16x16xf32, #ck_wave.layout<[thread 16:4], [register 4:0, thread 4:1], fragment 1>>
+func.func @factors_of_other_threads(%tile: !tile, %factors: !other) {
+  // expected-error @+1 {{a factor for each of a thread's rows or columns}}
+  %0 = ck_wave.rescale %tile, %factors : !tile, !other
+  return
+}
+
+// -----
+
+!shared = !ck_wave.shared<16 by 64, f16, buffers 1, fast 1, panel 64>
+func.func @view_that_is_not_transposed(%shared: !shared) {
+  // expected-error @+1 {{must give '!ck_wave.shared<64 by 16}}
+  %0 = ck_wave.transpose_shared %shared : !shared -> !shared
+  return
+}

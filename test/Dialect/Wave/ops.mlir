@@ -52,6 +52,8 @@ module attributes {ck.target = "sm_90a"} {
     ck_wave.mbarrier_arrive %full[%i] if %on of %i : !mbarriers
     ck_wave.tma_store %shared[%i] to %map[%i, %i] : !shared
     ck_wave.tma_store_wait leaving 1
+    // CHECK: ck_wave.named_barrier %{{.*}} of 256 {arrives}
+    ck_wave.named_barrier %i of 256 {arrives}
     return
   }
 }

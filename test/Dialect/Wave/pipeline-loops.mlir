@@ -96,7 +96,7 @@ func.func @loads_alone(%x: !buffer, %y: !buffer, %n: index, %on: i1, %end: i32) 
 //         CHECK: ck_wave.set_max_registers 232 {takes}
 //         CHECK:   scf.for
 //         CHECK:     ck_wave.mbarrier_wait
-//    CHECK-NEXT:     ck_wave.wgmma
+//         CHECK:     ck_wave.wgmma "
 //    CHECK-NEXT:     ck_wave.wgmma_wait leaving 1
 //         CHECK:     ck_wave.mbarrier_arrive
 //         CHECK:   ck_wave.wgmma_wait leaving 0

@@ -46,3 +46,18 @@ func.func @shapes(%tile: !wide, %row: !row) {
   %1 = ck_wave.broadcast %row : !row -> !wide_row
   return
 }
+
+// CHECK-LABEL: @rescale
+//       CHECK: ck_wave.rescale %arg0, %arg1
+func.func @rescale(%tile: !wide, %factors: !wide_row) {
+  %0 = ck_wave.rescale %tile, %factors : !wide, !wide_row
+  return
+}
+
+// CHECK-LABEL: @transposed_view
+//       CHECK: ck_wave.transpose_shared %arg0
+func.func @transposed_view(%shared: !ck_wave.shared<16 by 64, f16, buffers 1, fast 1, panel 64>) {
+  %0 = ck_wave.transpose_shared %shared : !ck_wave.shared<16 by 64, f16, buffers 1, fast 1, panel 64>
+     -> !ck_wave.shared<64 by 16, f16, buffers 1, fast 0, panel 64>
+  return
+}

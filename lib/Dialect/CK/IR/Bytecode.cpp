@@ -11,12 +11,13 @@
 //
 //   0  Bytecode without a version.
 //   1  ck.gemm has operands of their own for zero points and for groups.
+//   2  ck.attention has clauses beyond scale, bias and causal.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Bytecode.h"
 
-#include "mlir/Bytecode/BytecodeImplementation.h"
+#include "CK/Dialect/CK/IR/BytecodeVersion.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -102,4 +103,69 @@ void GemmOp::writeProperties(DialectBytecodeWriter &writer) {
   writer.writeAttribute(stored.layout);
   writer.writeOptionalAttribute(stored.schedule);
   writer.writeSparseArray(ArrayRef<int32_t>(stored.operandSegmentSizes));
+}
+
+//===----------------------------------------------------------------------===//
+// From version 1 to 2
+//===----------------------------------------------------------------------===//
+
+/// The operands up to the bias, after which all later ones come.
+constexpr size_t kOldAttentionSegments = 5;
+
+static Attribute padSegments(Attribute segments) {
+  auto sizes = dyn_cast<DenseI32ArrayAttr>(segments);
+  if (!sizes || sizes.size() != kOldAttentionSegments)
+    return segments;
+  AttentionOp::Properties::operandSegmentSizesTy padded = {};
+  llvm::copy(sizes.asArrayRef(), padded.begin());
+  return DenseI32ArrayAttr::get(sizes.getContext(), padded);
+}
+
+LogicalResult ck::convertFromAttribute(
+    AttentionOp::Properties::operandSegmentSizesTy &segments, Attribute attr,
+    function_ref<InFlightDiagnostic()> emitError) {
+  return mlir::convertFromAttribute(MutableArrayRef<int32_t>(segments),
+                                    padSegments(attr), emitError);
+}
+
+void AttentionOp::populateDefaultAttrs(const OperationName &,
+                                       NamedAttrList &attrs) {
+  if (Attribute segments = attrs.get(getOperandSegmentSizeAttr()))
+    attrs.set(getOperandSegmentSizeAttr(), padSegments(segments));
+}
+
+static LogicalResult readVersion1(DialectBytecodeReader &reader,
+                                  AttentionOp::Properties &stored) {
+  auto old = MutableArrayRef<int32_t>(stored.operandSegmentSizes)
+                 .take_front(kOldAttentionSegments);
+  if (failed(reader.readOptionalAttribute(stored.bias_layout)) ||
+      failed(reader.readOptionalAttribute(stored.causal)) ||
+      failed(reader.readAttribute(stored.layout)))
+    return failure();
+  if (reader.getBytecodeVersion() >= 6)
+    return reader.readSparseArray(old);
+  DenseI32ArrayAttr boxed;
+  if (failed(reader.readAttribute(boxed)))
+    return failure();
+  llvm::copy(boxed.asArrayRef().take_front(old.size()), old.begin());
+  return success();
+}
+
+/// From version 2 on, the properties are one dictionary.
+LogicalResult AttentionOp::readProperties(DialectBytecodeReader &reader,
+                                          OperationState &state) {
+  Properties &stored = state.getOrAddProperties<Properties>();
+  auto version = reader.getDialectVersion<CKDialect>();
+  if (failed(version) ||
+      static_cast<const BytecodeVersion<kBytecodeVersion>::Version *>(*version)
+              ->number < 2)
+    return readVersion1(reader, stored);
+  DictionaryAttr all;
+  return success(succeeded(reader.readAttribute(all)) &&
+                 succeeded(setPropertiesFromAttr(
+                     stored, all, [&] { return reader.emitError(); })));
+}
+
+void AttentionOp::writeProperties(DialectBytecodeWriter &writer) {
+  writer.writeAttribute(getPropertiesAsAttr(getContext(), getProperties()));
 }

@@ -13,6 +13,7 @@
 #include "CK/Dialect/CK/IR/StrictParsing.h"
 #include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -32,6 +33,7 @@ void CKDialect::initialize() {
 #define GET_OP_LIST
 #include "CK/Dialect/CK/IR/Reductions.cpp.inc"
       >(*this);
+  addStrictOperations<AttentionOp, AttentionBwdOp>(*this);
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"

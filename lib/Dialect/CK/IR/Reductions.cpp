@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/IR/Reductions.h"
+#include "CK/Dialect/CK/IR/Attention.h"
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "Verification.h"
@@ -330,22 +331,6 @@ static ParseResult parseFoldResults(OpAsmParser &, FoldKindAttr kind,
 
 static void printFoldResults(OpAsmPrinter &, Operation *, FoldKindAttr,
                              TypeRange, TypeRange) {}
-
-static ParseResult
-parseBias(OpAsmParser &parser, StringAttr &layout,
-          std::optional<OpAsmParser::UnresolvedOperand> &bias, Type &type) {
-  return failure(
-      parser.parseLParen() ||
-      parser.parseAttribute(layout, parser.getBuilder().getNoneType()) ||
-      parser.parseComma() || parser.parseOperand(bias.emplace()) ||
-      parser.parseColonType(type) || parser.parseRParen());
-}
-
-static void printBias(OpAsmPrinter &printer, AttentionOp op, StringAttr,
-                      Value bias, Type type) {
-  printer << "(\"" << op.getBiasLayout() << "\", " << bias << " : " << type
-          << ')';
-}
 
 #define GET_OP_CLASSES
 #include "CK/Dialect/CK/IR/Reductions.cpp.inc"

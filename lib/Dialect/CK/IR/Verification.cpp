@@ -131,7 +131,8 @@ LogicalResult ck::verifyScalarBody(Operation *op, TypeRange inputs,
 
   auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
   for (Operation &inner : body.without_terminator()) {
-    if (isa<ReduceOp>(op) && isa<FoldOp, IndexOp>(inner))
+    // These check their parents themselves.
+    if (isa<FoldOp, IndexOp>(inner))
       continue;
     if (!llvm::is_contained({"arith", "math"},
                             inner.getName().getDialectNamespace()) ||

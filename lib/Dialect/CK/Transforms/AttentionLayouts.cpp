@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/IR/Attention.h"
 #include "Fusion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -13,26 +14,28 @@ using namespace mlir::ck;
 
 static LogicalResult readThroughTranspose(AttentionOp op,
                                           PatternRewriter &rewriter) {
-  Notation notation = op.getNotation();
-  std::string bias = op.getBiasLayout().str(),
-              queries = op.getLetters().queries;
-  for (OpOperand &operand : op->getOpOperands()) {
-    auto map = operand.get().getDefiningOp<MapOp>();
+  Notation notation = *Notation::parse(op.getLayout());
+  std::string bias = op.getBiasLayout().str();
+  char position = AttentionClauses(op).letters.query;
+  SmallVector<OpOperand *> operands(
+      llvm::make_pointer_range(op->getOpOperands().take_front(3)));
+  if (op.getBias())
+    operands.push_back(&op.getBiasMutable()[0]);
+  for (auto [number, operand] : llvm::enumerate(operands)) {
+    auto map = operand->get().getDefiningOp<MapOp>();
     if (!map || !isPermutation(map))
       continue;
-    unsigned number = operand.getOperandNumber();
     std::string &term = number < 3 ? notation.operands[number] : bias;
-    std::string renamed = renameLetters(map.getNotation().operands[0],
-                                        map.getNotation().result, term);
-    // The mask follows the query's last letter.
-    if (number == 0 && op.getCausal() &&
-        getCommonLetters(renamed, queries).back() != queries.back())
-      continue;
-    term = renamed;
+    term = renameLetters(map.getNotation().operands[0],
+                         map.getNotation().result, term);
     rewriter.modifyOpInPlace(op, [&] {
       op.setLayout(notation.str());
       op.setBiasLayout(bias);
-      operand.set(map.getInputs()[0]);
+      operand->set(map.getInputs()[0]);
+      // Positions are along the query's last such letter, unless the op says
+      // so.
+      if (AttentionClauses(op).letters.query != position)
+        op.setAlong(StringRef(&position, 1));
     });
     return success();
   }
@@ -56,11 +59,16 @@ static bool isNarrowing(MapOp map) {
 
 static LogicalResult writeThroughTranspose(AttentionOp op,
                                            PatternRewriter &rewriter) {
-  auto map = op->hasOneUse() ? dyn_cast<MapOp>(*op->user_begin()) : MapOp();
+  // The log-sum-exp has its letters in the result's order.
+  auto map = op->hasOneUse() && !op.getLse()
+                 ? dyn_cast<MapOp>(*op->user_begin())
+                 : MapOp();
   if (!map || !(isPermutation(map) || isNarrowing(map)))
     return failure();
-  Notation notation = op.getNotation(), permutation = map.getNotation();
-  if (!keepsExtents(op, permutation.operands[0], map, permutation.result))
+  Notation notation = *Notation::parse(op.getLayout()),
+           permutation = map.getNotation();
+  if (!keepsExtents(op.getResult(), permutation.operands[0], map,
+                    permutation.result))
     return failure();
   notation.result = renameLetters(permutation.result, permutation.operands[0],
                                   notation.result);
@@ -68,7 +76,7 @@ static LogicalResult writeThroughTranspose(AttentionOp op,
     op.setLayout(notation.str());
     op.getResult().setType(map.getType());
   });
-  rewriter.replaceOp(map, op);
+  rewriter.replaceOp(map, op.getResult());
   return success();
 }
 

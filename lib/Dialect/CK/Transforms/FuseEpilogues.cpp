@@ -183,6 +183,7 @@ struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
     RewritePatternSet expansion(&getContext()), maps(&getContext()),
         products(&getContext()), reductions(&getContext());
     populateExpandElementwisePatterns(expansion);
+    populateUnfuseAttentionPatterns(expansion);
     maps.add<FuseMaps, FoldPermutation>(&getContext());
     populateSinkReshapePatterns(maps);
     populateSplitLetterPatterns(maps);

@@ -60,6 +60,9 @@ void populateSplitLetterPatterns(RewritePatternSet &patterns);
 /// after it its type.
 void populateAttentionLayoutPatterns(RewritePatternSet &patterns);
 
+/// Turns a plain attention with long heads into GEMMs around a softmax.
+void populateUnfuseAttentionPatterns(RewritePatternSet &patterns);
+
 /// Merges reductions with the maps around them, and with each other.
 void populateFuseReductionPatterns(RewritePatternSet &patterns);
 

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/IR/Attention.h"
 #include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "Fusion.h"

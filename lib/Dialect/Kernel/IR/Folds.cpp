@@ -160,6 +160,9 @@ Elements kernel::mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
     return mergeMoments(b, states);
   // In pairs, so that no chain is long.
   size_t half = llvm::PowerOf2Ceil(states.size()) / 2;
+  // One instruction takes the extreme of three, if they come in that order.
+  if (quiet)
+    half = states.size() - 1;
   Elements lhs = mergeStates(b, kind, states.take_front(half), quiet);
   Elements rhs = mergeStates(b, kind, states.drop_front(half), quiet);
   switch (kind) {
@@ -211,21 +214,6 @@ Value kernel::shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from,
   shifted =
       arith::SelectOp::create(b, wasLowest, createFloat(b, type, 0), shifted);
   return arith::SelectOp::create(b, fromIs(to), sum, shifted);
-}
-
-Value kernel::createProbability(ImplicitLocOpBuilder &b, Value score,
-                                Value rowMax) {
-  Value finite = arith::MaxNumFOp::create(
-      b, rowMax,
-      createFloat(b, score.getType(), std::numeric_limits<float>::lowest()));
-  return FastExp2Op::create(b, arith::SubFOp::create(b, score, finite));
-}
-
-Value kernel::invertRowSum(ImplicitLocOpBuilder &b, Value total) {
-  // The greatest of P is 1, unless a row saw no key and has a row sum of 0.
-  Value one = createFloat(b, total.getType(), 1);
-  return arith::DivFOp::create(b, one,
-                               arith::MaximumFOp::create(b, total, one));
 }
 
 SmallVector<SmallVector<kernel::FoldOp>> kernel::getFoldStages(Block &body,

@@ -7,7 +7,10 @@
 
 #include "CK/Dialect/Kernel/IR/Fusion.h"
 
+#include "CK/Dialect/CK/IR/Attention.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -25,9 +28,24 @@ SmallVector<unsigned> kernel::findFullOperands(ck::MapOp map) {
 std::optional<std::string> kernel::getAnchorTerm(Operation *op) {
   if (auto product = dyn_cast<ProductOpInterface>(op))
     return product.getNotation().result;
-  if (auto attention = dyn_cast<ck::AttentionOp>(op))
-    return attention.getNotation().result;
+  // A fusion yields no log-sum-exp.
+  if (isa<AttentionOp>(op) && op->getNumResults() == 1)
+    return AttentionClauses(op).result;
   return std::nullopt;
+}
+
+bool kernel::canFollow(Operation *anchor, Operation *consumer) {
+  // Attention runs its epilogue on tiles.
+  auto fitsTile = [](Type type) {
+    type = getElementTypeOrSelf(type);
+    return type.isIndex() || tile::isTile(tile::getTileType({1, 1}, type));
+  };
+  return !isa<AttentionOp>(anchor) ||
+         (isa<ck::MapOp>(consumer) &&
+          llvm::all_of(consumer->getOperandTypes(), fitsTile) &&
+          llvm::all_of(consumer->getRegion(0).getOps(), [&](Operation &op) {
+            return llvm::all_of(op.getResultTypes(), fitsTile);
+          }));
 }
 
 /// Whether `op` is a map but for its last result, which comes from the greatest
@@ -167,7 +185,7 @@ LogicalResult FusionOp::verifyRegions() {
   for (Operation *op = anchor->getNextNode(); op != yield;
        op = op->getNextNode()) {
     std::optional<Consumer> consumer = Consumer::get(op, tensors);
-    if (!consumer)
+    if (!consumer || !canFollow(anchor, op))
       return op->emitOpError("is after a fusion's anchor, and so must read its "
                              "results only at the element that it writes");
     consumer->addTensors(tensors);

@@ -80,13 +80,17 @@ void AxesAttr::print(AsmPrinter &printer) const {
 
 LogicalResult AxesAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                ArrayRef<Axis> axes) {
+  // The grid of a kernel on tiles may vary by its open sizes.
+  constexpr unsigned kOpenSizes = 3;
   for (auto [position, axis] : llvm::enumerate(axes)) {
     bool isValid = true;
     axis.extent.walk([&](AffineExpr part) {
       if (auto dim = dyn_cast<AffineDimExpr>(part))
-        isValid &= axis.kind == AxisKind::Step &&
-                   dim.getPosition() < axes.size() &&
-                   axes[dim.getPosition()].kind == AxisKind::Batch;
+        isValid &= axis.kind == AxisKind::Batch
+                       ? dim.getPosition() < kOpenSizes
+                       : axis.kind == AxisKind::Step &&
+                             dim.getPosition() < axes.size() &&
+                             axes[dim.getPosition()].kind == AxisKind::Batch;
     });
     if (!isValid)
       return emitError() << "only a step's extent may vary, and only by batch, "

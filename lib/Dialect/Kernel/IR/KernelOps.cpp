@@ -91,6 +91,10 @@ FailureOr<KernelVerifier> KernelVerifier::get(KernelOpInterface op,
       return op.emitOpError("takes no ")
              << stringifyEnum(axis.kind) << " axis, but axis " << position
              << " is one";
+  for (unsigned position : spec.getAxes(Batch))
+    if (!spec.axes[position].extent.isSymbolicOrConstant())
+      return op.emitOpError("has no open sizes for the extent of axis ")
+             << position << " to use";
   if (size_t splits = spec.getAxes(Split).size(); splits > 1)
     return op.emitOpError("must have at most one split axis, but has ")
            << splits;
@@ -278,38 +282,6 @@ LogicalResult SumPartialsOp::verifyRegions() {
                  succeeded(verifier->verifyViews(verifier->spec.operands,
                                                  "the partials", {})) &&
                  succeeded(verifier->verifyEpilogue({Step})));
-}
-
-LogicalResult kernel::AttentionOp::verifyRegions() {
-  auto verifier = KernelVerifier::get(*this, {Batch, Split, Step, M, N, K});
-  if (failed(verifier))
-    return failure();
-  const KernelSpec &spec = verifier->spec;
-  if (spec.getAxes(Step).size() != 1 || spec.isSimt())
-    return emitOpError("needs one step axis and a k axis, but has ")
-           << spec.getAxes(Step).size() << " and " << spec.getAxes(K).size();
-  Type type = getQuery().getType().getElementType();
-  if (!llvm::all_equal(spec.computeTypes) ||
-      !(type.isFloat(16) || type.isF32()))
-    return emitOpError("needs operands that are all f16, bf16 or f32, but has ")
-           << TypeRange(spec.computeTypes);
-  bool isSplitKV = !spec.getAxes(Split).empty() && !spec.hasUnmergedParts();
-  if (getElementTypes({}, spec.rowStatistics) !=
-      SmallVector<Type>(isSplitKV ? 2 : 0, spec.accType))
-    return emitOpError("needs two row statistics of f32 if its output varies "
-                       "along a split axis, and else none");
-  return success(
-      succeeded(
-          verifier->verifyViews(spec.operands[0], "the query", {Step, N})) &&
-      succeeded(verifier->verifyViews(spec.operands[1], "the key", {M, N})) &&
-      succeeded(verifier->verifyViews(spec.operands[2], "the value", {M, K})) &&
-      succeeded(verifier->verifyViews(spec.score.inputs, "a score's input",
-                                      {N, K})) &&
-      succeeded(verifier->verifyViews(spec.rowStatistics, "a row statistic",
-                                      {Step, N, K})) &&
-      succeeded(verifier->verifyRegion(spec.score, "score", spec.accType,
-                                       spec.accType)) &&
-      succeeded(verifier->verifyEpilogue({Step, K})));
 }
 
 LogicalResult kernel::FoldOp::verify() {

@@ -95,37 +95,6 @@ const Access &KernelSpec::getDominantAccess() const {
   return *std::ranges::max(getAccesses(), {}, rank);
 }
 
-std::array<KernelSpec, 2> KernelSpec::getChainedMatmuls() const {
-  AffineExpr one = getAffineConstantExpr(1, context);
-  auto relabel = [&](AxisKind keys) {
-    KernelSpec matmul = *this;
-    for (Axis &axis : matmul.axes) {
-      if (axis.kind == keys)
-        axis = {AxisKind::Batch, one};
-      else if (axis.kind == AxisKind::Step)
-        axis.kind = keys;
-    }
-    matmul.opKind = OpKind::Matmul;
-    matmul.score = {};
-    matmul.computeTypes.resize(2);
-    matmul.firstOperand = Place::Registers;
-    return matmul;
-  };
-  // P is in no memory, but has the type of the queries.
-  Access probabilities = {
-      operands[0].source,
-      {{getAffineDimExpr(getAxes(AxisKind::Step).front(), context), {}, one}}};
-  KernelSpec scores = relabel(AxisKind::N), values = relabel(AxisKind::K);
-  scores.operands.pop_back();
-  scores.inputs.assign(score.inputs);
-  scores.outputs = {probabilities};
-  scores.rowStatistics.clear();
-  scores.maxima.clear();
-  scores.isAttentionScores = true;
-  values.operands = {probabilities, operands[2]};
-  return {scores, values};
-}
-
 std::optional<unsigned> KernelSpec::getStackAxis() const {
   for (unsigned axis : getAxes(AxisKind::Batch))
     if (isStacked && dependsOn(sizes[0].view, axis))
@@ -218,8 +187,7 @@ SmallVector<Access *> KernelSpec::getAccesses() {
   SmallVector<Access *> accesses;
   for (Access &access : llvm::concat<Access>(
            operands, zeroPoints, prologues[0].inputs, prologues[1].inputs,
-           score.inputs, MutableArrayRef(sizes), inputs, outputs, rowStatistics,
-           maxima))
+           MutableArrayRef(sizes), inputs, outputs, maxima))
     if (access.source && access.isBuffer())
       accesses.push_back(&access);
   return accesses;

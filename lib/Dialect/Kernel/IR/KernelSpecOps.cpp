@@ -68,18 +68,6 @@ static void readOwn(KernelSpec &spec, SumPartialsOp op) {
   spec.maxima = toAccesses(op.getMaxima());
 }
 
-static void readOwn(KernelSpec &spec, kernel::AttentionOp op) {
-  spec.opKind = OpKind::Attention;
-  spec.operands = toAccesses({op.getQuery(), op.getKey(), op.getValue()});
-  for (const Access &operand : spec.operands)
-    spec.computeTypes.push_back(operand.getElementType());
-  spec.accType = Float32Type::get(spec.context);
-  spec.score = toRegion(op.getScore(), op.getScoreInputs());
-  spec.isCausal = op.getCausal();
-  spec.rowStatistics = toAccesses(op.getRowStatistics());
-  spec.maxima = toAccesses(op.getMaxima());
-}
-
 KernelSpec::KernelSpec(KernelOpInterface op)
     : context(op.getContext()), condition(op.getCondition()),
       axes(op.getAxes().getAxes()), symbols(op.getSymbols()),
@@ -92,8 +80,8 @@ KernelSpec::KernelSpec(KernelOpInterface op)
     isFallback = variant.getFallback();
   }
   TypeSwitch<Operation *>(op)
-      .Case<kernel::MapOp, kernel::ReduceOp, MatmulOp, SumPartialsOp,
-            kernel::AttentionOp>([&](auto own) { readOwn(*this, own); });
+      .Case<kernel::MapOp, kernel::ReduceOp, MatmulOp, SumPartialsOp>(
+          [&](auto own) { readOwn(*this, own); });
   for (auto [access, view] : llvm::zip_equal(getAccesses(), op.getViews()))
     access->view = View(cast<ViewAttr>(view).getCoordinates());
 }
@@ -193,15 +181,6 @@ static KernelOpInterface createOp(ImplicitLocOpBuilder &b,
     return SumPartialsOp::create(b, condition, spec.symbols, operands[0],
                                  inputs, outputs, maxima, spec.isAtomic, axes,
                                  views, schedule, variant);
-  case OpKind::Attention: {
-    auto op = kernel::AttentionOp::create(
-        b, condition, spec.symbols, operands[0], operands[1], operands[2],
-        getSources(spec.score.inputs), inputs, outputs,
-        getSources(spec.rowStatistics), maxima, spec.isCausal, axes, views,
-        schedule, variant);
-    copyRegion(b, op.getScore(), spec.score);
-    return op;
-  }
   }
   llvm_unreachable("unknown kind of kernel");
 }

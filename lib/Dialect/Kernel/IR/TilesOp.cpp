@@ -39,6 +39,12 @@ LogicalResult TilesOp::verifyRegions() {
   if (failed(verifySymbols(*this, axes, {}, getSymbols().size())))
     return failure();
 
+  if ((getVariantAttr() ||
+       tile::getOpenSizes(getSteps(), *getBody()).empty()) &&
+      llvm::any_of(
+          axes, [](Axis axis) { return !axis.extent.isSymbolicOrConstant(); }))
+    return emitOpError("has no open sizes for the extents of its grid to use");
+
   ArrayRef<Attribute> views = getViews().getValue();
   for (auto [source, type] :
        llvm::zip_equal(getSources(), arguments.drop_front(axes.size()))) {

@@ -141,8 +141,10 @@ void Search::tryWays(Schedule schedule) {
 }
 
 void Search::tryShapes(Schedule schedule, const MmaConfig &mma) {
-  schedule.instruction = mma.instruction.isMatrix() ? InstructionKind::Matrix
-                                                    : InstructionKind::Vector;
+  schedule.instruction = mma.instruction.is32x32()
+                             ? InstructionKind::Matrix32x32
+                         : mma.instruction.isMatrix() ? InstructionKind::Matrix
+                                                      : InstructionKind::Vector;
   int mostAccs = mma.getMostAccumulators(target);
   struct Shape {
     Point tile, waves;

@@ -56,7 +56,8 @@ selectInstruction(const Target &target, Type aType, Type bType, Type accType,
         (instruction.promotionDepth == 0 ||
          depth <= instruction.promotionDepth) &&
         (!kind ||
-         instruction.isMatrix() == (kind == InstructionKind::Matrix)) &&
+         instruction.isMatrix() == (kind != InstructionKind::Vector)) &&
+        instruction.is32x32() == (kind == InstructionKind::Matrix32x32) &&
         takes(target, instruction, instruction.aType, aType) &&
         takes(target, instruction, instruction.bType, bType) &&
         (!best || getMerit(instruction) > getMerit(*best)))

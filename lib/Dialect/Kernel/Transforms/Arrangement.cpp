@@ -281,11 +281,6 @@ void kernel::arrangeAxes(KernelSpec &spec, bool forceSimt) {
   simplifyAxes(spec);
   if (spec.isRowReduction())
     return arrangeReduction(spec);
-  if (spec.isAttention()) {
-    sortAxesAs(spec, M, spec.operands[0]);
-    mergeAxes(spec, M);
-    return keepKinds(spec, {Step, K});
-  }
   if (isSimt || !spec.hasAccumulator() || isDegenerate(spec))
     return arrangeSimt(spec);
 

@@ -205,9 +205,6 @@ static LogicalResult chooseSchedule(KernelOpInterface op,
       scheduleReduction(op, target);
     return success();
   }
-  if (spec.isAttention())
-    return spec.schedule.tile.empty() ? scheduleAttention(op, target)
-                                      : success();
   if (spec.hasGroups() && spec.schedule.mayBeSplit())
     return emitError(
         op.getLoc(),

@@ -103,7 +103,7 @@ static void addConsumers(Operation *anchor, Ops &ops) {
         *llvm::min_element(readers, std::mem_fn(&Operation::isBeforeInBlock));
     std::optional<kernel::Consumer> consumer =
         kernel::Consumer::get(next, tensors);
-    if (!consumer || !hasRoom(ops, next))
+    if (!consumer || !kernel::canFollow(anchor, next) || !hasRoom(ops, next))
       break;
     ops.push_back(next);
     llvm::erase(readers, next);

@@ -112,10 +112,6 @@ Int kernel::fit32BitOffsets(KernelSpec &spec, ImplicitLocOpBuilder &b) {
     fits = fits && sideFits;
   }
 
-  if (spec.isAttention())
-    for (auto [matmul, keys] :
-         llvm::zip_equal(spec.getChainedMatmuls(), std::array{N, K}))
-      fits = fits && fitsIn32Bits(matmul, b, keys);
   auto count = [&](AxisKind kind) {
     return spec.evaluate(b, spec.getExtent(kind));
   };

@@ -92,11 +92,6 @@ static Int assumeAlignedBuffers(KernelSpec &spec, ImplicitLocOpBuilder &b) {
 /// For each side of each access, how many elements it can take at once.
 static SmallVector<int> getAccessWidths(const KernelSpec &spec) {
   SmallVector<int> widths;
-  if (spec.isAttention()) {
-    for (const KernelSpec &matmul : spec.getChainedMatmuls())
-      widths.append(getAccessWidths(matmul));
-    return widths;
-  }
   for (const Access *access : spec.getAccesses())
     for (AxisKind kind : spec.getSides(*access))
       widths.push_back(spec.getAccessWidth(*access, kind));

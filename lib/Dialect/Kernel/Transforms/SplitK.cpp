@@ -106,8 +106,6 @@ struct SplitK : kernel::impl::SplitKPassBase<SplitK> {
         continue;
       if (spec.isRowReduction())
         splitReduction(op, *id->target);
-      else if (spec.isAttention())
-        splitKV(op, *id->target);
       else if (spec.hasAccumulator())
         splitSum(op, spec);
     }

@@ -51,16 +51,11 @@ Schedule chooseReductionTile(const KernelSpec &spec, const Target &target,
 /// Replaces a reduction by its scheduled variants.
 void scheduleReduction(KernelOpInterface op, const Target &target);
 
-/// Replaces attention by its scheduled variants.
-LogicalResult scheduleAttention(KernelOpInterface op, const Target &target);
-
 /// A reduction as its parts take it. If its rows are interleaved in short runs,
 /// each element of a run is a row, so that tiles cover whole cache lines.
 KernelSpec arrangeParts(const KernelSpec &reduction, const Target &target);
 /// Replaces a reduction with a split axis by the kernels of its stages.
 void splitReduction(KernelOpInterface op, const Target &target);
-/// Replaces such attention by a kernel for the parts and one that merges them.
-void splitKV(KernelOpInterface op, const Target &target);
 
 } // namespace mlir::ck::kernel
 

@@ -34,7 +34,9 @@ int lane::getPackedBytes(Type type) {
 }
 
 LogicalResult StoreOp::verify() {
-  return wave::verifyAtomic(*this, getAtomic(), getValue().getType());
+  Type type = getValue().getType(), element = getElementTypeOrSelf(type);
+  return wave::verifyAtomic(*this, getAtomic(),
+                            element.isF32() ? element : type);
 }
 
 LogicalResult TensorLoadOp::verify() {

@@ -95,6 +95,8 @@ static LogicalResult verifyAccess(AccessOpInterface op) {
     return op.emitOpError("needs ")
            << (axes.size() < least ? least : most) << " axes to run along for "
            << moved << ", but has [" << axes << "]";
+  if (op.getRowEnd() && !op.getAxes()[0])
+    return op.emitOpError("has an 'until', and so needs an axis for its rows");
   return success();
 }
 
@@ -166,6 +168,8 @@ LogicalResult tile::ReduceOp::verify() {
   Type element = getElementTypeOrSelf(getTile());
   if (failed(verifyFold(*this, getKind(), element)))
     return failure();
+  if (getQuiet() && (getKind() == FoldKind::Sum || !element.isFloat()))
+    return emitOpError("can be 'quiet' only as an extreme of floats");
   std::optional<uint64_t> side = getSide();
   if (!side)
     return verifyResult(*this, element);

@@ -7,6 +7,8 @@
 
 #include "CK/Dialect/Tile/Transforms/Boxes.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::tile;
@@ -25,17 +27,21 @@ Box::Box(const Ranges &ranges, AccessOpInterface op, bool isTransposed)
     std::swap(axes[0], axes[1]);
     std::swap(shape[0], shape[1]);
   }
+  ends[isTransposed] = op.getRowEnd();
   auto constant = [&](int64_t number) {
     return getAffineConstantExpr(number, op.getContext());
   };
 
   const kernel::Access &tensor = dataflow.getTensor(op.getMemory());
   kernel::Access &access = spec.operands.emplace_back(tensor.source);
-  int64_t width = Target::kAccessBytes;
+  int64_t width = spec.alignment && dataflow.isUnaligned(op.getMemory())
+                      ? 1
+                      : Target::kAccessBytes;
   for (auto [axis, value, whole] :
        llvm::enumerate(op.getPosition(), tensor.view)) {
     if (isTile(value.getType())) {
       columns.push_back({value, {}, whole.bound, whole.stride, true});
+      hasWideRows |= getElementTypeOrSelf(value).isInteger(64);
       if (spec.alignment)
         width = std::gcd(width, whole.stride.getLargestKnownDivisor());
       continue;
@@ -51,6 +57,8 @@ Box::Box(const Ranges &ranges, AccessOpInterface op, bool isTransposed)
       continue;
     }
     origin[side] = index;
+    if (ends[side] && whole.stride == 1)
+      width = 1;
     AxisKind kind = side == 0 ? AxisKind::M : AxisKind::K;
     if (range.low < 0) {
       point.emplace_back(index).mayBeOutside = false;
@@ -71,6 +79,8 @@ Box::Box(const Ranges &ranges, AccessOpInterface op, bool isTransposed)
 }
 
 bool Box::isInBounds(int side, int extent) const {
+  if (ends[side])
+    return false;
   if (!origin[side] || origin[side]->range.low < 0)
     return extent <= shape[side];
   return origin[side]->range.high <=

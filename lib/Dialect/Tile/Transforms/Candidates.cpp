@@ -52,11 +52,18 @@ SmallVector<Sizes> Search::listSizes() const {
   int most = !multiplies                  ? kernel::kMaxSimtTile
              : dataflow.takesAnyAddress() ? 32
                                           : kernel::kMaxChosenTile;
+  // A chain's tiles may be too large for the registers at 256.
+  auto getNext = [&](int size) {
+    return size == 128 && isChained(dataflow) &&
+                   groups == std::array<int64_t, 3>{}
+               ? 192
+               : int(llvm::NextPowerOf2(size));
+  };
   SmallVector<Sizes> all = {Sizes(3, 1)};
   for (char letter : open) {
     SmallVector<Sizes> longer;
     for (Sizes sizes : all) {
-      for (int size = least; size <= most; size *= 2) {
+      for (int size = least; size <= most; size = getNext(size)) {
         size_t side = kSizeLetters.find(letter);
         sizes[side] = std::gcd(size, groups[side]);
         if (size != least && sizes[side] != size)
@@ -76,6 +83,62 @@ SmallVector<Sizes> Search::listSizes() const {
   return all;
 }
 
+bool tile::isChained(const Dataflow &dataflow) {
+  return dataflow.mmas.size() > 1 &&
+         llvm::none_of(dataflow.mmas, [&](const Mma &mma) {
+           return dataflow.onlyAccumulates(mma.op->getParentOp());
+         });
+}
+
+void Search::addChainedForms(SmallVectorImpl<Schedule> &schedules,
+                             const Schedule &schedule, bool takesAll) const {
+  using enum OverlapKind;
+  // Larger instructions leave the vector ALU more turns to issue.
+  if (!fixed.instruction &&
+      target.has(Feature::Mfma2 | Feature::Mfma3 | Feature::Mfma4))
+    schedules.emplace_back(schedule).instruction = InstructionKind::Matrix32x32;
+  if (schedule.copy != CopyKind::Engine || !target.has(Feature::WarpgroupMma))
+    return;
+  bool mayOverlap = llvm::any_of(dataflow.mmas, [&](const Mma &mma) {
+    return dataflow.getChainEnd(mma.op->getParentOp());
+  });
+  for (OverlapKind overlap : {PingPong, Interleave, None}) {
+    if ((overlap != None && !mayOverlap) || (overlap == PingPong && !takesAll))
+      continue;
+    Schedule other = schedule;
+    other.overlap = fixed.overlap.value_or(overlap);
+    if (takesAll)
+      schedules.push_back(other);
+    other.grid = fixed.grid.value_or(GridKind::Persistent);
+    schedules.push_back(other);
+  }
+}
+
+/// wgmma takes any multiple of 16, which may fill the registers, or the last
+/// step of a loop, better.
+SmallVector<Schedule> Search::listResized(const Schedule &schedule) const {
+  constexpr int kUnit = 16, kWarpgroupWaves = 4;
+  char rows =
+      getShape(dataflow.mmas.front().op->getResult(0).getType())[0].letter;
+  SmallVector<Schedule> schedules;
+  for (char letter : open) {
+    size_t side = kSizeLetters.find(letter);
+    int usual = schedule.tile[side], waves = schedule.waves[0];
+    // Rows come with warpgroups of their own.
+    int step = kUnit * (letter == rows ? kWarpgroupWaves : 1);
+    for (int size = llvm::alignTo(usual / 2 + 1, step); size < 2 * usual;
+         size += step) {
+      Schedule other = schedule;
+      other.tile[side] = size;
+      if (letter == rows && fixed.waves.empty())
+        other.waves[0] = llvm::alignTo(waves * size / usual, kWarpgroupWaves);
+      if (size != usual && groups[side] % size == 0)
+        schedules.push_back(other);
+    }
+  }
+  return schedules;
+}
+
 SmallVector<Schedule> Search::listPipelines(Schedule schedule,
                                             bool takesAll) const {
   using enum CopyKind;
@@ -84,14 +147,17 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
   bool mayInterleave = llvm::any_of(dataflow.mmas, [&](const Mma &mma) {
     return dataflow.onlyAccumulates(mma.op->getParentOp());
   });
+  bool chains = isChained(dataflow);
   SmallVector<std::pair<CopyKind, int>> ways = {{Registers, 1}};
   if (!dataflow.takesAnyAddress()) {
     bool hasEngine =
         target.has(Feature::Tma | Feature::TensorDma) &&
         (target.countEngineLoaders() == 0 || dataflow.allowsProducers);
+    // The first way's complaint is the one that the user sees.
     if (hasEngine)
-      ways.emplace_back(Engine, 2);
-    if (takesAll && mayInterleave)
+      ways.insert(fixed.overlap && chains ? ways.begin() : ways.end(),
+                  {Engine, 2});
+    if (takesAll && (mayInterleave || chains))
       ways.emplace_back(Registers, 2);
     if (takesAll && target.has(Feature::AsyncCopy | Feature::DirectToLds))
       ways.append({{Direct, 2}, {Direct, 3}});
@@ -99,6 +165,8 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
       ways.append({{Engine, 3}, {Engine, 4}});
   }
   SmallVector<Schedule> schedules;
+  schedule.grid = fixed.grid;
+  schedule.instruction = fixed.instruction;
   for (auto [copy, buffers] : ways) {
     schedule.copy = fixed.copy.value_or(copy);
     bool copies = schedule.copy != Registers;
@@ -117,8 +185,10 @@ SmallVector<Schedule> Search::listPipelines(Schedule schedule,
     if (!llvm::is_contained(schedules, schedule))
       schedules.push_back(schedule);
     // One producer wave leaves room for more workgroups.
-    if (schedule.loaders > 1 && !fixed.loaders)
+    if (schedule.loaders > 1 && !fixed.loaders && (takesAll || !chains))
       schedules.emplace_back(schedule).loaders = 1;
+    if (chains && !dataflow.takesAnyAddress())
+      addChainedForms(schedules, schedule, takesAll);
   }
   return schedules;
 }
@@ -129,6 +199,8 @@ SmallVector<Schedule> Search::run(size_t limit) {
   SmallVector<wave::Point> waves = {{4, 1}, {8, 1}, {2, 1}, {1, 1}, {16, 1}};
   if (!dataflow.mmas.empty())
     waves.append({{2, 2}, {4, 2}, {2, 4}, {1, 4}, {4, 4}});
+  if (isChained(dataflow))
+    waves.push_back({8, 2});
   if (!fixed.waves.empty())
     waves = {{fixed.waves[0], fixed.waves[1]}};
 
@@ -136,8 +208,7 @@ SmallVector<Schedule> Search::run(size_t limit) {
   auto tryPipelines = [&](const Ranges &ranges, const Schedule &shape,
                           bool takesAll) {
     for (const Schedule &schedule : listPipelines(shape, takesAll)) {
-      if (takesAll &&
-          llvm::is_contained(
+      if (llvm::is_contained(
               llvm::map_range(found, std::mem_fn(&Candidate::schedule)),
               schedule))
         continue;
@@ -166,18 +237,30 @@ SmallVector<Schedule> Search::run(size_t limit) {
       if (!open.empty() && fixed.tile.empty() && fixed.waves.empty() &&
           !found.empty() &&
           (share < 4 || share > (dataflow.mmas.empty() ? 32 : 128) ||
-           llvm::any_of(dataflow.mmas, isPadded)))
+           llvm::any_of(ArrayRef(dataflow.mmas).take_front(), isPadded)))
         continue;
       shape.waves.assign(own.begin(), own.end());
       tryPipelines(ranges, shape, /*takesAll=*/false);
     }
   }
   llvm::sort(found);
-  for (size_t i :
-       llvm::seq(std::min(found.size(), std::max(kRefined, limit / 4))))
-    tryPipelines(Ranges(dataflow, found[i].schedule.tile),
-                 Schedule(found[i].schedule),
-                 /*takesAll=*/true);
+  constexpr size_t kResized = 3;
+  if (fixed.tile.empty() && isChained(dataflow) &&
+      target.has(Feature::WarpgroupMma) && !dataflow.takesAnyAddress())
+    for (size_t i : llvm::seq(std::min(found.size(), kResized)))
+      for (const Schedule &shape : listResized(found[i].schedule))
+        tryPipelines(Ranges(dataflow, shape.tile), shape, /*takesAll=*/false);
+  llvm::sort(found);
+  SmallVector<Schedule> refined;
+  for (const Schedule &schedule :
+       llvm::map_range(found, std::mem_fn(&Candidate::schedule)))
+    if (refined.size() < std::max(kRefined, limit / 4) &&
+        llvm::none_of(refined, [&](const Schedule &other) {
+          return other.tile == schedule.tile && other.waves == schedule.waves;
+        }))
+      refined.push_back(schedule);
+  for (const Schedule &shape : refined)
+    tryPipelines(Ranges(dataflow, shape.tile), shape, /*takesAll=*/true);
   llvm::sort(found);
 
   SmallVector<Schedule> best;

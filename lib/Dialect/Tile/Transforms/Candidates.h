@@ -13,6 +13,10 @@
 
 namespace mlir::ck::tile {
 
+/// Whether the kernel has several MMAs with other work between them, as
+/// attention has.
+bool isChained(const Dataflow &dataflow);
+
 /// Ranks a kernel with those layouts among the same kernel's other schedules.
 kernel::Candidate estimate(const LayoutAssignment &layouts,
                            const kernel::Schedule &schedule);
@@ -45,6 +49,12 @@ private:
   /// `schedule` with each way to bring operands, or with just the plainest.
   SmallVector<kernel::Schedule> listPipelines(kernel::Schedule schedule,
                                               bool takesAll) const;
+  /// Adds `schedule` with each way to run a chain of MMAs.
+  void addChainedForms(SmallVectorImpl<kernel::Schedule> &schedules,
+                       const kernel::Schedule &schedule, bool takesAll) const;
+  /// `schedule` with sizes near its own that are no powers of two.
+  SmallVector<kernel::Schedule>
+  listResized(const kernel::Schedule &schedule) const;
   std::optional<kernel::Candidate> evaluate(const Ranges &ranges,
                                             const kernel::Schedule &schedule);
 

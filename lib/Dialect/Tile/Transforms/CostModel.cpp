@@ -44,10 +44,13 @@ public:
   /// Of one wave: its MMAs, and all else that it issues.
   double matrix = 0, vector = 0;
   double shared = 0, cache = 0;
-  /// When all of its waves wait.
-  double stalls = kStart;
+  /// When all of its waves wait: for its first operands, in its loops, and
+  /// else.
+  double start = kStart, loopStalls = 0, stalls = 0;
   /// The most elements that a lane has of any tile.
   double elements = 1;
+  /// Whether workgroups differ in their number of steps.
+  bool isUneven = false;
 
 private:
   double countElements(Value tile);
@@ -116,14 +119,14 @@ void Work::addOperand(const MmaTiling &own, int number) {
   if (!waiting.insert(block).second && operand.loop)
     return;
   scf::ForOp loop = operand.loop;
-  stalls +=
+  (getLoopAround(loop ? loop->getBlock() : block) ? stalls : start) +=
       speeds.memoryLatency * (loop ? ranges.countRuns(loop->getBlock()) : runs);
-  stalls += runs * (tiling.mma.isWarpSpecialized
-                        ? kMbarrier
-                        : kBarrier * (path.shared.buffers == 1 ? 2 : 1));
+  loopStalls += runs * (tiling.mma.isWarpSpecialized
+                            ? kMbarrier
+                            : kBarrier * (path.shared.buffers == 1 ? 2 : 1));
   // A step that does more than multiply outlasts its copies anyway.
   if (tiling.mma.isWarpSpecialized)
-    stalls +=
+    loopStalls +=
         runs * speeds.cacheLatency / 4.0 /
         (ranges.dataflow.onlyAccumulates(block->getParentOp()) ? tiling.prefetch
                                                                : 1);
@@ -136,6 +139,10 @@ void Work::add(const MmaTiling &own, double runs) {
   double terms = runs * m * n * k;
   (instruction.isMatrix() ? matrix : vector) +=
       terms / instruction.getRate() * target.waveSize / layouts.threads;
+  // An MFMA takes a vector instruction's turn to issue.
+  if (instruction.isMatrix() && instruction.allowsAnyOrder())
+    vector += speeds.issueCycles * terms / instruction.getRate() /
+              instruction.cycles * target.waveSize / layouts.threads;
   if (!instruction.readsShared())
     elements =
         std::max(elements, double(tiling.layouts.acc.getRegisterCount()) /
@@ -144,8 +151,13 @@ void Work::add(const MmaTiling &own, double runs) {
   for (int number : {0, 1}) {
     if (own.places[number] == Place::Registers)
       continue;
-    if (&layouts.mmas[own.owners[number]] == &own)
+    if (layouts.ownsBuffers(own, number))
       addOperand(own, number);
+    // An MMA that runs late keeps an earlier one's buffer for another step.
+    else if (tiling.prefetch == 1 &&
+             layouts.getChainOverlap(own.mma->op->getParentOp()) !=
+                 OverlapKind::None)
+      stalls += runs * speeds.memoryLatency;
     const kernel::MatmulTiling::OperandPath &path = tiling.paths[number];
     int bytes = path.shared.elementBytes, fast = tiling.mma.fastSide;
     if (instruction.readsShared()) {
@@ -178,7 +190,12 @@ void Work::add(AccessOpInterface access, double runs) {
       box.origin[fast] ? ranges.get(box.origin[fast]->extent).typical : 1;
   double run =
       std::max<double>(shape[fast], std::min(kLineBytes / bytes, whole));
-  // Each run costs another line, since memory likes long ones.
+  // Each run costs another line, since memory likes long ones. Between dies,
+  // the fabric does the atomics.
+  constexpr double kFabricAtomic = 24;
+  if (access->hasAttr("atomic") && target.numXCDs > 1)
+    cache +=
+        kFabricAtomic * runs * shape[0] * shape[1] * bytes / speeds.cacheReads;
   cache +=
       runs * shape[1 - fast] * (run * bytes + kLineBytes) / speeds.cacheReads;
   double width = std::min(box.getAccess().knownWidth,
@@ -187,6 +204,7 @@ void Work::add(AccessOpInterface access, double runs) {
   vector +=
       runs * speeds.issueCycles * 3 * std::ceil(countElements(value) / width);
   if (isa<LoadOp, GatherOp>(*access) &&
+      !layouts.columnBuffers.contains(access) && !layouts.loadsEarly(access) &&
       waiting.insert(access->getBlock()).second)
     stalls += runs * speeds.memoryLatency;
 }
@@ -200,6 +218,8 @@ static double countInstructions(Operation *op) {
 }
 
 void Work::add(Operation *op, double runs) {
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    isUneven |= ranges.get(loop.getUpperBound()).isLoaded;
   if (auto access = dyn_cast<AccessOpInterface>(op);
       access && !staged.contains(op))
     add(access, runs);
@@ -220,7 +240,7 @@ void Work::add(Operation *op, double runs) {
     double shuffles = std::log2(getExtent(layout.sides[side], Digit::Thread));
     vector += runs * speeds.issueCycles * 3 * shuffles *
               layout.collapse(side, /*onlyRuns=*/bool(scan)).getRegisterCount();
-    stalls += runs * kShuffle * shuffles;
+    loopStalls += runs * kShuffle * shuffles;
     if (!wave::getWaveResults(layout, side, target.waveSize)
              .sides[side]
              .empty())
@@ -247,6 +267,18 @@ Work::Work(const LayoutAssignment &layouts)
   }
 }
 
+/// How well the MMAs of a chain hide its other work, as `blend` takes it. These
+/// come from attention, measured on an H200 and modelled on gfx942.
+static double getSharpness(OverlapKind overlap, bool hasWgmma,
+                           double wavesPerSimd) {
+  if (wavesPerSimd == 1)
+    return overlap == OverlapKind::None ? 1 : 1.3;
+  if (overlap == OverlapKind::None)
+    return hasWgmma ? 1.5 : 1.3;
+  return (overlap == OverlapKind::PingPong ? 2.6 : 2.5) +
+         (wavesPerSimd == 3 ? 0.8 : 0);
+}
+
 kernel::Candidate tile::estimate(const LayoutAssignment &layouts,
                                  const kernel::Schedule &schedule) {
   const Target &target = layouts.target;
@@ -258,11 +290,25 @@ kernel::Candidate tile::estimate(const LayoutAssignment &layouts,
                                target.memoryBytesPerCycle,
                            1.0);
   double waves = double(layouts.threads) / target.waveSize;
+  // In a chain, the waves of a SIMD drift apart and hide each other's stalls.
+  bool chains = isChained(layouts.ranges.dataflow);
+  bool hasWgmma = chains && layouts.whole.mma.isWarpSpecialized;
+  work.stalls +=
+      work.loopStalls / (chains ? std::ceil(waves / Target::kSimdsPerCU) : 1);
+  // Persistent producers bring a tile's operands during the tile before.
+  double once =
+      hasWgmma && schedule.grid == GridKind::Persistent ? work.start : 0;
+  work.stalls += work.start - once;
   // The waves of one workgroup keep in step, so only another workgroup's vector
   // instructions run well beside their MMAs, and only those hide their stalls.
   auto getBusy = [&](double workgroups) {
     double perSimd = std::ceil(workgroups * waves / Target::kSimdsPerCU);
     double overlap = perSimd == 1 || workgroups == 1 ? 1 : 1.5;
+    // RDNA multiplies on its vector ALU.
+    if (chains && target.has(Feature::WmmaRepeated | Feature::WmmaHalved))
+      overlap = workgroups > 1 ? 1.1 : 1;
+    else if (chains)
+      overlap = getSharpness(layouts.overlap, hasWgmma, perSimd);
     // Few waves cannot fill the gaps between dependent instructions.
     double vector = work.vector * (1 + 0.5 / perSimd);
     return blend(3, {perSimd * blend(overlap, {work.matrix, vector}),
@@ -276,13 +322,37 @@ kernel::Candidate tile::estimate(const LayoutAssignment &layouts,
   };
   double perCU = std::ceil(layouts.ranges.countWorkgroups() / target.numCUs);
   double resident = std::min<double>(occupancy.workgroups, perCU);
-  double cycles = std::floor(perCU / resident) * getRound(resident) +
+  double cycles = once + std::floor(perCU / resident) * getRound(resident) +
                   getRound(std::fmod(perCU, resident));
 
+  // Whole rounds mean nothing if the grid is not known, or if tiles of
+  // different lengths fill each other's gaps. Those need the hardware to deal
+  // them.
+  constexpr double kImbalance = 1.25;
+  kernel::TilesOp op = layouts.ranges.dataflow.op;
+  bool isDynamic = llvm::any_of(op.getAxes().getAxes(), [&](kernel::Axis axis) {
+    return !kernel::getConstant(layouts.ranges.resolve(axis.extent));
+  });
+  if (chains && (work.isUneven || isDynamic) && perCU > resident)
+    cycles =
+        once + (layouts.ranges.countWorkgroups() / target.numCUs / resident +
+                (work.isUneven ? 0.5 : 0)) *
+                   getRound(resident) *
+                   (work.isUneven && schedule.grid == GridKind::Persistent
+                        ? kImbalance
+                        : 1);
+
   bool isFallback = layouts.ranges.dataflow.takesAnyAddress();
-  double registers = double(occupancy.needed + kSafetyMargin) /
+  double registers = double(occupancy.needed + (chains ? 0 : kSafetyMargin)) /
                      std::max(occupancy.available, 1);
   double size =
       work.elements / (isFallback ? kMostFallbackElements : kMostElements);
+  // If all of a chain's schedules spill, a few spills may be worth a better
+  // one.
+  constexpr double kSpilled = 1.5, kCostOfSpills = 4;
+  if (chains && registers > 1) {
+    cycles *= std::pow(registers, kCostOfSpills);
+    registers = kSpilled;
+  }
   return {schedule, std::max(registers, 1.0) * std::max(size, 1.0), cycles};
 }

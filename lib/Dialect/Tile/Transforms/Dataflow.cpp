@@ -99,6 +99,26 @@ Dataflow::Dataflow(kernel::TilesOp op) : op(op), body(*op.getBody()) {
   findGridSides();
 }
 
+bool Dataflow::isUnaligned(Value argument) const {
+  kernel::TilesOp launch = op;
+  return llvm::is_contained(launch.getUnaligned(),
+                            cast<BlockArgument>(argument).getArgNumber() -
+                                launch.getSteps().size());
+}
+
+const Mma *Dataflow::getChainEnd(Operation *loop) const {
+  SmallVector<const Mma *, 4> own;
+  for (const Mma &mma : mmas)
+    if (isa<scf::ForOp>(loop) && mma.op->getParentOp() == loop)
+      own.push_back(&mma);
+  return own.size() > 1 && llvm::all_of(llvm::drop_end(own),
+                                        [&](const Mma *mma) {
+                                          return mma->user == own.back()->op;
+                                        })
+             ? own.back()
+             : nullptr;
+}
+
 AffineExpr Dataflow::getDim(Value value) const {
   auto dim = value.getDefiningOp<tensor::DimOp>();
   return dim ? getTensor(dim.getSource()).view[*dim.getConstantIndex()].bound
@@ -200,6 +220,8 @@ void Dataflow::findGridSides() {
             axis != gridSides[0])
           gridSides[side] = axis;
   }
-  if (!gridSides[0] && !gridSides[1] && !steps.empty())
-    gridSides[0] = steps.size() - 1;
+  // With fewer than two sides, the points are numbered as they were written.
+  if ((!gridSides[0] || !gridSides[1]) && !steps.empty() &&
+      gridSides[1] != steps.size() - 1)
+    gridSides = {steps.size() - 1, std::nullopt};
 }

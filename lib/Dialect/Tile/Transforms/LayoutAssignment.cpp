@@ -7,6 +7,7 @@
 
 #include "CK/Dialect/Tile/Transforms/LayoutAssignment.h"
 
+#include "CK/Dialect/Kernel/Scheduling/TmaView.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -17,6 +18,9 @@ using namespace mlir::ck::tile;
 using wave::Layout;
 using wave::Point;
 using Place = MmaTiling::Place;
+
+/// The fewest registers that a warpgroup can keep.
+constexpr int kLeastKept = 24;
 
 static int getElementBytes(Value value) {
   return plan::getStorageBytes(getElementTypeOrSelf(value));
@@ -304,26 +308,179 @@ void LayoutAssignment::countRegisters() {
   }
 
   whole.multiplyRegisters = whole.loadRegisters = 0;
-  int held = 0;
+  int held = 0, once = 0;
+  int overhead = whole.producerThreads ? target.tuning.overheadRegisters : 0;
   for (const MmaTiling &own : mmas) {
     const kernel::MatmulTiling &tiling = own.tiling;
     whole.multiplyRegisters =
         std::max(whole.multiplyRegisters, tiling.multiplyRegisters);
-    whole.loadRegisters += tiling.loadRegisters;
-    if (tiling.producerThreads != 0 && &own != mmas.begin())
-      whole.loadRegisters -= target.tuning.overheadRegisters;
+    auto isLoadedAhead = [&](int number) {
+      return ownsBuffers(own, number) && own.mma->operands[number].loop;
+    };
+    // What is loaded only once has the registers to itself.
+    int loading = tiling.loadRegisters - overhead;
+    if (isLoadedAhead(0) || isLoadedAhead(1))
+      whole.loadRegisters += loading;
+    else if (!own.tiling.hasCopy(CopyKind::Engine) &&
+             own.places[1] == Place::Produced && ownsBuffers(own, 1) &&
+             own.places[0] != Place::Stored)
+      once = std::max(once, loading);
+    // An overlap keeps this step's operand beside the next one's results.
+    if (ranges.dataflow.getChainEnd(own.mma->op->getParentOp()) == own.mma &&
+        getChainOverlap(own.mma->op->getParentOp()) != OverlapKind::None)
+      whole.accRegisters += own.getHeldLayout().countWords(
+          plan::getStorageBytes(tiling.mma.getHeldType(0)));
     if (own.places[0] == Place::Registers && own.mma->operands[0].isInvariant)
       held += own.getHeldLayout().countWords(
           plan::getStorageBytes(tiling.mma.getHeldType(0)));
   }
+  // Four lanes share a column that becomes a row.
+  if (!columnBuffers.empty())
+    whole.accRegisters +=
+        ranges.getShape(columnBuffers.front().first->getResult(0))[0] / 4;
+  whole.multiplyRegisters +=
+      earlyColumns.size() *
+      mmas.front().tiling.layouts.acc.drop(0).getRegisterCount();
+  // Beside its tiles, a consumer of several wgmma ops holds only addresses.
+  if (whole.mma.isWarpSpecialized && mmas.size() > 1)
+    whole.multiplyRegisters = std::max(whole.accRegisters / 8, 16);
   whole.multiplyRegisters += held;
-  // Accumulation registers serve MMAs alone.
-  whole.usesAgprs = llvm::all_of(mmas,
-                                 [&](const MmaTiling &own) {
-                                   return ranges.dataflow.onlyAccumulates(
-                                       own.mma->op->getParentOp());
-                                 }) &&
+  // A producer that only runs TMA does with the least that a wave can keep.
+  whole.loadRegisters = std::max(whole.loadRegisters, once);
+  whole.loadRegisters +=
+      whole.mma.isWarpSpecialized && whole.loadRegisters == 0 && mmas.size() > 1
+          ? kLeastKept
+          : overhead;
+  // Accumulation registers serve MMAs alone, so all else copies from them. That
+  // pays if it only adds to the ordinary ones.
+  bool onlyAccumulates = llvm::all_of(mmas, [&](const MmaTiling &own) {
+    return ranges.dataflow.onlyAccumulates(own.mma->op->getParentOp());
+  });
+  whole.usesAgprs = (onlyAccumulates || target.registers.isUnified) &&
                     whole.paysWithAgprs(target);
+  if (whole.usesAgprs && !onlyAccumulates)
+    whole.multiplyRegisters += mmas.front().tiling.accRegisters;
+}
+
+/// Whether TMA can do `op`, for a tile that is in a wgmma's `layout`.
+static bool suitsTma(const Ranges &ranges, StoreOp op, const Layout &layout) {
+  Box box(ranges, op, /*isTransposed=*/false);
+  const kernel::Access &access = box.getAccess();
+  return (!op.getAtomic() || (op.getAtomic() == FoldKind::Sum &&
+                              access.getElementType().isF32())) &&
+         box.shape == layout.getShape() && access.getElementBytes() <= 4 &&
+         llvm::all_of(box.origin,
+                      [](const auto &index) {
+                        return index && index->range.low >= 0;
+                      }) &&
+         box.spec.getFastSide(access) == 1 &&
+         box.spec.getAccessWidth(access, kernel::AxisKind::K) *
+                 access.getElementBytes() ==
+             Target::kAccessBytes &&
+         !llvm::is_contained(op.getMemory().getType().getShape(), 0) &&
+         kernel::TmaView::get(box.spec, access);
+}
+
+int LayoutAssignment::placeColumns() {
+  constexpr int kMostRows = 256, kWordBytes = 4;
+  const Dataflow &dataflow = ranges.dataflow;
+  int bytes = 0;
+  for (const MmaTiling &own : mmas) {
+    scf::ForOp loop = own.mma->operands[1].loop;
+    if (!loop || dataflow.onlyAccumulates(loop) ||
+        own.places[1] != Place::Produced)
+      continue;
+    for (LoadOp load : loop.getOps<LoadOp>()) {
+      auto [rows, columns] = ranges.getShape(load);
+      if (rows == 1 || rows > kMostRows || columns != 1 ||
+          getElementBytes(load) != kWordBytes || load.getPadding() ||
+          columnBuffers.contains(load) || loadsEarly(load) ||
+          !llvm::all_of(load->getUsers(), llvm::IsaPred<TransposeOp>) ||
+          !dataflow.canRunAhead(load, loop))
+        continue;
+      if (!whole.mma.isWarpSpecialized) {
+        earlyColumns.push_back(load);
+        continue;
+      }
+      wave::SharedLayout buffers;
+      buffers.panel = llvm::alignTo(rows, whole.producerThreads);
+      buffers.shape = {buffers.panel, 1};
+      buffers.fastSide = 0;
+      buffers.elementBytes = kWordBytes;
+      buffers.buffers = own.tiling.buffers;
+      columnBuffers[load] =
+          buffers.getType(getElementTypeOrSelf(load.getType()));
+      bytes += buffers.getAllBytes() + 2 * buffers.buffers * sizeof(uint64_t);
+    }
+  }
+  return bytes;
+}
+
+void LayoutAssignment::placeResults() {
+  constexpr int kShortestPanelBytes = 32, kLineBytes = 128;
+  int room = std::min(target.shared.bytesPerWorkgroup,
+                      target.shared.bytesPerCU / getOccupancy().workgroups);
+  // Small tiles can pass through the least scratch memory.
+  int spare = conversions.empty()
+                  ? std::max<int>(scratchBytes - threads * sizeof(uint64_t), 0)
+                  : 0;
+  scratchBytes -= spare;
+  whole.sharedBytes -= spare;
+  for (AccessOpInterface access : ranges.dataflow.accesses) {
+    auto store = dyn_cast<StoreOp>(*access);
+    const Layout *layout = getAnchor(access.getValue());
+    if (!store || !layout ||
+        llvm::none_of(mmas,
+                      [&](const MmaTiling &own) {
+                        return own.tiling.mma.fastSide == 1 &&
+                               own.tiling.layouts.acc == *layout;
+                      }) ||
+        !suitsTma(ranges, store, *layout))
+      continue;
+    // If warpgroups stand side by side, a buffer has the panels of all.
+    wave::SharedLayout buffers;
+    buffers.shape = layout->getShape();
+    buffers.elementBytes = getElementBytes(store.getValue());
+    Digit outermost = layout->sides[1].back();
+    int across =
+        outermost.owner == Digit::Thread && outermost.stride >= target.waveSize
+            ? outermost.size
+            : 1;
+    buffers.panel =
+        std::gcd(buffers.shape[1] / across, kLineBytes / buffers.elementBytes);
+    if (buffers.getPanelBytes() < kShortestPanelBytes)
+      continue;
+    setPanelSwizzle(buffers);
+    // All of a tile leaves without a wait.
+    SmallVector<std::pair<int, int>, 3> choices = {{buffers.shape[1], 1}};
+    if (across == 1)
+      choices.append({{buffers.panel, 2}, {buffers.panel, 1}});
+    for (auto [columns, count] : choices) {
+      std::tie(buffers.shape[1], buffers.buffers) = std::pair(columns, count);
+      wave::SharedType type =
+          buffers.getType(getElementTypeOrSelf(store.getValue()));
+      int64_t bytes =
+          llvm::is_contained(llvm::make_second_range(resultBuffers), type)
+              ? 0
+              : buffers.getAllBytes();
+      if (whole.sharedBytes + bytes > room)
+        continue;
+      whole.sharedBytes += bytes;
+      resultBuffers[store] = type;
+      break;
+    }
+  }
+}
+
+OverlapKind LayoutAssignment::getChainOverlap(Operation *loop) const {
+  const Mma *last = ranges.dataflow.getChainEnd(loop);
+  // Barriers would keep the warpgroups in step.
+  bool overlaps = last && whole.mma.isWarpSpecialized &&
+                  getTiling(last->op).places[0] == Place::Registers &&
+                  llvm::none_of(conversions, [&](OpOperand *use) {
+                    return loop->isProperAncestor(use->getOwner());
+                  });
+  return overlaps ? overlap : OverlapKind::None;
 }
 
 kernel::Occupancy LayoutAssignment::getOccupancy() const {
@@ -332,7 +489,8 @@ kernel::Occupancy LayoutAssignment::getOccupancy() const {
 
 std::optional<LayoutAssignment>
 LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
-                      const Target &target, kernel::Complaint complain) {
+                      const Target &target, size_t unheld,
+                      kernel::Complaint complain) {
   auto fail = [&](const char *format, auto... values) {
     if (complain)
       complain(llvm::formatv(format, values...));
@@ -347,14 +505,9 @@ LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
                 Target::kMaxThreads);
   if (schedule.loaders > 0 && !dataflow.allowsProducers)
     return fail("loaders need an MMA, and no reduction to a scalar before it");
-  if (schedule.overlap.value_or(OverlapKind::None) != OverlapKind::None &&
-      llvm::none_of(dataflow.mmas, [&](const Mma &mma) {
-        return dataflow.onlyAccumulates(mma.op->getParentOp());
-      }))
-    return fail("an overlap needs a loop that does nothing but multiply");
 
   LayoutAssignment own(ranges, target, threads);
-  auto mmas = getMmaTilings(ranges, schedule, target, complain);
+  auto mmas = getMmaTilings(ranges, schedule, target, unheld, complain);
   if (!mmas)
     return std::nullopt;
   own.mmas = std::move(*mmas);
@@ -371,21 +524,33 @@ LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
       !whole.mma.isWarpSpecialized)
     return fail("loaders on {} cannot wait while other waves trade elements",
                 target.name);
+  own.overlap = schedule.overlap.value_or(OverlapKind::None);
+  if (own.overlap != OverlapKind::None &&
+      llvm::none_of(dataflow.mmas, [&](const Mma &mma) {
+        Operation *loop = mma.op->getParentOp();
+        return dataflow.onlyAccumulates(loop) ||
+               own.getChainOverlap(loop) != OverlapKind::None;
+      }))
+    return fail(
+        "an overlap needs a loop that does nothing but multiply, or one "
+        "whose wgmma results stay in registers for a last wgmma");
+  if (own.overlap == OverlapKind::PingPong && whole.mma.isWarpSpecialized &&
+      threads == whole.mma.instruction.getWaves() * target.waveSize)
+    return fail("ping-pong needs several warpgroups");
 
   wave::SharedAllocator memory;
-  int mbarrierBytes = 0;
-  for (auto [position, mma] : llvm::enumerate(own.mmas)) {
+  int smallBytes = own.placeColumns();
+  for (const MmaTiling &mma : own.mmas) {
     for (auto [number, path] : llvm::enumerate(mma.tiling.paths)) {
-      if (mma.places[number] == Place::Registers ||
-          mma.owners[number] != position)
+      if (!own.ownsBuffers(mma, number))
         continue;
       memory.allocate(path.shared.getAllBytes(), mma.tiling.sharedAlignment);
       if (whole.mma.isWarpSpecialized)
-        mbarrierBytes += 2 * path.shared.buffers * sizeof(uint64_t);
+        smallBytes += 2 * path.shared.buffers * sizeof(uint64_t);
     }
   }
   int64_t free =
-      target.shared.bytesPerWorkgroup - memory.getBytes() - mbarrierBytes;
+      target.shared.bytesPerWorkgroup - memory.getBytes() - smallBytes;
   int least = own.scratchBytes ? threads * sizeof(uint64_t) : 0;
   if (free < least)
     return fail("it needs {} bytes of LDS, but {} has {}",
@@ -393,15 +558,45 @@ LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
                 target.shared.bytesPerWorkgroup);
   own.scratchBytes = std::min<int64_t>(own.scratchBytes, free);
   whole.sharedBytes =
-      std::max<int>(memory.getBytes() + mbarrierBytes + own.scratchBytes, 1);
+      std::max<int>(memory.getBytes() + smallBytes + own.scratchBytes, 1);
   own.countRegisters();
+  // A wait for memory costs less than a spill.
+  if (kernel::Occupancy occupancy = own.getOccupancy();
+      !own.earlyColumns.empty() && occupancy.needed > occupancy.available) {
+    own.earlyColumns.clear();
+    own.countRegisters();
+  }
   if (!whole.mma.isWarpSpecialized)
     return own;
   // ptxas cannot spill while a wgmma is under way.
   kernel::Occupancy occupancy = own.getOccupancy();
-  constexpr int kExtra = kernel::MatmulTiling::kWgmmaExtraRegisters;
+  constexpr int kExtra = 16;
   if (whole.accRegisters + kExtra > occupancy.available)
     return fail("its waves need {} registers each for wgmma, but have {}",
                 whole.accRegisters + kExtra, occupancy.available);
+  own.placeResults();
   return own;
+}
+
+std::optional<LayoutAssignment>
+LayoutAssignment::get(const Ranges &ranges, const kernel::Schedule &schedule,
+                      const Target &target, kernel::Complaint complain) {
+  std::optional<LayoutAssignment> best =
+      get(ranges, schedule, target, 0, complain);
+  // While registers are short, operands that a loop would hold go to shared
+  // memory.
+  for (size_t next = 0; best && next < best->mmas.size(); ++next) {
+    if (kernel::Occupancy occupancy = best->getOccupancy();
+        occupancy.needed <= occupancy.available)
+      break;
+    const MmaTiling &own = best->mmas[next];
+    if (own.places[0] != Place::Registers || !own.mma->operands[0].isInvariant)
+      continue;
+    std::optional<LayoutAssignment> other =
+        get(ranges, schedule, target, next + 1, nullptr);
+    if (!other)
+      break;
+    best.emplace(std::move(*other));
+  }
+  return best;
 }

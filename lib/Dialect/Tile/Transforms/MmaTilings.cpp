@@ -31,7 +31,8 @@ wave::Layout MmaTiling::getHeldLayout() const {
 bool tile::crossesOnlyAtTail(const Ranges &ranges, const MmaOperand &operand) {
   scf::ForOp loop = operand.loop;
   AccessOpInterface load = operand.load;
-  if (!loop || !load || !ranges.dataflow.onlyAccumulates(loop) ||
+  if (!loop || !load || load.getRowEnd() ||
+      !ranges.dataflow.onlyAccumulates(loop) ||
       load->getBlock() != loop.getBody())
     return false;
   int side = !operand.isLoadTransposed;
@@ -53,14 +54,17 @@ public:
   MmaTiler(const Ranges &ranges, const Mma &mma, Schedule schedule,
            const Target &target, kernel::Complaint complain);
   /// `later` are the tilings of the MMAs after it.
-  std::optional<MmaTiling> run(ArrayRef<MmaTiling> later);
+  std::optional<MmaTiling> run(ArrayRef<MmaTiling> later, bool mayHold);
 
 private:
   /// The side along which its user wants runs of results, and their length.
   std::pair<int, int> getWantedRun(ArrayRef<MmaTiling> later) const;
   std::optional<MmaConfig> selectInstruction();
-  Place placeFirstOperand(const MmaConfig &config) const;
-  MatmulAccesses::Operand describe(int number, Place place);
+  Place placeFirstOperand(const MmaConfig &config, bool mayHold) const;
+  /// Turns waves that would only pad one side to the other, and pads the tile.
+  void arrangeWaves(const MmaConfig &config);
+  MatmulAccesses::Operand describe(int number, Place place,
+                                   const MmaConfig &config);
   void setFastSide(int side);
 
   const Ranges &ranges;
@@ -112,6 +116,9 @@ std::pair<int, int> MmaTiler::getWantedRun(ArrayRef<MmaTiling> later) const {
     return {1, 1};
   Box box(ranges, store, /*isTransposed=*/false);
   int side = box.spec.getFastSide(box.getAccess());
+  // An atomic takes one element of each lane, and so wants lanes side by side.
+  if (store->hasAttr("atomic") && !target.has(Feature::VectorAtomics))
+    return {side == mma.isUserTransposed, 1};
   return {side != mma.isUserTransposed,
           box.spec.getAccessWidth(box.getAccess(),
                                   side ? AxisKind::K : AxisKind::M)};
@@ -139,7 +146,7 @@ std::optional<MmaConfig> MmaTiler::selectInstruction() {
   return best;
 }
 
-Place MmaTiler::placeFirstOperand(const MmaConfig &config) const {
+Place MmaTiler::placeFirstOperand(const MmaConfig &config, bool mayHold) const {
   // The most that a lane holds of an operand for a whole loop.
   constexpr int kHeldBytes = 256;
   const MmaOperand &operand = mma.operands[0];
@@ -152,25 +159,53 @@ Place MmaTiler::placeFirstOperand(const MmaConfig &config) const {
   if (!instruction.isMatrix())
     return shared;
   if (!operand.isRematerializable)
-    return schedule.waves[1] == 1 ? Place::Registers : shared;
+    return schedule.waves[1] == 1 && !operand.isTransposed ? Place::Registers
+                                                           : shared;
   int64_t bytes =
       int64_t(llvm::divideCeil(schedule.tile[0],
                                schedule.waves[0] * instruction.getColumns())) *
       schedule.tile[2] / instruction.getDepth() *
       instruction.getOperandItems() * plan::getStorageBytes(instruction.aType);
-  return operand.isInvariant && bytes <= kHeldBytes ? Place::Registers : shared;
+  return mayHold && operand.isInvariant && bytes <= kHeldBytes
+             ? Place::Registers
+             : shared;
 }
 
-MatmulAccesses::Operand MmaTiler::describe(int number, Place place) {
+void MmaTiler::arrangeWaves(const MmaConfig &config) {
+  constexpr int kLeastOfWgmma = 16;
+  auto getUnit = [&](int side) {
+    return config.instruction.readsShared() ? kLeastOfWgmma
+                                            : config.getExtent(side);
+  };
+  SmallVector<int, 2> &waves = schedule.waves;
+  for (int from : {0, 1})
+    while (ranges.dataflow.mmas.size() > 1 && !spec.holdsFirstOperand() &&
+           waves[from] % (2 * config.instruction.getWaves()) == 0 &&
+           waves[from] * getUnit(from) >= 2 * schedule.tile[from] &&
+           2 * waves[1 - from] * getUnit(1 - from) <= schedule.tile[1 - from]) {
+      waves[from] /= 2;
+      waves[1 - from] *= 2;
+    }
+  for (int side : {0, 1})
+    schedule.tile[side] =
+        llvm::alignTo(schedule.tile[side], waves[side] * getUnit(side));
+}
+
+MatmulAccesses::Operand MmaTiler::describe(int number, Place place,
+                                           const MmaConfig &config) {
   const MmaOperand &operand = mma.operands[number];
   AccessOpInterface load = operand.load;
   if (place != Place::Produced || !load) {
-    // Nothing is loaded, so any way to shared memory will do.
+    // Nothing is loaded. Lanes store the runs that they have along the columns,
+    // if the read can transpose.
+    bool keepsRuns = place == Place::Stored && operand.isTransposed &&
+                     config.getTransposingRead(target) &&
+                     schedule.transposingReads != false;
     spec.operands[number].source = operand.tile;
     int bytes = spec.operands[number].getElementBytes();
     int width = Target::kAccessBytes / bytes;
     return {/*isComputed=*/place == Place::Produced,
-            /*fastSide=*/1,
+            /*fastSide=*/!keepsRuns,
             width,
             width,
             /*suitsEngine=*/true,
@@ -186,19 +221,22 @@ MatmulAccesses::Operand MmaTiler::describe(int number, Place place) {
       box.spec, 0, target,
       !isTurned && !isPadded && crossesOnlyAtTail(ranges, operand));
   facts.fastSide ^= isTurned;
-  facts.isComputed = load.getValue() != operand.tile || isPadded || isTurned ||
+  facts.isComputed = load.getValue() != operand.tile || isPadded ||
                      getPadding(load) ||
                      (load.isIndexed() && target.has(Feature::DirectToLds));
   facts.prologueInstructions = operand.instructions;
   // TMA has no descriptor for an empty tensor.
   facts.suitsEngine &=
       !load.isIndexed() &&
+      (!load.getRowEnd() ||
+       box.origin[operand.isLoadTransposed]->range.low >= 0) &&
       !llvm::is_contained(
           cast<ShapedType>(load.getMemory().getType()).getShape(), 0);
   return facts;
 }
 
-std::optional<MmaTiling> MmaTiler::run(ArrayRef<MmaTiling> later) {
+std::optional<MmaTiling> MmaTiler::run(ArrayRef<MmaTiling> later,
+                                       bool mayHold) {
   auto [fastSide, resultRun] = getWantedRun(later);
   setFastSide(fastSide);
   std::optional<MmaConfig> config = selectInstruction();
@@ -209,7 +247,7 @@ std::optional<MmaTiling> MmaTiler::run(ArrayRef<MmaTiling> later) {
                              spec.computeTypes[1]));
     return std::nullopt;
   }
-  std::array places = {placeFirstOperand(*config),
+  std::array places = {placeFirstOperand(*config, mayHold),
                        mma.operands[1].isRematerializable ? Place::Produced
                                                           : Place::Stored};
   if (places[0] == Place::Registers) {
@@ -220,19 +258,13 @@ std::optional<MmaTiling> MmaTiler::run(ArrayRef<MmaTiling> later) {
       config = selectInstruction();
     }
   }
-  for (int side : {0, 1}) {
-    constexpr int kLeastOfWgmma = 16;
-    int unit = config->instruction.readsShared() ? kLeastOfWgmma
-                                                 : config->getExtent(side);
-    schedule.tile[side] =
-        llvm::alignTo(schedule.tile[side], schedule.waves[side] * unit);
-  }
+  arrangeWaves(*config);
 
   MatmulAccesses accesses;
   accesses.resultRun = resultRun;
   bool hasTransposed = false;
   for (int number : {0, 1}) {
-    accesses.operands[number] = describe(number, places[number]);
+    accesses.operands[number] = describe(number, places[number], *config);
     hasTransposed |= accesses.operands[number].fastSide == 0;
   }
   // AMD's transposing read takes neighbouring rows, which a next MMA would not
@@ -256,22 +288,51 @@ std::optional<MmaTiling> MmaTiler::run(ArrayRef<MmaTiling> later) {
     return std::nullopt;
   if (!mma.operands[1].loop)
     tiling->paths[1].shared.buffers = 1;
-  return MmaTiling{&mma, *tiling, places, accesses.operands, {}};
+  MmaTiling own = {&mma, *tiling, places, accesses.operands, {}};
+  // So many registers of reads hide the latency of shared memory. A wave that
+  // may be alone on its SIMD takes fewer, so that LLVM can mix arithmetic into
+  // wide slices.
+  int aheadRegisters =
+      schedule.waves[0] * schedule.waves[1] > Target::kSimdsPerCU ? 16 : 8;
+  if (config->instruction.isMatrix() && !target.tuning.ordersSharedLoads &&
+      !ranges.dataflow.onlyAccumulates(op->getParentOp())) {
+    int words = 0;
+    for (int number : {0, 1})
+      if (places[number] != Place::Registers)
+        words += tiling->layouts.operands[number].countWords(
+            tiling->paths[number].shared.elementBytes);
+    own.slicesAhead = aheadRegisters / words;
+    own.tiling.multiplyRegisters += own.slicesAhead * words;
+  }
+  return own;
 }
 
-/// Whether two MMAs can take operand `number` from the same buffers.
-static bool shareBuffers(const MmaTiling &l, const MmaTiling &r, int number) {
-  const MmaOperand &x = l.mma->operands[number], &y = r.mma->operands[number];
-  return x.tile == y.tile && x.isTransposed == y.isTransposed &&
-         l.places[number] == r.places[number] &&
-         l.tiling.mma.getHeldType(number) == r.tiling.mma.getHeldType(number) &&
-         l.tiling.paths[number].read == r.tiling.paths[number].read &&
-         l.tiling.paths[number].shared == r.tiling.paths[number].shared;
+/// Lets operand `number` of `own` use the buffers of operand `which` of
+/// `owner`, if those have the same tile in a form that it can read.
+static bool shareBuffers(MmaTiling &own, int number, const MmaTiling &owner,
+                         int which) {
+  const MmaOperand &x = own.mma->operands[number],
+                   &y = owner.mma->operands[which];
+  if (x.tile != y.tile || own.places[number] != owner.places[which] ||
+      own.tiling.mma.getHeldType(number) != owner.tiling.mma.getHeldType(which))
+    return false;
+  wave::SharedLayout &wanted = own.tiling.paths[number].shared;
+  wave::SharedLayout given = owner.tiling.paths[which].shared;
+  if (x.isTransposed != y.isTransposed)
+    given = given.transpose();
+  // Lanes can read any panels, but the padding of a tile's lines suits one kind
+  // of read.
+  if (!own.tiling.mma.instruction.readsShared() && wanted.padding == 0 &&
+      given.fastSide == wanted.fastSide && given.shape == wanted.shape &&
+      given.padding == 0)
+    wanted = given;
+  return wanted == given;
 }
 
 std::optional<SmallVector<MmaTiling, 2>>
 tile::getMmaTilings(const Ranges &ranges, const Schedule &schedule,
-                    const Target &target, kernel::Complaint complain) {
+                    const Target &target, size_t unheld,
+                    kernel::Complaint complain) {
   auto fail = [&](const Twine &reason) {
     if (complain)
       complain(reason);
@@ -280,7 +341,9 @@ tile::getMmaTilings(const Ranges &ranges, const Schedule &schedule,
   SmallVector<MmaTiling, 2> tilings;
   for (const Mma &mma : llvm::reverse(ranges.dataflow.mmas)) {
     std::optional<MmaTiling> tiling =
-        MmaTiler(ranges, mma, schedule, target, complain).run(tilings);
+        MmaTiler(ranges, mma, schedule, target, complain)
+            .run(tilings,
+                 /*mayHold=*/&mma >= ranges.dataflow.mmas.data() + unheld);
     if (!tiling)
       return std::nullopt;
     tilings.push_back(std::move(*tiling));
@@ -289,17 +352,16 @@ tile::getMmaTilings(const Ranges &ranges, const Schedule &schedule,
 
   // Whether the waves of each loop fill its buffers with copies.
   DenseMap<Operation *, bool> copies;
-  for (MmaTiling &own : tilings) {
+  for (auto [position, own] : llvm::enumerate(tilings)) {
     if (own.tiling.mma.isWarpSpecialized !=
         tilings.front().tiling.mma.isWarpSpecialized)
       return fail("wgmma cannot take all of the kernel's MMAs");
     for (int number : {0, 1}) {
-      own.owners[number] =
-          llvm::find_if(tilings,
-                        [&](const MmaTiling &other) {
-                          return shareBuffers(other, own, number);
-                        }) -
-          tilings.begin();
+      own.owners[number] = {position, number};
+      for (const MmaTiling &earlier : ArrayRef(tilings).take_front(position))
+        for (MmaTiling::Owner owner : earlier.owners)
+          if (shareBuffers(own, number, tilings[owner.position], owner.number))
+            own.owners[number] = owner;
       const MatmulTiling::OperandPath &path = own.tiling.paths[number];
       bool isCopied = path.mode.has_value();
       if (scf::ForOp loop = own.mma->operands[number].loop;

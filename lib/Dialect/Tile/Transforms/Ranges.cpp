@@ -34,13 +34,20 @@ wave::Point Ranges::getShape(Value value) const {
   return {resolve(rows), resolve(columns)};
 }
 
+AffineExpr Ranges::resolve(AffineExpr extent) const {
+  return extent.replaceDims(llvm::map_to_vector(sizes, [&](int size) {
+    return getAffineConstantExpr(size, extent.getContext());
+  }));
+}
+
 int Ranges::getStep(unsigned axis) const {
   kernel::TilesOp op = dataflow.op;
   return resolve(*Extent::get(op.getSteps()[axis]));
 }
 
+constexpr double kTypicalExtent = 4096;
+
 IndexRange Ranges::get(AffineExpr extent) const {
-  constexpr double kTypicalExtent = 4096;
   if (std::optional<int64_t> known = kernel::getConstant(extent))
     return getExact(*known);
   return {0, dataflow.has64BitOffsets ? INT64_MAX : kMaxNarrowExtent,
@@ -72,11 +79,11 @@ IndexRange Ranges::find(BlockArgument argument) const {
     return {};
   if (ArrayRef<kernel::Axis> grid = op.getAxes().getAxes();
       number < grid.size())
-    return getCounter(getExact(0), get(grid[number].extent),
+    return getCounter(getExact(0), get(resolve(grid[number].extent)),
                       getExact(getStep(number)));
   std::optional<int64_t> constant =
       getConstantIntValue(op.getSources()[number - op.getSteps().size()]);
-  return constant ? getExact(*constant) : IndexRange();
+  return constant ? getExact(*constant) : IndexRange{.typical = kTypicalExtent};
 }
 
 /// `operation` is monotonic in each operand, and takes no more than `limit`.
@@ -108,7 +115,7 @@ IndexRange Ranges::find(Value value) const {
     return {std::min(l.low, r.low), std::max(l.high, r.high),
             std::min(l.divisor, r.divisor), std::max(l.typical, r.typical)};
   }
-  if (isa<IndexCastOp, ExtSIOp>(op))
+  if (isa<IndexCastOp, ExtSIOp, TruncIOp>(op))
     return get(op->getOperand(0));
   if (!isElementwise(op) || op->getNumOperands() != 2 || isa<CmpFOp>(op))
     return {};
@@ -153,6 +160,13 @@ IndexRange Ranges::get(Value value) const {
   if (auto found = known.find(value); found != known.end())
     return found->second;
   IndexRange range = find(value);
+  if (Operation *op = value.getDefiningOp())
+    range.isLoaded =
+        isa<AccessOpInterface>(op) ||
+        (isElementwise(op) &&
+         llvm::any_of(op->getOperands(), [&](Value operand) {
+           return operand.getType().isIntOrIndex() && get(operand).isLoaded;
+         }));
   // A narrow integer wraps, which keeps its low bits.
   if (auto type = dyn_cast<IntegerType>(value.getType());
       type && (!llvm::isIntN(type.getWidth(), range.low) ||
@@ -172,11 +186,20 @@ double Ranges::countRuns(Block *block) const {
   auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
   if (!loop)
     return runs * (getLoopAround(block) ? kTaken : 1);
-  double span =
-      get(loop.getUpperBound()).typical - get(loop.getLowerBound()).typical;
-  return runs *
-         std::max(std::ceil(span / std::max(get(loop.getStep()).typical, 1.0)),
-                  1.0);
+  IndexRange begin = get(loop.getLowerBound()), end = get(loop.getUpperBound());
+  double span = end.typical - begin.typical,
+         step = std::max(get(loop.getStep()).typical, 1.0);
+  if (begin.isLoaded || end.isLoaded)
+    span = std::min(double(end.high) - double(begin.low), kTypicalExtent / 2);
+  // Guesses at several run-time extents may cancel.
+  else if (dataflow.getChainEnd(loop) && end.high > kMaxNarrowExtent / 4)
+    span = std::max(span, kTypicalExtent / 4);
+  if (begin.low == begin.high && end.low == end.high)
+    return runs * std::max(std::ceil(span / step), 1.0);
+  // Spans are mostly round, and leave half of a step of another size empty.
+  constexpr int64_t kRound = 128;
+  double unit = std::gcd(int64_t(step), kRound);
+  return runs * std::max((span + (step - unit) / 2) / step, 1.0);
 }
 
 double Ranges::countWorkgroups() const {
@@ -189,7 +212,7 @@ double Ranges::countWorkgroups() const {
     count *= step == 1 && !kernel::getConstant(axis.extent) &&
                      number + 1 != op.getSteps().size()
                  ? kTypicalBatch
-                 : std::ceil(get(axis.extent).typical / step);
+                 : std::ceil(get(resolve(axis.extent)).typical / step);
   }
   return std::max(count, 1.0);
 }

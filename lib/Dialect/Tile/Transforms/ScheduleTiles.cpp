@@ -52,15 +52,21 @@ static TilesOp createVariant(ImplicitLocOpBuilder &b, TilesOp op,
 
 /// Assumes what lets every tensor take the widest accesses, and returns whether
 /// that is so.
-static Int assumeWideAccesses(ImplicitLocOpBuilder &b, KernelSpec &spec,
-                              const Target &target) {
+static Int assumeWideAccesses(ImplicitLocOpBuilder &b, TilesOp op,
+                              KernelSpec &spec, const Target &target) {
   Int holds = 1;
   auto replace = [&](AffineExpr symbol, AffineExpr value) {
     spec.transform(
         [&](AffineExpr expr) { return expr.replace(symbol, value); });
   };
   llvm::SmallMapVector<AffineExpr, int, 4> multiples;
-  for (kernel::Access &tensor : spec.inputs) {
+  kernel::Access *next = spec.inputs.begin();
+  for (auto [position, source] : llvm::enumerate(op.getSources())) {
+    if (!isa<plan::BufferType>(source.getType()))
+      continue;
+    kernel::Access &tensor = *next++;
+    if (llvm::is_contained(op.getUnaligned(), position))
+      continue;
     if (spec.alignment && isa_and_present<plan::ArgumentOp, plan::ResultOp>(
                               tensor.source.getDefiningOp()))
       holds = holds &&
@@ -103,23 +109,24 @@ static Int assumeWideAccesses(ImplicitLocOpBuilder &b, KernelSpec &spec,
 static Int fit32Bits(ImplicitLocOpBuilder &b, TilesOp op, ArrayRef<int> sizes) {
   KernelSpec spec = getSpec(op);
   Int holds = 1;
+  Dataflow dataflow(op);
+  Ranges ranges(dataflow, sizes);
   SetVector<AffineExpr> extents;
   for (kernel::Axis axis : spec.axes)
-    extents.insert(axis.extent);
+    extents.insert(ranges.resolve(axis.extent));
   for (const kernel::Access &tensor : spec.inputs)
     for (const Coordinate &coordinate : tensor.view)
       extents.insert(coordinate.bound);
   for (AffineExpr extent : extents)
     holds = holds && isAtMost(spec.evaluate(b, extent), kMaxNarrowExtent);
 
-  Dataflow dataflow(op);
-  Ranges ranges(dataflow, sizes);
   for (AccessOpInterface access : dataflow.accesses) {
     Box box(ranges, access, /*isTransposed=*/false);
     Int span = 0;
     for (const Box::Index &index : box.columns)
-      span =
-          span + spec.evaluate(b, kernel::multiply(index.extent, index.stride));
+      if (!box.hasWideRows)
+        span = span +
+               spec.evaluate(b, kernel::multiply(index.extent, index.stride));
     for (auto [index, extent] : llvm::zip_equal(box.origin, box.shape)) {
       if (!index)
         continue;
@@ -167,7 +174,7 @@ listVariants(ImplicitLocOpBuilder &b, TilesOp op, const Target &target) {
   KernelSpec wide = general, longer = general;
   longer.has64BitOffsets = true;
   SmallVector<std::pair<KernelSpec, Int>, 0> variants;
-  if (Int isWide = assumeWideAccesses(b, wide, target);
+  if (Int isWide = assumeWideAccesses(b, op, wide, target);
       !isWide.is(1) || wide.alignment)
     variants.emplace_back(wide, isWide);
   variants.append({{general, 1}, {longer, 1}});
@@ -198,6 +205,10 @@ static LogicalResult schedule(TilesOp op, const Target &target) {
     isFirst = false;
     variant.getConditionMutable().assign(isTaken.getBool(b));
     variant->moveBefore(op);
+    Dataflow dataflow(variant);
+    for (kernel::Axis &axis : spec.axes)
+      axis.extent = Ranges(dataflow, chosen.tile).resolve(axis.extent);
+    variant.setAxesAttr(b.getAttr<kernel::AxesAttr>(spec.axes));
     variant.setStepsAttr(
         setOpenSizes(op.getSteps(), *variant.getBody(), chosen.tile));
     variant.setScheduleAttr(chosen.getAttr(b.getContext()));

@@ -311,12 +311,20 @@ MmaLayouts MmaLayouts::getPermuted(const Instruction &instruction, int waveSize,
       if (digit.owner == Digit::Thread)
         operand.append(1, digit);
 
-    auto appendHardware = [&](Digit::Owner owner) {
-      int weight = 1;
+    // Appends those of the hardware's digits of `owner` whose weights among its
+    // own are from `begin` up to `end`.
+    auto appendHardware = [&](Digit::Owner owner, int begin = 1,
+                              int end = INT_MAX) {
+      int weight = 1, own = 1;
       for (Digit digit : accDigits) {
         if (digit.owner == owner) {
-          acc.append(side, digit);
-          operand.append(0, getSubdigit(operandDigits, weight, digit.size));
+          int first = std::clamp(begin / own, 1, digit.size);
+          int size = std::clamp(end / own, first, digit.size) / first;
+          if (size > 1) {
+            acc.append(side, {owner, size, digit.stride * first});
+            operand.append(0, getSubdigit(operandDigits, weight * first, size));
+          }
+          own *= digit.size;
         }
         weight *= digit.size;
       }
@@ -333,9 +341,14 @@ MmaLayouts MmaLayouts::getPermuted(const Instruction &instruction, int waveSize,
     int repeats = shape[side] / waves[side] / getExtent(accDigits);
     int run = getExtent(accDigits, Digit::Register);
     int adjacent = std::gcd(repeats, std::max(runs[side] / run, 1));
-    appendHardware(Digit::Register);
+    // Items that the hardware has apart come together only as far as is wanted.
+    int together = instruction.is32x32()
+                       ? std::max(runs[side], accDigits.front().size)
+                       : run;
+    appendHardware(Digit::Register, 1, together);
     appendRepeats(adjacent);
     appendHardware(Digit::Thread);
+    appendHardware(Digit::Register, together);
     Digit wave = {Digit::Thread, waves[side], waveStride};
     acc.append(side, wave);
     operand.append(0, wave);

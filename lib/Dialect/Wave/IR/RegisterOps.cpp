@@ -45,7 +45,10 @@ LogicalResult wave::verifyAddress(Operation *op, WindowAttr window,
     if (end && end.getType() != position.front().getType())
       return op->emitOpError("must have ends of its position's type ")
              << position.front().getType() << ", but has " << end.getType();
-  if (Type column = Layout(tile).drop(1).getType(position.front().getType());
+  Type offsetType = rowOffsets && getElementTypeOrSelf(rowOffsets).isInteger(64)
+                        ? getElementTypeOrSelf(rowOffsets)
+                        : position.front().getType();
+  if (Type column = Layout(tile).drop(1).getType(offsetType);
       rowOffsets && rowOffsets.getType() != column)
     return op->emitOpError("needs row offsets of ")
            << column << ", but has " << rowOffsets.getType();
@@ -116,6 +119,18 @@ LogicalResult wave::MapOp::verifyRegions() {
       getInputs(), [](Value input) { return getElementTypeOrSelf(input); });
   return kernel::verifyBody<wave::YieldOp>(*this, "body", *getBody(), arguments,
                                            getType().getElementType());
+}
+
+LogicalResult RescaleOp::verify() {
+  Layout layout(getType()), factors(getFactors().getType());
+  Type element = getType().getElementType();
+  if (!isa<FloatType>(element) ||
+      element != getElementTypeOrSelf(getFactors()) ||
+      (factors != layout.collapse(0) && factors != layout.collapse(1)))
+    return emitOpError("needs floats of one type, and a factor for each of a "
+                       "thread's rows or columns, but has ")
+           << getOperandTypes();
+  return success();
 }
 
 LogicalResult FlipSignOp::verify() {

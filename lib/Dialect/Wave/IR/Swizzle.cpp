@@ -78,11 +78,13 @@ static int countConflicts(ArrayRef<LaneGroup> groups,
 }
 
 void wave::findSwizzle(SharedLayout &shared, const Target &target,
-                       const SharedAccess &reads, const SharedAccess *writes) {
+                       ArrayRef<SharedAccess> reads,
+                       const SharedAccess *writes) {
   SmallVector<LaneGroup> groups;
   if (writes)
     addGroups(groups, target, shared, *writes, /*isRead=*/false);
-  addGroups(groups, target, shared, reads, /*isRead=*/true);
+  for (const SharedAccess &read : reads)
+    addGroups(groups, target, shared, read, /*isRead=*/true);
 
   // Only bits that differ within a group matter. Masks on others would cost
   // address registers.

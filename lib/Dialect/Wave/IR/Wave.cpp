@@ -68,6 +68,14 @@ static LogicalResult verifySharedAccess(Operation *op, RankedTensorType tile,
   return success();
 }
 
+LogicalResult TransposeSharedOp::verify() {
+  SharedType type = getShared().getType();
+  Type swapped = SharedLayout(type).transpose().getType(type.getElementType());
+  if (getType() != swapped)
+    return emitOpError("must give ") << swapped << ", but gives " << getType();
+  return success();
+}
+
 LogicalResult StoreSharedOp::verify() {
   return verifySharedAccess(*this, getTile().getType(), getShared().getType(),
                             0);

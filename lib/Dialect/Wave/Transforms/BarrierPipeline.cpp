@@ -74,7 +74,8 @@ private:
 } // namespace
 
 MultistageLoop::MultistageLoop(Loop &loop)
-    : loop(loop), role(loop.role), b(role.b), production(loop.production),
+    : loop(loop), role(loop.role), b(role.b),
+      production(loop.productions.empty() ? nullptr : loop.productions.front()),
       loads(production && role.produces),
       copies(production && !production->copies.empty()),
       prefetch(production ? loop.pipeline.getPrefetch() : 1),
@@ -250,8 +251,7 @@ void wave::emitMultistageLoop(Loop &loop) { MultistageLoop(loop).emit(); }
 
 namespace {
 struct BarrierPipelines : Synchronization {
-  void emitOnce(Role &role, const Production &production,
-                function_ref<void()> buildReaders) override {
+  void emitOnce(Role &role, const Production &production) override {
     ImplicitLocOpBuilder &b = role.b;
     if (production.op->getParentOfType<scf::ForOp>())
       BarrierOp::create(b);
@@ -264,7 +264,6 @@ struct BarrierPipelines : Synchronization {
         production.waitForCopies(b, 0);
     }
     BarrierOp::create(b);
-    buildReaders();
   }
 
   void emitLoop(Loop &loop) override { emitMultistageLoop(loop); }

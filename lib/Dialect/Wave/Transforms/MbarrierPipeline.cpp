@@ -12,68 +12,25 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Pipelines.h"
+#include "MbarrierPipeline.h"
 
+#include "CK/Dialect/Lane/IR/Lane.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::wave;
 
-namespace {
-/// A production's mbarriers, and a role's place among its buffers.
-struct Ring {
-  void advance(Type type) {
-    Int wraps = isEqual(buffer, turns - 1);
-    parity = select(wraps, parity ^ 1, parity, type);
-    buffer = select(wraps, 0, buffer + 1, type);
-  }
-
-  /// Those that say full, and then those that say empty.
-  Value mbarriers;
-  int turns;
-  /// The next buffer, and the parity of the phase that it is in.
-  Int buffer, parity;
-};
-
-class MbarrierPipelines : public Synchronization {
-public:
-  MbarrierPipelines(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
-                    ArrayRef<Production> productions, int waveSize);
-
-  void emitOnce(Role &role, const Production &production,
-                function_ref<void()> buildReaders) override;
-  void emitLoop(Loop &loop) override {
-    loop.role.produces ? emitProducerLoop(loop) : emitConsumerLoop(loop);
-  }
-  void emitRole(Role &role, function_ref<void()> buildRole) override;
-  SmallVector<Int *> getState(const Production &production) override {
-    Ring &ring = rings[production.op];
-    return {&ring.buffer, &ring.parity};
-  }
-
-private:
-  Value get(Int value) { return value.get(b, b.getI32Type()); }
-  void waitUntilFull(Role &role, const Production &production);
-  void release(const Ring &ring, Int number, Int enabled = 1);
-  /// Waits for the next buffer, starts TMA's copies to it and then those of
-  /// lanes, and advances.
-  void fill(const Production &production, Cursor &tma, Cursor &lanes,
-            Int enabled = 1);
-  void emitProducerLoop(Loop &loop);
-  void emitConsumerLoop(Loop &loop);
-
-  ImplicitLocOpBuilder &b;
-  TileBuilder builder;
-  /// The threads of the consumers, and the producers that take part.
-  int consumers, producers, waveSize, cluster;
-  bool hasCopies = false;
-  llvm::MapVector<Operation *, Ring> rings;
-};
-} // namespace
+constexpr int kWarpgroupThreads = 128;
 
 static ArrayRef<Operation *> getLaneWrites(const Production &production) {
   return production.copies.empty() ? production.stores : production.copies;
+}
+
+static bool feedsWgmma(const Production &production) {
+  return llvm::any_of(production.buffers, [](Value buffer) {
+    return llvm::any_of(buffer.getUsers(), llvm::IsaPred<WgmmaOp>);
+  });
 }
 
 MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
@@ -83,7 +40,14 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
     : b(b), builder(b, b.getI32Type()),
       consumers(kernel->getAttrOfType<RolesAttr>(WaveDialect::kRolesAttrName)
                     .getConsumers()),
-      producers(1), waveSize(waveSize), cluster(kernel.getCluster()) {
+      producers(1), waveSize(waveSize), cluster(kernel.getCluster()),
+      warpgroups(consumers / kWarpgroupThreads) {
+  kernel.walk([&](scf::ForOp loop) {
+    auto overlap =
+        loop->getAttrOfType<OverlapAttr>(WaveDialect::kOverlapAttrName);
+    takesTurns |=
+        overlap && overlap.getKind() == OverlapKind::PingPong && warpgroups > 1;
+  });
   // One thread can run TMA, but shuffles take a wave.
   kernel.walk([&](gpu::ShuffleOp) { producers = waveSize; });
   kernel.walk([&](ExtractOp) { producers = waveSize; });
@@ -93,14 +57,18 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
     hasCopies |= !production.copies.empty();
     rings[production.op] = {builder.allocate(SharedType::get(
                                 2 * production.turns, 1, b.getI64Type())),
-                            production.turns, 0, 0};
+                            production.turns, 0, 0,
+                            cluster == 1 &&
+                                !getLaneWrites(production).empty() &&
+                                !feedsWgmma(production)};
   }
   builder.branch(isEqual(builder.getThread(), 0), {}, [&] {
     for (const Ring &ring : llvm::make_second_range(rings)) {
       for (int number : llvm::seq(ring.turns)) {
         MbarrierInitOp::create(b, ring.mbarriers, get(number), producers);
-        MbarrierInitOp::create(b, ring.mbarriers, get(number + ring.turns),
-                               cluster * consumers / waveSize);
+        MbarrierInitOp::create(
+            b, ring.mbarriers, get(number + ring.turns),
+            ring.takesAllLanes ? consumers : cluster * consumers / waveSize);
       }
     }
   });
@@ -114,7 +82,17 @@ void MbarrierPipelines::emitRole(Role &role, function_ref<void()> buildRole) {
   for (Ring &ring : llvm::make_second_range(rings))
     ring.buffer = ring.parity = 0;
   if (role.consumes) {
+    // The last warpgroup gives the first its turn, once more than that takes
+    // it.
+    if (takesTurns) {
+      warpgroup = Int(b, lane::ReadFirstLaneOp::create(
+                             b, get(builder.getThread() / kWarpgroupThreads)));
+      builder.branch(isEqual(warpgroup, warpgroups - 1), {},
+                     [&] { passTurn(); });
+    }
     buildRole();
+    if (takesTurns)
+      builder.branch(isEqual(warpgroup, 0), {}, [&] { waitForTurn(); });
     // The mbarriers must last while other workgroups arrive at them.
     if (cluster > 1)
       ClusterBarrierOp::create(b);
@@ -126,20 +104,44 @@ void MbarrierPipelines::emitRole(Role &role, function_ref<void()> buildRole) {
     AsyncWaitOp::create(b, 0, 0);
 }
 
-void MbarrierPipelines::waitUntilFull(Role &role,
-                                      const Production &production) {
-  Ring &ring = rings[production.op];
-  Value own = get(ring.buffer);
-  MbarrierWaitOp::create(b, ring.mbarriers, own, get(ring.parity),
-                         !getLaneWrites(production).empty());
-  role.read(production, ring.buffer);
+void MbarrierPipelines::meet(Int other, bool arrives) {
+  constexpr int kFirstFreeBarrier = 2;
+  if (takesTurns)
+    NamedBarrierOp::create(b, get(other + kFirstFreeBarrier),
+                           2 * kWarpgroupThreads, arrives);
 }
 
-void MbarrierPipelines::release(const Ring &ring, Int number, Int enabled) {
+void MbarrierPipelines::waitForTurn() { meet(warpgroup, /*arrives=*/false); }
+
+void MbarrierPipelines::passTurn() {
+  meet(select(isEqual(warpgroup, warpgroups - 1), 0, warpgroup + 1,
+              b.getI32Type()),
+       /*arrives=*/true);
+}
+
+Int MbarrierPipelines::acquire(const Production &production) {
+  Ring &ring = rings[production.op];
+  Int number = ring.turns == 1 ? 0 : ring.buffer;
+  Value own = get(number);
+  // wgmma sees what lanes have written only after a fence.
+  bool needsFence =
+      !getLaneWrites(production).empty() && feedsWgmma(production);
+  MbarrierWaitOp::create(b, ring.mbarriers, own, get(ring.parity), needsFence);
+  ring.advance(b.getI32Type());
+  return number;
+}
+
+void MbarrierPipelines::release(const Production &production, Int number,
+                                Int enabled) {
+  if (enabled.is(0))
+    return;
+  const Ring &ring = rings[production.op];
   Int lane = builder.getThread() % waveSize;
-  Value arrives =
-      ((cluster > 1 ? isLess(lane, cluster) : isEqual(lane, 0)) && enabled)
-          .getBool(b);
+  Value arrives = ((ring.takesAllLanes ? 1
+                    : cluster > 1      ? isLess(lane, cluster)
+                                       : isEqual(lane, 0)) &&
+                   enabled)
+                      .getBool(b);
   Value empty = get(number + ring.turns);
   MbarrierArriveOp::create(b, ring.mbarriers, empty, arrives,
                            /*after_copies=*/false,
@@ -169,61 +171,93 @@ void MbarrierPipelines::fill(const Production &production, Cursor &tma,
   ring.parity = select(enabled, ring.parity, before.parity, b.getI32Type());
 }
 
-void MbarrierPipelines::emitOnce(Role &role, const Production &production,
-                                 function_ref<void()> buildReaders) {
-  Ring &ring = rings[production.op];
-  if (role.produces) {
-    Cursor tma(b, production.op, role.mapping, production.tmaLoads);
-    Cursor lanes(b, production.op, role.mapping, getLaneWrites(production));
-    tma.start({}, {1, false, 0, ring.mbarriers});
-    fill(production, tma, lanes);
-    return buildReaders();
-  }
-  waitUntilFull(role, production);
-  buildReaders();
-  if (production.op->getParentOfType<scf::ForOp>())
-    release(ring, 0);
-  ring.advance(b.getI32Type());
+void MbarrierPipelines::emitOnce(Role &role, const Production &production) {
+  if (!role.produces)
+    return (void)acquire(production);
+  Cursor tma(b, production.op, role.mapping, production.tmaLoads);
+  Cursor lanes(b, production.op, role.mapping, getLaneWrites(production));
+  tma.start({}, {1, false, 0, rings[production.op].mbarriers});
+  fill(production, tma, lanes);
 }
 
-void MbarrierPipelines::emitProducerLoop(Loop &loop) {
-  const Production &production = *loop.production;
-  Ring &ring = rings[production.op];
-  const IRMapping &outer = loop.role.mapping;
-  Cursor fetching(b, loop.op, outer, production.loads);
-  Cursor tma(b, loop.op, outer, production.tmaLoads);
-  Cursor lanes(b, loop.op, outer, getLaneWrites(production), production.loads);
-  auto fetch = [&](Int number) {
+void MbarrierPipelines::releaseOnce(const Production &production) {
+  if (production.op->getParentOfType<scf::ForOp>())
+    release(production, 0);
+}
+
+void MbarrierPipelines::emitLoop(Loop &loop) {
+  if (loop.role.produces)
+    emitProducerLoop(loop);
+  else if (loop.productions.size() > 1 ||
+           (loop.op->hasAttr(WaveDialect::kOverlapAttrName) &&
+            loop.loads.empty()))
+    emitChainedLoop(*this, loop);
+  else
+    emitConsumerLoop(loop);
+}
+
+namespace {
+/// What a producer keeps of one production from step to step.
+struct Feed {
+  Feed(Loop &loop, const Production &production)
+      : production(production),
+        fetching(loop.role.b, loop.op, loop.role.mapping, production.loads),
+        tma(loop.role.b, loop.op, loop.role.mapping, production.tmaLoads),
+        lanes(loop.role.b, loop.op, loop.role.mapping,
+              getLaneWrites(production), production.loads) {}
+
+  SmallVector<Value> fetch(Loop &loop, Int number) {
     fetching.start(loop.getInductionVar(number),
                    {isLess(number, loop.count), false, 0, {}});
     SmallVector<Value> tiles = fetching.emit();
     fetching.advance();
     return tiles;
-  };
-  // Tiles that pass through registers wait there, each in a step of its own.
-  int held = production.loads.empty() ? 1 : loop.pipeline.getPrefetch();
-  auto queue = llvm::map_to_vector(llvm::seq(held), fetch);
+  }
+
+  const Production &production;
+  Cursor fetching, tma, lanes;
+  /// Tiles that pass through registers wait there, each in a step of its own.
+  SmallVector<SmallVector<Value>> queue;
+};
+} // namespace
+
+void MbarrierPipelines::emitProducerLoop(Loop &loop) {
+  std::vector<Feed> feeds;
+  int held = 1;
+  for (const Production *production : loop.productions) {
+    feeds.emplace_back(loop, *production);
+    if (!production->loads.empty())
+      held = loop.pipeline.getPrefetch();
+  }
+  for (int number : llvm::seq(held))
+    for (Feed &feed : feeds)
+      feed.queue.push_back(feed.fetch(loop, number));
   auto getHeld = [&] {
     SmallVector<Value *> places;
-    for (SmallVector<Value> &tiles : queue)
-      llvm::append_range(places, llvm::make_pointer_range(tiles));
-    for (Cursor *cursor : {&fetching, &tma, &lanes})
-      llvm::append_range(places, llvm::make_pointer_range(cursor->counters));
+    for (Feed &feed : feeds) {
+      for (SmallVector<Value> &tiles : feed.queue)
+        llvm::append_range(places, llvm::make_pointer_range(tiles));
+      for (Cursor *cursor : {&feed.fetching, &feed.tma, &feed.lanes})
+        llvm::append_range(places, llvm::make_pointer_range(cursor->counters));
+    }
     return places;
   };
   loop.build({0, loop.count, held}, getHeld, {}, [&](Int first) {
-    for (auto [i, tiles] : llvm::enumerate(queue)) {
+    for (int i : llvm::seq(held)) {
       Int number = first + i, exists = i == 0 || (loop.count % held).is(0)
                                            ? 1
                                            : isLess(number, loop.count);
       Value index = loop.getInductionVar(number);
-      Adjustment into = {1, false, ring.buffer, ring.mbarriers};
-      tma.start(index, into);
-      lanes.start(index, into, tiles);
-      fill(production, tma, lanes, exists);
-      tma.advance();
-      lanes.advance();
-      tiles = fetch(number + held);
+      for (Feed &feed : feeds) {
+        Ring &ring = rings[feed.production.op];
+        Adjustment into = {1, false, ring.buffer, ring.mbarriers};
+        feed.tma.start(index, into);
+        feed.lanes.start(index, into, feed.queue[i]);
+        fill(feed.production, feed.tma, feed.lanes, exists);
+        feed.tma.advance();
+        feed.lanes.advance();
+        feed.queue[i] = feed.fetch(loop, number + held);
+      }
       if (loop.body.empty())
         continue;
       SmallVector<Int *> state = loop.role.getState(loop.op);
@@ -278,7 +312,7 @@ static int countWords(ArrayRef<Operation *> loads) {
 void MbarrierPipelines::emitConsumerLoop(Loop &loop) {
   constexpr int kMostWordsAhead = 8;
   Role &role = loop.role;
-  Ring &ring = rings[loop.production->op];
+  const Production &production = *loop.productions.front();
   // A buffer is given back while the next one's multiplies keep the CU busy.
   SmallVector<WgmmaWaitOp> waits = getDeferrableWaits(loop);
   role.skipped.insert_range(waits);
@@ -321,21 +355,21 @@ void MbarrierPipelines::emitConsumerLoop(Loop &loop) {
       role.mapping.map(load->getResult(0), tile);
 
     Value index = loop.getInductionVar(number);
-    waitUntilFull(role, *loop.production);
+    Int buffer = acquire(production);
+    role.read(production, buffer);
     loop.begin(index);
     role.emit(loop.body);
     loop.end();
     if (waits.empty()) {
-      release(ring, ring.buffer);
+      release(production, buffer);
     } else {
       WgmmaWaitOp::create(b, Type(), waits.size(), Value());
-      release(ring, std::exchange(previous, ring.buffer), isLess(0, number));
+      release(production, std::exchange(previous, buffer), isLess(0, number));
     }
-    ring.advance(b.getI32Type());
   });
   waitForAll();
   if (!waits.empty())
-    release(ring, previous, isLess(0, loop.count));
+    release(production, previous, isLess(0, loop.count));
 }
 
 std::unique_ptr<Synchronization>

@@ -28,6 +28,11 @@ static PipelineAttr getPipeline(Operation *op) {
              : nullptr;
 }
 
+static bool hasMbarriers(Operation *op) {
+  RolesAttr roles = getRoles(op);
+  return roles && roles.getMbarriers();
+}
+
 static bool isAhead(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<LoadOp, ProduceOp>([](auto early) { return early.getAhead(); })
@@ -82,6 +87,23 @@ Role::Role(ImplicitLocOpBuilder &b, plan::KernelOp kernel,
   for (size_t i = 0; i < live.ops.size(); ++i)
     if (Operation *op = live.ops[i]; isa<LoadOp>(op) && isAhead(op))
       addAhead(op, op);
+
+  for (const Production &production : productions) {
+    if (!consumes || isAhead(production.op))
+      continue;
+    Operation *last = production.op;
+    for (Operation *op = last; (op = op->getNextNode());)
+      if (live.contains(op) &&
+          (production.isUsedBy(op) ||
+           (isa<WgmmaOp>(last) && llvm::is_contained(last->getUsers(), op))))
+        last = op;
+    lastReaders[last].push_back(&production);
+  }
+}
+
+void Role::releaseAfter(Operation *op) {
+  for (const Production *production : lastReaders.lookup(op))
+    synchronization.releaseOnce(*production);
 }
 
 const Production &Role::getProduction(Operation *op) const {
@@ -176,7 +198,7 @@ void Role::emit(scf::IfOp op) {
 
 void Role::emit(scf::ForOp op) {
   Loop loop(*this, op);
-  if (loop.production)
+  if (!loop.productions.empty())
     synchronization.emitLoop(loop);
   else if (!loop.loads.empty())
     emitMultistageLoop(loop);
@@ -192,16 +214,19 @@ void Role::emit(scf::ForOp op) {
 }
 
 void Role::emit(ArrayRef<Operation *> ops) {
-  while (!ops.empty()) {
-    Operation *op = ops.consume_front();
-    if (!live.contains(op) || isa<AllocSharedOp>(op))
+  for (Operation *op : ops) {
+    if (!live.contains(op))
       continue;
-    if (isa<ProduceOp>(op))
-      return synchronization.emitOnce(*this, getProduction(op),
-                                      [&] { emit(ops); });
+    // A loop may take over the releases that follow it.
+    SmallVector<const Production *, 2> released = lastReaders.lookup(op);
     TypeSwitch<Operation *>(op)
+        .Case([&](ProduceOp) {
+          synchronization.emitOnce(*this, getProduction(op));
+        })
         .Case<scf::ForOp, scf::IfOp>([&](auto control) { emit(control); })
         .Default([&](Operation *) { clone(op); });
+    releaseAfter(op);
+    lastReaders[op] = released;
   }
 }
 
@@ -220,7 +245,7 @@ Loop::Loop(Role &role, scf::ForOp op)
     else if (isa<LoadOp>(inner))
       loads.push_back(inner);
     else
-      production = &role.getProduction(inner);
+      productions.push_back(&role.getProduction(inner));
   }
   for (unsigned position : positions)
     carried.push_back(role.mapping.lookupOrDefault(op.getInitArgs()[position]));
@@ -275,7 +300,7 @@ Operation *Loop::build(TileBuilder::Range range,
                 });
   trade();
   if (Attribute overlap = op->getAttr(WaveDialect::kOverlapAttrName);
-      overlap && role.consumes)
+      overlap && role.consumes && !hasMbarriers(op))
     built->setAttr(WaveDialect::kOverlapAttrName, overlap);
   return built;
 }
@@ -310,10 +335,9 @@ static LogicalResult checkAhead(Operation *op, ArrayRef<Operation *> roots) {
   return success();
 }
 
-static LogicalResult check(const Production &production, RolesAttr roles) {
+static LogicalResult check(const Production &production) {
   ProduceOp op = production.op;
-  bool hasMbarriers = roles && roles.getMbarriers();
-  if (!production.tmaLoads.empty() && !hasMbarriers)
+  if (!production.tmaLoads.empty() && !hasMbarriers(op))
     return op.emitOpError("needs producers with mbarriers for TMA");
   if (!production.copies.empty() && !production.stores.empty())
     return op.emitOpError("cannot both store and copy asynchronously");
@@ -326,10 +350,12 @@ static LogicalResult check(const Production &production, RolesAttr roles) {
     return success();
   if (failed(checkAhead(op, getWrites(production))))
     return failure();
-  if (llvm::count_if(op->getBlock()->getOps<ProduceOp>(), isAhead) > 1)
+  if (llvm::count_if(op->getBlock()->getOps<ProduceOp>(), isAhead) > 1 &&
+      (!hasMbarriers(op) ||
+       llvm::any_of(op->getBlock()->getOps<LoadOp>(), isAhead)))
     return op.emitOpError("must be the only one in its loop that is 'ahead'");
   if (int prefetch = getPipeline(op->getParentOp()).getPrefetch();
-      !hasMbarriers && !production.copies.empty() &&
+      !hasMbarriers(op) && !production.copies.empty() &&
       production.turns != prefetch + 1)
     return op.emitOpError("needs ")
            << prefetch + 1 << " buffers for its copies, but has "
@@ -351,7 +377,7 @@ static LogicalResult pipeline(plan::KernelOp kernel, const Target &target) {
         return op->emitOpError("cannot be pipelined within '")
                << outer->getName() << "'";
     if (auto produce = dyn_cast<ProduceOp>(op))
-      return check(productions.emplace_back(produce), roles);
+      return check(productions.emplace_back(produce));
     return checkAhead(op, op);
   };
   Block &block = *kernel.getBody();
@@ -368,9 +394,12 @@ static LogicalResult pipeline(plan::KernelOp kernel, const Target &target) {
            << " threads";
 
   // All roles share the memory.
-  SmallVector<AllocSharedOp> allocations;
-  block.walk([&](AllocSharedOp op) { allocations.push_back(op); });
-  for (AllocSharedOp op : llvm::reverse(allocations))
+  SmallVector<Operation *> allocations;
+  block.walk([&](Operation *op) {
+    if (isa<AllocSharedOp, TransposeSharedOp>(op))
+      allocations.push_back(op);
+  });
+  for (Operation *op : llvm::reverse(allocations))
     op->moveBefore(&block.front());
   auto ops = llvm::to_vector(
       llvm::drop_begin(llvm::make_pointer_range(block), allocations.size()));

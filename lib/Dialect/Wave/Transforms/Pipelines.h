@@ -41,8 +41,8 @@ public:
   Role &role;
   scf::ForOp op;
   PipelineAttr pipeline;
-  /// What runs ahead: a production or null, and loads that the role needs.
-  const Production *production = nullptr;
+  /// What runs ahead: productions, and loads that the role needs.
+  SmallVector<const Production *, 2> productions;
   SmallVector<Operation *> loads;
   /// The rest of the body.
   SmallVector<Operation *> body;
@@ -50,8 +50,7 @@ public:
   Int count;
   /// The present values of the loop's own that the role needs.
   SmallVector<Value> carried;
-
-private:
+  /// Their positions among the loop's.
   SmallVector<unsigned> positions;
 };
 
@@ -60,10 +59,11 @@ class Synchronization {
 public:
   virtual ~Synchronization() = default;
 
-  /// Emits a production that does not run ahead, and `buildReaders` after it.
-  virtual void emitOnce(Role &role, const Production &production,
-                        function_ref<void()> buildReaders) = 0;
-  /// Emits a loop with a production that runs ahead.
+  /// Emits a production that does not run ahead, and what follows its last
+  /// reader.
+  virtual void emitOnce(Role &role, const Production &production) = 0;
+  virtual void releaseOnce(const Production &production) {}
+  /// Emits a loop with productions that run ahead.
   virtual void emitLoop(Loop &loop) = 0;
   /// Emits `buildRole` for those of the role's threads that have work.
   virtual void emitRole(Role &role, function_ref<void()> buildRole) {
@@ -94,6 +94,9 @@ public:
 
   void emit(ArrayRef<Operation *> ops);
 
+  /// Emits what follows `op` as the last reader of productions.
+  void releaseAfter(Operation *op);
+
   /// Has the readers of `production` take buffer `number`.
   void read(const Production &production, Int number);
   const Production &getProduction(Operation *op) const;
@@ -112,6 +115,8 @@ public:
   IRMapping mapping;
   /// Ops that only hand on their operand, for now.
   DenseSet<Operation *> skipped;
+  /// The productions that do not run ahead, by their last readers.
+  DenseMap<Operation *, SmallVector<const Production *, 2>> lastReaders;
 
 private:
   void addAhead(Operation *op, ArrayRef<Operation *> roots);

@@ -17,8 +17,7 @@ using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::wave;
 
-/// The operands of `op`, and the values from outside that its regions use.
-static SetVector<Value> getInputs(Operation *op) {
+SetVector<Value> wave::getInputs(Operation *op) {
   SetVector<Value> inputs(llvm::from_range, op->getOperands());
   getUsedValuesDefinedAbove(op->getRegions(), inputs);
   return inputs;
@@ -121,7 +120,13 @@ Production::Production(ProduceOp op) : op(op) {
       Value buffer = getWrittenBuffer(write);
       if (!buffer)
         return;
+      // Readers may see the buffers through views.
+      if (auto view = buffer.getDefiningOp<TransposeSharedOp>())
+        buffer = view.getShared();
       buffers.insert(buffer);
+      for (Operation *user : buffer.getUsers())
+        if (isa<TransposeSharedOp>(user))
+          buffers.insert(user->getResult(0));
       turns = std::max(turns, cast<SharedType>(buffer.getType()).getBuffers());
       list = isa<StoreSharedOp>(write) ? &stores
              : isa<TmaLoadOp>(write)   ? &tmaLoads

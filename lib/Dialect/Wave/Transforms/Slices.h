@@ -44,6 +44,9 @@ private:
   SmallVector<Value> pending;
 };
 
+/// The operands of `op`, and the values from outside that its regions use.
+SetVector<Value> getInputs(Operation *op);
+
 /// Copies `op`, which `mapping` may have seen copied before.
 Operation *cloneAgain(OpBuilder &b, Operation *op, IRMapping &mapping);
 

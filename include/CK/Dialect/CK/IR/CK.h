@@ -21,6 +21,8 @@
 
 namespace mlir::ck {
 
+class AttentionBwdOp;
+class AttentionOp;
 class ReduceOp;
 
 /// The most axes that a tensor may have.

@@ -62,7 +62,8 @@ def CK_PoolKindAttr : EnumAttr<CK_Dialect, CK_PoolKind, "pool">;
 
 def CK_InstructionKind : CK_Enum<"InstructionKind", "kind of instruction", [
   I32EnumAttrCase<"Matrix", 0, "matrix">,
-  I32EnumAttrCase<"Vector", 1, "vector">]>;
+  I32EnumAttrCase<"Vector", 1, "vector">,
+  I32EnumAttrCase<"Matrix32x32", 2, "matrix_32x32">]>;
 
 def CK_CopyKind : CK_Enum<"CopyKind", "way to shared memory", [
   I32EnumAttrCase<"Registers", 0, "registers">,
@@ -100,7 +101,8 @@ def CK_ScheduleAttr : AttrDef<CK_Dialect, "Schedule"> {
 
     - `tile`: the m, n and k extents that a workgroup multiplies in one step.
     - `waves`: how many waves share the tile along m and n.
-    - `instruction`: `matrix` for the matrix units, `vector` for dot and FMA.
+    - `instruction`: `matrix` for the matrix units, `matrix_32x32` for the 32x32
+      form of MFMA, `vector` for dot and FMA.
     - `split_k`: how many workgroups share the sum of one tile.
     - `atomics`: whether they add their parts atomically. That takes less
       workspace, but float results then differ from run to run.

@@ -237,7 +237,8 @@ def CK_MapOp : CK_Op<"map", [Pure, SingleBlock]> {
 
 def CK_YieldOp : CK_Op<"yield", [Pure, ReturnLike, Terminator,
     ParentOneOf<["MapOp", "GemmOp", "ForwardConvOp", "ConvBwdDataOp",
-                 "ConvBwdWeightOp", "ReduceOp"]>]> {
+                 "ConvBwdWeightOp", "ReduceOp", "AttentionOp",
+                 "AttentionBwdOp"]>]> {
   let summary = "The element of each result that a region computes";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";

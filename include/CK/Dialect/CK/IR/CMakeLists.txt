@@ -9,3 +9,5 @@ ck_tablegen(CKInterfaces.td
   CKInterfaces.cpp.inc gen-op-interface-defs)
 ck_tablegen(Reductions.td
   Reductions.h.inc gen-op-decls Reductions.cpp.inc gen-op-defs)
+ck_tablegen(Attention.td
+  Attention.h.inc gen-op-decls Attention.cpp.inc gen-op-defs)

@@ -1,4 +1,4 @@
-//===- Reductions.h - Reductions and attention ------------------*- C++ -*-===//
+//===- Reductions.h - Reductions --------------------------------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -29,12 +29,6 @@ struct ReductionLetters : Terms {
   std::string getKept() const;
   /// Whether a position in `term` changes along the `over` letters.
   bool varies(StringRef term) const;
-};
-
-/// The letters of an attention by what they count. `queries` is in the order of
-/// the query's term.
-struct AttentionLetters {
-  std::string batch, queries, key, head, value;
 };
 
 } // namespace mlir::ck

@@ -1,4 +1,4 @@
-//===- Reductions.td - Reductions and attention ------------*- tablegen -*-===//
+//===- Reductions.td - Reductions --------------------------*- tablegen -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -159,8 +159,9 @@ def CK_FoldOp : CK_Op<"fold", [Pure, HasParent<"ReduceOp">]> {
   let hasVerifier = 1;
 }
 
-def CK_IndexOp : CK_Op<"index", [Pure, HasParent<"ReduceOp">]> {
-  let summary = "The row-major position among some letters of a reduction";
+def CK_IndexOp : CK_Op<"index",
+    [Pure, ParentOneOf<["ReduceOp", "AttentionOp", "AttentionBwdOp"]>]> {
+  let summary = "The row-major position among some letters of a reduction or attention";
   let description = [{
     ```mlir
     %pixel = ck.index "HW"
@@ -312,53 +313,6 @@ def CK_Col2ImOp : CK_ColumnOp<"col2im"> {
        : tensor<2x7x7x3x3x8xf16> -> tensor<2x9x9x8xf16>
     ```
   }];
-}
-
-//===----------------------------------------------------------------------===//
-// Attention
-//===----------------------------------------------------------------------===//
-
-def CK_AttentionOp : CK_Op<"attention", [Pure, AttrSizedOperandSegments]> {
-  let summary = "softmax(scale Q K^T + bias) V";
-  let description = [{
-    One letter is in the query and the key alone (the head's), one in the key
-    and the value (the keys'), and one in the value and the result. Those in the
-    query and the result alone count queries; several give grouped-query
-    attention. The rest are in all four.
-
-    ```mlir
-    %o = ck.attention "bhqd,bhkd,bhkv->bhqv" %q, %k, %v
-         scale %alpha bias("hqk", %d : tensor<4x64x64xf32>) causal
-       : tensor<2x4x64x32xf16>, tensor<2x4x64x32xf16>, tensor<2x4x64x32xf16>
-       -> tensor<2x4x64x32xf16>
-    ```
-
-    `scale` defaults to the inverse square root of the head's extent. `bias` has
-    any of the batch's, the queries' and the keys' letters. With `causal`, query
-    `i` sees key `j` if `j <= i`, where `i` is the query's last such letter.
-    Sums and softmax are in f32, and the weights are rounded to the operands'
-    type, normalized or not. A query that sees no key gives 0.
-  }];
-
-  defvar floats = RankedTensorOf<[F16, BF16, F32]>;
-  let arguments = (ins StrAttr:$layout, floats:$query, floats:$key,
-                       floats:$value, Optional<F32>:$scale,
-                       DefaultValuedStrAttr<StrAttr, "">:$bias_layout,
-                       Optional<floats>:$bias, UnitAttr:$causal);
-  let results = (outs floats:$result);
-  let assemblyFormat = [{
-    $layout $query `,` $key `,` $value
-    oilist(`scale` $scale | `causal` $causal
-           | `bias` `` custom<Bias>($bias_layout, $bias, type($bias)))
-    attr-dict `:` type($query) `,` type($key) `,` type($value) `->`
-    type($result)
-  }];
-  let extraClassDeclaration = [{
-    /// The parsed layout of a verified op.
-    Notation getNotation();
-    AttentionLetters getLetters();
-  }];
-  let hasVerifier = 1;
 }
 
 #endif // CK_DIALECT_CK_IR_REDUCTIONS_TD

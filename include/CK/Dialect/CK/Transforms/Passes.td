@@ -30,7 +30,8 @@ def FuseEpiloguesPass : Pass<"ck-fuse-epilogues"> {
     axes becomes the layout of the products that read it. A reshape between a
     product and a map moves below the map. The scalar code is copied as it is,
     so no rounding is removed. Maps before and after a `ck.reduce` become part
-    of its region. Shorthands are expanded first.
+    of its region. Shorthands are expanded first, and so is an attention that
+    is [faster as two GEMMs](attention.md#long-heads).
   }];
   let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect",
                            "::mlir::tensor::TensorDialect"];

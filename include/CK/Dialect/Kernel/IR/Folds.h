@@ -38,11 +38,6 @@ Value createShiftedTerm(ImplicitLocOpBuilder &b, Value difference);
 /// Emits what a sum of `exp(x - from)` is once the maximum has grown to `to`.
 Value shiftSum(ImplicitLocOpBuilder &b, Value sum, Value from, Value to);
 
-/// For an online softmax: 2 to the power of a score less its row maximum, which
-/// may be -infinity, and the reciprocal of the row sum.
-Value createProbability(ImplicitLocOpBuilder &b, Value score, Value rowMax);
-Value invertRowSum(ImplicitLocOpBuilder &b, Value total);
-
 /// The folds of `body` in stages, each of which needs only those before it. If
 /// they are `running`, a sum need not wait for its shift.
 SmallVector<SmallVector<FoldOp>> getFoldStages(Block &body, bool running);

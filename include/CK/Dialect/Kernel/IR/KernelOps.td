@@ -200,38 +200,15 @@ def Kernel_SumPartialsOp : Kernel_KernelOp<"sum_partials",
   }];
 }
 
-def Kernel_AttentionOp : Kernel_KernelOp<"attention",
-    (ins Kernel_Buffer:$query, Kernel_Buffer:$key, Kernel_Buffer:$value,
-         Variadic<Kernel_Buffer>:$score_inputs),
-    "`operands` `(` $query `,` $key `,` $value `:` qualified(type($query)) `,`"
-      # "qualified(type($key)) `,` qualified(type($value)) `)`"
-      # Kernel_Clause<"score_inputs">.format,
-    !con((ins Variadic<Kernel_Buffer>:$row_statistics), kMaxima,
-         (ins UnitAttr:$causal)),
-    !strconcat(Kernel_Clause<"row_statistics">.format, kMaximaFormat),
-    "`score` $score"> {
-  let summary = "Two matmuls around an online softmax";
-  let description = [{
-    The m axes are the queries, the one step axis the keys, the k axes a query's
-    head, and the n axes a value's. `score` takes an f32 element of `Q K^T` and
-    those of the `score_inputs`, and yields the score times log2(e). If the op is
-    `causal`, a row sees no key after its own position. The body is an epilogue,
-    as in `ck_kernel.matmul`.
-
-    With split-KV, the output varies along a split axis. The body then takes a
-    part's `P V` before it is normalized, and the two `row_statistics` receive
-    that part's row maximum and row sum.
-  }];
-  let regions = (region SizedRegion<1>:$bodyRegion, SizedRegion<1>:$score);
-}
-
 def Kernel_TilesOp : Kernel_Op<"tiles", [AttrSizedOperandSegments,
     IsolatedFromAbove, NoTerminator, SingleBlock]> {
-  let summary = "A `ck_tile.kernel` on buffers";
+  let summary = "A `ck_tile.kernel` on buffers, or a part of attention";
   let description = [{
     The body is that kernel's. The batch axes are its grid's extents, and the
     `sources` its inputs and then its outputs. Each buffer has a view, whose
-    bounds are the tensor's extents.
+    bounds are the tensor's extents. Until the open sizes are set, d0, d1 and d2
+    stand for them in the grid's extents. Variants assume nothing of the address
+    and the extents of the `unaligned` sources.
 
     ```mlir
     ck_kernel.tiles #ck_kernel.axes<[batch 64]> steps [16] when %true
@@ -247,7 +224,8 @@ def Kernel_TilesOp : Kernel_Op<"tiles", [AttrSizedOperandSegments,
     TypedArrayAttrBase<Kernel_ViewAttr, "views">:$views,
     OptionalAttr<Kernel_ForeignAttr<"::mlir::ck::ScheduleAttr",
                                     "schedule">>:$schedule,
-    OptionalAttr<Kernel_VariantAttr>:$variant);
+    OptionalAttr<Kernel_VariantAttr>:$variant,
+    DefaultValuedOptionalAttr<DenseI32ArrayAttr, "{}">:$unaligned);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = [{
     qualified($axes) (`[` $symbols^ `]`)? `steps` $steps `when` $condition
@@ -262,8 +240,7 @@ def Kernel_TilesOp : Kernel_Op<"tiles", [AttrSizedOperandSegments,
 //===----------------------------------------------------------------------===//
 
 def Kernel_YieldOp : Kernel_Op<"yield", [Pure, ReturnLike, Terminator,
-    ParentOneOf<["FusionOp", "MapOp", "ReduceOp", "MatmulOp", "SumPartialsOp",
-                 "AttentionOp"]>]> {
+    ParentOneOf<["FusionOp", "MapOp", "ReduceOp", "MatmulOp", "SumPartialsOp"]>]> {
   let summary = "The values that a region computes";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";

@@ -37,16 +37,15 @@ struct Access {
   double getStoredBytes() const;
 };
 
-/// Scalar code beside a kernel's body: an operand's prologue, or attention's
-/// score function. `body`, which belongs to some op or is null, takes the
-/// element that it transforms and then those of `inputs`.
+/// An operand's prologue. `body`, which belongs to some op or is null, takes
+/// the element that it transforms and then those of `inputs`.
 struct ScalarRegion {
   Block *body = nullptr;
   SmallVector<Access, 0> inputs;
 };
 
 /// The ops that implement `KernelOpInterface`.
-enum class OpKind : uint8_t { Map, Reduce, Matmul, SumPartials, Attention };
+enum class OpKind : uint8_t { Map, Reduce, Matmul, SumPartials };
 
 /// The operands and attributes of a kernel op, in a form that can be copied and
 /// changed freely before it becomes an op again.
@@ -76,7 +75,6 @@ struct KernelSpec {
   /// Whether this is a slow variant, for 64-bit offsets or unaligned addresses.
   bool takesAnyAddress() const { return has64BitOffsets || alignment == 1; }
   bool hasPrologue() const { return prologues[0].body || prologues[1].body; }
-  bool isAttention() const { return opKind == OpKind::Attention; }
   /// Whether the body takes an accumulator before the elements of `inputs`.
   bool hasAccumulator() const {
     return opKind != OpKind::Map && opKind != OpKind::Reduce;
@@ -87,9 +85,6 @@ struct KernelSpec {
   bool variesWithinSum(const Access &access) const;
   /// The access that a reduction's tiles follow: the first that spans the most.
   const Access &getDominantAccess() const;
-  /// Attention's `Q K^T` and `P V`, with the same positions of axes. The keys
-  /// are the n of the first and the k of the second.
-  std::array<KernelSpec, 2> getChainedMatmuls() const;
 
   bool isRagged(AxisKind kind) const {
     return sizes[getTileIndex(kind)].source != nullptr;
@@ -107,8 +102,8 @@ struct KernelSpec {
 
   /// Whether the schedule's tiles are known to end where m, n or k does.
   bool isWholeTiles(AxisKind kind) const {
-    // These kernels take their one tile even if k is 0.
-    if ((isResident || isAttentionScores) && kind == AxisKind::K &&
+    // A resident reduction takes its one tile even if k is 0.
+    if (isResident && kind == AxisKind::K &&
         getConstant(getExtent(kind)).value_or(0) == 0)
       return false;
     return !isCutAnywhere(kind) &&
@@ -185,12 +180,6 @@ struct KernelSpec {
   std::array<Access, 3> sizes;
   bool isStacked = false;
 
-  // Of attention.
-  ScalarRegion score;
-  bool isCausal = false;
-  /// With split-KV, the outputs for each row's maximum and sum.
-  SmallVector<Access, 2> rowStatistics;
-
   // The schedule, and a reduction's `RowScheduleAttr`.
   Schedule schedule;
   bool isResident = false, isPeeled = false, isRedundant = false;
@@ -200,14 +189,12 @@ struct KernelSpec {
   std::optional<int> alignment;
 
   // The rest is derived, and no op keeps it.
-  /// Whether this is the first of `getChainedMatmuls`.
-  bool isAttentionScores = false;
-  /// Whether 8-bit floats may take an instruction with short sums. Attention
-  /// and tile kernels have no such rule of rounding.
+  /// Whether 8-bit floats may take an instruction with short sums. Tile kernels
+  /// have no such rule of rounding.
   bool allowsPromotion = false;
   /// Whether the body of the op that this was read from has a fold.
   bool hasFolds = false;
-  /// Where the first operand is. That of attention's matmuls may stay in
+  /// Where the first operand is. That of a tile kernel's MMA may stay in
   /// registers or in shared memory, and is then not loaded for each k step.
   enum class Place : uint8_t { Streamed, Registers, Shared };
   Place firstOperand = Place::Streamed;

@@ -50,8 +50,8 @@ constexpr int kMaxSimtTile = 4096;
 /// The longest k of a reduction's tile.
 constexpr int kMaxReductionTile = 1 << 15;
 
-/// The most parts of a split-K matmul, and of split-KV attention.
-constexpr int kMaxSplits = 256, kMaxKeySplits = 32;
+/// The most parts of a split-K matmul.
+constexpr int kMaxSplits = 256;
 
 } // namespace mlir::ck::kernel
 

@@ -275,33 +275,6 @@ struct ReductionTiling {
   static constexpr int kMostResidentSteps = 32;
 };
 
-/// Attention's two matmuls. A wave has whole rows of both. Queries that it
-/// cannot keep are loaded again with each tile of keys, a part of the head at a
-/// time.
-struct AttentionTiling {
-  /// The schedule is that of the second matmul.
-  static std::optional<AttentionTiling> get(const KernelSpec &attention,
-                                            const Target &target,
-                                            const Schedule &schedule);
-
-  /// The registers that a producer keeps, and that a consumer then has.
-  static constexpr int kProducerRegisters = 24, kRegistersBesideProducers = 240;
-
-  /// Whether the waves are so many that they start with fewer than that.
-  bool tradesRegisters() const {
-    return tilings[0].producerThreads != 0 && tilings[0].getAllThreads() > 256;
-  }
-
-  std::array<KernelSpec, 2> matmuls;
-  std::array<MatmulTiling, 2> tilings;
-  /// Whether the probabilities pass through shared memory, because the first
-  /// matmul leaves them in other lanes than the second needs them in.
-  bool stagesProbabilities;
-  int sharedBytes;
-  /// An estimate of the registers of a consumer's lane.
-  int registers;
-};
-
 /// `layout` with one register for all of a thread's elements that `access` is
 /// known to have at one address.
 wave::Layout getCompactLayout(const KernelSpec &spec, const Access &access,

@@ -54,8 +54,7 @@ def SplitKPass : Pass<"ck-split-k", "::mlir::func::FuncOp"> {
   let description = [{
     A matmul with a split axis writes its accumulators to the workspace, and a
     `ck_kernel.sum_partials` adds them in a fixed order and runs the epilogue.
-    Split-KV attention is merged by a reduction. A reduction becomes such a pair
-    for each stage of its folds.
+    A reduction becomes such a pair for each stage of its folds.
   }];
 }
 

@@ -53,7 +53,7 @@ def Lane_LoadOp
 def Lane_StoreOp : Lane_AccessOp<"store", MemWrite,
     (ins Lane_Accessed:$value, OptionalAttr<Kernel_FoldKind>:$atomic),
     "`=` $value"> {
-  let summary = "Stores up to 16 bytes, or atomically merges one number";
+  let summary = "Stores up to 16 bytes, or atomically merges one number or some f32";
   let hasVerifier = 1;
 }
 
@@ -68,13 +68,13 @@ def Lane_AsyncCopyOp : Lane_Op<"async_copy"> {
     each lane's bytes follow its neighbour's, `place` may be the first lane's.
   }];
   let arguments = (ins Arg<Kernel_Buffer, "", [MemRead]>:$buffer, I64:$base,
-    I32:$offset, I1:$enabled, Arg<Wave_Shared, "", [MemWrite]>:$shared,
+    Wave_Position:$offset, I1:$enabled, Arg<Wave_Shared, "", [MemWrite]>:$shared,
     I32:$place, I32:$shift,
     ConfinedAttr<I32Attr, [IntPowerOf2, IntMinValue<4>, IntMaxValue<16>]>:$bytes);
   let assemblyFormat = [{
     $bytes `from` $buffer `[` $base `+` $offset `]` `if` $enabled
     `to` $shared `[` $place `+` $shift `]` attr-dict `:`
-    qualified(type($buffer)) `,` qualified(type($shared))
+    qualified(type($buffer)) `,` type($offset) `,` qualified(type($shared))
   }];
 }
 

@@ -19,6 +19,8 @@ def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
     InterfaceMethod<"What is loaded or stored.", "::mlir::Value", "getValue">,
     InterfaceMethod<"An index, or a column of them, for each axis of the tensor.",
                     "::mlir::OperandRange", "getPosition">,
+    InterfaceMethod<"Null, or where the axis of the tile's rows ends.",
+                    "::mlir::Value", "getRowEnd">,
     InterfaceMethod<"The clause as written.",
                     "std::optional<::llvm::ArrayRef<int64_t>>", "getAlong">,
   ];

@@ -83,22 +83,24 @@ def Tile_SizeOp : Tile_Op<"size", [Pure]> {
 class Tile_ReadOp<string mnemonic, Type index, Type moved, string types>
     : Tile_Op<mnemonic, [AttrSizedOperandSegments, Pure, Tile_AccessOpInterface]> {
   let arguments = (ins Tile_Input:$memory, Variadic<index>:$position,
-    OptionalAttr<DenseI64ArrayAttr>:$along, Optional<Tile_Scalar>:$padding);
+    OptionalAttr<DenseI64ArrayAttr>:$along, Optional<Index>:$row_end,
+    Optional<Tile_Scalar>:$padding);
   let results = (outs moved:$value);
   let assemblyFormat = [{
-    $memory `[` $position `]` (`along` $along^)?
+    $memory `[` $position `]` (`along` $along^)? (`until` $row_end^)?
     (`pad` $padding^ `:` type($padding))? attr-dict `:` type($memory)
   }] # types # "`->` type($value)";
 }
 
 class Tile_WriteOp<string mnemonic, Type index, Type moved, string types>
-    : Tile_Op<mnemonic, [Tile_AccessOpInterface]> {
+    : Tile_Op<mnemonic, [AttrSizedOperandSegments, Tile_AccessOpInterface]> {
   let arguments = (ins moved:$value, Arg<Tile_Output, "", [MemWrite]>:$memory,
     Variadic<index>:$position, OptionalAttr<DenseI64ArrayAttr>:$along,
-    OptionalAttr<CK_FoldKindAttr>:$atomic);
+    Optional<Index>:$row_end, OptionalAttr<CK_FoldKindAttr>:$atomic);
   let assemblyFormat = [{
     (`atomic` `` $atomic^)? $value `,` $memory `[` $position `]`
-    (`along` $along^)? attr-dict `:` type($value) `->` type($memory)
+    (`along` $along^)? (`until` $row_end^)? attr-dict `:` type($value) `->`
+    type($memory)
   }] # types;
 }
 
@@ -113,7 +115,8 @@ def Tile_LoadOp : Tile_ReadOp<"load", Index, Tile_TileOrScalar, ""> {
 
     `along` names the tensor's axes that the tile's rows and columns run along,
     which are the last two unless it is given. It may name just one for a tile
-    that is a single row or column.
+    that is a single row or column. With `until`, the axis of the rows ends at
+    that index, as a sequence does among packed ones.
 
     ```mlir
     %q = ck_tile.load %Q[%b, %i, %h, %c0] along [1, 3]
@@ -143,7 +146,8 @@ def Tile_GatherOp
   let description = [{
     One or more entries of the position are columns of i32 or i64, with an index
     for each row of the tile. What lies outside the tensor is `pad`, or else zero,
-    so an index of -1 masks its row.
+    so an index of -1 masks its row. With a column of i64, a tensor beyond 2 GiB is
+    as fast to read as a smaller one.
 
     `along` names the axis that the tile's columns run along, which is the last
     unless it is given. If the last entry is itself a column, the tile has one
@@ -202,17 +206,17 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
     Along side 1 each row becomes one element, and along side 0 each column.
     Without `along`, the result is a scalar. The elements are f32, f64, i32 or i64,
     and are combined in any order. Integers are signed, and an extreme of floats is
-    NaN if any element is.
+    NaN if any element is. A `quiet` one may pass over NaN, and is then faster.
 
     ```mlir
     %m = ck_tile.reduce max %s along 1 : tensor<128x64xf32> -> tensor<128x1xf32>
     ```
   }];
   let arguments = (ins CK_FoldKindAttr:$kind, Tile_Tile:$tile,
-                       OptionalAttr<Tile_Side>:$side);
+                       OptionalAttr<Tile_Side>:$side, UnitAttr:$quiet);
   let results = (outs Tile_TileOrScalar:$result);
   let assemblyFormat = [{
-    `` $kind $tile (`along` $side^)? attr-dict `:` type($tile) `->` type($result)
+    (`quiet` $quiet^)? `` $kind $tile (`along` $side^)? attr-dict `:` type($tile) `->` type($result)
   }];
 }
 

@@ -37,6 +37,10 @@ struct Box {
   /// Those along the sides. One that may be negative is also in `point`, since
   /// only a bounded coordinate can start before its tensor.
   std::array<std::optional<Index>, 2> origin;
+  /// Where the op says that a side ends.
+  std::array<Value, 2> ends;
+  /// Whether the offsets of its rows have 64 bits in any variant.
+  bool hasWideRows = false;
 };
 
 } // namespace mlir::ck::tile

@@ -52,6 +52,8 @@ public:
   const kernel::Access &getTensor(Value argument) const {
     return tensors.at(argument);
   }
+  /// Whether the variant's alignment does not hold for that tensor.
+  bool isUnaligned(Value argument) const;
   /// The extent that `value` is, or null.
   AffineExpr getDim(Value value) const;
   bool isRematerializable(Value tile) const {
@@ -63,6 +65,9 @@ public:
   bool onlyAccumulates(Operation *loop) const {
     return accumulating.contains(loop);
   }
+  /// If `loop` has MMAs whose results become the first operand of a last one,
+  /// as in attention, that one. Else null.
+  const Mma *getChainEnd(Operation *loop) const;
   /// Whether the variant is one of the slow ones, which should stay small.
   bool takesAnyAddress() const { return has64BitOffsets || alignment == 1; }
 

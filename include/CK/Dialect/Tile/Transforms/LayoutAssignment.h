@@ -42,15 +42,23 @@ struct MmaTiling {
   kernel::MatmulTiling tiling;
   std::array<Place, 2> places;
   std::array<kernel::MatmulAccesses::Operand, 2> accesses;
-  /// For an operand in shared memory, the op whose buffers it uses.
-  std::array<unsigned, 2> owners;
+  /// For an operand in shared memory, the MMA and its operand whose buffers it
+  /// uses. It may see them transposed.
+  struct Owner {
+    bool operator==(const Owner &) const = default;
+    size_t position;
+    int number;
+  };
+  std::array<Owner, 2> owners;
+  /// How many slices of k are read before the first is multiplied.
+  int slicesAhead = 0;
 };
 
-/// The tilings of all of a kernel's MMAs, in their order. Fails with a
-/// complaint.
+/// The tilings of all of a kernel's MMAs, in their order. The first `unheld`
+/// keep no operand in registers for a whole loop. Fails with a complaint.
 std::optional<SmallVector<MmaTiling, 2>>
 getMmaTilings(const Ranges &ranges, const kernel::Schedule &schedule,
-              const Target &target, kernel::Complaint complain);
+              const Target &target, size_t unheld, kernel::Complaint complain);
 
 /// Whether `operand` stays within the end of k in all iterations of its loop
 /// but the last, and these may run in any order.
@@ -70,6 +78,19 @@ public:
   /// That layout, or else the one that suits the tile's shape.
   wave::Layout getLayout(Value tile) const;
   const MmaTiling &getTiling(Operation *mma) const;
+  /// Whether operand `number` of `own` has buffers that are its own.
+  bool ownsBuffers(const MmaTiling &own, int number) const {
+    return own.places[number] != MmaTiling::Place::Registers &&
+           own.owners[number] ==
+               MmaTiling::Owner{size_t(&own - mmas.data()), number};
+  }
+  /// How the MMAs of `loop` overlap with its other work, if they are a chain.
+  OverlapKind getChainOverlap(Operation *loop) const;
+  /// Whether `load` is of a column that a loop of MMAs fetches a step early, to
+  /// registers.
+  bool loadsEarly(Operation *load) const {
+    return llvm::is_contained(earlyColumns, load);
+  }
   /// How the kernel's workgroups share a CU.
   kernel::Occupancy getOccupancy() const;
 
@@ -77,6 +98,7 @@ public:
   const Target &target;
   /// The threads that compute.
   int threads;
+  OverlapKind overlap = OverlapKind::None;
   SmallVector<MmaTiling, 2> mmas;
   /// The largest MMA's tiling, with the registers and the memory of the whole
   /// kernel. Without an MMA, only those and the threads are set.
@@ -85,6 +107,11 @@ public:
   int scratchBytes = 0;
   /// The uses at which a tile passes through scratch memory.
   SmallVector<OpOperand *> conversions;
+  /// The loads of columns that producers bring to shared memory, because
+  /// nothing would hide a consumer's wait for them.
+  llvm::MapVector<Operation *, wave::SharedType> columnBuffers;
+  /// The stores that go by TMA. Those with equal buffers share them.
+  llvm::MapVector<Operation *, wave::SharedType> resultBuffers;
 
 private:
   struct Anchor {
@@ -96,6 +123,9 @@ private:
   LayoutAssignment(const Ranges &ranges, const Target &target, int threads)
       : ranges(ranges), target(target), threads(threads) {}
 
+  static std::optional<LayoutAssignment>
+  get(const Ranges &ranges, const kernel::Schedule &schedule,
+      const Target &target, size_t unheld, kernel::Complaint complain);
   const Anchor &getDefault(wave::Point shape) const;
   Anchor getOrDefault(Value tile) const;
   std::optional<Anchor> getStrongest(ValueRange tiles) const;
@@ -105,8 +135,13 @@ private:
   std::optional<wave::Layout> getDemand(OpOperand &use) const;
   /// Returns whether the consumers need barriers of their own.
   bool findConversions();
+  /// Returns the shared memory that they take.
+  int placeColumns();
   void countRegisters();
+  /// Gives stores the shared memory that costs no workgroup its place.
+  void placeResults();
 
+  SmallVector<Operation *, 2> earlyColumns;
   DenseMap<Value, Anchor> anchors;
   mutable std::map<wave::Point, Anchor> defaults;
 };

@@ -16,6 +16,7 @@ def ScheduleTilesPass : Pass<"ck-schedule-tiles", "::mlir::func::FuncOp"> {
     Does for a `ck_kernel.tiles` what `ck-specialize` and `ck-choose-schedule` do
     for other kernels. Each variant's open sizes become numbers.
   }];
+  let dependentDialects = ["::mlir::ck::wave::WaveDialect"];
 }
 
 #endif // CK_DIALECT_TILE_TRANSFORMS_PASSES_TD

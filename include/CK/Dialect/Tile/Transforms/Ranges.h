@@ -25,6 +25,8 @@ struct IndexRange {
   int64_t divisor = 1;
   /// A guess at their mean, which only the cost model uses.
   double typical = 1024;
+  /// Whether they depend on memory, which makes that guess worthless.
+  bool isLoaded = false;
 };
 
 /// The shapes and the indices of a kernel, once its open sizes are given.
@@ -38,6 +40,8 @@ public:
     return extent.letter ? sizes[kSizeLetters.find(extent.letter)]
                          : extent.number;
   }
+  /// An extent of the grid, which may depend on the open sizes.
+  AffineExpr resolve(AffineExpr extent) const;
   /// The shape of a tile, or 1 by 1 for a scalar.
   wave::Point getShape(Value value) const;
   int getStep(unsigned axis) const;

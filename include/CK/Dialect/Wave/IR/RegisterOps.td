@@ -110,6 +110,21 @@ def Wave_YieldOp : Op<Wave_Dialect, "yield",
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
+def Wave_RescaleOp : Wave_TileOp<"rescale",
+    [Pure, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "Multiplies a tile by `factors` that repeat, and are mostly 1";
+  let description = [{
+    A lane whose factors are all 1 branches around the multiplications, as when
+    the maximum of an online softmax has not grown.
+  }];
+  let arguments = (ins Wave_Tile:$tile, Wave_Tile:$factors);
+  let results = (outs Wave_Tile:$result);
+  let assemblyFormat = [{
+    $tile `,` $factors attr-dict `:` type($tile) `,` type($factors)
+  }];
+  let hasVerifier = 1;
+}
+
 def Wave_FlipSignOp : Wave_TileOp<"flip_sign", [Pure, SameOperandsAndResultType]> {
   let summary = "Turns unsigned bytes into signed ones that are 128 less";
   let description = "Unlike a map, it takes four bytes in one instruction.";

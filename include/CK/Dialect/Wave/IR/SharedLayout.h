@@ -39,6 +39,13 @@ struct SharedLayout {
     return (offset + along) * elementBytes;
   }
   int applySwizzle(int offset) const;
+  /// The same bytes, with rows and columns swapped.
+  SharedLayout transpose() const {
+    SharedLayout swapped = *this;
+    swapped.shape = {shape[1], shape[0]};
+    swapped.fastSide = 1 - fastSide;
+    return swapped;
+  }
   bool operator==(const SharedLayout &) const = default;
 
   Point shape = {};
@@ -122,7 +129,7 @@ int getSharedAccessBytes(const SharedLayout &shared, const Layout &layout,
 /// Gives `shared` the swizzle that spares its reads, and its writes unless they
 /// are null, from bank conflicts, or that comes closest.
 void findSwizzle(SharedLayout &shared, const Target &target,
-                 const SharedAccess &reads, const SharedAccess *writes);
+                 ArrayRef<SharedAccess> reads, const SharedAccess *writes);
 
 /// Gives `shared` the swizzle that hardware expects for its panels.
 void setPanelSwizzle(SharedLayout &shared);

@@ -153,6 +153,7 @@ def Wave_OverlapAttr : AttrDef<Wave_Dialect, "Overlap"> {
   let description = [{
     `kind` and `read_ahead` are the schedule's. `waves` run the loop's MMAs, and
     operands from shared memory may take up to `registers` of a lane at a time.
+    Behind mbarriers, `ck-pipeline-loops` does the overlapping.
 
     ```mlir
     #ck_wave.overlap<kind = interleave, waves = 4, registers = 48>

@@ -25,7 +25,8 @@ def Wave_FitsKernel : NativeOpTrait<"FitsKernel"> {
 // coordinate of each batch, split and step axis, and then the tile's first row and
 // column. `in_bounds` promises that all of the tile's rows, or columns, exist. Rows
 // from `rows` on count as missing. `row_offsets` is a column with a further offset
-// for each row, in elements; a negative one masks its row.
+// for each row, in elements; a negative one masks its row. It may have 64 bits
+// beside a position of 32.
 defvar kAddress = (ins
   Kernel_ForeignAttr<"::mlir::ck::wave::WindowAttr", "window">:$window,
   Variadic<Index>:$symbols,

@@ -47,6 +47,17 @@ def Wave_AllocSharedOp : Wave_Op<"alloc_shared"> {
   }];
 }
 
+def Wave_TransposeSharedOp : Wave_Op<"transpose_shared", [Pure]> {
+  let summary = "The same buffers with rows and columns swapped, which moves nothing";
+  let description = "It lets two MMAs read one tile, each along another side.";
+  let arguments = (ins Wave_Shared:$shared);
+  let results = (outs Wave_Shared:$result);
+  let assemblyFormat = [{
+    $shared attr-dict `:` qualified(type($shared)) `->` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
 def Wave_StoreSharedOp : Wave_Op<"store_shared"> {
   let summary = "Stores a whole tile to buffer `number`";
   let arguments = (ins Wave_Tile:$tile,
@@ -87,7 +98,7 @@ def Wave_ProduceOp : Wave_Op<"produce", [NoRegionArguments, NoTerminator,
     The body loads tiles and stores them to shared memory, or starts copies to
     it. It and the readers name buffer 0, and neither waits for the other:
     `ck-pipeline-loops` adds the waits and the buffers' turns. In a pipelined loop,
-    one such op may run `ahead` of its iteration.
+    one such op may run `ahead` of its iteration, or with mbarriers several.
 
     ```mlir
     ck_wave.produce attributes {ahead} {
@@ -165,14 +176,15 @@ def Wave_TmaLoadOp : Wave_Op<"tma_load", [AttrSizedOperandSegments]> {
 def Wave_TmaStoreOp : Wave_Op<"tma_store"> {
   let summary = "Starts a TMA copy of a box that the wave has stored to shared memory";
   let description = [{
-    Each wave copies a box of its own, from byte `offset` to `coordinates`.
+    Each wave copies a box of its own, from byte `offset` to `coordinates`, or if
+    it `adds`, adds its f32 atomically.
 
     ```mlir
     ck_wave.tma_store %results[%offset] to %map[%x, %y] : !shared
     ```
   }];
   let arguments = (ins Wave_Shared:$shared, I32:$offset, Wave_TensorMap:$map,
-                       Variadic<I32>:$coordinates);
+                       Variadic<I32>:$coordinates, UnitAttr:$adds);
   let assemblyFormat = [{
     $shared `[` $offset `]` `to` $map `[` $coordinates `]` attr-dict `:`
     qualified(type($shared))
@@ -203,6 +215,17 @@ def Wave_BarrierOp : Wave_Op<"barrier"> {
                        UnitAttr:$proxy_fence);
   let builders = [OpBuilder<(ins), [{ build($_builder, $_state, IntegerAttr(), false); }]>];
   let assemblyFormat = "attr-dict";
+}
+
+def Wave_NamedBarrierOp : Wave_Op<"named_barrier"> {
+  let summary = "Waits at one of NVIDIA's named barriers, or only `arrives` there";
+  let description = [{
+    The barrier opens when so many `threads` are there. Numbers 0 and 1 belong to
+    `ck_wave.barrier`.
+  }];
+  let arguments = (ins I32:$number, ConfinedAttr<I32Attr, [IntPositive]>:$threads,
+                       UnitAttr:$arrives);
+  let assemblyFormat = "$number `of` $threads attr-dict";
 }
 
 def Wave_ClusterBarrierOp : Wave_Op<"cluster_barrier"> {
