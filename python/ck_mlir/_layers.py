@@ -1,6 +1,5 @@
 """The products of language models: attention and experts."""
 
-import math
 from typing import Any
 
 from . import _checks, builder
@@ -10,6 +9,7 @@ from ._frameworks import Shape, Tensor
 from ._operands import shape_of
 from ._types import is_float, size_of, type_name
 from .builder import Value
+from .builder._attention import Clauses
 from .builder._layouts import indices_of
 
 
@@ -42,8 +42,6 @@ def _write_attention(
     term = ""
     if bias:
         shape_of("bias", bias)
-        if bias.dtype == "i1":
-            bias = builder.select(bias, bias.program.constant(0, "f16"), -math.inf)
         bias, term = builder.unbroadcast(bias, f"{batch}QK", scores, "bias")
     if is_shared:
         # Consecutive heads of the queries share one of the keys.
@@ -52,8 +50,12 @@ def _write_attention(
         if bias and (axis := term.find(batch[-1])) >= 0:
             bias, term = _split_heads(bias, axis, split), term.replace(batch[-1], rows[-2:])
 
-    layout, added = f"{rows}QD,{batch}KD,{batch}KV->{rows}QV", (term, bias) if bias else None
-    o = builder.attention(layout, q, k, v, scale=scale, bias=added, causal=causal)
+    clauses: Clauses = {"scale": scale, "causal": causal}
+    if bias and bias.dtype == "i1":
+        clauses["mask"] = [(term, bias)], lambda keeps: keeps
+    elif bias:
+        clauses["bias"] = term, bias
+    o = builder.attention(f"{rows}QD,{batch}KD,{batch}KV->{rows}QV", q, k, v, **clauses)
     return [builder.collapse(o, [*[1] * heads, 2, 1, 1]) if is_shared else o]
 
 

@@ -1,12 +1,13 @@
-"""Convolutions and `linear` with the signatures of torch.nn.functional, and with autograd."""
+"""Convolutions, `linear` and attention with the signatures of torch.nn.functional, and with autograd."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from . import _checks, _operators, _torch_ops
+from . import _checks, _operators, _torch_attention, _torch_ops
 from ._errors import ArgumentError
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "linear",
+    "scaled_dot_product_attention",
 ]
 
 Ints = int | Sequence[int]
@@ -155,6 +157,59 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     rows, columns = input[None].flatten(0, -2), torch.atleast_2d(weight)
     result: Tensor = _linear(rows, columns, bias if bias is None else bias.expand(columns.shape[0]))
     return result.reshape((*input.shape[:-1], *weight.shape[:-1]))
+
+
+def _share_heads(name: str, x: Tensor, heads: int, wanted: int) -> Tensor:
+    if not x.shape[-3] or heads % x.shape[-3]:
+        raise ArgumentError(f"{heads} heads of the query cannot share {x.shape[-3]} of the {name}")
+    return x if x.shape[-3] == wanted else x.repeat_interleave(wanted // x.shape[-3], -3)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """The gradients are reproducible under `torch.use_deterministic_algorithms`."""
+    _torch_attention.check_tensors(None, query=query, key=key, value=value)
+    rank = max(x.ndim for x in (query, key, value))
+    q, k, v = (_autocast(x)[(None,) * (max(rank, 4) - x.ndim)] for x in (query, key, value))
+    heads, shared = q.shape[-3], math.lcm(k.shape[-3], v.shape[-3])
+    if enable_gqa:
+        k, v = _share_heads("key", k, heads, shared), _share_heads("value", v, heads, shared)
+    try:
+        batch = torch.broadcast_shapes(*(x.shape[:-3] for x in (q, k, v)))
+        [shared] = torch.broadcast_shapes(k.shape[-3:-2], v.shape[-3:-2])
+        heads = heads if enable_gqa else torch.broadcast_shapes([heads], [shared])[0]
+        if attn_mask is not None:
+            attn_mask.expand((*batch, heads, q.shape[-2], k.shape[-2])[-rank:])
+    except RuntimeError:
+        shapes = [tuple(x.shape) for x in (query, key, value, attn_mask) if x is not None]
+        raise ArgumentError(f"the shapes {shapes} do not broadcast") from None
+
+    def flatten(x: Tensor, own: int) -> Tensor:
+        return x.expand(*batch, own, -1, -1).flatten(0, -4)
+
+    extras = {}
+    if attn_mask is not None:
+        mask = _autocast(attn_mask)[(None,) * (q.ndim - attn_mask.ndim)]
+        mask = flatten(mask, -1) if math.prod(mask.shape[:-3]) != 1 else mask.flatten(0, -4)
+        extras["mask" if mask.dtype == torch.bool else "bias"] = mask
+    options = _torch_attention.Options(
+        scale,
+        dropout=dropout_p,
+        causal=bool(is_causal),
+        deterministic=torch.are_deterministic_algorithms_enabled(),
+    )
+    operands = flatten(q, heads), flatten(k, shared), flatten(v, shared)
+    o = _torch_attention.attend(*operands, options, **extras)[0]
+    return o.reshape((*batch, *o.shape[1:])[-rank:])
 
 
 def _spread(name: str, value: Ints, rank: int, least: int) -> list[int]:

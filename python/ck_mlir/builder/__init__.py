@@ -1,8 +1,9 @@
 """Builds programs op by op, and infers the type of each result. See docs/python.md."""
 
+from ._attention import attention, attention_bwd, attention_with_lse
 from ._elementwise import activation, bias, dequant, map, requant, scale
 from ._ir import Program, Type, Value
-from ._products import attention, conv, conv_bwd_data, conv_bwd_weight, gemm
+from ._products import conv, conv_bwd_data, conv_bwd_weight, gemm
 from ._reductions import (
     aggregate,
     fold,
@@ -25,6 +26,8 @@ __all__ = [
     "aggregate",
     "apply",
     "attention",
+    "attention_bwd",
+    "attention_with_lse",
     "bias",
     "bitcast",
     "cast_shape",

@@ -271,6 +271,6 @@ class Program:
             owner(*scalars, *yielded)
         finally:
             self._blocks.pop()
-        head = f"{{\n  ^bb0({join(f'{x}: {x.type}' for x in scalars)}):"
+        head = f"{{\n  ^bb0({join(f'{x}: {x.type}' for x in scalars)}):" if scalars else "{"
         end = f"{terminator} {join(yielded)} : {types(yielded)}\n  }}"
         return "\n    ".join([head, *block, end]), [x.dtype for x in yielded]

@@ -1,4 +1,4 @@
-"""GEMM, convolutions and attention."""
+"""GEMM and convolutions."""
 
 import json
 import re
@@ -143,31 +143,3 @@ def conv_bwd_weight(
     geometry.check_output("dy", signature.along(0, image), signature.along(1, image), static(size))
     signature.extents |= zip(taps, static(size), strict=True)
     return _multiply("conv_bwd_weight", signature, geometry.clauses(dy.program, size), clauses)
-
-
-def attention(
-    layout: str,
-    q: Value,
-    k: Value,
-    v: Value,
-    *,
-    scale: Value | float | None = None,
-    bias: tuple[str, Value] | None = None,
-    causal: bool = False,
-) -> Value:
-    """`ck.attention`. `bias` is a term and a tensor."""
-    signature, text = Signature.of(layout, {"q": q, "k": k, "v": v}), ""
-    if scale is not None:
-        scale = scale if isinstance(scale, Value) else q.program.constant(scale, "f32")
-        owner(q, scale)
-        if scale.type != Type("f32"):
-            raise ArgumentError(f"scale must be an f32 scalar, but is {scale!r}")
-        text += f" scale {scale}"
-    if bias is not None:
-        term, added = bias
-        owner(q, added)
-        text += f" bias({indices('the term of bias', term)}, {added} : {added.type})"
-        scores = {"q": (signature.terms[0], q), "k": (signature.terms[1], k), "bias": bias}
-        _checks.extents({name: (own, shape_of(name, x)) for name, (own, x) in scores.items()})
-    text += " causal" if _checks.flag("causal", causal) else ""
-    return signature.emit("attention", [q.dtype], text)[0]
