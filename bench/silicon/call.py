@@ -78,15 +78,21 @@ def make_call(entry: Entry, module: ck.Module, device: str) -> Call:
 
 
 def find_wrong(
-    got: Tensor, expected: Tensor, roundings: int, axis: int | None = None, unit: float = 0
+    got: Tensor,
+    expected: Tensor,
+    roundings: int,
+    axes: Sequence[int | None] = (None,),
+    unit: float = 0,
 ) -> str:
-    """A float may be off by that many roundings, or `unit`, of itself and the RMS along `axis`."""
+    """A float may be off by that many roundings, or `unit`, of itself and each axis's RMS."""
     expected, bound = expected.double(), 0
     if got.dtype.is_floating_point:
         limits = torch.finfo(got.dtype)
         sums = torch.finfo(torch.float64 if got.dtype == torch.float64 else torch.float32)
         unit = max(unit, roundings * limits.eps, 256 * sums.eps)
-        typical = expected.square().mean(axis, keepdim=True).sqrt() if expected.dim() else 0
+        typical = sum(
+            expected.square().mean(axis, keepdim=True).sqrt() for axis in axes if expected.dim()
+        )
         bound = unit * (expected.abs() + typical) + limits.tiny * limits.eps
     if got.shape != expected.shape:
         return f"the result has the shape {got.shape}, not {expected.shape}"

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from .attention_rows import BACKENDS
 from .call import get_dtype
 from .operators import Operator, list_operators
 from .peers import compile_anew
@@ -80,7 +81,7 @@ def list_peers(kind: str, _: str, compiles: bool) -> dict[str, Peer]:
         with sdpa_kernel(backend):
             return run(*tensors)
 
-    backends = {"cuDNN": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
+    backends = BACKENDS | {"efficient": SDPBackend.EFFICIENT_ATTENTION}
     return {name: Peer(partial(run_on, backend)) for name, backend in backends.items()}
 
 
@@ -110,7 +111,7 @@ def to_row(operator: Operator) -> Row:
         partial(list_peers, operator.kind),
         prepare=prepare,
         roundings=4,
-        axis=-1,
+        axes=(-1,),
     )
 
 

@@ -90,11 +90,9 @@ def list_rows() -> Iterator[Operator]:
 
 def list_attention() -> Iterator[Operator]:
     attend = partial(builder.attention, "bhqd,bhkd,bhkv->bhqv")
-    shapes = ["4x16x4096x128xf16", "16x16x1024x128xbf16", "4x32x4096x64xf16", "32x12x512x64xf16"]
-    for x in [*shapes, "2x3x333x40xf16", "2x16x2048x256xf16"]:
-        group = "attention" if x in shapes else "other"
-        yield Operator(group, x, "attention", attend, [x] * 3)
-        yield Operator(group, f"{x} causal", "causal", partial(attend, causal=True), [x] * 3)
+    for x in ["4x16x4096x128xf16", "2x3x333x40xf16", "2x8x2048x512xf16"]:
+        yield Operator("other", x, "attention", attend, [x] * 3)
+        yield Operator("other", f"{x} causal", "causal", partial(attend, causal=True), [x] * 3)
     # One new token, with a head of queries for each of keys, or with four.
     for heads, queries, keys in [("1x32", 1, 4096), ("4x8", 4, 16384), ("32x32", 1, 1024)]:
         q, k = (f"{heads}x{rows}x128xf16" for rows in (queries, keys))

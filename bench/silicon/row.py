@@ -29,7 +29,11 @@ GROUPS = {
     "narrow": ("Depthwise and narrow groups", 1.2),
     "models": ("BERT and LLM GEMMs, bias, tanh GELU", 0.95),
     "erf": ("The same with erf GELU", None),
-    "attention": ("Attention, plain and causal", None),
+    "attention": ("Attention, plain and causal", 1.0),
+    "gradient": ("Its gradients with atomics", 0.9),
+    "reproducible": ("Its reproducible gradients, beside those", 0.7),
+    "sparse": ("Windows and packed sequences, beside as many plain scores", 0.8),
+    "paged": ("Decoding from pages, beside our contiguous cache", 0.9),
     "decoding": ("Attention for one new token", None),
     "other": ("Other operators", None),
     "softmax": ("Softmax", 1.05),
@@ -70,9 +74,9 @@ class Row:
     operations: float = 0
     # Turns the drawn tensors into the program's arguments.
     prepare: Function = keep
-    # A result may be off by so many units of itself and of the root mean square along `axis`.
+    # A result may be off by so many units of itself and of the root mean square along each axis.
     roundings: int = 1
-    axis: int | None = None
+    axes: Sequence[int | None] = (None,)
     # The unit, where sums are coarser than the result's type.
     unit: float = 0
 

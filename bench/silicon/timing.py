@@ -16,7 +16,7 @@ import torch
 from project import _tools, ck
 from torch import Tensor
 
-from . import operator_rows, product_rows, quantized_rows, report
+from . import attention_rows, operator_rows, product_rows, quantized_rows, report
 from .call import Call, compile_ahead, describe_device, find_wrong
 from .entry import Entry
 from .pool import Record, Work, run_all
@@ -120,7 +120,7 @@ def time_row(row: Row, entries: Sequence[Entry], options: Namespace) -> Record:
 
     def check(call: Call) -> str:
         pairs = zip(call.results, expected, strict=True)
-        found = (find_wrong(got, y, row.roundings, row.axis, row.unit) for got, y in pairs)
+        found = (find_wrong(got, y, row.roundings, row.axes, row.unit) for got, y in pairs)
         return "; ".join(filter(None, found))
 
     ours: dict[str, Record] = {}
@@ -187,7 +187,8 @@ def list_entries(row: Row, options: Namespace) -> list[Entry]:
 
 def list_rows() -> list[Row]:
     """In the order of the groups, the last of which have peers that take long to compile."""
-    rows = [*product_rows.list_rows(), *quantized_rows.list_rows(), *operator_rows.list_rows()]
+    families = product_rows, quantized_rows, attention_rows, operator_rows
+    rows = [row for family in families for row in family.list_rows()]
     return sorted(rows, key=lambda row: [*GROUPS].index(row.name.partition("/")[0]))
 
 

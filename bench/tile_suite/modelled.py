@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from ctypes import c_size_t, c_uint64, c_void_p
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,11 +30,12 @@ POINTERS = {"f16": "*fp16", "f32": "*fp32", "i32": "*i32"}
 VERSION = triton.__version__, digest(Path(triton_kernels.__file__).read_bytes())
 
 
-def compile_triton(row: Row, target: str, setting: Json) -> Json:
-    kernel, chip = getattr(triton_kernels, row.example), CHIPS[target]
-    known, workgroups, _ = row.describe(setting, chip.dies)
+def compile_kernel(
+    kernel: Any, dtypes: list[str], known: Json, workgroups: int, target: str
+) -> Json:
+    """`known` has the kernel's constants and Triton's options."""
     constants, options = split_setting(kernel.arg_names, known)
-    pointers = [POINTERS[dtype] for dtype in [*row.dtypes, row.dtypes[0]]]
+    pointers, chip = [POINTERS[dtype] for dtype in dtypes], CHIPS[target]
     signature = dict(zip(kernel.arg_names, pointers + ["constexpr"] * len(constants), strict=True))
     # Triton's launcher derives these hints for aligned tensors of under 2 GiB.
     hints = {
@@ -46,19 +48,25 @@ def compile_triton(row: Row, target: str, setting: Json) -> Json:
     triton_key()  # Hashing its installation is no part of a compilation.
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(TRITON_CACHE_DIR=folder, TRITON_DISABLE_LINE_INFO="1")
-        os.environ["TRITON_HIP_USE_ASYNC_COPY"] = str(int(setting.get("async_copy", False)))
+        os.environ["TRITON_HIP_USE_ASYNC_COPY"] = str(int(known.get("async_copy", False)))
         try:
             compiled, seconds = timed(lambda: triton.compile(source, gpu, options))
         except (triton.TritonError, RuntimeError) as error:
             return {"error": f"{error}\n{error.__cause__ or ''}".strip()}
     # Triton appends two pointers to scratch memory, which these kernels do not use.
     arguments = [*([i, 0] for i in range(len(pointers))), None, None]
-    step = {"kernel": row.example, "grid": [workgroups, 1, 1], "arguments": arguments}
+    step = {"kernel": kernel.__name__, "grid": [workgroups, 1, 1], "arguments": arguments}
     return {
         "objects": [describe_code(compiled.asm["hsaco"])],
         "step": step | {"lds": compiled.metadata.shared},
         "compile_seconds": seconds,
     }
+
+
+def compile_triton(row: Row, target: str, setting: Json) -> Json:
+    known, workgroups, _ = row.describe(setting, CHIPS[target].dies)
+    kernel, dtypes = getattr(triton_kernels, row.example), [*row.dtypes, row.dtypes[0]]
+    return compile_kernel(kernel, dtypes, known, workgroups, target)
 
 
 def recall_triton(row: Row, target: str, setting: Json) -> Json:
@@ -77,21 +85,27 @@ def list_variants(row: Row, target: str, best: Json) -> list[Json]:
     return [best | change for change in changes]
 
 
-def launch(machine: Machine, row: Row, code: Json, tensors: Sequence[torch.Tensor | None]) -> None:
-    """Copies in the `tensors` that are given, and copies back the last, which is the result."""
-    shapes, dtypes = [*row.shapes, row.result], [*row.dtypes, row.dtypes[0]]
-    sizes = [int(np.prod(s)) * int(t[1:]) // 8 for s, t in zip(shapes, dtypes, strict=True)]
+def launch_on(
+    machine: Machine, code: Json, sizes: Sequence[int], tensors: Sequence[torch.Tensor | None]
+) -> None:
+    """Copies in the `tensors` that are given, and afterwards back."""
 
     def copy(to: int, source: int, size: int) -> None:
         machine.call("hipMemcpy", c_void_p(to), c_void_p(source), c_size_t(size), 4)
 
-    with machine.allocate(sizes) as buffers:
-        for buffer, size, x in zip(buffers, sizes, tensors, strict=True):
-            if x is not None:
-                copy(buffer, x.data_ptr(), size)
+    with machine.allocate(list(sizes)) as buffers:
+        given = [(buffer, x) for buffer, x in zip(buffers, tensors, strict=True) if x is not None]
+        for buffer, x in given:
+            copy(buffer, x.data_ptr(), x.nbytes)
         machine.launch(code, code["step"], buffers)
-        if (result := tensors[-1]) is not None:
-            copy(result.data_ptr(), buffers[-1], sizes[-1])
+        for buffer, x in given:
+            copy(x.data_ptr(), buffer, x.nbytes)
+
+
+def launch(machine: Machine, row: Row, code: Json, tensors: Sequence[torch.Tensor | None]) -> None:
+    shapes, dtypes = [*row.shapes, row.result], [*row.dtypes, row.dtypes[0]]
+    sizes = [int(np.prod(s)) * int(t[1:]) // 8 for s, t in zip(shapes, dtypes, strict=True)]
+    launch_on(machine, code, sizes, tensors)
 
 
 def model_triton(machine: Machine, row: Row, target: str, code: Json) -> Json:
