@@ -59,9 +59,9 @@ def compile_twin(op: Function, kinds: list[Any]) -> Function:
     return ck.compile(str(build(op, kinds)), "sm_90a")["f"]
 
 
-def attend_on(backend: SDPBackend, causal: bool, *tensors: Tensor) -> Tensor:
+def attend_on(backend: SDPBackend, causal: bool, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     with sdpa_kernel(backend):
-        return functional.scaled_dot_product_attention(*tensors, is_causal=causal)
+        return functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
 
 
 def name_of(shape: tuple[int, ...], causal: bool) -> str:
@@ -89,7 +89,7 @@ def forward(shape: tuple[int, ...], causal: bool) -> Row:
 def backward(shape: tuple[int, ...], causal: bool, atomics: bool) -> Row:
     kinds = [*[shape] * 4, ("f32", shape[:-1]), shape]
 
-    def write(*values: Any, schedule: str, atomics: bool = atomics) -> Any:
+    def write(*values: Value, schedule: str, atomics: bool = atomics) -> list[Value]:
         schedule = ", ".join(filter(None, [schedule, "atomics = true" * atomics]))
         return builder.attention_bwd(LAYOUT, *values, causal=causal, schedule=schedule)
 
@@ -105,7 +105,7 @@ def backward(shape: tuple[int, ...], causal: bool, atomics: bool) -> Row:
         operands = (x.detach().requires_grad_() for x in tensors[:3])
         return attend_on(backend, causal, *operands).grad_fn, tensors[3]
 
-    def list_peers(*_: Any) -> dict[str, Peer]:
+    def list_peers(*_: Tensor) -> dict[str, Peer]:
         if not atomics:
             return {
                 "ours with atomics": Peer(
@@ -135,11 +135,18 @@ def paged(batch: int, groups: int, length: int, page: int) -> Row:
     q, cache = (batch, heads, groups, head), (batch * entries, page, heads, head)
     lists = [("i32", (batch,)), ("i32", (batch, entries))]
 
-    def write(q: Any, k: Any, v: Any, lengths: Any, *table: Any, schedule: str) -> Any:
+    def write(
+        q: Value,
+        k: Value,
+        v: Value,
+        lengths: Value,
+        *table: Value,
+        schedule: str,
+    ) -> Value:
         first = "p" if table else "b"
         return builder.attention(
             f"bhqd,{first}khd,{first}khv->bhqv", q, k, v, sequences="b", key_lengths=lengths,
-            pages=("bp", *table) if table else None, schedule=schedule,
+            pages=("bp", table[0]) if table else None, schedule=schedule,
         )  # fmt: skip
 
     def lay_out(q: Tensor, *caches: Tensor) -> list[Tensor]:
@@ -193,7 +200,7 @@ def packed(head: int, lengths: list[int]) -> Row:
     keys = round(sum(n * n for n in lengths) / total / 8) * 8
     offsets = [0, *itertools.accumulate(lengths)]
 
-    def write(q: Any, k: Any, v: Any, *starts: Any, schedule: str) -> Any:
+    def write(q: Value, k: Value, v: Value, *starts: Value, schedule: str) -> Value:
         own: Any = (
             {"sequences": "b", "query_offsets": starts[0], "key_offsets": starts[0]}
             if starts

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from ctypes import c_size_t, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -31,7 +30,7 @@ VERSION = triton.__version__, digest(Path(triton_kernels.__file__).read_bytes())
 
 
 def compile_kernel(
-    kernel: Any, dtypes: list[str], known: Json, workgroups: int, target: str
+    kernel: "triton.JITFunction", dtypes: list[str], known: Json, workgroups: int, target: str
 ) -> Json:
     """`known` has the kernel's constants and Triton's options."""
     constants, options = split_setting(kernel.arg_names, known)

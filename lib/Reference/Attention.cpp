@@ -191,7 +191,7 @@ int64_t Attention::getAlignedQuery(const Point &point) const {
 Interval Attention::run(const Code &code, const Point &point,
                         ArrayRef<Interval> score) const {
   SmallVector<Interval> arguments(score);
-  for (auto [tensor, term] : code.inputs) {
+  for (const auto &[tensor, term] : code.inputs) {
     std::optional<int64_t> position = getPosition(point, term, tensor->shape);
     arguments.push_back(position ? tensor->getElement(*position)
                                  : Interval::real(0));

@@ -151,9 +151,11 @@ private:
 
 /// These give result `number` of the op.
 FailureOr<std::unique_ptr<Tensor>>
-createAttentionTensor(std::shared_ptr<Attention> attention, unsigned number);
+createAttentionTensor(const std::shared_ptr<Attention> &attention,
+                      unsigned number);
 FailureOr<std::unique_ptr<Tensor>>
-createAttentionGradient(std::shared_ptr<Attention> attention, unsigned number,
+createAttentionGradient(const std::shared_ptr<Attention> &attention,
+                        unsigned number,
                         function_ref<const Tensor &(Value)> getTensor);
 
 } // namespace mlir::ck

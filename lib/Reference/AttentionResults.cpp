@@ -182,7 +182,7 @@ Interval Softmax::add(Weights &weights, int64_t index) const {
 }
 
 FailureOr<std::unique_ptr<Tensor>>
-ck::createAttentionTensor(std::shared_ptr<Attention> attention,
+ck::createAttentionTensor(const std::shared_ptr<Attention> &attention,
                           unsigned number) {
   const AttentionClauses &clauses = attention->clauses;
   std::string term = number ? clauses.getRowTerm() : clauses.result;
@@ -264,7 +264,7 @@ Interval Gradient::add(Weights &weights, int64_t index) const {
 }
 
 FailureOr<std::unique_ptr<Tensor>>
-ck::createAttentionGradient(std::shared_ptr<Attention> attention,
+ck::createAttentionGradient(const std::shared_ptr<Attention> &attention,
                             unsigned number,
                             function_ref<const Tensor &(Value)> getTensor) {
   const AttentionClauses &clauses = attention->clauses;

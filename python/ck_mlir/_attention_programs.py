@@ -27,7 +27,7 @@ class Kind(NamedTuple):
     def strides(self) -> list[int | None] | None:
         """All are open, but for a last one of 1."""
         strides: list[int | None] = [None] * len(self.shape)
-        return (strides[:-1] + [1] if self.is_dense else strides) or None
+        return ([*strides[:-1], 1] if self.is_dense else strides) or None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -242,9 +242,9 @@ def _check_extras(extras: dict[str, Tensor | None], heads: int, shared: int) -> 
         term = EXTRAS[label]
         check_tensors(len(term), **{label: x})
         for letter, wanted in (("H", heads), ("h", shared)):
-            if letter in term and (own := x.shape[term.index(letter)]) != wanted:
-                if own != 1 or label not in BROADCAST:
-                    raise ArgumentError(f"{label} must be for {wanted} heads, but is for {own}")
+            own = x.shape[term.index(letter)] if letter in term else wanted
+            if own != wanted and (own != 1 or label not in BROADCAST):
+                raise ArgumentError(f"{label} must be for {wanted} heads, but is for {own}")
 
 
 def attend(

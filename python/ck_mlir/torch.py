@@ -1,4 +1,4 @@
-"""Convolutions, `linear` and attention with the signatures of torch.nn.functional, and with autograd."""
+"""Convolutions, `linear` and attention as in torch.nn.functional, with autograd."""
 
 import math
 from collections.abc import Sequence

@@ -151,7 +151,8 @@ def test_keys_that_no_query_sees_may_be_nan(tools, rng, clause):
     )
     inputs["k"][48:] = inputs["v"][48:] = np.nan
     code = 'mask("qk", %m : $m) { ^bb0(%keeps: i1): ck.yield %keeps : i1 }' * (clause == "mask")
-    body = f'%r0 = ck.attention "qd,kd,kv->qv" %q, %k, %v {"" if code else clause} : $q, $k, $v -> $r0 {code}'
+    head = f'ck.attention "qd,kd,kv->qv" %q, %k, %v {"" if code else clause}'
+    body = f"%r0 = {head} : $q, $k, $v -> $r0 {code}"
     expect(
         tools,
         "gfx942",

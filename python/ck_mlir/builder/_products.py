@@ -5,11 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
-from .. import _checks
 from .._errors import ArgumentError
 from .._types import is_float, type_name
 from ._geometry import Geometry, Padding, PerAxis, sizes, spatial_indices, static
-from ._ir import Type, Value, join, owner, shape_of, types
+from ._ir import Value, join, owner, shape_of, types
 from ._layouts import Signature, indices
 
 

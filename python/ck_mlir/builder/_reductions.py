@@ -58,7 +58,7 @@ def fold(kind: Fold, *values: Value) -> list[Value]:
 
 
 def index(program: Program, term: str) -> Value:
-    """`ck.index`, in a `reduce` or in attention's code: the row-major position among those indices."""
+    """`ck.index`, in a `reduce` or an attention: the row-major position among those indices."""
     return program._emit(f"ck.index {indices('term', term)}", Type("index"))
 
 
