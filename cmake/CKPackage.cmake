@@ -101,6 +101,12 @@ ck_add_component(mlir
     CK/Dialect/CK/IR/Attention.h
     CK/Dialect/CK/IR/Attention.h.inc
     CK/Dialect/CK/IR/Attention.td
+    CK/Dialect/CK/IR/Indexing.h
+    CK/Dialect/CK/IR/Indexing.h.inc
+    CK/Dialect/CK/IR/Indexing.td
+    CK/Dialect/CK/IR/Layers.h
+    CK/Dialect/CK/IR/Layers.h.inc
+    CK/Dialect/CK/IR/Layers.td
     CK/Dialect/CK/IR/Reductions.h
     CK/Dialect/CK/IR/Reductions.h.inc
     CK/Dialect/CK/IR/Reductions.td

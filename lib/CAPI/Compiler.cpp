@@ -12,15 +12,14 @@
 #include "CK/Compiler/TuningDatabase.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Support/FatalErrors.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/LaunchPlan.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/SourceMgr.h"
-
-#include <csetjmp>
-#include <mutex>
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -47,7 +46,7 @@ static CKCompileStatus run(StringRef source, StringRef target, Job job,
   sources.AddNewSourceBuffer(std::move(*file), SMLoc());
   DialectRegistry registry;
   registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  MLIRContext context(registry);
   context.printOpOnDiagnostic(false);
   llvm::raw_string_ostream os(compilation.diagnostics);
   SourceMgrDiagnosticHandler handler(sources, &context, os);
@@ -57,43 +56,30 @@ static CKCompileStatus run(StringRef source, StringRef target, Job job,
     return CKCompileInvalidSource;
   PassManager passes(module.get()->getName());
   buildImportPipeline(passes);
-  if (failed(checkLimits(*module)) || failed(passes.run(*module)))
+  if (failed(inlineCalls(*module)) || failed(checkLimits(*module)) ||
+      failed(passes.run(*module)))
     return CKCompileUnsupported;
   return job(*module, target, compilation);
-}
-
-namespace {
-/// Where this thread's call goes on if LLVM gives up, which would otherwise end
-/// the process. The handler is that of our private LLVM.
-struct Rescue {
-  std::jmp_buf landing;
-  CKCompilation *compilation;
-};
-} // namespace
-
-static thread_local Rescue rescue;
-
-static void handleFatalError(void *, const char *reason, bool) {
-  rescue.compilation->diagnostics += "error: " + std::string(reason) + '\n';
-  std::longjmp(rescue.landing, 1);
 }
 
 static CKCompileStatus call(const void *source, size_t size, const char *target,
                             CKCompilation **compilation, Job job) {
   if (!compilation)
     return CKCompileInvalidCall;
-  rescue.compilation = *compilation = new CKCompilation;
+  *compilation = new CKCompilation;
   if (!source) {
     (*compilation)->diagnostics = "error: the source is null\n";
     return CKCompileInvalidCall;
   }
-  static std::once_flag once;
-  std::call_once(once,
-                 [] { llvm::install_fatal_error_handler(handleFatalError); });
-  if (setjmp(rescue.landing))
-    return CKCompileInternalError;
-  return run({static_cast<const char *>(source), size}, target ? target : "",
-             job, **compilation);
+  enableCatchingFatalErrors();
+  CKCompileStatus status = CKCompileInternalError;
+  if (llvm::Error error = catchFatalError([&] {
+        status = run({static_cast<const char *>(source), size},
+                     target ? target : "", job, **compilation);
+      }))
+    (*compilation)->diagnostics +=
+        "error: " + toString(std::move(error)) + '\n';
+  return status;
 }
 
 static LogicalResult setSchedules(ModuleOp module, const char *const *schedules,

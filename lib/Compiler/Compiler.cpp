@@ -100,8 +100,15 @@ void ck::registerPasses() {
   std::call_once(once, registerPassesAndPipeline);
 }
 
+void ck::addImportPasses(OpPassManager &passes) {
+  passes.addPass(createInlineCallsPass());
+  passes.addPass(createCheckLimitsPass());
+  buildImportPipeline(passes);
+}
+
 void ck::addKernelPasses(OpPassManager &functions) {
   functions.addPass(createFuseEpiloguesPass());
+  functions.addPass(kernel::createFuseTilesPass());
   functions.addPass(kernel::createFuseKernelsPass());
   functions.addPass(createConvertCKToKernelPass());
   functions.addPass(kernel::createSpecializePass());
@@ -114,18 +121,18 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target) {
 
 void ck::buildPipeline(OpPassManager &passes, StringRef target,
                        StringRef tuningDatabase) {
-  passes.addPass(createCheckLimitsPass());
-  buildImportPipeline(passes);
+  addImportPasses(passes);
   passes.addPass(createSetTargetPass({target.str()}));
   if (!tuningDatabase.empty())
     passes.addPass(createApplyTuningPass({tuningDatabase.str()}));
 
+  addKernelPasses(passes.nest<func::FuncOp>());
+  passes.addPass(kernel::createShareKernelsPass());
+
   OpPassManager &functions = passes.nest<func::FuncOp>();
-  addKernelPasses(functions);
   functions.addPass(kernel::createChooseSchedulePass());
   functions.addPass(tile::createScheduleTilesPass());
   functions.addPass(kernel::createSplitKPass());
-  functions.addPass(plan::createAssignWorkspacePass());
   functions.addPass(createConvertKernelToWavePass());
   functions.addPass(createConvertTileToWavePass());
   functions.addPass(wave::createPipelineLoopsPass());
@@ -136,6 +143,8 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target,
   functions.addPass(lane::createOverlapLoopsPass());
 
   passes.addPass(plan::createOutlineKernelsPass());
+  passes.addPass(createInlineCallsPass());
+  passes.addNestedPass<func::FuncOp>(plan::createAssignWorkspacePass());
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(createConvertLaneToAMDGPUPass());
   kernels.addPass(createConvertKernelsToROCDLPass());

@@ -16,6 +16,9 @@ namespace mlir::ck {
 /// schedules are chosen next. Each has the location of its product.
 void addKernelPasses(OpPassManager &functions);
 
+/// From a module as it is written to functions of ck ops.
+void addImportPasses(OpPassManager &passes);
+
 } // namespace mlir::ck
 
 #endif // CK_LIB_COMPILER_PIPELINE_H

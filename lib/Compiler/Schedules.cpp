@@ -31,8 +31,7 @@ FailureOr<SmallVector<SmallVector<ScheduleAttr>>>
 ck::listSchedules(ModuleOp module, StringRef target, size_t limit) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager import(module->getName());
-  import.addPass(createCheckLimitsPass());
-  buildImportPipeline(import);
+  addImportPasses(import);
   import.addPass(createSetTargetPass({target.str()}));
   if (failed(import.run(*copy)))
     return failure();

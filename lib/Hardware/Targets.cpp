@@ -64,7 +64,7 @@ constexpr Feature kCdna2 = kVega | Mfma2 | MatrixFlushes | DotFlushes;
 constexpr Feature kCdna3 = kVega | Mfma3 | Float8Fnuz | DotFlushes;
 constexpr Feature kCdna4 = kVega | Mfma4 | Float8Ocp | DotFlushes | DotBf16 |
                            DirectToLds | DsReadTranspose | ExtremesKeepNan |
-                           RoundsToBf16 | PermlaneSwap;
+                           RoundsToBf16;
 constexpr Feature kCdna5 = Vector | WavePriority | DotMixedSign | WmmaDeep |
                            Float8Ocp | ExtremesKeepNan | AsyncCopy | TensorDma |
                            DsLoadTranspose | Clusters | MatrixStall |

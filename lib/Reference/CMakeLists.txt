@@ -5,8 +5,10 @@ ck_add_mlir_library(CKReference
   FloatFormat.cpp
   FloatRules.cpp
   Folds.cpp
+  Indexing.cpp
   IntegerRules.cpp
   Interval.cpp
+  Ordering.cpp
   Product.cpp
   Reduction.cpp
   Reference.cpp

@@ -103,6 +103,60 @@ private:
   bool isEmpty = true, hasOnlyMinusZeros = true;
 };
 
+class IntegerProduct final : public Accumulator {
+public:
+  void add(const Interval &value, const Interval &) final {
+    isExact &= value.min == value.max;
+    product *= value.min;
+  }
+  Results finish() const final {
+    return {isExact ? Interval::integer(product) : Interval::unbounded()};
+  }
+
+private:
+  uint64_t product = 1;
+  bool isExact = true;
+};
+
+class FloatProduct final : public Accumulator {
+public:
+  explicit FloatProduct(const FloatFormat &format) : format(format) {}
+
+  void add(const Interval &value, const Interval &) final {
+    isNaN |= !value.hasNumbers();
+    mayBeNaN |= value.nan;
+    if (!value.hasNumbers())
+      return;
+    std::tie(lo, hi) = std::minmax(
+        {lo * value.lo, lo * value.hi, hi * value.lo, hi * value.hi});
+    growth *= std::max({-value.lo, value.hi, 1.0});
+    shrinkage *= value.has(0) || value.has(-0.0)
+                     ? 0
+                     : std::min({std::abs(value.lo), std::abs(value.hi), 1.0});
+    ++count;
+  }
+  Results finish() const final {
+    if (isNaN)
+      return {Interval::real(NAN)};
+    // Whether a partial product overflows depends on the order.
+    if (!(growth <= format.largest / 2))
+      return {Interval::unbounded()};
+    double error = std::max(-lo, hi) * std::expm1(count * getErrorUnit(format));
+    if (shrinkage < 2 * format.smallestNormal)
+      error += 2 * count * format.smallestNormal * growth;
+    return {Interval{.nan = mayBeNaN}
+                .include(lo - error)
+                .include(hi + error)
+                .round(format)};
+  }
+
+private:
+  FloatFormat format;
+  /// The product, and those of the factors above and below 1 in magnitude.
+  double lo = 1, hi = 1, growth = 1, shrinkage = 1, count = 0;
+  bool isNaN = false, mayBeNaN = false;
+};
+
 class Moments final : public Accumulator {
 public:
   explicit Moments(const FloatFormat &format) : format(format) {}
@@ -242,6 +296,10 @@ std::unique_ptr<Accumulator> Accumulator::create(FoldKind kind,
       FloatFormat::get(types[0].isF64() ? CKTypeF64 : CKTypeF32);
   if (kind == FoldKind::Moments)
     return std::make_unique<Moments>(format);
+  if (kind == FoldKind::Product && types[0].isFloat())
+    return std::make_unique<FloatProduct>(format);
+  if (kind == FoldKind::Product)
+    return std::make_unique<IntegerProduct>();
   if (kind != FoldKind::Sum)
     return std::make_unique<Extreme>(
         kind == FoldKind::Max || kind == FoldKind::ArgMax, types);

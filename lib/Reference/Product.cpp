@@ -52,9 +52,14 @@ static FloatFormat getFormat(Type type) {
   return FloatFormat(cast<FloatType>(type).getFloatSemantics());
 }
 
-/// Converts as products do: once, and saturating into an 8-bit float.
-static std::function<Interval(const Interval &)> getConversion(Type from,
-                                                               Type to) {
+std::function<Interval(const Interval &)> ck::getConversion(Type from,
+                                                            Type to) {
+  if (to.isInteger() && getWidth(from) < getWidth(to))
+    return [width = getWidth(from),
+            isSigned = !from.isUnsignedInteger()](const Interval &x) {
+      auto [least, greatest] = x.getRange(width, isSigned);
+      return Interval::integer(least, greatest);
+    };
   if (to.isInteger())
     return [](const Interval &x) { return x; };
   return [format = getFormat(to), width = from.isInteger() ? getWidth(from) : 0,

@@ -47,6 +47,9 @@ struct WindowAxis {
   int64_t stride, dilation, padBegin, padEnd;
 };
 
+/// Converts as products do: once, and saturating into an 8-bit float.
+std::function<Interval(const Interval &)> getConversion(Type from, Type to);
+
 /// The product of `op`, converted to `resultType`, without the epilogue.
 /// `hasWgmma` allows for that instruction's short sums of 8-bit floats.
 FailureOr<std::unique_ptr<Tensor>>

@@ -10,6 +10,7 @@
 #include "Attention.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Runtime/Value.h"
+#include "Indexing.h"
 #include "Reduction.h"
 #include "TileKernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -30,8 +31,6 @@ using namespace mlir::ck;
 std::optional<CKType> ck::getRuntimeType(Type type) {
   return ckrt::parseType(llvm::to_string(getElementTypeOrSelf(type)));
 }
-
-using TensorOrError = FailureOr<std::unique_ptr<Tensor>>;
 
 /// Gives each value of a function its `Tensor`.
 class Reference::Impl {
@@ -162,13 +161,25 @@ TensorOrError Reference::Impl::create(OpResult result) {
         values, [&](OpFoldResult value) { return getInteger(value); });
   };
   auto getTensor = [&](Value value) -> const Tensor & { return get(value); };
+  auto getScalar = [&](OpFoldResult value) { return getInteger(value); };
+  Environment call = {getTensor, getScalar};
   return TypeSwitch<Operation *, TensorOrError>(result.getOwner())
+      .Case<GatherOp, ScanOp, ScatterOp, tensor::ConcatOp,
+            tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::PadOp>(
+          [&](auto op) { return createTensor(op, call); })
+      .Case<GroupOp, TopKOp>([&](auto op) {
+        return createTensor(op, result.getResultNumber(), call);
+      })
+      .Case([&](tensor::SplatOp op) {
+        return createListedTensor(
+            getIntegers(getMixedValues(op.getType().getShape(),
+                                       op.getDynamicSizes(), op.getContext())),
+            {get(op.getInput()).getElement(0)});
+      })
       .Case<AttentionOp, AttentionBwdOp>([&](Operation *op) -> TensorOrError {
         std::shared_ptr<Attention> &shared = attentions[op];
         if (!shared)
-          shared = Attention::create(op, getTensor, [&](OpFoldResult value) {
-            return getInteger(value);
-          });
+          shared = Attention::create(op, getTensor, getScalar);
         if (!shared)
           return failure();
         unsigned number = result.getResultNumber();
@@ -179,9 +190,7 @@ TensorOrError Reference::Impl::create(OpResult result) {
       .Case([&](ReduceOp op) -> TensorOrError {
         std::shared_ptr<Reduction> &shared = reductions[op];
         if (!shared)
-          shared = createReduction(op, getTensor, [&](OpFoldResult value) {
-            return getInteger(value);
-          });
+          shared = createReduction(op, getTensor, getScalar);
         if (!shared)
           return failure();
         return createReducedTensor(*shared, result.getResultNumber());
@@ -279,7 +288,7 @@ LogicalResult Reference::Impl::build(func::FuncOp function,
 
 /// The bodies of tile kernels are kept from the pass, so that they are run as
 /// they were written.
-static LogicalResult expandShorthands(func::FuncOp function) {
+static LogicalResult expandOutsideKernels(func::FuncOp function) {
   std::map<Operation *, Region> bodies;
   for (auto kernel : function.getOps<tile::KernelOp>())
     bodies[kernel].takeBody(kernel.getBodyRegion());
@@ -312,7 +321,7 @@ FailureOr<Reference> Reference::create(Operation *function, ValueRange values,
   copy.setType(FunctionType::get(copy.getContext(), copy.getArgumentTypes(),
                                  values.getTypes()));
 
-  if (failed(expandShorthands(copy)) || failed(impl.build(copy, arguments)))
+  if (failed(expandOutsideKernels(copy)) || failed(impl.build(copy, arguments)))
     return failure();
   return reference;
 }

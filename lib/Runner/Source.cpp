@@ -12,15 +12,20 @@
 #include "CK/Compiler/TuningDatabase.h"
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/Attention.h"
+#include "CK/Dialect/CK/IR/Indexing.h"
+#include "CK/Dialect/CK/IR/Layers.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
+#include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/LineTables.h"
 #include "CK/Target/Translation.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 #include "llvm/Support/ScopedPrinter.h"
 #include "llvm/Support/SourceMgr.h"
@@ -63,7 +68,7 @@ public:
   void drawWholeNumbers(MutableArrayRef<Input> inputs) override;
 
 private:
-  /// Leaves out the functions that the chosen one does not need.
+  /// Leaves out all functions but the chosen one.
   OwningOpRef<ModuleOp> copyModule();
   Operation *getProduct(size_t index) { return getTunableOps(function)[index]; }
   Expected<Reference> createReference(ValueRange values,
@@ -101,8 +106,10 @@ Error ParsedSource::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
     return success(isQuiet);
   });
   module = parseSourceFile<ModuleOp>(sources, &context);
-  return module && succeeded(checkLimits(*module)) ? Error::success()
-                                                   : takeError();
+  return module && succeeded(inlineCalls(*module)) &&
+                 succeeded(checkLimits(*module))
+             ? Error::success()
+             : takeError();
 }
 
 Expected<std::unique_ptr<Source>>
@@ -135,8 +142,7 @@ Error ParsedSource::selectFunction(const char *name) {
 OwningOpRef<ModuleOp> ParsedSource::copyModule() {
   OwningOpRef<ModuleOp> copy = module->clone();
   for (auto other : llvm::make_early_inc_range(copy->getOps<func::FuncOp>()))
-    if (function && other.getName() != function.getName() &&
-        SymbolTable::symbolKnownUseEmpty(other.getNameAttr(), function))
+    if (function && other.getName() != function.getName())
       other.erase();
   return copy;
 }
@@ -298,10 +304,64 @@ static void calibrateSequences(const AttentionClauses &clauses,
   }
 }
 
+/// The argument that `value` is, or is a view or an element of.
+static Input *findInput(Value value, MutableArrayRef<Input> inputs) {
+  while (isa_and_present<tensor::TensorDialect, arith::ArithDialect>(
+             value.getDefiningOp() ? value.getDefiningOp()->getDialect()
+                                   : nullptr) &&
+         value.getDefiningOp()->getNumOperands() != 0)
+    value = value.getDefiningOp()->getOperand(0);
+  auto argument = dyn_cast<BlockArgument>(value);
+  return argument ? &inputs[argument.getArgNumber()] : nullptr;
+}
+
+/// Random indices along an axis of `tensor`, and one outside at either end.
+static void drawIndices(Value indices, Value tensor, size_t axis,
+                        bool isDistinct, MutableArrayRef<Input> inputs) {
+  Input *input = findInput(indices, inputs);
+  int64_t extent = cast<ShapedType>(tensor.getType()).getDimSize(axis);
+  if (auto argument = dyn_cast<BlockArgument>(tensor))
+    extent = inputs[argument.getArgNumber()].layout.shape[axis];
+  if (!input || !input->isRandom || ckrt::isFloat(input->layout.type) ||
+      extent < 1 || input->isDistinct)
+    return;
+  input->low = -1;
+  input->high = extent;
+  input->isWhole = true;
+  input->isDistinct = isDistinct;
+}
+
+static void calibrateIndexing(Operation *op, MutableArrayRef<Input> inputs) {
+  TypeSwitch<Operation *>(op)
+      .Case<GatherOp, ScatterOp>([&](auto access) {
+        std::string term = Terms::parse(access.getLayout())->operands[0];
+        for (auto [index, letter] :
+             llvm::zip_equal(access.getIndices(), access.getIndexedLetters()))
+          drawIndices(index, op->getOperand(0), term.find(letter),
+                      isa<ScatterOp>(op), inputs);
+      })
+      .Case([&](tensor::GatherOp gather) {
+        drawIndices(gather.getIndices(), gather.getSource(),
+                    gather.getGatherDims()[0], false, inputs);
+      })
+      .Case([&](tensor::ScatterOp scatter) {
+        drawIndices(scatter.getIndices(), scatter.getDest(),
+                    scatter.getScatterDims()[0], true, inputs);
+      })
+      .Case([&](ExpertsOp layer) {
+        drawIndices(layer.getIds(), layer.getW1(), 0, false, inputs);
+      })
+      .Case([&](GroupOp group) {
+        drawIndices(group.getKeys(), group.getSizes(), 0, false, inputs);
+      })
+      .Case<AttentionOp, AttentionBwdOp>([&](Operation *) {
+        calibrateSequences(AttentionClauses(op), inputs);
+      });
+}
+
 void ParsedSource::calibrateIndices(MutableArrayRef<Input> inputs) {
   for (Operation &op : function.front())
-    if (isa<AttentionOp, AttentionBwdOp>(op))
-      calibrateSequences(AttentionClauses(&op), inputs);
+    calibrateIndexing(&op, inputs);
   function.walk([&](tile::AccessOpInterface op) {
     for (auto [axis, entry] : llvm::enumerate(op.getPosition())) {
       Operation *source = entry.getDefiningOp();

@@ -94,6 +94,11 @@ void Call::evaluate(std::span<const CKValue> results) {
       return getAlignment(arguments[x]);
     case Opcode::ResultAlignment:
       return getAlignment(results[x]);
+    case Opcode::InPlace: {
+      std::optional<uint32_t> alias = function.results[x].alias;
+      return alias && results[x].data &&
+             results[x].data == arguments[*alias].data;
+    }
     case Opcode::Scalar:
       return getInteger(arguments[x]);
     case Opcode::ComputeUnits:

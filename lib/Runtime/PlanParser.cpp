@@ -134,6 +134,7 @@ static constexpr OpcodeInfo opcodes[] = {
     {"result_stride", Opcode::ResultStride, "rx"},
     {"alignment", Opcode::Alignment, "a"},
     {"result_alignment", Opcode::ResultAlignment, "r"},
+    {"in_place", Opcode::InPlace, "r"},
     {"scalar", Opcode::Scalar, "s"},
     {"compute_units", Opcode::ComputeUnits, ""},
     {"add", Opcode::Add, "vv"},

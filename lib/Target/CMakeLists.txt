@@ -8,7 +8,8 @@ ck_add_mlir_library(CKLLVMBackend
   LLVM/LineTables.cpp
   LLVM/Miscompiles.cpp
   LLVM/Optimizer.cpp
-  LINK CKLaunchPlan)
+  LLVM/Partitions.cpp
+  LINK CKLaunchPlan CKSupport)
 
 # Writes the bytes of `file` as the elements of an array.
 function(ck_embed_bytes file output)

@@ -1,8 +1,11 @@
 // RUN: ck-opt %s --ck-pipeline --split-input-file --verify-diagnostics -o /dev/null
 
-func.func @unsupported_op(%x: tensor<4xf32>) -> tensor<2xf32> {
-  // expected-error @+1 {{'tensor.extract_slice' op cannot be compiled}}
-  %0 = tensor.extract_slice %x[0] [2] [1] : tensor<4xf32> to tensor<2xf32>
+func.func @unsupported_op(%x: f32) -> tensor<2xf32> {
+  // expected-error @+1 {{'tensor.generate' op cannot be compiled}}
+  %0 = tensor.generate {
+  ^bb0(%i: index):
+    tensor.yield %x : f32
+  } : tensor<2xf32>
   return %0 : tensor<2xf32>
 }
 

@@ -42,22 +42,16 @@ func.func @four_bits(%a: !t, %q: tensor<4x6xi4>, %c: tensor<4x4xf32>) -> tensor<
   return %0 : tensor<4x4xf32>
 }
 
-func.func @left_alone(%x: !t, %first: !row) -> (!row, !row, !row) {
-  // expected-remark @+1 {{result 0 is not a sum, a maximum, a minimum or the position of one}}
-  %0 = linalg.reduce { arith.mulf } ins(%x : !t) outs(%first : !row) dimensions = [1]
+func.func @left_alone(%x: !t, %first: !row) -> (!row, !row) {
+  // expected-remark @+1 {{result 0 is not a sum, a product, a maximum, a minimum or the position of one}}
+  %0 = linalg.reduce { arith.divf } ins(%x : !t) outs(%first : !row) dimensions = [1]
   // expected-remark @+1 {{result 0 is not a sum}}
   %1 = linalg.reduce ins(%x : !t) outs(%first : !row) dimensions = [1] (%e: f32, %sum: f32) {
     %term = arith.mulf %e, %sum : f32
     %next = arith.addf %sum, %term : f32
     linalg.yield %next : f32
   }
-  // expected-remark @+1 {{no input that it reads has loop 1}}
-  %2 = linalg.reduce ins(%x : !t) outs(%first : !row) dimensions = [1] (%e: f32, %sum: f32) {
-    %one = arith.constant 1.0 : f32
-    %next = arith.addf %sum, %one : f32
-    linalg.yield %next : f32
-  }
-  return %0, %1, %2 : !row, !row, !row
+  return %0, %1 : !row, !row
 }
 
 !q = tensor<2x8x16xf16>

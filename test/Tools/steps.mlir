@@ -6,11 +6,11 @@
 // DEFINE: %{steps} = \
 // DEFINE:   ck-opt --ck-set-target=target=%{target} %{input} \
 // DEFINE:   | ck-opt --ck-fuse-epilogues | ck-opt --ck-fuse-kernels | ck-opt --convert-ck-to-kernel \
-// DEFINE:   | ck-opt --ck-specialize | ck-opt --ck-choose-schedule | ck-opt --ck-split-k \
-// DEFINE:   | ck-opt --ck-assign-workspace | ck-opt --convert-kernel-to-wave --ck-pipeline-loops \
+// DEFINE:   | ck-opt --ck-specialize | ck-opt --ck-share-kernels | ck-opt --ck-choose-schedule | ck-opt --ck-split-k \
+// DEFINE:   | ck-opt --convert-kernel-to-wave --ck-pipeline-loops \
 // DEFINE:   | ck-opt --ck-allocate-shared-memory \
 // DEFINE:   | ck-opt --convert-wave-to-lane | ck-opt --pass-pipeline='builtin.module(func.func(cse))' \
-// DEFINE:   | ck-opt --ck-overlap-loops | ck-opt --ck-outline-kernels \
+// DEFINE:   | ck-opt --ck-overlap-loops | ck-opt --ck-outline-kernels | ck-opt --ck-inline-calls | ck-opt --ck-assign-workspace \
 // DEFINE:   | ck-opt --convert-lane-to-amdgpu | ck-opt --convert-kernels-to-rocdl \
 // DEFINE:   | ck-opt --convert-lane-to-nvvm -o %t.steps \
 // DEFINE:   && ck-opt --ck-pipeline=target=%{target} %{input} | ck-opt -o %t.whole \

@@ -91,8 +91,6 @@ enum class Feature : uint64_t {
   RoundsToBf16 = 1ULL << 39,
   /// One atomic addition takes up to four f32.
   VectorAtomics = 1ULL << 40,
-  /// `v_permlane16_swap` and `v_permlane32_swap`.
-  PermlaneSwap = 1ULL << 41,
 };
 
 constexpr Feature operator|(Feature l, Feature r) {

@@ -22,7 +22,7 @@
 
 namespace ckrt {
 
-constexpr int64_t planVersion = 1;
+constexpr int64_t planVersion = 2;
 constexpr size_t maxKernelArgumentBytes = 4096;
 constexpr int64_t maxAlignment = 256;
 
@@ -47,6 +47,7 @@ enum class Opcode {
   ResultStride,
   Alignment,
   ResultAlignment,
+  InPlace,
   Scalar,
   ComputeUnits,
   Add,

@@ -8,6 +8,7 @@
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "CK/Target/AMDGPU.h"
@@ -46,6 +47,9 @@ private:
   void convertSignature();
   Value allocate(MemRefType type, ValueRange extents);
   Value upload(plan::ConstantOp op);
+  Int getAddress(Value memref) {
+    return {b, memref::ExtractAlignedPointerAsIndexOp::create(b, memref)};
+  }
   void checkExtents(unsigned index, plan::TensorOp result);
   void launch(plan::LaunchOp op);
 
@@ -115,10 +119,10 @@ void FunctionConverter::checkExtents(unsigned index, plan::TensorOp result) {
 void FunctionConverter::launch(plan::LaunchOp op) {
   // A memref would be passed as a descriptor, unless its shape is static.
   auto arguments = llvm::map_to_vector(op.getArguments(), [&](Value argument) {
-    Value memref = memrefs.lookup(argument);
+    Value memref = memrefs.lookup(plan::getBase(argument));
     if (!memref)
       return argument;
-    return Int(b, memref::ExtractAlignedPointerAsIndexOp::create(b, memref))
+    return (getAddress(memref) + plan::getByteOffset(b, argument))
         .get(b, b.getI64Type());
   });
   Value one = Int(1).getIndex(b), threads = Int(op.getThreads()).getIndex(b);
@@ -133,6 +137,11 @@ void FunctionConverter::launch(plan::LaunchOp op) {
 }
 
 void FunctionConverter::convert() {
+  auto aliases = llvm::map_to_vector(
+      llvm::seq(function.getNumResults()), [&](unsigned index) {
+        return function.getResultAttrOfType<IntegerAttr>(
+            index, CKDialect::kAliasAttrName);
+      });
   convertSignature();
   Block &block = function.front();
   Operation *end = block.getTerminator();
@@ -141,7 +150,8 @@ void FunctionConverter::convert() {
   for (auto [index, tensor] : llvm::enumerate(end->getOperands()))
     checkExtents(index, tensor.getDefiningOp<plan::TensorOp>());
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
-    if (isa<plan::ConstantOp, plan::LaunchOp, plan::WorkspaceOp>(op))
+    if (isa<plan::ConstantOp, plan::LaunchOp, plan::OffsetOp,
+            plan::WorkspaceOp>(op))
       op->moveBefore(end);
 
   SmallVector<Operation *> replaced;
@@ -173,6 +183,14 @@ void FunctionConverter::convert() {
           auto metadata = memref::ExtractStridedMetadataOp::create(
               b, memrefs.at(stride.getBuffer()));
           stride.replaceAllUsesWith(metadata.getStrides()[stride.getAxis()]);
+        })
+        .Case([&](plan::InPlaceOp test) {
+          Value argument = block.getArgument(
+              aliases[test.getIndex()].getValue().getZExtValue());
+          Int address = getAddress(argument);
+          test.replaceAllUsesWith(
+              isEqual(address, getAddress(results[test.getIndex()]))
+                  .getBool(b));
         })
         .Case([&](plan::LaunchOp launch) { this->launch(launch); });
   }

@@ -9,13 +9,14 @@
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/KernelLimits.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "KernelConverter.h"
 #include "ScalarCode.h"
+#include "Tiles/Generators.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::ck {
@@ -31,7 +32,7 @@ using namespace mlir::ck;
 static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
                           const kernel::Access &written) {
   auto isArgument = [&](Value buffer) {
-    auto source = buffer.getDefiningOp<plan::ArgumentOp>();
+    auto source = plan::getBase(buffer).getDefiningOp<plan::ArgumentOp>();
     return source && source.getIndex() == argument;
   };
   if (auto tiles = dyn_cast<kernel::TilesOp>(op))
@@ -43,7 +44,7 @@ static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
   return llvm::any_of(spec.getAccesses(), [&](const kernel::Access *access) {
     // All threads of a reduction's row read what one of them writes.
     return isArgument(access->source) &&
-           (op != writer ||
+           (op != writer || plan::getBase(access->source) != access->source ||
             (spec.isRowReduction() && !spec.variesWithinSum(written)) ||
             !llvm::is_contained(llvm::make_pointer_range(spec.inputs),
                                 access) ||
@@ -57,7 +58,7 @@ static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
 /// `writer`, may have replaced it.
 static LogicalResult verifyAlias(func::FuncOp function, Operation *writer,
                                  const kernel::Access &written) {
-  auto result = written.source.getDefiningOp<plan::ResultOp>();
+  auto result = plan::getBase(written.source).getDefiningOp<plan::ResultOp>();
   auto alias = result ? function.getResultAttrOfType<IntegerAttr>(
                             result.getIndex(), CKDialect::kAliasAttrName)
                       : nullptr;
@@ -131,10 +132,22 @@ static LogicalResult convertFunction(func::FuncOp function) {
             .Case<AttentionOp, AttentionBwdOp>([&](auto attention) {
               return attention::convert(b, storages, fused, attention);
             })
-            .Case<ProductOpInterface, ReduceOp, tile::KernelOp>(
+            .Case<ProductOpInterface, ReduceOp, tile::KernelOp, tensor::PadOp>(
                 [&](auto anchor) {
                   return KernelConverter(b, storages, fused).convert(anchor);
                 })
+            .Case<GatherOp, ScatterOp, kernel::TileFusionOp>([&](Operation *) {
+              return tiles::convertFusion(b, storages, op);
+            })
+            .Case<GroupOp, ScanOp, TopKOp>([&](auto anchor) {
+              return tiles::convert(b, storages, anchor);
+            })
+            .Case([&](tensor::ConcatOp concat) {
+              return storages.addConcat(concat);
+            })
+            .Case([&](tensor::InsertSliceOp insert) {
+              return storages.addInsertion(insert);
+            })
             .Case([&](cf::AssertOp check) {
               // In a plan's message, "{}" stands for a value.
               return addCheck(
@@ -180,7 +193,8 @@ static LogicalResult convertFunction(func::FuncOp function) {
   // CSE would prefer what is left here to the kernels' copies, and the host
   // cannot compute all of it.
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (isScalarOp(&op) && op.use_empty())
+    if ((isScalarOp(&op) || isa<plan::AllocOp, plan::OffsetOp>(op)) &&
+        op.use_empty())
       op.erase();
   return success();
 }
@@ -192,9 +206,7 @@ struct ConvertCKToKernel
     func::FuncOp function = getOperation();
     if (function.isExternal() || !function.getOps<plan::TensorOp>().empty())
       return;
-    RewritePatternSet patterns(&getContext());
-    populateExpandElementwisePatterns(patterns);
-    walkAndApplyPatterns(function, std::move(patterns));
+    expandShorthands(function);
     if (failed(convertFunction(function)))
       signalPassFailure();
   }

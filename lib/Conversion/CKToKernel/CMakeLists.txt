@@ -2,18 +2,25 @@ ck_add_mlir_library(CKToKernel
   Attention/Backward.cpp
   Attention/Forward.cpp
   Attention/Problem.cpp
-  Attention/TileProgram.cpp
   Attention/Workgroup.cpp
   CKToKernel.cpp
   ChannelsFirst.cpp
   Columns.cpp
   Consumers.cpp
   Convolutions.cpp
+  Destinations.cpp
   KernelConverter.cpp
   Letters.cpp
+  Padding.cpp
   Products.cpp
   Reductions.cpp
   ScalarCode.cpp
   Storages.cpp
   TileKernels.cpp
+  Tiles/Fusion.cpp
+  Tiles/Ordering.cpp
+  Tiles/TileGrid.cpp
+  Tiles/TileProgram.cpp
+  Updates.cpp
+  Views.cpp
   LINK CKKernelDialect CKTransforms)

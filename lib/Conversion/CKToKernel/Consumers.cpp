@@ -72,7 +72,7 @@ LogicalResult KernelConverter::finish(
     for (auto [result, own] :
          llvm::zip(consumer.getTensors(), consumer.terms.results)) {
       members[result] = own;
-      if (failed(bindResult(result, own)))
+      if (failed(letters.bindResult(result, own)))
         return failure();
     }
   }

@@ -24,15 +24,6 @@ LogicalResult KernelConverter::bind(ValueRange operands,
   return success();
 }
 
-LogicalResult KernelConverter::bindResult(Value result, StringRef term) {
-  for (auto [letter, extent] :
-       llvm::zip_equal(term, cast<ShapedType>(result.getType()).getShape()))
-    if (ShapedType::isStatic(extent) &&
-        failed(letters.bind(letter, extent, "in the result")))
-      return failure();
-  return success();
-}
-
 void KernelConverter::addAccesses(SmallVectorImpl<kernel::Access> &accesses,
                                   ValueRange operands,
                                   ArrayRef<std::string> terms) {
@@ -77,7 +68,7 @@ void KernelConverter::buildRegion(kernel::ScalarRegion &region, Type first,
 LogicalResult KernelConverter::convert(MapOp op) {
   Notation notation = op.getNotation();
   if (failed(bind(op.getInputs(), notation.operands)) ||
-      failed(bindResult(op, notation.result)))
+      failed(letters.bindResult(op, notation.result)))
     return failure();
   for (char letter : notation.result)
     letters.addAxis(letter, kernel::AxisKind::M);

@@ -27,11 +27,11 @@ public:
   LogicalResult convert(ReduceOp op);
   LogicalResult convert(ProductOpInterface op);
   LogicalResult convert(tile::KernelOp op);
+  LogicalResult convert(tensor::PadOp op);
 
 private:
-  /// These three skip the operands that are scalars.
+  /// These two skip the operands that are scalars.
   LogicalResult bind(ValueRange operands, ArrayRef<std::string> terms);
-  LogicalResult bindResult(Value result, StringRef term);
   void addAccesses(SmallVectorImpl<kernel::Access> &accesses,
                    ValueRange operands, ArrayRef<std::string> terms);
   LogicalResult addOutput(Value result, StringRef term);

@@ -47,6 +47,15 @@ LogicalResult Letters::bind(StringRef term, ArrayRef<Int> extents) {
   return success();
 }
 
+LogicalResult Letters::bindResult(Value result, StringRef term) {
+  for (auto [letter, extent] :
+       llvm::zip_equal(term, cast<ShapedType>(result.getType()).getShape()))
+    if (ShapedType::isStatic(extent) &&
+        failed(bind(letter, extent, "in the result")))
+      return failure();
+  return success();
+}
+
 SmallVector<Int> Letters::getExtents(StringRef term) const {
   return llvm::map_to_vector(term, [&](char c) { return getExtent(c); });
 }

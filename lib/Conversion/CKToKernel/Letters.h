@@ -9,11 +9,23 @@
 #define CK_LIB_CONVERSION_CKTOKERNEL_LETTERS_H
 
 #include "CK/Dialect/Kernel/IR/KernelSpec.h"
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 
 namespace mlir::ck {
 
 /// Where a tensor lives.
 struct Storage {
+  SmallVector<Int> getStrides() const;
+  /// The view of `size` positions along `axis`, which are `step` apart.
+  Storage narrow(ImplicitLocOpBuilder &b, unsigned axis, Int offset, Int size,
+                 Int step = 1) const;
+  /// The view with `count` axes from `first` on as one, if there is known to be
+  /// one.
+  std::optional<Storage> merge(size_t first, size_t count) const;
+  std::optional<Storage> merge(ArrayRef<ReassociationIndices> groups) const;
+  /// The view with one axis as several.
+  Storage split(size_t axis, ArrayRef<Int> parts) const;
+
   Value buffer;
   SmallVector<Int> extents;
   /// None if it is packed and row-major.
@@ -34,6 +46,8 @@ public:
   /// names its origin in the message.
   LogicalResult bind(char letter, Int extent, const Twine &what);
   LogicalResult bind(StringRef term, ArrayRef<Int> extents);
+  /// Binds the extents that the type of `result` states.
+  LogicalResult bindResult(Value result, StringRef term);
   bool isBound(char letter) const { return letters.contains(letter); }
   Int getExtent(char letter) const { return letters.at(letter).extent; }
   SmallVector<Int> getExtents(StringRef term) const;

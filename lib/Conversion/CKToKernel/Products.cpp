@@ -7,7 +7,10 @@
 
 #include "KernelConverter.h"
 
+#include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
+#include "CK/Dialect/Plan/Utils/HostCode.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -27,7 +30,7 @@ LogicalResult KernelConverter::bindOperand(Value operand, StringRef term) {
     return bind(operand, term.str());
   return success(
       succeeded(bind(map.getInputs(), getTerms(map.getNotation(), term))) &&
-      succeeded(bindResult(operand, term)));
+      succeeded(letters.bindResult(operand, term)));
 }
 
 LogicalResult KernelConverter::addOperand(ProductOpInterface op, int position,
@@ -68,9 +71,10 @@ LogicalResult KernelConverter::bindProduct(ProductOpInterface op) {
   spec.opKind = kernel::OpKind::Matmul;
   spec.accType = op.getSumType();
   spec.schedule = op.getScheduleAttr();
-  return success(succeeded(bindOperand(op.getLhs(), notation.operands[0])) &&
-                 succeeded(bindOperand(op.getRhs(), notation.operands[1])) &&
-                 succeeded(bindResult(op.getResult(), notation.result)));
+  return success(
+      succeeded(bindOperand(op.getLhs(), notation.operands[0])) &&
+      succeeded(bindOperand(op.getRhs(), notation.operands[1])) &&
+      succeeded(letters.bindResult(op.getResult(), notation.result)));
 }
 
 LogicalResult KernelConverter::addOperands(ProductOpInterface op) {
@@ -87,8 +91,11 @@ LogicalResult KernelConverter::addOperands(ProductOpInterface op) {
 LogicalResult KernelConverter::addZeroPoints(ProductOpInterface op) {
   std::string channels = op.getChannelLetters();
   for (Value zeroPoint : op.getZeroPoints()) {
-    if (!isa<TensorType>(zeroPoint.getType())) {
-      spec.zeroPoints.push_back({zeroPoint, {}});
+    if (getShapeOf(zeroPoint).empty()) {
+      spec.zeroPoints.push_back({isa<TensorType>(zeroPoint.getType())
+                                     ? storages.get(zeroPoint).buffer
+                                     : zeroPoint,
+                                 {}});
       continue;
     }
     Storage storage = storages.get(zeroPoint);
@@ -135,6 +142,10 @@ static void addGemmAxes(const Notation &notation, bool hasGroups,
 LogicalResult KernelConverter::addGroups(GemmOp op) {
   Storage sizes = storages.get(op.getGroupSizes());
   StringRef ragged = *op.getGroupLetters();
+  if (!isa<plan::ArgumentOp, plan::ConstantOp>(
+          plan::getBase(sizes.buffer).getDefiningOp()))
+    op->getParentOfType<func::FuncOp>()->setAttr(plan::kComputesSizesAttrName,
+                                                 b.getUnitAttr());
   if (failed(letters.bind('g', sizes.extents[0], "in the groups' sizes")) ||
       (sizes.extents.size() == 2 &&
        failed(addCheck(b, isEqual(sizes.extents[1], ragged.size()),

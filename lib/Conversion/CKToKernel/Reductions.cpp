@@ -69,7 +69,7 @@ LogicalResult KernelConverter::convert(ReduceOp op) {
   if (failed(bind(op.getInputs(), roles.operands)))
     return failure();
   for (auto [result, term] : llvm::zip_equal(op.getResults(), roles.results))
-    if (failed(bindResult(result, term)))
+    if (failed(letters.bindResult(result, term)))
       return failure();
 
   // With nothing to fold or to keep apart, this is a map with several results.

@@ -9,11 +9,8 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -25,9 +22,7 @@ static plan::BufferType getBufferType(Type tensor) {
   return plan::BufferType::get(getElementTypeOrSelf(tensor));
 }
 
-/// Refuses extents, or offsets, that are known to pass the limit.
-static LogicalResult checkSize(ImplicitLocOpBuilder &b,
-                               const Storage &storage) {
+LogicalResult ck::checkSize(ImplicitLocOpBuilder &b, const Storage &storage) {
   uint64_t elements = 1, last = 0;
   for (auto [axis, extent] : llvm::enumerate(storage.extents)) {
     uint64_t known = std::max<int64_t>(extent.getConstant().value_or(1), 1);
@@ -42,7 +37,7 @@ static LogicalResult checkSize(ImplicitLocOpBuilder &b,
   return success();
 }
 
-static LogicalResult checkType(Location loc, Type type) {
+LogicalResult ck::checkType(Location loc, Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!tensor || tensor.getEncoding() || tensor.getRank() > kMaxRank ||
       !isSupportedElementType(tensor.getElementType()))
@@ -61,23 +56,33 @@ static LogicalResult checkWritable(ImplicitLocOpBuilder &b, Type type) {
   return success();
 }
 
-static Int getProduct(ArrayRef<Int> extents) {
-  return llvm::accumulate(extents, Int(1), std::multiplies<>());
+LogicalResult ck::appendExtents(ImplicitLocOpBuilder &b,
+                                ArrayRef<OpFoldResult> sizes,
+                                SmallVectorImpl<Int> &extents) {
+  for (OpFoldResult size : sizes) {
+    Int extent = extents.emplace_back(Int::of(b, size));
+    if (failed(addCheck(b, isAtMost(0, extent),
+                        "a tensor's extents must be at least 0, but one is {}",
+                        extent)))
+      return failure();
+  }
+  return success();
 }
 
-Storages::Storages(func::FuncOp function, ImplicitLocOpBuilder &b)
-    : function(function), b(b) {
-  for (OpOperand &use : function.front().getTerminator()->getOpOperands()) {
-    bool isPacked = !function.getResultAttr(use.getOperandNumber(),
-                                            CKDialect::kLayoutAttrName);
-    Value tensor = use.get();
-    while (tensor.getDefiningOp<tensor::CastOp>() ||
-           (isPacked &&
-            isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-                            tensor::ReshapeOp>(tensor.getDefiningOp())))
-      tensor = tensor.getDefiningOp()->getOperand(0);
-    resultIndices.try_emplace(tensor, use.getOperandNumber());
+LogicalResult ck::checkStaticExtents(ImplicitLocOpBuilder &b, Value result,
+                                     MutableArrayRef<Int> extents) {
+  StringRef name = result.getDefiningOp()->getName().getStringRef();
+  for (auto [extent, known] : llvm::zip_equal(
+           extents, cast<ShapedType>(result.getType()).getShape())) {
+    if (ShapedType::isDynamic(known))
+      continue;
+    if (failed(addCheck(b, isEqual(extent, known),
+                        "'" + name + "' needs an extent of {}, but it is {}",
+                        {known, extent})))
+      return failure();
+    extent = known;
   }
+  return success();
 }
 
 FailureOr<Storage> Storages::getCallerStorage(Value buffer,
@@ -147,21 +152,41 @@ FailureOr<Storage> Storages::allocate(Type elementType, ArrayRef<Int> extents) {
   return storage;
 }
 
-FailureOr<Storage> Storages::addComputed(Value tensor, ArrayRef<Int> extents) {
-  auto result = resultIndices.find(tensor);
-  FailureOr<Storage> storage = result != resultIndices.end()
-                                   ? getResultStorage(result->second, extents)
-                                   : allocate(tensor.getType(), extents);
+FailureOr<Storage> Storages::reserve(Value tensor, ArrayRef<Int> extents) {
+  if (auto known = reserved.find(tensor); known != reserved.end())
+    return Storage{known->second.buffer, SmallVector<Int>(extents),
+                   known->second.strides};
+  FailureOr<Storage> storage = Storage();
+  if (OpOperand *use = destinations.get(tensor);
+      use && destinations.allowsWrite(tensor, writer ? writer
+                                                     : &*b.getInsertionPoint()))
+    storage = findRoom(*use, extents);
+  if (succeeded(storage) && storage->buffer) {
+    placed.insert(tensor);
+  } else if (succeeded(storage)) {
+    storage = allocate(tensor.getType(), extents);
+    if (std::optional<unsigned> axis = destinations.getChannelAxis(tensor);
+        axis && succeeded(storage)) {
+      Storage last = *storage;
+      std::rotate(&last.extents[*axis], &last.extents[*axis] + 1,
+                  last.extents.end());
+      SmallVector<Int> &strides = storage->strides.emplace(last.getStrides());
+      std::rotate(&strides[*axis], strides.end() - 1, strides.end());
+    }
+  }
   if (succeeded(storage))
-    storages[tensor] = *storage;
+    reserved[tensor] = *storage;
   return storage;
 }
 
-FailureOr<Storage> Storages::addUpdated(Value tensor, Value initial) {
-  Storage from = get(initial);
-  FailureOr<Storage> storage = addComputed(tensor, from.extents);
-  if (succeeded(storage) && from.buffer)
-    copy(from, *storage);
+FailureOr<Storage> Storages::addComputed(Value tensor, ArrayRef<Int> extents) {
+  SmallVector<Int> shape(extents);
+  if (failed(checkType(tensor.getLoc(), tensor.getType())) ||
+      failed(checkStaticExtents(b, tensor, shape)))
+    return failure();
+  FailureOr<Storage> storage = reserve(tensor, shape);
+  if (succeeded(storage))
+    storages[tensor] = *storage;
   return storage;
 }
 
@@ -169,22 +194,19 @@ LogicalResult Storages::addEmpty(tensor::EmptyOp op) {
   for (OpOperand &use : op->getUses())
     if (auto user = dyn_cast<tile::KernelOp>(use.getOwner());
         user ? use.getOperandNumber() < user.getOutputs().getBeginOperandIndex()
-             : !isa<tensor::DimOp>(use.getOwner()))
-      return op.emitOpError("has no values, and so can only be an output of "
-                            "'ck_tile.kernel'");
+             : !isa<tensor::DimOp>(use.getOwner()) &&
+                   !Destinations::getUpdated(use))
+      return op.emitOpError(
+          "has no values, and so can only be an output of "
+          "'ck_tile.kernel', or what a slice is inserted or scattered into");
   Storage storage;
-  for (OpFoldResult size : op.getMixedSizes()) {
-    Int extent = storage.extents.emplace_back(Int::of(b, size));
-    if (failed(addCheck(b, isAtMost(0, extent),
-                        "a tensor's extents must be at least 0, but one is {}",
-                        extent)))
-      return failure();
-  }
+  if (failed(appendExtents(b, op.getMixedSizes(), storage.extents)))
+    return failure();
   storages[op] = storage;
   return checkType(op.getLoc(), op.getType());
 }
 
-void Storages::copy(const Storage &from, const Storage &to) {
+void Storages::copy(const Storage &from, const Storage &to, bool isWhole) {
   Letters letters(b);
   std::string term = Notation::getAlphabet(from.extents.size());
   (void)letters.bind(term, from.extents);
@@ -192,232 +214,44 @@ void Storages::copy(const Storage &from, const Storage &to) {
     letters.addAxis(letter, kernel::AxisKind::M);
   letters.spec.inputs = {letters.getAccess(from, term)};
   letters.spec.outputs = {letters.getAccess(to, term)};
+  // A result that is where its argument is has its values already.
+  auto argument = from.buffer.getDefiningOp<plan::ArgumentOp>();
+  auto result = to.buffer.getDefiningOp<plan::ResultOp>();
+  auto alias = result ? function.getResultAttrOfType<IntegerAttr>(
+                            result.getIndex(), CKDialect::kAliasAttrName)
+                      : nullptr;
+  if (argument && alias && alias.getValue() == argument.getIndex() && isWhole)
+    letters.spec.condition =
+        (!Int(b, plan::InPlaceOp::create(b, result.getIndex()))).getBool(b);
   letters.spec.create(b, [](ImplicitLocOpBuilder &, ValueRange elements) {
     return kernel::Elements(elements);
   });
 }
 
-/// The one stride that walks all the given axes, if that is known to exist.
-static std::optional<Int> getCommonStride(ArrayRef<Int> extents,
-                                          ArrayRef<Int> strides) {
-  std::optional<Int> fastest;
-  Int next = 0;
-  for (auto [extent, stride] :
-       llvm::reverse(llvm::zip_equal(extents, strides))) {
-    if (extent.is(1))
-      continue;
-    if (fastest && !isEqual(stride, next).is(1))
-      return std::nullopt;
-    fastest = fastest.value_or(stride);
-    next = stride * extent;
-  }
-  return fastest.value_or(0);
-}
-
-static void appendStrides(SmallVector<Int> &strides, ArrayRef<Int> extents,
-                          Int fastest) {
-  for (size_t axis : llvm::seq(extents.size()))
-    strides.push_back(fastest * getProduct(extents.drop_front(axis + 1)));
-}
-
-FailureOr<Storage> Storages::reshape(const Storage &source,
-                                     ArrayRef<Int> extents) {
-  Storage view = {source.buffer, SmallVector<Int>(extents), std::nullopt};
-  if (!source.strides)
-    return view;
-  if (std::optional<Int> stride =
-          getCommonStride(source.extents, *source.strides)) {
-    appendStrides(view.strides.emplace(), extents, *stride);
-    return view;
-  }
-  FailureOr<Storage> packed =
-      allocate(cast<plan::BufferType>(source.buffer.getType()).getElementType(),
-               source.extents);
-  if (failed(packed))
-    return failure();
-  copy(source, *packed);
-  view.buffer = packed->buffer;
-  return view;
-}
-
-static LogicalResult checkElementCount(ImplicitLocOpBuilder &b, Int count,
-                                       ArrayRef<Int> extents) {
-  for (Int extent : extents)
-    if (failed(addCheck(b, isAtMost(0, extent),
-                        "a reshape's extents must be at least 0, but one is {}",
-                        extent)))
-      return failure();
-  Int product = getProduct(extents);
-  return addCheck(b, isEqual(count, product),
-                  "a reshape must keep its {} elements, but has {}",
-                  {count, product});
-}
-
-static FailureOr<SmallVector<Int>> getShapeOperand(ImplicitLocOpBuilder &b,
-                                                   tensor::ReshapeOp op) {
-  SmallVector<Int> extents;
-  DenseIntElementsAttr constant;
-  if (matchPattern(op.getShape(), m_Constant(&constant)))
-    for (const APInt &extent : constant)
-      extents.push_back(extent.getSExtValue());
-  else if (auto list = op.getShape().getDefiningOp<tensor::FromElementsOp>())
-    for (Value extent : list.getElements())
-      extents.push_back(Int(b, extent).castTo(b.getIndexType()));
-  else
-    return op.emitOpError(
-        "needs a constant or 'tensor.from_elements' as shape");
-  return extents;
-}
-
-FailureOr<Storage> Storages::getView(Operation *op) {
-  using Result = FailureOr<Storage>;
-  auto type = cast<RankedTensorType>(op->getResult(0).getType());
-  return TypeSwitch<Operation *, Result>(op)
-      .Case([&](arith::ConstantOp constant) -> Result {
-        auto value = cast<ElementsAttr>(constant.getValue());
-        Storage storage = {{}, SmallVector<Int>(type.getShape()), std::nullopt};
-        if (auto splat = dyn_cast<SplatElementsAttr>(value)) {
-          value = splat.resizeSplat(type.clone(ArrayRef<int64_t>()));
-          storage.strides.emplace(type.getRank(), Int(0));
-        }
-        storage.buffer =
-            plan::ConstantOp::create(b, getBufferType(type), value);
-        return storage;
-      })
-      .Case(
-          [&](tensor::CastOp cast) -> Result { return get(cast.getSource()); })
-      .Case([&](tensor::ExpandShapeOp expand) -> Result {
-        const Storage &source = get(expand.getSrc());
-        Storage view = {source.buffer, {}, std::nullopt};
-        for (OpFoldResult extent : expand.getMixedOutputShape())
-          view.extents.push_back(isa<Value>(extent)
-                                     ? Int(b, cast<Value>(extent))
-                                     : Int(*getConstantIntValue(extent)));
-        if (source.strides && !source.extents.empty())
-          view.strides.emplace();
-        for (auto [axis, group] :
-             llvm::enumerate(expand.getReassociationIndices())) {
-          auto parts = ArrayRef(view.extents).slice(group[0], group.size());
-          if (failed(checkElementCount(b, source.extents[axis], parts)))
-            return failure();
-          if (view.strides)
-            appendStrides(*view.strides, parts, (*source.strides)[axis]);
-        }
-        return view;
-      })
-      .Case([&](tensor::CollapseShapeOp collapse) -> Result {
-        const Storage &source = get(collapse.getSrc());
-        SmallVector<Int> extents, strides;
-        for (const auto &group : collapse.getReassociationIndices()) {
-          auto parts = ArrayRef(source.extents).slice(group[0], group.size());
-          extents.push_back(getProduct(parts));
-          if (source.strides)
-            if (std::optional<Int> stride = getCommonStride(
-                    parts,
-                    ArrayRef(*source.strides).slice(group[0], group.size())))
-              strides.push_back(*stride);
-        }
-        if (source.strides && strides.size() == extents.size())
-          return Storage{source.buffer, extents, strides};
-        return reshape(source, extents);
-      })
-      .Case([&](tensor::ReshapeOp op) -> Result {
-        const Storage &source = get(op.getSource());
-        FailureOr<SmallVector<Int>> extents = getShapeOperand(b, op);
-        if (failed(extents) ||
-            failed(checkElementCount(b, getProduct(source.extents), *extents)))
-          return failure();
-        return reshape(source, *extents);
-      })
-      .DefaultUnreachable("not a view");
-}
-
-LogicalResult Storages::addView(Operation *op) {
-  if (!isa<arith::ConstantOp, tensor::CastOp, tensor::CollapseShapeOp,
-           tensor::ExpandShapeOp, tensor::ReshapeOp>(op))
-    return op->emitOpError(
-        "cannot be compiled: a program holds ck ops, elementwise arith and "
-        "math ops on supported types, constants, reshapes and transposes");
-  Value result = op->getResult(0);
-  if (failed(checkType(op->getLoc(), result.getType())))
-    return failure();
-  FailureOr<Storage> storage = getView(op);
-  if (failed(storage))
-    return failure();
-  for (auto [extent, known] : llvm::zip_equal(
-           storage->extents, cast<ShapedType>(result.getType()).getShape())) {
-    if (ShapedType::isDynamic(known))
-      continue;
-    if (failed(addCheck(b, isEqual(extent, known),
-                        "'" + op->getName().getStringRef() +
-                            "' needs an extent of {}, but it is {}",
-                        {known, extent})))
-      return failure();
-    extent = known;
-  }
-  if (failed(checkSize(b, *storage)))
-    return failure();
-  storages[result] = *storage;
-  return success();
-}
-
-bool Storages::addSignCast(MapOp op) {
-  Notation notation = op.getNotation();
-  Value input = op.getInputs().size() == 1 ? op.getInputs()[0] : Value();
-  auto type = input ? dyn_cast<RankedTensorType>(input.getType()) : nullptr;
-  if (!type || !type.getElementType().isInteger() || type == op.getType() ||
-      type.getShape() != op.getType().getShape() ||
-      notation.operands[0] != notation.result ||
-      op.getBody()->getTerminator()->getOperand(0) !=
-          op.getBody()->getArgument(0))
-    return false;
-  Storage storage = get(input);
-  Operation *buffer = storage.buffer.getDefiningOp();
-  if (!isa<plan::ArgumentOp, plan::ConstantOp>(buffer))
-    return false;
-  storage.buffer = b.clone(*buffer)->getResult(0);
-  storage.buffer.setType(getBufferType(op.getType()));
-  storages[op] = storage;
-  return true;
-}
-
-bool Storages::addTranspose(MapOp op) {
-  Notation notation = op.getNotation();
-  Value input = op.getInputs().size() == 1 ? op.getInputs()[0] : Value();
-  if (!isStorageOnly(op.getType().getElementType()) || !input ||
-      getElementTypeOrSelf(input) != op.getType().getElementType() ||
-      notation.operands[0].size() != notation.result.size())
-    return false;
-  Storage source = get(input), view = {source.buffer, {}, SmallVector<Int>()};
-  if (!source.strides)
-    appendStrides(source.strides.emplace(), source.extents, 1);
-  for (char letter : notation.result) {
-    size_t axis = notation.operands[0].find(letter);
-    view.extents.push_back(source.extents[axis]);
-    view.strides->push_back((*source.strides)[axis]);
-  }
-  storages[op] = view;
-  return true;
-}
-
 LogicalResult Storages::addReturn(func::ReturnOp op) {
-  for (OpOperand &use : op->getOpOperands()) {
-    if (failed(checkType(op.getLoc(), use.get().getType())))
+  // A result that may replace an argument is written last.
+  auto uses = llvm::to_vector(llvm::make_pointer_range(op->getOpOperands()));
+  std::ranges::sort(uses, {}, [&](OpOperand *use) {
+    unsigned index = use->getOperandNumber();
+    return std::pair(
+        bool(function.getResultAttr(index, CKDialect::kAliasAttrName)), index);
+  });
+  for (OpOperand *use : uses) {
+    if (failed(checkType(op.getLoc(), use->get().getType())))
       return failure();
-    Storage storage = get(use.get());
-    auto placed = storage.buffer.getDefiningOp<plan::ResultOp>();
-    if (!placed || placed.getIndex() != use.getOperandNumber()) {
+    Storage storage = get(use->get());
+    if (!isPlaced(*use)) {
       FailureOr<Storage> result =
-          getResultStorage(use.getOperandNumber(), storage.extents);
+          getResultStorage(use->getOperandNumber(), storage.extents);
       if (failed(result))
         return failure();
-      copy(storage, *result);
+      copy(storage, *result, isa<BlockArgument>(use->get()));
       storage = *result;
     }
     auto extents = llvm::map_to_vector(
         storage.extents, [&](Int extent) { return extent.getIndex(b); });
-    use.set(plan::TensorOp::create(b, use.get().getType(), storage.buffer,
-                                   extents));
+    use->set(plan::TensorOp::create(b, use->get().getType(), storage.buffer,
+                                    extents));
   }
   return success();
 }

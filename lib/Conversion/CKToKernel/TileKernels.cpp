@@ -24,7 +24,7 @@ LogicalResult KernelConverter::convert(tile::KernelOp op) {
       sources.push_back(input);
   }
   for (auto [initial, result] :
-       llvm::zip_equal(op.getOutputs(), op.getResults())) {
+       llvm::zip_equal(op.getOutputsMutable(), op.getResults())) {
     FailureOr<Storage> storage = storages.addUpdated(result, initial);
     if (failed(storage))
       return failure();

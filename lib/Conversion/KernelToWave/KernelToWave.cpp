@@ -8,7 +8,6 @@
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/IR/Peeling.h"
-#include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "Generators.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -139,10 +138,6 @@ static LogicalResult convert(KernelOpInterface op, const Target &target) {
     return op.emitOpError(
         "has parts that nothing adds; run 'ck-split-k' first");
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  for (const Access &sizes : spec.sizes)
-    if (sizes.source && !isa_and_present<plan::ArgumentOp, plan::ConstantOp>(
-                            sizes.source.getDefiningOp()))
-      op->getParentOp()->setAttr(plan::kComputesSizesAttrName, b.getUnitAttr());
   auto build = spec.isSimt()           ? buildSimtKernel
                : spec.isRowReduction() ? buildReductionKernel
                                        : buildMatmulKernel;

@@ -3,6 +3,7 @@ ck_add_mlir_library(CKLinalgToCK
   Combiners.cpp
   Convolutions.cpp
   Elementwise.cpp
+  Gathers.cpp
   LinalgToCK.cpp
   Products.cpp
   Prologues.cpp

@@ -43,6 +43,8 @@ static FailureOr<Combiner> matchBinary(Operation *op, Value accumulator) {
   using enum FoldKind;
   static constexpr Row rows[] = {{"arith.addf", Sum},
                                  {"arith.addi", Sum},
+                                 {"arith.mulf", Product},
+                                 {"arith.muli", Product},
                                  {"arith.maximumf", Max},
                                  {"arith.minimumf", Min},
                                  {"arith.maxnumf", Max, false, NaN::Loses},
@@ -112,7 +114,8 @@ static FailureOr<Combiner> matchValue(Value yielded, Value accumulator) {
       test.getLhs() == test.getRhs() && select.getTrueValue() == accumulator) {
     FailureOr<Combiner> inner = matchValue(select.getFalseValue(), accumulator);
     if (failed(inner) || inner->term != test.getLhs() ||
-        inner->kind == FoldKind::Sum || inner->nan == NaN::Loses)
+        inner->kind == FoldKind::Sum || inner->kind == FoldKind::Product ||
+        inner->nan == NaN::Loses)
       return failure();
     inner->nan = NaN::Skipped;
     return inner;
@@ -182,6 +185,8 @@ bool Combiner::ignores(Attribute value, Attribute initial) const {
   if (kind == FoldKind::Sum)
     return matchPattern(value, m_Zero()) ||
            matchPattern(value, m_AnyZeroFloat());
+  if (kind == FoldKind::Product)
+    return matchPattern(value, m_One()) || matchPattern(value, m_OneFloat());
   if (auto real = dyn_cast<FloatAttr>(value)) {
     double bound = isMax() ? -INFINITY : INFINITY;
     if (auto first = dyn_cast_if_present<FloatAttr>(initial))
@@ -312,10 +317,13 @@ Value Combiner::fold(ImplicitLocOpBuilder &b,
         initial = folder.widen(map(accumulator));
   if (position)
     return folder.foldPosition(wide, initial, map(position), map(bestPosition));
-  if (kind != FoldKind::Sum)
+  if (kind == FoldKind::Max || kind == FoldKind::Min)
     return folder.narrow(folder.foldExtreme(wide, initial));
-  Value sum = folder.fold(kind, wide);
-  return folder.narrow(sum.getType().isFloat()
-                           ? Value(arith::AddFOp::create(b, sum, initial))
-                           : arith::AddIOp::create(b, sum, initial));
+  Value all = folder.fold(kind, wide);
+  bool isFloat = all.getType().isFloat();
+  if (kind == FoldKind::Product)
+    return folder.narrow(isFloat ? Value(arith::MulFOp::create(b, all, initial))
+                                 : arith::MulIOp::create(b, all, initial));
+  return folder.narrow(isFloat ? Value(arith::AddFOp::create(b, all, initial))
+                               : arith::AddIOp::create(b, all, initial));
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/CK/Utils/Slices.h"
 #include "Importer.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -86,20 +87,11 @@ LogicalResult Importer::checkElementwise() {
       return refuse("an epilogue cannot hold this '" +
                     inner.getName().getStringRef() + "'");
 
-  llvm::SmallBitVector isRead(op.getNumLoops());
-  for (OpOperand *operand : getReadOperands(op)) {
-    FailureOr<View> view =
-        View(operand->get()).index(b, op.getMatchingIndexingMap(operand));
-    if (failed(view))
+  for (OpOperand *operand : getReadOperands(op))
+    if (failed(
+            View(operand->get()).index(b, op.getMatchingIndexingMap(operand))))
       return refuse("operand " + Twine(operand->getOperandNumber()) +
                     " is neither permuted nor broadcast");
-    for (unsigned loop : view->axes)
-      isRead.set(loop);
-  }
-  for (unsigned axis : llvm::seq(op.getNumLoops()))
-    if (getResultType().isDynamicDim(axis) &&
-        !isRead[getResultMap().getDimPosition(axis)])
-      return refuse("no input has the result's dynamic axis " + Twine(axis));
   return success();
 }
 
@@ -159,6 +151,15 @@ FailureOr<Value> Importer::importElementwise() {
   }
   if (!determineShape(views, getResultType()))
     views = plainViews;
+  for (unsigned axis : llvm::seq(op.getNumLoops()))
+    if (getResultType().isDynamicDim(axis) &&
+        llvm::none_of(views, [&](const View &view) {
+          return llvm::is_contained(view.axes, axis);
+        }))
+      views
+          .emplace_back(createShapeCarrier(
+              b, {getExtent(b, op->getResult(0), axis).getIndex(b)}))
+          .axes = {axis};
   // A map has at least one operand.
   if (views.empty())
     views.emplace_back(createInteger(b, b.getI32Type(), 0));

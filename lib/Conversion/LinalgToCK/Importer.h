@@ -86,6 +86,14 @@ private:
   ImplicitLocOpBuilder b;
 };
 
+/// Makes an input of each element that `op` reads at computed positions, by
+/// `tensor.extract` or by an indexing map that is no permutation.
+void hoistGathers(linalg::GenericOp op);
+
+/// An extent of a loop of `op`, from a tensor that it indexes alone.
+OpFoldResult getLoopExtent(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
+                           unsigned loop);
+
 /// Null if `ck.softmax` does not take the types.
 Value importSoftmax(linalg::SoftmaxOp op, bool takesF64);
 

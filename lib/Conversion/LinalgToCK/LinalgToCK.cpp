@@ -158,6 +158,10 @@ void ConvertLinalgToCK::runOnOperation() {
     return signalPassFailure();
   if (getLinalgOps(root).empty() && getSoftmaxOps(root).empty())
     return markAllAnalysesPreserved();
+  if (complete)
+    for (linalg::LinalgOp op : getLinalgOps(root))
+      if (auto generic = dyn_cast<linalg::GenericOp>(*op))
+        hoistGathers(generic);
   resolveExtents(root);
 
   DenseMap<Operation *, std::string> reasons;

@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/CK/Utils/Slices.h"
 #include "Combiners.h"
 #include "Importer.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -33,8 +34,6 @@ public:
   SmallVector<Value> create();
 
 private:
-  /// An extent of a loop, from a tensor that it indexes alone.
-  OpFoldResult getLoopExtent(unsigned loop);
   LogicalResult addPlain(OpOperand &operand);
   LogicalResult addImage(OpOperand &operand);
   LogicalResult addWindow(AffineExpr index, Int extent, OpFoldResult begin);
@@ -99,9 +98,9 @@ LogicalResult Importer::Reduction::matchBody() {
     FailureOr<Combiner> combiner =
         Combiner::match(op, result.getResultNumber());
     if (failed(combiner))
-      return importer.refuse(
-          "result " + Twine(result.getResultNumber()) +
-          " is not a sum, a maximum, a minimum or the position of one");
+      return importer.refuse("result " + Twine(result.getResultNumber()) +
+                             " is not a sum, a product, a maximum, a minimum "
+                             "or the position of one");
     combiners.push_back(*combiner);
     roots.append({combiner->term, combiner->accumulator});
     if (combiner->position)
@@ -114,7 +113,8 @@ LogicalResult Importer::Reduction::matchBody() {
   return success();
 }
 
-OpFoldResult Importer::Reduction::getLoopExtent(unsigned loop) {
+OpFoldResult ck::getLoopExtent(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
+                               unsigned loop) {
   if (int64_t extent = op.getStaticLoopRanges()[loop];
       ShapedType::isStatic(extent))
     return b.getIndexAttr(extent);
@@ -197,8 +197,8 @@ LogicalResult Importer::Reduction::addWindow(AffineExpr index, Int extent,
   if (!roles[0] || !roles[1])
     return failure();
 
-  OpFoldResult outputs = getLoopExtent(*roles[0]),
-               taps = getLoopExtent(*roles[1]);
+  OpFoldResult outputs = getLoopExtent(b, op, *roles[0]),
+               taps = getLoopExtent(b, op, *roles[1]);
   if (isZeroInteger(taps))
     return failure();
   // linalg may leave the end of the padding unread.
@@ -275,9 +275,11 @@ LogicalResult Importer::Reduction::addOperands() {
           return axis != std::string::npos &&
                  !cast<ShapedType>(std::get<1>(entry)).isDynamicDim(axis);
         });
-    if (!isStated)
-      return importer.refuse("no input that it reads has loop " +
-                             Twine(loops.find(letter)));
+    if (!isStated) {
+      views.emplace_back(
+          createShapeCarrier(b, getLoopExtent(b, op, loops.find(letter))));
+      letters.operands.push_back({letter});
+    }
   }
   return success();
 }

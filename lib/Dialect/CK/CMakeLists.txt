@@ -2,9 +2,12 @@ ck_add_mlir_library(CKDialect
   IR/AttentionClauses.cpp
   IR/AttentionOps.cpp
   IR/Bytecode.cpp
+  IR/Canonicalization.cpp
   IR/CKDialect.cpp
   IR/Derivatives.cpp
   IR/ElementwiseOps.cpp
+  IR/IndexingOps.cpp
+  IR/LayerOps.cpp
   IR/Notation.cpp
   IR/ProductOps.cpp
   IR/NamedReductions.cpp
@@ -14,21 +17,33 @@ ck_add_mlir_library(CKDialect
   Utils/Aliases.cpp
   Utils/Epilogues.cpp
   Utils/KernelLimits.cpp
-  Utils/ScalarTypes.cpp)
+  Utils/ScalarTypes.cpp
+  Utils/Signature.cpp
+  Utils/Slices.cpp)
 
 # Apart, so that the dialect can be installed without the hardware tables.
 ck_add_mlir_library(CKModuleTarget
+  Utils/GemmFusion.cpp
   Utils/ModuleTarget.cpp
   LINK CKDialect CKHardware)
 
 ck_add_mlir_library(CKTransforms
   Transforms/AttentionLayouts.cpp
+  Transforms/Concatenations.cpp
+  Transforms/ConstantCode.cpp
   Transforms/ExpandDequant.cpp
   Transforms/ExpandElementwise.cpp
+  Transforms/ExpandLayers.cpp
   Transforms/ExpandReductions.cpp
+  Transforms/ExpandTensorOps.cpp
+  Transforms/FoldConstants.cpp
   Transforms/FuseEpilogues.cpp
+  Transforms/FuseMaps.cpp
   Transforms/FuseReductions.cpp
   Transforms/Fusion.cpp
+  Transforms/HoistViews.cpp
+  Transforms/InlineCalls.cpp
+  Transforms/LoadedScalars.cpp
   Transforms/SetTarget.cpp
   Transforms/SinkReshapes.cpp
   Transforms/SplitLetters.cpp

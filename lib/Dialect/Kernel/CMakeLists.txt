@@ -30,9 +30,11 @@ ck_add_mlir_library(CKKernelTransforms
   Transforms/ChooseSchedule.cpp
   Transforms/FoldCopies.cpp
   Transforms/FuseKernels.cpp
+  Transforms/FuseTiles.cpp
   Transforms/OffsetWidth.cpp
   Transforms/ReductionSchedules.cpp
   Transforms/Repack.cpp
+  Transforms/ShareKernels.cpp
   Transforms/SizeRanges.cpp
   Transforms/Specialize.cpp
   Transforms/SplitK.cpp

@@ -1,5 +1,6 @@
 ck_add_mlir_library(CKPlanDialect
   IR/Plan.cpp
+  Utils/Buffers.cpp
   Utils/HostCode.cpp
   Utils/Int.cpp
   LINK CKDialect)

@@ -67,11 +67,9 @@ static void embedPlan(llvm::Module &module, const StoredPlan &plan) {
   }
 }
 
+/// `plan` is null for all parts of a module but one.
 static CodeOrError compile(llvm::Module &module, const TargetId &id,
-                           const StoredPlan &plan, OutputFormat format) {
-  if (id.target->has(Feature::Ptx))
-    return llvm::createStringError(
-        id.target->name + " is an NVIDIA target, whose code object is PTX");
+                           const StoredPlan *plan, OutputFormat format) {
   std::unique_ptr<llvm::TargetMachine> machine = createTargetMachine(id);
   module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
                        getCodeObjectVersion(*id.target));
@@ -86,18 +84,28 @@ static CodeOrError compile(llvm::Module &module, const TargetId &id,
         avoidMiscompiles(function, analyses);
         avoidSlowCode(function);
       });
-  embedPlan(module, plan);
-  SmallVector<char, 0> output =
-      emitCode(module, *machine, format, createCodeGenerator());
-  if (format != OutputFormat::Hsaco)
-    return output;
-  return linkCodeObject(output);
+  if (plan)
+    embedPlan(module, *plan);
+  return emitCode(module, *machine, format, createCodeGenerator());
 }
 
 FailureOr<SmallVector<char, 0>> ck::translateToAMDGPU(ModuleOp module,
                                                       OutputFormat format) {
-  return translateKernels(module, [&](llvm::Module &kernels, const TargetId &id,
-                                      const StoredPlan &plan) {
-    return compile(kernels, id, plan, format);
-  });
+  return translateKernels(
+      module,
+      [&](llvm::Module &kernels, const TargetId &id,
+          const StoredPlan &plan) -> CodeOrError {
+        if (id.target->has(Feature::Ptx))
+          return llvm::createStringError(
+              id.target->name +
+              " is an NVIDIA target, whose code object is PTX");
+        if (format != OutputFormat::Hsaco)
+          return compile(kernels, id, &plan, format);
+        auto objects = compileInParts(
+            module.getContext(), kernels,
+            [&](llvm::Module &part, size_t number) {
+              return compile(part, id, number == 0 ? &plan : nullptr, format);
+            });
+        return objects ? linkCodeObject(*objects) : objects.takeError();
+      });
 }

@@ -71,17 +71,23 @@ Output wrapped::createOutput(StringRef path, size_t size, unsigned flags) {
   return std::make_unique<MemoryOutput>(path, *linked);
 }
 
-llvm::Expected<SmallVector<char, 0>> ck::linkCodeObject(ArrayRef<char> object) {
-  SmallString<128> input;
-  if (std::error_code error =
-          llvm::sys::fs::createTemporaryFile("ck-mlir", "o", input))
-    return llvm::createStringError("cannot make a temporary file: " +
-                                   error.message());
-  llvm::FileRemover remover(input);
-  // Not `writeToOutput`, which installs signal handlers too.
-  std::ofstream file(input.c_str(), std::ios::binary);
-  if (!file.write(object.data(), object.size()).flush())
-    return llvm::createStringError("cannot write " + input);
+CodeOrError ck::linkCodeObject(ArrayRef<SmallVector<char, 0>> objects) {
+  SmallVector<const char *> arguments = {
+      "ld.lld", "-shared", "--no-undefined", "--threads=1", "-o", "/dev/null"};
+  std::vector<SmallString<128>> inputs(objects.size());
+  std::vector<llvm::FileRemover> removers(objects.size());
+  for (auto [object, input, remover] :
+       llvm::zip_equal(objects, inputs, removers)) {
+    if (std::error_code error =
+            llvm::sys::fs::createTemporaryFile("ck-mlir", "o", input))
+      return llvm::createStringError("cannot make a temporary file: " +
+                                     error.message());
+    remover.setFile(input);
+    // Not `writeToOutput`, which installs signal handlers too.
+    std::ofstream file(arguments.emplace_back(input.c_str()), std::ios::binary);
+    if (!file.write(object.data(), object.size()).flush())
+      return llvm::createStringError("cannot write " + input);
+  }
 
   SmallVector<char, 0> output;
   llvm::SaveAndRestore redirect(linked, &output);
@@ -91,9 +97,7 @@ llvm::Expected<SmallVector<char, 0>> ck::linkCodeObject(ArrayRef<char> object) {
   static std::mutex mutex;
   std::scoped_lock lock(mutex);
   lld::Result result =
-      lld::lldMain({"ld.lld", "-shared", "--no-undefined", "--threads=1",
-                    input.c_str(), "-o", "/dev/null"},
-                   log, log, {{lld::Gnu, &lld::elf::link}});
+      lld::lldMain(arguments, log, log, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0)
     return llvm::createStringError("cannot link the code object: " + messages);
   return output;

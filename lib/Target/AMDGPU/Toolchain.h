@@ -25,8 +25,8 @@ llvm::Error linkDeviceLibraries(llvm::Module &module,
                                 llvm::TargetMachine &machine,
                                 const Target &target);
 
-/// Links an object file into a code object.
-llvm::Expected<SmallVector<char, 0>> linkCodeObject(ArrayRef<char> object);
+/// Links object files into a code object.
+CodeOrError linkCodeObject(ArrayRef<SmallVector<char, 0>> objects);
 
 } // namespace mlir::ck
 

@@ -245,6 +245,9 @@ LogicalResult FunctionTranslator::translate() {
     if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
       if (failed(dispatch(launch)))
         return failure();
+    } else if (isa<plan::OffsetOp>(op)) {
+      return emitError(op->getLoc(), "IREE binds whole tensors, but this op "
+                                     "reads or writes a slice of one");
     } else if (!isa<plan::TensorOp>(op)) {
       buffers[op->getResult(0)] = getContents(op->getResult(0));
     }

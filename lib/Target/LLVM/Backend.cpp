@@ -38,6 +38,10 @@ struct ErrorRecorder : llvm::DiagnosticHandler {
 };
 } // namespace
 
+void ck::recordErrors(llvm::LLVMContext &context, std::string &message) {
+  context.setDiagnosticHandler(std::make_unique<ErrorRecorder>(message));
+}
+
 FailureOr<SmallVector<char, 0>>
 ck::translateKernels(ModuleOp module,
                      function_ref<CodeOrError(llvm::Module &, const TargetId &,
@@ -53,7 +57,7 @@ ck::translateKernels(ModuleOp module,
 
   std::string message;
   llvm::LLVMContext context;
-  context.setDiagnosticHandler(std::make_unique<ErrorRecorder>(message));
+  recordErrors(context, message);
   std::unique_ptr<llvm::Module> translated =
       translateModuleToLLVMIR(*kernels.begin(), context, "ck-mlir");
   if (!translated)

@@ -32,6 +32,16 @@ translateKernels(ModuleOp module,
                                           const StoredPlan &)>
                      compile);
 
+/// Has `compile` finish `module` in parts of a few kernels, in parallel. Each
+/// part has a context of its own, and a number. The parts do not depend on the
+/// number of threads. A module of few kernels is one part.
+llvm::Expected<SmallVector<SmallVector<char, 0>>>
+compileInParts(MLIRContext *threads, llvm::Module &module,
+               function_ref<CodeOrError(llvm::Module &, size_t)> compile);
+
+/// Has `context` keep its first error in `message`, and not end the process.
+void recordErrors(llvm::LLVMContext &context, std::string &message);
+
 /// Links what `module` calls of a library, to be inlined, and has all of it
 /// compiled for `machine`.
 llvm::Error linkLibrary(llvm::Module &module, llvm::TargetMachine &machine,

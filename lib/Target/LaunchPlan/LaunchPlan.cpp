@@ -9,6 +9,7 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "Values.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,7 +24,6 @@ using namespace mlir;
 using namespace mlir::ck;
 namespace json = llvm::json;
 
-constexpr int kFormatVersion = 1;
 constexpr int kMaxArgumentBytes = 4096;
 
 static json::Array getWithUnknowns(ArrayRef<int64_t> numbers) {
@@ -96,6 +96,8 @@ private:
   StoredPlan &stored;
   DenseMap<Attribute, std::string> &symbols;
   PlanValues values;
+  /// The keys that each kernel's code gives its launches.
+  DenseMap<Attribute, llvm::SmallSetVector<StringRef, 2>> kernelFlags;
 };
 } // namespace
 
@@ -107,7 +109,9 @@ json::Array FunctionTranslator::getAll(ValueRange range) {
 }
 
 FailureOr<json::Object> FunctionTranslator::translatePointer(Value buffer) {
-  json::Object pointer{{"offset", values.getConstant(0)}};
+  int64_t offset = values.getByteOffset(buffer);
+  buffer = plan::getBase(buffer);
+  json::Object pointer{{"offset", offset}};
   if (auto argument = buffer.getDefiningOp<plan::ArgumentOp>()) {
     pointer["kind"] = "argument";
     pointer["index"] = argument.getIndex();
@@ -116,7 +120,10 @@ FailureOr<json::Object> FunctionTranslator::translatePointer(Value buffer) {
     pointer["index"] = result.getIndex();
   } else if (auto range = buffer.getDefiningOp<plan::WorkspaceOp>()) {
     pointer["kind"] = "workspace";
-    pointer["offset"] = values.get(range.getOffset());
+    int64_t first = values.get(range.getOffset());
+    pointer["offset"] = offset == values.getConstant(0)
+                            ? first
+                            : values.apply("add", first, offset);
   } else if (auto constant = buffer.getDefiningOp<plan::ConstantOp>()) {
     // No kernel's name has either sign, and PTX allows only the second.
     std::string prefix = getTargetId(function)->target->has(Feature::Ptx)
@@ -201,15 +208,17 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
       {"arguments", std::move(arguments)}};
   if (op.getShared() != 0)
     launch["shared"] = op.getShared();
-  Operation *kernel = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel());
-  auto stop = [](LLVM::AtomicRMWOp) { return WalkResult::interrupt(); };
-  if (kernel && kernel->walk(stop).wasInterrupted())
-    launch["atomics"] = 1;
-  auto findWait = [](NVVM::GriddepcontrolOp) {
-    return WalkResult::interrupt();
-  };
-  if (kernel && kernel->walk(findWait).wasInterrupted())
-    launch["dependent"] = 1;
+  auto [flags, isNew] = kernelFlags.try_emplace(op.getKernel());
+  if (Operation *kernel =
+          isNew ? SymbolTable::lookupNearestSymbolFrom(op, op.getKernel())
+                : nullptr)
+    kernel->walk([&](Operation *inner) {
+      if (isa<LLVM::AtomicRMWOp, NVVM::GriddepcontrolOp>(inner))
+        flags->second.insert(isa<LLVM::AtomicRMWOp>(inner) ? "atomics"
+                                                           : "dependent");
+    });
+  for (StringRef flag : flags->second)
+    launch[flag] = 1;
   return launch;
 }
 
@@ -282,6 +291,8 @@ FailureOr<StoredPlan> ck::translateToLaunchPlan(ModuleOp module) {
   StoredPlan stored;
   DenseMap<Attribute, std::string> symbols;
   json::Array functions;
+  // The earliest version that has all which the plan uses.
+  int version = 1;
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal())
       continue;
@@ -290,11 +301,13 @@ FailureOr<StoredPlan> ck::translateToLaunchPlan(ModuleOp module) {
     if (failed(object))
       return failure();
     functions.push_back(std::move(*object));
+    if (!function.getOps<plan::InPlaceOp>().empty())
+      version = 2;
   }
   if (functions.empty())
     return emitError(module.getLoc(), "there is no function to compile");
   stored.json = llvm::to_string(
-      json::Value(json::Object{{"version", kFormatVersion},
+      json::Value(json::Object{{"version", version},
                                {"target", target->str()},
                                {"functions", std::move(functions)}}));
   return stored;

@@ -7,7 +7,7 @@
 
 #include "Values.h"
 
-#include "CK/Dialect/Plan/IR/Plan.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -36,6 +36,19 @@ int64_t PlanValues::get(Value value) {
   return numbers[value] = number.value_or(0);
 }
 
+int64_t PlanValues::getByteOffset(Value buffer) {
+  auto part = buffer.getDefiningOp<plan::OffsetOp>();
+  if (!part)
+    return getConstant(0);
+  plan::BufferType type = part.getType();
+  int64_t elements = get(part.getElements());
+  int64_t bytes =
+      plan::isNibble(type.getElementType())
+          ? apply("div", elements, getConstant(2))
+          : apply("mul", elements, getConstant(type.getElementBytes()));
+  return apply("add", getByteOffset(part.getBase()), bytes);
+}
+
 std::optional<int64_t> PlanValues::translate(Value value) {
   if (!value.getType().isIntOrIndex())
     return std::nullopt;
@@ -62,12 +75,19 @@ std::optional<int64_t> PlanValues::translate(Value value) {
         return std::nullopt;
       })
       .Case([&](plan::AlignmentOp op) -> Result {
-        if (auto argument = op.getBuffer().getDefiningOp<plan::ArgumentOp>())
-          return add({"alignment", argument.getIndex()});
-        if (auto result = op.getBuffer().getDefiningOp<plan::ResultOp>())
-          return add({"result_alignment", result.getIndex()});
-        return std::nullopt;
+        Value base = plan::getBase(op.getBuffer());
+        auto argument = base.getDefiningOp<plan::ArgumentOp>();
+        auto result = base.getDefiningOp<plan::ResultOp>();
+        int64_t alignment = argument ? add({"alignment", argument.getIndex()})
+                            : result
+                                ? add({"result_alignment", result.getIndex()})
+                                : getConstant(256);
+        return base == op.getBuffer()
+                   ? alignment
+                   : apply("gcd", alignment, getByteOffset(op.getBuffer()));
       })
+      .Case(
+          [&](plan::InPlaceOp op) { return add({"in_place", op.getIndex()}); })
       .Case([&](plan::ComputeUnitsOp) { return add({"compute_units"}); })
       .Case([&](plan::MagicOp op) {
         return add({value == op.getShift() ? "magic_shift" : "magic_multiplier",

@@ -21,6 +21,8 @@ class PlanValues {
 public:
   /// Reports an error, and sets `hasFailed`, if a plan cannot compute `value`.
   int64_t get(Value value);
+  /// How far into its base a buffer starts.
+  int64_t getByteOffset(Value buffer);
 
   int64_t getConstant(int64_t number) { return add({"const", number}); }
   int64_t apply(StringRef operation, int64_t lhs, int64_t rhs) {

@@ -67,11 +67,10 @@ static SmallVector<char, 0> spellPlan(StringRef json) {
   return line;
 }
 
-static CodeOrError compile(llvm::Module &module, const Target &target,
-                           const StoredPlan &plan, OutputFormat format) {
-  if (!target.has(Feature::Ptx))
-    return llvm::createStringError(target.name +
-                                   " is an AMD target, and has no PTX");
+/// Compiles one part of a module. The first has the plan's constants.
+static CodeOrError compile(llvm::Module &module, size_t part,
+                           const Target &target, const StoredPlan &plan,
+                           OutputFormat format) {
   // MLIR cannot say that a whole warp must execute a piece of assembly
   // together.
   for (llvm::Function &function : module) {
@@ -92,24 +91,52 @@ static CodeOrError compile(llvm::Module &module, const Target &target,
     avoidSlowPtx(function);
     avoidPtxasMiscompiles(function);
   });
-  for (const StoredPlan::Constant &constant : plan.constants)
+  // The parts become one file, in which each name is declared once.
+  for (llvm::GlobalValue &global : module.global_values())
+    if (auto *function = dyn_cast<llvm::Function>(&global);
+        part != 0 && (!function || function->hasLocalLinkage()))
+      global.setName(global.getName() + "$" + Twine(part));
+  for (const StoredPlan::Constant &constant :
+       ArrayRef(plan.constants).take_front(part == 0 ? SIZE_MAX : 0))
     addData(module, constant.symbol, llvm::toStringRef(constant.bytes),
             llvm::NVPTXAS::ADDRESS_SPACE_GLOBAL,
             llvm::GlobalValue::ExternalLinkage)
         ->setAlignment(llvm::Align(256));
 
-  if (format == OutputFormat::LLVMIR)
-    return emitCode(module, *machine, format);
+  return emitCode(module, *machine, format);
+}
+
+static SmallVector<char, 0> joinParts(ArrayRef<SmallVector<char, 0>> parts,
+                                      const StoredPlan &plan) {
+  constexpr StringLiteral kEndOfHeader = ".address_size 64\n";
   SmallVector<char, 0> text = spellPlan(plan.json);
-  SmallVector<char, 0> ptx = emitCode(module, *machine, OutputFormat::Assembly);
-  appendRespelledPtx({ptx.data(), ptx.size()}, text);
+  for (auto [number, part] : llvm::enumerate(parts)) {
+    StringRef ptx(part.data(), part.size());
+    appendRespelledPtx(number == 0 ? ptx : ptx.split(kEndOfHeader).second,
+                       text);
+  }
   return text;
 }
 
 FailureOr<SmallVector<char, 0>> ck::translateToNVPTX(ModuleOp module,
                                                      OutputFormat format) {
-  return translateKernels(module, [&](llvm::Module &kernels, const TargetId &id,
-                                      const StoredPlan &plan) {
-    return compile(kernels, *id.target, plan, format);
-  });
+  return translateKernels(
+      module,
+      [&](llvm::Module &kernels, const TargetId &id,
+          const StoredPlan &plan) -> CodeOrError {
+        const Target &target = *id.target;
+        if (!target.has(Feature::Ptx))
+          return llvm::createStringError(target.name +
+                                         " is an AMD target, and has no PTX");
+        if (format == OutputFormat::LLVMIR)
+          return compile(kernels, 0, target, plan, format);
+        auto parts = compileInParts(module.getContext(), kernels,
+                                    [&](llvm::Module &part, size_t number) {
+                                      return compile(part, number, target, plan,
+                                                     OutputFormat::Assembly);
+                                    });
+        if (!parts)
+          return parts.takeError();
+        return joinParts(*parts, plan);
+      });
 }

@@ -14,11 +14,11 @@ func.func @collapse(%a: tensor<?x8xf32>, %b: tensor<2x3x8xf32>, %bias: tensor<6x
 
 // -----
 
-// The bias spans a part of the product's axis.
+// The bias spans a part of the product's axis, so the operand is split.
 // CHECK-LABEL: func @partial
-// CHECK: ck.gemm
-// CHECK-NEXT: tensor.expand_shape
-// CHECK-NEXT: ck.map
+// CHECK: tensor.expand_shape
+// CHECK: ck.gemm "mk,nAk->mnA"
+// CHECK-NOT: ck.map
 func.func @partial(%a: tensor<6x8xf32>, %bias: tensor<3xf32>) -> tensor<6x2x3xf32> {
   %0 = ck.gemm "mk,nk->mn" %a, %a : tensor<6x8xf32>, tensor<6x8xf32> -> tensor<6x6xf32>
   %1 = tensor.expand_shape %0 [[0], [1, 2]] output_shape [6, 2, 3] : tensor<6x6xf32> into tensor<6x2x3xf32>

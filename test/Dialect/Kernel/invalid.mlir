@@ -125,3 +125,18 @@ func.func @negative_extent(%on: i1, %y: !ck_plan.buffer<f32>) {
   }
   return
 }
+
+// -----
+
+!x = tensor<8x16xf32>
+func.func @tiles_at_other_points(%x: !x) {
+  // expected-error @+1 {{must compute all its results at the same points}}
+  %0 = ck_kernel.tile_fusion ["m"] -> !x {
+    %1 = ck.map "mn->mn" %x : !x -> !x {
+    ^bb0(%a: f32):
+      ck.yield %a : f32
+    }
+    ck_kernel.yield %1 : !x
+  }
+  return
+}

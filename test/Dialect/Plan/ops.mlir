@@ -35,3 +35,13 @@ func.func @tensor_map(%x: tensor<?x?xf16>, %n: index) {
       {box = array<i32: 64, 64>, lower = array<i32>, steps = array<i32>, swizzle = 128 : i32, upper = array<i32>} : <f16>
   return
 }
+
+// CHECK-LABEL: @parts
+//       CHECK: ck_plan.offset %0[%arg1] : <f16>
+//       CHECK: ck_plan.in_place 0
+func.func @parts(%x: tensor<?xf16>, %n: index) -> (tensor<?xf16> {ck.alias = 0}) {
+  %0 = ck_plan.argument 0 : <f16>
+  %1 = ck_plan.offset %0[%n] : <f16>
+  %2 = ck_plan.in_place 0
+  return %x : tensor<?xf16>
+}

@@ -9,13 +9,19 @@
 #define CK_LIB_CONVERSION_CKTOKERNEL_ATTENTION_PROBLEM_H
 
 #include "../Storages.h"
-#include "TileProgram.h"
+#include "../Tiles/TileProgram.h"
 
 #include "CK/Dialect/CK/IR/Attention.h"
 #include "CK/Dialect/Kernel/IR/Fusion.h"
 #include "CK/Hardware/Targets.h"
 
 namespace mlir::ck::attention {
+
+using tiles::Index;
+using tiles::Operand;
+using tiles::Place;
+using tiles::Tensor;
+using tiles::TileProgram;
 
 /// These emit the kernels of `op`.
 LogicalResult convert(ImplicitLocOpBuilder &b, Storages &storages,

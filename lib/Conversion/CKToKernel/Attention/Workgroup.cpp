@@ -392,7 +392,8 @@ Value Workgroup::run(const AttentionClauses::Code &code, const Place &scores,
     arguments.push_back(isa<TensorType>(input.value.getType())
                             ? load(problem.getTensor(input), scores)
                             : capture(input.value));
-  auto getIndex = [&](char letter) {
+  auto getIndex = [&](StringRef term) {
+    char letter = term.front();
     Value index = getIndices(scores.indices.at(letter), scores.shape);
     return letter == letters.query ? add(index, shift) : index;
   };

@@ -9,6 +9,8 @@
 
 #include "Bytecode.h"
 #include "CK/Dialect/CK/IR/BytecodeVersion.h"
+#include "CK/Dialect/CK/IR/Indexing.h"
+#include "CK/Dialect/CK/IR/Layers.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/IR/StrictParsing.h"
 #include "Windows.h"
@@ -33,7 +35,8 @@ void CKDialect::initialize() {
 #define GET_OP_LIST
 #include "CK/Dialect/CK/IR/Reductions.cpp.inc"
       >(*this);
-  addStrictOperations<AttentionOp, AttentionBwdOp>(*this);
+  addStrictOperations<AttentionOp, AttentionBwdOp, ExpertsOp, GatherOp, GroupOp,
+                      RotaryOp, ScanOp, ScatterOp, TopKOp>(*this);
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"

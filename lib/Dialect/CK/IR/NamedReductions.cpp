@@ -96,6 +96,14 @@ ReductionLetters NormOp::getLetters() {
   return {*Terms::parse(getLayout()), getOver().str(), {}};
 }
 
+ReductionLetters RmsNormOp::getLetters() {
+  return {*Terms::parse(getLayout()), getOver().str(), {}};
+}
+
+ReductionLetters QuantizeOp::getLetters() {
+  return {*Terms::parse(getLayout()), getOver().str(), {}};
+}
+
 ReductionLetters NormBwdDataOp::getLetters() {
   return {*Terms::parse(getLayout()), getOver().str(), {}};
 }
@@ -145,17 +153,41 @@ LogicalResult SoftmaxOp::verify() {
   return verifyRescaling(*this, {1}, {1}, "one tensor to one");
 }
 
-LogicalResult NormOp::verify() {
-  if (failed(verifyRescaling(
-          *this, {1, 2, 3}, {1, 3},
-          "x[, gamma[, beta]] to y[, mean, inverse deviation]")))
+template <typename OpTy>
+static LogicalResult verifyNorm(OpTy op, ArrayRef<size_t> inputs,
+                                ArrayRef<size_t> results, StringRef signature) {
+  if (failed(verifyRescaling(op, inputs, results, signature)))
     return failure();
-  if (getEpsilon().isNegative() || !getEpsilon().isFinite())
-    return emitOpError("'epsilon' must be finite and not negative, but is ")
-           << getEpsilon().convertToDouble();
-  ReductionLetters letters = getLetters();
-  return verifyStatistics(*this, ArrayRef(letters.results).drop_front(),
+  if (op.getEpsilon().isNegative() || !op.getEpsilon().isFinite())
+    return op.emitOpError("'epsilon' must be finite and not negative, but is ")
+           << op.getEpsilon().convertToDouble();
+  ReductionLetters letters = op.getLetters();
+  return verifyStatistics(op, ArrayRef(letters.results).drop_front(),
                           letters.getKept());
+}
+
+LogicalResult NormOp::verify() {
+  return verifyNorm(*this, {1, 2, 3}, {1, 3},
+                    "x[, gamma[, beta]] to y[, mean, inverse deviation]");
+}
+
+LogicalResult RmsNormOp::verify() {
+  return verifyNorm(*this, {1, 2}, {1, 2}, "x[, gamma] to y[, inverse root]");
+}
+
+LogicalResult QuantizeOp::verify() {
+  if (failed(verifyAxisReduction(*this, {1}, {2}, "x to values, scales")))
+    return failure();
+  Type values = getElementTypeOrSelf(getType(0)),
+       scales = getElementTypeOrSelf(getType(1));
+  if (!(values.isSignlessInteger(8) || values.isFloat(8)) || !scales.isF32())
+    return emitOpError("gives i8 or 8-bit floats with scales of f32, but has ")
+           << values << " and " << scales;
+  ReductionLetters letters = getLetters();
+  return success(succeeded(verifyTerm(*this, "the values", letters.results[0],
+                                      letters.operands[0])) &&
+                 succeeded(verifyTerm(*this, "the scales", letters.results[1],
+                                      letters.getKept())));
 }
 
 LogicalResult NormBwdDataOp::verify() {

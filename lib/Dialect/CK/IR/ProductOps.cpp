@@ -92,10 +92,10 @@ static LogicalResult verifyZeroPoints(ProductOpInterface op) {
     if (!op.getComputeType(operand).isInteger(8))
       return op.emitOpError("zero points need 8-bit integers, but operand ")
              << operand << " is multiplied as " << op.getComputeType(operand);
-  if (isa<TensorType>(types[0]))
+  if (!getShapeOrEmpty(types[0]).empty())
     return op.emitOpError("first zero point must be a scalar, but is ")
            << types[0];
-  if (!isa<TensorType>(types[1]))
+  if (getShapeOrEmpty(types[1]).empty())
     return success();
 
   std::string letters = op.getChannelLetters();

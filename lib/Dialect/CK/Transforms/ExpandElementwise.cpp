@@ -11,6 +11,7 @@
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "Expansion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -46,7 +47,7 @@ static Value getElement(ImplicitLocOpBuilder &b, ValueRange elements,
                         getElementTypeOrSelf(operand.get()), type);
 }
 
-static Value activate(ImplicitLocOpBuilder &b, ActivationKind kind, Value x) {
+Value ck::activate(ImplicitLocOpBuilder &b, ActivationKind kind, Value x) {
   using Predicate = arith::CmpFPredicate;
   auto number = [&](double value) {
     return createFloat(b, x.getType(), value);
@@ -281,11 +282,7 @@ struct ExpandTranspose : OpRewritePattern<linalg::TransposeOp> {
 
 struct ExpandElementwise
     : ck::impl::ExpandElementwisePassBase<ExpandElementwise> {
-  void runOnOperation() override {
-    RewritePatternSet patterns(&getContext());
-    populateExpandElementwisePatterns(patterns);
-    walkAndApplyPatterns(getOperation(), std::move(patterns));
-  }
+  void runOnOperation() override { expandShorthands(getOperation()); }
 };
 } // namespace
 
@@ -294,5 +291,18 @@ void ck::populateExpandElementwisePatterns(RewritePatternSet &patterns) {
                ExpandShorthand<ActivationOp>, ExpandShorthand<RequantOp>,
                ExpandTensorArithmetic, ExpandTranspose>(patterns.getContext());
   populateExpandDequantPatterns(patterns);
+  populateExpandLayerPatterns(patterns);
   populateExpandReductionPatterns(patterns);
+}
+
+void ck::expandShorthands(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  populateExpandElementwisePatterns(patterns);
+  populateExpandTensorPatterns(patterns);
+  walkAndApplyPatterns(root, std::move(patterns));
+  root->walk<WalkOrder::PreOrder>([](func::FuncOp function) {
+    for (Block &block : function.getBody())
+      liftLoadedScalars(block);
+    return WalkResult::skip();
+  });
 }

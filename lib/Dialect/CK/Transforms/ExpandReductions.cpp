@@ -27,6 +27,8 @@ public:
   SmallVector<Value> build(AggregateOp aggregate);
   SmallVector<Value> build(SoftmaxOp);
   SmallVector<Value> build(NormOp norm);
+  SmallVector<Value> build(RmsNormOp norm);
+  SmallVector<Value> build(QuantizeOp);
   SmallVector<Value> build(NormBwdDataOp);
   SmallVector<Value> build(NormBwdWeightOp);
   SmallVector<Value> build(PoolOp pool);
@@ -180,6 +182,9 @@ SmallVector<Value> Body::build(AggregateOp aggregate) {
   switch (aggregate.getKind()) {
   case AggregateKind::Sum:
     return {finish(sum(getSummand()))};
+  case AggregateKind::Product:
+    return {finish(
+        FoldOp::create(b, FoldKind::Product, getSummand()).getResult(0))};
   case AggregateKind::Mean: {
     Real total = toReal(sum(getSummand()));
     return {finish((total / countOver()).value)};
@@ -229,6 +234,48 @@ SmallVector<Value> Body::build(NormOp norm) {
   if (norm.getNumResults() == 1)
     return {finish(y.value)};
   return {finish(y.value), finish(mean.value, 1), finish(inverse.value, 2)};
+}
+
+SmallVector<Value> Body::build(RmsNormOp norm) {
+  Real x = getReal(0);
+  Real mean = (x * x).fold(FoldKind::Sum) / countOver();
+  Real inverse = (mean + x.like(norm.getEpsilon().convertToDouble()))
+                     .apply<math::RsqrtOp>();
+  Real y = x * inverse;
+  if (elements.size() > 1)
+    y.value = (y * getReal(1)).value;
+  if (norm.getNumResults() == 1)
+    return {finish(y.value)};
+  return {finish(y.value), finish(inverse.value, 1)};
+}
+
+SmallVector<Value> Body::build(QuantizeOp) {
+  Type type = getResultType();
+  double largest =
+      type.isInteger()
+          ? INT8_MAX
+          : APFloat::getLargest(cast<FloatType>(type).getFloatSemantics())
+                .convertToDouble();
+  Real x = getReal(0);
+  Real amax = x.apply<math::AbsFOp>().fold(FoldKind::Max);
+  Real scale = {b, finish((amax / x.like(largest)).value, 1)};
+  // Of no values, the maximum is minus infinity.
+  Value isZero = arith::CmpFOp::create(b, arith::CmpFPredicate::OLE,
+                                       scale.value, scale.like(0).value);
+  scale.value =
+      arith::SelectOp::create(b, isZero, scale.like(1).value, scale.value);
+  Real q =
+      x / Real{b, convertElement(b, scale.value, scale.value.getType(), real)};
+  if (type.isFloat())
+    return {finish(q.value), scale.value};
+  Value isNaN =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, q.value, q.value);
+  q.value = arith::SelectOp::create(b, isNaN, q.like(0).value, q.value);
+  Real whole = q.apply<math::RoundEvenOp>();
+  Real raised = whole.apply<arith::MaxNumFOp>(q.like(-largest));
+  Real clamped = raised.apply<arith::MinNumFOp>(q.like(largest));
+  return {finish(arith::FPToSIOp::create(b, b.getI32Type(), clamped.value)),
+          scale.value};
 }
 
 /// What a normalization made of x, from the operands of its gradients.
@@ -323,6 +370,7 @@ static void addPatterns(RewritePatternSet &patterns) {
 }
 
 void ck::populateExpandReductionPatterns(RewritePatternSet &patterns) {
-  addPatterns<AggregateOp, SoftmaxOp, NormOp, NormBwdDataOp, NormBwdWeightOp,
-              PoolOp, PoolBwdOp, Im2ColOp, Col2ImOp>(patterns);
+  addPatterns<AggregateOp, SoftmaxOp, NormOp, RmsNormOp, QuantizeOp,
+              NormBwdDataOp, NormBwdWeightOp, PoolOp, PoolBwdOp, Im2ColOp,
+              Col2ImOp>(patterns);
 }

@@ -10,6 +10,7 @@
 
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlir::ck {
@@ -41,6 +42,22 @@ struct Real {
   Value value;
 };
 
+/// `x` is an f32 or an f64.
+Value activate(ImplicitLocOpBuilder &b, ActivationKind kind, Value x);
+
+/// Makes the scalars that `tensor.extract` reads from memory, and those that
+/// are computed from them, tensors without axes.
+void liftLoadedScalars(Block &block);
+
+/// The gather or the scatter that does the work of a slice.
+Value createGather(ImplicitLocOpBuilder &b, tensor::ExtractSliceOp slice);
+Value createScatter(ImplicitLocOpBuilder &b, tensor::InsertSliceOp slice);
+/// A tensor that has `scalar` everywhere.
+Value createFilled(ImplicitLocOpBuilder &b, Value scalar,
+                   ArrayRef<OpFoldResult> extents);
+
+void populateExpandLayerPatterns(RewritePatternSet &patterns);
+void populateExpandTensorPatterns(RewritePatternSet &patterns);
 void populateExpandDequantPatterns(RewritePatternSet &patterns);
 void populateExpandReductionPatterns(RewritePatternSet &patterns);
 

@@ -9,8 +9,11 @@
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/CK/Utils/Signature.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
 #include "Fusion.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -38,48 +41,6 @@ static std::optional<std::string> getOnlyUse(Value input, MapOp map) {
 }
 
 namespace {
-/// Computes a map's operand in place, if another map makes it for this one
-/// alone or merely permutes it.
-struct FuseMaps : OpRewritePattern<MapOp> {
-  using OpRewritePattern::OpRewritePattern;
-
-  LogicalResult matchAndRewrite(MapOp consumer,
-                                PatternRewriter &rewriter) const override {
-    Notation notation = consumer.getNotation();
-    SmallVector<Operation *> ops = {consumer};
-    for (auto [input, term] :
-         llvm::zip_equal(consumer.getInputs(), notation.operands)) {
-      auto producer = input.getDefiningOp<MapOp>();
-      if (!producer || llvm::is_contained(ops, producer) ||
-          !(getOnlyUse(input, consumer) || isPermutation(producer)) ||
-          !keepsExtents(input, term, consumer, notation.result))
-        continue;
-      // A permutation takes the place of its result, and adds nothing.
-      ops.push_back(producer);
-      if (!isPermutation(producer) && !fitOneKernel(ops))
-        ops.pop_back();
-    }
-    if (ops.size() == 1)
-      return failure();
-
-    auto fused = MapOp::create(rewriter, consumer.getLoc(), consumer.getType(),
-                               "", ValueRange());
-    FusedBody body(rewriter.createBlock(&fused.getBodyRegion()), rewriter);
-    Value element = body.append(
-        consumer, notation.result, [&](Value input, StringRef term) {
-          auto producer = input.getDefiningOp<MapOp>();
-          bool fuses = llvm::is_contained(ops, producer) &&
-                       keepsExtents(input, term, consumer, notation.result);
-          return fuses ? body.append(producer, term) : Value();
-        });
-    YieldOp::create(rewriter, consumer.getLoc(), element);
-    fused.setLayout(Notation{body.terms, notation.result}.str());
-    fused.getInputsMutable().assign(body.inputs);
-    rewriter.replaceOp(consumer, fused);
-    return success();
-  }
-};
-
 /// Makes a map the end of the epilogue of a product that only it reads.
 struct FuseIntoProduct : OpRewritePattern<MapOp> {
   using OpRewritePattern::OpRewritePattern;
@@ -176,30 +137,128 @@ struct FoldPermutation : OpInterfaceRewritePattern<ProductOpInterface> {
   }
 };
 
+/// Leaves the widening at the end of an epilogue to the maps and reductions
+/// that read the result, which is then stored in half the bytes.
+struct WidenInReaders : OpInterfaceRewritePattern<ProductOpInterface> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+
+  LogicalResult matchAndRewrite(ProductOpInterface product,
+                                PatternRewriter &rewriter) const override {
+    Operation *yield = product.getEpilogue().empty()
+                           ? nullptr
+                           : &product.getEpilogue().front().back();
+    Operation *cast = yield ? yield->getOperand(0).getDefiningOp() : nullptr;
+    if (!isa_and_present<arith::ExtFOp, arith::ExtSIOp>(cast) ||
+        getElementTypeOrSelf(product.getResult()).isUnsignedInteger() ||
+        !llvm::all_of(product->getUsers(), llvm::IsaPred<MapOp, ReduceOp>))
+      return failure();
+    Value narrow = cast->getOperand(0);
+    if (!isSupportedElementType(narrow.getType()) ||
+        isStorageOnly(narrow.getType()))
+      return failure();
+    for (OpOperand &use : product->getUses()) {
+      Block &body = use.getOwner()->getRegion(0).front();
+      BlockArgument element = body.getArgument(use.getOperandNumber());
+      rewriter.setInsertionPointToStart(&body);
+      Operation *widening = rewriter.clone(*cast);
+      rewriter.replaceAllUsesWith(element, widening->getResult(0));
+      element.setType(narrow.getType());
+      widening->setOperand(0, element);
+    }
+    rewriter.modifyOpInPlace(product, [&] {
+      yield->setOperand(0, narrow);
+      product.getResult().setType(
+          product.getResult().getType().clone(narrow.getType()));
+    });
+    return success();
+  }
+};
+} // namespace
+
+/// Asking a result for an extent would count as reading it, and prevent fusion.
+static LogicalResult resolveExtent(tensor::DimOp op,
+                                   PatternRewriter &rewriter) {
+  ExtentOrigin origin = ExtentOrigin::of(op.getResult());
+  if (origin.value == op.getSource() || origin.value == op ||
+      op->getParentOfType<tile::KernelOp>())
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, origin.materialize(b));
+  return success();
+}
+
+/// Makes zeros around the image part of a convolution's padding.
+static LogicalResult foldPadding(ForwardConvOp op, PatternRewriter &rewriter) {
+  auto pad = op.getLhs().getDefiningOp<tensor::PadOp>();
+  Value value = pad ? pad.getConstantPaddingValue() : nullptr;
+  if (!value || !op.getZeroPoints().empty() || !op.getPadBegin().empty() ||
+      !op.getPadEnd().empty() ||
+      !(matchPattern(value, m_AnyZeroFloat()) || matchPattern(value, m_Zero())))
+    return failure();
+  auto conv = cast<ConvOpInterface>(*op);
+  ConvGeometry geometry = conv.getGeometry();
+  std::array sides = {decomposeMixedValues(geometry.padBegin).first,
+                      decomposeMixedValues(geometry.padEnd).first};
+  std::array added = {pad.getMixedLowPad(), pad.getMixedHighPad()};
+  std::string term = cast<ProductOpInterface>(*op).getNotation().operands[0];
+  for (auto [side, amounts] : llvm::zip_equal(sides, added)) {
+    for (auto [letter, entry] : llvm::zip_equal(term, amounts)) {
+      int64_t amount = getConstantIntValue(entry).value_or(-1);
+      size_t axis = conv.getImageLetters().find(letter);
+      if (amount < 0 || amount > INT16_MAX ||
+          (amount != 0 && axis == StringRef::npos))
+        return failure();
+      if (amount != 0)
+        side[axis] += amount;
+    }
+  }
+  rewriter.modifyOpInPlace(op, [&] {
+    op.getLhsMutable().assign(pad.getSource());
+    op.setStaticPadBegin(sides[0]);
+    op.setStaticPadEnd(sides[1]);
+  });
+  return success();
+}
+
+namespace {
 struct FuseEpilogues : ck::impl::FuseEpiloguesPassBase<FuseEpilogues> {
   void runOnOperation() override {
+    expandShorthands(getOperation());
+    MLIRContext *context = &getContext();
+    RewritePatternSet constants(context), maps(context), views(context),
+        products(context), reductions(context), results(context);
+    constants.add(resolveExtent).add(foldPadding);
+    populateFoldConstantPatterns(constants);
+    populateUnfuseAttentionPatterns(constants);
+    populateExpandElementwisePatterns(constants);
     // Maps are merged first: one that has become an epilogue takes in no more
     // of those that compute its other operands.
-    RewritePatternSet expansion(&getContext()), maps(&getContext()),
-        products(&getContext()), reductions(&getContext());
-    populateExpandElementwisePatterns(expansion);
-    populateUnfuseAttentionPatterns(expansion);
-    maps.add<FuseMaps, FoldPermutation>(&getContext());
+    maps.add<FoldPermutation>(context);
+    populateFuseMapPatterns(maps);
     populateSinkReshapePatterns(maps);
     populateSplitLetterPatterns(maps);
     populateAttentionLayoutPatterns(maps);
-    products.add<FuseIntoProduct>(&getContext());
+    // Apart from those, which move reshapes the other way.
+    populateFuseMapPatterns(views);
+    populateHoistViewPatterns(views);
+    populateConcatPatterns(views);
+    populateFoldConstantPatterns(views);
+    products.add<FuseIntoProduct>(context);
     // A map between a product and a reduction goes with the product, whose
     // sums it usually narrows.
     populateFuseReductionPatterns(reductions);
+    populateMergePartPatterns(results);
+    results.add<WidenInReaders>(context);
 
     // Folding could drop a cast pair or a check that the program asks for.
     GreedyRewriteConfig config;
-    config.enableFolding(false).enableConstantCSE(false);
+    config.enableFolding(false).enableConstantCSE(false).setMaxIterations(
+        GreedyRewriteConfig::kNoLimit);
     for (RewritePatternSet *patterns :
-         {&expansion, &maps, &products, &reductions})
-      if (failed(applyPatternsGreedily(getOperation(), std::move(*patterns),
-                                       config)))
+         {&constants, &maps, &views, &products, &reductions, &results})
+      if (failed(applyPatternsGreedily(
+              getOperation(), std::move(*patterns),
+              config.setUseTopDownTraversal(patterns == &constants))))
         return signalPassFailure();
   }
 };

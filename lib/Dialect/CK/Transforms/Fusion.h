@@ -48,6 +48,24 @@ bool keepsExtents(Value from, StringRef fromTerm, Value to, StringRef toTerm);
 /// Whether `map` returns its one operand with the axes in some order.
 bool isPermutation(MapOp map);
 
+/// The GEMM that leads to `value` by way of maps and expansions, or null.
+GemmOp findGemmBefore(Value value);
+
+/// Computes maps of constants, and their slices and concatenations.
+void populateFoldConstantPatterns(RewritePatternSet &patterns);
+
+/// Merges each map with those that make its operands for it alone.
+void populateFuseMapPatterns(RewritePatternSet &patterns);
+
+/// Moves slices and expansions of a result to the operands of the op that
+/// makes it, where that saves work or a launch.
+void populateHoistViewPatterns(RewritePatternSet &patterns);
+
+/// Finds concatenations, and moves the ops that read them before them.
+void populateConcatPatterns(RewritePatternSet &patterns);
+/// Makes one op of maps that are concatenated.
+void populateMergePartPatterns(RewritePatternSet &patterns);
+
 /// Moves a reshape or a cast of a product's or a reduction's result below the
 /// map that reads it, by reshaping the map's other operands instead.
 void populateSinkReshapePatterns(RewritePatternSet &patterns);

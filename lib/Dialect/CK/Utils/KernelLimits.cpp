@@ -49,7 +49,8 @@ bool ck::fitOneKernel(ArrayRef<Operation *> ops) {
     bytes += kPointerBytes +
              (hasStaticStrides(value) ? 0 : kBytesPerAxis * type.getRank());
   };
-  auto isInside = [&](Operation *op) { return llvm::is_contained(ops, op); };
+  SmallPtrSet<Operation *, 8> inside(llvm::from_range, ops);
+  auto isInside = [&](Operation *op) { return inside.contains(op); };
   for (Operation *op : ops) {
     for (Value operand : op->getOperands())
       if (!isInside(operand.getDefiningOp()))

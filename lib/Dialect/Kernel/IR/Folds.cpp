@@ -44,6 +44,8 @@ SmallVector<TypedAttr> kernel::getEmptyState(FoldKind kind, TypeRange types) {
   if (kind == Sum || kind == Moments)
     return SmallVector<TypedAttr>(
         types.size(), Builder(types[0].getContext()).getZeroAttr(types[0]));
+  if (kind == Product)
+    return {Builder(types[0].getContext()).getOneAttr(types[0])};
   SmallVector<TypedAttr> state = {
       getExtreme(types[0], kind == Max || kind == ArgMax)};
   if (types.size() == 2)
@@ -168,6 +170,8 @@ Elements kernel::mergeStates(ImplicitLocOpBuilder &b, FoldKind kind,
   switch (kind) {
   case Sum:
     return mergeNumbers<AddIOp, AddFOp>(b, lhs[0], rhs[0], quiet);
+  case Product:
+    return mergeNumbers<MulIOp, MulFOp>(b, lhs[0], rhs[0], quiet);
   case Max:
     return mergeNumbers<MaxSIOp, MaximumFOp, MaxNumFOp>(b, lhs[0], rhs[0],
                                                         quiet);

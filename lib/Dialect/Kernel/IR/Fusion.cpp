@@ -8,8 +8,11 @@
 #include "CK/Dialect/Kernel/IR/Fusion.h"
 
 #include "CK/Dialect/CK/IR/Attention.h"
+#include "CK/Dialect/CK/IR/Indexing.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -34,18 +37,22 @@ std::optional<std::string> kernel::getAnchorTerm(Operation *op) {
   return std::nullopt;
 }
 
-bool kernel::canFollow(Operation *anchor, Operation *consumer) {
-  // Attention runs its epilogue on tiles.
-  auto fitsTile = [](Type type) {
-    type = getElementTypeOrSelf(type);
+bool kernel::fitsTiles(Operation *op) {
+  auto fits = [](Type type) {
+    type = getSignlessType(getElementTypeOrSelf(type));
     return type.isIndex() || tile::isTile(tile::getTileType({1, 1}, type));
   };
+  return !op->walk([&](Operation *inner) {
+              return WalkResult(
+                  success(llvm::all_of(inner->getOperandTypes(), fits) &&
+                          llvm::all_of(inner->getResultTypes(), fits)));
+            }).wasInterrupted();
+}
+
+bool kernel::canFollow(Operation *anchor, Operation *consumer) {
+  // Attention runs its epilogue on tiles.
   return !isa<AttentionOp>(anchor) ||
-         (isa<ck::MapOp>(consumer) &&
-          llvm::all_of(consumer->getOperandTypes(), fitsTile) &&
-          llvm::all_of(consumer->getRegion(0).getOps(), [&](Operation &op) {
-            return llvm::all_of(op.getResultTypes(), fitsTile);
-          }));
+         (isa<ck::MapOp>(consumer) && fitsTiles(consumer));
 }
 
 /// Whether `op` is a map but for its last result, which comes from the greatest
@@ -165,6 +172,33 @@ static LogicalResult verifyPrologue(Operation *op, Operation *anchor) {
   if (findFullOperands(map).empty() || !product.getZeroPoints().empty())
     return op->emitOpError("is a prologue, and so needs an operand with all "
                            "its indices, and an anchor without zero points");
+  return success();
+}
+
+LogicalResult TileFusionOp::verifyRegions() {
+  if (failed(verifyBody<kernel::YieldOp>(*this, "body", *getBody(), {},
+                                         getResultTypes())))
+    return failure();
+  for (Operation &op : getBody()->without_terminator())
+    if (!isa<ck::MapOp, ck::ReduceOp, GemmOp, ck::GatherOp, ck::ScatterOp,
+             tensor::ConcatOp>(op))
+      return op.emitOpError("cannot be in a fusion on tiles");
+  if (getTerms().size() != getNumResults() || getNumResults() == 0)
+    return emitOpError("needs results with a term each, but has ")
+           << getTerms().size() << " terms for " << getNumResults();
+  for (auto [term, yielded] :
+       llvm::zip_equal(getTerms().getAsValueRange<StringAttr>(),
+                       getBody()->back().getOperands())) {
+    auto scatter = yielded.getDefiningOp<ck::ScatterOp>();
+    Type type = scatter ? scatter.getUpdates().getType() : yielded.getType();
+    if (yielded.getParentBlock() != getBody() ||
+        std::ssize(term) != cast<ShapedType>(type).getRank() ||
+        !std::ranges::is_permutation(
+            term, cast<StringAttr>(getTerms()[0]).getValue()))
+      return emitOpError("must compute all its results at the same points, but "
+                         "has the term '")
+             << term << "' for " << type;
+  }
   return success();
 }
 

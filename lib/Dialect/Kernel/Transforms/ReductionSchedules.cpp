@@ -14,10 +14,10 @@
 #include "CK/Dialect/Kernel/Scheduling/Candidates.h"
 #include "Variants.h"
 
-#include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/Kernel/IR/Folds.h"
 #include "CK/Dialect/Kernel/IR/Peeling.h"
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -174,12 +174,7 @@ static SmallVector<int64_t, 4> getHeldLengths(KernelOpInterface op,
 
 /// Whether one workgroup could overwrite what another has yet to read.
 static bool mayRunInPlace(KernelOpInterface op) {
-  auto function = op->getParentOfType<FunctionOpInterface>();
-  return llvm::any_of(op.getInputs(), [&](Value input) {
-    auto argument = input.getDefiningOp<plan::ArgumentOp>();
-    return argument &&
-           isAliasedArgument(function.getArgument(argument.getIndex()));
-  });
+  return llvm::any_of(op.getInputs(), plan::isAliased);
 }
 
 namespace {

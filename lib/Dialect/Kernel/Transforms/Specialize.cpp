@@ -9,6 +9,7 @@
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "Repack.h"
 #include "Stencils.h"
 #include "Variants.h"
@@ -73,19 +74,15 @@ static Int assumeWideAccesses(KernelSpec &spec, ImplicitLocOpBuilder &b) {
   return holds;
 }
 
-/// Assumes that the caller's buffers allow the widest accesses, and returns
-/// whether that is so. Ours always do.
+/// Assumes that all buffers allow the widest accesses, and returns whether that
+/// is so.
 static Int assumeAlignedBuffers(KernelSpec &spec, ImplicitLocOpBuilder &b) {
   Int holds = 1;
   if (!spec.alignment)
     return holds;
   spec.alignment = Target::kAccessBytes;
   for (const Access *access : spec.getAccesses())
-    if (isa_and_present<plan::ArgumentOp, plan::ResultOp>(
-            access->source.getDefiningOp()))
-      holds = holds &&
-              isAtMost(Target::kAccessBytes,
-                       Int(b, plan::AlignmentOp::create(b, access->source)));
+    holds = holds && plan::isAligned(b, access->source);
   return holds;
 }
 

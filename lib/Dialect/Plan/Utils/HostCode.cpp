@@ -140,8 +140,9 @@ LogicalResult plan::expandToHostCode(func::FuncOp function,
               guardDivision(b, division);
               return success();
             })
-            .Case<ArgumentOp, ConstantOp, ResultOp, StrideOp, TensorOp,
-                  WorkspaceOp>([](Operation *) { return success(); })
+            .Case<ArgumentOp, ConstantOp, InPlaceOp, OffsetOp, ResultOp,
+                  StrideOp, TensorOp, WorkspaceOp>(
+                [](Operation *) { return success(); })
             .Default([&](Operation *) -> LogicalResult {
               if (isa_and_present<PlanDialect>(op.getDialect()))
                 return op.emitOpError("needs ck-mlir's own runtime");

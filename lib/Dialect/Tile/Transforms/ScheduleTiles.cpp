@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
 #include "Candidates.h"
 
@@ -67,11 +68,8 @@ static Int assumeWideAccesses(ImplicitLocOpBuilder &b, TilesOp op,
     kernel::Access &tensor = *next++;
     if (llvm::is_contained(op.getUnaligned(), position))
       continue;
-    if (spec.alignment && isa_and_present<plan::ArgumentOp, plan::ResultOp>(
-                              tensor.source.getDefiningOp()))
-      holds = holds &&
-              isAtMost(Target::kAccessBytes,
-                       Int(b, plan::AlignmentOp::create(b, tensor.source)));
+    if (spec.alignment)
+      holds = holds && plan::isAligned(b, tensor.source);
     auto isContiguous = [](const Coordinate &c) { return c.stride == 1; };
     if (!tensor.view.empty() && llvm::none_of(tensor.view, isContiguous) &&
         isa<AffineSymbolExpr>(tensor.view.back().stride)) {

@@ -41,7 +41,8 @@ def CK_FoldKind : CK_Enum<"FoldKind", "way to combine values", [
   I32EnumAttrCase<"Min", 2, "min">,
   I32EnumAttrCase<"Moments", 3, "moments">,
   I32EnumAttrCase<"ArgMax", 4, "argmax">,
-  I32EnumAttrCase<"ArgMin", 5, "argmin">]>;
+  I32EnumAttrCase<"ArgMin", 5, "argmin">,
+  I32EnumAttrCase<"Product", 6, "product">]>;
 def CK_FoldKindAttr : EnumAttr<CK_Dialect, CK_FoldKind, "fold">;
 
 def CK_AggregateKind : CK_Enum<"AggregateKind", "reduction by name", [
@@ -51,7 +52,8 @@ def CK_AggregateKind : CK_Enum<"AggregateKind", "reduction by name", [
   I32EnumAttrCase<"Min", 3, "min">,
   I32EnumAttrCase<"AMax", 4, "amax">,
   I32EnumAttrCase<"ArgMax", 5, "argmax">,
-  I32EnumAttrCase<"ArgMin", 6, "argmin">]>;
+  I32EnumAttrCase<"ArgMin", 6, "argmin">,
+  I32EnumAttrCase<"Product", 7, "product">]>;
 def CK_AggregateKindAttr : EnumAttr<CK_Dialect, CK_AggregateKind, "aggregate">;
 
 def CK_PoolKind : CK_Enum<"PoolKind", "kind of pooling", [

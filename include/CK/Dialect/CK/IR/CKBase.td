@@ -31,6 +31,7 @@ def CK_Dialect : Dialect {
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let hasOperationAttrVerify = 1;
+  let hasCanonicalizer = 1;
 
   let extraClassDeclaration = [{
     static constexpr StringLiteral kLayoutAttrName = "ck.layout";

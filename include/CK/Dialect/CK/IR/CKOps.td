@@ -67,8 +67,8 @@ def CK_GemmOp : CK_ProductOp<"gemm", (ins
     - `compute(T)` or `compute(T, U)` rounds both operands, or each, to a float
       type before multiplying. `tf32` may truncate.
     - `zero_points(%za, %zb : i32, tensor<16xi32>)` is subtracted from 8-bit
-      integer operands. The second is a scalar or has one value per output
-      channel, either flat or with an axis for each channel letter: the n axes
+      integer operands. Each is a scalar or a tensor without axes. The second may
+      also have one value per output channel, either flat or with an axis for each channel letter: the n axes
       of a `gemm`, `g` and `k` of a `conv`, `g` and `c` of its gradients.
 
     `groups("mnk", %sizes : tensor<?x3xi32>)` makes a `gemm` a list of problems

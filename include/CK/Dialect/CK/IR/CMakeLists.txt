@@ -11,3 +11,7 @@ ck_tablegen(Reductions.td
   Reductions.h.inc gen-op-decls Reductions.cpp.inc gen-op-defs)
 ck_tablegen(Attention.td
   Attention.h.inc gen-op-decls Attention.cpp.inc gen-op-defs)
+ck_tablegen(Indexing.td
+  Indexing.h.inc gen-op-decls Indexing.cpp.inc gen-op-defs)
+ck_tablegen(Layers.td
+  Layers.h.inc gen-op-decls Layers.cpp.inc gen-op-defs)

@@ -134,8 +134,8 @@ def CK_ReduceOp : CK_WindowedOp<"reduce",
 def CK_FoldOp : CK_Op<"fold", [Pure, HasParent<"ReduceOp">]> {
   let summary = "Combines a value along the letters that a reduction is over";
   let description = [{
-    - `sum`, `max` and `min` take f32, f64, i32 or i64. `max` and `min` keep
-      NaN, and of no values give the far end of the type, infinity for floats.
+    - `sum`, `product`, `max` and `min` take f32, f64, i32 or i64. `max` and `min`
+      keep NaN, and of no values give the far end of the type, infinity for floats.
     - `moments` takes f32 or f64, and gives the mean and the biased variance
       without the cancellation of a sum of squares.
     - `argmax` and `argmin` take a value and an i32 or i64 position, and give
@@ -180,8 +180,8 @@ def CK_IndexOp : CK_Op<"index",
 def CK_AggregateOp : CK_ReductionOp<"aggregate", "$kind $layout"> {
   let summary = "Reduces the letters that the result lacks";
   let description = [{
-    One of `sum`, `mean`, `max`, `min`, `amax` (the largest magnitude), `argmax`
-    and `argmin`. The last two give the row-major position among those letters
+    One of `sum`, `mean`, `product`, `max`, `min`, `amax` (the largest magnitude),
+    `argmax` and `argmin`. The last two give the row-major position among those letters
     as i32 or i64.
 
     ```mlir
@@ -222,6 +222,36 @@ def CK_NormOp : CK_FloatReductionOp<"norm",
     %y = ck.norm "nhwgc,gc,gc->nhwgc" over "hwc" %x, %gamma, %beta epsilon 1.0e-6
        : tensor<2x7x7x4x8xf16>, tensor<4x8xf32>, tensor<4x8xf32>
        -> tensor<2x7x7x4x8xf16>
+    ```
+  }];
+}
+
+def CK_RmsNormOp : CK_FloatReductionOp<"rms_norm",
+    (ins DefaultValuedAttr<F64Attr, "1e-5">:$epsilon),
+    "(`epsilon` $epsilon^)?"> {
+  let summary = "RMS normalization";
+  let description = [{
+    Computes `x / sqrt(mean(x * x) + epsilon) * gamma`, with the mean along the
+    `over` letters. `gamma` is optional, and so is a second result, the inverse
+    of the root.
+
+    ```mlir
+    %y = ck.rms_norm "mn,n->mn" over "n" %x, %gamma epsilon 1.0e-6
+       : tensor<8x64xbf16>, tensor<64xbf16> -> tensor<8x64xbf16>
+    ```
+  }];
+}
+
+def CK_QuantizeOp : CK_FloatReductionOp<"quantize"> {
+  let summary = "Dynamic quantization to i8 or an 8-bit float";
+  let description = [{
+    The second result is a scale, in f32: the largest magnitude along the `over`
+    letters, divided by the largest value of the first result's type. A scale of
+    0 becomes 1. The first result is `x / scale`, rounded to nearest even.
+
+    ```mlir
+    %q, %scale = ck.quantize "mn->mn,m" over "n" %x
+       : tensor<8x64xbf16> -> tensor<8x64xf8E4M3FN>, tensor<8xf32>
     ```
   }];
 }

@@ -17,8 +17,15 @@ class RewritePatternSet;
 
 namespace mlir::ck {
 
-/// Adds the patterns of `ck-expand-elementwise`.
+/// Adds the patterns that expand shorthands.
 void populateExpandElementwisePatterns(RewritePatternSet &patterns);
+
+/// Does the work of `ck-expand-elementwise`: those patterns, and the `tensor`
+/// ops that need more than a pattern.
+void expandShorthands(Operation *root);
+
+/// Does the work of `ck-inline-calls`.
+LogicalResult inlineCalls(ModuleOp module);
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

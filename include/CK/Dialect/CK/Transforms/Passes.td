@@ -16,7 +16,9 @@ def ExpandElementwisePass : Pass<"ck-expand-elementwise"> {
     Rewrites `ck.bias`, `ck.scale`, `ck.activation`, `ck.requant`,
     `ck.dequant`, `linalg.transpose` and elementwise `arith` and `math` ops on
     tensors into `ck.map`, and the reductions that have a name into `ck.reduce`.
-    The scalar code that this pass writes is what those ops mean.
+    `ck.rotary` and `ck.experts` become several ops. So do `tensor.extract`,
+    `insert`, `gather`, `scatter`, `splat` and `from_elements`, and slices whose
+    offsets come from memory. What this pass writes is what those ops mean.
   }];
   let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect",
                            "::mlir::tensor::TensorDialect"];
@@ -31,10 +33,19 @@ def FuseEpiloguesPass : Pass<"ck-fuse-epilogues"> {
     product and a map moves below the map. The scalar code is copied as it is,
     so no rounding is removed. Maps before and after a `ck.reduce` become part
     of its region. Shorthands are expanded first, and so is an attention that
-    is [faster as two GEMMs](attention.md#long-heads).
+    is [faster as two GEMMs](attention.md#long-heads). Ops on constants are
+    folded, and slices of a GEMM's result become GEMMs of slices where that
+    saves work or a launch.
   }];
   let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::math::MathDialect",
                            "::mlir::tensor::TensorDialect"];
+}
+
+def InlineCallsPass : Pass<"ck-inline-calls", "::mlir::ModuleOp"> {
+  let summary = "Replace each func.call by the body of its function";
+  let description = [{
+    A private function that was called is then removed. Recursion is an error.
+  }];
 }
 
 def SetTargetPass : Pass<"ck-set-target", "::mlir::ModuleOp"> {

@@ -19,6 +19,8 @@ SmallVector<unsigned> findFullOperands(ck::MapOp map);
 /// The einsum term of a GEMM's, a convolution's or an attention's result. Any
 /// other op is no anchor of a fusion.
 std::optional<std::string> getAnchorTerm(Operation *op);
+/// Whether tiles can hold all that `op` and its scalar code compute with.
+bool fitsTiles(Operation *op);
 /// Whether the kernel of `anchor` can run the scalar code of `consumer`.
 bool canFollow(Operation *anchor, Operation *consumer);
 

@@ -47,6 +47,32 @@ def Kernel_FusionOp : Kernel_Op<"fusion", [RecursiveMemoryEffects, SingleBlock,
   let hasRegionVerifier = 1;
 }
 
+def Kernel_TileFusionOp : Kernel_Op<"tile_fusion", [RecursiveMemoryEffects,
+    SingleBlock, NoRegionArguments]> {
+  let summary = "The ck ops that become one kernel on tiles";
+  let description = [{
+    The body holds GEMMs, gathers, scatters and elementwise ops. All that it
+    yields is computed at the same points, whose letters `terms` gives: for a
+    scatter those of its updates, or of each part that they are concatenated
+    from. All else is computed where an op reads it. GEMMs that are read at those
+    points have one first operand, and share their main loop.
+
+    ```mlir
+    %y = ck_kernel.tile_fusion ["mn"] -> tensor<8x4xf32> {
+      %0 = ck.gemm "mk,nk->mn" %x, %gate ...
+      %1 = ck.gemm "mk,nk->mn" %x, %up ...
+      %2 = ck.map "mn,mn->mn" %0, %1 ...
+      ck_kernel.yield %2 : tensor<8x4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins StrArrayAttr:$terms);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "$terms attr-dict `->` type($results) $bodyRegion";
+  let hasRegionVerifier = 1;
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
@@ -202,7 +228,7 @@ def Kernel_SumPartialsOp : Kernel_KernelOp<"sum_partials",
 
 def Kernel_TilesOp : Kernel_Op<"tiles", [AttrSizedOperandSegments,
     IsolatedFromAbove, NoTerminator, SingleBlock]> {
-  let summary = "A `ck_tile.kernel` on buffers, or a part of attention";
+  let summary = "A `ck_tile.kernel` on buffers, or one that the compiler wrote";
   let description = [{
     The body is that kernel's. The batch axes are its grid's extents, and the
     `sources` its inputs and then its outputs. Each buffer has a view, whose
@@ -240,7 +266,8 @@ def Kernel_TilesOp : Kernel_Op<"tiles", [AttrSizedOperandSegments,
 //===----------------------------------------------------------------------===//
 
 def Kernel_YieldOp : Kernel_Op<"yield", [Pure, ReturnLike, Terminator,
-    ParentOneOf<["FusionOp", "MapOp", "ReduceOp", "MatmulOp", "SumPartialsOp"]>]> {
+    ParentOneOf<["FusionOp", "TileFusionOp", "MapOp", "ReduceOp", "MatmulOp",
+                 "SumPartialsOp"]>]> {
   let summary = "The values that a region computes";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
@@ -250,8 +277,8 @@ def Kernel_FoldOp : Kernel_Op<"fold", [Pure, HasParent<"ReduceOp">,
     RangedTypesMatchWith<"results are states", "states", "results", "$_self">]> {
   let summary = "Reduces a state over all points of the k and step axes";
   let description = [{
-    Skips the points at which an input has no element. The state of `sum`, `max`
-    and `min` is one number. That of `argmax` and `argmin` is a value and its
+    Skips the points at which an input has no element. The state of `sum`,
+    `product`, `max` and `min` is one number. That of `argmax` and `argmin` is a value and its
     position, and that of `moments` is Welford's count, mean and M2.
 
     ```mlir

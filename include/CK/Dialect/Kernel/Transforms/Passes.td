@@ -10,6 +10,26 @@
 
 include "mlir/Pass/PassBase.td"
 
+def FuseTilesPass : Pass<"ck-fuse-tiles", "::mlir::func::FuncOp"> {
+  let summary = "Group the ops that become one kernel on tiles (internal)";
+  let description = [{
+    Puts into a `ck_kernel.tile_fusion` GEMMs that have one first operand, a
+    small GEMM with the one before it, and each gather or scatter. They take
+    along the elementwise ops around them. GEMMs join only where the estimated
+    time falls.
+  }];
+  let dependentDialects = ["::mlir::ck::kernel::KernelDialect"];
+}
+
+def ShareKernelsPass : Pass<"ck-share-kernels", "::mlir::ModuleOp"> {
+  let summary = "Move each distinct kernel to a function of its own (internal)";
+  let description = [{
+    Kernels that differ only in their buffers and run-time values call one
+    private function, and so are lowered and stored once. The functions are
+    lowered in parallel. A function with few kernels, all distinct, stays whole.
+  }];
+}
+
 def FuseKernelsPass : Pass<"ck-fuse-kernels", "::mlir::func::FuncOp"> {
   let summary = "Group each product with its prologues and consumers (internal)";
   let description = [{

@@ -85,6 +85,15 @@ def Plan_WorkspaceOp
   let arguments = (ins Index:$offset, Index:$size);
 }
 
+def Plan_OffsetOp : Plan_Op<"offset",
+                            [Pure, AllTypesMatch<["base", "buffer"]>]> {
+  let summary = "A buffer that starts some elements into another";
+  let description = "4-bit elements are skipped in pairs.";
+  let arguments = (ins Plan_Buffer:$base, Index:$elements);
+  let results = (outs Plan_Buffer:$buffer);
+  let assemblyFormat = "$base `[` $elements `]` attr-dict `:` type($base)";
+}
+
 def Plan_TensorMapOp : Plan_Op<"tensor_map", [Pure, AttrSizedOperandSegments]> {
   let summary = "Describes a buffer to TMA";
   let description = [{
@@ -132,6 +141,13 @@ def Plan_AlignmentOp : Plan_Op<"alignment", [Pure]> {
   let arguments = (ins Plan_Buffer:$buffer);
   let results = (outs Index:$result);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
+def Plan_InPlaceOp : Plan_Op<"in_place", [Pure]> {
+  let summary = "Whether a result has the address of the argument that it may share";
+  let arguments = (ins I32Attr:$index);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$index attr-dict";
 }
 
 def Plan_ComputeUnitsOp : Plan_Op<"compute_units", [Pure]> {

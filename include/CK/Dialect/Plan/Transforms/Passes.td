@@ -13,8 +13,9 @@ include "mlir/Pass/PassBase.td"
 def AssignWorkspacePass : Pass<"ck-assign-workspace", "::mlir::func::FuncOp"> {
   let summary = "Place intermediate buffers in the caller's workspace (internal)";
   let description = [{
-    Buffers that are never in use together share a slot, which is as large as
-    the largest of them.
+    Buffers that are never in use together may share memory. The largest are
+    placed first, each in the lowest gap that it fits. Sizes that come at run
+    time are guessed for that, and the buffers then keep their order.
   }];
 }
 

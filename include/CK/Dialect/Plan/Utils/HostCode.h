@@ -20,7 +20,7 @@ constexpr StringLiteral kComputesSizesAttrName = "ck_plan.computes_sizes";
 /// become `cf.assert`, and integers `arith` and `scf`, but for extents and
 /// strides. Each launch then passes buffers and i32 words, and its condition
 /// says also that its grid is not empty. What remains of this dialect is
-/// buffers, strides, launches and results.
+/// buffers, strides, launches, results and `in_place`.
 LogicalResult expandToHostCode(func::FuncOp function, int64_t computeUnits);
 
 } // namespace mlir::ck::plan

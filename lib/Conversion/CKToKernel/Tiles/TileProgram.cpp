@@ -16,7 +16,7 @@
 
 using namespace mlir;
 using namespace mlir::ck;
-using namespace mlir::ck::attention;
+using namespace mlir::ck::tiles;
 using tile::isTile;
 using tile::Shape;
 
@@ -55,7 +55,9 @@ Int TileProgram::addAxis(Int extent, tile::Extent step, Int spare) {
 }
 
 void TileProgram::finish(Int condition, ScheduleAttr schedule) {
-  if (condition.is(0))
+  if (condition.is(0) || llvm::any_of(spec.axes, [](kernel::Axis axis) {
+        return axis.extent == 0;
+      }))
     return;
   // Passes take every load for one that runs.
   body.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
@@ -410,18 +412,42 @@ void TileProgram::cloneOnTiles(Operation &op, IRMapping &mapping) {
   mapping.map(op.getResults(), copy->getResults());
 }
 
+void TileProgram::inlineOp(Operation &op, IRMapping &mapping,
+                           IndexBuilder getIndex) {
+  auto index = dyn_cast<IndexOp>(op);
+  if (!index)
+    return cloneOnTiles(op, mapping);
+  Value value = getIndex(index.getLetters());
+  mapping.map(index.getResult(), isTile(value.getType())
+                                     ? convert(value, b.getI64Type())
+                                     : Int(b, value).getIndex(b));
+}
+
 Value TileProgram::inlineCode(Block &code, IRMapping &mapping,
-                              function_ref<Value(char)> getIndex) {
-  for (Operation &op : code.without_terminator()) {
-    auto index = dyn_cast<IndexOp>(op);
-    if (!index) {
-      cloneOnTiles(op, mapping);
-      continue;
-    }
-    Value value = getIndex(index.getLetters().front());
-    mapping.map(index.getResult(), isTile(value.getType())
-                                       ? convert(value, b.getI64Type())
-                                       : Int(b, value).getIndex(b));
-  }
+                              IndexBuilder getIndex) {
+  for (Operation &op : code.without_terminator())
+    inlineOp(op, mapping, getIndex);
   return lookUp(mapping, code.getTerminator()->getOperand(0));
+}
+
+Value TileProgram::map(
+    ValueRange operands,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> build) {
+  Block code;
+  IRMapping mapping;
+  for (Value operand : operands)
+    mapping.map(code.addArgument(getElementTypeOrSelf(operand), b.getLoc()),
+                operand);
+  ImplicitLocOpBuilder scalars(b.getLoc(), b.getContext());
+  scalars.setInsertionPointToEnd(&code);
+  Value result = build(scalars, code.getArguments());
+  for (Operation &op : code)
+    cloneOnTiles(op, mapping);
+  return mapping.lookup(result);
+}
+
+Value TileProgram::convertAs(Value value, Type from, Type to) {
+  return map(value, [&](ImplicitLocOpBuilder &b, ValueRange elements) {
+    return convertElement(b, elements[0], from, to);
+  });
 }

@@ -5,8 +5,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CK_LIB_CONVERSION_CKTOKERNEL_ATTENTION_TILEPROGRAM_H
-#define CK_LIB_CONVERSION_CKTOKERNEL_ATTENTION_TILEPROGRAM_H
+#ifndef CK_LIB_CONVERSION_CKTOKERNEL_TILES_TILEPROGRAM_H
+#define CK_LIB_CONVERSION_CKTOKERNEL_TILES_TILEPROGRAM_H
 
 #include "../Letters.h"
 
@@ -17,7 +17,7 @@
 
 #include <variant>
 
-namespace mlir::ck::attention {
+namespace mlir::ck::tiles {
 
 /// A tensor in memory, with a letter for each axis.
 struct Tensor {
@@ -154,15 +154,26 @@ public:
   Value exp2(Value value);
 
   /// Copies scalar code as code on tiles. `mapping` has its arguments, and
-  /// `getIndex` gives what a `ck.index` of a letter stands for. Returns what it
-  /// yields.
-  Value inlineCode(Block &code, IRMapping &mapping,
-                   function_ref<Value(char)> getIndex = {});
+  /// `getIndex` gives what a `ck.index` stands for. Returns what it yields.
+  using IndexBuilder = function_ref<Value(StringRef)>;
+  Value inlineCode(Block &code, IRMapping &mapping, IndexBuilder getIndex = {});
+  /// The same for one of its ops.
+  void inlineOp(Operation &op, IRMapping &mapping, IndexBuilder getIndex);
+  /// Applies the scalar code that `build` writes to each element of `operands`.
+  Value map(ValueRange operands,
+            function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> build);
+  /// Converts as the ck ops do. See `convertElement`.
+  Value convertAs(Value value, Type from, Type to);
   /// The copy of a value of such code, or of one from around it.
   Value lookUp(const IRMapping &mapping, Value value);
 
   ImplicitLocOpBuilder b;
   const Type i32, f32;
+
+protected:
+  bool hasAxes() const { return !steps.empty(); }
+
+  ImplicitLocOpBuilder &host;
 
 private:
   template <typename IntegerOp, typename FloatOp>
@@ -188,7 +199,6 @@ private:
   Access locate(const Tensor &tensor, const Place &place, bool isOutput);
   Value getArgument(const Tensor &tensor, bool isOutput, bool addsUnitAxis);
 
-  ImplicitLocOpBuilder &host;
   kernel::KernelSpec spec;
   Region body;
   SmallVector<Attribute> steps, views;
@@ -198,6 +208,6 @@ private:
   DenseMap<std::tuple<Value, Attribute, Type>, Value> arguments;
 };
 
-} // namespace mlir::ck::attention
+} // namespace mlir::ck::tiles
 
-#endif // CK_LIB_CONVERSION_CKTOKERNEL_ATTENTION_TILEPROGRAM_H
+#endif // CK_LIB_CONVERSION_CKTOKERNEL_TILES_TILEPROGRAM_H
