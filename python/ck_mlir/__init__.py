@@ -3,11 +3,24 @@
 from ._compiler import compile
 from ._epilogue import Requant
 from ._errors import ArgumentError, CodeObjectError, CompileError, DeviceError, Error, KernelFault
-from ._layers import attention, grouped_gemm
+from ._layers import attention, experts, grouped_gemm, rotary
 from ._module import Function, Module, load
 from ._operators import conv, conv_bwd_data, conv_bwd_weight, einsum, gemm, last_module
 from ._pooling import avg_pool, avg_pool_bwd, col2im, im2col, max_pool, max_pool_bwd
-from ._reductions import amax, argmax, argmin, mean, norm, norm_bwd, softmax
+from ._reductions import (
+    amax,
+    argmax,
+    argmin,
+    cumsum,
+    mean,
+    norm,
+    norm_bwd,
+    product,
+    quantize,
+    rms_norm,
+    softmax,
+    top_k,
+)
 from ._reductions import max as max
 from ._reductions import min as min
 from ._reductions import sum as sum
@@ -36,8 +49,10 @@ __all__ = [
     "conv",
     "conv_bwd_data",
     "conv_bwd_weight",
+    "cumsum",
     "dequant_gemm",
     "einsum",
+    "experts",
     "gemm",
     "grouped_gemm",
     "im2col",
@@ -49,6 +64,11 @@ __all__ = [
     "norm",
     "norm_bwd",
     "prepack",
+    "product",
+    "quantize",
+    "rms_norm",
+    "rotary",
     "softmax",
     "take_counters",
+    "top_k",
 ]

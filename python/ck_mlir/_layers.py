@@ -1,4 +1,4 @@
-"""The products of language models: attention and experts."""
+"""The layers of language models: attention, rotary embedding and experts."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from ._operands import shape_of
 from ._types import is_float, size_of, type_name
 from .builder import Value
 from .builder._attention import Clauses
+from .builder._elementwise import Activation
 from .builder._layouts import indices_of
 
 
@@ -126,3 +127,74 @@ def grouped_gemm(
     """
     inputs = {"a": a, "b": b, "sizes": sizes}
     return call("grouped_gemm", _write_grouped_gemm, inputs, (dtype,), target)
+
+
+def _write_rotary(x: Value, cos: Value, sin: Value, interleaved: bool) -> list[Value]:
+    shape, angles = shape_of("x", x), shape_of("cos", cos)
+    if not shape or not angles or shape_of("sin", sin) != angles:
+        raise ArgumentError(
+            f"x needs an axis, and so do cos and sin, of one shape; cos has {angles}"
+        )
+    term, pairs = indices_of(shape), (*shape[:-1], angles[-1])
+    (cos, own), (sin, _) = (
+        builder.unbroadcast(y, f"{term[:-1]}R", pairs, "cos") for y in (cos, sin)
+    )
+    return [builder.rotary(f"{term},{own},{own}->{term}", x, cos, sin, interleaved=interleaved)]
+
+
+def rotary(
+    x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False, target: str | None = None
+) -> Tensor:
+    """Turns pairs along the last axis of `x`. `cos` and `sin` have an entry for each pair along
+    their last axis, and their other axes broadcast."""
+    return call("rotary", _write_rotary, {"x": x, "cos": cos, "sin": sin}, (interleaved,), target)
+
+
+def _dequantize(name: str, w: Value, scale: Value | None, dtype: str) -> Value:
+    if not scale:
+        return w
+    shape, blocks = shape_of(name, w), shape_of(f"{name}_scale", scale)
+    if len(blocks) != len(shape) or any(
+        count < 1 or n % count for n, count in zip(shape, blocks, strict=True)
+    ):
+        raise ArgumentError(f"the shape of {name}_scale must divide {shape}, but is {blocks}")
+    block = [n // count for n, count in zip(shape, blocks, strict=True)]
+    return builder.dequant(w, scale, block=block, dtype=dtype)
+
+
+def _write_experts(
+    x: Value,
+    ids: Value,
+    weights: Value,
+    w1: Value,
+    w2: Value,
+    w1_scale: Value | None,
+    w2_scale: Value | None,
+    activation: Activation,
+) -> list[Value]:
+    w1, w2 = _dequantize("w1", w1, w1_scale, x.dtype), _dequantize("w2", w2, w2_scale, x.dtype)
+    return [builder.experts(x, ids, weights, w1, w2, activation=activation)]
+
+
+def experts(
+    x: Tensor,
+    ids: Tensor,
+    weights: Tensor,
+    w1: Tensor,
+    w2: Tensor,
+    *,
+    activation: Activation = "silu",
+    w1_scale: Tensor | None = None,
+    w2_scale: Tensor | None = None,
+    packed: str | None = None,
+    target: str | None = None,
+) -> Tensor:
+    """A mixture of experts: token `t` goes to the experts `ids[t]`, whose results are weighted.
+
+    `w1[e]` has the rows of the gate and then as many others, and `w2[e]` a row for each column of
+    `x`. Low-bit weights have scales for blocks, and may be `packed` as in `dequant_gemm`.
+    """
+    inputs = {"x": x, "ids": ids, "weights": weights, "w1": w1, "w2": w2}
+    inputs |= {"w1_scale": w1_scale, "w2_scale": w2_scale}
+    pairs = None if packed is None else {"w1": packed, "w2": packed}
+    return call("experts", _write_experts, inputs, (activation,), target, pairs)

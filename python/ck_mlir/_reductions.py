@@ -42,7 +42,7 @@ class _Axes:
 
 def _write_aggregate(x: Value, kind: Aggregate, axis: Axes, dtype: Any) -> list[Value]:
     axes = _Axes(x, axis)
-    if kind not in ("sum", "mean") and 0 in axes.extents(axes.over):
+    if kind not in ("sum", "mean", "product") and 0 in axes.extents(axes.over):
         raise ArgumentError(f"{kind} of nothing has no value: x has the shape {axes.shape}")
     x = builder.convert(x, "i32") if x.dtype == "i1" else x
     return [builder.aggregate(kind, f"{axes.all}->{axes.kept}", x, dtype=dtype)]
@@ -61,6 +61,7 @@ def _aggregate(kind: Aggregate, summary: str) -> Any:
 
 sum = _aggregate("sum", "The sum")
 mean = _aggregate("mean", "The mean")
+product = _aggregate("product", "The product")
 max = _aggregate("max", "The greatest value")
 min = _aggregate("min", "The least value")
 amax = _aggregate("amax", "The largest magnitude")
@@ -76,6 +77,96 @@ def _write_softmax(x: Value, axis: Axes, dtype: Any) -> list[Value]:
 def softmax(x: Tensor, axis: Axes = -1, *, dtype: Any = None, target: str | None = None) -> Tensor:
     """`exp(x)`, divided by its sum along `axis`."""
     return call("softmax", _write_softmax, {"x": x}, (axis, dtype), target)
+
+
+def _one_axis(x: Value, axis: int) -> _Axes:
+    return _Axes(x, _checks.axis("axis", axis, shape_of("x", x)))
+
+
+def _write_cumsum(x: Value, axis: int, dtype: Any) -> list[Value]:
+    axes = _one_axis(x, axis)
+    x = builder.convert(x, "i32") if x.dtype == "i1" else x
+    return [builder.scan("sum", f"{axes.all}->{axes.all}", x, over=axes.over, dtype=dtype)]
+
+
+def cumsum(x: Tensor, axis: int = -1, *, dtype: Any = None, target: str | None = None) -> Tensor:
+    """The running sums along `axis`."""
+    return call("cumsum", _write_cumsum, {"x": x}, (axis, dtype), target)
+
+
+def _write_top_k(x: Value, k: int, axis: int, smallest: bool) -> list[Value]:
+    axes = _one_axis(x, axis)
+    term = axes.all.replace(axes.over, "K")
+    return builder.top_k(f"{axes.all}->{term},{term}", x, k, smallest=smallest)
+
+
+def top_k(
+    x: Tensor, k: int, axis: int = -1, *, smallest: bool = False, target: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The `k` greatest values along `axis`, from the greatest down, and their positions."""
+    return call("top_k", _write_top_k, {"x": x}, (k, axis, smallest), target)  # type: ignore[no-any-return]
+
+
+def _quantize(x: Value, dtype: Any, block: int | None) -> list[Value]:
+    shape = shape_of("x", x)
+    groups = [*[1] * (len(shape) - 1), 2]
+    if not shape:
+        raise ArgumentError("x must have an axis to be quantized along")
+    if block is not None:
+        if not _checks.is_integer(block) or block < 1 or shape[-1] % block:
+            raise ArgumentError(f"block must divide the {shape[-1]} columns, but is {block!r}")
+        x = builder.expand(x, groups, (*shape[:-1], shape[-1] // block, block))
+    axes = _Axes(x, -1)
+    values, scales = builder.quantize(
+        f"{axes.all}->{axes.all},{axes.kept}", x, dtype, over=axes.over
+    )
+    return [values if block is None else builder.collapse(values, groups), scales]
+
+
+def quantize(
+    x: Tensor, dtype: Any, *, block: int | None = None, target: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """`x` as i8 or an 8-bit float, and a scale for each row, or for each `block` of one."""
+    return call("quantize", _quantize, {"x": x}, (dtype, block), target)  # type: ignore[no-any-return]
+
+
+def _write_rms_norm(
+    x: Value,
+    gamma: Value | None,
+    residual: Value | None,
+    epsilon: float,
+    dtype: Any,
+    quantized: Any,
+) -> list[Value]:
+    axes = _Axes(x, -1)
+    if residual:
+        _checks.shape("residual", shape_of("residual", residual), axes.shape, "to be added to x")
+        x = builder.apply("arith.addf", x, builder.convert(residual, x.dtype))
+    gamma, term = _parameter("gamma", gamma, axes) if gamma else (None, "")
+    layout = f"{axes.all},{term}->{axes.all}" if gamma else f"{axes.all}->{axes.all}"
+    made = builder.rms_norm(layout, x, gamma, over=axes.over, epsilon=epsilon, dtype=dtype)
+    return (made if quantized is None else _quantize(made[0], quantized, None)) + [x] * bool(
+        residual
+    )
+
+
+def rms_norm(
+    x: Tensor,
+    gamma: Tensor | None = None,
+    *,
+    epsilon: float = 1e-5,
+    residual: Tensor | None = None,
+    quantize: Any = None,
+    dtype: Any = None,
+    target: str | None = None,
+) -> Any:
+    """`x / sqrt(mean(x * x) + epsilon) * gamma` along the last axis, in one kernel.
+
+    With `quantize`, a type, the result is as from `ck_mlir.quantize`. A `residual` is added to `x`
+    first, and that sum is a last result.
+    """
+    inputs = {"x": x, "gamma": gamma, "residual": residual}
+    return call("rms_norm", _write_rms_norm, inputs, (epsilon, dtype, quantize), target)
 
 
 def _parameter(name: str, x: Value, axes: _Axes) -> tuple[Value, str]:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _checks
+from . import _checks, _torch_caches
 from ._errors import ArgumentError
 from ._torch_attention import Options, attend, check_tensors
 
@@ -141,12 +141,12 @@ def flash_attn_with_kvcache(
     k_descale: Tensor | None = None,
     v_descale: Tensor | None = None,
 ) -> Any:
-    """Attention on caches of (batch, length, heads, elements), or with a table on their pages."""
+    """Attention on caches of (batch, length, heads, elements), or with a table on their pages.
+
+    `k` and `v` are first written to the caches, from the positions `cache_seqlens` on.
+    """
     check_tensors(4, q=q, k_cache=k_cache, v_cache=v_cache)
-    if any(x is not None for x in (k, v, rotary_cos, rotary_sin)):
-        raise ArgumentError(
-            "appending and rotary embedding are not supported; update the caches first"
-        )
+    options = _options(softmax_scale, causal, window_size, softcap, splits=num_splits)
     if cache_batch_idx is not None:
         if block_table is not None:
             raise ArgumentError("cache_batch_idx cannot go with a block_table")
@@ -157,9 +157,20 @@ def flash_attn_with_kvcache(
     lengths = cache_seqlens
     if lengths is not None and not isinstance(lengths, Tensor):
         lengths = torch.full(q.shape[:1], lengths, dtype=torch.int32, device=q.device)
+    rotates = rotary_cos is not None or rotary_sin is not None
+    if rotates or k is not None or v is not None:
+        if k is None or v is None or lengths is None:
+            raise ArgumentError("appending and rotary embedding need k, v and cache_seqlens")
+        check_tensors(4, k=k, v=v)
+        check_tensors(1, cache_seqlens=lengths)
+        if rotates:
+            check_tensors(2, rotary_cos=rotary_cos, rotary_sin=rotary_sin)
+        others = [k, v, lengths, block_table, q if rotates else None, rotary_cos, rotary_sin]
+        advances = options.causal or max(options.left, options.right) >= 0
+        rotated = _torch_caches.append(k_cache, v_cache, others, bool(rotary_interleaved), advances)
+        q, lengths = rotated if rotates else q, lengths + k.shape[1]
     if lengths is not None and cache_leftpad is not None:
         lengths = lengths - cache_leftpad
-    options = _options(softmax_scale, causal, window_size, softcap, splits=num_splits)
     extras = {"q_descale": q_descale, "k_descale": k_descale, "v_descale": v_descale}
     extras |= {"key_offsets": cache_leftpad, "key_lengths": lengths, "pages": block_table}
     o, lse = _attend(q, k_cache, v_cache, options, alibi_slopes, sink=learnable_sink, **extras)

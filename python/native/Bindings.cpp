@@ -134,13 +134,23 @@ CKStatus Module::launchFromHost(const ckrt::Function &function,
     workspaceSize = call.getWorkspaceSize();
   }
 
+  std::vector<const CKValue *> replaced(results.size());
+  for (size_t i = 0; i < results.size(); ++i)
+    if (std::optional<uint32_t> alias = function.results[i].alias;
+        alias && ckrt::mayOverlap(results[i], arguments[*alias]))
+      replaced[i] = &arguments[*alias];
+
   Staging staging(device);
   void *workspace = nullptr;
   CKStatus status = staging.allocate(workspaceSize, workspace);
   for (CKValue &argument : arguments)
     status = status ? status : staging.add(argument, /*isResult=*/false);
-  for (CKValue &result : results)
-    status = status ? status : staging.add(result, /*isResult=*/true);
+  for (size_t i = 0; !status && i < results.size(); ++i) {
+    if (replaced[i])
+      staging.addInPlace(results[i], *replaced[i]);
+    else
+      status = staging.add(results[i], /*isResult=*/true);
+  }
   status = status ? status
                   : module->launch(function, arguments, results, workspace,
                                    workspaceSize, nullptr);

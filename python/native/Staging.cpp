@@ -84,6 +84,14 @@ CKStatus Staging::add(CKValue &tensor, bool isResult) {
   return CKStatusSuccess;
 }
 
+void Staging::addInPlace(CKValue &result, const CKValue &argument) {
+  if (device.mapHostMemory)
+    device.setAccess(argument.data, CKSimAccessReadWrite);
+  else
+    results.emplace_back(result, argument.data);
+  result.data = argument.data;
+}
+
 /// Copies the elements from `axis` on, and nothing in the gaps between them.
 static void copyElements(const CKValue &layout, int axis, char *to,
                          const char *from) {

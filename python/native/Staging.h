@@ -50,6 +50,8 @@ public:
 
   /// Replaces the tensor's address by one on the device.
   CKStatus add(CKValue &tensor, bool isResult);
+  /// Gives a result the address of the added `argument` that it replaces.
+  void addInPlace(CKValue &result, const CKValue &argument);
   CKStatus allocate(size_t size, void *&address);
 
   /// Waits for the device, and brings the results back.

@@ -45,6 +45,10 @@ def test_random_reduction(card, target, seed):
     assert not reproducer, reproducer
 
 
+def test_random_graphs(target):
+    execute(sys.executable, ROOT / "test/Support/random_graphs.py", "500", f"--target={target}")
+
+
 def test_attention_features(target):
     script = ROOT / "test/Support/attention_cases.py"
     execute(sys.executable, script, "40", f"--target={target}", "--device=cuda")

@@ -186,6 +186,58 @@ def test_flash_attn_with_kvcache(torch, flash, splits):
     torch.testing.assert_close(lse[1, 3, 1].double(), last, rtol=1e-5, atol=1e-5)
 
 
+def rotate(torch, x, cos, sin, interleaved):
+    """As complex numbers. `x` has positions, heads and elements."""
+    r, turn = cos.shape[1], torch.complex(cos.double(), sin.double())[:, None]
+    pairs = (slice(0, 2 * r, 2), slice(1, 2 * r, 2)) if interleaved else (slice(r), slice(r, 2 * r))
+    x = x.double()
+    turned = torch.complex(x[..., pairs[0]], x[..., pairs[1]]) * turn
+    x[..., pairs[0]], x[..., pairs[1]] = turned.real, turned.imag
+    return x
+
+
+@pytest.mark.parametrize(
+    ("cache", "pairs", "interleaved", "causal"),
+    [("plain", 0, False, True), ("paged", 16, False, True), ("indexed", 8, True, False)],
+)
+def test_appending_and_rotating(torch, flash, cache, pairs, interleaved, causal):
+    q, (k, v) = torch.randn(2, 3, 4, 32).half(), torch.randn(2, 2, 3, 2, 32).half()
+    table = {"plain": [[0], [1]], "indexed": [[2], [0]], "paged": [[5, 1, 3], [0, 4, 2]]}[cache]
+    table, lengths = torch.tensor(table).int(), torch.tensor([14, 31]).int()
+    caches = torch.randn(2, table.max() + 1, 48 // table.shape[1], 2, 32).half()
+    angles = torch.randn(48, pairs) * 3
+    cos, sin = angles.cos().half(), angles.sin().half()
+
+    wanted, expected = caches.clone(), []
+    for b, n in enumerate(lengths):
+        rows = caches[:, table[b]].flatten(1, 2)
+        rows[0, n : n + 3] = rotate(torch, k[b], cos[n : n + 3], sin[n : n + 3], interleaved)
+        rows[1, n : n + 3] = v[b]
+        wanted[:, table[b]] = rows.unflatten(1, (table.shape[1], -1))
+        own = slice(n, n + (3 if causal else 1))
+        turned = rotate(torch, q[b], cos[own], sin[own], interleaved).half().double()
+        expected.append(define(torch, turned, *rows[:, : n + 3].double(), causal=causal))
+
+    options = {"cache_seqlens": lengths, "causal": causal, "rotary_interleaved": interleaved}
+    options |= {"rotary_cos": cos, "rotary_sin": sin} if pairs else {}
+    options |= {"paged": {"block_table": table}, "indexed": {"cache_batch_idx": table[:, 0]}}.get(
+        cache, {}
+    )
+    got = flash.flash_attn_with_kvcache(q, *caches, k, v, **options)
+    torch.testing.assert_close(caches, wanted)
+    torch.testing.assert_close(got.double(), torch.stack(expected), rtol=2e-3, atol=2e-3)
+
+
+def test_appending_past_the_table_writes_nothing(torch, flash):
+    q, k, v = torch.randn(3, 1, 3, 2, 32).half()
+    caches = torch.randn(2, 3, 16, 2, 32).half()
+    wanted = caches.clone()
+    wanted[0, 2, 15], wanted[1, 2, 15] = k[0, 0], v[0, 0]
+    table = torch.tensor([[2]]).int()
+    flash.flash_attn_with_kvcache(q, *caches, k, v, cache_seqlens=15, block_table=table)
+    assert torch.equal(caches, wanted)
+
+
 def test_fp8_with_scales(torch, flash):
     tensors, scales = (
         torch.randn(3, 2, 50, 2, 32).to(torch.float8_e4m3fn),
@@ -226,7 +278,12 @@ def test_mistakes_are_named(torch, flash, sdpa):
         (lambda: sdpa(x, x, x, dropout_p=1.5), "between 0 and 1"),
         (lambda: flash.flash_attn_func(x[0], x, x), "q must have 4 axes"),
         (lambda: flash.flash_attn_func(x, x, x, alibi_slopes=torch.ones(5)), "slopes"),
-        (lambda: flash.flash_attn_with_kvcache(x, x, x, x, x), "appending"),
+        (lambda: flash.flash_attn_with_kvcache(x, x, x, x, x), "need k, v and cache_seqlens"),
+        (lambda: flash.flash_attn_with_kvcache(x, x, x, x, x[1:], cache_seqlens=0), "v must be"),
+        (
+            lambda: flash.flash_attn_with_kvcache(x, x, x, x, x, x[0, 1:, 0], x[0, 1:, 0], 0),
+            "with 4 rows or more",
+        ),
     ]:
         with pytest.raises(ck.ArgumentError, match=message):
             call()

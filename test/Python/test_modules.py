@@ -136,7 +136,9 @@ def test_the_disk_cache_is_shared_and_survives_damage(private_cache):
 def test_the_runtime_half_works_alone(tmp_path, monkeypatch):
     """Without the compiler's parts and the simulator; another copy of that stands in for a GPU."""
     package = tmp_path / "site/ck_mlir"
-    ignored = shutil.ignore_patterns("bin", "lib", "tile", "__pycache__")
+    ignored = shutil.ignore_patterns(
+        "bin", "lib", "tile", "*torch*", "flash_attn.py", "__pycache__"
+    )
     shutil.copytree(BUILD / "python/ck_mlir", package, ignore=ignored)
     assert sum(file.stat().st_size for file in package.rglob("*")) < 600_000
     ck.compile(SOURCE).save(tmp_path / "both.hsaco")

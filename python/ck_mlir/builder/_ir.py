@@ -180,6 +180,8 @@ class Program:
         # The function's block, and then those of the bodies that are being built.
         self._blocks = [Block()]
         self._count = 0
+        # The programs that this one calls, directly or not, by name.
+        self._callees: dict[str, Program] = {}
         # Gives what follows the next op: its location, or nothing.
         self._locate: Callable[[], str] = str
 
@@ -225,11 +227,34 @@ class Program:
         self.results.append(x)
         return self
 
+    def call(self, callee: "Program", *arguments: Value) -> list[Value]:
+        """`func.call`. The text of this program then has that of `callee` too."""
+        if (given := [x.type for x in arguments]) != [x.type for x in callee.arguments]:
+            raise ArgumentError(
+                f"{callee.name!r} takes ({types(callee.arguments)}), but is given ({join(given)})"
+            )
+        owner(*self.arguments, *arguments)
+        for name, program in ({callee.name: callee} | callee._callees).items():
+            if name == self.name or self._callees.setdefault(name, program) is not program:
+                raise ArgumentError(f"two programs have the name {name!r}")
+        tail = f"({types(arguments)}) -> ({types(callee.results)})"
+        text = f"func.call {callee._symbol()}({join(arguments)}) : {tail}"
+        return self._emit_all(text, [x.type for x in callee.results])
+
     def __str__(self) -> str:
+        return "".join(
+            callee._format("private ") for callee in self._callees.values()
+        ) + self._format("")
+
+    def _symbol(self) -> str:
+        is_plain = self.name.isascii() and self.name.isidentifier()
+        return f"@{self.name if is_plain else quote(self.name)}"
+
+    def _format(self, visibility: str) -> str:
         if not self.results:
             raise ArgumentError(f"the program {self.name!r} has no result; call its result()")
-        name = self.name if self.name.isascii() and self.name.isidentifier() else quote(self.name)
-        head = f"func.func @{name}({join(self._parameters)}) -> ({join(self._returned)}) {{"
+        signature = f"({join(self._parameters)}) -> ({join(self._returned)})"
+        head = f"func.func {visibility}{self._symbol()}{signature} {{"
         end = f"return {join(self.results)} : {types(self.results)}"
         return "\n  ".join([head, *self._blocks[0], end]) + "\n}\n"
 

@@ -13,8 +13,8 @@ from ._ir import Program, Type, Value, join, owner, types
 from ._layouts import Signature, indices
 from ._windows import Sliding, slide
 
-Aggregate = Literal["sum", "mean", "max", "min", "amax", "argmax", "argmin"]
-Fold = Literal["sum", "max", "min", "moments", "argmax", "argmin"]
+Aggregate = Literal["sum", "mean", "product", "max", "min", "amax", "argmax", "argmin"]
+Fold = Literal["sum", "product", "max", "min", "moments", "argmax", "argmin"]
 
 
 def reduce(
@@ -66,7 +66,9 @@ def aggregate(kind: Aggregate, layout: str, x: Value, *, dtype: Any = None) -> V
     """`ck.aggregate`. By default positions are i64, as is a sum of integers, whose mean is f32."""
     _checks.choice("kind", kind, Aggregate)
     signature = Signature.of(layout, {"x": x})
-    widened = {} if is_float(x.dtype) else {"sum": "i64", "amax": "i64", "mean": "f32"}
+    widened = (
+        {} if is_float(x.dtype) else {"sum": "i64", "product": "i64", "amax": "i64", "mean": "f32"}
+    )
     default = "i64" if kind.startswith("arg") else widened.get(kind, x.dtype)
     return signature.emit(f"aggregate {kind}", [type_name(dtype, default)])[0]
 
@@ -75,6 +77,12 @@ def softmax(layout: str, x: Value, *, over: str, dtype: Any = None) -> Value:
     """`ck.softmax`."""
     signature = Signature.of(layout, {"x": x})
     return signature.emit("softmax", [type_name(dtype, x.dtype)], over=over)[0]
+
+
+def _format_epsilon(epsilon: float) -> str:
+    if not _checks.is_real(epsilon) or not 0 <= epsilon < math.inf:
+        raise ArgumentError(f"epsilon must be a finite number of at least 0, but is {epsilon!r}")
+    return f" epsilon {float(epsilon):.17e}"
 
 
 def norm(
@@ -88,13 +96,32 @@ def norm(
     dtype: Any = None,
 ) -> list[Value]:
     """`ck.norm`. A layout with three results also asks for the mean and the inverse deviation."""
-    if not _checks.is_real(epsilon) or not 0 <= epsilon < math.inf:
-        raise ArgumentError(f"epsilon must be a finite number of at least 0, but is {epsilon!r}")
     if beta and not gamma:
         raise ArgumentError("beta needs gamma")
     signature = Signature.of(layout, {"x": x, "gamma": gamma, "beta": beta}, (1, 3))
     dtypes = [type_name(dtype, x.dtype), *[real_of(x.dtype)] * (len(signature.results) - 1)]
-    return signature.emit("norm", dtypes, f" epsilon {float(epsilon):.17e}", over=over)
+    return signature.emit("norm", dtypes, _format_epsilon(epsilon), over=over)
+
+
+def rms_norm(
+    layout: str,
+    x: Value,
+    gamma: Value | None = None,
+    *,
+    over: str,
+    epsilon: float = 1e-5,
+    dtype: Any = None,
+) -> list[Value]:
+    """`ck.rms_norm`. A layout with two results also asks for the inverse root."""
+    signature = Signature.of(layout, {"x": x, "gamma": gamma}, (1, 2))
+    dtypes = [type_name(dtype, x.dtype), real_of(x.dtype)][: len(signature.results)]
+    return signature.emit("rms_norm", dtypes, _format_epsilon(epsilon), over=over)
+
+
+def quantize(layout: str, x: Value, dtype: Any, *, over: str) -> list[Value]:
+    """`ck.quantize`: the values as `dtype`, and their scales."""
+    signature = Signature.of(layout, {"x": x}, (2,))
+    return signature.emit("quantize", [type_name(dtype), "f32"], over=over)
 
 
 def norm_bwd_data(
