@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from project import Program, builder, ck
+from project import Program, Value, builder, ck
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel

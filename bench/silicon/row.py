@@ -35,6 +35,8 @@ GROUPS = {
     "sparse": ("Windows and packed sequences, beside as many plain scores", 0.8),
     "paged": ("Decoding from pages, beside our contiguous cache", 0.9),
     "decoding": ("Attention for one new token", None),
+    "mlp": ("Gated MLP", 1.05),
+    "experts": ("Mixture of experts", 1.2),
     "other": ("Other operators", None),
     "softmax": ("Softmax", 1.05),
     "norm": ("Layer, RMS and group normalization", 1.05),

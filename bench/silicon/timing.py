@@ -16,7 +16,7 @@ import torch
 from project import _tools, ck
 from torch import Tensor
 
-from . import attention_rows, operator_rows, product_rows, quantized_rows, report
+from . import attention_rows, layer_rows, operator_rows, product_rows, quantized_rows, report
 from .call import Call, compile_ahead, describe_device, find_wrong
 from .entry import Entry
 from .pool import Record, Work, run_all
@@ -187,7 +187,7 @@ def list_entries(row: Row, options: Namespace) -> list[Entry]:
 
 def list_rows() -> list[Row]:
     """In the order of the groups, the last of which have peers that take long to compile."""
-    families = product_rows, quantized_rows, attention_rows, operator_rows
+    families = product_rows, quantized_rows, attention_rows, layer_rows, operator_rows
     rows = [row for family in families for row in family.list_rows()]
     return sorted(rows, key=lambda row: [*GROUPS].index(row.name.partition("/")[0]))
 
