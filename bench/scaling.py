@@ -16,6 +16,19 @@ def write_gemms(count: int, size: int) -> str:
     return str(program.result(x))
 
 
+def write_network(layers: int) -> str:
+    """Layers of ten shapes in turn, each with weights of its own, a bias and an activation."""
+    widths = [256, 512, 384, 1024, 640, 768, 320, 896, 448, 576]
+    program = Program()
+    x = program.argument("f16", (512, widths[-1]))
+    for layer in range(layers):
+        before, width = widths[(layer - 1) % 10], widths[layer % 10]
+        x = builder.gemm("mk,nk->mn", x, program.argument("f16", (width, before)))
+        x = builder.bias(x, program.argument("f32", (width,)), axes=[1])
+        x = builder.convert(builder.activation("relu", x), "f16")
+    return str(program.result(x))
+
+
 def measure(source: str) -> tuple[float, int]:
     """The CPU seconds of both tools, and the larger peak in MB."""
     seconds, peak = 0.0, 0
@@ -35,3 +48,7 @@ if __name__ == "__main__":
     for count, size in [(20, 16), (200, 16), (2000, 16), (1, 4096), (1, 65536), (1, 1048576)]:
         seconds, peak = measure(write_gemms(count, size))
         print(f"| {count:,} | {size:,}^3 | {seconds:.2f} | {peak} |", flush=True)
+    print("\n| Layers of 10 shapes | CPU s | MB |\n|---|---|---|")
+    for layers in (10, 300):
+        seconds, peak = measure(write_network(layers))
+        print(f"| {layers} | {seconds:.2f} | {peak} |", flush=True)

@@ -25,17 +25,19 @@ def run(tools):
         assert hip.cksimSetTarget(b"gfx942") == 0
         wrappers = BUILD / "test/Embedding/libGpuWrappers.so"
         library = upstream.build(host, TO_LLVM, tools.new_path(".so"), wrappers)
-        values, addresses = list(arguments), []
+        values, addresses = list(arguments), {}
         for i, x in enumerate(arguments):
-            if isinstance(x, np.ndarray):
+            if not isinstance(x, np.ndarray):
+                continue
+            if id(x) not in addresses:
                 low, high = np.lib.array_utils.byte_bounds(x)
-                addresses.append(ctypes.c_void_p())
+                addresses[id(x)] = address = ctypes.c_void_p()
                 span = ctypes.c_void_p(low), ctypes.c_size_t(high - low)
-                assert hip.cksimMapHostMemory(ctypes.byref(addresses[-1]), *span) == 0
-                values[i] = upstream.describe(x, addresses[-1].value)
+                assert hip.cksimMapHostMemory(ctypes.byref(address), *span) == 0
+            values[i] = upstream.describe(x, addresses[id(x)].value)
         hip.cksimTakeCounters()
         library._mlir_ciface_f(*values)
-        for address in addresses:
+        for address in addresses.values():
             hip.hipFree(address)
         return len(json.loads(hip.cksimTakeCounters()))
 
@@ -74,3 +76,19 @@ def test_divisors_known_only_at_run_time(run, rng):
     dx = np.ones(problem.shapes[2], np.int32)
     assert run(source, dy, w, *map(ctypes.c_int64, (83, 6, 4)), dx) >= 1
     np.testing.assert_array_equal(dx, problem(dy, w))
+
+
+@pytest.mark.parametrize(("in_place", "launches"), [(True, 1), (False, 2)])
+def test_an_update_at_an_offset(run, rng, in_place, launches):
+    source = """
+    func.func @f(%cache: tensor<40x8xf32>, %rows: tensor<3x8xf32>, %at: index)
+        -> (tensor<40x8xf32> {ck.alias = 0}) {
+      %0 = tensor.insert_slice %rows into %cache[%at, 0] [3, 8] [1, 1]
+         : tensor<3x8xf32> into tensor<40x8xf32>
+      return %0 : tensor<40x8xf32>
+    }"""
+    cache, rows = (oracle.random(rng, (count, 8), "f32") for count in (40, 3))
+    expected, result = cache.copy(), cache if in_place else np.zeros_like(cache)
+    expected[17:20] = rows
+    assert run(source, cache, rows, ctypes.c_int64(17), result) == launches
+    np.testing.assert_array_equal(result, expected)

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
+import random_graphs
 import shapes
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from products import build_fused
@@ -113,6 +114,16 @@ def test_family(tools, target, name):
     assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
     # Serialized multiplies and ignored register counts are such warnings.
     assert not re.search(r"warning|\(C75\d\d\)", log)
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(8, 100))]
+)
+def test_random_graph(tools, seed):
+    """Modules of many kernels are compiled in parts, whose declarations must not clash."""
+    target = ("sm_80", "sm_90a")[seed % 2]
+    ptx = translate(tools, random_graphs.Graph(seed).program, target).out
+    assert "warning" not in assemble(tools, ptx, target)[1]
 
 
 @pytest.mark.parametrize("layout", ["mk,nk->mn", "km,kn->mn"])

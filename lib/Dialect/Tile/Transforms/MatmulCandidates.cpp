@@ -164,7 +164,9 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
         side = ranges.resolve(extent) * factor;
       else
         side =
-            std::gcd(side, groups[kSizeLetters.find(extent.letter)] * factor);
+            factor * std::gcd<int64_t>(
+                         factor == 1 ? side : llvm::PowerOf2Ceil(side / factor),
+                         groups[kSizeLetters.find(extent.letter)]);
     return tile;
   };
   SmallVector<Candidate, 0> ranked;
