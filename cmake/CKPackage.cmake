@@ -61,7 +61,7 @@ ck_add_component(bundle TARGETS ck-bundle ck-bundle
   SETUP ${PROJECT_SOURCE_DIR}/cmake/package/bundle.cmake)
 
 # Two archives stand for the many of the build, whose names are internal.
-set(parts CKDialectCAPI)
+set(parts CKDialectCAPI CKTransformOps)
 set(objects "")
 while(parts)
   list(POP_FRONT parts part)
@@ -110,6 +110,8 @@ ck_add_component(mlir
     CK/Dialect/CK/IR/Reductions.h
     CK/Dialect/CK/IR/Reductions.h.inc
     CK/Dialect/CK/IR/Reductions.td
+    CK/Dialect/CK/IR/Shapes.h
+    CK/Dialect/CK/TransformOps/CKTransformOps.h
     CK/Dialect/CK/Transforms/Passes.h
     CK/Dialect/CK/Transforms/Passes.h.inc
     CK/Dialect/Tile/IR/Tile.h

@@ -1,2 +1,2 @@
 add_executable(ck-lsp-server ck-lsp-server.cpp)
-target_link_libraries(ck-lsp-server PRIVATE CKCompiler MLIR LLVM)
+target_link_libraries(ck-lsp-server PRIVATE CKCompiler CKTransformOps MLIR LLVM)

@@ -6,11 +6,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   mlir::ck::registerDialects(registry);
+  mlir::ck::registerTransformDialectExtension(registry);
   return failed(mlir::MlirLspServerMain(argc, argv, registry));
 }

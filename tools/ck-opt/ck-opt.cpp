@@ -6,7 +6,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
 #include "CK/Support/Filter.h"
+#include "mlir/Dialect/Transform/Transforms/Passes.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
@@ -16,7 +18,10 @@ using namespace mlir;
 int main(int argc, char **argv) {
   DialectRegistry registry;
   ck::registerDialects(registry);
+  ck::registerTransformDialectExtension(registry);
   ck::registerPasses();
+  transform::registerInterpreterPass();
+  transform::registerPreloadLibraryPass();
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "ck-mlir optimizer driver\n", registry);
   auto config = MlirOptMainConfig::createFromCLOptions();

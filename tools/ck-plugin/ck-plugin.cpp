@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
 
@@ -13,6 +14,7 @@ extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
   return {MLIR_PLUGIN_API_VERSION, "ck-mlir", CK_VERSION,
           [](mlir::DialectRegistry *registry) {
             mlir::ck::registerDialects(*registry);
+            mlir::ck::registerTransformDialectExtension(*registry);
             mlir::ck::registerPasses();
           }};
 }

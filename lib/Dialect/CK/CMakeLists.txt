@@ -6,12 +6,14 @@ ck_add_mlir_library(CKDialect
   IR/CKDialect.cpp
   IR/Derivatives.cpp
   IR/ElementwiseOps.cpp
+  IR/Folders.cpp
   IR/IndexingOps.cpp
   IR/LayerOps.cpp
   IR/Notation.cpp
   IR/ProductOps.cpp
   IR/NamedReductions.cpp
   IR/Reductions.cpp
+  IR/Shapes.cpp
   IR/Verification.cpp
   IR/Windows.cpp
   Utils/Aliases.cpp
@@ -44,8 +46,13 @@ ck_add_mlir_library(CKTransforms
   Transforms/HoistViews.cpp
   Transforms/InlineCalls.cpp
   Transforms/LoadedScalars.cpp
+  Transforms/NormalizeLoops.cpp
   Transforms/SetTarget.cpp
   Transforms/SinkReshapes.cpp
   Transforms/SplitLetters.cpp
   Transforms/UnfuseAttention.cpp
   LINK CKModuleTarget CKTileDialect)
+
+ck_add_mlir_library(CKTransformOps
+  TransformOps/CKTransformOps.cpp
+  LINK CKTileDialect)

@@ -10,12 +10,14 @@
 #include "Bytecode.h"
 #include "CK/Dialect/CK/IR/BytecodeVersion.h"
 #include "CK/Dialect/CK/IR/Indexing.h"
+#include "CK/Dialect/CK/IR/Inlining.h"
 #include "CK/Dialect/CK/IR/Layers.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/IR/StrictParsing.h"
 #include "Windows.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -41,7 +43,13 @@ void CKDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "CK/Dialect/CK/IR/CKAttrs.cpp.inc"
       >();
-  addInterfaces<BytecodeVersion<kBytecodeVersion>>();
+  addInterfaces<AlwaysInline, BytecodeVersion<kBytecodeVersion>>();
+  attachShapeInterfaces();
+}
+
+Operation *CKDialect::materializeConstant(OpBuilder &b, Attribute value,
+                                          Type type, Location loc) {
+  return arith::ConstantOp::materialize(b, value, type, loc);
 }
 
 //===----------------------------------------------------------------------===//
@@ -144,6 +152,10 @@ LogicalResult CKDialect::verifyRegionResultAttribute(Operation *op, unsigned,
 
 LogicalResult CKDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attr) {
+  if (attr.getName() == kStrictAttrName && op->getDialect() != this)
+    return isa<UnitAttr>(attr.getValue())
+               ? success()
+               : op->emitError("'ck.strict' takes no value");
   if (attr.getName() != kTargetAttrName || !isa<ModuleOp>(op))
     return op->emitOpError("does not take the attribute ") << attr.getName();
   if (!isa<StringAttr>(attr.getValue()))

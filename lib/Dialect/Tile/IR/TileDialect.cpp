@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/IR/BytecodeVersion.h"
+#include "CK/Dialect/CK/IR/Inlining.h"
 #include "CK/Dialect/CK/IR/StrictParsing.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 
@@ -28,5 +29,5 @@ void TileDialect::initialize() {
 #define GET_OP_LIST
 #include "CK/Dialect/Tile/IR/TileOps.cpp.inc"
       >(*this);
-  addInterfaces<BytecodeVersion<kBytecodeVersion>>();
+  addInterfaces<AlwaysInline, BytecodeVersion<kBytecodeVersion>>();
 }

@@ -26,18 +26,25 @@ def CK_Dialect : Dialect {
     written.
   }];
 
-  let dependentDialects = ["arith::ArithDialect", "math::MathDialect"];
+  let dependentDialects = ["arith::ArithDialect", "math::MathDialect",
+                           "tensor::TensorDialect"];
   let useDefaultAttributePrinterParser = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let hasOperationAttrVerify = 1;
   let hasCanonicalizer = 1;
+  let hasConstantMaterializer = 1;
 
   let extraClassDeclaration = [{
     static constexpr StringLiteral kLayoutAttrName = "ck.layout";
     static constexpr StringLiteral kAliasAttrName = "ck.alias";
     /// On a module: the chip that passes compile for.
     static constexpr StringLiteral kTargetAttrName = "ck.target";
+    /// On a linalg op or around one: dequantized operands stay floats.
+    static constexpr StringLiteral kStrictAttrName = "ck.strict";
+
+  private:
+    void attachShapeInterfaces();
   }];
 }
 

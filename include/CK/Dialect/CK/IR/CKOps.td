@@ -233,6 +233,7 @@ def CK_MapOp : CK_Op<"map", [Pure, SingleBlock]> {
     Notation getNotation();
   }];
   let hasRegionVerifier = 1;
+  let hasFolder = 1;
 }
 
 def CK_YieldOp : CK_Op<"yield", [Pure, ReturnLike, Terminator,
@@ -267,6 +268,7 @@ def CK_BiasOp : CK_Op<"bias", [Pure, AllTypesMatch<["input", "result"]>]> {
     $input `,` $bias (`axes` $axes^)? attr-dict `:` type($input) `,` type($bias)
   }];
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def CK_ScaleOp : CK_Op<"scale", [Pure]> {
@@ -290,6 +292,7 @@ def CK_ScaleOp : CK_Op<"scale", [Pure]> {
     `:` type($input) `,` type($scale) `->` type($result)
   }];
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def CK_ActivationOp
@@ -309,6 +312,7 @@ def CK_ActivationOp
   let results = (outs CK_Tensor:$result);
   let assemblyFormat = "$kind $input attr-dict `:` type($input)";
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def CK_RequantOp : CK_Op<"requant", [Pure]> {
