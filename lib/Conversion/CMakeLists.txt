@@ -1,5 +1,6 @@
 add_subdirectory(CKToGPU)
 add_subdirectory(CKToKernel)
+add_subdirectory(CKToLinalg)
 add_subdirectory(KernelToWave)
 add_subdirectory(KernelsToROCDL)
 add_subdirectory(LaneCommon)

@@ -59,6 +59,8 @@ class Program:
         self.name = name
         self.inputs, self.options = [], []
         self.arguments, self.body, self.results = [], [], []
+        # Each argument, and the number that it is to be or else "random".
+        self.given = []
 
     def argument(self, dtype, shape=None, dynamic=(), placement=PACKED, value="random"):
         name = f"arg{len(self.arguments)}"
@@ -68,6 +70,7 @@ class Program:
         )
         self.inputs.append(f"--input={'x'.join(map(str, shape)) if shape else value}")
         self.options += placement.options(name)
+        self.given.append((argument, value))
         return argument
 
     def emit(self, text, like, dtype=None):

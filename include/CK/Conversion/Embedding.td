@@ -10,6 +10,13 @@
 
 include "mlir/Pass/PassBase.td"
 
+def LowerQuantPass : Pass<"ck-lower-quant"> {
+  let summary = "Replace quant's types by their storage, and its casts by linalg";
+  let description = [{
+    `quant.qcast` rounds to nearest even and saturates. Signatures change too.
+  }];
+}
+
 def LowerTosaPass : Pass<"ck-lower-tosa"> {
   let summary = "Lower TOSA to linalg with upstream's passes";
   let description = [{
@@ -26,7 +33,9 @@ def ConvertLinalgToCKPass : Pass<"convert-linalg-to-ck"> {
     casts before them. The elementwise ops that can become a product's epilogue
     turn into `ck.map`, with their bodies as they are. Other ops are left alone.
   }];
-  let dependentDialects = ["::mlir::ck::CKDialect"];
+  let dependentDialects = ["::mlir::ck::CKDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::ck::tile::TileDialect",
+                           "::mlir::linalg::LinalgDialect"];
   let options = [
     Option<"remarks", "remarks", "bool", "false",
            "Say why each linalg op that remains was left alone">,
@@ -38,6 +47,19 @@ def ConvertLinalgToCKPass : Pass<"convert-linalg-to-ck"> {
   ];
 }
 
+def ConvertCKToLinalgPass : Pass<"convert-ck-to-linalg"> {
+  let summary = "Lower ck ops to linalg on tensors";
+  let description = [{
+    Leaves `linalg.generic` and `tensor` ops with the same meaning, which a host
+    compiler can tile, bufferize or lower itself. Schedules are dropped, and so
+    are the checks of run-time extents. A
+    `ck_tile.kernel` stays as it is.
+  }];
+  let dependentDialects = ["::mlir::ck::CKDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
 def ConvertCKToGPUPass : Pass<"convert-ck-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Leave a host program with gpu.binary and gpu.launch_func";
   let description = [{
@@ -47,7 +69,8 @@ def ConvertCKToGPUPass : Pass<"convert-ck-to-gpu", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect",
     "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::ROCDL::ROCDLDialect", "::mlir::scf::SCFDialect"];
+    "::mlir::NVVM::NVVMDialect", "::mlir::ROCDL::ROCDLDialect",
+    "::mlir::scf::SCFDialect"];
 }
 
 #endif // CK_CONVERSION_EMBEDDING_TD
