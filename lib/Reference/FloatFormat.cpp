@@ -91,6 +91,8 @@ double FloatFormat::round(double value, RoundingMode mode) const {
     if (roundToInteger(std::copysign(0.75, value), mode) == 0)
       return std::copysign(largest, value);
   }
+  if (width == 4)
+    return std::copysign(largest, value);
   return hasInfinity ? std::copysign(INFINITY, value) : NAN;
 }
 

@@ -43,7 +43,9 @@ FailureOr<Rule> ck::getRule(OpResult result) {
   bool readsStorage = isa<arith::ExtFOp, arith::BitcastOp>(op) &&
                       isStorageOnly(op->getOperand(0).getType()) &&
                       fitsInterval(result.getType());
-  if ((readsStorage || allTypes(fitsInterval)) &&
+  bool narrows = isa<arith::TruncFOp>(op) && result.getType().isFloat(4) &&
+                 fitsInterval(op->getOperand(0).getType());
+  if ((readsStorage || narrows || allTypes(fitsInterval)) &&
       op->getNumOperands() <= Operands().size()) {
     Attribute value;
     if (matchPattern(op, m_Constant(&value)))

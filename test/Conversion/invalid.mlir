@@ -1,12 +1,24 @@
 // RUN: ck-opt %s --ck-pipeline --split-input-file --verify-diagnostics -o /dev/null
 
-func.func @unsupported_op(%x: f32) -> tensor<2xf32> {
-  // expected-error @+1 {{'tensor.generate' op cannot be compiled}}
-  %0 = tensor.generate {
-  ^bb0(%i: index):
-    tensor.yield %x : f32
-  } : tensor<2xf32>
-  return %0 : tensor<2xf32>
+func.func @unsupported_op(%x: tensor<2x3x3x5xf32>) -> tensor<6x6x5x2xf32> {
+  %room = tensor.empty() : tensor<6x6x5x2xf32>
+  // expected-error @+1 {{'linalg.winograd_filter_transform' op cannot be compiled}}
+  %0 = linalg.winograd_filter_transform fmr(F_4_3) ins(%x : tensor<2x3x3x5xf32>)
+      outs(%room : tensor<6x6x5x2xf32>) -> tensor<6x6x5x2xf32>
+  return %0 : tensor<6x6x5x2xf32>
+}
+
+// -----
+
+func.func @scale(%x: tensor<4xf32>) -> tensor<4xi8> {
+  %0 = ck.map "n->n" %x : tensor<4xf32> -> tensor<4xi8> {
+  ^bb0(%a: f32):
+    // expected-error @+1 {{cannot round to f8E8M0FNU; compute the exponent}}
+    %1 = arith.truncf %a : f32 to f8E8M0FNU
+    %2 = arith.bitcast %1 : f8E8M0FNU to i8
+    ck.yield %2 : i8
+  }
+  return %0 : tensor<4xi8>
 }
 
 // -----

@@ -10,7 +10,8 @@ import upstream
 from expectations import expect
 
 INPUTS = Path(__file__).parent / "Inputs"
-SOURCES = {name: (INPUTS / name).read_text() for name in ("linalg.mlir", "reductions.mlir")}
+FILES = "linalg.mlir", "reductions.mlir", "companions.mlir"
+SOURCES = {name: (INPUTS / name).read_text() for name in FILES}
 CASES = {
     name: (file, int(kernels), shapes.split())
     for file, source in SOURCES.items()

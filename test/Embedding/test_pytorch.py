@@ -24,6 +24,8 @@ TO_LINALG = (
         ("Conv2d(8, 8, 3, padding=1, groups=8)", (2, 8, 9, 9), False),
         ("Conv1d(4, 8, 5, padding=2)", (2, 4, 20), False),
         ("Conv3d(2, 4, 2, padding=1)", (2, 2, 4, 5, 6), False),
+        ("ConvTranspose2d(8, 6, 3, 2, 1, output_padding=1)", (2, 8, 5, 6), False),
+        ("ConvTranspose1d(8, 6, 4, 3, dilation=2)", (2, 8, 7), False),
         ("Linear(20, 12)", (2, 3, 5, 20), False),
     ],
 )
@@ -46,6 +48,9 @@ def test_a_layer_with_bias_and_relu_is_one_kernel(tools, layer, shape, is_dynami
         ("RMSNorm(10)", False, 1),
         ("GroupNorm(2, 4)", False, 2),
         ("MaxPool2d(3, 2, 1, ceil_mode=True)", True, 1),
+        ("AdaptiveAvgPool2d(1)", False, 2),
+        ("AdaptiveAvgPool2d((4, 3))", False, 4),
+        ("AdaptiveMaxPool2d((4, 3))", False, 4),
     ],
 )
 def test_a_reduction(tools, layer, is_dynamic, kernels):
@@ -71,6 +76,22 @@ def test_attention_is_one_kernel(tools, is_masked, is_dynamic):
             return (scores + self.mask if is_masked else scores).softmax(-1) @ x
 
     run_exported(tools, Attention(), (2, 3, 40, 16), is_dynamic)
+    assert (len(tools.report["launches"]), tools.report["workspace_bytes"]) == (1, 0)
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -3.0])
+@pytest.mark.parametrize("diagonal", [-2, 0, 3])
+def test_a_triangle_needs_no_mask_in_memory(tools, fill, diagonal):
+    import torch
+
+    class Attention(torch.nn.Module):
+        def forward(self, x):
+            first = max(-diagonal, 0) * (fill == -np.inf)
+            hidden = torch.ones(40 - first, 40).triu(diagonal + first + 1).bool()
+            scores = x[..., first:, :] @ x.transpose(-1, -2) / 8
+            return scores.masked_fill(hidden, fill).softmax(-1) @ x
+
+    run_exported(tools, Attention(), (2, 3, 40, 16), False)
     assert (len(tools.report["launches"]), tools.report["workspace_bytes"]) == (1, 0)
 
 

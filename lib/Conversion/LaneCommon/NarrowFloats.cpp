@@ -134,6 +134,23 @@ static Value extendNibble(ImplicitLocOpBuilder &b, Value value) {
   return timesPowerOfTwo(b, arith::ExtFOp::create(b, b.getF32Type(), half), 14);
 }
 
+/// E2M1 has no infinity and no NaN, and saturates. Its code counts the
+/// midpoints below a magnitude, and a tie goes to the even code.
+static Value truncateToNibble(ImplicitLocOpBuilder &b, Value value, Type type) {
+  using Predicate = arith::CmpFPredicate;
+  Type i32 = b.getI32Type();
+  Value magnitude = math::AbsFOp::create(b, value);
+  Int code = select(isLess(getBits(b, value), 0), 8, 0, i32);
+  for (auto [below, midpoint] :
+       llvm::enumerate(std::array{0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5.0})) {
+    Value isAbove = arith::CmpFOp::create(
+        b, below % 2 ? Predicate::UGE : Predicate::UGT, magnitude,
+        createFloat(b, value.getType(), midpoint));
+    code = code + select(Int(b, isAbove), 1, 0, i32);
+  }
+  return fromBits(b, type, code);
+}
+
 static Value extendToF32(ImplicitLocOpBuilder &b, const Target &target,
                          Value value) {
   if (isStorageOnly(value.getType()))
@@ -148,10 +165,12 @@ static Value extendToF32(ImplicitLocOpBuilder &b, const Target &target,
 
 static Value truncate(ImplicitLocOpBuilder &b, const Target &target,
                       Value value, Type type) {
-  if (!isFloat8(type))
+  if (!isFloat8(type) && !plan::isNibble(type))
     return arith::TruncFOp::create(b, type, value);
   if (value.getType().getIntOrFloatBitWidth() < 32)
     value = arith::ExtFOp::create(b, b.getF32Type(), value);
+  if (plan::isNibble(type))
+    return truncateToNibble(b, value, type);
   if (!isNative(target, type) || value.getType().isF64())
     return truncateInSoftware(b, value, type);
   Value packed = amdgpu::PackedTrunc2xFp8Op::create(

@@ -32,7 +32,10 @@ struct Product {
   unsigned batchAxes = 1;
 };
 
-/// `scale * product + bias`, with terms in the letters of the second product.
+using Input = AttentionClauses::Input;
+
+/// `scale * product + bias`, or `fill` where a condition says so. The terms
+/// have the letters of the second product.
 struct Scores {
   Product product;
   std::string term;
@@ -40,12 +43,16 @@ struct Scores {
   SmallVector<Value> factors = {}, divisors = {};
   Value bias = {};
   std::string biasTerm = {};
+  Input condition = {};
+  Value fill = {};
+  bool isKeptIfTrue = false;
 };
 
 /// Reads the body of a map, whose result has the letters `term`.
 struct MapReader {
   FailureOr<Scores> read(Value element);
   FailureOr<Scores> readBinary(Operation *op, Value scores, Value other);
+  FailureOr<Scores> readSelect(arith::SelectOp op);
   /// The map's operand that `element` is, and its term.
   std::pair<Value, std::string> getOperand(BlockArgument element) {
     Notation notation = map.getNotation();
@@ -123,7 +130,8 @@ static FailureOr<Scores> readScores(Value tensor, StringRef term) {
     return failure();
   StringRef merged = term.drop_front(*count - 1);
   FailureOr<Scores> found = readScores(reshape.getSrc(), merged);
-  if (failed(found) || found->bias || found->term.front() != merged.front() ||
+  if (failed(found) || found->bias || found->fill ||
+      found->term.front() != merged.front() ||
       failed(found->product.splitBatch(tensor, *count)))
     return failure();
   found->term.insert(0, term.take_front(*count - 1));
@@ -144,7 +152,7 @@ FailureOr<Scores> MapReader::readBinary(Operation *op, Value scores,
       !isAttended(getElementTypeOrSelf(other)))
     return failure();
   FailureOr<Scores> found = read(scores);
-  if (failed(found) || found->bias)
+  if (failed(found) || found->bias || found->fill)
     return failure();
   if (isa<arith::AddFOp>(op))
     std::tie(found->bias, found->biasTerm) = std::tie(other, otherTerm);
@@ -152,6 +160,31 @@ FailureOr<Scores> MapReader::readBinary(Operation *op, Value scores,
     (isa<arith::MulFOp>(op) ? found->factors : found->divisors)
         .push_back(other);
   return found;
+}
+
+FailureOr<Scores> MapReader::readSelect(arith::SelectOp op) {
+  auto condition = dyn_cast<BlockArgument>(op.getCondition());
+  if (!condition || condition.getOwner() != map.getBody())
+    return failure();
+  for (bool isKept : {true, false}) {
+    Value fill = skipWidening(isKept ? op.getFalseValue() : op.getTrueValue());
+    if (auto argument = dyn_cast<BlockArgument>(fill);
+        argument && argument.getOwner() == map.getBody())
+      fill = getOperand(argument).first;
+    else if (fill.getParentBlock() == map.getBody() && !isCastConstant(fill) &&
+             !matchPattern(fill, m_Constant()))
+      continue;
+    FailureOr<Scores> found =
+        read(isKept ? op.getTrueValue() : op.getFalseValue());
+    if (failed(found) || found->fill || !isAttended(fill.getType()))
+      continue;
+    std::tie(found->condition.value, found->condition.term) =
+        getOperand(condition);
+    found->fill = fill;
+    found->isKeptIfTrue = isKept;
+    return found;
+  }
+  return failure();
 }
 
 FailureOr<Scores> MapReader::read(Value element) {
@@ -167,6 +200,8 @@ FailureOr<Scores> MapReader::read(Value element) {
   }
   if (isa<arith::ExtFOp, arith::TruncFOp>(op))
     return read(op->getOperand(0));
+  if (auto select = dyn_cast<arith::SelectOp>(op))
+    return readSelect(select);
   if (!isa<arith::AddFOp, arith::MulFOp, arith::DivFOp>(op))
     return failure();
   FailureOr<Scores> found =
@@ -176,19 +211,87 @@ FailureOr<Scores> MapReader::read(Value element) {
   return found;
 }
 
-static Value createScale(ImplicitLocOpBuilder &b, const Scores &scores) {
-  auto get = [&](Value scalar) {
-    Operation *op = scalar.getDefiningOp();
-    if (matchPattern(scalar, m_Constant()))
-      scalar = b.clone(*op)->getResult(0);
-    else if (isCastConstant(scalar))
-      scalar = arith::TruncFOp::create(
-          b, scalar.getType(),
-          b.clone(*op->getOperand(0).getDefiningOp())->getResult(0));
-    return scalar.getType().isF32()
-               ? scalar
-               : b.createOrFold<arith::ExtFOp>(b.getF32Type(), scalar);
+/// A scalar of the scores as an f32, outside their maps.
+static Value getScalar(ImplicitLocOpBuilder &b, Value scalar) {
+  Operation *op = scalar.getDefiningOp();
+  if (matchPattern(scalar, m_Constant()))
+    scalar = b.clone(*op)->getResult(0);
+  else if (isCastConstant(scalar))
+    scalar = b.createOrFold<arith::TruncFOp>(
+        scalar.getType(),
+        b.clone(*op->getOperand(0).getDefiningOp())->getResult(0));
+  return scalar.getType().isF32()
+             ? scalar
+             : b.createOrFold<arith::ExtFOp>(b.getF32Type(), scalar);
+}
+
+/// Minus infinity hides a key. Any other fill is a score: a row of only those
+/// still has weights.
+static void addFill(AttentionOp op, const Scores &scores) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value fill = getScalar(b, scores.fill);
+  bool hides = matchPattern(fill, m_NegInfFloat());
+  const auto &[condition, term] = scores.condition;
+  AttentionLetters letters = AttentionClauses(op).letters;
+  FailureOr<Triangle> triangle = Triangle::match(
+      condition, term.find(letters.query), term.find(letters.key));
+  if (succeeded(triangle) &&
+      triangle->lower != b.getBoolAttr(scores.isKeptIfTrue))
+    triangle = failure();
+
+  SmallVector<Input> inputs;
+  if (failed(triangle))
+    inputs.push_back(scores.condition);
+  if (!hides && scores.bias) {
+    inputs.push_back({scores.bias, scores.biasTerm});
+  } else if (scores.bias) {
+    op.getBiasMutable().assign(scores.bias);
+    op.setBiasLayout(scores.biasTerm);
+  }
+  if (!hides)
+    inputs.push_back({fill, ""});
+  SmallVector<StringRef> layouts(op.getCode().size());
+  std::string layout =
+      llvm::join(llvm::map_range(inputs, std::mem_fn(&Input::term)), ",");
+  bool isClause = hides && succeeded(triangle) && triangle->offset >= 0;
+  layouts[hides] = layout;
+  op.setCodeLayoutsAttr(b.getStrArrayAttr(layouts));
+  if (succeeded(triangle))
+    op.setAlong(StringRef(&letters.query, 1));
+  if (isClause)
+    return hideLaterKeys(op, triangle->offset);
+
+  Block *body = b.createBlock(&op.getCode()[hides]);
+  Value score = hides ? Value() : body->addArgument(b.getF32Type(), b.getLoc());
+  for (const Input &input : inputs) {
+    op.getCodeInputsMutable().append(input.value);
+    body->addArgument(getElementTypeOrSelf(input.value), b.getLoc());
+  }
+  auto getIndex = [&](char letter) {
+    return Int(b, IndexOp::create(b, StringRef(&letter, 1)));
   };
+  Int isKept = succeeded(triangle)
+                   ? isAtMost(getIndex(letters.key),
+                              getIndex(letters.query) + triangle->offset)
+                   : Int(b, body->getArgument(!hides));
+  if (failed(triangle) && !scores.isKeptIfTrue)
+    isKept = !isKept;
+  if (hides) {
+    YieldOp::create(b, isKept.getBool(b));
+    return;
+  }
+  if (scores.bias) {
+    Value bias = body->getArgument(inputs.size() - 1);
+    score = arith::AddFOp::create(
+        b, score, convertElement(b, bias, bias.getType(), score.getType()));
+  }
+  YieldOp::create(
+      b, ValueRange(arith::SelectOp::create(b, isKept.getBool(b), score,
+                                            body->getArguments().back())));
+}
+
+static Value createScale(ImplicitLocOpBuilder &b, const Scores &scores) {
+  auto get = [&](Value scalar) { return getScalar(b, scalar); };
   Value scale = createFloat(b, b.getF32Type(), 1);
   for (Value factor : scores.factors)
     scale = b.createOrFold<arith::MulFOp>(scale, get(factor));
@@ -295,11 +398,15 @@ void ck::importAttention(SoftmaxOp softmax) {
   properties.layout = b.getStringAttr(
       Notation{{queryTerm, keyTerm, valueTerm}, last.result}.str());
   properties.operandSegmentSizes = {1, 1, 1};
+  if (scores->fill)
+    properties.code_layouts = b.getStrArrayAttr({"", "", ""});
   auto attention = AttentionOp::create(
       b, TypeRange(resultType), {query, keys, values}, properties,
-      /*discardableAttributes=*/{}, /*numRegions=*/0);
+      /*discardableAttributes=*/{}, /*numRegions=*/scores->fill ? 3 : 0);
   attention.getScaleMutable().assign(scale);
-  if (scores->bias) {
+  if (scores->fill) {
+    addFill(attention, *scores);
+  } else if (scores->bias) {
     attention.getBiasMutable().assign(scores->bias);
     attention.setBiasLayout(scores->biasTerm);
   }

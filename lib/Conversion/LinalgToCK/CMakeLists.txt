@@ -1,15 +1,21 @@
 ck_add_mlir_library(CKLinalgToCK
   Attention.cpp
   Combiners.cpp
+  Companions.cpp
   Convolutions.cpp
   Elementwise.cpp
   Gathers.cpp
+  Integers.cpp
   LinalgToCK.cpp
+  Loops.cpp
+  Masks.cpp
+  NarrowTensors.cpp
   Products.cpp
   Prologues.cpp
+  Quant.cpp
   Reductions.cpp
   Schedules.cpp
   Softmax.cpp
   Tosa.cpp
   Views.cpp
-  LINK CKPlanDialect)
+  LINK CKPlanDialect CKTransforms)

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/Slices.h"
 #include "Importer.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -20,6 +21,8 @@ struct Window {
   unsigned position;
   std::optional<unsigned> output = {}, tap = {};
   int64_t stride = 1, dilation = 1;
+  /// How far apart the image's own positions are, with padding between them.
+  int64_t spacing = 1;
   OpFoldResult padBegin = {}, padEnd = {};
 };
 
@@ -82,8 +85,11 @@ LogicalResult Convolution::addImageAxis(unsigned position, AffineExpr index) {
   Window &window = windows.emplace_back(Window{position});
   window.padBegin = window.padEnd =
       getAsIndexOpFoldResult(index.getContext(), 0);
-  if (image.isPadded(axis))
-    std::tie(window.padBegin, window.padEnd) = image.padding.at(axis);
+  if (image.isPadded(axis)) {
+    auto [low, high, step] = image.padding.at(axis);
+    std::tie(window.padBegin, window.padEnd, window.spacing) =
+        std::tie(low, high, step);
+  }
   return addTerm(window, index);
 }
 
@@ -99,6 +105,52 @@ static std::optional<int64_t> getExcess(const Window &window, const View &image,
     return std::nullopt;
   return extent + *begin + *end - (outputs - 1) * window.stride -
          (taps - 1) * window.dilation - 1;
+}
+
+/// Makes `window` that of a gradient for the input, whose filter is reversed.
+static LogicalResult transposeWindow(Window &window, const View &image,
+                                     ArrayRef<int64_t> loopExtents) {
+  int64_t extent = image.getSourceShape()[window.position];
+  int64_t outputs = window.output ? loopExtents[*window.output] : 1;
+  int64_t taps = window.tap ? loopExtents[*window.tap] : 1;
+  std::optional<int64_t> before = getConstantIntValue(window.padBegin);
+  if (ShapedType::isDynamicShape({extent, outputs, taps}) || !before ||
+      window.stride != 1 || std::min({extent, outputs, taps}) < 1)
+    return failure();
+  int64_t reach = (taps - 1) * window.dilation, begin = reach - *before;
+  int64_t end = (extent - 1) * window.spacing + reach + 1 - begin - outputs;
+  if (begin < 0 || end <= -window.spacing)
+    return failure();
+  Builder b(image.source.getContext());
+  window.stride = window.spacing;
+  window.padBegin = b.getIndexAttr(begin);
+  window.padEnd = b.getIndexAttr(std::max<int64_t>(end, 0));
+  return success();
+}
+
+/// The view of a filter's loops. An index may count down from the last
+/// position.
+static FailureOr<View> indexFilter(ImplicitLocOpBuilder &b, View filter,
+                                   AffineMap map, bool mayReverse) {
+  SmallVector<AffineExpr> indices(map.getResults());
+  for (auto [axis, extent] :
+       llvm::zip_equal(filter.axes, filter.getSourceShape())) {
+    if (!mayReverse || extent < 1 || !isCountdown(indices[axis]))
+      continue;
+    indices[axis] =
+        simplifyAffineExpr(extent - 1 - indices[axis], map.getNumDims(), 0);
+    if (!filter.padding.erase(axis))
+      filter.padding[axis] = {b.getIndexAttr(0), b.getIndexAttr(0), -1};
+  }
+  return filter.index(
+      b, AffineMap::get(map.getNumDims(), 0, indices, b.getContext()));
+}
+
+bool ck::isCountdown(AffineExpr index) {
+  auto sum = dyn_cast<AffineBinaryOpExpr>(index);
+  return index.getKind() == AffineExprKind::Add &&
+         isa<AffineConstantExpr>(sum.getRHS()) &&
+         isa<AffineDimExpr>(-sum.getLHS());
 }
 
 /// Adds to `term` the letters of `required` that it lacks, and counts them.
@@ -138,10 +190,11 @@ static Value create(ImplicitLocOpBuilder &b, Type type,
 FailureOr<Value> Importer::importConvolution(std::array<Factor, 2> factors,
                                              ViewLimits limits) {
   FailureOr<View> image = getView(factors[0], limits);
-  FailureOr<View> filter = getView(factors[1], {});
+  FailureOr<View> filter = getView(factors[1], {.reversal = limits.gaps});
   if (failed(image) || failed(filter))
     return failure();
-  filter = filter->index(b, op.getMatchingIndexingMap(factors[1].operand));
+  filter = indexFilter(
+      b, *filter, op.getMatchingIndexingMap(factors[1].operand), limits.gaps);
   if (failed(filter))
     return refuse("neither operand is indexed by loops alone");
   auto resultLoops =
@@ -174,9 +227,27 @@ FailureOr<Value> Importer::importConvolution(std::array<Factor, 2> factors,
       return refuse("loop " + Twine(loop) + " has no part in a convolution");
   }
 
+  // A transposed convolution has gaps in its image, or a reversed filter.
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  bool isTransposed =
+      !filter->padding.empty() ||
+      llvm::any_of(windows, [](const Window &own) { return own.spacing > 1; });
+  for (Window &window : windows) {
+    if (isTransposed && failed(transposeWindow(window, *image, extents)))
+      return refuse("it is not the gradient of a convolution");
+    if (int64_t taps = window.tap ? extents[*window.tap] : 1;
+        isTransposed && window.tap && !filter->padding.erase(*window.tap) &&
+        taps > 1)
+      filter->source = createSlice(b, filter->source,
+                                   llvm::find(filter->axes, *window.tap) -
+                                       filter->axes.begin(),
+                                   {taps - 1, taps, -1});
+  }
+  if (!filter->padding.empty())
+    return refuse("its filter is reversed along another axis than its taps");
+
   // A filter's gradient has the same maps, with taps and outputs exchanged. It
   // shows by leaving a part of a window over where no convolution would.
-  SmallVector<int64_t> extents = op.getStaticLoopRanges();
   auto leavesLessThan = [&](int64_t Window::*step) {
     return llvm::all_of(windows, [&](const Window &window) {
       return getExcess(window, *image, extents).value_or(0) -
@@ -184,7 +255,7 @@ FailureOr<Value> Importer::importConvolution(std::array<Factor, 2> factors,
              window.*step;
     });
   };
-  bool isGradient = !leavesLessThan(&Window::stride);
+  bool isGradient = !isTransposed && !leavesLessThan(&Window::stride);
   if (isGradient && !leavesLessThan(&Window::dilation))
     return refuse("it reads only a part of its image");
 
@@ -208,7 +279,7 @@ FailureOr<Value> Importer::importConvolution(std::array<Factor, 2> factors,
     }
     int64_t stride = isGradient ? window.dilation : window.stride;
     if (std::optional<int64_t> excess = getExcess(window, *image, extents);
-        excess >= stride)
+        !isTransposed && excess >= stride)
       window.padEnd = b.getIndexAttr(
           std::max<int64_t>(*getConstantIntValue(window.padEnd) - *excess, 0));
     geometry.strides.push_back(b.getIndexAttr(stride));
@@ -253,6 +324,12 @@ FailureOr<Value> Importer::importConvolution(std::array<Factor, 2> factors,
     std::ranges::reverse(operands->zeroPoints);
     sums = create<ConvBwdWeightOp>(b, type, notation, *operands, geometry,
                                    schedule);
+  } else if (isTransposed) {
+    for (std::string *term :
+         {&notation.operands[0], &notation.operands[1], &notation.result})
+      *term = renameLetters(*term, "ngckdhwzyx", "ngkcdhwzyx");
+    sums =
+        create<ConvBwdDataOp>(b, type, notation, *operands, geometry, schedule);
   } else {
     sums =
         create<ForwardConvOp>(b, type, notation, *operands, geometry, schedule);

@@ -48,6 +48,8 @@ public:
   FailureOr<Value> importComputedProduct();
   /// Gives each result's replacement, or null if nothing reads it.
   FailureOr<SmallVector<Value>> importReduction();
+  /// Any reduction, as a loop in a tile kernel. It leaves new linalg ops.
+  FailureOr<SmallVector<Value>> importLoop();
 
   std::string reason;
 
@@ -86,6 +88,21 @@ private:
   ImplicitLocOpBuilder b;
 };
 
+/// Rewrites packing, `tensor.generate` and loads of constant globals as the
+/// linalg and tensor ops that the importer knows.
+void lowerToStructuredOps(Operation *root);
+/// Gives tensors of 2 to 7 bits between linalg ops a byte for each element.
+void widenNarrowTensors(Operation *root);
+/// Rewrites the affine ops and the casts that a ck program cannot hold.
+void lowerCompanions(Operation *root);
+
+/// Whether `index` is a constant less a loop.
+bool isCountdown(AffineExpr index);
+
+/// Multiplies in integers what `op` has dequantized, if that gives the same
+/// sum.
+void multiplyIntegers(ProductOpInterface op);
+
 /// Makes an input of each element that `op` reads at computed positions, by
 /// `tensor.extract` or by an indexing map that is no permutation.
 void hoistGathers(linalg::GenericOp op);
@@ -101,6 +118,22 @@ Value importSoftmax(linalg::SoftmaxOp op, bool takesF64);
 Value raiseSoftmax(MapOp map);
 /// If `softmax` is the middle of an attention, replaces the uses of its end.
 void importAttention(SoftmaxOp softmax);
+
+/// A tensor that has one value where `key <= query + offset`, and one
+/// elsewhere.
+struct Triangle {
+  /// Fails unless the ops that make `tensor` show it to be one, along these
+  /// axes.
+  static FailureOr<Triangle> match(Value tensor, size_t query, size_t key);
+
+  int64_t offset;
+  Attribute lower, upper;
+};
+/// Replaces a bias that only hides later keys by a clause.
+void foldTriangles(AttentionOp op);
+/// Gives `op` the clause by which a query sees the keys up to `offset` after
+/// it.
+void hideLaterKeys(AttentionOp op, int64_t offset);
 
 /// Whether `copyScalarOp` can copy `op`, of a linalg body, into a ck region.
 bool isScalarCode(Operation *op);

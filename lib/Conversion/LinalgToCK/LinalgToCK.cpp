@@ -6,12 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Embedding.h"
+#include "CK/Dialect/CK/IR/Attention.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
+#include "Combiners.h"
 #include "Importer.h"
 #include "Schedules.h"
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/IR/Iterators.h"
 
 namespace mlir::ck {
@@ -50,27 +52,34 @@ static void resolveExtents(Operation *root) {
   });
 }
 
-/// Rewrites what front ends leave beside linalg, and a ck program cannot hold.
-static void convertCompanions(Operation *root) {
-  root->walk([](Operation *op) {
-    ImplicitLocOpBuilder b(op->getLoc(), op);
-    if (auto apply = dyn_cast<affine::AffineApplyOp>(op)) {
-      if (auto values = affine::expandAffineMap(
-              b, b.getLoc(), apply.getAffineMap(), apply.getOperands()))
-        op->replaceAllUsesWith(*values);
-    } else if (isa<UnrealizedConversionCastOp, tensor::BitcastOp>(op) &&
-               op->getNumOperands() == 1 && op->getNumResults() == 1) {
-      auto from = dyn_cast<RankedTensorType>(op->getOperand(0).getType());
-      auto to = dyn_cast<RankedTensorType>(op->getResult(0).getType());
-      auto isBytes = [](RankedTensorType type) {
-        return type && type.getElementType().isInteger(8) &&
-               !type.getElementType().isSignedInteger();
-      };
-      if (isBytes(from) && isBytes(to) && from.getShape() == to.getShape())
-        op->getResult(0).replaceAllUsesWith(
-            castSignedness(b, op->getOperand(0), to.getElementType()));
-    }
-  });
+/// A long row of bitwise ops is shared among lanes, in two steps.
+static void splitBitwise(linalg::LinalgOp op) {
+  constexpr int64_t kLongRow = 1024;
+  SmallVector<unsigned> loops;
+  op.getReductionDims(loops);
+  if (loops.size() != 1 || op->getNumResults() != 1 || op.hasIndexSemantics() ||
+      op.hasDynamicShape() || succeeded(Combiner::match(op, 0)) ||
+      !isa_and_present<arith::AndIOp, arith::OrIOp, arith::XOrIOp,
+                       arith::MaxUIOp, arith::MinUIOp>(
+          op.getBlock()->back().getOperand(0).getDefiningOp()) ||
+      !llvm::all_of(op.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isProjectedPermutation(); }))
+    return;
+  int64_t length = op.getStaticLoopRanges()[loops[0]],
+          parts = std::sqrt(length);
+  while (parts > 1 && length % parts != 0)
+    --parts;
+  IRRewriter rewriter(op);
+  if (length >= kLongRow)
+    (void)linalg::splitReduction(rewriter, op, [&](linalg::LinalgOp) {
+      return linalg::SplitReductionOptions{parts, /*index=*/0,
+                                           /*innerParallel=*/true};
+    });
+}
+
+static bool isStrict(Operation *op) {
+  return op && (op->hasAttr(CKDialect::kStrictAttrName) ||
+                isStrict(op->getParentOp()));
 }
 
 namespace {
@@ -85,8 +94,17 @@ private:
   /// element once.
   bool isElementwise(OpOperand &use);
   DenseSet<Operation *> findEpilogues();
-  /// Replaces the uses of the result of `op`, or says why not.
+  /// These replace the uses of the results of `op`, or say why not.
+  std::string convertProduct(linalg::LinalgOp op);
   std::string convert(linalg::LinalgOp op);
+  void convertAll(function_ref<bool(linalg::LinalgOp)> isWanted);
+  void convertOps();
+  void report();
+
+  DenseMap<Operation *, std::string> reasons;
+  /// The ck ops that stay as they are: those that were written as such, and the
+  /// products that are strict.
+  DenseSet<Operation *> kept;
 };
 } // namespace
 
@@ -119,25 +137,45 @@ static bool reduces(linalg::LinalgOp op) {
   return op.getNumReductionLoops() != 0;
 }
 
+std::string ConvertLinalgToCK::convertProduct(linalg::LinalgOp op) {
+  Importer importer(op);
+  if (failed(importer.checkTypes(f64)))
+    return importer.reason;
+  Operation *before = op->getPrevNode();
+  FailureOr<Value> result = importer.importProduct();
+  if (failed(result) && (complete || reductions))
+    result = importer.importComputedProduct();
+  if (failed(result))
+    return importer.reason;
+  op->getResult(0).replaceAllUsesWith(*result);
+  for (Operation *made = op->getPrevNode(); made != before;
+       made = made->getPrevNode())
+    if (isa<ProductOpInterface>(made) && isStrict(op))
+      kept.insert(made);
+  return "";
+}
+
 std::string ConvertLinalgToCK::convert(linalg::LinalgOp op) {
   Importer importer(op);
   if (failed(importer.checkTypes(f64)))
     return importer.reason;
-  FailureOr<Value> result =
-      reduces(op) ? importer.importProduct() : importer.importElementwise();
-  bool takesAll = complete || reductions;
-  if (failed(result) && takesAll && reduces(op))
-    result = importer.importComputedProduct();
-  if (succeeded(result)) {
+  if (reduces(op)) {
+    importer.reason = convertProduct(op);
+    if (importer.reason.empty())
+      return "";
+  } else if (FailureOr<Value> result = importer.importElementwise();
+             succeeded(result)) {
     op->getResult(0).replaceAllUsesWith(*result);
     return "";
   }
-  if (!takesAll)
+  if (!complete && !reductions)
     return importer.reason;
   if (op->hasAttrOfType<ScheduleAttr>("schedule"))
     return "it has a schedule, but is no product: " + importer.reason;
 
   FailureOr<SmallVector<Value>> results = importer.importReduction();
+  if (failed(results) && complete && reduces(op))
+    results = importer.importLoop();
   if (failed(results))
     return importer.reason;
   for (auto [old, replacement] : llvm::zip_equal(op->getResults(), *results))
@@ -146,74 +184,85 @@ std::string ConvertLinalgToCK::convert(linalg::LinalgOp op) {
   return "";
 }
 
+void ConvertLinalgToCK::convertAll(
+    function_ref<bool(linalg::LinalgOp)> isWanted) {
+  for (linalg::LinalgOp op : getLinalgOps(getOperation()))
+    if (isWanted(op))
+      reasons[op] = convert(op);
+  eraseDeadOps(getOperation());
+}
+
 static SmallVector<linalg::SoftmaxOp> getSoftmaxOps(Operation *root) {
   SmallVector<linalg::SoftmaxOp> ops;
   root->walk([&](linalg::SoftmaxOp op) { ops.push_back(op); });
   return ops;
 }
 
-void ConvertLinalgToCK::runOnOperation() {
+void ConvertLinalgToCK::convertOps() {
   Operation *root = getOperation();
-  if (failed(checkSchedulePlaces(root)))
-    return signalPassFailure();
-  if (getLinalgOps(root).empty() && getSoftmaxOps(root).empty())
-    return markAllAnalysesPreserved();
-  if (complete)
-    for (linalg::LinalgOp op : getLinalgOps(root))
-      if (auto generic = dyn_cast<linalg::GenericOp>(*op))
-        hoistGathers(generic);
   resolveExtents(root);
-
-  DenseMap<Operation *, std::string> reasons;
-  auto convertAll = [&](function_ref<bool(linalg::LinalgOp)> isWanted) {
-    for (linalg::LinalgOp op : getLinalgOps(root))
-      if (isWanted(op))
-        reasons[op] = convert(op);
-    eraseDeadOps(root);
-  };
-  // Those that were written as ck ops are left as they are.
-  DenseSet<Operation *> written;
+  eraseDeadOps(root);
+  if (complete)
+    widenNarrowTensors(root);
   root->walk([&](Operation *op) {
-    if (isa<SoftmaxOp, MapOp>(op))
-      written.insert(op);
+    if (isa<SoftmaxOp, MapOp, ProductOpInterface>(op))
+      kept.insert(op);
   });
+  auto hoistAllGathers = [&] {
+    for (linalg::LinalgOp op : getLinalgOps(root))
+      if (auto generic = dyn_cast<linalg::GenericOp>(*op); generic && complete)
+        hoistGathers(generic);
+    resolveExtents(root);
+  };
+  // Products come first, while the reversal of a filter is not yet a gather.
+  for (linalg::LinalgOp op : getLinalgOps(root)) {
+    if (reduces(op) && convertProduct(op).empty())
+      op.erase();
+    else if (complete)
+      splitBitwise(op);
+  }
+  eraseDeadOps(root);
+  hoistAllGathers();
   if (complete || reductions)
     for (linalg::SoftmaxOp op : getSoftmaxOps(root))
       if (Value result = importSoftmax(op, f64))
         op->replaceAllUsesWith(ValueRange(result));
   convertAll(reduces);
+  hoistAllGathers();
   DenseSet<Operation *> epilogues = findEpilogues();
   convertAll([&](linalg::LinalgOp op) {
     return !reduces(op) && (complete || epilogues.contains(op));
   });
-  root->walk([&](MapOp op) {
-    if (Value result = written.contains(op) ? nullptr : raiseSoftmax(op))
+
+  auto raise = [&]<typename OpTy>(void (*rewrite)(OpTy)) {
+    root->walk([&](OpTy op) {
+      if (!kept.contains(op))
+        rewrite(op);
+    });
+    eraseDeadOps(root);
+  };
+  raise(+[](MapOp op) {
+    if (Value result = raiseSoftmax(op))
       op.replaceAllUsesWith(result);
   });
-  eraseDeadOps(root);
-  root->walk([&](SoftmaxOp op) {
-    if (!written.contains(op))
-      importAttention(op);
-  });
-  eraseDeadOps(root);
-  if (complete) {
-    convertCompanions(root);
-    eraseDeadOps(root);
-  }
+  raise(importAttention);
+  raise(foldTriangles);
+  raise(multiplyIntegers);
+}
 
-  SmallVector<linalg::LinalgOp> remaining = getLinalgOps(root);
-  if (complete && !remaining.empty()) {
-    // A fill stays only for the sake of its reader.
-    linalg::LinalgOp culprit = remaining.back();
-    for (linalg::LinalgOp op : remaining)
-      culprit = isa<linalg::FillOp>(op) ? culprit : op;
-    culprit.emitOpError("cannot be compiled: ") << reasons.lookup(culprit);
-    return signalPassFailure();
-  }
-  if (!remarks)
-    return;
+void ConvertLinalgToCK::report() {
+  SmallVector<linalg::LinalgOp> remaining = getLinalgOps(getOperation());
+  // A fill stays only for the sake of its reader.
+  bool hasOthers = !llvm::all_of(
+      remaining, [](Operation *op) { return isa<linalg::FillOp>(op); });
   for (linalg::LinalgOp op : llvm::reverse(remaining)) {
     std::string reason = reasons.lookup(op);
+    if (complete && !(hasOthers && isa<linalg::FillOp>(*op))) {
+      op.emitOpError("cannot be compiled: ") << reason;
+      signalPassFailure();
+    }
+    if (complete || !remarks)
+      continue;
     if (Importer importer(op); reason.empty())
       reason = succeeded(importer.checkTypes(f64)) &&
                        succeeded(importer.checkElementwise())
@@ -222,5 +271,22 @@ void ConvertLinalgToCK::runOnOperation() {
     emitRemark(op.getLoc())
         << "'" << op->getName() << "' is left alone: " << reason;
   }
-  eraseDeadOps(root);
+  eraseDeadOps(getOperation());
+}
+
+void ConvertLinalgToCK::runOnOperation() {
+  Operation *root = getOperation();
+  if (failed(checkSchedulePlaces(root)))
+    return signalPassFailure();
+  if (complete)
+    lowerToStructuredOps(root);
+  bool hasLinalg = !getLinalgOps(root).empty() || !getSoftmaxOps(root).empty();
+  if (hasLinalg)
+    convertOps();
+  if (complete)
+    lowerCompanions(root);
+  if (hasLinalg)
+    report();
+  reasons.clear();
+  kept.clear();
 }

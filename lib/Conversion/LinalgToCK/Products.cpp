@@ -279,16 +279,20 @@ FailureOr<Value> Importer::importProduct() {
 
   auto hasWindow = [&](const Factor &factor) {
     return llvm::any_of(op.getMatchingIndexingMap(factor.operand).getResults(),
-                        llvm::IsaPred<AffineBinaryOpExpr>);
+                        [](AffineExpr index) {
+                          return isa<AffineBinaryOpExpr>(index) &&
+                                 !isCountdown(index);
+                        });
   };
   if (hasWindow((*factors)[1]))
     std::swap(factors->front(), factors->back());
   // The first reading that works is the one that sees through the most.
   FailureOr<Value> sums;
   if (hasWindow(factors->front())) {
-    for (bool padding : {true, false})
+    for (ViewLimits limits :
+         {ViewLimits{.padding = true, .gaps = true}, {.padding = true}, {}})
       if (failed(sums))
-        sums = importConvolution(*factors, {.padding = padding});
+        sums = importConvolution(*factors, limits);
   } else {
     for (bool broadcast : {true, false})
       for (int first : {0, 1})

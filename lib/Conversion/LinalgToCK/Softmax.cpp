@@ -100,15 +100,21 @@ static Value skipUnitAxis(Value tensor) {
              : tensor;
 }
 
-/// Skips an initial value that changes nothing.
+/// Skips the narrowing of a statistic, and an initial value that changes
+/// nothing.
 static Value skipInitialValue(Value scalar) {
+  if (auto narrowing = scalar.getDefiningOp<arith::TruncFOp>())
+    scalar = narrowing.getIn();
   Operation *op = scalar.getDefiningOp();
-  if ((isa_and_present<arith::AddFOp>(op) &&
-       matchPattern(op->getOperand(1), m_AnyZeroFloat())) ||
-      (isa_and_present<arith::MaximumFOp>(op) &&
-       matchPattern(op->getOperand(1), m_NegInfFloat())))
-    return op->getOperand(0);
-  return scalar;
+  if (!isa_and_present<arith::AddFOp, arith::MaximumFOp>(op))
+    return scalar;
+  Value initial = op->getOperand(1);
+  if (auto widening = initial.getDefiningOp<arith::ExtFOp>())
+    initial = widening.getIn();
+  bool isNeutral = isa<arith::AddFOp>(op)
+                       ? matchPattern(initial, m_AnyZeroFloat())
+                       : matchPattern(initial, m_NegInfFloat());
+  return isNeutral ? op->getOperand(0) : scalar;
 }
 
 /// If `statistic` is a fold of that kind along one axis, what it folds and

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Embedding.h"
+#include "CK/Dialect/CK/Transforms/Passes.h"
 #include "Schedules.h"
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
@@ -13,8 +14,10 @@
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Tosa/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -44,6 +47,73 @@ static void keepWindowsOfNan(tosa::MaxPool2dOp pool) {
   b.setInsertionPointAfter(pool);
   auto result = arith::MulFOp::create(b, pool, oneOrNan);
   pool.getResult().replaceAllUsesExcept(result, result);
+}
+
+/// Reverses the taps of a filter, as other front ends spell it.
+static Value reverseTaps(ImplicitLocOpBuilder &b, Value filter) {
+  auto type = cast<RankedTensorType>(filter.getType());
+  auto buildBody = [&](OpBuilder &b, Location loc, ValueRange) {
+    SmallVector<Value> indices;
+    for (auto [axis, extent] : llvm::enumerate(type.getShape())) {
+      indices.push_back(linalg::IndexOp::create(b, loc, axis));
+      if (axis == 1 || axis == 2)
+        indices.back() = arith::SubIOp::create(
+            b, loc, arith::ConstantIndexOp::create(b, loc, extent - 1),
+            indices.back());
+    }
+    linalg::YieldOp::create(
+        b, loc, ValueRange(tensor::ExtractOp::create(b, loc, filter, indices)));
+  };
+  Value empty = tensor::EmptyOp::create(b, type, ValueRange());
+  return linalg::GenericOp::create(
+             b, type, ValueRange(), empty,
+             b.getMultiDimIdentityMap(type.getRank()),
+             SmallVector<utils::IteratorType>(type.getRank(),
+                                              utils::IteratorType::parallel),
+             buildBody)
+      .getResult(0);
+}
+
+/// Upstream makes a transposed convolution a wider one, and a shuffle. As one
+/// over an image with gaps, it can be recognized.
+static void spreadImage(tosa::TransposeConv2DOp op) {
+  auto image = dyn_cast<RankedTensorType>(op.getInput().getType());
+  auto filter = dyn_cast<RankedTensorType>(op.getWeight().getType());
+  SplatElementsAttr zeroPoint;
+  if (!image || !filter || !filter.hasStaticShape() ||
+      ShapedType::isDynamicShape(image.getShape().drop_front()) ||
+      !matchPattern(op.getInputZp(), m_Constant(&zeroPoint)) ||
+      zeroPoint.getElementType() != image.getElementType())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  SmallVector<OpFoldResult> sizes = tensor::getMixedSizes(b, b.getLoc(),
+                                                          op.getInput()),
+                            extents = sizes, offsets(4, b.getIndexAttr(0)),
+                            steps(4, b.getIndexAttr(1));
+  for (int axis : {1, 2}) {
+    int64_t step = op.getStride()[axis - 1],
+            reach = filter.getDimSize(axis) - 1,
+            low = reach + op.getOutPad()[2 * axis - 2],
+            high = reach + op.getOutPad()[2 * axis - 1];
+    offsets[axis] = b.getIndexAttr(low);
+    steps[axis] = b.getIndexAttr(step);
+    extents[axis] =
+        b.getIndexAttr(low + (image.getDimSize(axis) - 1) * step + 1 + high);
+  }
+  Value fill =
+      arith::ConstantOp::create(b, zeroPoint.getSplatValue<TypedAttr>());
+  Value empty = tensor::EmptyOp::create(b, extents, image.getElementType());
+  Value spread = tensor::InsertSliceOp::create(
+      b, op.getInput(), linalg::FillOp::create(b, fill, empty).getResult(0),
+      offsets, sizes, steps);
+  DenseI64ArrayAttr ones = b.getDenseI64ArrayAttr({1, 1});
+  auto conv = tosa::Conv2DOp::create(
+      b, op.getType(), spread, reverseTaps(b, op.getWeight()), op.getBias(),
+      op.getInputZp(), op.getWeightZp(), b.getDenseI64ArrayAttr({0, 0, 0, 0}),
+      ones, ones, op.getAccTypeAttr(), op.getLocalBoundAttr());
+  conv->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+  op.replaceAllUsesWith(conv.getResult());
+  op.erase();
 }
 
 namespace {
@@ -135,6 +205,7 @@ struct LowerTosa : ck::impl::LowerTosaPassBase<LowerTosa> {
         getOperation()->walk([&](func::FuncOp function) -> WalkResult {
           if (!hasTosa(function))
             return success();
+          function.walk(spreadImage);
           OpPassManager passes = getLowering();
           return runPipeline(passes, function);
         });
@@ -145,8 +216,10 @@ struct LowerTosa : ck::impl::LowerTosaPassBase<LowerTosa> {
 } // namespace
 
 void ck::buildImportPipeline(OpPassManager &passes) {
+  passes.addPass(createLowerQuantPass());
   passes.addPass(createLowerTosaPass());
   ConvertLinalgToCKPassOptions options;
   options.complete = true;
   passes.addPass(createConvertLinalgToCKPass(options));
+  passes.addPass(createNormalizeLoopsPass());
 }

@@ -9,6 +9,7 @@
 
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
+#include "CK/Dialect/CK/Utils/Signature.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -98,8 +99,8 @@ static Value expand(ImplicitLocOpBuilder &b, Value tensor,
   return tensor::ExpandShapeOp::create(b, type, tensor, groups, extents);
 }
 
-static OpFoldResult getMixedExtent(ImplicitLocOpBuilder &b, Value tensor,
-                                   unsigned axis) {
+OpFoldResult ck::getTypedExtent(ImplicitLocOpBuilder &b, Value tensor,
+                                unsigned axis) {
   int64_t known = getShapeOf(tensor)[axis];
   if (ShapedType::isStatic(known))
     return b.getIndexAttr(known);
@@ -112,7 +113,7 @@ Value ck::restoreUnitAxes(ImplicitLocOpBuilder &b, Value tensor, Value like,
     return tensor;
   SmallVector<OpFoldResult> extents;
   for (unsigned axis : llvm::seq(getShapeOf(like).size()))
-    extents.push_back(getMixedExtent(b, like, axis));
+    extents.push_back(getTypedExtent(b, like, axis));
   auto isOld = [&](unsigned axis) { return !llvm::is_contained(axes, axis); };
   return expand(b, tensor, groupAround(extents.size(), isOld), extents);
 }
@@ -129,9 +130,9 @@ Value ck::splitFirstAxis(ImplicitLocOpBuilder &b, Value tensor, Value like,
     return tensor;
   SmallVector<OpFoldResult> extents;
   for (unsigned axis : llvm::seq(count))
-    extents.push_back(getMixedExtent(b, like, axis));
+    extents.push_back(getTypedExtent(b, like, axis));
   for (unsigned axis : llvm::seq<unsigned>(1, getShapeOf(tensor).size()))
-    extents.push_back(getMixedExtent(b, tensor, axis));
+    extents.push_back(getTypedExtent(b, tensor, axis));
   return expand(b, tensor, groupFirst(extents.size(), count), extents);
 }
 
@@ -150,7 +151,7 @@ Value ck::prependUnitAxes(ImplicitLocOpBuilder &b, Value tensor,
     return tensor;
   SmallVector<OpFoldResult> extents(count, b.getIndexAttr(1));
   for (unsigned axis : llvm::seq(getShapeOf(tensor).size()))
-    extents.push_back(getMixedExtent(b, tensor, axis));
+    extents.push_back(getTypedExtent(b, tensor, axis));
   auto isOld = [&](unsigned axis) { return axis >= count; };
   return expand(b, tensor, groupAround(extents.size(), isOld), extents);
 }
@@ -221,7 +222,9 @@ struct Looker {
   FailureOr<View> lookThrough(tensor::CastOp op);
   FailureOr<View> lookThrough(tensor::CollapseShapeOp op);
   FailureOr<View> lookThrough(tensor::ExpandShapeOp op);
+  FailureOr<View> lookThrough(tensor::InsertSliceOp op);
   FailureOr<View> lookThrough(tensor::PadOp op);
+  FailureOr<View> lookThroughReversal(linalg::LinalgOp op);
 
   /// The view of `value`, if that sees more than `value` itself.
   FailureOr<View> lookFurther(Value value) {
@@ -242,7 +245,50 @@ FailureOr<View> Looker::lookThrough(arith::ConstantOp op) {
   return View(arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()));
 }
 
+/// Front ends reverse a filter by reading it at `last - index`.
+FailureOr<View> Looker::lookThroughReversal(linalg::LinalgOp op) {
+  auto read =
+      op.getBlock()->back().getOperand(0).getDefiningOp<tensor::ExtractOp>();
+  if (!read ||
+      op->isAncestor(read.getTensor().getParentBlock()->getParentOp()) ||
+      !op.getIndexingMapsArray().back().isIdentity())
+    return failure();
+  ArrayRef<int64_t> shape = getShapeOf(op->getResult(0));
+  SmallVector<AffineExpr> indices;
+  View view(read.getTensor());
+  for (auto [axis, index, extent] :
+       llvm::enumerate(read.getIndices(), view.getSourceShape())) {
+    auto difference = index.getDefiningOp<arith::SubIOp>();
+    auto loop = (difference ? difference.getRhs() : index)
+                    .getDefiningOp<linalg::IndexOp>();
+    if (isZeroInteger(index) && extent == 1) {
+      indices.push_back(b.getAffineConstantExpr(0));
+      continue;
+    }
+    if (!loop || ShapedType::isDynamic(extent) ||
+        shape[loop.getDim()] != extent ||
+        (difference && !isConstantIntValue(difference.getLhs(), extent - 1)))
+      return failure();
+    indices.push_back(b.getAffineDimExpr(loop.getDim()));
+    if (difference && extent > 1)
+      view.padding[axis] = {b.getIndexAttr(0), b.getIndexAttr(0), -1};
+  }
+  AffineMap map = AffineMap::get(shape.size(), 0, indices, b.getContext());
+  FailureOr<View> own = view.index(b, map);
+  // An axis of 1 that no index names is still one of the result.
+  for (auto [axis, extent] : llvm::enumerate(shape)) {
+    if (failed(own) || extent != 1 || map.isFunctionOfDim(axis))
+      continue;
+    own->source = prependUnitAxes(b, own->source, 1);
+    own->axes.insert(own->axes.begin(), axis);
+  }
+  return own;
+}
+
 FailureOr<View> Looker::lookThrough(linalg::LinalgOp op) {
+  if (limits.reversal && op.hasPureTensorSemantics() &&
+      op.getNumDpsInits() == 1 && op.getNumDpsInputs() == 0)
+    return lookThroughReversal(op);
   if (!op.hasPureTensorSemantics() || op.getNumDpsInits() != 1 ||
       op.getNumDpsInputs() != 1)
     return failure();
@@ -325,7 +371,7 @@ FailureOr<View> Looker::lookThrough(tensor::ExpandShapeOp op) {
       sourceGroups.back().push_back(extents.size());
       extents.push_back(group.size() > 1
                             ? shape[part]
-                            : getMixedExtent(b, view.source, position));
+                            : getTypedExtent(b, view.source, position));
       view.axes.push_back(part);
     }
   }
@@ -334,15 +380,47 @@ FailureOr<View> Looker::lookThrough(tensor::ExpandShapeOp op) {
   return view;
 }
 
-FailureOr<View> Looker::lookThrough(tensor::PadOp op) {
-  Value value = op.getConstantPaddingValue();
-  APInt integer(64, 0);
-  bool isKnown = value && (matchPattern(value, m_AnyZeroFloat()) ||
-                           matchPattern(value, m_ConstantInt(&integer)));
-  if (!limits.padding || !isKnown || integer.getBitWidth() > 64)
+/// The number that a scalar is, if it is an integer or a float's zero.
+static std::optional<int64_t> getPadValue(Value value) {
+  if (!value || isa<ShapedType>(value.getType()))
+    return std::nullopt;
+  return matchPattern(value, m_AnyZeroFloat()) ? 0 : getConstantIntValue(value);
+}
+
+FailureOr<View> Looker::lookThrough(tensor::InsertSliceOp op) {
+  if (!limits.gaps || op.getDroppedDims().any())
+    return failure();
+  std::optional<int64_t> value =
+      getPadValue(Looker{b, {.broadcast = true}}.look(op.getDest()).source);
+  if (!value)
     return failure();
   View view = Looker{b, {}}.look(op.getSource());
-  view.padValue = integer.getSExtValue();
+  view.padValue = *value;
+  for (auto [axis, size] : llvm::enumerate(op.getMixedSizes())) {
+    int64_t low = getConstantIntValue(op.getMixedOffsets()[axis]).value_or(-1),
+            step = getConstantIntValue(op.getMixedStrides()[axis]).value_or(0);
+    Int whole = getExtent(b, op.getDest(), axis);
+    if (low == 0 && step == 1 &&
+        ExtentOrigin::of(whole.getIndex(b)) == ExtentOrigin::of(size))
+      continue;
+    if (low < 0 || low > INT32_MAX || step < 1 || step > INT32_MAX)
+      return failure();
+    int64_t high = (whole - low - (Int::of(b, size) - 1) * step - 1)
+                       .getConstant()
+                       .value_or(-1);
+    if (high < 0)
+      return failure();
+    view.padding[axis] = {b.getIndexAttr(low), b.getIndexAttr(high), step};
+  }
+  return view;
+}
+
+FailureOr<View> Looker::lookThrough(tensor::PadOp op) {
+  std::optional<int64_t> value = getPadValue(op.getConstantPaddingValue());
+  if (!limits.padding || !value)
+    return failure();
+  View view = Looker{b, {}}.look(op.getSource());
+  view.padValue = *value;
   for (auto [axis, low, high] :
        llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
     if (getConstantIntValue(low).value_or(0) < 0 ||
@@ -361,7 +439,8 @@ View Looker::look(Value value) {
   FailureOr<View> view =
       TypeSwitch<Operation *, FailureOr<View>>(value.getDefiningOp())
           .Case<arith::ConstantOp, linalg::LinalgOp, tensor::CastOp,
-                tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::PadOp>(
+                tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                tensor::InsertSliceOp, tensor::PadOp>(
               [&](auto op) { return lookThrough(op); })
           .Default(failure());
   if (failed(view))

@@ -14,8 +14,16 @@
 
 namespace mlir::ck {
 
-/// A tensor, described as another whose axes are permuted, repeated or padded
-/// and whose elements are widened exactly.
+/// Where the positions along an axis of a source are in the viewed tensor.
+struct Placement {
+  /// The padding before and after them.
+  OpFoldResult low, high;
+  /// Their distance, which is -1 if they are reversed. Padding fills the gaps.
+  int64_t step = 1;
+};
+
+/// A tensor, described as another whose axes are permuted, repeated, padded or
+/// reversed and whose elements are widened exactly.
 struct View {
   /// The view of a value as itself.
   explicit View(Value value);
@@ -39,14 +47,14 @@ struct View {
   bool isWidened = false;
   /// For each axis of the source, the axis of the viewed tensor that it is.
   SmallVector<unsigned> axes;
-  /// The padding before and after axes of the viewed tensor, and its value.
-  llvm::SmallDenseMap<unsigned, std::pair<OpFoldResult, OpFoldResult>> padding;
+  /// For the axes of the viewed tensor that are not as in the source.
+  llvm::SmallDenseMap<unsigned, Placement> padding;
   int64_t padValue = 0;
 };
 
 /// What a view may hold beyond a permutation and widening.
 struct ViewLimits {
-  bool padding = false, broadcast = false;
+  bool padding = false, broadcast = false, gaps = false, reversal = false;
 };
 
 /// Looks through the ops that make `value`. It may leave dead ops at `b`.
@@ -54,6 +62,10 @@ View lookThrough(ImplicitLocOpBuilder &b, Value value, ViewLimits limits);
 
 /// An extent of `tensor`, from the operands of the ops that make it if it can.
 Int getExtent(ImplicitLocOpBuilder &b, Value tensor, unsigned axis);
+
+/// The same as an attribute just where the tensor's type has one.
+OpFoldResult getTypedExtent(ImplicitLocOpBuilder &b, Value tensor,
+                            unsigned axis);
 
 /// Removes the given axes, whose extents are 1.
 Value dropUnitAxes(ImplicitLocOpBuilder &b, Value tensor,
