@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -11,20 +12,20 @@ import oracle
 import pytest
 import upstream
 
-from tools import BUILD, execute
+from tools import BUILD, ROOT, execute
 
 pytestmark = pytest.mark.full
 INPUTS = Path(__file__).parent / "Inputs"
 IREE = Path(sys.executable).parent
+CK_IREE = BUILD / "bin/ck-iree"
 
 
 class Model:
-    def __init__(self, tools, source, target="gfx942"):
+    def __init__(self, tools, source, target="gfx942", *options):
         self.tools, self.source, self.target = tools, source, target
-        self.ours = execute(BUILD / "bin/ck-iree", tools.file(source), f"--target={target}").out
-        self.on_hip = self.compile(
-            self.ours, "--iree-hal-target-device=hip", f"--iree-rocm-target={target}"
-        )
+        self.on_hip = tools.new_path(".vmfb")
+        options += f"--target={target}", f"--iree-compile={IREE}/iree-compile", "--remarks"
+        self.remarks = execute(CK_IREE, tools.file(source), "-o", self.on_hip, *options).err
 
     @functools.cached_property
     def on_cpu(self):
@@ -34,8 +35,9 @@ class Model:
             "--mlir-print-op-generic",
             "-allow-unregistered-dialect",
         )
+        source = self.source
         return self.compile(
-            execute(*generic, self.tools.file(self.source)).out,
+            execute(*generic, self.tools.file(source)).out if "tosa." in source else source,
             "--iree-hal-target-device=local",
             "--iree-hal-local-target-device-backends=llvm-cpu",
             "--iree-llvmcpu-target-cpu=generic",
@@ -84,7 +86,8 @@ def test_quantized_network(tools, rng, target):
     source = (INPUTS / "quantized.mlir").read_text()
     model = Model(tools, source, target)
     assert len(np.unique(model.compare(random_inputs(rng, source)))) > 100
-    assert model.kernels == ["ck_conv_0_0", "ck_gemm_1_0"]
+    assert model.kernels == model.our_kernels
+    assert len(model.kernels) == 2
 
 
 def test_float_network_of_any_batch(tools, rng):
@@ -94,8 +97,7 @@ def test_float_network_of_any_batch(tools, rng):
         inputs = random_inputs(rng, source, f"{batch}x8x8x4")
         inputs[-1] /= 8
         assert model.compare(inputs, 1e-4).max() < 0.99
-        assert {name.rpartition("_")[0] for name in model.our_kernels} == {"ck_conv_0", "ck_gemm_1"}
-        assert len(model.kernels) > len(model.our_kernels), "the rest is IREE's"
+        assert model.kernels == model.our_kernels
 
 
 def test_a_reduction_with_several_results(tools, rng):
@@ -154,10 +156,10 @@ def test_unsigned_tosa(tools, rng):
     loops = upstream.build_for_cpu(source, tools.new_path(".so"))
     np.testing.assert_array_equal(got, upstream.call(loops, "main", inputs, got))
     assert len(np.unique(got)) > 50
-    assert model.our_kernels == ["ck_conv_0_0"]
+    assert len(model.our_kernels) == 2
 
 
-def test_what_irees_own_front_end_imported(tools):
+def test_what_irees_own_front_end_exported(tools):
     import torch
     from iree.turbine import aot
 
@@ -165,11 +167,114 @@ def test_what_irees_own_front_end_imported(tools):
     nn, x = torch.nn, torch.randn(2, 8, 9, 9)
     layers = nn.Conv2d(8, 16, 3, 2, 1), nn.ReLU(), nn.ConvTranspose2d(16, 4, 3, 2), nn.Linear(11, 7)
     module = nn.Sequential(*layers)
-    exported = tools.file(aot.export(module, x).mlir_module)
-    imported = execute(
-        IREE / "iree-compile", exported, "--compile-to=input", "--mlir-print-op-generic"
-    )
-    model = Model(tools, imported.out)
+    model = Model(tools, str(aot.export(module, x).mlir_module))
     got = model.compare([x.numpy()], 1e-4)
     np.testing.assert_allclose(got, module(x).detach().numpy(), atol=1e-5)
     assert len(model.our_kernels) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"),
+    [("ckiree_half_scale", 1e-5), ("iree_attention_op", 1e-2), ("util_func", 1e-5)],
+)
+def test_irees_own_ops(tools, rng, name, tolerance):
+    source = (INPUTS / f"front-ends/{name}.mlir").read_text()
+    model = Model(tools, source)
+    model.compare(random_inputs(rng, source.replace("util.func public", "func.func")), tolerance)
+    assert model.kernels == model.our_kernels
+    assert len(model.kernels) == 1
+
+
+def test_eager_attention_is_one_kernel(tools, rng):
+    source = (INPUTS / "front-ends/eager_attention.mlir").read_text()
+    source = source.replace("4x16x", "1x2x").replace("4, 16,", "1, 2,").replace("<64x", "<2x")
+    model = Model(tools, source.replace("1024", "80"))
+    model.compare([oracle.random(rng, (1, 2, 80, 64), "f16") for _ in range(3)], 1e-2)
+    assert len(model.kernels) == len(model.our_kernels) == 1
+
+
+def test_slices_of_one_tensor(tools, rng):
+    source = """
+    !t = tensor<40x32xf32>
+    !part = tensor<16x32xf32>
+    func.func @main(%x: tensor<40x32xf32>, %c: tensor<16x16xf32>) -> tensor<16x16xf32> {
+      %a = tensor.extract_slice %x[3, 0] [16, 32] [1, 1] : !t to !part
+      %b = tensor.extract_slice %x[24, 0] [16, 32] [1, 1] : !t to !part
+      %0 = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
+              affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+          ins(%a, %b : !part, !part) outs(%c : tensor<16x16xf32>) -> tensor<16x16xf32>
+      return %0 : tensor<16x16xf32>
+    }"""
+    model = Model(tools, source)
+    model.compare(random_inputs(rng, source), 1e-4)
+    assert len(model.kernels) == len(model.our_kernels) == 1
+
+
+def test_what_is_left_to_iree_in_a_loop(tools, rng):
+    source = """
+    !t = tensor<16x16xf32>
+    func.func @main(%x: tensor<16x16xf32>, %w: tensor<16x16xf32>) -> tensor<16x16xf32> {
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %three = arith.constant 3 : index
+      %y = scf.for %i = %zero to %three step %one iter_args(%last = %x) -> !t {
+        %0 = linalg.matmul ins(%last, %w : !t, !t) outs(%x : !t) -> !t
+        %start = arith.constant dense<1.0> : tensor<16xf32>
+        %1 = linalg.reduce ins(%0 : !t) outs(%start : tensor<16xf32>) dimensions = [1]
+            (%e: f32, %sum: f32) {
+          %next = arith.subf %sum, %e : f32
+          linalg.yield %next : f32
+        }
+        %2 = linalg.broadcast ins(%1 : tensor<16xf32>) outs(%x : !t) dimensions = [0]
+        %3 = arith.addf %0, %2 : !t
+        scf.yield %3 : !t
+      }
+      return %y : !t
+    }"""
+    model = Model(tools, source)
+    model.compare(random_inputs(rng, source), 1e-3)
+    assert len(model.our_kernels) == 3
+    assert ":10:14: remark: 'linalg.reduce' is left to IREE" in model.remarks
+
+
+LONG_SUM = """
+func.func @main(%a: tensor<32x512xi8>, %b: tensor<512x32xi8>, %c: tensor<32x32xi32>)
+    -> tensor<32x32xi32> {
+  %0 = linalg.matmul ins(%a, %b : tensor<32x512xi8>, tensor<512x32xi8>)
+      outs(%c : tensor<32x32xi32>) -> tensor<32x32xi32>
+  return %0 : tensor<32x32xi32>
+}"""
+SPEC = """
+!op = !transform.any_op
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+    %ops = transform.structured.match ops{["ck.gemm"]} in %root : (!op) -> !op
+    transform.ck.set_schedule %ops : !op, #ck.schedule<split_k = PARTS>
+    transform.yield
+  }
+}"""
+
+
+@pytest.mark.parametrize(("parts", "launches"), [(1, 1), (4, 2)])
+@pytest.mark.parametrize("means", ["spec", "db"])
+def test_schedules_from_a_file(tools, rng, means, parts, launches):
+    file = tools.file(SPEC.replace("PARTS", str(parts)))
+    if means == "db":
+        programs, file = (
+            execute(CK_IREE, "--programs", tools.file(LONG_SUM)).out,
+            tools.new_path(".json"),
+        )
+        tools.ck_run(programs, "--device=sim", "--tune", "--tune-budget=2", "--tuning-db", file)
+        text, count = re.subn(
+            r'("schedule": *)"[^"]*"', rf'\1"#ck.schedule<split_k = {parts}>"', file.read_text()
+        )
+        assert count == 1
+        file.write_text(text)
+    model = Model(tools, LONG_SUM, "gfx942", f"--tuning-{means}={file}")
+    model.compare(random_inputs(rng, LONG_SUM))
+    assert len(model.our_kernels) == launches
+
+
+def test_blocks_of_networks_agree_with_stock_iree():
+    report = execute(sys.executable, ROOT / "bench/iree_models.py", "check").out
+    assert report.count("%") == 8

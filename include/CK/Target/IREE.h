@@ -12,11 +12,21 @@
 
 namespace mlir::ck {
 
-/// Replaces the products of a linalg, TOSA or ck module, with their epilogues,
-/// by dispatches of a code object that the module then carries. IREE's ops are
-/// unregistered here, so the context is made to allow those. With `remarks`,
-/// says why each other linalg op is left to IREE.
-LogicalResult translateToIREE(ModuleOp module, StringRef target, bool remarks);
+struct IREEOptions {
+  std::string target;
+  /// Files with schedules: from `ck-run --tune`, and as a transform script.
+  std::string tuningDatabase, tuningSpec;
+  /// Say why each product, attention or reduction is left to IREE.
+  bool remarks = false;
+  /// Give the ck programs that would be compiled, in place of the model.
+  bool onlyPrograms = false;
+};
+
+/// Replaces the parts of a linalg, TOSA or ck module that have products,
+/// attentions or reductions by dispatches of a code object, which the module
+/// then carries. IREE's ops are unregistered here, so the context is made to
+/// allow those.
+LogicalResult translateToIREE(ModuleOp module, const IREEOptions &options);
 
 } // namespace mlir::ck
 

@@ -1,4 +1,6 @@
 ck_add_mlir_library(CKIREE
+  Dispatches.cpp
   IREE.cpp
-  Outline.cpp
-  LINK CKCompiler)
+  LinalgExt.cpp
+  Programs.cpp
+  LINK CKCompiler CKTransformOps)

@@ -1,12 +1,7 @@
-//===- IREE.cpp - Our kernels as IREE's dispatches ------------------------===//
+//===- IREE.cpp - Our kernels in a model for IREE -------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
-//
-//===----------------------------------------------------------------------===//
-//
-// IREE's ops are written in the generic form, which has changed less between
-// its releases than their own syntax has.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,284 +9,24 @@
 
 #include "CK/Compiler.h"
 #include "CK/Conversion/Embedding.h"
-#include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
-#include "CK/Dialect/Plan/Utils/HostCode.h"
-#include "CK/Dialect/Plan/Utils/Int.h"
-#include "Outline.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "CK/Dialect/Tile/IR/Tile.h"
+#include "Programs.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/Dialect/Transform/IR/TransformDialect.h"
+#include "mlir/Dialect/Transform/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
 using namespace mlir::ck;
-
-/// The limits of IREE's HIP driver.
-constexpr size_t kMaxBindings = 16, kMaxConstants = 64;
-
-static Attribute getHalAttr(Builder &b, StringRef text) {
-  return OpaqueAttr::get(b.getStringAttr("hal"), text, b.getNoneType());
-}
-
-static Operation *create(ImplicitLocOpBuilder &b, StringRef name,
-                         ValueRange operands, TypeRange types = {},
-                         ArrayRef<NamedAttribute> attributes = {},
-                         unsigned regions = 0) {
-  OperationState state(b.getLoc(), name, operands, types, attributes);
-  for ([[maybe_unused]] unsigned region : llvm::seq(regions))
-    state.addRegion();
-  return b.OpBuilder::create(state);
-}
-
-namespace {
-/// A buffer's present contents. A dispatch that may write it gives new ones.
-struct Contents {
-  Value tensor;
-  SmallVector<Value> dynamicExtents;
-  bool isWritable;
-};
-
-/// The one `hal.executable.source`, with an export for each kernel.
-class Executable {
-public:
-  Executable(ModuleOp model, ArrayRef<char> code);
-
-  SymbolRefAttr addExport(plan::LaunchOp launch, ArrayRef<Contents *> bindings);
-
-private:
-  ImplicitLocOpBuilder b;
-  StringAttr name;
-  int64_t count = 0;
-};
-} // namespace
-
-Executable::Executable(ModuleOp model, ArrayRef<char> code)
-    : b(model.getLoc(), model.getContext()) {
-  std::string objects = llvm::formatv(
-      R"(executable.objects<{{#hal.executable.target<"rocm", "rocm-hsaco-fb"> = )"
-      R"([#hal.executable.object<{{path = "ck.hsaco", data = dense<"0x{0}"> : )"
-      R"(vector<{1}xi8>}>]}>)",
-      llvm::toHex(llvm::toStringRef(code)), code.size());
-  std::string symbol = "ck_kernels";
-  while (model.lookupSymbol(symbol))
-    symbol += '_';
-  name = b.getStringAttr(symbol);
-  b.setInsertionPointToStart(model.getBody());
-  Operation *source = create(b, "hal.executable.source", {}, {},
-                             {{"sym_name", name},
-                              {"sym_visibility", b.getStringAttr("private")},
-                              {"objects", getHalAttr(b, objects)}},
-                             /*regions=*/1);
-  b.createBlock(&source->getRegion(0));
-  b.setInsertionPoint(create(b, "hal.executable.source_end", {}));
-}
-
-SymbolRefAttr Executable::addExport(plan::LaunchOp launch,
-                                    ArrayRef<Contents *> bindings) {
-  std::string layout = llvm::formatv(
-      "pipeline.layout<constants = {0}, bindings = [{1}]>",
-      launch.getArguments().size() - bindings.size(),
-      llvm::join(
-          llvm::map_range(
-              bindings,
-              [](Contents *contents) -> StringRef {
-                return contents->isWritable
-                           ? "#hal.pipeline.binding<storage_buffer>"
-                           : "#hal.pipeline.binding<storage_buffer, ReadOnly>";
-              }),
-          ", "));
-  StringAttr kernel = launch.getKernel().getLeafReference();
-  Operation *op = create(
-      b, "hal.executable.export", {}, {},
-      {{"sym_name", kernel},
-       {"ordinal", b.getIndexAttr(count++)},
-       {"layout", getHalAttr(b, layout)},
-       {"workgroup_size", b.getIndexArrayAttr({launch.getThreads(), 1, 1})}},
-      /*regions=*/2);
-
-  // The workload is the grid.
-  OpBuilder::InsertionGuard guard(b);
-  Type index = b.getIndexType();
-  Type device = OpaqueType::get(b.getStringAttr("hal"), "device");
-  Block *grid =
-      b.createBlock(&op->getRegion(0), {}, {device, index, index, index},
-                    SmallVector<Location>(4, b.getLoc()));
-  create(b, "hal.return", grid->getArguments().drop_front());
-  return SymbolRefAttr::get(name, FlatSymbolRefAttr::get(kernel));
-}
-
-namespace {
-class FunctionTranslator {
-public:
-  FunctionTranslator(func::FuncOp function, Executable &executable)
-      : function(function), executable(executable),
-        b(function.getLoc(), function) {}
-
-  LogicalResult translate();
-
-private:
-  Contents getContents(Value buffer);
-  LogicalResult dispatch(plan::LaunchOp op);
-
-  func::FuncOp function;
-  Executable &executable;
-  ImplicitLocOpBuilder b;
-  DenseMap<Value, Contents> buffers;
-};
-} // namespace
-
-/// What `buffer` holds before the first dispatch.
-Contents FunctionTranslator::getContents(Value buffer) {
-  auto createEmpty = [&](Type type, ArrayRef<Value> extents) -> Contents {
-    // IREE would merge equal `tensor.empty` ops, and bind one buffer for both.
-    return {create(b, "flow.tensor.alloca", extents, type, {})->getResult(0),
-            SmallVector<Value>(extents), true};
-  };
-  return TypeSwitch<Operation *, Contents>(buffer.getDefiningOp())
-      .Case([&](plan::ArgumentOp op) -> Contents {
-        Value tensor = function.getArgument(op.getIndex());
-        return {tensor, tensor::createDynamicDimValues(b, b.getLoc(), tensor),
-                false};
-      })
-      .Case([&](plan::ConstantOp op) -> Contents {
-        return {arith::ConstantOp::create(b, op.getValue()), {}, false};
-      })
-      .Case([&](plan::WorkspaceOp op) {
-        // IREE lays out the ranges itself, and binds no empty one.
-        return createEmpty(
-            RankedTensorType::get(ShapedType::kDynamic, b.getI8Type()),
-            max(Int(b, op.getSize()), 1).getIndex(b));
-      })
-      .Case([&](plan::ResultOp op) {
-        auto result = function.front()
-                          .getTerminator()
-                          ->getOperand(op.getIndex())
-                          .getDefiningOp<plan::TensorOp>();
-        SmallVector<Value> extents;
-        for (auto [axis, extent] : llvm::enumerate(result.getExtents()))
-          if (result.getType().isDynamicDim(axis))
-            extents.push_back(extent);
-        return createEmpty(result.getType(), extents);
-      });
-}
-
-LogicalResult FunctionTranslator::dispatch(plan::LaunchOp op) {
-  auto isBuffer = [](Value value) {
-    return isa<plan::BufferType>(value.getType());
-  };
-  size_t pointers = llvm::count_if(op.getArguments(), isBuffer);
-  size_t words = op.getArguments().size() - pointers;
-  if (pointers > kMaxBindings || words > kMaxConstants)
-    return op.emitError("IREE passes a kernel at most ")
-           << kMaxBindings << " tensors and " << kMaxConstants
-           << " words, but this needs " << pointers << " and " << words;
-
-  // IREE skips a dispatch whose grid is empty.
-  Int runs(b, op.getCondition());
-  SmallVector<Value> operands = {
-      select(runs, Int(b, op.getGridX()), 0, b.getIndexType()).getIndex(b),
-      op.getGridY(), op.getGridZ()};
-  SmallVector<Contents *> bindings;
-  SmallVector<Value> extents, resultExtents;
-  SmallVector<Type> types;
-  SmallVector<int64_t> tied;
-  for (auto [position, buffer] :
-       llvm::enumerate(op.getArguments().take_front(pointers))) {
-    Contents *contents = bindings.emplace_back(&buffers.find(buffer)->second);
-    operands.push_back(contents->tensor);
-    extents.append(contents->dynamicExtents);
-    if (contents->isWritable) {
-      tied.push_back(position);
-      types.push_back(contents->tensor.getType());
-      resultExtents.append(contents->dynamicExtents);
-    }
-  }
-  llvm::append_range(operands, op.getArguments().drop_front(pointers));
-  operands.append(extents);
-  operands.append(resultExtents);
-
-  Operation *dispatch = create(
-      b, "flow.dispatch", operands, types,
-      {{"entry_points", b.getArrayAttr(executable.addExport(op, bindings))},
-       {"tied_operands", b.getIndexArrayAttr(tied)},
-       {"operandSegmentSizes",
-        b.getDenseI32ArrayAttr({3, int32_t(pointers + words),
-                                int32_t(extents.size()),
-                                int32_t(resultExtents.size())})}});
-  for (auto [position, result] : llvm::zip_equal(tied, dispatch->getResults()))
-    bindings[position]->tensor = result;
-  return success();
-}
-
-LogicalResult FunctionTranslator::translate() {
-  // All else is arithmetic and checks, which then come before any dispatch.
-  Block &block = function.front();
-  SmallVector<Operation *> ops;
-  for (Operation &op : block)
-    if (isa<plan::PlanDialect>(op.getDialect()))
-      ops.push_back(&op);
-  b.setInsertionPoint(block.getTerminator());
-  for (Operation *op : ops) {
-    b.setLoc(op->getLoc());
-    if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
-      if (failed(dispatch(launch)))
-        return failure();
-    } else if (isa<plan::OffsetOp>(op)) {
-      return emitError(op->getLoc(), "IREE binds whole tensors, but this op "
-                                     "reads or writes a slice of one");
-    } else if (!isa<plan::TensorOp>(op)) {
-      buffers[op->getResult(0)] = getContents(op->getResult(0));
-    }
-  }
-  for (Operation *op : llvm::reverse(ops)) {
-    if (auto result = dyn_cast<plan::TensorOp>(op))
-      result.replaceAllUsesWith(buffers.at(result.getBuffer()).tensor);
-    op->erase();
-  }
-  return success();
-}
-
-/// Refuses what IREE would lay out otherwise than our kernels expect.
-static LogicalResult checkSignature(func::FuncOp function) {
-  auto isF64 = [](Type type) { return getElementTypeOrSelf(type).isF64(); };
-  if (llvm::any_of(function.getArgumentTypes(), isF64) ||
-      llvm::any_of(function.getResultTypes(), isF64))
-    return emitError(
-        function.getLoc(),
-        "IREE turns f64 into f32, so no ck op for it may take or give one");
-  return success();
-}
-
-static LogicalResult replaceByDispatches(ModuleOp model, const TargetId &id) {
-  OwningOpRef<ModuleOp> programs = outlinePrograms(model);
-  auto functions = llvm::to_vector(programs->getOps<func::FuncOp>());
-  if (functions.empty())
-    return success();
-  for (func::FuncOp function : functions)
-    if (failed(checkSignature(function)))
-      return failure();
-  FailureOr<SmallVector<char, 0>> code = compile(*programs, id.str());
-  if (failed(code))
-    return failure();
-
-  Executable executable(model, *code);
-  for (func::FuncOp function : functions) {
-    if (failed(plan::expandToHostCode(function, id.target->numCUs)) ||
-        failed(FunctionTranslator(function, executable).translate()))
-      return failure();
-    function->moveBefore(model.getBody(), model.end());
-  }
-  return success();
-}
 
 /// TOSA's unsigned tensors reach linalg through casts that IREE refuses. As
 /// IREE does with TOSA, this makes such a model signless.
@@ -314,17 +49,141 @@ static void dropSignedness(ModuleOp model) {
   reconcileUnrealizedCasts(casts);
 }
 
-LogicalResult ck::translateToIREE(ModuleOp model, StringRef target,
-                                  bool remarks) {
+/// A check of an extent would otherwise end a program at the tensor that has
+/// it.
+static void resolveExtents(ModuleOp model) {
+  SmallVector<Operation *> ops;
+  model.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<tensor::DimOp>(op))
+      ops.push_back(op);
+    return isa<tile::KernelOp>(op) ? WalkResult::skip() : WalkResult::advance();
+  });
+  RewritePatternSet patterns(model.getContext());
+  memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
+  GreedyRewriteConfig config;
+  config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
+      .enableConstantCSE(false);
+  (void)applyOpPatternsGreedily(ops, std::move(patterns), config);
+}
+
+static LogicalResult importOps(ModuleOp functions) {
+  PassManager passes(functions->getName());
+  buildImportPipeline(passes);
+  if (failed(importLinalgExt(functions)) || failed(passes.run(functions)))
+    return failure();
+  bool isFast = true;
+  functions.walk([&](tile::KernelOp op) {
+    if (!isa_and_present<linalg::LinalgOp>(getOriginal(op.getLoc())))
+      return;
+    emitError(op.getLoc(),
+              "no fold combines values as it does, and a loop would be slow");
+    isFast = false;
+  });
+  return success(isFast);
+}
+
+static LogicalResult compile(ModuleOp functions, ModuleOp model,
+                             const IREEOptions &options) {
+  PassManager passes(functions->getName());
+  if (!options.tuningSpec.empty())
+    passes.addPass(transform::createInterpreterPass());
+  if (!options.onlyPrograms)
+    buildPipeline(passes, options.target, options.tuningDatabase);
+  return success(succeeded(importOps(functions)) &&
+                 succeeded(passes.run(functions)) &&
+                 (options.onlyPrograms ||
+                  succeeded(translateToDispatches(functions, model))));
+}
+
+/// Whether IREE can do without us what `op` says.
+static bool mayLeave(Operation *op) {
+  return op &&
+         !isa_and_present<CKDialect, tile::TileDialect>(op->getDialect()) &&
+         !isa_and_present<ScheduleAttr>(op->getAttr("schedule"));
+}
+
+/// Compiles what it can. An op that causes an error is left to IREE, and the
+/// programs are then found again.
+static LogicalResult replacePrograms(ModuleOp model, const IREEOptions &options,
+                                     Refusals &refusals) {
+  for (size_t known = 0;; known = refusals.size()) {
+    OwningOpRef<ModuleOp> functions = ModuleOp::create(model.getLoc());
+    SmallVector<Program, 0> programs =
+        findPrograms(model, *functions, refusals);
+    if (programs.empty() && !options.onlyPrograms)
+      return success();
+    bool isFatal = false;
+    ScopedDiagnosticHandler handler(
+        model.getContext(), [&](Diagnostic &diagnostic) {
+          if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+            return failure();
+          // A schedule that cannot be met is the user's to mend.
+          Operation *op = getOriginal(diagnostic.getLocation());
+          std::string reason = diagnostic.str();
+          if (!mayLeave(op) ||
+              StringRef(reason).contains("cannot meet the schedule")) {
+            isFatal = true;
+            return failure();
+          }
+          StringRef cause =
+              StringRef(reason).split("cannot be compiled: ").second;
+          refusals.try_emplace(op, cause.empty() ? reason : cause.str());
+          return success();
+        });
+    if (failed(compile(*functions, model, options))) {
+      if (isFatal)
+        return failure();
+      if (refusals.size() != known)
+        continue;
+      return emitError(model.getLoc(),
+                       "cannot find which op keeps this model from compiling");
+    }
+    if (options.onlyPrograms) {
+      model.getBodyRegion().takeBody(functions->getBodyRegion());
+      return success();
+    }
+    // A program's outputs are the inputs of later ones.
+    for (const Program &program : llvm::reverse(programs))
+      program.replaceOps();
+    return success();
+  }
+}
+
+/// Refuses the ops that IREE does not know, and takes our attributes off the
+/// rest.
+static LogicalResult finish(ModuleOp model, const Refusals &refusals,
+                            bool remarks) {
+  bool isDone = true;
+  model.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    op->removeDiscardableAttr(CKDialect::kStrictAttrName);
+    if (!isAnchor(op))
+      return;
+    std::string reason =
+        refusals.contains(op) ? refusals.at(op) : findObstacle(op);
+    if (!mayLeave(op))
+      isDone &= succeeded(op->emitOpError("cannot be compiled: ") << reason);
+    else if (remarks)
+      emitRemark(op->getLoc())
+          << "'" << op->getName() << "' is left to IREE: " << reason;
+  });
+  dropSignedness(model);
+  return success(isDone);
+}
+
+LogicalResult ck::translateToIREE(ModuleOp model, const IREEOptions &given) {
   MLIRContext *context = model.getContext();
   context->allowUnregisteredDialects();
-  context->loadDialect<cf::ControlFlowDialect, func::FuncDialect,
-                       scf::SCFDialect, tensor::TensorDialect>();
+  context->loadDialect<affine::AffineDialect, cf::ControlFlowDialect,
+                       func::FuncDialect, linalg::LinalgDialect,
+                       scf::SCFDialect>();
   PassManager passes(model->getName());
-  passes.addPass(createSetTargetPass({target.str()}));
+  passes.addPass(createSetTargetPass({given.target}));
+  passes.addPass(createLowerQuantPass());
   passes.addPass(createLowerTosaPass());
-  passes.addPass(createConvertLinalgToCKPass(
-      {remarks, /*complete=*/false, /*f64=*/false}));
+  if (!given.tuningSpec.empty()) {
+    context->loadDialect<transform::TransformDialect>();
+    passes.addPass(transform::createPreloadLibraryPass({{given.tuningSpec}}));
+  }
   if (failed(passes.run(model)))
     return failure();
   TargetId id = *getTargetId(model);
@@ -332,10 +191,14 @@ LogicalResult ck::translateToIREE(ModuleOp model, StringRef target,
     return emitError(model.getLoc(),
                      "dispatches for IREE need an AMD target, but this is ")
            << id.target->name;
+  IREEOptions options = given;
+  options.target = id.str();
   model->removeAttr(CKDialect::kTargetAttrName);
 
-  if (failed(replaceByDispatches(model, id)))
+  resolveExtents(model);
+  Refusals refusals;
+  if (failed(replacePrograms(model, options, refusals)))
     return failure();
-  dropSignedness(model);
-  return success();
+  return options.onlyPrograms ? success()
+                              : finish(model, refusals, options.remarks);
 }
