@@ -5,8 +5,10 @@
 
 // RUN: not ck-opt --split-input-file --convert-ck-to-gpu %s 2>&1 | FileCheck %s --check-prefix=EARLY
 // EARLY: error: this program is not lowered; run '--ck-pipeline'
-// RUN: not ck-opt --split-input-file --ck-pipeline=target=sm_80 --convert-ck-to-gpu %s 2>&1 | FileCheck %s --check-prefix=VENDOR
-// VENDOR: error: a host program needs an AMD target, but this is sm_80
+// RUN: ck-opt --split-input-file --ck-pipeline=target=sm_90a --convert-ck-to-gpu %s \
+// RUN:   | mlir-opt --split-input-file | FileCheck %s --check-prefix=PTX
+// PTX: gpu.launch_func @kernels::@static_0 {{.*}} dynamic_shared_memory_size
+// PTX: gpu.binary @kernels [#gpu.object<#nvvm.target<{{.*}}chip = "sm_90a">, {{.*}}assembly = "// ck.plan
 
 // CHECK: module attributes {gpu.container_module}
 // CHECK: func.func @static(%{{.*}}: memref<64x32xf16>, %{{.*}}: memref<64x64xf32>) {
@@ -25,7 +27,8 @@ func.func @static(%a: tensor<64x32xf16>) -> tensor<64x64xf32> {
 // CHECK-DAG: cf.assert %{{.*}}, "extents of 'a' must match
 // CHECK-DAG: cf.assert %{{.*}}, "result 0 has the wrong extent along axis 0"
 // CHECK: scf.if
-// CHECK-NEXT: gpu.launch_func @kernels::@dynamic_0
+// CHECK-NOT: }
+// CHECK: gpu.launch_func @kernels::@dynamic_0
 // CHECK-NOT: cf.assert
 func.func @dynamic(%a: tensor<?xf32> {ck.layout = strided<[?]>}, %b: tensor<?xf32>) -> tensor<?xf32> {
   %c = arith.addf %a, %b : tensor<?xf32>

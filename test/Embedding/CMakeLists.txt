@@ -20,7 +20,9 @@ add_library(LoggingHip MODULE LoggingHip.c)
 target_link_libraries(LoggingHip PRIVATE ckhipsim ${CMAKE_DL_LIBS})
 target_compile_definitions(LoggingHip PRIVATE _GNU_SOURCE)
 
-set_target_properties(compiler-test dialect-test GpuWrappers LoggingHip PROPERTIES
+add_library(LoggingCuda SHARED LoggingCuda.c)
+
+set_target_properties(compiler-test dialect-test GpuWrappers LoggingCuda LoggingHip PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

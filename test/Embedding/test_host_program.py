@@ -2,11 +2,13 @@
 
 import ctypes
 import json
+import re
 
 import numpy as np
 import oracle
 import pytest
 import upstream
+from random_loops import SIZE, RandomLoops
 
 from tools import BUILD, execute
 
@@ -92,3 +94,34 @@ def test_an_update_at_an_offset(run, rng, in_place, launches):
     expected[17:20] = rows
     assert run(source, cache, rows, ctypes.c_int64(17), result) == launches
     np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_loops_and_branches(run, rng, seed):
+    program = RandomLoops(seed)
+    a, b, *results = (oracle.random(rng, (SIZE, SIZE), "i32") for _ in range(5))
+    run(program, a, b, ctypes.c_int64(5), ctypes.c_int32(-7), *results)
+    np.testing.assert_array_equal(results, program(a, b, 5, -7))
+
+
+def test_what_reaches_cuda(tools):
+    source = """
+    func.func @f(%a: tensor<?x256xf16>, %b: tensor<512x256xf16>) -> tensor<?x512xf32> {
+      %0 = ck.gemm "mk,nk->mn" %a, %b
+         {schedule = #ck.schedule<tile = [128, 128, 64], copy = engine>}
+         : tensor<?x256xf16>, tensor<512x256xf16> -> tensor<?x512xf32>
+      return %0 : tensor<?x512xf32>
+    }"""
+    passes = "--ck-pipeline=target=sm_90a", "--convert-ck-to-gpu"
+    host = execute(BUILD / "bin/ck-opt", tools.file(source), *passes).out
+    mock = BUILD / "test/Embedding/libLoggingCuda.so"
+    library = upstream.build(host, TO_LLVM, tools.new_path(".so"), mock)
+    shapes = [((300, 256), "f2"), ((512, 256), "f2"), ((300, 512), "f4")]
+    library._mlir_ciface_f(
+        *(upstream.describe(np.empty(*x), i << 24) for i, x in enumerate(shapes, 1))
+    )
+    log = ctypes.string_at(ctypes.addressof(ctypes.c_char.in_dll(library, "history"))).decode()
+    assert "map of 0x1000000: 256 x 300, 512 bytes apart, in boxes of 64 x 128" in log
+    assert "map of 0x2000000: 256 x 512, 512 bytes apart, in boxes of 64 x 128" in log
+    [launch] = [line for line in log.splitlines() if line.startswith("launch")]
+    assert re.fullmatch("launch of 12 blocks, first map of 0x[123]000000", launch)

@@ -7,14 +7,17 @@
 
 #include "CK/Conversion/Embedding.h"
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
-#include "CK/Target/AMDGPU.h"
+#include "CK/Target/Translation.h"
+#include "TensorMaps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -51,12 +54,15 @@ private:
     return {b, memref::ExtractAlignedPointerAsIndexOp::create(b, memref)};
   }
   void checkExtents(unsigned index, plan::TensorOp result);
+  Int getAlignment(Value buffer);
   void launch(plan::LaunchOp op);
+  void convertOps(Block &block);
 
   func::FuncOp function;
   SymbolTable &symbols;
   ImplicitLocOpBuilder b;
   SmallVector<Value> results, allocations;
+  SmallVector<IntegerAttr> aliases;
   DenseMap<Value, Value> memrefs;
 };
 } // namespace
@@ -116,48 +122,71 @@ void FunctionConverter::checkExtents(unsigned index, plan::TensorOp result) {
   }
 }
 
+/// What the program allocates itself has the greatest alignment.
+Int FunctionConverter::getAlignment(Value buffer) {
+  constexpr int64_t kGreatest = 256;
+  Value base = plan::getBase(buffer);
+  Int bits = plan::getByteOffset(b, buffer);
+  if (isa<plan::ArgumentOp, plan::ResultOp>(base.getDefiningOp()))
+    bits = bits + getAddress(memrefs.at(base));
+  bits = bits | kGreatest;
+  return bits & (0 - bits);
+}
+
 void FunctionConverter::launch(plan::LaunchOp op) {
-  // A memref would be passed as a descriptor, unless its shape is static.
-  auto arguments = llvm::map_to_vector(op.getArguments(), [&](Value argument) {
-    Value memref = memrefs.lookup(plan::getBase(argument));
-    if (!memref)
-      return argument;
-    return (getAddress(memref) + plan::getByteOffset(b, argument))
-        .get(b, b.getI64Type());
-  });
-  Value one = Int(1).getIndex(b), threads = Int(op.getThreads()).getIndex(b);
   if (!Int(b, op.getCondition()).is(1))
     b.setInsertionPointToStart(
         scf::IfOp::create(b, op.getCondition()).thenBlock());
+  // A memref would be passed as a descriptor, unless its shape is static.
+  auto getPointer = [&](Value buffer) {
+    Int base = getAddress(memrefs.at(plan::getBase(buffer)));
+    return (base + plan::getByteOffset(b, buffer)).get(b, b.getI64Type());
+  };
+  auto arguments = llvm::map_to_vector(op.getArguments(), [&](Value argument) {
+    if (auto map = argument.getDefiningOp<plan::TensorMapOp>())
+      return encodeTensorMap(b, map, getPointer(map.getBuffer()), symbols);
+    return isa<plan::BufferType>(argument.getType()) ? getPointer(argument)
+                                                     : argument;
+  });
+  Value one = Int(1).getIndex(b), threads = Int(op.getThreads()).getIndex(b);
   gpu::LaunchFuncOp::create(
       b, op.getKernel(),
       gpu::KernelDim3{op.getGridX(), op.getGridY(), op.getGridZ()},
-      gpu::KernelDim3{threads, one, one}, /*dynamicSharedMemorySize=*/nullptr,
+      gpu::KernelDim3{threads, one, one},
+      op.getShared() ? Int(op.getShared()).get(b, b.getI32Type()) : nullptr,
       arguments);
 }
 
 void FunctionConverter::convert() {
-  auto aliases = llvm::map_to_vector(
-      llvm::seq(function.getNumResults()), [&](unsigned index) {
-        return function.getResultAttrOfType<IntegerAttr>(
-            index, CKDialect::kAliasAttrName);
-      });
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    aliases.push_back(function.getResultAttrOfType<IntegerAttr>(
+        index, CKDialect::kAliasAttrName));
   convertSignature();
-  Block &block = function.front();
-  Operation *end = block.getTerminator();
-  // All checks come before anything happens.
+  Operation *end = function.front().getTerminator();
   b.setInsertionPoint(end);
   for (auto [index, tensor] : llvm::enumerate(end->getOperands()))
     checkExtents(index, tensor.getDefiningOp<plan::TensorOp>());
-  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
-    if (isa<plan::ConstantOp, plan::LaunchOp, plan::OffsetOp,
-            plan::WorkspaceOp>(op))
-      op->moveBefore(end);
+  end->setOperands({});
+  convertOps(function.front());
+}
 
+void FunctionConverter::convertOps(Block &block) {
+  // All checks of a block come before anything happens in it.
+  Operation *end = block.getTerminator();
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+    if (isa<plan::LaunchOp, scf::ForOp>(op))
+      op->moveBefore(end);
+  Operation *start = end;
+  while (isa_and_present<plan::LaunchOp, scf::ForOp>(start->getPrevNode()))
+    start = start->getPrevNode();
+
+  size_t inherited = allocations.size();
   SmallVector<Operation *> replaced;
-  for (Operation &op : llvm::make_early_inc_range(block)) {
+  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
+  for (Operation &op : llvm::make_pointee_range(ops)) {
     b.setLoc(op.getLoc());
-    b.setInsertionPoint(&op);
+    b.setInsertionPoint(isa<plan::ConstantOp, plan::WorkspaceOp>(op) ? start
+                                                                     : &op);
     if (isa<tensor::DimOp>(op) || isa<plan::PlanDialect>(op.getDialect()))
       replaced.push_back(&op);
     TypeSwitch<Operation *>(&op)
@@ -192,15 +221,19 @@ void FunctionConverter::convert() {
               isEqual(address, getAddress(results[test.getIndex()]))
                   .getBool(b));
         })
+        .Case([&](plan::AlignmentOp alignment) {
+          alignment.replaceAllUsesWith(
+              getAlignment(alignment.getBuffer()).getIndex(b));
+        })
+        .Case([&](scf::ForOp loop) { convertOps(*loop.getBody()); })
         .Case([&](plan::LaunchOp launch) { this->launch(launch); });
   }
 
   b.setInsertionPoint(end);
-  for (Value memref : allocations)
+  while (allocations.size() > inherited)
     gpu::DeallocOp::create(b, /*asyncToken=*/Type(),
-                           /*asyncDependencies=*/ValueRange(), memref);
-  func::ReturnOp::create(b);
-  end->erase();
+                           /*asyncDependencies=*/ValueRange(),
+                           allocations.pop_back_val());
   for (Operation *op : llvm::reverse(replaced))
     op->erase();
 }
@@ -217,12 +250,8 @@ struct ConvertCKToGPU : ck::impl::ConvertCKToGPUPassBase<ConvertCKToGPU> {
     if (failed(id))
       return failure();
     const Target &target = *id->target;
-    if (target.has(Feature::Ptx))
-      return emitError(module.getLoc(),
-                       "a host program needs an AMD target, but this is ")
-             << target.name;
     FailureOr<SmallVector<char, 0>> code =
-        translateToAMDGPU(module, OutputFormat::Hsaco);
+        translate(module, OutputFormat::Hsaco);
     if (failed(code))
       return failure();
 
@@ -232,18 +261,24 @@ struct ConvertCKToGPU : ck::impl::ConvertCKToGPUPassBase<ConvertCKToGPU> {
         continue;
       if (!SymbolTable::symbolKnownUseEmpty(function, module))
         return function.emitError("is called, but its signature must change");
-      if (failed(plan::expandToHostCode(function, target.numCUs)))
-        return failure();
+      plan::expandToHostCode(function, target.numCUs);
       FunctionConverter(function, symbols).convert();
     }
 
     gpu::GPUModuleOp kernels = *module.getOps<gpu::GPUModuleOp>().begin();
     OpBuilder b(kernels);
-    auto object = gpu::ObjectAttr::get(
-        ROCDL::ROCDLTargetAttr::get(b.getContext(), /*optLevel=*/2,
-                                    "amdgcn-amd-amdhsa", target.name),
-        gpu::CompilationTarget::Binary,
-        b.getStringAttr(llvm::toStringRef(*code)));
+    StringAttr bytes = b.getStringAttr(llvm::toStringRef(*code));
+    auto object =
+        target.has(Feature::Ptx)
+            ? gpu::ObjectAttr::get(
+                  NVVM::NVVMTargetAttr::get(b.getContext(), /*optLevel=*/3,
+                                            "nvptx64-nvidia-cuda", target.name),
+                  gpu::CompilationTarget::Assembly, bytes,
+                  b.getDictionaryAttr({{"O", b.getI32IntegerAttr(4)}}))
+            : gpu::ObjectAttr::get(
+                  ROCDL::ROCDLTargetAttr::get(b.getContext(), /*optLevel=*/2,
+                                              "amdgcn-amd-amdhsa", target.name),
+                  gpu::CompilationTarget::Binary, bytes);
     gpu::BinaryOp::create(b, kernels.getLoc(), kernels.getName(),
                           /*offloadingHandler=*/nullptr,
                           b.getArrayAttr(object));

@@ -1,3 +1,4 @@
 ck_add_mlir_library(CKToGPU
   CKToGPU.cpp
-  LINK CKAMDGPU)
+  TensorMaps.cpp
+  LINK CKAMDGPU CKNVPTX)
