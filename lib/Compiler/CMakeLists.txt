@@ -6,4 +6,4 @@ ck_add_mlir_library(CKCompiler
   LINK CKAMDGPU CKKernelToWave CKKernelTransforms CKKernelsToROCDL
        CKLaneToAMDGPU CKLaneToNVVM CKLaneTransforms CKLinalgToCK CKNVPTX
        CKPlanTransforms CKSupport CKTileToWave CKWaveToLane CKToGPU CKToKernel
-       CKWaveTransforms)
+       CKToLinalg CKWaveTransforms)

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler/Passes.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -97,16 +98,18 @@ LogicalResult ck::checkLimits(ModuleOp module) {
           return op.getName().getDialectNamespace() == "ck_plan";
         }))
       continue;
-    auto ops = llvm::to_vector(llvm::make_pointer_range(function.getOps()));
+    SmallVector<Operation *> ops;
+    for (Block *block : getHostBlocks(function))
+      llvm::append_range(ops, llvm::make_pointer_range(*block));
     for (const ChainLimit &limit : kChainLimits)
       if (failed(checkChains(ops, limit)))
         return failure();
-    for (auto kernel : function.getOps<ck::tile::KernelOp>())
+    for (auto kernel : getHostOps<ck::tile::KernelOp>(function))
       if (failed(checkKernel(kernel)))
         return failure();
-    for (Operation &op : function.getOps())
-      if (makesTensor(&op) && ++numTensorOps > kMaxTensorOps)
-        return emitError(op.getLoc(), "a file may have at most ")
+    for (Operation *op : ops)
+      if (makesTensor(op) && ++numTensorOps > kMaxTensorOps)
+        return emitError(op->getLoc(), "a file may have at most ")
                << kMaxTensorOps << " ops on tensors; split it before this one";
   }
   return success();

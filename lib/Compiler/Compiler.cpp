@@ -25,13 +25,17 @@
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -41,6 +45,7 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <mutex>
@@ -57,6 +62,20 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
 };
 } // namespace
 
+/// TOSA's ops change with each release of LLVM, which their errors do not say.
+static void explainTosaErrors(MLIRContext *context, tosa::TosaDialect *) {
+  context->getDiagEngine().registerHandler([](Diagnostic &diagnostic) {
+    std::string message = diagnostic.str();
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error &&
+        !StringRef(message).contains("LLVM") &&
+        llvm::Regex("^(custom op )?'tosa\\.|for op tosa\\.").match(message))
+      diagnostic << " (TOSA is read as LLVM " << LLVM_VERSION_MAJOR
+                 << " has it, in version 1.0; lower any other to linalg with "
+                    "the tools that wrote it)";
+    return failure();
+  });
+}
+
 void ck::registerDialects(DialectRegistry &registry) {
   registry.insert<CKDialect, plan::PlanDialect, kernel::KernelDialect,
                   tile::TileDialect, wave::WaveDialect, lane::LaneDialect,
@@ -67,7 +86,11 @@ void ck::registerDialects(DialectRegistry &registry) {
                   tensor::TensorDialect, vector::VectorDialect>();
   // What imported programs and host programs hold.
   registry.insert<affine::AffineDialect, memref::MemRefDialect,
+                  ml_program::MLProgramDialect, quant::QuantDialect,
                   tosa::TosaDialect>();
+  registry.addExtension(&explainTosaErrors);
+  func::registerInlinerExtension(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
   registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);

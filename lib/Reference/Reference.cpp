@@ -9,6 +9,8 @@
 
 #include "Attention.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Runtime/Value.h"
 #include "Indexing.h"
 #include "Reduction.h"
@@ -46,6 +48,7 @@ private:
   const Tensor &get(Value value) const { return *tensors.at(value); }
   int64_t getInteger(OpFoldResult value) const;
 
+  void unroll(scf::ForOp loop);
   TensorOrError create(OpResult result);
   TensorOrError createMap(Operation *op, StringRef layout,
                           ArrayRef<const Tensor *> inputs, Block &body);
@@ -248,16 +251,40 @@ TensorOrError Reference::Impl::create(OpResult result) {
       .Default([&](Operation *) { return createScalar(result); });
 }
 
+/// Puts the iterations that this call has after `loop`, in its place.
+void Reference::Impl::unroll(scf::ForOp loop) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop->getNextNode());
+  SmallVector<Value> carried(loop.getInitArgs());
+  for (int64_t i = getInteger(loop.getLowerBound());
+       i < getInteger(loop.getUpperBound()); i += getInteger(loop.getStep())) {
+    IRMapping mapping;
+    mapping.map(loop.getRegionIterArgs(), carried);
+    mapping.map(loop.getInductionVar(),
+                createInteger(b, loop.getInductionVar().getType(), i));
+    for (Operation &op : loop.getBody()->without_terminator())
+      b.clone(op, mapping);
+    for (auto [value, next] : llvm::zip_equal(carried, loop.getYieldedValues()))
+      value = mapping.lookupOrDefault(next);
+  }
+  loop.replaceAllUsesWith(carried);
+}
+
 LogicalResult Reference::Impl::build(func::FuncOp function,
                                      ArrayRef<CKValue> arguments) {
   Block &body = function.front();
   for (auto [value, argument] : llvm::zip_equal(body.getArguments(), arguments))
     tensors[value] = createStoredTensor(argument);
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (op.use_empty() && &op != body.getTerminator())
-      op.erase();
+  SmallVector<Block *> blocks = getHostBlocks(function);
+  for (Block *block : llvm::reverse(blocks))
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
+      if (op.use_empty() && &op != block->getTerminator())
+        op.erase();
 
   for (Operation &op : body.without_terminator()) {
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      unroll(loop);
+      continue;
+    }
     if (auto kernel = dyn_cast<tile::KernelOp>(op)) {
       auto made = createKernelTensors(
           kernel, [&](Value value) -> const Tensor & { return get(value); },
@@ -290,13 +317,13 @@ LogicalResult Reference::Impl::build(func::FuncOp function,
 /// they were written.
 static LogicalResult expandOutsideKernels(func::FuncOp function) {
   std::map<Operation *, Region> bodies;
-  for (auto kernel : function.getOps<tile::KernelOp>())
+  for (auto kernel : getHostOps<tile::KernelOp>(function))
     bodies[kernel].takeBody(kernel.getBodyRegion());
   PassManager passes(function.getContext(), function.getOperationName());
   passes.enableVerifier(false);
   passes.addPass(createExpandElementwisePass());
   LogicalResult result = passes.run(function);
-  for (auto kernel : function.getOps<tile::KernelOp>())
+  for (auto kernel : getHostOps<tile::KernelOp>(function))
     kernel.getBodyRegion().takeBody(bodies[kernel]);
   return result;
 }

@@ -175,10 +175,15 @@ CKStatus Execution::launch() {
 /// that fills the workspace must run whole, unless the next reads just the
 /// parts of its own tile's sum.
 static uint64_t countWholeLaunches(const ckrt::Function &function,
-                                   const ckrt::Call &call) {
-  auto launches = llvm::filter_to_vector(
-      llvm::make_pointer_range(function.launches),
-      [&](const ckrt::Launch *launch) { return call.runs(*launch); });
+                                   ckrt::Call &call) {
+  llvm::SmallVector<const ckrt::Launch *> launches;
+  call.forEachLaunch([&](const ckrt::Launch &launch) {
+    launches.push_back(&launch);
+    return CKStatusSuccess;
+  });
+  // A loop's launches read what they wrote to a result before.
+  if (!function.loops.empty())
+    return launches.size();
   for (size_t count = launches.size(); count > 1; --count) {
     const ckrt::Launch &launch = *launches[count - 2],
                        &next = *launches[count - 1];

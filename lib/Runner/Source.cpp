@@ -16,6 +16,7 @@
 #include "CK/Dialect/CK/IR/Layers.h"
 #include "CK/Dialect/CK/IR/Reductions.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/LineTables.h"
@@ -48,7 +49,7 @@ public:
     return target ? target.getValue() : "";
   }
   bool hasTileKernels() override {
-    return !function.getOps<tile::KernelOp>().empty();
+    return !getHostOps<tile::KernelOp>(function).empty();
   }
   void enableLineTables() override { hasLineTables = true; }
   Expected<std::string> compile(StringRef target,

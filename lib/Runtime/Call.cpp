@@ -154,9 +154,9 @@ bool Call::runs(const Launch &launch) const {
                              [&](ValueNumber n) { return values[n] > 0; });
 }
 
-CKStatus Call::runChecks() const {
+CKStatus Call::check(const Body &body) {
   // A check that fails before any overflow makes the better explanation.
-  for (const Check &check : function.checks) {
+  for (const Check &check : body.checks) {
     if (check.condition >= numValid || values[check.condition])
       continue;
     Text text;
@@ -170,12 +170,19 @@ CKStatus Call::runChecks() const {
     }
     return refuse(function, text << rest);
   }
-  if (numValid < function.values.size() || values[function.workspace] < 0)
+  if (numValid < function.values.size() || values[body.workspace] < 0)
     return refuse(function, Text() << "its sizes overflow 64 bits");
+  workspaceSize = std::max(workspaceSize, values[body.workspace]);
+  if (iterations++ > maxIterations)
+    return refuse(function, Text() << "its loops have more than "
+                                   << maxIterations << " iterations");
+  return CKStatusSuccess;
+}
 
+CKStatus Call::runChecks() {
   // The limits that hold on every device and release of the driver.
-  for (const Launch &launch : function.launches) {
-    for (int axis = 0; axis < 3 && runs(launch); ++axis) {
+  auto checkGrid = [&](const Launch &launch) {
+    for (int axis = 0; axis < 3; ++axis) {
       int64_t limit =
           axis ? 65535
                : std::min<int64_t>(INT32_MAX, UINT32_MAX / launch.block[axis]);
@@ -184,8 +191,11 @@ CKStatus Call::runChecks() const {
                                        << " workgroups on grid axis " << axis
                                        << ", above the limit of " << limit);
     }
-  }
-  return CKStatusSuccess;
+    return CKStatusSuccess;
+  };
+  workspaceSize = iterations = 0;
+  return run(
+      function, [&](const Body &body) { return check(body); }, checkGrid);
 }
 
 CKStatus Call::query(std::span<CKValue> results) {

@@ -78,7 +78,13 @@ static int64_t getMagicNumber(Opcode opcode, int64_t value) {
   return (((uint64_t(1) << shift) - divisor) << 32) / divisor + 1;
 }
 
-void Call::evaluate(std::span<const CKValue> results) {
+void Call::evaluate(std::span<const CKValue> given) {
+  results = given;
+  numValid = function.values.size();
+  evaluate(0, numValid);
+}
+
+void Call::evaluate(size_t first, size_t end) {
   auto compute = [&](const Expression &expression) -> std::optional<int64_t> {
     auto [x, y, z] = expression.operands;
     switch (expression.opcode) {
@@ -103,6 +109,8 @@ void Call::evaluate(std::span<const CKValue> results) {
       return getInteger(arguments[x]);
     case Opcode::ComputeUnits:
       return computeUnits;
+    case Opcode::Counter:
+      return 0;
     case Opcode::Select:
       return values[x] ? values[y] : values[z];
     case Opcode::MagicShift:
@@ -113,8 +121,7 @@ void Call::evaluate(std::span<const CKValue> results) {
     }
   };
 
-  numValid = function.values.size();
-  for (size_t i = 0; i < function.values.size(); ++i) {
+  for (size_t i = first; i < end; ++i) {
     std::optional<int64_t> value = compute(function.values[i]);
     values[i] = value.value_or(0);
     if (!value)

@@ -66,7 +66,7 @@ static CKStatus checkReach(const Device &device, const Function &function,
 
 /// Replaces `workspace` by its address on the device.
 static CKStatus placeWorkspace(const Device &device, const Function &function,
-                               const Call &call, void *&workspace) {
+                               Call &call, void *&workspace) {
   if (!call.getWorkspaceSize())
     return CKStatusSuccess;
   void *address = device.getDeviceAddress(workspace);
@@ -75,11 +75,12 @@ static CKStatus placeWorkspace(const Device &device, const Function &function,
         CKStatusUnsupported,
         "the workspace of '%s' is not in memory that the device can reach",
         function.name.c_str());
-  auto runsAtomics = [&](const Launch &launch) {
-    return launch.hasAtomics && call.runs(launch);
-  };
-  if (std::ranges::any_of(function.launches, runsAtomics) &&
-      !device.supportsAtomics(workspace))
+  bool hasAtomics = false;
+  call.forEachLaunch([&](const Launch &launch) {
+    hasAtomics |= launch.hasAtomics;
+    return CKStatusSuccess;
+  });
+  if (hasAtomics && !device.supportsAtomics(workspace))
     return fail(CKStatusUnsupported,
                 "the workspace of '%s' must come from hipMalloc: its atomics "
                 "may be lost in host, managed or fine-grained memory",
@@ -168,10 +169,11 @@ CKStatus Module::launch(const Function &function,
     return device.launch(kernels[launch.kernel], launch, grid,
                          {{buffer, size}, starts}, stream);
   };
-  for (const Launch &launch : function.launches)
-    if (CKStatus status = call.runs(launch) ? submit(launch) : CKStatusSuccess)
-      return fail(status, "kernel '%s': %s",
-                  program.plan.kernels[launch.kernel].c_str(),
-                  ckGetLastError());
-  return CKStatusSuccess;
+  return call.forEachLaunch([&](const Launch &launch) {
+    CKStatus status = submit(launch);
+    return status ? fail(status, "kernel '%s': %s",
+                         program.plan.kernels[launch.kernel].c_str(),
+                         ckGetLastError())
+                  : status;
+  });
 }

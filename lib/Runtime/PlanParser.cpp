@@ -137,6 +137,7 @@ static constexpr OpcodeInfo opcodes[] = {
     {"in_place", Opcode::InPlace, "r"},
     {"scalar", Opcode::Scalar, "s"},
     {"compute_units", Opcode::ComputeUnits, ""},
+    {"counter", Opcode::Counter, ""},
     {"add", Opcode::Add, "vv"},
     {"sub", Opcode::Sub, "vv"},
     {"mul", Opcode::Mul, "vv"},
@@ -356,6 +357,40 @@ static Launch readLaunch(const Node &node, const Function &function,
   return launch;
 }
 
+static void readBody(const Node &node, Body &body, Function &function,
+                     SymbolList &kernels, SymbolList &constants, int depth) {
+  constexpr int maxDepth = 16;
+  size_t count = function.values.size();
+  for (const Node &item : node["checks"].getItems()) {
+    Check &check = body.checks.emplace_back();
+    check.condition = item["condition"].getIndex(count);
+    check.message = item["message"].getString();
+    for (const Node &value : item["values"].getItems())
+      check.values.push_back(value.getIndex(count));
+  }
+  body.workspace = node["workspace"].getIndex(count);
+  body.firstLaunch = function.launches.size();
+  for (const Node &item : node["launches"].getItems()) {
+    if (item["repeat"].isNull()) {
+      function.launches.push_back(
+          readLaunch(item, function, kernels, constants));
+      continue;
+    }
+    std::vector<Node> range = item["values"].getItems(2, 2);
+    if (depth == maxDepth)
+      item.reject("is a loop in more than " + std::to_string(maxDepth - 1) +
+                  " others");
+    if (node.failed())
+      break;
+    Loop &loop = body.loops.emplace_back();
+    loop.counter = range[0].getIndex(count);
+    loop.lastValue = range[1].getIndex(count);
+    loop.count = item["repeat"].getIndex(loop.counter);
+    readBody(item, loop, function, kernels, constants, depth + 1);
+  }
+  body.endLaunch = function.launches.size();
+}
+
 static Function readFunction(const Node &node, SymbolList &kernels,
                              SymbolList &constants) {
   Function function;
@@ -368,16 +403,7 @@ static Function readFunction(const Node &node, SymbolList &kernels,
   for (const Node &item : values)
     function.values.push_back(readExpression(item, function));
 
-  for (const Node &item : node["checks"].getItems()) {
-    Check &check = function.checks.emplace_back();
-    check.condition = item["condition"].getIndex(values.size());
-    check.message = item["message"].getString();
-    for (const Node &value : item["values"].getItems())
-      check.values.push_back(value.getIndex(values.size()));
-  }
-  function.workspace = node["workspace"].getIndex(values.size());
-  for (const Node &item : node["launches"].getItems())
-    function.launches.push_back(readLaunch(item, function, kernels, constants));
+  readBody(node, function, function, kernels, constants, /*depth=*/0);
 
   if (values.size() > Function::maxStackValues) {
     function.scratch = std::make_unique<Function::Scratch>();

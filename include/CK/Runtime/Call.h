@@ -38,16 +38,48 @@ public:
 
   /// These are valid once one of the above has succeeded.
   int64_t operator[](ValueNumber number) const { return values[number]; }
-  size_t getWorkspaceSize() const { return values[function.workspace]; }
-  bool runs(const Launch &launch) const;
+  size_t getWorkspaceSize() const { return workspaceSize; }
+
+  /// Calls `visit` for each launch that runs, in order and with the values of
+  /// its iteration, until that fails.
+  template <typename Visit>
+  CKStatus forEachLaunch(Visit &&visit) {
+    return run(function, [](const Body &) { return CKStatusSuccess; }, visit);
+  }
 
 private:
   void evaluate(std::span<const CKValue> results);
-  CKStatus runChecks() const;
+  void evaluate(size_t first, size_t end);
+  bool runs(const Launch &launch) const;
+  CKStatus runChecks();
+  CKStatus check(const Body &body);
+
+  template <typename Enter, typename Visit>
+  CKStatus run(const Body &body, const Enter &enter, Visit &visit) {
+    CKStatus status = enter(body);
+    size_t next = body.firstLaunch;
+    auto runUpTo = [&](size_t end) {
+      for (; !status && next < end; ++next)
+        if (runs(function.launches[next]))
+          status = visit(function.launches[next]);
+    };
+    for (const Loop &loop : body.loops) {
+      runUpTo(loop.firstLaunch);
+      for (int64_t i = 0, count = values[loop.count]; !status && i < count;
+           ++i) {
+        values[loop.counter] = i;
+        evaluate(loop.counter + 1, loop.lastValue + 1);
+        status = run(loop, enter, visit);
+      }
+      next = loop.endLaunch;
+    }
+    runUpTo(body.endLaunch);
+    return status;
+  }
 
   const Function &function;
   int32_t computeUnits;
-  std::span<const CKValue> arguments;
+  std::span<const CKValue> arguments, results;
 
   std::array<int64_t, Function::maxStackValues> stack;
   std::unique_lock<std::mutex> scratchLock;
@@ -55,6 +87,7 @@ private:
   int64_t *values;
   /// The first value that overflowed, or else their number.
   size_t numValid = 0;
+  int64_t workspaceSize = 0, iterations = 0;
 };
 
 } // namespace ckrt

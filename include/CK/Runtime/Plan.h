@@ -25,6 +25,8 @@ namespace ckrt {
 constexpr int64_t planVersion = 2;
 constexpr size_t maxKernelArgumentBytes = 4096;
 constexpr int64_t maxAlignment = 256;
+/// Of all loops in one call together.
+constexpr int64_t maxIterations = 1 << 20;
 
 /// A position in a function's `values`.
 using ValueNumber = uint32_t;
@@ -50,6 +52,7 @@ enum class Opcode {
   InPlace,
   Scalar,
   ComputeUnits,
+  Counter,
   Add,
   Sub,
   Mul,
@@ -120,12 +123,27 @@ struct Launch {
   std::vector<KernelArgument> arguments;
 };
 
-struct Function {
+struct Loop;
+
+/// What a function does once, or a loop in each iteration.
+struct Body {
+  std::vector<Check> checks;
+  ValueNumber workspace = 0;
+  /// Its range of the function's `launches`, with those of its loops.
+  size_t firstLaunch = 0, endLaunch = 0;
+  std::vector<Loop> loops;
+};
+
+struct Loop : Body {
+  ValueNumber count;
+  /// The values from the counter to the last change with each iteration.
+  ValueNumber counter, lastValue;
+};
+
+struct Function : Body {
   std::string name;
   std::vector<Parameter> arguments, results;
   std::vector<Expression> values;
-  std::vector<Check> checks;
-  ValueNumber workspace = 0;
   std::vector<Launch> launches;
 
   /// Room for the values, if they are more than a call keeps on its stack.

@@ -8,6 +8,7 @@
 #include "Attention/Problem.h"
 #include "CK/Conversion/Passes.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "KernelConverter.h"
@@ -35,6 +36,10 @@ static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
     auto source = plan::getBase(buffer).getDefiningOp<plan::ArgumentOp>();
     return source && source.getIndex() == argument;
   };
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return llvm::any_of(*loop.getBody(), [&](Operation &inner) {
+      return readsReplaced(&inner, argument, writer, written);
+    });
   if (auto tiles = dyn_cast<kernel::TilesOp>(op))
     return llvm::any_of(tiles.getSources(), isArgument);
   auto reader = dyn_cast<kernel::KernelOpInterface>(op);
@@ -95,24 +100,29 @@ static bool isShape(Operation *op) {
          });
 }
 
-static LogicalResult convertFunction(func::FuncOp function) {
-  if (!function.getBody().hasOneBlock())
-    return function.emitError("a program must be a single block");
-  Block &block = function.front();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  if (failed(checkScalarCode(function)))
+static LogicalResult convertOps(ArrayRef<Operation *> ops, Storages &storages,
+                                ImplicitLocOpBuilder &b);
+
+/// Leaves a loop of launches before `op`, which then has no body.
+static LogicalResult convertLoop(scf::ForOp op, Storages &storages,
+                                 ImplicitLocOpBuilder &b) {
+  Block &body = *op.getBody();
+  if (failed(storages.addLoop(op)) ||
+      failed(convertOps(llvm::to_vector(llvm::make_pointer_range(body)),
+                        storages, b)))
     return failure();
+  b.setInsertionPoint(op);
+  auto loop = scf::ForOp::create(b, op.getLowerBound(), op.getUpperBound(),
+                                 op.getStep());
+  op.getInductionVar().replaceAllUsesWith(loop.getInductionVar());
+  loop.getBody()->clear();
+  loop.getBody()->getOperations().splice(loop.getBody()->end(),
+                                         body.getOperations());
+  return success();
+}
 
-  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
-
-  auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &block);
-  Storages storages(function, b);
-  for (BlockArgument argument : block.getArguments())
-    if (failed(storages.addArgument(argument)))
-      return failure();
-
+static LogicalResult convertOps(ArrayRef<Operation *> ops, Storages &storages,
+                                ImplicitLocOpBuilder &b) {
   SmallVector<Operation *> replaced;
   for (Operation *op : ops) {
     if (isScalarOp(op))
@@ -158,6 +168,9 @@ static LogicalResult convertFunction(func::FuncOp function) {
                 [&](tensor::DimOp dim) { return convertDim(dim, storages, b); })
             .Case(
                 [&](tensor::EmptyOp empty) { return storages.addEmpty(empty); })
+            .Case(
+                [&](scf::ForOp loop) { return convertLoop(loop, storages, b); })
+            .Case([&](scf::YieldOp end) { return storages.addYield(end); })
             .Case([&](func::ReturnOp end) { return storages.addReturn(end); })
             .Default([&](Operation *) {
               return success(isShape(op) || succeeded(storages.addView(op)));
@@ -165,9 +178,42 @@ static LogicalResult convertFunction(func::FuncOp function) {
     if (failed(result))
       return failure();
   }
+  if (isa<scf::YieldOp>(ops.back()))
+    ops.back()->setOperands({});
   for (Operation *op : llvm::reverse(replaced))
     op->erase();
-  for (auto op : function.getOps<kernel::KernelOpInterface>()) {
+  return success();
+}
+
+/// Readers are erased before what they read.
+static void eraseOps(func::FuncOp function,
+                     function_ref<bool(Operation *)> isDead) {
+  SmallVector<Block *> blocks = getHostBlocks(function);
+  for (Block *block : llvm::reverse(blocks))
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
+      if (isDead(&op))
+        op.erase();
+}
+
+static LogicalResult convertFunction(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("a program must be a single block");
+  Block &block = function.front();
+  eraseOps(function, isOpTriviallyDead);
+  if (failed(checkScalarCode(function)))
+    return failure();
+
+  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
+
+  auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &block);
+  Storages storages(function, b);
+  for (BlockArgument argument : block.getArguments())
+    if (failed(storages.addArgument(argument)))
+      return failure();
+
+  if (failed(convertOps(ops, storages, b)))
+    return failure();
+  for (auto op : getHostOps<kernel::KernelOpInterface>(function)) {
     for (Region &region : op->getRegions()) {
       if (region.empty())
         continue;
@@ -183,7 +229,7 @@ static LogicalResult convertFunction(func::FuncOp function) {
       if (failed(verifyAlias(function, op, output)))
         return failure();
   }
-  for (auto op : function.getOps<kernel::TilesOp>())
+  for (auto op : getHostOps<kernel::TilesOp>(function))
     for (auto [source, argument] : llvm::zip_equal(
              op.getSources(),
              op.getBody()->getArguments().drop_front(op.getSteps().size())))
@@ -192,10 +238,10 @@ static LogicalResult convertFunction(func::FuncOp function) {
         return failure();
   // CSE would prefer what is left here to the kernels' copies, and the host
   // cannot compute all of it.
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if ((isScalarOp(&op) || isa<plan::AllocOp, plan::OffsetOp>(op)) &&
-        op.use_empty())
-      op.erase();
+  eraseOps(function, [](Operation *op) {
+    return (isScalarOp(op) || isa<plan::AllocOp, plan::OffsetOp>(op)) &&
+           op->use_empty();
+  });
   return success();
 }
 

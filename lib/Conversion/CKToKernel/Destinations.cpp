@@ -9,6 +9,7 @@
 
 #include "CK/Dialect/CK/IR/Indexing.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/Signature.h"
 #include "CK/Dialect/Kernel/IR/Fusion.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
@@ -22,10 +23,10 @@ bool ck::keepsOrder(Operation *op) {
              tensor::ReshapeOp>(op);
 }
 
-/// The value by which the function's block knows `result`, or null.
+/// The value by which the host's block knows `result`, or null.
 static Value getOuter(Value result) {
   Operation *parent = result.getParentBlock()->getParentOp();
-  if (isa<func::FuncOp>(parent))
+  if (isa<func::FuncOp, scf::ForOp>(parent))
     return result;
   for (OpOperand &use : result.getUses())
     if (isa<kernel::YieldOp>(use.getOwner()))
@@ -35,13 +36,24 @@ static Value getOuter(Value result) {
 
 Value Destinations::getUpdated(OpOperand &use) {
   Operation *user = use.getOwner();
+  if (auto loop = dyn_cast<scf::ForOp>(user)) {
+    BlockArgument argument = loop.getTiedLoopRegionIterArg(&use);
+    return argument && loop.getTiedLoopYieldedValue(argument)->get() != argument
+               ? loop.getTiedLoopResult(&use)
+               : Value();
+  }
   bool isDest = isa<ScatterOp>(user) ? use.getOperandNumber() == 0
                                      : isa<tensor::InsertSliceOp>(user) &&
                                            use.getOperandNumber() == 1;
   return isDest ? getOuter(user->getResult(0)) : nullptr;
 }
 
-Destinations::Destinations(func::FuncOp function) : block(function.front()) {
+Destinations::Destinations(func::FuncOp function) {
+  for (Block *block : getHostBlocks(function))
+    analyze(*block);
+}
+
+void Destinations::analyze(Block &block) {
   // An update reads its destination just before it writes there.
   for (auto [number, op] : llvm::enumerate(block))
     positions[&op] = 2 * number + 2;
@@ -63,6 +75,9 @@ void Destinations::findLastRead(Value tensor) {
   int last = 0;
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();
+    if (auto loop = dyn_cast<scf::ForOp>(user); loop && !getUpdated(use))
+      last =
+          std::max(last, tensors.lookup(loop.getTiedLoopResult(&use)).lastRead);
     if (keepsOrder(user) || isa<tensor::ExtractSliceOp>(user))
       last = std::max(last, tensors.lookup(user->getResult(0)).lastRead);
     if (!isa<tensor::DimOp>(user))
@@ -76,7 +91,7 @@ void Destinations::chooseDestination(Value tensor) {
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();
     Value updated = getUpdated(use);
-    if (!updated && user->getBlock() != &block)
+    if (!updated && !positions.contains(user))
       continue;
     Tensor next = user->getNumResults()
                       ? tensors.lookup(updated ? updated : user->getResult(0))
@@ -86,7 +101,10 @@ void Destinations::chooseDestination(Value tensor) {
       next.isReturned = true;
       if (auto alias = end.getParentOp().getResultAttrOfType<IntegerAttr>(
               use.getOperandNumber(), CKDialect::kAliasAttrName))
-        next.aliased = block.getArgument(alias.getValue().getZExtValue());
+        next.aliased =
+            end->getBlock()->getArgument(alias.getValue().getZExtValue());
+    } else if (isa<scf::YieldOp>(user)) {
+      next.aliased = user->getBlock()->getArgument(use.getOperandNumber() + 1);
     } else if (updated) {
       next.overwrite = getPosition(user);
     } else if (insert) {
@@ -181,7 +199,7 @@ void Destinations::chooseChannels(Value tensor) {
                              .operands[use.getOperandNumber()];
       if (role != ConvRole::Filter && !llvm::is_contained(term, 'g'))
         channels = term.find(role == ConvRole::Input ? 'c' : 'k');
-    } else if (Value result = user->getNumResults()
+    } else if (Value result = user->getNumResults() && !isa<scf::ForOp>(user)
                                   ? getOuter(user->getResult(0))
                                   : nullptr;
                !channels && result && getChannelAxis(result)) {

@@ -13,8 +13,8 @@
 namespace mlir::ck {
 
 /// Finds for each tensor the op in whose result's memory it can be computed,
-/// which then need not copy it: a return, a concatenation, an update of it or
-/// by it, or a reshape on the way to one of those.
+/// which then need not copy it: a return or a yield, a concatenation, an update
+/// of it or by it, or a reshape on the way to one of those.
 class Destinations {
 public:
   explicit Destinations(func::FuncOp function);
@@ -33,7 +33,7 @@ public:
   }
 
   /// If `use` is a tensor that an op updates, the result by which the
-  /// function's block knows the update.
+  /// host's block knows the update.
   static Value getUpdated(OpOperand &use);
 
 private:
@@ -50,13 +50,14 @@ private:
   };
 
   int getPosition(Operation *op) const {
-    return positions.at(block.findAncestorOpInBlock(*op));
+    return positions.contains(op) ? positions.at(op)
+                                  : getPosition(op->getParentOp());
   }
+  void analyze(Block &block);
   void findLastRead(Value tensor);
   void chooseDestination(Value tensor);
   void chooseChannels(Value tensor);
 
-  Block &block;
   DenseMap<Operation *, int> positions;
   DenseMap<Value, Tensor> tensors;
 };

@@ -41,6 +41,10 @@ static LogicalResult checkScalarOp(Operation *op) {
                  "float that tensors may hold, but has ")
              << type;
   }
+  if (isa<Float8E8M0FNUType>(getElementTypeOrSelf(op->getResult(0))) &&
+      !isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op))
+    return op->emitOpError("cannot round to f8E8M0FNU; compute the exponent as "
+                           "an i8, and use 'arith.bitcast'");
   auto cast = dyn_cast<arith::TruncFOp>(op);
   if (!cast || !cast.getRoundingmode())
     return success();

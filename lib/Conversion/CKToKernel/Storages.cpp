@@ -191,11 +191,16 @@ FailureOr<Storage> Storages::addComputed(Value tensor, ArrayRef<Int> extents) {
 }
 
 LogicalResult Storages::addEmpty(tensor::EmptyOp op) {
+  // An op that only writes there cannot be compiled, and gets the blame itself.
+  auto isReader = [](Operation *user) {
+    return !isa<tensor::DimOp>(user) &&
+           (isa<tensor::InsertSliceOp>(user) ||
+            !isa<DestinationStyleOpInterface>(user));
+  };
   for (OpOperand &use : op->getUses())
     if (auto user = dyn_cast<tile::KernelOp>(use.getOwner());
         user ? use.getOperandNumber() < user.getOutputs().getBeginOperandIndex()
-             : !isa<tensor::DimOp>(use.getOwner()) &&
-                   !Destinations::getUpdated(use))
+             : isReader(use.getOwner()) && !Destinations::getUpdated(use))
       return op.emitOpError(
           "has no values, and so can only be an output of "
           "'ck_tile.kernel', or what a slice is inserted or scattered into");

@@ -10,6 +10,7 @@
 
 #include "Destinations.h"
 #include "Letters.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::ck {
@@ -42,6 +43,10 @@ public:
   LogicalResult addConcat(tensor::ConcatOp op);
   LogicalResult addInsertion(tensor::InsertSliceOp op);
   LogicalResult addReturn(func::ReturnOp op);
+  /// A tensor that a loop carries has one place, for all iterations and for the
+  /// result. The yield copies there what was not computed there.
+  LogicalResult addLoop(scf::ForOp op);
+  LogicalResult addYield(scf::YieldOp op);
 
   const Storage &get(Value tensor) const { return storages.at(tensor); }
 
@@ -52,6 +57,8 @@ private:
   /// `isWhole` says that `from` is an argument as it is, and `to` all of a
   /// tensor.
   void copy(const Storage &from, const Storage &to, bool isWhole = false);
+  /// A copy in the workspace.
+  FailureOr<Storage> duplicate(const Storage &storage);
   FailureOr<Storage> reshape(const Storage &source, ArrayRef<Int> extents);
   FailureOr<Storage> slice(OffsetSizeAndStrideOpInterface op,
                            const llvm::SmallBitVector &isDropped,

@@ -8,6 +8,7 @@
 #include "Storages.h"
 
 #include "CK/Dialect/CK/Utils/Epilogues.h"
+#include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -59,9 +60,77 @@ FailureOr<Storage> Storages::addUpdated(Value tensor, OpOperand &initial) {
     return get(tensor);
   Storage from = get(initial.get());
   FailureOr<Storage> storage = addComputed(tensor, from.extents);
-  if (succeeded(storage) && from.buffer && !isPlaced(initial))
-    copy(from, *storage, isa<BlockArgument>(initial.get()));
+  if (failed(storage) || !from.buffer || isPlaced(initial))
+    return storage;
+  // Within a loop, a carried tensor may be updated where it is.
+  if (plan::getBase(from.buffer) == plan::getBase(storage->buffer)) {
+    if (isa<BlockArgument>(initial.get()) && from.buffer == storage->buffer &&
+        isa<scf::YieldOp>(destinations.get(tensor)->getOwner()))
+      return storage;
+    FailureOr<Storage> saved = duplicate(from);
+    if (failed(saved))
+      return failure();
+    from = *saved;
+  }
+  copy(from, *storage, isa<BlockArgument>(initial.get()));
   return storage;
+}
+
+FailureOr<Storage> Storages::duplicate(const Storage &storage) {
+  FailureOr<Storage> room = allocate(
+      cast<plan::BufferType>(storage.buffer.getType()).getElementType(),
+      storage.extents);
+  if (succeeded(room))
+    copy(storage, *room);
+  return room;
+}
+
+LogicalResult Storages::addLoop(scf::ForOp op) {
+  for (auto [initial, argument, result] : llvm::zip_equal(
+           op.getInitArgsMutable(), op.getRegionIterArgs(), op.getResults())) {
+    // The two loops of a branch share a buffer, which the first may not write.
+    Value from = initial.get();
+    bool continues = from.getDefiningOp<scf::ForOp>() && from.hasOneUse() &&
+                     reserved.contains(from) && !placed.contains(from);
+    FailureOr<Storage> storage = Destinations::getUpdated(initial) && !continues
+                                     ? addUpdated(result, initial)
+                                     : get(from);
+    if (failed(storage))
+      return failure();
+    storages[argument] = *storage;
+    storages[result] = *storage;
+  }
+  return success();
+}
+
+LogicalResult Storages::addYield(scf::YieldOp op) {
+  SmallVector<std::pair<Storage, Storage>, 0> copies;
+  for (auto [use, argument] : llvm::zip(
+           op->getOpOperands(), op->getBlock()->getArguments().drop_front())) {
+    const Storage &from = get(use.get()), &to = get(argument);
+    for (auto [now, before] : llvm::zip_equal(from.extents, to.extents))
+      if (failed(addCheck(b, isEqual(now, before),
+                          "a tensor that a loop carries must keep its shape, "
+                          "but an extent of {} becomes {}",
+                          {before, now})))
+        return failure();
+    if (use.get() != argument && !isPlaced(use))
+      copies.emplace_back(from, to);
+  }
+  // The carried tensors may trade places.
+  for (Storage &from : llvm::make_first_range(copies)) {
+    if (llvm::none_of(llvm::make_second_range(copies), [&](const Storage &to) {
+          return plan::getBase(to.buffer) == plan::getBase(from.buffer);
+        }))
+      continue;
+    FailureOr<Storage> saved = duplicate(from);
+    if (failed(saved))
+      return failure();
+    from = *saved;
+  }
+  for (auto &[from, to] : copies)
+    copy(from, to);
+  return success();
 }
 
 LogicalResult Storages::addInsertion(tensor::InsertSliceOp op) {
@@ -167,6 +236,12 @@ FailureOr<Storage> Storages::findRoom(OpOperand &use, ArrayRef<Int> extents) {
   Operation *user = use.getOwner();
   if (isa<func::ReturnOp>(user))
     return getResultStorage(use.getOperandNumber(), extents);
+  if (isa<scf::YieldOp>(user)) {
+    Storage room =
+        get(user->getBlock()->getArgument(use.getOperandNumber() + 1));
+    room.extents.assign(extents.begin(), extents.end());
+    return room;
+  }
   if (Value updated = Destinations::getUpdated(use))
     return reserve(updated, extents);
   if (isa<tensor::ConcatOp>(user))

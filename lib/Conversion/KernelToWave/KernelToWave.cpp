@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Conversion/Passes.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/IR/Peeling.h"
 #include "Generators.h"
@@ -155,8 +156,7 @@ struct ConvertKernelToWave
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto op :
-         llvm::make_early_inc_range(getOperation().getOps<KernelOpInterface>()))
+    for (auto op : getHostOps<KernelOpInterface>(getOperation()))
       if (failed(convert(op, *id->target)))
         return signalPassFailure();
   }

@@ -9,6 +9,7 @@
 #include "CK/Conversion/Passes.h"
 #include "Lowering.h"
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/IR/Folds.h"
 #include "CK/Dialect/Lane/IR/Lane.h"
@@ -310,8 +311,7 @@ struct ConvertTileToWave
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto op :
-         llvm::make_early_inc_range(getOperation().getOps<kernel::TilesOp>()))
+    for (auto op : getHostOps<kernel::TilesOp>(getOperation()))
       if (failed(convert(op, *id->target)))
         return signalPassFailure();
   }

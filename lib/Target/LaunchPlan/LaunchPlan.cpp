@@ -8,6 +8,7 @@
 #include "CK/Target/LaunchPlan.h"
 
 #include "CK/Dialect/CK/IR/CK.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
@@ -90,6 +91,9 @@ private:
   FailureOr<json::Object> translatePointer(Value buffer);
   FailureOr<json::Object> translateTensorMap(Value map);
   FailureOr<json::Object> translateLaunch(plan::LaunchOp op);
+  /// Gives the checks, the workspace and the launches of a function or a loop.
+  FailureOr<json::Object> translateBody(Block &body);
+  FailureOr<json::Object> translateLoop(scf::ForOp op);
   FailureOr<json::Array> translateResults();
 
   func::FuncOp function;
@@ -186,7 +190,8 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
         cast && cast.getIn().getType().isIndex())
       argument = cast.getIn();
     for (int word : llvm::seq(words)) {
-      if (auto scalar = dyn_cast<BlockArgument>(argument))
+      if (auto scalar = dyn_cast<BlockArgument>(argument);
+          scalar && scalar.getOwner() == &function.front())
         arguments.push_back(json::Object{{"kind", "scalar"},
                                          {"index", scalar.getArgNumber()},
                                          {"word", word}});
@@ -241,16 +246,10 @@ FailureOr<json::Array> FunctionTranslator::translateResults() {
   return results;
 }
 
-FailureOr<json::Object> FunctionTranslator::translate() {
-  if (!json::isUTF8(function.getName()))
-    return function.emitError("a function's name must be UTF-8");
-  json::Array arguments, checks, launches;
-  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
-    arguments.push_back(
-        describe(type, function.getArgAttr(index, CKDialect::kLayoutAttrName)));
-
+FailureOr<json::Object> FunctionTranslator::translateBody(Block &body) {
+  json::Array checks, launches;
   int64_t workspace = values.getConstant(0);
-  for (Operation &op : function.front().without_terminator()) {
+  for (Operation &op : body.without_terminator()) {
     if (auto check = dyn_cast<plan::CheckOp>(op)) {
       checks.push_back(
           json::Object{{"condition", values.get(check.getCondition())},
@@ -260,8 +259,10 @@ FailureOr<json::Object> FunctionTranslator::translate() {
       int64_t offset = values.get(range.getOffset());
       int64_t end = values.apply("add", offset, values.get(range.getSize()));
       workspace = values.apply("max", workspace, end);
-    } else if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
-      FailureOr<json::Object> object = translateLaunch(launch);
+    } else if (isa<plan::LaunchOp, scf::ForOp>(op)) {
+      FailureOr<json::Object> object =
+          isa<scf::ForOp>(op) ? translateLoop(cast<scf::ForOp>(op))
+                              : translateLaunch(cast<plan::LaunchOp>(op));
       if (failed(object))
         return failure();
       launches.push_back(std::move(*object));
@@ -270,15 +271,44 @@ FailureOr<json::Object> FunctionTranslator::translate() {
           "is not part of a launch plan; run '--ck-pipeline'");
     }
   }
+  return json::Object{{"checks", std::move(checks)},
+                      {"workspace", workspace},
+                      {"launches", std::move(launches)}};
+}
 
+FailureOr<json::Object> FunctionTranslator::translateLoop(scf::ForOp op) {
+  if (op.getNumResults() != 0 || !isZeroInteger(op.getLowerBound()) ||
+      !isOneInteger(op.getStep()))
+    return op.emitOpError("is not part of a launch plan; run '--ck-pipeline'");
+  int64_t count = values.get(op.getUpperBound());
+  int64_t counter = values.addCounter(op.getInductionVar());
+  FailureOr<json::Object> loop = translateBody(*op.getBody());
+  if (succeeded(loop)) {
+    (*loop)["repeat"] = count;
+    (*loop)["values"] = {counter, values.entries.size() - 1};
+  }
+  return loop;
+}
+
+FailureOr<json::Object> FunctionTranslator::translate() {
+  if (!json::isUTF8(function.getName()))
+    return function.emitError("a function's name must be UTF-8");
+  json::Array arguments;
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+    arguments.push_back(
+        describe(type, function.getArgAttr(index, CKDialect::kLayoutAttrName)));
+
+  FailureOr<json::Object> body = translateBody(function.front());
+  if (failed(body))
+    return failure();
   FailureOr<json::Array> results = translateResults();
   if (failed(results) || values.hasFailed)
     return failure();
-  json::Object object{
-      {"name", function.getName()},     {"arguments", std::move(arguments)},
-      {"results", std::move(*results)}, {"values", std::move(values.entries)},
-      {"checks", std::move(checks)},    {"workspace", workspace},
-      {"launches", std::move(launches)}};
+  json::Object object = std::move(*body);
+  object["name"] = function.getName();
+  object["arguments"] = std::move(arguments);
+  object["results"] = std::move(*results);
+  object["values"] = std::move(values.entries);
   if (function->hasAttr(plan::kComputesSizesAttrName))
     object["computes_sizes"] = true;
   return object;
@@ -301,7 +331,8 @@ FailureOr<StoredPlan> ck::translateToLaunchPlan(ModuleOp module) {
     if (failed(object))
       return failure();
     functions.push_back(std::move(*object));
-    if (!function.getOps<plan::InPlaceOp>().empty())
+    if (!function.getOps<plan::InPlaceOp>().empty() ||
+        !function.getOps<scf::ForOp>().empty())
       version = 2;
   }
   if (functions.empty())

@@ -24,6 +24,12 @@ public:
   /// How far into its base a buffer starts.
   int64_t getByteOffset(Value buffer);
 
+  /// Numbers the induction variable of a loop, before anything that needs it.
+  int64_t addCounter(Value variable) {
+    entries.push_back(llvm::json::Array{"counter"});
+    return numbers[variable] = entries.size() - 1;
+  }
+
   int64_t getConstant(int64_t number) { return add({"const", number}); }
   int64_t apply(StringRef operation, int64_t lhs, int64_t rhs) {
     return add({operation, lhs, rhs});

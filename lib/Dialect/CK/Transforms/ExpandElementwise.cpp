@@ -7,10 +7,12 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/Transforms/Passes.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
 #include "Expansion.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -296,13 +298,17 @@ void ck::populateExpandElementwisePatterns(RewritePatternSet &patterns) {
 }
 
 void ck::expandShorthands(Operation *root) {
+  RewritePatternSet scalars(root->getContext());
+  arith::populateExpandScalingExtTruncPatterns(scalars);
+  walkAndApplyPatterns(root, std::move(scalars));
+
   RewritePatternSet patterns(root->getContext());
   populateExpandElementwisePatterns(patterns);
   populateExpandTensorPatterns(patterns);
   walkAndApplyPatterns(root, std::move(patterns));
   root->walk<WalkOrder::PreOrder>([](func::FuncOp function) {
-    for (Block &block : function.getBody())
-      liftLoadedScalars(block);
+    for (Block *block : getHostBlocks(function))
+      liftLoadedScalars(*block);
     return WalkResult::skip();
   });
 }

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Arrangement.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
@@ -256,8 +257,7 @@ struct ChooseSchedule : kernel::impl::ChooseSchedulePassBase<ChooseSchedule> {
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto op :
-         llvm::make_early_inc_range(getOperation().getOps<KernelOpInterface>()))
+    for (auto op : getHostOps<KernelOpInterface>(getOperation()))
       if (KernelSpec(op).getAxes(Split).empty() &&
           failed(chooseSchedule(op, *id->target)))
         return signalPassFailure();

@@ -7,6 +7,7 @@
 
 #include "Arrangement.h"
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -163,8 +164,7 @@ static void fold(kernel::MapOp op) {
 namespace {
 struct FoldCopies : kernel::impl::FoldCopiesPassBase<FoldCopies> {
   void runOnOperation() override {
-    for (kernel::MapOp op :
-         llvm::to_vector(getOperation().getOps<kernel::MapOp>()))
+    for (kernel::MapOp op : getHostOps<kernel::MapOp>(getOperation()))
       fold(op);
   }
 };

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/Aliases.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "CK/Dialect/Kernel/IR/Fusion.h"
 #include "CK/Dialect/Kernel/IR/Schedule.h"
@@ -150,10 +151,11 @@ struct FuseKernels : kernel::impl::FuseKernelsPassBase<FuseKernels> {
       return;
     // A consumer's result is written sooner than the program says.
     bool mayAddConsumers = !hasAliasedArgument(function);
-    Ops anchors = llvm::filter_to_vector(
-        llvm::make_pointer_range(function.front()), [](Operation *op) {
-          return kernel::getAnchorTerm(op) && !op->use_empty();
-        });
+    Ops anchors;
+    for (Block *block : getHostBlocks(function))
+      for (Operation &op : *block)
+        if (kernel::getAnchorTerm(&op) && !op.use_empty())
+          anchors.push_back(&op);
     bool isChanged = false;
     for (Operation *anchor : anchors) {
       Ops ops = {anchor};

@@ -9,6 +9,7 @@
 #include "CK/Dialect/CK/Utils/Aliases.h"
 #include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "CK/Dialect/CK/Utils/GemmFusion.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/KernelLimits.h"
 #include "CK/Dialect/CK/Utils/Signature.h"
 #include "CK/Dialect/Kernel/IR/Fusion.h"
@@ -411,14 +412,14 @@ void Fusion::create() {
 namespace {
 struct FuseTiles : kernel::impl::FuseTilesPassBase<FuseTiles> {
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!function.getBody().hasOneBlock())
-      return;
+    for (Block *block : getHostBlocks(getOperation()))
+      fuse(*block);
+  }
+
+  static void fuse(Block &block) {
     auto fuseAll = [&](function_ref<Operation *(Operation *)> getSeed) {
-      for (Operation *op :
-           llvm::to_vector(llvm::make_pointer_range(function.front()))) {
-        Operation *seed =
-            op->getBlock() == &function.front() ? getSeed(op) : nullptr;
+      for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
+        Operation *seed = op->getBlock() == &block ? getSeed(op) : nullptr;
         if (!seed || seed->use_empty() || !kernel::fitsTiles(seed) ||
             isAliasedWriter(seed))
           continue;

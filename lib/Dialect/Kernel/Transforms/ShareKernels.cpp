@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Kernel/IR/Kernel.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
@@ -114,9 +115,11 @@ static void share(func::FuncOp program, SymbolTable &symbols,
                   const Target &target) {
   // So many kernels are worth lowering in parallel, even if all are distinct.
   constexpr size_t kMany = 8;
-  auto kernels = llvm::filter_to_vector(
-      llvm::make_pointer_range(program.getOps()),
-      llvm::IsaPred<kernel::KernelOpInterface, kernel::TilesOp>);
+  SmallVector<Operation *> kernels;
+  for (Block *block : getHostBlocks(program))
+    for (Operation &op : *block)
+      if (isa<kernel::KernelOpInterface, kernel::TilesOp>(op))
+        kernels.push_back(&op);
   if (kernels.size() < 2)
     return;
   SmallVector<OwningOpRef<func::FuncOp>> distinct;

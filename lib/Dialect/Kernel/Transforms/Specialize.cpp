@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Arrangement.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
@@ -245,7 +246,8 @@ struct Specialize : kernel::impl::SpecializePassBase<Specialize> {
       return signalPassFailure();
     auto listKernels = [&] {
       return llvm::filter_to_vector(
-          getOperation().getOps<KernelOpInterface>(), [](KernelOpInterface op) {
+          getHostOps<KernelOpInterface>(getOperation()),
+          [](KernelOpInterface op) {
             KernelSpec spec(op);
             return !spec.isSpecialized && !spec.isStencil() &&
                    spec.getAxes(AxisKind::Split).empty();

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Arrangement.h"
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/Transforms/Passes.h"
@@ -99,8 +100,7 @@ struct SplitK : kernel::impl::SplitKPassBase<SplitK> {
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto op : llvm::make_early_inc_range(
-             getOperation().getOps<KernelOpInterface>())) {
+    for (auto op : getHostOps<KernelOpInterface>(getOperation())) {
       KernelSpec spec(op);
       if (!spec.hasUnmergedParts() || spec.schedule.tile.empty())
         continue;

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/Plan/IR/Plan.h"
 #include "CK/Dialect/Plan/Transforms/Passes.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
@@ -40,7 +41,7 @@ static Operation *hoistArithmetic(Block &block) {
   Operation *boundary = nullptr;
   for (Operation &op : llvm::make_early_inc_range(block)) {
     auto isHoisted = [&](Value operand) {
-      return !operand.getDefiningOp() ||
+      return operand.getParentBlock() != &block || !operand.getDefiningOp() ||
              operand.getDefiningOp()->isBeforeInBlock(boundary);
     };
     if (!isMemoryEffectFree(&op) || op.getNumRegions() != 0 ||
@@ -143,16 +144,14 @@ static SmallVector<Buffer *> pack(std::vector<Buffer> &buffers) {
   return order;
 }
 
-namespace {
-struct AssignWorkspace : plan::impl::AssignWorkspacePassBase<AssignWorkspace> {
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    if (!function.getBody().hasOneBlock() ||
-        function.front().getOps<AllocOp>().empty())
-      return;
-    Block &block = function.front();
-    ImplicitLocOpBuilder b(function.getLoc(), hoistArithmetic(block));
-
+/// Places the buffers of `block` from `base` on, and those of its loops above
+/// them, since their sizes may change with each iteration.
+static void assign(Block &block, OpFoldResult base) {
+  auto loops = llvm::to_vector(block.getOps<scf::ForOp>());
+  if (!block.getOps<AllocOp>().empty()) {
+    Operation *first = hoistArithmetic(block);
+    ImplicitLocOpBuilder b(first->getLoc(), first);
+    Int bottom = Int::of(b, base), top = 0;
     std::vector<Buffer> buffers = listBuffers(block);
     for (Buffer *buffer : pack(buffers)) {
       // A rival that has no place yet ends at 0, and will lie above.
@@ -164,13 +163,27 @@ struct AssignWorkspace : plan::impl::AssignWorkspacePassBase<AssignWorkspace> {
       AllocOp alloc = buffer->op;
       Int bytes =
           Int(b, alloc.getElements()) * alloc.getType().getElementBytes();
-      Value begin = offset.getIndex(b);
+      Value begin = (bottom + offset).getIndex(b);
       alloc->replaceAllUsesWith(WorkspaceOp::create(
           b, alloc.getLoc(), alloc.getType(), begin, bytes.getIndex(b)));
       buffer->end = offset + ceilDiv(bytes, kAlignment) * kAlignment;
+      if (!loops.empty())
+        top = max(top, buffer->end);
     }
+    if (!loops.empty())
+      base = (bottom + top).getIndex(b);
     for (Buffer &buffer : buffers)
       buffer.op.erase();
+  }
+  for (scf::ForOp loop : loops)
+    assign(*loop.getBody(), base);
+}
+
+namespace {
+struct AssignWorkspace : plan::impl::AssignWorkspacePassBase<AssignWorkspace> {
+  void runOnOperation() override {
+    if (getOperation().getBody().hasOneBlock())
+      assign(getOperation().front(), getAsIndexOpFoldResult(&getContext(), 0));
   }
 };
 } // namespace

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Plan/IR/Plan.h"
 #include "CK/Dialect/Plan/Transforms/Passes.h"
@@ -158,8 +159,7 @@ struct OutlineKernels : plan::impl::OutlineKernelsPassBase<OutlineKernels> {
     SymbolTable kernels(*module.getOps<gpu::GPUModuleOp>().begin());
     for (auto function : module.getOps<func::FuncOp>()) {
       unsigned count = 0;
-      for (auto kernel :
-           llvm::make_early_inc_range(function.getOps<KernelOp>()))
+      for (auto kernel : getHostOps<KernelOp>(function))
         if (failed(outline(kernel, getKernelName(function.getName(), count++),
                            kernels)))
           return signalPassFailure();

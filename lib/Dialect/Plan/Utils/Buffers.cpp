@@ -63,5 +63,6 @@ bool plan::isAliased(Value buffer) {
   if (!argument)
     return hasArgumentAttr(base, kAliasedAttrName);
   return isAliasedArgument(
-      argument->getBlock()->getArgument(argument.getIndex()));
+      argument->getParentOfType<FunctionOpInterface>().getArgument(
+          argument.getIndex()));
 }

@@ -7,6 +7,7 @@
 
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Plan/Utils/Int.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -88,7 +89,7 @@ static void expandLaunch(ImplicitLocOpBuilder &b, LaunchOp op) {
   SmallVector<Value> arguments;
   for (Value argument : op.getArguments()) {
     Type type = argument.getType();
-    if (isa<BufferType>(type)) {
+    if (isa<BufferType, TensorMapType>(type)) {
       arguments.push_back(argument);
       continue;
     }
@@ -106,9 +107,7 @@ static void expandLaunch(ImplicitLocOpBuilder &b, LaunchOp op) {
   op.getArgumentsMutable().assign(arguments);
 }
 
-LogicalResult plan::expandToHostCode(func::FuncOp function,
-                                     int64_t computeUnits) {
-  Block &block = function.front();
+static void expandOps(Block &block, int64_t computeUnits) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
     if (isOpTriviallyDead(&op))
       op.erase();
@@ -117,39 +116,25 @@ LogicalResult plan::expandToHostCode(func::FuncOp function,
     auto replace = [&](ValueRange values) {
       op.replaceAllUsesWith(values);
       op.erase();
-      return success();
     };
-    LogicalResult result =
-        TypeSwitch<Operation *, LogicalResult>(&op)
-            .Case([&](CheckOp check) {
-              cf::AssertOp::create(b, check.getCondition(), getMessage(check));
-              return replace({});
-            })
-            .Case([&](ComputeUnitsOp) {
-              return replace(Int(computeUnits).getIndex(b));
-            })
-            .Case([&](GcdOp gcd) { return replace(expandGcd(b, gcd)); })
-            .Case([&](MagicOp magic) { return replace(expandMagic(b, magic)); })
-            .Case([&](LaunchOp launch) {
-              expandLaunch(b, launch);
-              return success();
-            })
-            .Case<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::DivSIOp,
-                  arith::DivUIOp, arith::FloorDivSIOp, arith::RemSIOp,
-                  arith::RemUIOp>([&](Operation *division) {
-              guardDivision(b, division);
-              return success();
-            })
-            .Case<ArgumentOp, ConstantOp, InPlaceOp, OffsetOp, ResultOp,
-                  StrideOp, TensorOp, WorkspaceOp>(
-                [](Operation *) { return success(); })
-            .Default([&](Operation *) -> LogicalResult {
-              if (isa_and_present<PlanDialect>(op.getDialect()))
-                return op.emitOpError("needs ck-mlir's own runtime");
-              return success();
-            });
-    if (failed(result))
-      return failure();
+    TypeSwitch<Operation *>(&op)
+        .Case([&](CheckOp check) {
+          cf::AssertOp::create(b, check.getCondition(), getMessage(check));
+          replace({});
+        })
+        .Case([&](ComputeUnitsOp) { replace(Int(computeUnits).getIndex(b)); })
+        .Case([&](GcdOp gcd) { replace(expandGcd(b, gcd)); })
+        .Case([&](MagicOp magic) { replace(expandMagic(b, magic)); })
+        .Case([&](LaunchOp launch) { expandLaunch(b, launch); })
+        .Case<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::DivSIOp,
+              arith::DivUIOp, arith::FloorDivSIOp, arith::RemSIOp,
+              arith::RemUIOp>(
+            [&](Operation *division) { guardDivision(b, division); });
   }
-  return success();
+}
+
+void plan::expandToHostCode(func::FuncOp function, int64_t computeUnits) {
+  SmallVector<Block *> blocks = getHostBlocks(function);
+  for (Block *block : llvm::reverse(blocks))
+    expandOps(*block, computeUnits);
 }

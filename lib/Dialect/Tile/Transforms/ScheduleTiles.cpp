@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Tile/Transforms/Passes.h"
@@ -236,7 +237,7 @@ struct ScheduleTiles : tile::impl::ScheduleTilesPassBase<ScheduleTiles> {
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (TilesOp op : llvm::to_vector(getOperation().getOps<TilesOp>()))
+    for (TilesOp op : getHostOps<TilesOp>(getOperation()))
       if (!op.getVariantAttr() && failed(schedule(op, *id->target)))
         return signalPassFailure();
   }

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Wave/IR/SharedLayout.h"
 #include "CK/Dialect/Wave/Transforms/Passes.h"
@@ -43,7 +44,7 @@ struct AllocateSharedMemory
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto launch : getOperation().getOps<plan::KernelOp>())
+    for (auto launch : getHostOps<plan::KernelOp>(getOperation()))
       if (failed(allocate(launch, *id->target)))
         return signalPassFailure();
     markAllAnalysesPreserved();

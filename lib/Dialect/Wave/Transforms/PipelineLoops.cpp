@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CK/Dialect/CK/Utils/HostBlocks.h"
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
 #include "CK/Dialect/Lane/IR/Lane.h"
 #include "CK/Dialect/Wave/Transforms/Passes.h"
@@ -440,7 +441,7 @@ struct PipelineLoops : wave::impl::PipelineLoopsPassBase<PipelineLoops> {
     FailureOr<TargetId> id = getTargetId(getOperation());
     if (failed(id))
       return signalPassFailure();
-    for (auto kernel : getOperation().getOps<plan::KernelOp>())
+    for (auto kernel : getHostOps<plan::KernelOp>(getOperation()))
       if (failed(pipeline(kernel, *id->target)))
         return signalPassFailure();
   }

@@ -48,6 +48,18 @@ def InlineCallsPass : Pass<"ck-inline-calls", "::mlir::ModuleOp"> {
   }];
 }
 
+def NormalizeLoopsPass : Pass<"ck-normalize-loops"> {
+  let summary = "Give scf.for and scf.if the one form that a launch plan has";
+  let description = [{
+    Each `scf.for` then counts from 0 in steps of 1, and takes all tensors that
+    it reads as `iter_args`, so that nothing is fused across its bounds. An
+    `scf.if` becomes two loops that run once or not at all. If its condition comes
+    from device memory, both sides are computed and one is selected.
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect",
+                           "::mlir::ck::CKDialect"];
+}
+
 def SetTargetPass : Pass<"ck-set-target", "::mlir::ModuleOp"> {
   let summary = "Name the chip that later passes compile for";
   let description = [{

@@ -21,7 +21,7 @@ constexpr StringLiteral kComputesSizesAttrName = "ck_plan.computes_sizes";
 /// strides. Each launch then passes buffers and i32 words, and its condition
 /// says also that its grid is not empty. What remains of this dialect is
 /// buffers, strides, launches, results and `in_place`.
-LogicalResult expandToHostCode(func::FuncOp function, int64_t computeUnits);
+void expandToHostCode(func::FuncOp function, int64_t computeUnits);
 
 } // namespace mlir::ck::plan
 
