@@ -237,6 +237,48 @@ def test_what_is_left_to_iree_in_a_loop(tools, rng):
     assert ":10:14: remark: 'linalg.reduce' is left to IREE" in model.remarks
 
 
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_a_weight_that_an_initializer_may_replace(tools, rng, is_stored):
+    store = "util.global.store %other, @w : !t" * is_stored
+    source = f"""
+    !t = tensor<4x4xf32>
+    util.global private @w = dense<{oracle.random(rng, (4, 4), "i8").astype(float).tolist()}> : !t
+    util.initializer {{
+      %other = arith.constant dense<3.0> : !t
+      {store}
+      util.return
+    }}
+    func.func @main(%x: tensor<4x4xf32>, %c: tensor<4x4xf32>) -> !t {{
+      %w = util.global.load @w : !t
+      %0 = linalg.matmul ins(%x, %w : !t, !t) outs(%c : !t) -> !t
+      return %0 : !t
+    }}"""
+    Model(tools, source).compare(random_inputs(rng, source), 1e-4)
+
+
+def test_unsigned_weights(tools, rng):
+    x, w = oracle.random(rng, (5, 8), "i8"), oracle.random(rng, (8, 4), "ui8")
+    source = f"""func.func @main(%x: tensor<5x8xi8>) -> tensor<5x4xi32> {{
+      %bits = arith.constant dense<{w.view(np.int8).tolist()}> : tensor<8x4xi8>
+      %c = arith.constant dense<0> : tensor<5x4xi32>
+      %0 = linalg.matmul {{cast = #linalg.type_fn<cast_unsigned>}}
+          ins(%x, %bits : tensor<5x8xi8>, tensor<8x4xi8>)
+          outs(%c : tensor<5x4xi32>) -> tensor<5x4xi32>
+      return %0 : tensor<5x4xi32> }}"""
+    got = Model(tools, source).run_with_log([x])
+    np.testing.assert_array_equal(got, x.view(np.uint8).astype(np.int32) @ w)
+
+
+def test_iree_compiles_what_ck_ops_are_lowered_to(tools, rng):
+    source = """func.func @main(%x: tensor<4x6xf32>) -> tensor<4x6xf32> {
+      %y = ck.norm "mn->mn" over "n" %x : tensor<4x6xf32> -> tensor<4x6xf32>
+      return %y : tensor<4x6xf32> }"""
+    lowered = execute(BUILD / "bin/ck-opt", "--convert-ck-to-linalg", tools.file(source)).out
+    x = oracle.random(rng, (4, 6), "f32")
+    expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(Model(tools, lowered).compare([x], 1e-4), expected, atol=1e-5)
+
+
 LONG_SUM = """
 func.func @main(%a: tensor<32x512xi8>, %b: tensor<512x32xi8>, %c: tensor<32x32xi32>)
     -> tensor<32x32xi32> {

@@ -13,6 +13,8 @@
 // FLAG: error: --iree-opt-level=O3 is for iree-compile, which runs only with -o FILE.vmfb
 // RUN: not ck-iree %s -o %t.vmfb -- --iree-input-demote-f32-to-f16 2>&1 | FileCheck %s --check-prefix=DEMOTE
 // DEMOTE: error: {{.*}} would change the tensors that our kernels get
+// RUN: not ck-iree %s -o %t.vmfb -- --iree-rocm-target=gfx1100 2>&1 | FileCheck %s --check-prefix=CHIP
+// CHIP: error: --iree-rocm-target=gfx1100 needs --target with the same chip
 
 // CHECK: "hal.executable.source"
 // CHECK: #hal.pipeline.layout<constants = 0, bindings = [#hal.pipeline.binding<storage_buffer, ReadOnly>, #hal.pipeline.binding<storage_buffer>]>, ordinal = 0 : index, sym_name = "ck_program_0_0"

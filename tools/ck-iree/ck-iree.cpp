@@ -13,6 +13,7 @@
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -95,9 +96,16 @@ read(SourceMgr &sources, mlir::MLIRContext &context, const Options &options) {
                               {"--compile-to=input", "--mlir-print-op-generic",
                                "--mlir-print-debuginfo"});
   if (!imported) {
+    std::string cause = join(split(toString(imported.takeError()), "<stdin>"),
+                             source->getBufferIdentifier());
+    // That we lack one of IREE's dialects matters only if IREE did not run.
     for (mlir::Diagnostic &error : errors)
-      context.getDiagEngine().emit(std::move(error));
-    (void)report(imported.takeError(), "IREE cannot import it for us either: ");
+      if (!StringRef(error.str()).starts_with("Dialect `") ||
+          StringRef(cause).starts_with("cannot find"))
+        context.getDiagEngine().emit(std::move(error));
+    if (StringRef(cause).contains("Dialect `ck"))
+      cause = "it has ck ops; write the ops of IREE in the generic form";
+    (void)report(createStringError(cause), "IREE cannot import this for us: ");
     return nullptr;
   }
   auto module = mlir::parseSourceString<mlir::ModuleOp>(
@@ -110,9 +118,14 @@ read(SourceMgr &sources, mlir::MLIRContext &context, const Options &options) {
                                            source->getBufferIdentifier(),
                                            place.getLine(), place.getColumn());
   });
-  if (module)
-    renamer.recursivelyReplaceElementsIn(*module, /*replaceAttrs=*/false,
-                                         /*replaceLocs=*/true);
+  if (!module)
+    return nullptr;
+  renamer.recursivelyReplaceElementsIn(*module, /*replaceAttrs=*/false,
+                                       /*replaceLocs=*/true);
+  // IREE's front ends drop the attributes of functions and ops.
+  if (StringRef strict = mlir::ck::CKDialect::kStrictAttrName;
+      source->getBuffer().contains(strict))
+    (*module)->setAttr(strict, mlir::UnitAttr::get(&context));
   return module;
 }
 
@@ -165,6 +178,13 @@ static Error checkFlags(const Options &options) {
     if (!options.makesBinary)
       return createStringError(
           flag + " is for iree-compile, which runs only with -o FILE.vmfb");
+    if (auto [name, chip] = flag.split('=');
+        (name.ends_with("iree-rocm-target") ||
+         name.ends_with("iree-hip-target")) &&
+        (options.target.empty() ||
+         (chip.starts_with("gfx") &&
+          chip != StringRef(options.target).split(':').first)))
+      return createStringError(flag + " needs --target with the same chip");
     if (flag.contains("iree-input-demote") ||
         flag.contains("iree-input-promote"))
       return createStringError(

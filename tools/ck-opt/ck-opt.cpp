@@ -8,6 +8,7 @@
 #include "CK/Compiler.h"
 #include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
 #include "CK/Support/Filter.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Transform/Transforms/Passes.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -20,6 +21,7 @@ int main(int argc, char **argv) {
   ck::registerDialects(registry);
   ck::registerTransformDialectExtension(registry);
   ck::registerPasses();
+  memref::registerResolveRankedShapeTypeResultDimsPass();
   transform::registerInterpreterPass();
   transform::registerPreloadLibraryPass();
   auto [input, output] = registerAndParseCLIOptions(

@@ -25,6 +25,8 @@ Values lowering::lower(Nest &nest, MapOp op) {
               .value};
 }
 
+static Value getFirst(ValueRange values) { return values[0]; }
+
 namespace {
 /// Each fold and each result gets a nest, with the scalar code that it needs.
 class Reduction {
@@ -39,7 +41,10 @@ private:
   SmallVector<Operand> run(ValueRange values, ArrayRef<Operand> outputs,
                            StringRef over, Body body);
   Int getIndex(char letter, Int &isValid);
-  Operand sum(FoldOp fold, function_ref<Value(Value)> getTerm);
+  /// `getTerm` takes the `values` of the body.
+  Operand sum(FoldOp fold, ValueRange values,
+              function_ref<Value(ValueRange)> getTerm);
+  Operand countTerms();
   SmallVector<Operand> foldMoments(FoldOp fold);
   SmallVector<Operand> foldPosition(FoldOp fold);
 
@@ -136,41 +141,50 @@ SmallVector<Operand> Reduction::run(ValueRange values,
   return nest.run(inputs, outputs, compute, over);
 }
 
-Operand Reduction::sum(FoldOp fold, function_ref<Value(Value)> getTerm) {
+Operand Reduction::sum(FoldOp fold, ValueRange values, function_ref<Value(ValueRange)> getTerm) {
   FoldKind kind =
       fold.getKind() == FoldKind::Moments ? FoldKind::Sum : fold.getKind();
   return run(
-      fold.getValues(), nest.fill(kept, nest.getNeutral(kind, fold.getType(0))),
-      letters.over, [&](ValueRange values, Int counts, ValueRange total) {
+      values, nest.fill(kept, nest.getNeutral(kind, fold.getType(0))),
+      letters.over, [&](ValueRange own, Int counts, ValueRange total) {
         return Values{nest.combine(
-            kind, total[0], nest.keepIf(counts, getTerm(values[0]), kind))};
+            kind, total[0], nest.keepIf(counts, getTerm(own), kind))};
       })[0];
+}
+
+Operand Reduction::countTerms() {
+  // f32 would stop counting at 2^24.
+  Type i64 = b.getI64Type();
+  if (letters.windows.empty()) {
+    Int count = 1;
+    for (char letter : letters.over)
+      count = count * nest.getExtent(letter);
+    return nest.fill(kept, count.castTo(i64).get(b, i64));
+  }
+  return run({}, nest.fill(kept, createInteger(b, i64, 0)), letters.over,
+             [&](ValueRange, Int counts, ValueRange total) {
+               return Values{
+                   (Int(b, total[0]) + select(counts, 1, 0, i64)).get(b, i64)};
+             })[0];
 }
 
 SmallVector<Operand> Reduction::foldMoments(FoldOp fold) {
   Type type = fold.getType(0);
-  // f32 would stop counting at 2^24.
-  Operand count =
-      run({}, nest.fill(kept, createInteger(b, b.getI64Type(), 0)),
-          letters.over, [&](ValueRange, Int counts, ValueRange total) {
-            Int step = select(counts, 1, 0, b.getI64Type());
-            return Values{(Int(b, total[0]) + step).get(b, b.getI64Type())};
-          })[0];
-  auto average = [&](function_ref<Value(Value)> getTerm) {
-    return nest.map(
-        {sum(fold, getTerm), count}, kept, type, [&](ValueRange elements) {
-          return arith::DivFOp::create(
-              b, elements[0], arith::SIToFPOp::create(b, type, elements[1]));
-        });
+  Operand count = countTerms();
+  auto divide = [&](const Operand &total) {
+    return nest.map({total, count}, kept, type, [&](ValueRange elements) {
+      return arith::DivFOp::create(
+          b, elements[0], arith::SIToFPOp::create(b, type, elements[1]));
+    });
   };
-  Operand mean = average([](Value x) { return x; });
-  return {mean, average([&](Value x) -> Value {
-            Value distance =
-                arith::SubFOp::create(b, x, nest.read(mean, [&](char letter) {
-                  return nest.getIndex(letter);
-                }));
-            return arith::MulFOp::create(b, distance, distance);
-          })};
+  Operand mean = divide(sum(fold, fold.getValues(), getFirst));
+  sources[fold.getResult(0)] = mean;
+  auto square = [&](ValueRange values) -> Value {
+    Value distance = arith::SubFOp::create(b, values[0], values[1]);
+    return arith::MulFOp::create(b, distance, distance);
+  };
+  return {mean,
+          divide(sum(fold, {fold.getValues()[0], fold.getResult(0)}, square))};
 }
 
 SmallVector<Operand> Reduction::foldPosition(FoldOp fold) {
@@ -202,7 +216,7 @@ Values Reduction::lower() {
         fold.getKind() == FoldKind::Moments ? foldMoments(fold)
         : fold.getNumResults() == 2
             ? foldPosition(fold)
-            : SmallVector<Operand>{sum(fold, [](Value x) { return x; })};
+            : SmallVector<Operand>{sum(fold, fold.getValues(), getFirst)};
     for (auto [result, tensor] : llvm::zip_equal(fold.getResults(), folded))
       sources[result] = tensor;
   }

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -197,7 +198,72 @@ static void splitInvariant(linalg::GenericOp op, OpResult result) {
   result.replaceAllUsesWith(own.getResult(0));
 }
 
+/// Computes both sides of a branch in a body. A read out of range gives 0.
+static void flatten(scf::IfOp op) {
+  if (!op->getParentOfType<linalg::LinalgOp>() || !isMemoryEffectFree(op) ||
+      op->getNumResults() == 0)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  // A bare loop as an index would promise that the tensor is as long as that.
+  op.walk([&](tensor::ExtractOp extract) {
+    ImplicitLocOpBuilder inner(extract.getLoc(), extract);
+    for (OpOperand &index : extract.getIndicesMutable())
+      if (index.get().getDefiningOp<linalg::IndexOp>())
+        index.set(arith::MaxSIOp::create(inner, index.get(),
+                                         Int(0).getIndex(inner)));
+  });
+  for (Region &branch : op->getRegions())
+    for (Operation &inner :
+         llvm::make_early_inc_range(branch.front().without_terminator()))
+      inner.moveBefore(op);
+  for (auto [result, taken, other] :
+       llvm::zip_equal(op.getResults(), op.thenYield().getOperands(),
+                       op.elseYield().getOperands()))
+    result.replaceAllUsesWith(
+        arith::SelectOp::create(b, op.getCondition(), taken, other));
+  op.erase();
+}
+
+/// Sums in i32 what is cut to that afterwards, as ONNX's MatMulInteger is.
+static void narrowSums(linalg::LinalgOp op) {
+  auto cuts = [](Operation *user) {
+    auto reader = dyn_cast<linalg::GenericOp>(user);
+    return reader && reader.getNumDpsInputs() == 1 &&
+           llvm::hasSingleElement(reader.getBody()->without_terminator()) &&
+           isa<arith::TruncIOp>(reader.getBody()->front()) &&
+           reader.getBody()->getArgument(0).hasOneUse() &&
+           getElementTypeOrSelf(reader.getOutputs()[0]).isInteger(32);
+  };
+  if (!isa<linalg::BatchMatmulOp, linalg::MatmulOp>(*op) ||
+      !op.hasPureTensorSemantics() || op->hasAttr("schedule") ||
+      !llvm::all_of(op->getUsers(), cuts) ||
+      !llvm::all_of(op.getDpsInputs(), [](Value input) {
+        return getElementTypeOrSelf(input).isInteger(32);
+      }))
+    return;
+  Value result = op->getResult(0);
+  auto fill = op.getDpsInits()[0].getDefiningOp<linalg::FillOp>();
+  if (!fill || !isZeroInteger(fill.value()))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Type i32 = b.getI32Type();
+  Value room = tensor::EmptyOp::create(
+      b, tensor::getMixedSizes(b, b.getLoc(), fill.output()), i32);
+  Value zeros = linalg::FillOp::create(b, Int(0).get(b, i32), room).getResult(0);
+  auto narrow = linalg::ContractOp::create(b, zeros.getType(), op.getDpsInputs(),
+                                           zeros, op.getIndexingMaps());
+  for (Operation *user : result.getUsers()) {
+    Block *body = cast<linalg::GenericOp>(user).getBody();
+    body->getArgument(0).setType(i32);
+    body->front().getResult(0).replaceAllUsesWith(body->getArgument(0));
+    body->front().erase();
+  }
+  result.replaceAllUsesWith(narrow.getResult(0));
+}
+
 void ck::lowerToStructuredOps(Operation *root) {
+  root->walk(flatten);
+  root->walk(narrowSums);
   root->walk([](linalg::GenericOp op) {
     if (op.getNumReductionLoops() != 0)
       for (OpResult result : op.getResults())

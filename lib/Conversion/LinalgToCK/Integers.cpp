@@ -170,7 +170,7 @@ static std::optional<Bounds> getBounds(const Element &zeroPoint) {
 static FailureOr<Dequantized> readFactors(ImplicitLocOpBuilder &b,
                                           ArrayRef<int64_t> shape,
                                           Element number,
-                                          const Element &scale) {
+                                          const Element *scale) {
   bool isUnsigned = false;
   number = number.skipCasts(isUnsigned);
   std::optional<Element> zeroPoint;
@@ -190,7 +190,7 @@ static FailureOr<Dequantized> readFactors(ImplicitLocOpBuilder &b,
       isUnsigned ? castSignedness(b, integers.value,
                                   b.getIntegerType(8, /*isSigned=*/false))
                  : integers.value,
-      scale.extract(b, shape, b.getF32Type())};
+      scale ? scale->extract(b, shape, b.getF32Type()) : Parameter()};
   found.zeroPoint = zeroPoint && points != Bounds(0, 0)
                         ? zeroPoint->extract(b, shape, b.getI32Type())
                         : Parameter{createInteger(b, b.getI32Type(), 0), ""};
@@ -264,19 +264,23 @@ static FailureOr<Dequantized> read(ImplicitLocOpBuilder &b, Value tensor) {
   Element product = Element{map.getBody()->back().getOperand(0), map,
                             Notation::getAlphabet(shape.size())}
                         .trace();
+  if (product.scalar.getType().isInteger(32))
+    return readFactors(b, shape, product, /*scale=*/nullptr);
   if (isa_and_present<arith::TruncFOp>(product.getOp()) &&
       !product.scalar.getType().isFloat(8))
     product = product[0];
   if (!isa_and_present<arith::MulFOp>(product.getOp()) ||
       product.scalar.getType().isF64())
     return failure();
-  FailureOr<Dequantized> found = readFactors(b, shape, product[0], product[1]);
-  return succeeded(found) ? found
-                          : readFactors(b, shape, product[1], product[0]);
+  Element left = product[0], right = product[1];
+  FailureOr<Dequantized> found = readFactors(b, shape, left, &right);
+  return succeeded(found) ? found : readFactors(b, shape, right, &left);
 }
 
 void ck::multiplyIntegers(ProductOpInterface op) {
-  if (!op.getSumType().isF32() || op.getComputeAttr() ||
+  // A sum of integers wraps in the same way whatever its operands' type.
+  bool isScaled = op.getSumType().isFloat();
+  if (op.getSumType().isF64() || op.getComputeAttr() ||
       isa<ConvBwdWeightOp>(*op))
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -288,7 +292,7 @@ void ck::multiplyIntegers(ProductOpInterface op) {
   double greatest = 1;
   for (auto [operand, term] : llvm::zip(op->getOperands(), notation.operands)) {
     FailureOr<Dequantized> found = read(b, operand);
-    if (failed(found))
+    if (failed(found) || bool(found->scale.value) != isScaled)
       return;
     for (Parameter *parameter : {&found->scale, &found->zeroPoint})
       parameter->term = renameLetters(parameter->term,
@@ -303,7 +307,7 @@ void ck::multiplyIntegers(ProductOpInterface op) {
     if (!StringRef(kept).contains(letter))
       greatest *= ShapedType::isStatic(extent) ? extent : INFINITY;
   StringRef channels = operands[1].zeroPoint.term;
-  if (!(greatest <= INT32_MAX) || !operands[0].zeroPoint.term.empty() ||
+  if ((isScaled && !(greatest <= INT32_MAX)) || !operands[0].zeroPoint.term.empty() ||
       (!channels.empty() && channels != op.getChannelLetters()))
     return;
 
@@ -317,6 +321,8 @@ void ck::multiplyIntegers(ProductOpInterface op) {
   if (!llvm::all_of(points, [](Value point) { return isZeroInteger(point); }))
     TypeSwitch<Operation *>(product).Case<GemmOp, ForwardConvOp, ConvBwdDataOp>(
         [&](auto own) { own.getZeroPointsMutable().assign(points); });
+  if (!isScaled)
+    return op.getResult().replaceAllUsesWith(product->getResult(0));
   op.getResult().replaceAllUsesWith(MapOp::create(
       b, type,
       Notation{

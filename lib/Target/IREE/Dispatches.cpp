@@ -11,6 +11,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Dialect/CK/Utils/ModuleTarget.h"
+#include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Plan/Utils/Buffers.h"
 #include "CK/Dialect/Plan/Utils/HostCode.h"
 #include "CK/Target/AMDGPU.h"
@@ -18,6 +19,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -242,7 +244,15 @@ Contents FunctionTranslator::getContents(Value buffer) {
                 false};
       })
       .Case([&](plan::ConstantOp op) -> Contents {
-        return {arith::ConstantOp::create(b, op.getValue()), {}, false};
+        // IREE's constants have no sign.
+        ElementsAttr value = op.getValue();
+        Type type = getSignlessType(value.getElementType());
+        if (auto blob = dyn_cast<DenseResourceElementsAttr>(value))
+          value = DenseResourceElementsAttr::get(blob.getType().clone(type),
+                                                 blob.getRawHandle());
+        else
+          value = cast<DenseElementsAttr>(value).bitcast(type);
+        return {arith::ConstantOp::create(b, value), {}, false};
       })
       .Case([&](plan::WorkspaceOp op) {
         // IREE lays out the ranges itself, and binds no empty one.

@@ -82,17 +82,31 @@ static LogicalResult importOps(ModuleOp functions) {
   return success(isFast);
 }
 
+static LogicalResult applyTuningSpec(ModuleOp functions, StringRef file) {
+  PassManager passes(functions->getName());
+  passes.addPass(transform::createInterpreterPass());
+  OperationFingerPrint before(functions);
+  if (failed(passes.run(functions)))
+    return failure();
+  if (before == OperationFingerPrint(functions))
+    emitWarning(functions.getLoc())
+        << "'" << file
+        << "' changes nothing. It runs on the ck ops that --programs shows";
+  return success();
+}
+
 static LogicalResult compile(ModuleOp functions, ModuleOp model,
                              const IREEOptions &options) {
+  if (failed(importOps(functions)) ||
+      (!options.tuningSpec.empty() &&
+       failed(applyTuningSpec(functions, options.tuningSpec))))
+    return failure();
+  if (options.onlyPrograms)
+    return success();
   PassManager passes(functions->getName());
-  if (!options.tuningSpec.empty())
-    passes.addPass(transform::createInterpreterPass());
-  if (!options.onlyPrograms)
-    buildPipeline(passes, options.target, options.tuningDatabase);
-  return success(succeeded(importOps(functions)) &&
-                 succeeded(passes.run(functions)) &&
-                 (options.onlyPrograms ||
-                  succeeded(translateToDispatches(functions, model))));
+  buildPipeline(passes, options.target, options.tuningDatabase);
+  return success(succeeded(passes.run(functions)) &&
+                 succeeded(translateToDispatches(functions, model)));
 }
 
 /// Whether IREE can do without us what `op` says.
@@ -165,6 +179,11 @@ static LogicalResult finish(ModuleOp model, const Refusals &refusals,
     else if (remarks)
       emitRemark(op->getLoc())
           << "'" << op->getName() << "' is left to IREE: " << reason;
+  });
+  // IREE refuses an unsigned constant, even one that only our kernels read.
+  model.walk([](arith::ConstantOp op) {
+    if (op.use_empty())
+      op.erase();
   });
   dropSignedness(model);
   return success(isDone);

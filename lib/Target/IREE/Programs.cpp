@@ -106,6 +106,11 @@ public:
       if (auto name =
               dyn_cast_if_present<StringAttr>(getAttribute(&op, "sym_name")))
         symbols[name] = &op;
+    // An initializer may also store to a global that is not mutable.
+    model.walk([&](Operation *op) {
+      if (op->getName().getStringRef() != "util.global.load")
+        changedGlobals.insert(getAttribute(op, "global"));
+    });
   }
 
   void visit(Block &block);
@@ -120,6 +125,7 @@ private:
   void createFunction(Program &program);
 
   llvm::StringMap<Operation *> symbols;
+  DenseSet<Attribute> changedGlobals;
   ModuleOp functions;
   const Refusals &refusals;
 };
@@ -132,7 +138,7 @@ ElementsAttr Finder::getConstantGlobal(Operation *load) const {
           ? getAttribute(load, "global")
           : nullptr);
   Operation *global = name ? symbols.lookup(name.getValue()) : nullptr;
-  Attribute value = global && !getAttribute(global, "is_mutable")
+  Attribute value = global && !getAttribute(global, "is_mutable") && !changedGlobals.contains(name)
                         ? getAttribute(global, "initial_value")
                         : nullptr;
   return isa_and_present<DenseElementsAttr, DenseResourceElementsAttr>(value)

@@ -47,11 +47,29 @@ func.func @on_the_device(%x: !t, %flag: tensor<i1>) -> !t {
   return %0 : !t
 }
 
+// CHECK-LABEL: @by_a_float
+//  CHECK-NEXT: %[[IS_NAN:.*]] = arith.cmpf
+//  CHECK-NEXT: arith.select %[[IS_NAN]], %arg0, %arg1
+func.func @by_a_float(%x: !t, %y: !t, %number: f32) -> !t {
+  %is_nan = arith.cmpf uno, %number, %number : f32
+  %0 = scf.if %is_nan -> !t { scf.yield %x : !t } else { scf.yield %y : !t }
+  return %0 : !t
+}
+
+// -----
+
+func.func @loaded_assertion(%flag: tensor<i1>) {
+  %holds = tensor.extract %flag[] : tensor<i1>
+  // expected-error @below {{can test only integer arguments and extents}}
+  cf.assert %holds, "it must hold"
+  return
+}
+
 // -----
 
 func.func @loaded_bound(%bounds: tensor<i32>) {
   %bound = tensor.extract %bounds[] : tensor<i32>
-  // expected-error @below {{one of them is read from a tensor}}
+  // expected-error @below {{one of them comes from a tensor or a float}}
   scf.for %i = %bound to %bound step %bound : i32 {}
   return
 }

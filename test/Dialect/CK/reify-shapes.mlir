@@ -1,3 +1,4 @@
+// RUN: ck-opt %s --resolve-ranked-shaped-type-result-dims --canonicalize | FileCheck %s
 // RUN: mlir-opt --load-dialect-plugin=%plugin %s --resolve-ranked-shaped-type-result-dims --canonicalize \
 // RUN:   | FileCheck %s
 

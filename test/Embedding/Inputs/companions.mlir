@@ -114,3 +114,54 @@ func.func @row_by_row(%x: tensor<3x8xf32>, %w: tensor<8x8xf32>) -> tensor<3x8xf3
   }
   return %0 : tensor<3x8xf32>
 }
+
+// kernels 1
+func.func @guarded_read(%x: tensor<6x7xi32>) -> tensor<6x9xi32> {
+  %seven = arith.constant 7 : index
+  %border = arith.constant -5 : i32
+  %room = tensor.empty() : tensor<6x9xi32>
+  %0 = linalg.generic {indexing_maps = [#each], iterator_types = ["parallel", "parallel"]} outs(%room : tensor<6x9xi32>) {
+  ^bb0(%unused: i32):
+    %i = linalg.index 0 : index
+    %j = linalg.index 1 : index
+    %is_inside = arith.cmpi ult, %j, %seven : index
+    %e = scf.if %is_inside -> i32 {
+      %read = tensor.extract %x[%i, %j] : tensor<6x7xi32>
+      scf.yield %read : i32
+    } else {
+      scf.yield %border : i32
+    }
+    linalg.yield %e : i32
+  } -> tensor<6x9xi32>
+  return %0 : tensor<6x9xi32>
+}
+
+// ONNX's MatMulInteger, as torch-mlir spells it.
+// kernels 1
+func.func @cut_to_32_bits(%a: tensor<20x40xi8>, %b: tensor<40x20xi8>) -> tensor<20x20xi32> {
+  %point = arith.constant 200 : i32
+  %zero = arith.constant 0 : i64
+  %0 = tensor.empty() : tensor<20x40xi32>
+  %left = linalg.map ins(%a : tensor<20x40xi8>) outs(%0 : tensor<20x40xi32>) (%e: i8, %o: i32) {
+    %wide = arith.extui %e : i8 to i32
+    %centred = arith.subi %wide, %point : i32
+    linalg.yield %centred : i32
+  }
+  %1 = tensor.empty() : tensor<40x20xi32>
+  %right = linalg.map ins(%b : tensor<40x20xi8>) outs(%1 : tensor<40x20xi32>) (%e: i8, %o: i32) {
+    %wide = arith.extsi %e : i8 to i32
+    %centred = arith.subi %wide, %point : i32
+    linalg.yield %centred : i32
+  }
+  %2 = tensor.empty() : tensor<20x20xi64>
+  %3 = linalg.fill ins(%zero : i64) outs(%2 : tensor<20x20xi64>) -> tensor<20x20xi64>
+  %sums = linalg.matmul ins(%left, %right : tensor<20x40xi32>, tensor<40x20xi32>) outs(%3 : tensor<20x20xi64>) -> tensor<20x20xi64>
+  %4 = tensor.empty() : tensor<20x20xi32>
+  %5 = linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel", "parallel"]}
+      ins(%sums : tensor<20x20xi64>) outs(%4 : tensor<20x20xi32>) {
+  ^bb0(%e: i64, %o: i32):
+    %cut = arith.trunci %e : i64 to i32
+    linalg.yield %cut : i32
+  } -> tensor<20x20xi32>
+  return %5 : tensor<20x20xi32>
+}

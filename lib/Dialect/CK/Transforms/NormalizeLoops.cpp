@@ -34,18 +34,29 @@ static bool isScalarCode(Operation *op) {
          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
 }
 
-/// Whether `scalar` is computed from an element in device memory.
-static bool isLoaded(Value scalar) {
+/// Whether `scalar` is computed from the result of one of `OpTys`.
+template <typename... OpTys>
+static bool dependsOn(Value scalar) {
   SetVector<Value> sources;
   sources.insert(scalar);
   for (size_t i = 0; i < sources.size(); ++i) {
     Operation *op = sources[i].getDefiningOp();
-    if (isa_and_present<tensor::ExtractOp>(op))
+    if (isa_and_present<OpTys...>(op))
       return true;
     if (isScalarCode(op) && !isa<tensor::DimOp>(op))
       sources.insert_range(op->getOperands());
   }
   return false;
+}
+
+static bool isLoaded(Value scalar) {
+  return dependsOn<tensor::ExtractOp>(scalar);
+}
+
+/// The host reads no device memory, and a launch plan has no floats.
+static bool isOnDevice(Value scalar) {
+  return dependsOn<arith::CmpFOp, arith::FPToSIOp, arith::FPToUIOp,
+                   tensor::ExtractOp>(scalar);
 }
 
 /// A scalar that changes from one iteration to the next lives in a tensor.
@@ -133,10 +144,10 @@ static bool isNormal(scf::ForOp op) {
 
 static LogicalResult normalize(scf::ForOp op) {
   if (llvm::any_of(op->getOperands().take_front(op.getNumControlOperands()),
-                   isLoaded))
+                   isOnDevice))
     return op.emitOpError(
-        "needs bounds and a step that the host can compute, from scalar "
-        "arguments and extents, but one of them is read from a tensor");
+        "needs bounds and a step that the host can compute, from integer "
+        "arguments and extents, but one of them comes from a tensor or a float");
   if (isNormal(op))
     return success();
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -274,7 +285,7 @@ static Value selectExtent(ImplicitLocOpBuilder &b, scf::IfOp op,
   };
   // Both sides of a select must have one shape.
   IRMapping hoisted;
-  return isLoaded(op.getCondition())
+  return isOnDevice(op.getCondition())
              ? hoist(b, op, getExtent(op.thenYield()), hoisted)
              : selectOnHost(b, op, getExtent);
 }
@@ -301,7 +312,7 @@ static FailureOr<Value> createRoom(ImplicitLocOpBuilder &b, scf::IfOp op,
 /// Runs both branches, since the host cannot know which is taken.
 static LogicalResult speculate(scf::IfOp op) {
   if (!isMemoryEffectFree(op))
-    return op.emitOpError("has a condition that is read from a tensor, and so "
+    return op.emitOpError("has a condition that the host cannot compute, and so "
                           "cannot hold an assertion");
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (Region &branch : op->getRegions())
@@ -319,7 +330,7 @@ static LogicalResult speculate(scf::IfOp op) {
 }
 
 static LogicalResult normalize(scf::IfOp op) {
-  if (isLoaded(op.getCondition()))
+  if (isOnDevice(op.getCondition()))
     return speculate(op);
   ImplicitLocOpBuilder b(op.getLoc(), op);
   SmallVector<OpResult> carried;
@@ -376,6 +387,11 @@ static LogicalResult normalize(Block &block, int depth) {
         return failure();
     }
   for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (auto check = dyn_cast<cf::AssertOp>(op);
+        check && isOnDevice(check.getArg()))
+      return check.emitOpError(
+          "can test only integer arguments and extents, and neither the "
+          "elements of a tensor nor floats; remove it");
     auto loop = dyn_cast<scf::ForOp>(op);
     if (!loop && isa_and_present<scf::SCFDialect>(op.getDialect()) &&
         op.getNumRegions() != 0)

@@ -280,11 +280,6 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
         spec.prologues[fastSide].body && !spec.prologues[1 - fastSide].body &&
         isSkinny(spec, 1 - fastSide))
       fastSide = 1 - fastSide;
-    // Where stores take single elements, neighbouring lanes should have them.
-    if (const Access &output = spec.getOutput();
-        !readsShared && output.isBuffer() && !target.has(Feature::Ldmatrix) &&
-        spec.getRunWidth(output, fastSide ? N : M) == 1)
-      fastSide = 1 - fastSide;
     std::array<Type, 2> types;
     std::array<bool, 2> isFlipped;
     for (auto [operand, type] : llvm::enumerate(spec.computeTypes)) {
@@ -292,12 +287,22 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
       types[operand] =
           isFlipped[operand] ? IntegerType::get(spec.context, 8) : type;
     }
-    std::optional<Instruction> instruction = selectInstruction(
-        target, types[fastSide], types[1 - fastSide], spec.accType, schedule,
-        [&](const Instruction &row) {
-          return row.readsShared() == readsShared &&
-                 (row.promotionDepth == 0 || spec.allowsPromotion);
-        });
+    auto selectFor = [&](int side) {
+      return selectInstruction(
+          target, types[side], types[1 - side], spec.accType, schedule,
+          [&](const Instruction &row) {
+            return row.readsShared() == readsShared &&
+                   (row.promotionDepth == 0 || spec.allowsPromotion);
+          });
+    };
+    std::optional<Instruction> instruction = selectFor(fastSide);
+    // Where stores take single elements, neighbouring lanes should have them.
+    // A split sum stores elsewhere, so this must not change which tiles fit.
+    if (const Access &output = spec.getOutput();
+        instruction && instruction->m == instruction->n && !readsShared &&
+        output.isBuffer() && !target.has(Feature::Ldmatrix) &&
+        spec.getRunWidth(output, fastSide ? N : M) == 1)
+      instruction = selectFor(fastSide = 1 - fastSide);
     if (!instruction)
       return std::nullopt;
     return MmaConfig{*instruction, fastSide, isFlipped, Scaling::None,
