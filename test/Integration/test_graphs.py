@@ -11,7 +11,7 @@ from ck_mlir import builder
 from tools import ROOT, execute
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", [*range(48), 1229, 2990])
 def test_random_graph(seed):
     random_graphs.check(seed)
 

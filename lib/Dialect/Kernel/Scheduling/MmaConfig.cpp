@@ -299,8 +299,8 @@ std::optional<MmaConfig> MmaConfig::select(const KernelSpec &spec,
     // Where stores take single elements, neighbouring lanes should have them.
     // A split sum stores elsewhere, so this must not change which tiles fit.
     if (const Access &output = spec.getOutput();
-        instruction && instruction->m == instruction->n && !readsShared &&
-        output.isBuffer() && !target.has(Feature::Ldmatrix) &&
+        instruction && instruction->getRows() == instruction->getColumns() &&
+        !readsShared && output.isBuffer() && !target.has(Feature::Ldmatrix) &&
         spec.getRunWidth(output, fastSide ? N : M) == 1)
       instruction = selectFor(fastSide = 1 - fastSide);
     if (!instruction)
