@@ -141,15 +141,15 @@ SmallVector<Operand> Reduction::run(ValueRange values,
   return nest.run(inputs, outputs, compute, over);
 }
 
-Operand Reduction::sum(FoldOp fold, ValueRange values, function_ref<Value(ValueRange)> getTerm) {
+Operand Reduction::sum(FoldOp fold, ValueRange values,
+                       function_ref<Value(ValueRange)> getTerm) {
   FoldKind kind =
       fold.getKind() == FoldKind::Moments ? FoldKind::Sum : fold.getKind();
-  return run(
-      values, nest.fill(kept, nest.getNeutral(kind, fold.getType(0))),
-      letters.over, [&](ValueRange own, Int counts, ValueRange total) {
-        return Values{nest.combine(
-            kind, total[0], nest.keepIf(counts, getTerm(own), kind))};
-      })[0];
+  return run(values, nest.fill(kept, nest.getNeutral(kind, fold.getType(0))),
+             letters.over, [&](ValueRange own, Int counts, ValueRange total) {
+               return Values{nest.combine(
+                   kind, total[0], nest.keepIf(counts, getTerm(own), kind))};
+             })[0];
 }
 
 Operand Reduction::countTerms() {

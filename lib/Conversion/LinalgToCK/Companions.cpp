@@ -209,8 +209,8 @@ static void flatten(scf::IfOp op) {
     ImplicitLocOpBuilder inner(extract.getLoc(), extract);
     for (OpOperand &index : extract.getIndicesMutable())
       if (index.get().getDefiningOp<linalg::IndexOp>())
-        index.set(arith::MaxSIOp::create(inner, index.get(),
-                                         Int(0).getIndex(inner)));
+        index.set(
+            arith::MaxSIOp::create(inner, index.get(), Int(0).getIndex(inner)));
   });
   for (Region &branch : op->getRegions())
     for (Operation &inner :
@@ -249,9 +249,10 @@ static void narrowSums(linalg::LinalgOp op) {
   Type i32 = b.getI32Type();
   Value room = tensor::EmptyOp::create(
       b, tensor::getMixedSizes(b, b.getLoc(), fill.output()), i32);
-  Value zeros = linalg::FillOp::create(b, Int(0).get(b, i32), room).getResult(0);
-  auto narrow = linalg::ContractOp::create(b, zeros.getType(), op.getDpsInputs(),
-                                           zeros, op.getIndexingMaps());
+  Value zeros =
+      linalg::FillOp::create(b, Int(0).get(b, i32), room).getResult(0);
+  auto narrow = linalg::ContractOp::create(
+      b, zeros.getType(), op.getDpsInputs(), zeros, op.getIndexingMaps());
   for (Operation *user : result.getUsers()) {
     Block *body = cast<linalg::GenericOp>(user).getBody();
     body->getArgument(0).setType(i32);

@@ -307,7 +307,8 @@ void ck::multiplyIntegers(ProductOpInterface op) {
     if (!StringRef(kept).contains(letter))
       greatest *= ShapedType::isStatic(extent) ? extent : INFINITY;
   StringRef channels = operands[1].zeroPoint.term;
-  if ((isScaled && !(greatest <= INT32_MAX)) || !operands[0].zeroPoint.term.empty() ||
+  if ((isScaled && !(greatest <= INT32_MAX)) ||
+      !operands[0].zeroPoint.term.empty() ||
       (!channels.empty() && channels != op.getChannelLetters()))
     return;
 

@@ -138,7 +138,8 @@ ElementsAttr Finder::getConstantGlobal(Operation *load) const {
           ? getAttribute(load, "global")
           : nullptr);
   Operation *global = name ? symbols.lookup(name.getValue()) : nullptr;
-  Attribute value = global && !getAttribute(global, "is_mutable") && !changedGlobals.contains(name)
+  Attribute value = global && !getAttribute(global, "is_mutable") &&
+                            !changedGlobals.contains(name)
                         ? getAttribute(global, "initial_value")
                         : nullptr;
   return isa_and_present<DenseElementsAttr, DenseResourceElementsAttr>(value)

@@ -147,7 +147,8 @@ static LogicalResult normalize(scf::ForOp op) {
                    isOnDevice))
     return op.emitOpError(
         "needs bounds and a step that the host can compute, from integer "
-        "arguments and extents, but one of them comes from a tensor or a float");
+        "arguments and extents, but one of them comes from a tensor or a "
+        "float");
   if (isNormal(op))
     return success();
   ImplicitLocOpBuilder b(op.getLoc(), op);
@@ -312,8 +313,9 @@ static FailureOr<Value> createRoom(ImplicitLocOpBuilder &b, scf::IfOp op,
 /// Runs both branches, since the host cannot know which is taken.
 static LogicalResult speculate(scf::IfOp op) {
   if (!isMemoryEffectFree(op))
-    return op.emitOpError("has a condition that the host cannot compute, and so "
-                          "cannot hold an assertion");
+    return op.emitOpError(
+        "has a condition that the host cannot compute, and so "
+        "cannot hold an assertion");
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (Region &branch : op->getRegions())
     for (Operation &inner : llvm::make_early_inc_range(branch.getOps()))
