@@ -92,7 +92,8 @@ static CKStatus placeWorkspace(const Device &device, const Function &function,
 CKStatus Module::launch(const Function &function,
                         std::span<const CKValue> arguments,
                         std::span<const CKValue> results, void *workspace,
-                        size_t workspaceSize, Device::Handle stream) const {
+                        size_t workspaceSize, Device::Handle stream,
+                        Times *times) const {
   const std::vector<Function> &functions = program.plan.functions;
   if (uintptr_t(&function) - uintptr_t(functions.data()) >=
       functions.size() * sizeof(Function))
@@ -167,10 +168,17 @@ CKStatus Module::launch(const Function &function,
     for (int axis = 0; axis < 3; ++axis)
       grid[axis] = call[launch.grid[axis]];
     return device.launch(kernels[launch.kernel], launch, grid,
-                         {{buffer, size}, starts}, stream);
+                         {{buffer, size}, starts}, times ? nullptr : stream);
+  };
+  auto measure = [&](const Launch &launch) {
+    double &seconds =
+        times->emplace_back(&launch - function.launches.data(), 0).second;
+    CKStatus status = device.synchronize();
+    return status ? status
+                  : device.time([&] { return submit(launch); }, seconds);
   };
   return call.forEachLaunch([&](const Launch &launch) {
-    CKStatus status = submit(launch);
+    CKStatus status = times ? measure(launch) : submit(launch);
     return status ? fail(status, "kernel '%s': %s",
                          program.plan.kernels[launch.kernel].c_str(),
                          ckGetLastError())

@@ -65,4 +65,8 @@ class Module:
         allocate: Callable[[int, tuple[int, ...], tuple[int, ...] | None], Any],
         gpu: int,
         stream: int,
-    ) -> list[Any]: ...
+        times: list[tuple[int, float]] | None = None,
+    ) -> list[Any]:
+        """With `times`, each launch runs alone, and adds its number and its seconds there."""
+    @property
+    def is_simulated(self) -> bool: ...

@@ -100,7 +100,9 @@ public:
   }
 
   nb::list call(size_t index, nb::handle objects, nb::handle out,
-                nb::handle allocate, int gpu, uintptr_t stream) const;
+                nb::handle allocate, int gpu, uintptr_t stream,
+                nb::handle times) const;
+  bool isSimulated() const { return device.takeFindings; }
 
 private:
   void raiseFindings(const char *exception) const {
@@ -112,7 +114,8 @@ private:
 
   CKStatus launchFromHost(const ckrt::Function &function,
                           std::span<CKValue> arguments,
-                          std::span<CKValue> results) const;
+                          std::span<CKValue> results,
+                          ckrt::Module::Times *times) const;
 
   const Device &device;
   const ckrt::Program &program;
@@ -122,7 +125,8 @@ private:
 
 CKStatus Module::launchFromHost(const ckrt::Function &function,
                                 std::span<CKValue> arguments,
-                                std::span<CKValue> results) const {
+                                std::span<CKValue> results,
+                                ckrt::Module::Times *times) const {
   // Overlaps must be found here: on the device, each tensor lies apart.
   size_t workspaceSize = 0;
   {
@@ -153,12 +157,13 @@ CKStatus Module::launchFromHost(const ckrt::Function &function,
   }
   status = status ? status
                   : module->launch(function, arguments, results, workspace,
-                                   workspaceSize, nullptr);
+                                   workspaceSize, nullptr, times);
   return status ? status : staging.finish();
 }
 
 nb::list Module::call(size_t index, nb::handle objects, nb::handle out,
-                      nb::handle allocate, int gpu, uintptr_t stream) const {
+                      nb::handle allocate, int gpu, uintptr_t stream,
+                      nb::handle times) const {
   const ckrt::Function &function = program.plan.functions.at(index);
   Values arguments(function, /*areResults=*/false, gpu, device.isCuda);
   if (nb::isinstance<nb::tuple>(objects))
@@ -169,24 +174,32 @@ nb::list Module::call(size_t index, nb::handle objects, nb::handle out,
          nb::cast<const Summary &>(objects).arguments)
       arguments.append(object, tensor.get());
 
+  nb::list returned = out.is_none() ? nb::list() : nb::list(out);
+  while (out.is_none() && returned.size() < function.results.size())
+    returned.append(nb::none());
+  bool hasFresh = false;
+  for (nb::handle object : returned)
+    hasFresh |= object.is_none();
+
   // On the host, only fresh results need the query.
   std::vector<CKValue> layouts;
   int64_t workspaceSize = 0;
-  if (out.is_none() || gpu >= 0) {
+  if (hasFresh || gpu >= 0) {
     layouts.resize(function.results.size());
     ckrt::Call call(function, device.device->getComputeUnits(),
                     arguments.values);
     check(call.query(layouts));
     workspaceSize = call.getWorkspaceSize();
   }
-  nb::list returned = out.is_none() ? nb::list() : nb::list(out);
-  for (size_t i = 0; out.is_none() && i < layouts.size(); ++i) {
+  for (size_t i = 0; i < std::min(layouts.size(), returned.size()); ++i) {
+    if (!returned[i].is_none())
+      continue;
     const CKValue &layout = layouts[i];
-    returned.append(
+    returned[i] =
         callPython(allocate, int(layout.type), toTuple(ckrt::getShape(layout)),
                    function.results[i].packed
                        ? nb::none()
-                       : nb::object(toTuple(ckrt::getStrides(layout)))));
+                       : nb::object(toTuple(ckrt::getStrides(layout))));
   }
   Values results(function, /*areResults=*/true, gpu, device.isCuda);
   for (nb::handle object : returned)
@@ -203,16 +216,20 @@ nb::list Module::call(size_t index, nb::handle objects, nb::handle out,
       ckpy::raise("DeviceError", "the workspace " + problem);
   }
 
+  ckrt::Module::Times taken, *wanted = times.is_none() ? nullptr : &taken;
   auto launch = [&] {
-    return gpu < 0 ? launchFromHost(function, arguments.values, results.values)
+    return gpu < 0 ? launchFromHost(function, arguments.values, results.values,
+                                    wanted)
                    : module->launch(function, arguments.values, results.values,
                                     workspace.value.data, workspaceSize,
                                     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-                                    reinterpret_cast<void *>(stream));
+                                    reinterpret_cast<void *>(stream), wanted);
   };
   CKStatus status = device.run(std::ref(launch));
   raiseFindings("KernelFault");
   check(status);
+  for (auto [number, seconds] : taken)
+    nb::borrow<nb::list>(times).append(nb::make_tuple(number, seconds));
   return returned;
 }
 
@@ -292,5 +309,6 @@ NB_MODULE(_native, m) {
       .def(nb::init<const Device &, const ckrt::Program &>(),
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
       .def("call", &Module::call, "function"_a, "arguments"_a, "out"_a.none(),
-           "allocate"_a, "gpu"_a, "stream"_a);
+           "allocate"_a, "gpu"_a, "stream"_a, "times"_a = nb::none())
+      .def_prop_ro("is_simulated", &Module::isSimulated);
 }

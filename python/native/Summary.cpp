@@ -171,6 +171,8 @@ Summary::Summary(nb::handle structure, nb::handle a, nb::handle b,
     : normalize(normalize) {
   enum {
     ZeroPoints,
+    ScaleA,
+    ScaleB,
     Bias,
     Scale,
     Residual,
@@ -181,8 +183,8 @@ Summary::Summary(nb::handle structure, nb::handle a, nb::handle b,
     Count
   };
   constexpr std::array<std::string_view, Count> names = {
-      "zero_points",     "bias",    "scale", "residual",
-      "epilogue_inputs", "requant", "out",   "epilogue"};
+      "zero_points", "scale_a",         "scale_b", "bias", "scale",
+      "residual",    "epilogue_inputs", "requant", "out",  "epilogue"};
   std::array<nb::handle, Count> given;
   arguments.reserve(8);
   key.addValue(structure);
@@ -202,7 +204,7 @@ Summary::Summary(nb::handle structure, nb::handle a, nb::handle b,
   addArgument(a, /*isOperand=*/true);
   addArgument(b, /*isOperand=*/true);
   addArguments(given[ZeroPoints]);
-  for (int option : {Bias, Scale, Residual})
+  for (int option : {ScaleA, ScaleB, Bias, Scale, Residual})
     addArgument(given[option]);
   addArguments(given[Inputs]);
   addRequant(given[Requant]);

@@ -8,6 +8,7 @@
 #include "CK/Compiler.h"
 #include "CK/Support/Filter.h"
 #include "CK/Target/LineTables.h"
+#include "CK/Target/Progress.h"
 #include "CK/Target/Translation.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/Timing.h"
@@ -15,6 +16,8 @@
 #include "mlir/Tools/mlir-translate/Translation.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
+
+#include <mutex>
 
 using namespace mlir;
 namespace cl = llvm::cl;
@@ -57,6 +60,8 @@ struct Translator {
       "line-tables", cl::location(hasLineTables),
       cl::desc("Record the ops' locations, which ck-opt keeps with "
                "--mlir-print-debuginfo")};
+  cl::opt<bool> showsProgress{
+      "progress", cl::desc("Say how many of a network's kernels are compiled")};
   cl::opt<bool> allowsUnregistered{"allow-unregistered-dialect",
                                    cl::desc("Allow ops of unknown dialects")};
   cl::opt<bool> showsOnlyErrors{"error-diagnostics-only",
@@ -87,6 +92,17 @@ LogicalResult Translator::translate(std::unique_ptr<llvm::MemoryBuffer> source,
   MLIRContext context;
   context.allowUnregisteredDialects(allowsUnregistered);
   context.printOpOnDiagnostic(false);
+  std::mutex lock;
+  size_t compiled = 0;
+  if (showsProgress)
+    context.registerActionHandler(
+        [&](function_ref<void()> run, const tracing::Action &action) {
+          run();
+          std::scoped_lock guard(lock);
+          if (const auto *part = dyn_cast<ck::CompileKernelsAction>(&action))
+            llvm::errs() << "compiled " << (compiled += part->count) << " of "
+                         << part->total << " kernels\n";
+        });
   if (verifies != Level::None) {
     SourceMgrDiagnosticVerifierHandler handler(*sources, &context, verifies);
     (void)(*translation)(sources, os, &context);

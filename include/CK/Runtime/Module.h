@@ -24,10 +24,15 @@ public:
   /// Loads the code and finds every symbol, so that no launch has to.
   CKStatus load();
 
-  /// As ckModuleLaunch.
+  /// Each launch's position among its function's, and its seconds.
+  using Times = std::vector<std::pair<size_t, double>>;
+
+  /// As ckModuleLaunch. With `times`, each kernel runs alone on the default
+  /// stream, and is timed.
   CKStatus launch(const Function &function, std::span<const CKValue> arguments,
                   std::span<const CKValue> results, void *workspace,
-                  size_t workspaceSize, Device::Handle stream) const;
+                  size_t workspaceSize, Device::Handle stream,
+                  Times *times = nullptr) const;
 
 private:
   Device &device;

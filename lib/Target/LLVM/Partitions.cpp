@@ -8,6 +8,7 @@
 #include "Backend.h"
 
 #include "CK/Support/FatalErrors.h"
+#include "CK/Target/Progress.h"
 #include "mlir/IR/Threading.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -67,12 +68,16 @@ ck::compileInParts(MLIRContext *threads, llvm::Module &module,
   llvm::WriteBitcodeToFile(module, os, /*ShouldPreserveUseListOrder=*/true);
   SmallVector<std::string> errors(parts.size());
   parallelFor(threads, 0, parts.size(), [&](size_t part) {
-    if (llvm::Error fatal = catchFatalError([&] {
-          errors[part] =
-              toString(compilePart(bitcode, part, parts.size(), compile)
-                           .moveInto(parts[part]));
-        }))
-      errors[part] = toString(std::move(fatal));
+    auto run = [&] {
+      if (llvm::Error fatal = catchFatalError([&] {
+            errors[part] =
+                toString(compilePart(bitcode, part, parts.size(), compile)
+                             .moveInto(parts[part]));
+          }))
+        errors[part] = toString(std::move(fatal));
+    };
+    threads->executeAction<CompileKernelsAction>(
+        run, {}, llvm::divideCeil(kernels - part, parts.size()), kernels);
   });
   for (const std::string &error : errors)
     if (!error.empty())

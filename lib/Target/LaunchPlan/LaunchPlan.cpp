@@ -211,6 +211,13 @@ FailureOr<json::Object> FunctionTranslator::translateLaunch(plan::LaunchOp op) {
       {"grid", getAll({op.getGridX(), op.getGridY(), op.getGridZ()})},
       {"block", {op.getThreads(), 1, 1}},
       {"arguments", std::move(arguments)}};
+  // A shared kernel has the location of its first use inside that of each.
+  Location place = op.getLoc();
+  while (auto site = dyn_cast<CallSiteLoc>(place))
+    place = site.getCaller();
+  if (auto named = place->findInstanceOf<NameLoc>();
+      named && json::isUTF8(named.getName()))
+    launch["op"] = named.getName().getValue();
   if (op.getShared() != 0)
     launch["shared"] = op.getShared();
   auto [flags, isNew] = kernelFlags.try_emplace(op.getKernel());
