@@ -18,12 +18,21 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/ck_mlir)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB stale ${package}/*.py)
-file(REMOVE ${stale} ${package}/builder ${package}/tile)
-file(GLOB sources CONFIGURE_DEPENDS ck_mlir/*.py ck_mlir/builder ck_mlir/tile)
+file(REMOVE ${stale} ${package}/bin)
+file(GLOB sources CONFIGURE_DEPENDS ck_mlir/*.py)
+file(GLOB folders CONFIGURE_DEPENDS ck_mlir/*/__init__.py)
+list(TRANSFORM folders REPLACE "/__init__.py$" "")
+list(APPEND sources ${folders})
 foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# The metadata of an installed package, where torch.compile finds its back end.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/ck_mlir.dist-info)
+file(WRITE ${metadata}/METADATA "Name: ck-mlir\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt
+  "[torch_dynamo_backends]\nck = ck_mlir._aten.backend:backend\n")
 
 # All tools as one program with its own LLVM: a fraction of the shared libraries.
 set(tools ck-iree ck-lsp-server ck-opt ck-profiler ck-run ck-translate)

@@ -7,6 +7,7 @@ from ._layers import attention, experts, grouped_gemm, rotary
 from ._module import Function, Module, load
 from ._operators import conv, conv_bwd_data, conv_bwd_weight, einsum, gemm, last_module
 from ._pooling import avg_pool, avg_pool_bwd, col2im, im2col, max_pool, max_pool_bwd
+from ._profile import Profile, profile
 from ._reductions import (
     amax,
     argmax,
@@ -37,6 +38,7 @@ __all__ = [
     "Function",
     "KernelFault",
     "Module",
+    "Profile",
     "Requant",
     "amax",
     "argmax",
@@ -65,6 +67,7 @@ __all__ = [
     "norm_bwd",
     "prepack",
     "product",
+    "profile",
     "quantize",
     "rms_norm",
     "rotary",

@@ -29,17 +29,6 @@ def addressable(name: str, x: Any) -> Any:
     return x
 
 
-def _unpacked(layout: Layout | str | None, dtype: str) -> Layout:
-    if not isinstance(layout, Layout):
-        raise ArgumentError("packed weights must be a tensor")
-    if layout.dtype != "ui8" or not layout.shape or dtype not in ("i4", "ui4", "f4E2M1FN"):
-        raise ArgumentError(f"uint8 can hold pairs of a 4-bit type, not {layout.dtype} of {dtype}")
-    if layout.shape[-1] > 1 and layout.strides[-1] != 1:
-        raise ArgumentError("packed weights must be contiguous along their last axis")
-    strides = (*(2 * stride for stride in layout.strides[:-1]), 1)
-    return Layout(dtype, (*layout.shape[:-1], 2 * layout.shape[-1]), strides)
-
-
 @_transforms.untraced
 def call(
     name: str,
@@ -48,6 +37,7 @@ def call(
     options: tuple[Any, ...],
     target: str | None,
     pairs: Mapping[str, str] | None = None,
+    tuning_db: Any = None,
     /,
 ) -> Any:
     """Runs what `write(*inputs, *options)` builds. `given` has the inputs by name.
@@ -59,17 +49,27 @@ def call(
     kinds = [x if x is None else "f32" if type(x) is float else Layout.of(x) for x in inputs]
     for label, dtype in (pairs or {}).items():
         position = [*given].index(label)
-        kinds[position] = _unpacked(kinds[position], dtype)
+        kinds[position] = Layout.of_pairs(inputs[position], dtype)
     arguments = [x for x in inputs if x is not None]
+    _transforms.check_operator(arguments, name)
     framework = framework_of(arguments)
-    key = (name, *kinds, _hashable((options, target)), framework.gpu, framework.is_cuda)
-    if (function := _functions.get(key)) is None:
-        program = Program(name)
-        for result in write(*(kind and declare(program, kind) for kind in kinds), *options):
-            program.result(result)
+    settings = _hashable((options, target)), _operators.read_version(tuning_db)
+    key = (name, *kinds, *settings, framework.gpu, framework.is_cuda)
+    if (function := _functions.get(key)) is None or _operators.latest.is_describing:
+
+        def write_program(layouts: Sequence[Layout]) -> Program:
+            program, rest = Program(name), iter(layouts)
+            own = (next(rest) if isinstance(kind, Layout) else kind for kind in kinds)
+            for result in write(*(kind and declare(program, kind) for kind in own), *options):
+                program.result(result)
+            return program
+
         target = _checks.target(target) or _devices.default_target(framework.gpu, framework.is_cuda)
         named = zip(given, inputs, kinds, strict=True)
         tensors = {label: x for label, x, kind in named if isinstance(kind, Layout)}
-        function = _functions[key] = _operators.compile_call(program, target, tensors)
+        layouts = [kind for kind in kinds if isinstance(kind, Layout)]
+        function = _functions[key] = _operators.compile_operator(
+            write_program, layouts, target, tensors, tuning_db, None if tuning_db else settings
+        )[0]
     _operators.latest.function = function
     return function._call(tuple(arguments), None)

@@ -48,7 +48,7 @@ class Compilation:
         lowered, messages = self._lower()
         for warning in re.findall(r"warning: (.* is passed over: .*)", messages):
             warnings.warn(warning, stacklevel=4)
-        return _tools.run("ck-translate", f"--mlir-to-{form}", stdin=lowered)[0]
+        return _tools.run("ck-translate", f"--mlir-to-{form}", "--progress", stdin=lowered)[0]
 
     def _is_ptx(self) -> bool:
         return self.target.startswith("sm_")

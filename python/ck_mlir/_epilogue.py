@@ -46,6 +46,8 @@ class Options(TypedDict, total=False):
 
     compute: Any
     zero_points: tuple[int | Tensor | None, int | Tensor | None] | None
+    scale_a: float | Tensor | None
+    scale_b: float | Tensor | None
     bias: float | Tensor | None
     scale: float | Tensor | None
     residual: Tensor | None
@@ -56,7 +58,30 @@ class Options(TypedDict, total=False):
     dtype: Any
     out: Tensor | None
     schedule: Mapping[str, Any] | None
+    tuning_db: Any
+    dynamic: bool | None
     target: str | None
+
+
+KEYWORDS = """These keywords apply in this order, and make one kernel:
+
+compute: a type or a pair of types to round the operands to, such as "tf32".
+zero_points: (za, zb), which are taken from 8-bit operands. zb may be per channel.
+scale_a, scale_b: multiply the sum. Each is a number, or per row and per channel.
+bias: is added. It is a number, or per channel.
+scale: multiplies. It is a number, or per channel.
+residual: a tensor of the result's shape, which is added.
+activation: "relu", "relu6", "tanh", "sigmoid", "gelu", "fast_gelu", "silu" or "hard_swish".
+epilogue, epilogue_inputs: a function of the value so far, and of these tensors and numbers.
+requant: a `Requant`, which quantizes the result.
+dtype: the result's type.
+out: the tensor to write.
+
+schedule: the fields of a schedule, as in {"tile": (128, 128, 32)}.
+tuning_db: a file of schedules that `ck-run --tune` wrote.
+dynamic: False keeps all sizes static, however often they change.
+target: by default the GPU found, else gfx942.
+"""
 
 
 def _is_pair(x: object) -> bool:
@@ -73,7 +98,9 @@ def _check_requant(requant: object) -> None:
 
 def check_options(options: Options) -> None:
     """Checks what needs no shapes."""
-    amounts = {"bias": options.get("bias"), "scale": options.get("scale")}
+    amounts = {name: options.get(name) for name in ("scale_a", "scale_b", "bias", "scale")}
+    if options.get("dynamic") not in (None, False):
+        raise ArgumentError(f"dynamic must be False or None, but is {options['dynamic']!r}")
     compute = options.get("compute")
     if isinstance(compute, tuple | list) and len(compute) not in (1, 2):
         raise ArgumentError(f"compute must be a type or a pair of types, but is {compute!r}")
@@ -137,6 +164,19 @@ class Epilogue:
         scale, axes = self.per_channel(name, self.real)
         return scale if is_float(scale.dtype) else coerce(scale, self.real), axes
 
+    def scale_sum(self, name: str, axes: list[int]) -> None:
+        """By a scale that lies along `axes`, or has all axes of the result and broadcasts."""
+        scale, term = self.take(self.real), indices_of(self.shape)
+        if scale.shape == tuple(self.shape[axis] for axis in axes):
+            own = "".join(term[axis] for axis in axes)
+        elif set(scale.shape or ()) <= {1} or len(scale.shape or ()) == len(term):
+            scale, own = builder.unbroadcast(scale, term, self.shape, name)
+        else:
+            wanted = tuple(self.shape[axis] for axis in axes)
+            raise ArgumentError(f"{name} must have the shape {wanted}, but has {scale.shape}")
+        scale = scale if is_float(scale.dtype) else coerce(scale, self.real)
+        self.value = builder.scale(self.value, scale, [*map(term.index, own)], dtype=self.real)
+
     def add(self, operand: Value, axes: Sequence[int]) -> None:
         # NumPy's default types are wider than any sum but that of f64.
         if size_of(operand.dtype) >= 4 or operand.dtype in ("i1", "i16"):
@@ -179,6 +219,10 @@ class Epilogue:
 
     def build(self, options: Options, operand_types: list[str]) -> Value:
         """Takes the inputs in the order of `_native.Summary`."""
+        rows = [axis for axis in range(len(self.shape)) if axis not in self.channel_axes]
+        for name, axes in (("scale_a", rows), ("scale_b", self.channel_axes)):
+            if options.get(name) is not None:
+                self.scale_sum(name, axes)
         if options.get("bias") is not None:
             self.add(*self.per_channel("bias", self.value.dtype))
         if options.get("scale") is not None:

@@ -7,6 +7,7 @@ from ._calls import call
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
 from ._operands import shape_of
+from ._transforms import operator
 from ._types import is_float, size_of, type_name
 from .builder import Value
 from .builder._attention import Clauses
@@ -60,6 +61,7 @@ def _write_attention(
     return [builder.collapse(o, [*[1] * heads, 2, 1, 1]) if is_shared else o]
 
 
+@operator
 def attention(
     q: Tensor,
     k: Tensor,
@@ -69,6 +71,7 @@ def attention(
     scale: float | None = None,
     causal: bool = False,
     target: str | None = None,
+    tuning_db: Any = None,
 ) -> Tensor:
     """`softmax(scale * q @ k.mT + bias) @ v`. `k` and `v` may have fewer heads than `q`.
 
@@ -83,7 +86,7 @@ def attention(
         "bias": bias,
         "scale": None if scale is None else float(scale),
     }
-    return call("attention", _write_attention, inputs, (causal,), target)
+    return call("attention", _write_attention, inputs, (causal,), target, None, tuning_db)
 
 
 def _result_type(given: Any, a: Value, b: Value) -> str:
@@ -118,15 +121,22 @@ def _write_grouped_gemm(a: Value, b: Value, sizes: Value, dtype: Any) -> list[Va
     return [builder.gemm(layout, a, b, groups=groups, dtype=_result_type(dtype, a, b))]
 
 
+@operator
 def grouped_gemm(
-    a: Tensor, b: Tensor, sizes: Tensor, *, dtype: Any = None, target: str | None = None
+    a: Tensor,
+    b: Tensor,
+    sizes: Tensor,
+    *,
+    dtype: Any = None,
+    target: str | None = None,
+    tuning_db: Any = None,
 ) -> Tensor:
     """`a[g] @ b[g]` for each group, of `sizes[g]` rows, or of the m, n and k in `sizes[g]`.
 
     If `a` is a matrix, the groups' rows follow each other. The rest of the result is 0.
     """
     inputs = {"a": a, "b": b, "sizes": sizes}
-    return call("grouped_gemm", _write_grouped_gemm, inputs, (dtype,), target)
+    return call("grouped_gemm", _write_grouped_gemm, inputs, (dtype,), target, None, tuning_db)
 
 
 def _write_rotary(x: Value, cos: Value, sin: Value, interleaved: bool) -> list[Value]:
@@ -142,6 +152,7 @@ def _write_rotary(x: Value, cos: Value, sin: Value, interleaved: bool) -> list[V
     return [builder.rotary(f"{term},{own},{own}->{term}", x, cos, sin, interleaved=interleaved)]
 
 
+@operator
 def rotary(
     x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False, target: str | None = None
 ) -> Tensor:
@@ -176,6 +187,7 @@ def _write_experts(
     return [builder.experts(x, ids, weights, w1, w2, activation=activation)]
 
 
+@operator
 def experts(
     x: Tensor,
     ids: Tensor,

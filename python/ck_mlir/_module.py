@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _devices, _native, _transforms
+from . import _devices, _native, _profile, _transforms
 from ._errors import ArgumentError, CodeObjectError, Error
 from ._files import write_atomically
 from ._frameworks import Framework, Tensor, framework_of
@@ -21,8 +21,9 @@ _resident: dict[tuple[bytes, int, bool], _native.Module] = {}
 class Function:
     """Called with tensors and scalars, it returns its result, or a tuple of several.
 
-    `out` gives the tensors to write instead. Tensors on a GPU are used where they are, and the
-    kernels go to torch's current stream. With any other tensors, the call waits for the results.
+    `out` gives the tensors to write instead, or None for a new one. Tensors on a GPU are used
+    where they are, and the kernels go to torch's current stream. With any other tensors, the call
+    waits for the results.
     """
 
     def __init__(self, module: "Module", index: int, name: str) -> None:
@@ -50,6 +51,11 @@ class Function:
     ) -> list[Tensor]:
         gpu = framework.gpu
         loaded = self._module._loaded.get(gpu) or self._module._load(gpu, framework.is_cuda)
+        if _profile.active:
+            times: list[tuple[int, float]] = []
+            results = loaded.call(self._index, arguments, out, framework.allocate, gpu, 0, times)
+            _profile.record(self._module.plan["functions"][self._index], times, loaded.is_simulated)
+            return results
         if gpu < 0:
             return loaded.call(self._index, arguments, out, framework.allocate, gpu, 0)
         stream = framework.stream()

@@ -11,6 +11,7 @@ from ._errors import ArgumentError
 from ._frameworks import Tensor
 from ._operands import shape_of
 from ._operators import Padding, PerAxis
+from ._transforms import operator
 from .builder import Value
 from .builder._geometry import Geometry, sizes, spatial_indices, static
 from .builder._windows import Pool, Sliding
@@ -87,6 +88,7 @@ def _average(count_padding: bool) -> Pool:
     return "average" if _checks.flag("count_padding", count_padding) else "average_inside"
 
 
+@operator
 def max_pool(
     x: Tensor,
     window: PerAxis,
@@ -103,6 +105,7 @@ def max_pool(
     return call("max_pool", _write_pool, {"x": x}, options, target)
 
 
+@operator
 def max_pool_bwd(
     dy: Tensor,
     positions: Tensor,
@@ -122,6 +125,7 @@ def max_pool_bwd(
     )
 
 
+@operator
 def avg_pool(
     x: Tensor,
     window: PerAxis,
@@ -138,6 +142,7 @@ def avg_pool(
     return call("avg_pool", _write_pool, {"x": x}, options, target)
 
 
+@operator
 def avg_pool_bwd(
     dy: Tensor,
     window: PerAxis,
@@ -155,6 +160,7 @@ def avg_pool_bwd(
     return call("avg_pool_bwd", _write_pool_bwd, {"dy": dy, "positions": None}, options, target)
 
 
+@operator
 def im2col(
     x: Tensor,
     window: PerAxis,
@@ -170,6 +176,7 @@ def im2col(
     return call("im2col", _write_im2col, {"x": x}, options, target)
 
 
+@operator
 def col2im(
     columns: Tensor,
     window: PerAxis,

@@ -4,13 +4,14 @@ import builtins
 import dis
 import functools
 import math
-from types import BuiltinFunctionType, CodeType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 CONSTANT_TYPES = {bool, int, float, str, type(None), np.ufunc, type(np.where)}
 PURE_BUILTINS = set("abs bool enumerate float int len max min pow range round sum zip".split())  # noqa: SIM905
+TORCH_MODULES = {"torch", "torch.nn.functional", "torch._C._nn"}
 MAX_DEPTH = 8
 _global_names: dict[CodeType, list[str] | None] = {}
 
@@ -60,6 +61,9 @@ def _describe_function(function: FunctionType, depth: int) -> list[Any]:
 def _describe(x: Any, depth: int) -> Any:
     kind = type(x)
     if kind in CONSTANT_TYPES or x is np or x is math:
+        return x
+    is_module = kind is ModuleType and x.__name__ in TORCH_MODULES
+    if is_module or (kind in (FunctionType, BuiltinFunctionType) and x.__module__ in TORCH_MODULES):
         return x
     if depth < MAX_DEPTH:
         if kind is FunctionType:

@@ -7,7 +7,9 @@ from . import _checks, builder
 from ._calls import call
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
+from ._graph.arrays import Array
 from ._operands import shape_of
+from ._transforms import operator
 from ._types import real_of, type_name
 from .builder import Value
 from .builder._elementwise import Activation
@@ -40,23 +42,33 @@ class _Axes:
         return tuple(self.shape[self.all.index(c)] for c in term)
 
 
-def _write_aggregate(x: Value, kind: Aggregate, axis: Axes, dtype: Any) -> list[Value]:
+def _write_aggregate(
+    x: Value, kind: Aggregate, axis: Axes, dtype: Any, keepdims: bool
+) -> list[Value]:
     axes = _Axes(x, axis)
     if kind not in ("sum", "mean", "product") and 0 in axes.extents(axes.over):
         raise ArgumentError(f"{kind} of nothing has no value: x has the shape {axes.shape}")
     x = builder.convert(x, "i32") if x.dtype == "i1" else x
-    return [builder.aggregate(kind, f"{axes.all}->{axes.kept}", x, dtype=dtype)]
+    y = builder.aggregate(kind, f"{axes.all}->{axes.kept}", x, dtype=dtype)
+    if not _checks.flag("keepdims", keepdims):
+        return [y]
+    return [Array.of(y).unsqueeze(*map(axes.all.index, axes.over)).pack()]
 
 
 def _aggregate(kind: Aggregate, summary: str) -> Any:
-    def operator(
-        x: Tensor, axis: Axes = None, *, dtype: Any = None, target: str | None = None
+    def function(
+        x: Tensor,
+        axis: Axes = None,
+        *,
+        dtype: Any = None,
+        keepdims: bool = False,
+        target: str | None = None,
     ) -> Tensor:
-        return call(kind, _write_aggregate, {"x": x}, (kind, axis, dtype), target)
+        return call(kind, _write_aggregate, {"x": x}, (kind, axis, dtype, keepdims), target)
 
-    operator.__name__ = operator.__qualname__ = kind
-    operator.__doc__ = f"{summary} along `axis`, which is by default all of them."
-    return operator
+    function.__name__ = function.__qualname__ = kind
+    function.__doc__ = f"{summary} along `axis`, which is by default all of them."
+    return operator(function)
 
 
 sum = _aggregate("sum", "The sum")
@@ -74,6 +86,7 @@ def _write_softmax(x: Value, axis: Axes, dtype: Any) -> list[Value]:
     return [builder.softmax(f"{axes.all}->{axes.all}", x, over=axes.over, dtype=dtype)]
 
 
+@operator
 def softmax(x: Tensor, axis: Axes = -1, *, dtype: Any = None, target: str | None = None) -> Tensor:
     """`exp(x)`, divided by its sum along `axis`."""
     return call("softmax", _write_softmax, {"x": x}, (axis, dtype), target)
@@ -89,6 +102,7 @@ def _write_cumsum(x: Value, axis: int, dtype: Any) -> list[Value]:
     return [builder.scan("sum", f"{axes.all}->{axes.all}", x, over=axes.over, dtype=dtype)]
 
 
+@operator
 def cumsum(x: Tensor, axis: int = -1, *, dtype: Any = None, target: str | None = None) -> Tensor:
     """The running sums along `axis`."""
     return call("cumsum", _write_cumsum, {"x": x}, (axis, dtype), target)
@@ -100,6 +114,7 @@ def _write_top_k(x: Value, k: int, axis: int, smallest: bool) -> list[Value]:
     return builder.top_k(f"{axes.all}->{term},{term}", x, k, smallest=smallest)
 
 
+@operator
 def top_k(
     x: Tensor, k: int, axis: int = -1, *, smallest: bool = False, target: str | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -123,6 +138,7 @@ def _quantize(x: Value, dtype: Any, block: int | None) -> list[Value]:
     return [values if block is None else builder.collapse(values, groups), scales]
 
 
+@operator
 def quantize(
     x: Tensor, dtype: Any, *, block: int | None = None, target: str | None = None
 ) -> tuple[Tensor, Tensor]:
@@ -150,6 +166,7 @@ def _write_rms_norm(
     )
 
 
+@operator
 def rms_norm(
     x: Tensor,
     gamma: Tensor | None = None,
@@ -205,6 +222,7 @@ def _write_norm(
     return [y, *saved]
 
 
+@operator
 def norm(
     x: Tensor,
     gamma: Tensor | None = None,
@@ -246,6 +264,7 @@ def _write_norm_bwd(
     return [dx, *(builder.reshape(each, shape_of("gamma", gamma)) for each in gradients)]
 
 
+@operator
 def norm_bwd(
     dy: Tensor,
     x: Tensor,

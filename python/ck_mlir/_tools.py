@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from . import _hip, _native
+from . import _hip, _native, _progress
 from ._errors import CompileError
 
 FOLDER = Path(__file__).parent / "bin"
@@ -33,7 +33,12 @@ def _memory_file(content: bytes = b"") -> BinaryIO:
 def run(name: str, *options: str, stdin: bytes) -> tuple[bytes, str]:
     """Returns the tool's standard output and standard error."""
     # With files and posix_spawn, there is no pipe for another thread's fork to keep open.
-    with _memory_file(stdin) as source, _memory_file() as output, _memory_file() as errors:
+    with (
+        _memory_file(stdin) as source,
+        _memory_file() as output,
+        _memory_file() as errors,
+        _progress.show(errors),
+    ):
         status = subprocess.run(
             [name, *options],
             executable=find(name),
@@ -44,7 +49,7 @@ def run(name: str, *options: str, stdin: bytes) -> tuple[bytes, str]:
         ).returncode
         output.seek(0)
         errors.seek(0)
-        messages = errors.read().decode(errors="replace")
+        messages = _progress.LINE.sub("", errors.read().decode(errors="replace"))
         if status:
             raise CompileError(messages.rstrip() or f"{name} ended with status {status}")
         return output.read(), messages

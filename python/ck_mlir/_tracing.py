@@ -1,5 +1,6 @@
 """Turns a Python function of scalars into the body of a ck.map."""
 
+import functools
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from . import builder
 from ._errors import ArgumentError
+from ._graph import scalars
 from ._types import real_of
 from .builder import Program, Value
 
@@ -51,7 +53,7 @@ DERIVED: dict[str, Callable[[Any], Any]] = {
 
 
 class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
-    """Stands for one element. Operators, NumPy's ufuncs, `where` and `clip` record an op."""
+    """Stands for one element. Operators, and NumPy's and PyTorch's functions, record an op."""
 
     def __init__(self, body: "Body", value: Value) -> None:
         self.body, self.value = body, value
@@ -92,6 +94,17 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
         operands = body.condition(first), body.number(second), body.number(third)
         return Scalar(body, builder.select(*operands))
 
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        first = next(x for x in (*args, *(kwargs or {}).values()) if isinstance(x, cls))
+        return first.body.call_torch(function.__name__, *args, **(kwargs or {}))
+
+    def __getattr__(self, name: str) -> Any:
+        """The methods of a torch tensor."""
+        if name not in scalars.FUNCTIONS | scalars.PREDICATES:
+            raise AttributeError(f"an epilogue's value has no {name!r}")
+        return functools.partial(self.body.call_torch, name, self)
+
 
 class Body:
     """All arithmetic is in `real`."""
@@ -117,6 +130,17 @@ class Body:
                 f"an epilogue cannot use a {type(x).__name__}; pass tensors in epilogue_inputs"
             )
         return builder.convert(x.value, self.real)
+
+    def call_torch(self, name: str, *args: Any, inplace: bool = False, **kwargs: Any) -> Scalar:
+        def lift(x: Any) -> Any:
+            return x if isinstance(x, str | None) else scalars.Scalar(self.number(x))
+
+        name = {"clip": "clamp", "special_expit": "sigmoid"}.get(name, name)
+        function = (scalars.FUNCTIONS | scalars.PREDICATES | {"where": scalars.where}).get(name)
+        if function is None or inplace:
+            raise ArgumentError(f"an epilogue cannot use torch's {name}{' in place' * inplace}")
+        made = function(*map(lift, args), **{key: lift(x) for key, x in kwargs.items()})
+        return Scalar(self, made.value)
 
 
 def trace(function: Callable[..., Any], *elements: Value) -> Value:

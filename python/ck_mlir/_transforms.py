@@ -16,10 +16,40 @@ from ._errors import ArgumentError
 F = TypeVar("F", bound=Callable[..., Any])
 ADVICE = "use ck_mlir.torch, or wrap the call in a torch.library.custom_op"
 
+# The operators by name, as they run when nothing has to see them.
+OPERATORS: dict[str, Callable[..., Any]] = {}
+
+
+class WatchedError(ArgumentError):
+    """Autograd, or a tracer of PyTorch's ops, must see this call."""
+
 
 def is_torch(x: Any) -> bool:
     torch = None if type(x) is np.ndarray else sys.modules.get("torch")
     return torch is not None and isinstance(x, torch.Tensor)
+
+
+def operator(function: F) -> F:
+    """Makes the calls that are watched through an op of PyTorch's."""
+    name = function.__name__
+    OPERATORS[name] = function
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        compiler = sys.modules.get("torch.compiler") if "torch._dynamo" in sys.modules else None
+        if not (compiler and compiler.is_dynamo_compiling()):
+            try:
+                return function(*arguments, **keywords)
+            except WatchedError:
+                if keywords.get("out") is not None:
+                    raise
+        elif keywords.get("out") is not None:
+            return function(*arguments, **keywords)
+        from . import _torch_operators
+
+        return _torch_operators.run(name, arguments, keywords)
+
+    return cast(F, wrapper)
 
 
 def untraced(function: F) -> F:
@@ -66,7 +96,8 @@ def check(arguments: Iterable[Any]) -> list[Any]:
         if forward is None:
             forward = sys.modules["torch.autograd.forward_ad"]
             if tracer := _find_tracer(torch):
-                raise ArgumentError(f"{tracer} cannot see this call; {ADVICE}")
+                kind = WatchedError if tracer.startswith("a trace ") else ArgumentError
+                raise kind(f"{tracer} cannot see this call; {ADVICE}")
         if kind is not plain and x._python_dispatch:
             raise ArgumentError(f"a {kind.__name__} has no memory that a kernel could use")
         if forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None:
@@ -74,6 +105,15 @@ def check(arguments: Iterable[Any]) -> list[Any]:
         if x.requires_grad and torch.is_grad_enabled():
             needing.append(x)
     return needing
+
+
+def check_operator(arguments: Iterable[Any], name: str) -> None:
+    """Like `check`, but a gradient counts as being watched."""
+    if needing := check(arguments):
+        is_recorded = is_torch(
+            next(x for x in arguments if getattr(x, "ndim", 0) or x is needing[0])
+        )
+        raise (WatchedError if is_recorded else ArgumentError)(str(_refusal(name)))
 
 
 def check_foreign(x: Any) -> None:

@@ -13,6 +13,7 @@ from ._calls import addressable, call
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
 from ._operands import Layout, shape_of
+from ._transforms import operator
 from ._types import is_float, size_of, type_name
 from .builder import Value
 from .builder._layouts import indices_of
@@ -79,7 +80,7 @@ def _take_checkpoint(qweight: Tensor, scales: Tensor, qzeros: Tensor | None) -> 
 
     def view_bytes(name: str, x: Any) -> Tensor:
         layout = None if x is None else Layout.of(x := addressable("dequant_gemm", x))
-        if not layout or layout.dtype != "i32" or len(layout.shape) != 2 or layout.declared_strides:
+        if not layout or layout.dtype != "i32" or len(layout.shape) != 2 or layout.strides:
             raise ArgumentError(f"a checkpoint's {name} must be a contiguous matrix of int32")
         torch = sys.modules.get("torch")
         return x.view(torch.uint8 if torch and isinstance(x, torch.Tensor) else np.uint8)
@@ -189,6 +190,7 @@ def prepack(
     return made
 
 
+@operator
 def dequant_gemm(
     a: Tensor,
     weights: Tensor,
@@ -199,6 +201,7 @@ def dequant_gemm(
     packed: Any = None,
     dtype: Any = None,
     target: str | None = None,
+    tuning_db: Any = None,
 ) -> Tensor:
     """`a @ ((weights - zero_point) * scale).T`, with a scale and a zero point for each block.
 
@@ -215,6 +218,16 @@ def dequant_gemm(
             )
         inputs |= _take_checkpoint(weights, scale, zero_point)
         pairs = {"weights": "ui4", "zero_point": "ui4"}
-        return call("dequant_gemm", _write_checkpoint_gemm, inputs, (packed, dtype), target, pairs)
+        return call(
+            "dequant_gemm",
+            _write_checkpoint_gemm,
+            inputs,
+            (packed, dtype),
+            target,
+            pairs,
+            tuning_db,
+        )
     pairs = {} if packed is None else {"weights": type_name(packed)}
-    return call("dequant_gemm", _write_dequant_gemm, inputs, (block, dtype), target, pairs)
+    return call(
+        "dequant_gemm", _write_dequant_gemm, inputs, (block, dtype), target, pairs, tuning_db
+    )

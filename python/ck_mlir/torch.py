@@ -1,16 +1,22 @@
-"""Convolutions, `linear` and attention as in torch.nn.functional, with autograd."""
+"""Convolutions, `linear` and attention as in torch.nn.functional, and whole models."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from . import _checks, _operators, _torch_attention, _torch_ops
 from ._errors import ArgumentError
+from ._module import Module
+
+if TYPE_CHECKING:
+    from ._aten.backend import Report
 
 __all__ = [
+    "compile_exported",
     "conv1d",
     "conv2d",
     "conv3d",
@@ -19,6 +25,7 @@ __all__ = [
     "conv_transpose3d",
     "linear",
     "scaled_dot_product_attention",
+    "take_report",
 ]
 
 Ints = int | Sequence[int]
@@ -139,6 +146,7 @@ def _check_tensors(input: Tensor, weight: Tensor, bias: Tensor | None) -> None:
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As `torch.nn.functional.linear`, in our kernels, and with autograd."""
     _check_tensors(input, weight, bias)
     if not input.ndim or weight.ndim not in (1, 2) or input.shape[-1] != weight.shape[-1]:
         raise ArgumentError(
@@ -251,12 +259,14 @@ def _apply(
     return result if x.ndim == w.ndim else result[0]
 
 
-class _Conv:
-    def __init__(self, rank: int) -> None:
-        self.rank = rank
+def _name(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"As `torch.nn.functional.{name}`, in our kernels, and with autograd."
+    return function
 
-    def __call__(
-        self,
+
+def _make_conv(rank: int) -> Callable[..., Tensor]:
+    def function(
         input: Tensor,
         weight: Tensor,
         bias: Tensor | None = None,
@@ -265,7 +275,6 @@ class _Conv:
         dilation: Ints = 1,
         groups: int = 1,
     ) -> Tensor:
-        rank = self.rank
         _check_ranks(rank, input, weight, bias)
         [groups] = _spread("groups", groups, 1, 1)
         strides = _spread("stride", stride, rank, 1)
@@ -284,13 +293,11 @@ class _Conv:
         shape = [weight.shape[0], *sizes]
         return _apply(input, weight, bias, "y", shape, strides, pads, dilations, groups)
 
+    return _name(function, f"conv{rank}d")
 
-class _ConvTranspose:
-    def __init__(self, rank: int) -> None:
-        self.rank = rank
 
-    def __call__(
-        self,
+def _make_conv_transpose(rank: int) -> Callable[..., Tensor]:
+    def function(
         input: Tensor,
         weight: Tensor,
         bias: Tensor | None = None,
@@ -300,7 +307,6 @@ class _ConvTranspose:
         groups: int = 1,
         dilation: Ints = 1,
     ) -> Tensor:
-        rank = self.rank
         _check_ranks(rank, input, weight, bias)
         [groups] = _spread("groups", groups, 1, 1)
         strides = _spread("stride", stride, rank, 1)
@@ -321,6 +327,34 @@ class _ConvTranspose:
         result = torch.nn.functional.pad(sums, [n for end in beyond[::-1] for n in (0, end)])
         return result if bias is None else (result + bias.reshape(-1, *[1] * rank)).to(result.dtype)
 
+    return _name(function, f"conv_transpose{rank}d")
 
-conv1d, conv2d, conv3d = _Conv(1), _Conv(2), _Conv(3)
-conv_transpose1d, conv_transpose2d, conv_transpose3d = map(_ConvTranspose, (1, 2, 3))
+
+conv1d, conv2d, conv3d = map(_make_conv, (1, 2, 3))
+conv_transpose1d, conv_transpose2d, conv_transpose3d = map(_make_conv_transpose, (1, 2, 3))
+
+
+def take_report() -> "Report":
+    """What `torch.compile` has compiled with the back end "ck" since the last call.
+
+    Its `left` has each op that stays in PyTorch, with the reason. Its `modules` have the code.
+    """
+    from ._aten import backend
+
+    return backend.take_report()
+
+
+def compile_exported(
+    program: "torch.export.ExportedProgram",
+    target: str | None = None,
+    *,
+    tuning_db: str | os.PathLike[str] | None = None,
+) -> Module:
+    """Compiles all of `program`, with its weights, as the function `main`.
+
+    That takes the program's inputs and then the buffers that it updates, all packed. It gives the
+    outputs and then what it updates, which may be written in place.
+    """
+    from ._aten import export
+
+    return export.compile_exported(program, target, tuning_db)

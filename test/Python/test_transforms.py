@@ -22,7 +22,11 @@ CALLS = {
     "tensor": (lambda x, c: ck.compile(SOURCE).f(x, 2), lambda x, c: 2 * x),
     "scalar": (lambda x, c: ck.compile(SOURCE).f(c, x[0, 0]), lambda x, c: c * x[0, 0]),
 }
-each_call = pytest.mark.parametrize(("ours", "theirs"), CALLS.values(), ids=CALLS)
+OPERATORS, FUNCTIONS = ["operand", "bias", "layer"], ["tensor", "scalar"]
+
+
+def each(names):
+    return pytest.mark.parametrize(("ours", "theirs"), [CALLS[x] for x in names], ids=names)
 
 
 @pytest.fixture
@@ -34,8 +38,8 @@ def torch():
     return torch
 
 
-@each_call
-def test_a_backward_pass_through_a_call_raises(torch, ours, theirs):
+@each(FUNCTIONS)
+def test_a_backward_pass_through_a_function_raises(torch, ours, theirs):
     x, c = torch.randn(6, 6, requires_grad=True), torch.randn(6, 6)
     with torch.no_grad():
         assert not ours(x, c).requires_grad
@@ -97,17 +101,21 @@ TRANSFORMS = {
     "symbolic": with_make_fx(tracing_mode="symbolic"),
     "export": with_export,
 }
-each_transform = pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
+TRACERS = "make_fx", "pre_dispatch", "symbolic", "export"
 
 
-@each_call
-@each_transform
-def test_a_transform_that_cannot_see_a_call_is_refused(torch, transform, ours, theirs):
+@pytest.mark.parametrize(("name", "call"), itertools.product(TRANSFORMS, CALLS))
+def test_a_transform_sees_a_call_or_is_refused(torch, name, call):
+    transform, (ours, theirs) = TRANSFORMS[name], CALLS[call]
     x, c = torch.randn(2, 6, 6)
     # A cached call takes a shorter way.
     torch.testing.assert_close(ours(x, c), theirs(x, c))
-    with pytest.raises(ck.ArgumentError, match=r"cannot see this call|drop a tangent"):
-        transform(torch, lambda x: ours(x, c), x)
+    if name in TRACERS and call in OPERATORS:
+        got = transform(torch, lambda x: ours(x, c), x)
+        torch.testing.assert_close(got, theirs(x.cos(), c))
+    else:
+        with pytest.raises(ck.ArgumentError, match=r"cannot see this call|drop a tangent"):
+            transform(torch, lambda x: ours(x, c), x)
 
 
 def test_fake_tensors_are_refused(torch):
@@ -118,8 +126,8 @@ def test_fake_tensors_are_refused(torch):
         ck.gemm(x, x)
 
 
-@each_call
-def test_torch_compile_runs_a_call_between_its_graphs(torch, ours, theirs):
+@each(FUNCTIONS)
+def test_torch_compile_runs_a_function_between_its_graphs(torch, ours, theirs):
     torch.compiler.reset()
     compiled = torch.compile(lambda x, c: ours(x.sin(), c) + 1, backend="aot_eager")
     for x, c in torch.randn(2, 2, 6, 6):

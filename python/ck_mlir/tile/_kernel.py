@@ -238,7 +238,7 @@ class Kernel:
                     f"out must be {result.dtype} {result.shape}, not {out.dtype} {out.shape}"
                 )
             alias = declared[shared] if shared else None
-            program.result(result, strides=out.declared_strides, alias=alias)
+            program.result(result, strides=out.strides, alias=alias)
         return compile(str(program), target)[program.name], dependencies, is_tuple
 
     @_transforms.untraced

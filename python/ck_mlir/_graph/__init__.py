@@ -1,0 +1,1 @@
+"""NumPy's view of tensors, on the builder. The PyTorch and ONNX front ends share it."""

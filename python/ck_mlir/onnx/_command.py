@@ -1,0 +1,54 @@
+"""Compiles an ONNX model, with its weights, to a code object that has the function `main`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from .._errors import Error
+from .._files import write_atomically
+from ._importer import compile, translate
+
+
+def _read_shape(text: str) -> tuple[str, list[int | None]]:
+    name, _, extents = text.rpartition("=")
+    parts = extents.split("x") if extents else []
+    if not name or not all(part == "?" or part.isdecimal() for part in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not like 'image=?x3x224x224'")
+    return name, [None if part == "?" else int(part) for part in parts]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("ck-onnx", description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument(
+        "-o",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the code object; or a .mlir file, for the program",
+    )
+    parser.add_argument("--target", help="by default the GPU found, else gfx942")
+    parser.add_argument(
+        "--shape",
+        type=_read_shape,
+        action="append",
+        default=[],
+        metavar="INPUT=8x?x64",
+        help="fixes dynamic axes of an input",
+    )
+    parser.add_argument(
+        "--tuning-db", type=Path, metavar="FILE", help="schedules from ck-run --tune"
+    )
+    options = parser.parse_args()
+    is_text, shapes = options.o.suffix == ".mlir", dict(options.shape)
+    if is_text and (options.target or options.tuning_db):
+        parser.error("a .mlir file is for any target, so give --target and --tuning-db to ck-opt")
+    try:
+        if is_text:
+            write_atomically(options.o, translate(options.model, shapes=shapes).encode())
+        else:
+            compile(options.model, options.target, shapes=shapes, tuning_db=options.tuning_db).save(
+                options.o
+            )
+    except (Error, OSError) as error:
+        sys.exit(f"ck-onnx: error: {error}")
