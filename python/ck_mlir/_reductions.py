@@ -7,7 +7,6 @@ from . import _checks, builder
 from ._calls import call
 from ._errors import ArgumentError
 from ._frameworks import Shape, Tensor
-from ._graph.arrays import Array
 from ._operands import shape_of
 from ._transforms import operator
 from ._types import real_of, type_name
@@ -52,6 +51,9 @@ def _write_aggregate(
     y = builder.aggregate(kind, f"{axes.all}->{axes.kept}", x, dtype=dtype)
     if not _checks.flag("keepdims", keepdims):
         return [y]
+    # A wheel with only the runtime has no `_graph`.
+    from ._graph.arrays import Array
+
     return [Array.of(y).unsqueeze(*map(axes.all.index, axes.over)).pack()]
 
 

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from . import _checks, _devices, _operators
-from ._attention_programs import DYNAMIC, Kind, Switches, write
 from ._cache import Memo
 from ._errors import ArgumentError
 from ._frameworks import framework_of
 from ._module import Function
+from ._torch_attention_programs import DYNAMIC, Kind, Switches, write
 from ._types import type_name
 
 # The optional tensors, in the order in which the ops take them, with the letters of their axes.

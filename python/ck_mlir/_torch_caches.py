@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from . import _devices, _operators, builder
-from ._attention_programs import Kind
 from ._cache import Memo
 from ._errors import ArgumentError
 from ._frameworks import framework_of
 from ._module import Function
+from ._torch_attention_programs import Kind
 from ._types import type_name
 from .builder import Program, Value
 

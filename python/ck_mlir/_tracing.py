@@ -9,7 +9,6 @@ import numpy as np
 
 from . import builder
 from ._errors import ArgumentError
-from ._graph import scalars
 from ._types import real_of
 from .builder import Program, Value
 
@@ -101,6 +100,9 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         """The methods of a torch tensor."""
+        # A wheel with only the runtime has no `_graph`.
+        from ._graph import scalars
+
         if name not in scalars.FUNCTIONS | scalars.PREDICATES:
             raise AttributeError(f"an epilogue's value has no {name!r}")
         return functools.partial(self.body.call_torch, name, self)
@@ -132,6 +134,8 @@ class Body:
         return builder.convert(x.value, self.real)
 
     def call_torch(self, name: str, *args: Any, inplace: bool = False, **kwargs: Any) -> Scalar:
+        from ._graph import scalars
+
         def lift(x: Any) -> Any:
             return x if isinstance(x, str | None) else scalars.Scalar(self.number(x))
 

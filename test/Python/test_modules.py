@@ -137,7 +137,7 @@ def test_the_runtime_half_works_alone(tmp_path, monkeypatch):
     """Without the compiler's parts and the simulator; another copy of that stands in for a GPU."""
     package = tmp_path / "site/ck_mlir"
     ignored = shutil.ignore_patterns(
-        "bin", "lib", "tile", "*torch*", "flash_attn.py", "__pycache__"
+        "bin", "lib", "tile", "onnx", "_aten", "_graph", "*torch*", "flash_attn.py", "__pycache__"
     )
     shutil.copytree(BUILD / "python/ck_mlir", package, ignore=ignored)
     assert sum(file.stat().st_size for file in package.rglob("*")) < 600_000

@@ -115,8 +115,8 @@ void Destinations::chooseDestination(Value tensor) {
         continue;
       next.aliased = nullptr;
     } else if (!isa<tensor::ConcatOp>(user) &&
-               !(keepsOrder(user) && use.getOperandNumber() == 0 &&
-                 next.destination)) {
+               (!keepsOrder(user) || use.getOperandNumber() != 0 ||
+                !next.destination)) {
       continue;
     }
     Tensor &own = tensors[tensor];

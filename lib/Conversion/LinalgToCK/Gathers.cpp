@@ -151,7 +151,7 @@ static void hoist(linalg::GenericOp op, tensor::ExtractOp extract) {
     FailureOr<Loops> loops = findLoops(op, slice);
     if (failed(loops))
       return;
-    notation.operands[0] += 'A' + axis;
+    notation.operands[0] += static_cast<char>('A' + axis);
     sizes.push_back(getMixedExtent(b, source, axis));
     notation.operands.push_back(spell(*loops));
     indices.push_back(createIndices(b, op, index, slice, *loops));

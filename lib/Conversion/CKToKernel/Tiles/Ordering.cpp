@@ -165,8 +165,9 @@ LogicalResult tiles::convert(ImplicitLocOpBuilder &b, Storages &storages,
                       {k, length})))
     return failure();
   SmallVector<Storage, 2> outputs;
+  std::string from = terms.operands[0] + counted, to = letters + place;
   for (auto [result, term] : llvm::zip_equal(op.getResults(), terms.results)) {
-    term = renameLetters(term, terms.operands[0] + counted, letters + place);
+    term = renameLetters(term, from, to);
     FailureOr<Storage> output =
         storages.addComputed(result, w.getExtents(term));
     if (failed(output))

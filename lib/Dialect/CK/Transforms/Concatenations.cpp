@@ -38,7 +38,8 @@ static LogicalResult raiseInsertions(tensor::InsertSliceOp last,
     if (own != axis || cut.step != 1 || cut.offset + cut.size != end)
       return failure();
     parts.insert(parts.begin(), op.getSource());
-    if ((end = cut.offset) == 0) {
+    end = cut.offset;
+    if (end == 0) {
       rewriter.replaceOpWithNewOp<tensor::ConcatOp>(last, last.getType(), *axis,
                                                     parts);
       return success();

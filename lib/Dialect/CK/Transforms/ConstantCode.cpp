@@ -157,11 +157,12 @@ FailureOr<Column> ck::evaluateCode(Block &body, size_t count,
         result = decodeElement(
             type, encodeElement(type, std::bit_cast<int64_t>(exact)));
       }
-    } else if (failed(results = fold(op,
-                                     SmallVector<const Column *>(
-                                         operands.begin(), operands.end()),
-                                     count))) {
-      return failure();
+    } else {
+      results = fold(
+          op, SmallVector<const Column *>(operands.begin(), operands.end()),
+          count);
+      if (failed(results))
+        return failure();
     }
     known[op.getResult(0)] = std::move(*results);
   }
