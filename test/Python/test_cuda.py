@@ -109,8 +109,8 @@ def test_tangents_agree_with_torch_or_are_refused():
     torch.testing.assert_close(got, wanted)
     with pytest.raises(ck.ArgumentError, match="cannot see this call"):
         torch.func.jvp(ck.gemm, (x, w), (dx, dw))
-    with pytest.raises(ck.ArgumentError, match="has no gradient"):
-        ck.gemm(x, w.requires_grad_()).sum().backward()
+    ck.gemm(x, w.requires_grad_()).backward(dx)
+    torch.testing.assert_close(w.grad, x.T @ dx)
 
 
 def test_another_frameworks_tensors_with_a_workspace():

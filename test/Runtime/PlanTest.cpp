@@ -32,7 +32,7 @@ TEST(Plan, OtherFilesAreNamed) {
 
 TEST(Plan, MistakesAreLocated) {
   const char *cases[][3] = {
-      {R"("version": 1)", R"("version": 2)", "has version 2"},
+      {R"("version": 1)", R"("version": 3)", "has version 3"},
       {R"("version": 1,)", R"("version": 1)", "not valid JSON"},
       {R"("target": "gfx942")", R"("target": 9)", "target must be a string"},
       {R"("f64")", R"("f65")", "arguments[2].type is 'f65'"},

@@ -41,7 +41,12 @@ runCompiler(StringRef name, StringRef input, ArrayRef<std::string> flags) {
   SmallString<128> folder;
   if (std::error_code error = sys::fs::createUniqueDirectory("ck-iree", folder))
     return createFileError(folder, error);
-  scope_exit removal([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit removal([&] {
+    if (std::error_code error =
+            sys::fs::remove_directories(folder, /*IgnoreErrors=*/false))
+      WithColor::warning() << "cannot remove " << folder << ": "
+                           << error.message() << "\n";
+  });
   std::string in = (folder + "/in").str(), out = (folder + "/out").str(),
               log = (folder + "/log").str();
   if (Error error = writeToOutput(in, [&](raw_ostream &os) {

@@ -250,8 +250,10 @@ static LogicalResult foldSlice(tensor::ExtractSliceOp op,
   int64_t left = op.getSourceType().getNumElements();
   for (Operation *user : op.getSource().getUsers()) {
     auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
-    if (!slice || !slice.getType().hasStaticShape() ||
-        (left -= slice.getType().getNumElements()) < 0)
+    if (!slice || !slice.getType().hasStaticShape())
+      return failure();
+    left -= slice.getType().getNumElements();
+    if (left < 0)
       return failure();
   }
   return foldParts(op, op.getResult(), 0, rewriter);

@@ -79,10 +79,13 @@ FailureOr<uint64_t> Inliner::measure(func::FuncOp function, int depth) {
       return failure();
     called.insert(callee);
     FailureOr<uint64_t> inner = measure(callee, depth + 1);
-    if (succeeded(inner) && (size += *inner) > kMaxOps)
+    if (failed(inner))
+      return failure();
+    size += *inner;
+    if (size > kMaxOps)
       return call.emitOpError("makes its function longer than ")
              << kMaxOps << " ops, which is the limit";
-    return LogicalResult(inner);
+    return success();
   });
   if (result.wasInterrupted())
     return failure();
