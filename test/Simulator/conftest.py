@@ -13,9 +13,11 @@ from hipsim import Simulator  # noqa: E402
 from toolchain import cached, llvm_bin  # noqa: E402
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def sim(build_dir):
-    return Simulator(build_dir / "lib" / "libckhipsim.so")
+    yield (simulator := Simulator(build_dir / "lib" / "libckhipsim.so"))
+    # The Python package's tests share this library, and so its options.
+    simulator.configure("gfx942")
 
 
 @pytest.fixture(scope="session")
