@@ -52,26 +52,17 @@ static void keepWindowsOfNan(tosa::MaxPool2dOp pool) {
 /// Reverses the taps of a filter, as other front ends spell it.
 static Value reverseTaps(ImplicitLocOpBuilder &b, Value filter) {
   auto type = cast<RankedTensorType>(filter.getType());
-  auto buildBody = [&](OpBuilder &b, Location loc, ValueRange) {
-    SmallVector<Value> indices;
-    for (auto [axis, extent] : llvm::enumerate(type.getShape())) {
-      indices.push_back(linalg::IndexOp::create(b, loc, axis));
-      if (axis == 1 || axis == 2)
-        indices.back() = arith::SubIOp::create(
-            b, loc, arith::ConstantIndexOp::create(b, loc, extent - 1),
-            indices.back());
-    }
-    linalg::YieldOp::create(
-        b, loc, ValueRange(tensor::ExtractOp::create(b, loc, filter, indices)));
+  auto buildBody = [&](OpBuilder &b, Location loc, ValueRange position) {
+    SmallVector<Value> indices(position);
+    for (int axis : {1, 2})
+      indices[axis] = arith::SubIOp::create(
+          b, loc,
+          arith::ConstantIndexOp::create(b, loc, type.getDimSize(axis) - 1),
+          indices[axis]);
+    tensor::YieldOp::create(b, loc,
+                            tensor::ExtractOp::create(b, loc, filter, indices));
   };
-  Value empty = tensor::EmptyOp::create(b, type, ValueRange());
-  return linalg::GenericOp::create(
-             b, type, ValueRange(), empty,
-             b.getMultiDimIdentityMap(type.getRank()),
-             SmallVector<utils::IteratorType>(type.getRank(),
-                                              utils::IteratorType::parallel),
-             buildBody)
-      .getResult(0);
+  return tensor::GenerateOp::create(b, type, ValueRange(), buildBody);
 }
 
 /// Upstream makes a transposed convolution a wider one, and a shuffle. As one
