@@ -1,6 +1,7 @@
 """A caller's tensors, as the arguments of the program that an operator builds."""
 
 import dataclasses
+import functools
 import math
 from typing import cast
 
@@ -37,7 +38,9 @@ class Layout:
             raise ArgumentError("packed weights must be contiguous along their last axis")
         return Layout.make(dtype, (*shape[:-1], 2 * shape[-1]), (*(2 * n for n in strides[:-1]), 1))
 
+    # Each call of an operator asks for the layouts of its tensors.
     @staticmethod
+    @functools.lru_cache(maxsize=4096)
     def make(dtype: str, shape: Shape, strides: Shape) -> "Layout":
         packed = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         axes = zip(shape, strides, packed, strict=True)
