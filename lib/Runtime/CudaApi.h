@@ -84,7 +84,8 @@ constexpr int attributePageableMemoryAccess = 88;
 constexpr int pointerOnDevice = 3;
 constexpr int functionMaxDynamicShared = 8;
 constexpr int launchProgrammatic = 6;
-constexpr int jitErrorLog = 5, jitErrorLogSize = 6;
+constexpr int jitErrorLog = 5, jitErrorLogSize = 6, jitSplitCompile = 34;
+constexpr int leastVersionForSplitCompile = 13000;
 /// Tensor maps move bits, so these types serve for all of their size.
 constexpr int mapUint8 = 0, mapUint16 = 1, mapFloat32 = 7;
 constexpr int mapPromote128 = 2;

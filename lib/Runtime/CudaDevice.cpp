@@ -139,7 +139,7 @@ private:
     return status;
   }
 
-  int device = 0, capability = 0, reachesAllHostMemory = 0;
+  int version = 0, device = 0, capability = 0, reachesAllHostMemory = 0;
   /// The primary one, which CUDA's runtime and PyTorch use too.
   Handle context = nullptr;
 
@@ -166,7 +166,6 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
 #undef CK_RESOLVE
   bool hasTensorMaps = !missing;
 
-  int version = 0;
   if (CKStatus status = CK_CALL(cuDriverGetVersion, &version))
     return status;
   std::string release = std::to_string(version / 1000) + "." +
@@ -213,11 +212,13 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
 
 CKStatus CudaDevice::load(const std::string &image, Handle &module) {
   char log[512] = {};
-  int options[] = {cuda::jitErrorLog, cuda::jitErrorLogSize};
+  // With the last option at 0, the driver compiles the kernels on all cores.
+  int options[] = {cuda::jitErrorLog, cuda::jitErrorLogSize, cuda::jitSplitCompile};
+  unsigned count = version < cuda::leastVersionForSplitCompile ? 2 : 3;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers so.
-  void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
+  void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1), nullptr};
   return onDevice([&] {
-    int error = cuModuleLoadDataEx(&module, image.c_str(), std::size(options),
+    int error = cuModuleLoadDataEx(&module, image.c_str(), count,
                                    options, values);
     if (!error)
       return CKStatusSuccess;

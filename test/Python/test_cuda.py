@@ -1,5 +1,7 @@
 """torch tensors on an NVIDIA GPU."""
 
+import contextlib
+import copy
 import gc
 import sys
 from pathlib import Path
@@ -155,3 +157,61 @@ def test_a_hidden_card_is_not_silently_replaced_by_the_simulator(monkeypatch):
     assert "does not open: CUDA finds no GPU" in execute(*command, status=1).err
     monkeypatch.setenv("CK_DEVICE", "sim")
     assert execute(*command).out == "7\n"
+
+
+def test_compiled_training_replays_as_a_graph():
+    import torch
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(40, 72), torch.nn.GELU(), torch.nn.Linear(72, 8))
+    compiled = torch.compile(model.cuda(), backend="ck", mode="reduce-overhead")
+    for step in range(5):
+        x, weights = torch.randn(24, 40, device="cuda"), [*model.parameters()]
+        with ck.profile() if step == 4 else contextlib.nullcontext() as profile:
+            got = torch.autograd.grad(compiled(x).square().sum(), weights)
+        torch.testing.assert_close(got, torch.autograd.grad(model(x).square().sum(), weights))
+        del got
+    # A replay does not pass through our launcher.
+    assert not profile.launches
+
+
+def test_replays_follow_sizes_updates_and_frozen_weights():
+    import torch
+
+    torch.manual_seed(0)
+    layer = torch.nn.Linear(40, 72).cuda().requires_grad_(False)
+    options = {"backend": "ck", "mode": "reduce-overhead", "dynamic": True}
+
+    def apply(x):
+        return x @ (layer.weight * 2).T + torch.arange(72, device="cuda")
+
+    def update(x):
+        return layer(x.mul_(2))
+
+    for function in (apply, update):
+        compiled = torch.compile(function, **options)
+        for step, rows in enumerate([24, 24, 24, 9, 9, 9, 24, 24]):
+            if step == 7:
+                layer.weight.neg_()
+            x = torch.randn(rows, 40, device="cuda")
+            own = x.clone()
+            with torch._inductor.config.patch(freezing=True):
+                torch.testing.assert_close((compiled(own), own), (function(x), x))
+
+
+@pytest.mark.parametrize("is_convolution", [False, True])
+def test_compiled_code_follows_the_tf32_switches(monkeypatch, is_convolution):
+    import torch
+
+    torch.manual_seed(0)
+    nn, backends = torch.nn, torch.backends
+    model = (nn.Conv2d(64, 64, 3) if is_convolution else nn.Linear(64, 64)).cuda()
+    x, compiled = torch.randn(4, 64, 64, 64, device="cuda"), torch.compile(model, backend="ck")
+    wanted, errors = copy.deepcopy(model).double()(x.double()), []
+    for allowed in (False, True):
+        monkeypatch.setattr(
+            backends.cudnn if is_convolution else backends.cuda.matmul, "allow_tf32", allowed
+        )
+        errors.append(float((compiled(x) - wanted).norm() / wanted.norm()))
+    assert errors[0] < 1e-6
+    assert 1e-5 < errors[1] < 2e-3

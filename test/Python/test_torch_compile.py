@@ -1,4 +1,4 @@
-"""`torch.compile(backend="ck")` and `torch.export`, beside eager PyTorch."""
+"""`torch.compile(backend="ck")` and `torch.export`, beside eager PyTorch, on a card if any."""
 
 import copy
 
@@ -16,7 +16,9 @@ def torch():
     torch.manual_seed(0)
     torch.compiler.reset()
     ck_mlir.torch.take_report()
-    return torch
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    with device, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield torch
 
 
 def compile_wholly(torch, model, dynamic=None, **options):
@@ -72,7 +74,7 @@ def test_autocast(torch):
     model, x = make_convolutions(torch)
     with torch.no_grad():
         exact = model.eval()(x)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast(x.device.type, torch.bfloat16):
             got = compile_wholly(torch, model)(x)
     assert got.dtype == torch.bfloat16
     torch.testing.assert_close(got.float(), exact, rtol=2**-6, atol=2**-7)

@@ -71,6 +71,10 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
   for (const Access &input : spec.inputs)
     bytes += getCompactLayout(spec, input, layout).getRegisterCount() *
              input.getElementBytes();
+  // Each further output is computed while the first is still held.
+  int outputBytes = 0;
+  for (const Access &further : llvm::drop_begin(spec.outputs, !spec.outputs.empty()))
+    outputBytes += layout.getRegisterCount() * std::max<int>(further.getElementBytes(), 4);
   int width = spec.getAccessWidth(output, fastSide ? AxisKind::N : AxisKind::M);
   bool shuffles =
       mayShuffle && !spec.isAtomic &&
@@ -80,14 +84,14 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
   int side = 1 - fastSide, most = countSlices(layout, side, 1), slices = 1;
   std::optional<TmaResults> tma;
   if (resultBuffers)
-    tma.emplace(workgroup, workgroup.spec.getOutput(), *resultBuffers);
+    tma.emplace(workgroup, *resultBuffers);
   if (tma || (mayShuffle && most == 1)) {
     side = fastSide;
     most = countSlices(layout, side,
                        tma ? resultBuffers->panel : kLanesPerRow * width);
   }
   while (slices < most &&
-         (most % slices || bytes / 4 > slices * kInputRegisters))
+         (most % slices || (bytes + (tma ? 0 : outputBytes)) / 4 > slices * kInputRegisters))
     ++slices;
   // TMA's stores split the code into blocks, and what is half computed for a
   // later panel would spill.
@@ -127,7 +131,7 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
     for (auto [result, to] :
          llvm::zip(ArrayRef(results).drop_back(maxima.size()), spec.outputs)) {
       if (tma)
-        tma->store(result);
+        tma->store(result, to);
       else
         workgroup.store(
             shuffles ? widenRuns(workgroup.b, result, fastSide, width) : result,

@@ -56,9 +56,10 @@ static std::pair<Int, Int> scan(Workgroup &workgroup, Int value, Int most) {
   return {before, value};
 }
 
-/// Each lane looks at one stack, a wave's worth at a time. The rows that are
-/// left are one more stack, whose sums are empty.
+/// Each lane looks at a few neighbouring stacks, so that one round of loads
+/// mostly does. The rows that are left are one more stack, whose sums are empty.
 static void findStack(Workgroup &workgroup) {
+  constexpr int64_t kMostPerLane = 9;
   ImplicitLocOpBuilder &b = workgroup.b;
   const KernelSpec &spec = workgroup.spec;
   KernelIndices &indices = workgroup.indices;
@@ -69,25 +70,36 @@ static void findStack(Workgroup &workgroup) {
   Int wanted = workgroup.origin[0] / tile,
       lane = (workgroup.getThread() % lanes).castTo(indices.type);
 
+  int perLane = std::min(stacks.getConstant().value_or(0) / lanes + 1, kMostPerLane);
+
   // Only the lane that finds the tile has more than 0 in the last three.
   Int rowsBefore = 0, tilesBefore = 0, number = 0, origin = 0, end = 0;
   workgroup.loop(
-      {0, stacks + 1, lanes}, {},
+      {0, stacks + 1, lanes * perLane}, {},
       {&rowsBefore, &tilesBefore, &number, &origin, &end}, [&](Int first) {
-        Int own = first + lane, exists = isLess(own, stacks);
-        SmallVector<Int> point = workgroup.point;
-        if (axis)
-          point[*axis] = own;
-        Int size = select(exists, loadSize(workgroup, M, point, exists), rows);
-        auto [start, allRows] = scan(workgroup, size, rows);
+        first = first + lane * perLane;
+        SmallVector<Int> point = workgroup.point, bounds = {0}, tiles = {0};
+        for (int i : llvm::seq(perLane)) {
+          Int exists = isLess(first + i, stacks);
+          if (axis)
+            point[*axis] = first + i;
+          Int size = select(exists, loadSize(workgroup, M, point, exists), rows);
+          bounds.push_back(min(bounds.back() + size, rows));
+        }
+        auto [start, allRows] = scan(workgroup, bounds.back(), rows);
         start = min(start + rowsBefore, rows);
-        Int stop = min(start + size, rows), tiles = ceilDiv(stop - start, tile);
-        auto [firstTile, allTiles] = scan(workgroup, tiles, rows);
-        Int within = wanted - tilesBefore - firstTile,
-            isFound = isBelow(within, tiles);
-        number = select(isFound, stacks - own, number);
-        origin = select(isFound, start + within * tile, origin);
-        end = select(isFound, stop, end);
+        for (Int &bound : bounds)
+          bound = min(start + bound, rows);
+        for (int i : llvm::seq(perLane))
+          tiles.push_back(tiles[i] + ceilDiv(bounds[i + 1] - bounds[i], tile));
+        auto [firstTile, allTiles] = scan(workgroup, tiles.back(), rows);
+        for (int i : llvm::seq(perLane)) {
+          Int within = wanted - tilesBefore - firstTile - tiles[i],
+              isFound = isBelow(within, tiles[i + 1] - tiles[i]);
+          number = select(isFound, stacks - first - i, number);
+          origin = select(isFound, bounds[i] + within * tile, origin);
+          end = select(isFound, bounds[i + 1], end);
+        }
         rowsBefore = min(rowsBefore + allRows, rows);
         tilesBefore = tilesBefore + allTiles;
       });

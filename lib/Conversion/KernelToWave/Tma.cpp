@@ -147,10 +147,10 @@ void wave::copyByTma(Workgroup &workgroup, int number, const Step &step,
   }
 }
 
-TmaResults::TmaResults(Workgroup &workgroup, const Access &output,
+TmaResults::TmaResults(Workgroup &workgroup,
                        const SharedLayout &buffers, Value shared,
                        std::optional<Int> end)
-    : buffers(buffers), workgroup(workgroup), output(output), shared(shared),
+    : buffers(buffers), workgroup(workgroup), shared(shared),
       end(end) {}
 
 /// Where a wave's boxes of `size` start along a side that has these digits.
@@ -173,7 +173,7 @@ static SmallVector<Int> getBoxStarts(ArrayRef<Digit> digits, int size,
   return starts;
 }
 
-void TmaResults::store(Value slice, bool adds) {
+void TmaResults::store(Value slice, const Access &output, bool adds) {
   // The rows that a wave has of one wgmma.
   constexpr int kWaveLines = 16;
   ImplicitLocOpBuilder &b = workgroup.b;

@@ -24,13 +24,12 @@ class TmaResults {
 public:
   /// `shared` is allocated here if it is null. Lines from `end` on are left
   /// out.
-  TmaResults(Workgroup &workgroup, const kernel::Access &output,
-             const SharedLayout &buffers, Value shared = {},
+  TmaResults(Workgroup &workgroup, const SharedLayout &buffers, Value shared = {},
              std::optional<Int> end = {});
 
   /// Takes the slices of a tile in turn, each of whole buffers. If it `adds`,
   /// they are added to memory atomically.
-  void store(Value slice, bool adds = false);
+  void store(Value slice, const kernel::Access &output, bool adds = false);
 
   const SharedLayout buffers;
   /// The period of the swizzle.
@@ -38,7 +37,6 @@ public:
 
 private:
   Workgroup &workgroup;
-  const kernel::Access &output;
   Value shared;
   std::optional<Int> end;
   int stored = 0;

@@ -103,8 +103,19 @@ static Value createErf(ImplicitLocOpBuilder &b, Value x) {
 /// Whether `op` is the f32 division of a sigmoid, by 1 + exp(x).
 static bool dividesByAtLeastOne(arith::DivFOp op) {
   return op.getType().isF32() &&
-         matchPattern(op.getRhs(),
-                      m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat()));
+         (matchPattern(op.getRhs(),
+                      m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat())) ||
+          matchPattern(op.getRhs(),
+                      m_Op<arith::AddFOp>(m_OneFloat(), m_Op<math::ExpOp>())));
+}
+
+/// The hardware's is good to 2 units in the last place. LLVM would take a root
+/// and divide, each with a branch.
+static LogicalResult selectRsqrt(math::RsqrtOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+      op, op.getType(), rewriter.getStringAttr("llvm.nvvm.rsqrt.approx.f"),
+      op.getOperand());
+  return success();
 }
 
 /// Rounds correctly, as `div.rn` does. That one branches to handle any divisor,
@@ -174,8 +185,8 @@ struct CallLibrary : ConversionPattern {
       return failure();
     ImplicitLocOpBuilder b(op->getLoc(), rewriter);
     Type type = op->getResult(0).getType();
-    if (isa<math::ErfOp, math::ExpOp>(op) && type.isF32()) {
-      auto create = isa<math::ErfOp>(op) ? createErf : createExp;
+    if (isa<math::ErfOp, math::ExpOp, math::Exp2Op>(op) && type.isF32()) {
+      auto create = isa<math::ErfOp>(op) ? createErf : isa<math::ExpOp>(op) ? createExp : createEx2;
       rewriter.replaceOp(op, create(b, operands[0]));
       return success();
     }
@@ -203,7 +214,9 @@ Value nvidia::lowerFastExp2(ImplicitLocOpBuilder &b, kernel::FastExp2Op,
 
 void nvidia::populateMathPatterns(RewritePatternSet &patterns,
                                   ConversionTarget &legal) {
-  patterns.add(divideWithoutBranch).add(expandRemainder);
+  patterns.add(divideWithoutBranch).add(expandRemainder).add(selectRsqrt);
+  legal.addDynamicallyLegalOp<math::RsqrtOp>(
+      [](math::RsqrtOp op) { return !op.getType().isF32(); });
   legal.addIllegalOp<arith::RemFOp>();
   legal.addDynamicallyLegalOp<arith::DivFOp>(
       [](arith::DivFOp op) { return !dividesByAtLeastOne(op); });

@@ -181,9 +181,9 @@ void Lowering::store(AccessOpInterface op, std::optional<FoldKind> atomic) {
     Address address = locate(box, Layout(tile.getType()), /*isStore=*/true);
     wave::Workgroup place(b, box.spec, workgroup.target, workgroup.kernel);
     moveTo(place, address.tile, address.exists);
-    return wave::TmaResults(place, access, wave::SharedLayout(type),
+    return wave::TmaResults(place, wave::SharedLayout(type),
                             resultBuffers[type], address.tile.ends[0])
-        .store(tile, /*adds=*/atomic.has_value());
+        .store(tile, access, /*adds=*/atomic.has_value());
   }
   int fast = box.spec.getFastSide(access);
   if (Layout layout(tile.getType());

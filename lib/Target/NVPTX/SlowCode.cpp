@@ -11,6 +11,7 @@
 #include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/PatternMatch.h"
 
 using namespace llvm;
@@ -121,7 +122,32 @@ static Value *mergeMaskAndExponent(IRBuilderBase &b, Instruction &user) {
                       {word, mask, exponents});
 }
 
+/// One f32 becomes a bf16 at a quarter of the rate at which two do. With a zero
+/// below it, the result is also the widened value.
+static Value *roundBesideZero(IRBuilderBase &b, Value *narrow) {
+  Value *x = nullptr;
+  if (!narrow->getType()->isBFloatTy() ||
+      !match(narrow, m_FPTrunc(m_Value(x))) || !x->getType()->isFloatTy())
+    return nullptr;
+  return b.CreateIntrinsic(Intrinsic::nvvm_ff2bf16x2_rn,
+                           {x, ConstantFP::getZero(x->getType())});
+}
+
+static Value *roundAndWiden(IRBuilderBase &b, Instruction &user) {
+  Value *pair = isa<FPExtInst>(user) && user.getType()->isFloatTy()
+                    ? roundBesideZero(b, user.getOperand(0))
+                    : nullptr;
+  return pair ? b.CreateBitCast(pair, user.getType()) : nullptr;
+}
+
+static Value *roundForArithmetic(IRBuilderBase &b, Instruction &user) {
+  Value *pair = any_of(user.users(), IsaPred<BinaryOperator>)
+                    ? roundBesideZero(b, &user)
+                    : nullptr;
+  return pair ? b.CreateExtractElement(pair, 1) : nullptr;
+}
+
 void mlir::ck::avoidSlowPtx(Function &function) {
-  rewriteInstructions(function, {saturatePair, mergeMaskAndExponent});
-  rewriteInstructions(function, {saturateOne});
+  rewriteInstructions(function, {saturatePair, mergeMaskAndExponent, roundAndWiden});
+  rewriteInstructions(function, {saturateOne, roundForArithmetic});
 }

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import torch
+from torch._dynamo.backends import cudagraphs
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
@@ -21,6 +22,7 @@ from .decompositions import list_decompositions
 from .lowering import Settings, choose_device, lower
 from .partition import COPY
 from .registry import get_precisions
+from .rewrites import join_scatters
 
 MODES = None, "default", "reduce-overhead"
 # Instances of one class share a graph, each with weights of its own.
@@ -79,26 +81,74 @@ class Options(Settings):
     fallback: bool = True
 
 
+def _can_capture(module: GraphModule, fixed: set[int]) -> bool:
+    """A replay reads copies of the arguments that are not `fixed`, and so cannot update them."""
+    arguments = len(module.graph.find_nodes(op="placeholder"))
+    return cudagraphs.find_input_mutations(module.graph) <= fixed and not cudagraphs.check_for_skip(
+        module, arguments
+    )
+
+
 class _Graph:
     """Called as AOTAutograd does, with one list that it may empty."""
 
-    def __init__(self, module: GraphModule, frozen: Sequence[int], options: Options) -> None:
+    def __init__(
+        self, kind: str, options: Options, mode: str | None, module: GraphModule, inputs: list[Any]
+    ) -> None:
         self._boxed_call = True
-        self.module, self.options, self.device = module, options, choose_device(module.graph)
+        self.kind, self.module, self.options = kind, module, options
+        self.device = choose_device(module.graph)
+        # The arguments that keep their addresses from call to call.
+        self.fixed = {*torch._guards.TracingContext.get().fw_metadata.static_input_indices}
+        if kind == "backward":
+            self.fixed = {*range(cudagraphs.count_tangents(module))}
+        self.captures = mode == "reduce-overhead" and _can_capture(module, self.fixed)
         arguments = module.graph.find_nodes(op="placeholder")
-        self.frozen = [i for i in frozen if not any(x.target is COPY for x in arguments[i].users)]
+        weights = sorted(self.fixed) if options.freezing and kind == "inference" else []
+        self.frozen = [i for i in weights if not any(x.target is COPY for x in arguments[i].users)]
+        join_scatters(module.graph)
         self.prelude = split_constants(module, [arguments[i] for i in self.frozen])
+
+        # A weight that only the constants read is passed no further.
+        arguments = module.graph.find_nodes(op="placeholder")
+        self.fixed |= {*range(len(inputs), len(arguments))}
+        dropped = {i for i in self.frozen if not arguments[i].users}
+        self.passed = [i for i in range(len(arguments)) if i not in dropped]
+        for i in dropped:
+            module.graph.erase_node(arguments[i])
         self.constants: dict[tuple[int, ...], tuple[Any, ...]] = {}
         self.variants = {get_precisions(self.device): self._compile()}
 
-    def _compile(self) -> GraphModule:
+    def _compile(self) -> Callable[[list[Any]], Any]:
         with unset_fake_temporarily():
             lowered, code, left = lower(self.module, self.options)
         report = Report([code] if code else [], list_left(left))
         if report.left and not self.options.fallback:
             raise CompileError(f"these ops would stay in PyTorch:\n{report}")
         _reports.append(report)
-        return lowered
+
+        def run(arguments: list[Any]) -> Any:
+            given = [*arguments]
+            arguments.clear()
+            return lowered.forward(*given)
+
+        return self._capture(run) if self.captures else run
+
+    def _capture(self, run: Callable[[list[Any]], Any]) -> Any:
+        """Replays the launches, with the mechanism that Inductor has for it."""
+        from torch._inductor.cudagraph_trees import cudagraphify_impl
+
+        # It keeps a graph for each value of the arguments that are integers here.
+        examples = map(nodes.get_example, self.module.graph.find_nodes(op="placeholder"))
+        return cudagraphify_impl(
+            run,
+            [0 if isinstance(x, torch.SymInt) else x for x in examples],
+            [place for place, i in enumerate(self.passed) if i in self.fixed],
+            device_index=self.device.index,
+            is_backward=self.kind == "backward",
+            is_inference=self.kind == "inference",
+            stack_traces=cudagraphs.get_stack_traces(self.module),
+        )
 
     def _fold(self, weights: list[Any]) -> Any:
         """Computes the constants again for other weights, or for ones that were changed."""
@@ -113,44 +163,11 @@ class _Graph:
 
     def __call__(self, arguments: list[Any]) -> Any:
         precisions = get_precisions(self.device)
-        if (lowered := self.variants.get(precisions)) is None:
-            lowered = self.variants[precisions] = self._compile()
-        given = [*arguments, *self._fold([arguments[i] for i in self.frozen])]
-        arguments.clear()
-        return lowered.forward(*given)
-
-
-def _capture(
-    graph: _Graph, module: GraphModule, inputs: list[Any], fixed: Sequence[int], kind: str
-) -> Any:
-    """Replays the graph's launches, with the mechanism that Inductor has for it."""
-    from torch._dynamo.backends import cudagraphs
-    from torch._inductor.cudagraph_trees import cudagraphify_impl
-
-    replay = cudagraphify_impl(
-        graph,
-        inputs,
-        fixed,
-        device_index=graph.device.index,
-        is_backward=kind == "backward",
-        is_inference=kind == "inference",
-        stack_traces=cudagraphs.get_stack_traces(module),
-    )
-    replay._boxed_call = True
-    return replay
-
-
-def _compile_graph(
-    kind: str, options: Options, mode: str | None, module: GraphModule, inputs: list[Any]
-) -> Any:
-    from torch._dynamo.backends import cudagraphs
-
-    weights = torch._guards.TracingContext.get().fw_metadata.static_input_indices
-    if kind == "backward":
-        weights = range(cudagraphs.count_tangents(module))
-    captures = mode == "reduce-overhead" and not cudagraphs.check_for_skip(module, len(weights))
-    graph = _Graph(module, weights if options.freezing and kind == "inference" else (), options)
-    return _capture(graph, module, inputs, weights, kind) if captures else graph
+        if (run := self.variants.get(precisions)) is None:
+            run = self.variants[precisions] = self._compile()
+        arguments += self._fold([arguments[i] for i in self.frozen])
+        arguments[:] = [arguments[i] for i in self.passed]
+        return run(arguments)
 
 
 def _read_options(given: Mapping[str, Any]) -> Options:
@@ -178,9 +195,9 @@ def backend(
         raise ArgumentError(f"the modes are 'default' and 'reduce-overhead', and not {mode!r}")
     own = _read_options(options or {})
     compiled: Callable[..., Any] = aot_autograd(
-        fw_compiler=partial(_compile_graph, "forward", own, mode),
-        bw_compiler=partial(_compile_graph, "backward", own, mode),
-        inference_compiler=partial(_compile_graph, "inference", own, mode),
+        fw_compiler=partial(_Graph, "forward", own, mode),
+        bw_compiler=partial(_Graph, "backward", own, mode),
+        inference_compiler=partial(_Graph, "inference", own, mode),
         decompositions=list_decompositions(),
         partition_fn=min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,

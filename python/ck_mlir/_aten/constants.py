@@ -6,12 +6,14 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from . import nodes
+from .rewrites import fold_batch_norm, inserting_before
 
 aten = torch.ops.aten
 # A larger constant is computed in each call, unless it is made of one that is half as large.
 MAX_ELEMENTS = 1 << 24
 # A program holds these without any memory.
 SPLATS = {aten.full.default, aten.scalar_tensor.default, aten.full_like.default}
+BATCH_NORM = aten._native_batch_norm_legit_no_training.default
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
@@ -38,12 +40,8 @@ def _repack_filter(convolution: Node, constant: set[Node]) -> None:
     example = nodes.get_example(weight)
     order = CHANNELS_LAST.get(example.ndim)
     if weight in constant and order and not example.is_contiguous(memory_format=order):
-        with weight.graph.inserting_before(convolution):
-            copy = weight.graph.call_function(
-                aten.clone.default, (weight,), {"memory_format": order}
-            )
-        with example.fake_mode:
-            copy.meta["val"] = example.clone(memory_format=order)
+        with inserting_before(convolution) as add:
+            copy = add(aten.clone.default, weight, memory_format=order)
         convolution.update_arg(1, copy)
         constant.add(copy)
 
@@ -54,8 +52,10 @@ def split_constants(module: GraphModule, frozen: Collection[Node]) -> GraphModul
     for node in [*graph.nodes]:
         if (node.op == "get_attr" and nodes.list_tensors(node)) or _can_fold(node, constant):
             constant.add(node)
-        if node.target is aten.convolution.default:
-            _repack_filter(node, constant)
+    for node in graph.find_nodes(op="call_function", target=BATCH_NORM):
+        constant.update(fold_batch_norm(node, constant))
+    for node in graph.find_nodes(op="call_function", target=aten.convolution.default):
+        _repack_filter(node, constant)
 
     # A result is the caller's to change, so it must not share a constant's memory.
     folded: dict[Node, None] = {}

@@ -18,6 +18,9 @@ Sizes = Sequence[Size]
 
 @converts("mm", "bmm", "mv", "dot")
 def _multiply(call: Call, a: Array, b: Array, out_dtype: Any = None) -> Array:
+    # Rows in another order than the result's are copied, which the kernel that makes them can do.
+    stored = [x.axis for x in a.axes[-2] if x.axis is not None] if a.ndim > 1 else []
+    a = a if stored == sorted(stored) else a.merge(-2)
     return products.matmul(a, b, compute=call.get_compute(a, "matmul"))
 
 

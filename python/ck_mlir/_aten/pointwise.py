@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from .._graph import elementwise, scalars
+from .._graph import activations, elementwise, scalars
 from .._graph.arrays import Array, UnsupportedError
 from .._graph.scalars import Scalar, widen
 from .._types import is_float, type_name
@@ -46,6 +46,12 @@ def _compare(function: Callable[..., Any], call: Call, *args: Any) -> Array:
     return _apply(call, function, common, *lifted)
 
 
+def _activate(name: str, call: Call, *args: Any, **kwargs: Any) -> Array:
+    return _compute(activations.find(name, call.dtype), call, *args, **kwargs)
+
+
+for _name in activations.NAMES:
+    converts(_name)(partial(_activate, _name))
 for _name, _function in scalars.FUNCTIONS.items():
     converts(_name)(partial(_compute, _function))
 for _name, _function in scalars.PREDICATES.items():

@@ -1,6 +1,5 @@
 """Scalar code in Python's notation, and the elementwise functions that need a formula."""
 
-import math
 from collections.abc import Callable
 from functools import partialmethod
 from typing import Any, TypeAlias
@@ -125,18 +124,6 @@ def _clamp(x: Scalar, min: Number | None = None, max: Number | None = None) -> A
     return x if max is None else x.minimum(max)
 
 
-def _sigmoid(x: Scalar) -> Any:
-    return 1 / (1 + (-x).call("exp"))
-
-
-def _gelu(x: Scalar, approximate: str = "none") -> Any:
-    if approximate == "tanh":
-        return x * _sigmoid(
-            x * (math.sqrt(8 / math.pi) + math.sqrt(8 / math.pi) * 0.044715 * x * x)
-        )
-    return x * 0.5 * (1 + (x * math.sqrt(0.5)).call("erf"))
-
-
 def _softplus(x: Scalar, beta: Number = 1, threshold: Number = 20) -> Scalar:
     scaled = x * beta
     return where(scaled > threshold, x, scaled.call("exp").call("log1p") / beta)
@@ -195,9 +182,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "relu": lambda x: x.maximum(0),
     "relu6": lambda x: _clamp(x, 0, 6),
     "leaky_relu": lambda x, negative_slope=0.01: where(x > 0, x, x * negative_slope),
-    "sigmoid": _sigmoid,
-    "silu": lambda x: x * _sigmoid(x),
-    "gelu": _gelu,
     "softplus": _softplus,
     "mish": lambda x: x * _softplus(x).call("tanh"),
     "hardsigmoid": lambda x: _clamp(x + 3, 0, 6) / 6,

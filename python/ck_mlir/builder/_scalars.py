@@ -77,8 +77,8 @@ def _each(
     return program._emit(spell(values, made), made)
 
 
-def apply(op: str, *operands: Operand) -> Value:
-    """An op whose operands have one type, such as "arith.addf" or "math.exp"."""
+def apply(op: str, *operands: Operand, fastmath: str = "") -> Value:
+    """An op whose operands have one type, such as "arith.addf", with flags such as "afn,arcp"."""
     if (arity := (FLOAT_OPS | INTEGER_OPS).get(op)) is None:
         raise ArgumentError(f"{op!r} is no arith or math op whose operands have one type")
     if len(operands) != arity:
@@ -91,7 +91,8 @@ def apply(op: str, *operands: Operand) -> Value:
 
     def spell(xs: list[Value], _: Type) -> str:
         text = f"{xs[0]} to [{join(xs[1:])}]" if op == "math.clampf" else join(xs)
-        return f"{op} {text} : {xs[0].type}"
+        flags = f" fastmath<{fastmath}>" if fastmath else ""
+        return f"{op} {text}{flags} : {xs[0].type}"
 
     return _each(operands, dtype, "i1" if op in FLOAT_CLASSES else dtype, spell)
 

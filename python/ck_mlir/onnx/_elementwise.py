@@ -7,7 +7,7 @@ from typing import Any
 
 import ml_dtypes
 
-from .._graph import elementwise
+from .._graph import activations, elementwise
 from .._graph.arrays import Array, UnsupportedError
 from .._graph.scalars import FUNCTIONS, PREDICATES, Scalar, where, widen
 from .._types import DTYPES, bits_of, is_float
@@ -23,7 +23,7 @@ def _fold(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _ALIKE = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor Log Log1p Neg
-    Reciprocal Relu Round Sigmoid Sin Sinh Sqrt Tan Tanh Softplus Mish Add Sub Mul Div"""
+    Reciprocal Relu Round Sin Sinh Sqrt Tan Tanh Softplus Mish Add Sub Mul Div"""
 _FUNCTIONS = {op: FUNCTIONS[op.lower()] for op in _ALIKE.split()} | {
     **{f"Bitwise{op}": FUNCTIONS[f"bitwise_{op.lower()}"] for op in ("And", "Or", "Xor", "Not")},
     **{op: PREDICATES[f"logical_{op.lower()}"] for op in ("And", "Or", "Xor", "Not")},
@@ -89,7 +89,13 @@ def _is_infinite(
 
 @converts("Gelu")
 def _gelu(node: Node, x: Array, *, approximate: str = "none") -> Array:
-    return elementwise.apply(partial(FUNCTIONS["gelu"], approximate=approximate), x.dtype, x)
+    gelu = partial(activations.find("gelu", x.dtype), approximate=approximate)
+    return elementwise.apply(gelu, x.dtype, x)
+
+
+@converts("Sigmoid")
+def _sigmoid(node: Node, x: Array) -> Array:
+    return elementwise.apply(activations.find("sigmoid", x.dtype), x.dtype, x)
 
 
 @converts("LeakyRelu")

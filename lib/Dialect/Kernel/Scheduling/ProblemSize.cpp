@@ -57,7 +57,8 @@ ProblemSize::ProblemSize(const KernelSpec &spec, double dynamicSide) {
       steps *= (most - 0.5) / most;
   }
 
-  resultBytes = batch * m * n * spec.getOutput().getElementBytes();
+  resultBytes = batch * m * n * spec.getOutput().getElementBytes() *
+                std::max<double>(spec.outputs.size(), 1);
   for (const Access &input : spec.inputs)
     if (!spec.getSide(input, M).isBroadcast &&
         !spec.getSide(input, N).isBroadcast)
@@ -66,10 +67,30 @@ ProblemSize::ProblemSize(const KernelSpec &spec, double dynamicSide) {
     operandBytes[i] = batch * (i == 0 ? m : n) * steps * k *
                       operand.getStoredBytes() *
                       getDistinctShare(spec, operand);
+  if (std::optional<unsigned> axis = spec.getStackAxis()) {
+    double groups = std::clamp(estimate(spec.axes[*axis].extent), 1.0, batch);
+    batch /= groups;
+    resultBytes /= groups;
+    operandBytes[1] /= groups;
+    spreadRows(m, groups);
+  }
+}
+
+void ProblemSize::spreadRows(double rows, double groups) {
+  // Few rows leave some groups empty.
+  groups *= -std::expm1(-rows / groups);
+  operandBytes[0] *= rows / m;
+  operandBytes[1] *= groups;
+  resultBytes *= rows / m;
+  batch *= groups;
+  m = rows / groups;
+  isRagged = true;
 }
 
 double ProblemSize::countTiles(int tileM, int tileN) const {
-  return batch * std::ceil(m / tileM) * std::ceil(n / tileN);
+  // A group's last tile is half empty, on average.
+  double rows = isRagged ? std::max(m / tileM + 0.5, 1.0) : std::ceil(m / tileM);
+  return batch * rows * std::ceil(n / tileN);
 }
 
 double ProblemSize::countSteps(int tileK) const {

@@ -84,13 +84,16 @@ bool kernel::onlyRecodes(Block &body) {
 }
 
 double kernel::countInstructions(Operation &op) {
-  constexpr int kFunctionInstructions = 20;
+  // The hardware's own functions run at a quarter of the rate.
+  constexpr int kFunctionInstructions = 20, kHardwareFunction = 4;
   if (op.hasTrait<OpTrait::ConstantLike>())
     return 0;
   if (getCheapExponent(&op) > 1 || isa<RecodeOp>(op))
     return 2;
+  if (isa<math::Exp2Op, math::RsqrtOp>(op) && !op.getResult(0).getType().isF64())
+    return kHardwareFunction;
   return isa<math::MathDialect>(op.getDialect()) &&
-                 !isa<math::FmaOp, math::AbsFOp, math::RoundEvenOp,
+                 !isa<math::FmaOp, math::AbsFOp, math::CopySignOp, math::RoundEvenOp,
                       math::TruncOp>(op)
              ? kFunctionInstructions
              : 1;

@@ -71,14 +71,18 @@ MatmulAccesses::MatmulAccesses(const KernelSpec &spec, const Target &target) {
   resultSide = spec.getFastSide(output);
   AxisKind along = resultSide ? N : M;
   resultRun = spec.getRunWidth(output, along);
-  if (target.has(Feature::Tma) && spec.outputs.size() == 1 &&
-      output.isBuffer() && !spec.isAtomic && !spec.hasGroups() &&
-      output.getElementBytes() <= 4 &&
-      spec.getAccessWidth(output, along) * output.getElementBytes() ==
-          Target::kAccessBytes)
-    resultSuitsEngine =
-        isMatrix(spec.axes, output.view, along, resultSide ? M : N) &&
-        TmaView::get(spec, output);
+  // Several outputs take turns in the same buffers.
+  auto suitsEngine = [&](const Access &own) {
+    return own.isBuffer() && own.getElementType() == output.getElementType() &&
+           spec.getAccessWidth(own, along) * own.getElementBytes() ==
+               Target::kAccessBytes &&
+           isMatrix(spec.axes, own.view, along, resultSide ? M : N) &&
+           TmaView::get(spec, own);
+  };
+  resultSuitsEngine = target.has(Feature::Tma) && !spec.outputs.empty() &&
+                      !spec.isAtomic && !spec.hasGroups() &&
+                      output.getElementBytes() <= 4 &&
+                      llvm::all_of(spec.outputs, suitsEngine);
 
   std::optional<MmaConfig> mma;
   if (spec.hasPrologue())

@@ -14,8 +14,6 @@
 
 #include "CK/Dialect/Kernel/Scheduling/ScalarCost.h"
 #include "CK/Dialect/Wave/IR/Shuffles.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -27,9 +25,6 @@ constexpr double kLineBytes = 128;
 /// Cycles: to start a workgroup, to pass a barrier and an mbarrier, and for a
 /// shuffle to return.
 constexpr double kStart = 1000, kBarrier = 100, kMbarrier = 30, kShuffle = 40;
-/// The vector instructions of a transcendental, which runs at a quarter of the
-/// rate.
-constexpr double kTranscendental = 4;
 /// The registers by which an estimate may fall short.
 constexpr int kSafetyMargin = 16;
 /// More elements than this in a lane are slow to compile.
@@ -209,14 +204,6 @@ void Work::add(AccessOpInterface access, double runs) {
     stalls += runs * speeds.memoryLatency;
 }
 
-static double countInstructions(Operation *op) {
-  auto power = dyn_cast<math::Exp2Op>(op);
-  return power && bitEnumContainsAll(power.getFastmath(),
-                                     arith::FastMathFlags::afn)
-             ? kTranscendental
-             : kernel::countInstructions(*op);
-}
-
 void Work::add(Operation *op, double runs) {
   if (auto loop = dyn_cast<scf::ForOp>(op))
     isUneven |= ranges.get(loop.getUpperBound()).isLoaded;
@@ -224,7 +211,7 @@ void Work::add(Operation *op, double runs) {
       access && !staged.contains(op))
     add(access, runs);
   if (isElementwise(op) && isTile(op->getResult(0).getType()))
-    vector += runs * speeds.issueCycles * countInstructions(op) *
+    vector += runs * speeds.issueCycles * kernel::countInstructions(*op) *
               countElements(op->getResult(0));
   if (!isa<tile::ReduceOp, ScanOp>(op))
     return;

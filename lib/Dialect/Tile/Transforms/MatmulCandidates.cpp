@@ -104,6 +104,7 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
   // What all chosen sizes are multiples of.
   constexpr int kUnit = 16;
   constexpr double kHarmlessOvershoot = 1.1;
+  constexpr int64_t kLargeSide = 1 << 20;
   std::optional<std::array<int, 2>> counts = matchMatmul();
   if (!counts)
     return {};
@@ -135,7 +136,7 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
           (load.isIndexed() && target.has(Feature::DirectToLds)))
         joint.copy = CopyKind::Registers;
 
-  kernel::ProblemSize size(spec, /*dynamicSide=*/1 << 20);
+  kernel::ProblemSize size(spec, kLargeSide);
   kernel::TilesOp launch = dataflow.op;
   for (auto [number, axis] : llvm::enumerate(launch.getAxes().getAxes()))
     if (!llvm::is_contained(dataflow.gridSides, number))
@@ -147,6 +148,14 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
   size.resultBytes *= size.batch;
   for (int number : {0, 1})
     size.operandBytes[number] *= size.batch * factors[number];
+  // An axis of stacked groups has a spare tile for each, and one more.
+  if (AffineExpr rows = launch.getAxes().getAxes()[0].extent; rows.isFunctionOfDim(0)) {
+    AffineExpr zero = getAffineConstantExpr(0, rows.getContext());
+    std::optional<int64_t> known = kernel::getConstant(rows.replaceDims({zero}));
+    size.isStatic &= known.has_value();
+    size.spreadRows(std::max<int64_t>(known.value_or(kLargeSide), 1),
+                    std::max(kernel::estimate(kernel::getCoefficient(rows, 0)) - 1, 1.0));
+  }
   for (Operation &inner : dataflow.body)
     if (isElementwise(&inner) && isTile(inner.getResult(0).getType()))
       size.epilogueInstructions +=

@@ -17,6 +17,10 @@ struct ProblemSize {
   /// `dynamicSide` stands for an m or an n that is not known.
   ProblemSize(const KernelSpec &spec, double dynamicSide);
 
+  /// Takes the rows to be those of so many `groups`, of unknown sizes. Each has
+  /// a second operand of its own.
+  void spreadRows(double rows, double groups);
+
   double countTiles(int tileM, int tileN) const;
   double countSteps(int tileK) const;
 
@@ -28,6 +32,8 @@ struct ProblemSize {
   /// The vector instructions of the epilogue, for one element.
   double epilogueInstructions = 0;
   bool isStatic;
+  /// Whether `m` is only the mean over the batch.
+  bool isRagged = false;
 };
 
 /// The limits on a kernel's registers and on the size of its code.
