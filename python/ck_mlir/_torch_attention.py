@@ -263,5 +263,11 @@ def attend(
     _check_extras(extras, heads=q.shape[-3], shared=k.shape[-3])
     if options.dropout:
         extras["seed"] = torch.randint(-(2**63), 2**63 - 1, (), device=q.device)
-    o, lse = _Attention.apply(tuple(options), *map(_dense, (q, k, v)), *map(extras.get, EXTRAS))
+    tensors = *map(_dense, (q, k, v)), *map(extras.get, EXTRAS)
+    # Where no gradient is wanted, Dynamo would call `forward` with a context that it does not take.
+    has_gradient = torch.is_grad_enabled() and any(
+        x is not None and x.requires_grad for x in tensors
+    )
+    is_plain = torch.compiler.is_compiling() and not has_gradient
+    o, lse = (_Attention.forward if is_plain else _Attention.apply)(tuple(options), *tensors)
     return o, lse

@@ -54,6 +54,7 @@ def _write_dequant_gemm(
     zero_point: Value | None,
     block: Sequence[int] | None,
     dtype: Any,
+    compute: Any,
 ) -> list[Value]:
     shape, counts = shape_of("weights", q), shape_of("scale", scale)
     if not len(shape) == len(counts) == 2:
@@ -72,7 +73,7 @@ def _write_dequant_gemm(
     result = type_name(dtype, a.dtype if is_wide else "f32")
     widened = a.dtype if is_wide else "bf16" if result == "bf16" else "f32"
     w = builder.dequant(q, scale, zero_point, block=block, dtype=widened)
-    return [builder.gemm(f"{rows}K,NK->{rows}N", a, w, dtype=result)]
+    return [builder.gemm(f"{rows}K,NK->{rows}N", a, w, dtype=result, compute=compute)]
 
 
 def _take_checkpoint(qweight: Tensor, scales: Tensor, qzeros: Tensor | None) -> dict[str, Tensor]:
@@ -122,7 +123,13 @@ def _describe_checkpoint(weights: Value, scale: Value, zeros: Value, packed: Che
 
 
 def _write_checkpoint_gemm(
-    a: Value, weights: Value, scale: Value, zeros: Value, packed: Checkpoint, dtype: Any
+    a: Value,
+    weights: Value,
+    scale: Value,
+    zeros: Value,
+    packed: Checkpoint,
+    dtype: Any,
+    compute: Any,
 ) -> list[Value]:
     stored, inputs = _describe_checkpoint(weights, scale, zeros, packed), shape_of("a", a)
     depth, columns = ([stored.extents[i] for i in term] for term in (stored.depth, stored.columns))
@@ -143,7 +150,7 @@ def _write_checkpoint_gemm(
     w = builder.map(f"{','.join(stored.terms)}->{term}", stored.tensors, dequantize)
     rows = builder.reshape(a, [math.prod(inputs[:-1]), *depth])
     layout = f"m{stored.depth},{term}->m{stored.columns}"
-    y = builder.gemm(layout, rows, w, dtype=type_name(dtype, a.dtype))
+    y = builder.gemm(layout, rows, w, dtype=type_name(dtype, a.dtype), compute=compute)
     return [builder.reshape(y, [*inputs[:-1], math.prod(columns)])]
 
 
@@ -200,6 +207,7 @@ def dequant_gemm(
     block: tuple[int, int] | None = None,
     packed: Any = None,
     dtype: Any = None,
+    compute: Any = None,
     target: str | None = None,
     tuning_db: Any = None,
 ) -> Tensor:
@@ -208,7 +216,7 @@ def dequant_gemm(
     `block` has a block's extents; the last along an axis may be partial. By default whole blocks
     are inferred from the shape of `scale`. With `packed`, a 4-bit type, the weights are uint8
     that hold two of it each. With "gptq", "gptq_v2" or "awq", the three tensors are a
-    checkpoint's `qweight`, `scales` and `qzeros`.
+    checkpoint's `qweight`, `scales` and `qzeros`. `compute` is as in `gemm`.
     """
     inputs = {"a": a, "weights": weights, "scale": scale, "zero_point": zero_point}
     if isinstance(packed, str) and packed in get_args(Checkpoint):
@@ -222,12 +230,18 @@ def dequant_gemm(
             "dequant_gemm",
             _write_checkpoint_gemm,
             inputs,
-            (packed, dtype),
+            (packed, dtype, compute),
             target,
             pairs,
             tuning_db,
         )
     pairs = {} if packed is None else {"weights": type_name(packed)}
     return call(
-        "dequant_gemm", _write_dequant_gemm, inputs, (block, dtype), target, pairs, tuning_db
+        "dequant_gemm",
+        _write_dequant_gemm,
+        inputs,
+        (block, dtype, compute),
+        target,
+        pairs,
+        tuning_db,
     )

@@ -95,7 +95,9 @@ def test_fp8_activations_and_partial_blocks(target, shape):
     spread = scale.repeat_interleave(128, 0).repeat_interleave(128, 1)[:n, :k]
     wanted = a.double() @ (q.double() * spread).T
     for dtype, tolerance in [(torch.float32, 1e-5), (torch.bfloat16, 1e-2)]:
-        got = ck.dequant_gemm(a, q, scale, block=(128, 128), dtype=dtype, target=target)
+        # Without `compute`, Hopper keeps 14 bits of a sum, which a bf16 result does not show.
+        strict = {"compute": dtype} if dtype == torch.float32 else {}
+        got = ck.dequant_gemm(a, q, scale, block=(128, 128), dtype=dtype, target=target, **strict)
         assert (got - wanted).abs().max() < tolerance * wanted.abs().max()
 
 

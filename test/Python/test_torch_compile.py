@@ -1,6 +1,7 @@
 """`torch.compile(backend="ck")` and `torch.export`, beside eager PyTorch, on a card if any."""
 
 import copy
+import re
 
 import ck_mlir as ck
 import pytest
@@ -94,7 +95,7 @@ def test_updates_in_place(torch):
 
 def test_what_we_lack_stays_in_pytorch_and_is_reported(torch):
     def f(x):
-        return torch.linalg.inv(x @ x.T + torch.eye(6)).relu() @ x
+        return torch.linalg.inv(x @ x.T + torch.eye(6, device=x.device)).relu() @ x
 
     x = torch.randn(6, 6)
     torch.testing.assert_close(torch.compile(f, backend="ck")(x), f(x))
@@ -130,3 +131,115 @@ def test_a_network_runs_wholly_in_our_kernels(torch, name):
     with torch.no_grad():
         got, wanted = compile_wholly(torch, model)(*inputs), model(*inputs)
     torch.testing.assert_close(got, wanted, rtol=0, atol=2e-4 * float(wanted.abs().max()))
+
+
+def take_source():
+    return "".join(module.compilation.source for module in ck.torch.take_report().modules)
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_causal", "bias"),
+    [
+        ("causal", True, None),
+        ("added", True, None),
+        ("padded", False, "bk"),
+        ("both", True, "bk"),
+        ("banded", True, "qk"),
+        ("weak", False, "qk"),
+    ],
+)
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_mask_is_reduced_to_what_it_says(torch, kind, is_causal, bias, trains):
+    def attend(q, k, v, lengths):
+        i = torch.arange(20, device=q.device)
+        past, exists = (i <= i[:, None])[None, None], (i < lengths[:, None])[:, None, None]
+        mask = {
+            "causal": lambda: past.expand(2, 1, 20, 20),
+            "added": lambda: torch.where(past, 0, torch.finfo(q.dtype).min),
+            "padded": lambda: ((i >= 0)[None, None, :, None] & exists).expand(2, 1, 20, 20),
+            "both": lambda: past & exists,
+            "banded": lambda: past & (i + 5 > i[:, None]),
+            "weak": lambda: torch.where(past, 0, -2.0),
+        }[kind]()
+        mask = torch.where(mask, 0.0, -torch.inf) if mask.dtype == torch.bool else mask
+        return ck.torch.scaled_dot_product_attention(q, k, v, mask), mask
+
+    inputs, lengths = torch.randn(3, 2, 2, 20, 16).requires_grad_(trains), torch.tensor([20, 7])
+    got = compile_wholly(torch, lambda *given: attend(*given)[0])(*inputs, lengths)
+    q, k, v = inputs.double()
+    wanted = ((q @ k.mT / 4 + attend(*inputs, lengths)[1]).softmax(-1) @ v).float()
+    torch.testing.assert_close(got, wanted)
+    if trains:
+        dy = torch.randn_like(got)
+        torch.testing.assert_close(*(torch.autograd.grad(y, inputs, dy) for y in (got, wanted)))
+    lines = [line for line in take_source().splitlines() if "ck.attention" in line]
+    assert len(lines) == 1 + trains
+    for line in lines:
+        assert (" causal" in line) == is_causal
+        assert re.findall(r'bias\("(\w*)"', line) == [bias] * bool(bias)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize("name", ["sigmoid", "silu", "gelu", "tanh_gelu"])
+def test_activations_and_their_gradients_are_good_to_a_rounding(torch, name, dtype):
+    functional, dtype = torch.nn.functional, getattr(torch, dtype)
+    function = getattr(functional, name, lambda x: functional.gelu(x, approximate="tanh"))
+    sizes = torch.cat([torch.linspace(0, 12, 3000), torch.logspace(-4, 4.5, 1000)])
+    x = torch.cat([sizes, -sizes]).to(dtype).requires_grad_()
+    exact, ones = x.detach().double().requires_grad_(), torch.ones_like(x)
+    got, wanted = compile_wholly(torch, lambda x: function(x))(x), function(exact)
+    limits = {"rtol": max(0.6 * torch.finfo(dtype).eps, 1e-6), "atol": 4e-7}
+    torch.testing.assert_close(got.double(), wanted, **limits)
+    if name != "sigmoid":
+        slopes = torch.autograd.grad(got, x, ones)[0].double()
+        wanted = torch.autograd.grad(wanted, exact, ones.double())[0]
+        # The slope crosses zero, where its two terms cancel.
+        torch.testing.assert_close(
+            slopes, wanted, rtol=limits["rtol"], atol=limits["rtol"] / 50 + 2e-6
+        )
+
+
+@pytest.mark.parametrize("affine", [False, True])
+def test_freezing_moves_batch_normalization_into_the_weights(torch, affine):
+    nn = torch.nn
+    model = nn.Sequential(
+        nn.Conv2d(8, 8, 3, groups=2, bias=affine), nn.BatchNorm2d(8, affine=affine)
+    )
+    with torch.no_grad():
+        for own in (*model[1].parameters(), model[1].running_mean, model[1].running_var):
+            own.uniform_(0.5, 2)
+        x, compiled = torch.randn(2, 8, 6, 6), compile_wholly(torch, model.eval(), freezing=True)
+        torch.testing.assert_close(compiled(x), model(x))
+        model[1].running_var.mul_(3)
+        torch.testing.assert_close(compiled(x), model(x))
+    assert "rsqrt" not in take_source()
+
+
+@pytest.mark.parametrize(
+    ("parts", "is_joined"),
+    [
+        (lambda x: (x[2], x[0], x[-2]), True),
+        (lambda x: (x[..., 4:], x[..., :4]), True),
+        (lambda x: (x[0], x[1]), False),
+        (lambda x: (x[..., 3:7], x[..., :4]), False),
+        (lambda x: (x[..., ::2], x[..., 1::2]), False),
+    ],
+)
+def test_gradients_of_slices_that_cover_a_tensor_are_concatenated(torch, parts, is_joined):
+    def f(x):
+        return torch.stack([part.sin() * (i + 1) for i, part in enumerate(parts(x))]).sum()
+
+    x = torch.randn(3, 5, 8, requires_grad=True)
+    got, wanted = (torch.autograd.grad(own(x), x) for own in (compile_wholly(torch, f), f))
+    torch.testing.assert_close(got, wanted)
+    assert ("tensor.concat" in take_source()) == is_joined
+
+
+def test_repeated_heads_are_read_once(torch):
+    def attend(q, k, v):
+        k, v = (x[:, :, None].expand(2, 2, 3, 12, 16).flatten(1, 2) for x in (k, v))
+        return torch.nn.functional.scaled_dot_product_attention(q, k, v)
+
+    inputs = torch.randn(2, 6, 12, 16), *torch.randn(2, 2, 2, 12, 16)
+    torch.testing.assert_close(compile_wholly(torch, attend)(*inputs), attend(*inputs))
+    assert "ck.map" not in take_source()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch._dynamo.backends import cudagraphs
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
@@ -20,6 +21,7 @@ from . import nodes
 from .constants import split_constants
 from .decompositions import list_decompositions
 from .lowering import Settings, choose_device, lower
+from .masks import simplify_masks
 from .partition import COPY
 from .registry import get_precisions
 from .rewrites import join_scatters
@@ -170,6 +172,17 @@ class _Graph:
         return run(arguments)
 
 
+def _compile_inference(options: Options, mode: str | None, module: GraphModule, inputs: Any) -> Any:
+    simplify_masks(module.graph)
+    module.graph = fx_graph_cse(module.graph)
+    return _Graph("inference", options, mode, module, inputs)
+
+
+def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+    simplify_masks(joint.graph)
+    return min_cut_rematerialization_partition(joint, *args, **kwargs)
+
+
 def _read_options(given: Mapping[str, Any]) -> Options:
     from torch._inductor import config
 
@@ -197,9 +210,9 @@ def backend(
     compiled: Callable[..., Any] = aot_autograd(
         fw_compiler=partial(_Graph, "forward", own, mode),
         bw_compiler=partial(_Graph, "backward", own, mode),
-        inference_compiler=partial(_Graph, "inference", own, mode),
+        inference_compiler=partial(_compile_inference, own, mode),
         decompositions=list_decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
+        partition_fn=_partition,
         keep_inference_input_mutations=True,
     )(module, inputs)
     return compiled

@@ -17,7 +17,7 @@ BATCH_NORM = aten._native_batch_norm_legit_no_training.default
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
-def _can_fold(node: Node, constant: Collection[Node]) -> bool:
+def can_fold(node: Node, constant: Collection[Node], most: int = MAX_ELEMENTS) -> bool:
     whole, tensors = nodes.get_whole(node), nodes.list_tensors(node)
     if (
         not nodes.is_op(whole)
@@ -26,7 +26,7 @@ def _can_fold(node: Node, constant: Collection[Node]) -> bool:
     ):
         return False
     inputs = [x for own in node.all_input_nodes for x in nodes.list_tensors(own)]
-    limit = max([MAX_ELEMENTS, *(2 * x.numel() for x in inputs)])
+    limit = max([most, *(2 * x.numel() for x in inputs)])
     return (
         whole.target.namespace in ("aten", "prims")
         and not whole.target._schema.is_mutable
@@ -50,7 +50,7 @@ def split_constants(module: GraphModule, frozen: Collection[Node]) -> GraphModul
     """Returns a function of the `frozen` arguments. Its results are `module`'s last arguments."""
     graph, constant = module.graph, set(frozen)
     for node in [*graph.nodes]:
-        if (node.op == "get_attr" and nodes.list_tensors(node)) or _can_fold(node, constant):
+        if (node.op == "get_attr" and nodes.list_tensors(node)) or can_fold(node, constant):
             constant.add(node)
     for node in graph.find_nodes(op="call_function", target=BATCH_NORM):
         constant.update(fold_batch_norm(node, constant))

@@ -298,6 +298,10 @@ def _describe_attention(
 
 @converts("ck_mlir::attention")
 def _attend(call: Call, q: Array, k: Array, v: Array, extras: Any, *fields: Any) -> list[Array]:
+    # Heads that a model has repeated for grouped queries are read once.
+    repeats = {x.axes[1][-1] if x.ndim == 4 and x.axes[1] else None for x in (k, v)}
+    if len(repeats) == 1 and (last := repeats.pop()) and last.axis is None:
+        k, v = (Array(x.value, (x.axes[0], x.axes[1][:-1], *x.axes[2:])) for x in (k, v))
     return _describe_attention([q, k, v], extras, Options(*fields)).forward(with_lse=call.uses(1))
 
 

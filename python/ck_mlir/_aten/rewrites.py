@@ -15,16 +15,18 @@ aten = torch.ops.aten
 
 
 @contextlib.contextmanager
-def inserting_before(place: Node) -> Iterator[Callable[..., Node]]:
-    """Gives a function that adds an op, with its fake result."""
+def inserting_before(place: Node, origin: Node | None = None) -> Iterator[Callable[..., Node]]:
+    """Gives a function that adds an op, with its fake result and the source line of `origin`."""
+    origin = origin or place
 
     def add(op: Any, *args: Any, **kwargs: Any) -> Node:
         node = place.graph.call_function(op, args, kwargs)
         examples, keywords = map_arg((args, kwargs), nodes.get_example)
-        node.meta["val"], node.stack_trace = op(*examples, **keywords), place.stack_trace
+        node.meta |= {key: origin.meta[key] for key in ["partitioner_tag"] if key in origin.meta}
+        node.meta["val"], node.stack_trace = op(*examples, **keywords), origin.stack_trace
         return node
 
-    with place.graph.inserting_before(place), nodes.list_tensors(place)[0].fake_mode:
+    with place.graph.inserting_before(place), nodes.list_tensors(origin)[0].fake_mode:
         yield add
 
 
@@ -58,7 +60,9 @@ def fold_batch_norm(norm: Node, constant: Collection[Node]) -> list[Node]:
         shift = add(aten.mul.Tensor, add(aten.add.Tensor, shift, bias) if bias else shift, scale)
         shift = add(aten.add.Tensor, shift, beta) if beta else shift
         scale = add(aten.view.default, scale, [-1, *[1] * (example.ndim - 1)])
-        weight = add(aten._to_copy.default, add(aten.mul.Tensor, weight, scale), dtype=example.dtype)
+        weight = add(
+            aten._to_copy.default, add(aten.mul.Tensor, weight, scale), dtype=example.dtype
+        )
     convolution.args = (convolution.args[0], weight, shift, *convolution.args[3:])
     norm.prepend(convolution)
     for result in [*norm.users]:

@@ -58,6 +58,12 @@ def concat(parts: Sequence[Array], axis: int) -> Array:
     if len(parts) == 1:
         return parts[0]
     order = max(parts, key=lambda x: sum(not x.repeats(i) for i in range(x.ndim))).order
+    if not any(x.axes[axis] for x in parts):
+        # A new axis goes outside those that follow it.
+        order.remove(axis)
+        order.insert(
+            min(map(order.index, range(axis + 1, len(order) + 1)), default=len(order)), axis
+        )
     shape = [*parts[0].shape]
     shape[axis] = sum(x.shape[axis] for x in parts)
     value = builder.concat([x.pack(order) for x in parts], order.index(axis))

@@ -1,6 +1,7 @@
 """Contractions, convolutions and attention of arrays."""
 
 import dataclasses
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -46,6 +47,10 @@ def matmul(a: Array, b: Array, **clauses: Any) -> Array:
     of_a = [*range(2 - a.ndim, 0), "m", "k"][-a.ndim :]
     of_b = [*range(2 - b.ndim, 0), "k", "n"][: b.ndim] if b.ndim > 1 else ["k"]
     result = [*range(2 - max(a.ndim, b.ndim), 0), *"m" * (a.ndim > 1), *"n" * (b.ndim > 1)]
+    # GEMMs that share a kernel need the summed elements along one axis.
+    stored = [factor.axis for factor in a.axes[-1]]
+    if all(x is not None and x + 1 == y for x, y in itertools.pairwise(stored)):
+        a = a.merge(-1)
     return contract(a, of_a, b, of_b, result, **clauses)
 
 

@@ -288,6 +288,16 @@ void Generator::multiply(ArrayRef<Read> reads, tile::Extent step) {
   std::string lhsTerm = left(term), shared = lhsTerm;
   llvm::replace(shared, inner, depth);
 
+  // The indices of gathered rows are loaded once, or each step would wait for
+  // them.
+  if (auto gather = first.getLhs().getDefiningOp<GatherOp>();
+      members.contains(gather)) {
+    Signature own = *Signature::get(gather);
+    for (auto [input, indexTerm] : llvm::drop_begin(own.getInputs()))
+      evaluate(
+          {input->get(), renameLetters(indexTerm, own.results[0], lhsTerm)});
+  }
+
   // The first GEMM of a chain has the step of the second for its columns.
   tile::Extent columns = step.letter ? width : kColumns;
   SmallVector<Value> accs(reads.size(), w.fill({kRows, columns}, 0));

@@ -60,6 +60,12 @@ double ck::estimateBytes(Value tensor) {
 bool ck::fitsTileKernel(GemmOp op) {
   Type type = getElementTypeOrSelf(op.getLhs());
   GemmLetters letters(op);
+  // A step of the main loop runs along the last of the summed letters alone.
+  constexpr int64_t kLeastStep = 64;
+  if (letters.k.size() > 1 &&
+      getShapeOf(op.getLhs())[op.getLayout().find(letters.k.back())] <
+          kLeastStep)
+    return false;
   // A map that computes the weights is a prologue, which only our matmul has.
   return (type.isF16() || type.isBF16()) &&
          type == getElementTypeOrSelf(op.getRhs()) && !op.getCompute() &&

@@ -68,6 +68,8 @@ constexpr double kRoughSplitCost = 1.25;
 /// What each further copy of the loop must gain, to pay for compiling and
 /// fetching it.
 constexpr double kLoopCopyCost = 0.004;
+/// What it takes to find a tile's group, once the groups' sizes are loaded.
+constexpr double kFindGroupCycles = 1200;
 /// Split-K's second launch loads so many parts at a time.
 constexpr double kPartsInFlight = 8;
 
@@ -353,7 +355,7 @@ Estimate CostModel::estimate(const MatmulTiling &tiling,
   double end =
       std::max(weights.loneWave, std::ceil(waves / Target::kSimdsPerCU)) *
           epilogue +
-      store;
+      store + (size.isRagged ? speeds.cacheLatency + kFindGroupCycles : 0);
   auto getRound = [&](double workgroupsPerCU) {
     double own = steps * alone + stores * (end + (hidesStart ? 0 : start));
     if (workgroupsPerCU <= 1)

@@ -29,7 +29,8 @@ static bool isSame(Value l, Value r) {
   Operation *first = l.getDefiningOp(), *second = r.getDefiningOp();
   return l == r ||
          (second &&
-          isa_and_present<tensor::ExpandShapeOp, tensor::CastOp, tensor::DimOp,
+          isa_and_present<tensor::ExpandShapeOp, tensor::CollapseShapeOp,
+                          tensor::CastOp, tensor::DimOp,
                           arith::ConstantIndexOp>(first) &&
           OperationEquivalence::isEquivalentTo(
               first, second,

@@ -200,7 +200,9 @@ private:
   void addRedundant();
   void addHeldInSteps();
   void addHeldInOneTile(int64_t longest);
-  void addSplit(const KernelSpec &looped);
+  /// Whether a split pays for its launches by reading whole sectors.
+  bool splitsForShortRuns() const;
+  void addSplit(const KernelSpec &looped, Int isSplit);
 
   KernelOpInterface op;
   const Target &target;
@@ -317,8 +319,19 @@ Int Scheduler::countSplits(const KernelSpec &reduction) {
              reduction.evaluate(b, reduction.countSteps()) / 2);
 }
 
-void Scheduler::addSplit(const KernelSpec &looped) {
-  Int isSplit = isAtMost(3, countSplits(looped));
+bool Scheduler::splitsForShortRuns() const {
+  constexpr int kFurtherLaunches = 2;
+  double bytes = original.getDominantAccess().getElementBytes();
+  for (const Axis &axis : original.axes)
+    bytes *= getConstant(axis.extent).value_or(1);
+  // A split reads a second time what it stores.
+  double stores = storesWholeRows(original);
+  double spared = (1 + stores) * getShortRunWaste(original) - (1 + 2 * stores);
+  return spared * bytes / target.memoryBytesPerCycle >
+         kFurtherLaunches * target.speeds.launch;
+}
+
+void Scheduler::addSplit(const KernelSpec &looped, Int isSplit) {
   if (!original.hasFolds || isRare(original) || !variants.mayTake(isSplit))
     return;
   KernelSpec split = looped, parts = arrangeParts(looped, target);
@@ -336,6 +349,10 @@ void Scheduler::addSplit(const KernelSpec &looped) {
 }
 
 void Scheduler::run() {
+  KernelSpec looped = original;
+  looped.schedule =
+      chooseReductionTile(original, target, length, /*mustCover=*/false);
+  addSplit(looped, splitsForShortRuns());
   addRedundant();
   if (auto lengths = getHeldLengths(op, original, target, length);
       !lengths.empty()) {
@@ -349,10 +366,7 @@ void Scheduler::run() {
     if (!prefersSteps)
       addHeldInSteps();
   }
-  KernelSpec looped = original;
-  looped.schedule =
-      chooseReductionTile(original, target, length, /*mustCover=*/false);
-  addSplit(looped);
+  addSplit(looped, isAtMost(3, countSplits(looped)));
   variants.add(looped, 1);
 }
 

@@ -21,14 +21,22 @@ using namespace mlir::ck;
 using namespace mlir::ck::kernel;
 using enum AxisKind;
 
-/// The axes of interleaved runs that are known to be too short to read alone.
-static SmallVector<unsigned> getShortRunAxes(const KernelSpec &reduction) {
+double kernel::getShortRunWaste(const KernelSpec &reduction) {
   constexpr int kSectorBytes = 32;
   SmallVector<unsigned> axes = ReductionTiling::getInterleavedAxes(reduction);
   int64_t bytes = reduction.getDominantAccess().getElementBytes();
   for (unsigned axis : axes)
     bytes *= getConstant(reduction.axes[axis].extent).value_or(kSectorBytes);
-  return bytes < kSectorBytes ? axes : SmallVector<unsigned>();
+  if (axes.empty() || bytes == 0 || bytes >= kSectorBytes)
+    return 1;
+  return double(bytes + kSectorBytes - std::gcd(bytes, kSectorBytes)) / bytes;
+}
+
+/// The axes of interleaved runs that are known to be too short to read alone.
+static SmallVector<unsigned> getShortRunAxes(const KernelSpec &reduction) {
+  return getShortRunWaste(reduction) > 1
+             ? ReductionTiling::getInterleavedAxes(reduction)
+             : SmallVector<unsigned>();
 }
 
 namespace {

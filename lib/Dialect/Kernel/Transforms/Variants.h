@@ -51,6 +51,9 @@ Schedule chooseReductionTile(const KernelSpec &spec, const Target &target,
 /// Replaces a reduction by its scheduled variants.
 void scheduleReduction(KernelOpInterface op, const Target &target);
 
+/// How many times its bytes a row takes in whole sectors, if rows are
+/// interleaved in runs that are known to be shorter than one.
+double getShortRunWaste(const KernelSpec &reduction);
 /// A reduction as its parts take it. If its rows are interleaved in short runs,
 /// each element of a run is a row, so that tiles cover whole cache lines.
 KernelSpec arrangeParts(const KernelSpec &reduction, const Target &target);
