@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(ck_mlir VERSION 0.1.0 LANGUAGES C CXX)
+# The only place that states the version. pyproject.toml reads this line.
+project(ck_mlir VERSION 0.2.0 LANGUAGES C CXX)
 
 option(CK_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CK_BUILD_PYTHON "Build the Python package" OFF)

@@ -40,7 +40,7 @@ typedef enum CKCompileStatus {
 /// What a call found out. It owns all that its functions return.
 typedef struct CKCompilation CKCompilation;
 
-/// The release, such as "0.1.0".
+/// The release, as "major.minor.patch".
 const char *ckCompilerGetVersion(void);
 
 // In these four, `source` is a ck, linalg or TOSA program, as text or

@@ -24,6 +24,9 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
+/// The release, as "major.minor.patch".
+const char *ckRuntimeGetVersion(void);
+
 //===----------------------------------------------------------------------===//
 // Errors
 //===----------------------------------------------------------------------===//

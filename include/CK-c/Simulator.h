@@ -29,6 +29,9 @@
 extern "C" {
 #endif
 
+/// The release, as "major.minor.patch".
+const char *cksimGetVersion(void);
+
 /// Chooses the chip that the device presents, such as "gfx1100" or
 /// "gfx942:sramecc+:xnack-". The default is the environment's CK_SIM_TARGET, or
 /// else gfx942. Memory, and modules that are already loaded, stay usable.

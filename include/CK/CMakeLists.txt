@@ -1,3 +1,5 @@
+file(CONFIGURE OUTPUT Version.h CONTENT "#define CK_VERSION \"@PROJECT_VERSION@\"\n")
+
 add_subdirectory(Compiler)
 add_subdirectory(Conversion)
 add_subdirectory(Dialect/CK/TransformOps)

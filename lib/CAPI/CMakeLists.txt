@@ -5,8 +5,6 @@ ck_add_mlir_library(CKDialectCAPI
 ck_add_mlir_library(CKCompilerCAPI
   Compiler.cpp
   LINK CKCompiler)
-set_source_files_properties(Compiler.cpp PROPERTIES
-  COMPILE_DEFINITIONS CK_VERSION="${PROJECT_VERSION}")
 
 add_library(ckcompiler SHARED $<TARGET_OBJECTS:CKCompilerCAPI>)
 target_link_libraries(ckcompiler PRIVATE CKCompiler)

@@ -16,6 +16,7 @@
 #include "CK/Support/FatalErrors.h"
 #include "CK/Support/InputFiles.h"
 #include "CK/Target/LaunchPlan.h"
+#include "CK/Version.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/ScopedPrinter.h"

@@ -25,15 +25,15 @@ static std::string findSimulator(const char *argv0) {
   return std::string(path);
 }
 
-Tool::Tool(int &argc, char **&argv)
+Tool::Tool(const char *name, int &argc, char **&argv)
     : init(argc, argv, /*InstallPipeSignalExitHandler=*/false), argc(argc),
       argv(argv),
-      target("target", cl::cat(category), cl::value_desc("chip"),
+      target("target", cl::cat(getToolCategory()), cl::value_desc("chip"),
              cl::desc(
                  "What to compile for: by default the GPU found, else gfx942")),
-      hipLibrary("hip-library", cl::cat(category), cl::value_desc("path"),
-                 cl::desc("The HIP runtime to load")),
-      device("device", cl::cat(category), cl::desc("Where to run"),
+      hipLibrary("hip-library", cl::cat(getToolCategory()),
+                 cl::value_desc("path"), cl::desc("The HIP runtime to load")),
+      device("device", cl::cat(getToolCategory()), cl::desc("Where to run"),
              cl::values(
                  clEnumValN(DeviceChoice::Auto, "auto",
                             "A GPU that fits the target, else the simulator"),
@@ -43,10 +43,10 @@ Tool::Tool(int &argc, char **&argv)
   // A closed pipe is then an error like any other.
   std::signal(SIGPIPE, SIG_IGN);
   turnSignalsIntoErrors(argv[0]);
+  setUpCommandLine(name);
 }
 
 RunOptions Tool::parse(const char *overview) {
-  cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, overview);
   RunOptions options;
   options.target = target;

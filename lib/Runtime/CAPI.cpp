@@ -9,6 +9,7 @@
 
 #include "CK/Runtime/Call.h"
 #include "CK/Runtime/Module.h"
+#include "CK/Version.h"
 
 using namespace ckrt;
 
@@ -27,6 +28,8 @@ static const Function &unwrap(const CKFunction *function) {
 static CKStatus failOnNull(const char *function) {
   return fail(CKStatusInvalidCall, "%s was given a null pointer", function);
 }
+
+const char *ckRuntimeGetVersion() { return CK_VERSION; }
 
 CKStatus ckProgramCreate(const void *bytes, size_t size, CKProgram **program) {
   if (!bytes || !program)

@@ -1,5 +1,6 @@
 # Without the precompiled header, which would make ck-bundle need MLIR.
 add_library(CKSupport STATIC
+  CommandLine.cpp
   FatalErrors.cpp
   Filter.cpp
   InputFiles.cpp

@@ -5,6 +5,7 @@ from ._epilogue import Requant
 from ._errors import ArgumentError, CodeObjectError, CompileError, DeviceError, Error, KernelFault
 from ._layers import attention, experts, grouped_gemm, rotary
 from ._module import Function, Module, load
+from ._native import __version__ as __version__
 from ._operators import conv, conv_bwd_data, conv_bwd_weight, einsum, gemm, last_module
 from ._pooling import avg_pool, avg_pool_bwd, col2im, im2col, max_pool, max_pool_bwd
 from ._profile import Profile, profile

@@ -1,6 +1,8 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
+__version__: str
+
 def create_memory_file() -> int:
     """As `os.memfd_create`, which conda's Python lacks."""
 

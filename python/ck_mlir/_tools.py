@@ -3,6 +3,7 @@
 Compiling in a process of its own keeps our LLVM apart from PyTorch's and ROCm's.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -61,3 +62,16 @@ def main() -> None:
     if not os.environ.keys() & {"HIP_PATH", "ROCM_PATH"} and (hip := _hip.find_installed()):
         os.environ["HIP_PATH"] = str(hip.parents[1])
     os.execv(find(name), [str(FOLDER / name), *sys.argv[1:]])
+
+
+def main_of_onnx() -> None:
+    """`ck-onnx` is on the path even without ONNX, and then gives its version or what it lacks."""
+    parser = argparse.ArgumentParser("ck-onnx", add_help=False)
+    version = f"ck-onnx (ck-mlir) {_native.__version__}"
+    parser.add_argument("--version", action="version", version=version)
+    parser.parse_known_args()
+    try:
+        from .onnx import _command
+    except ModuleNotFoundError as error:
+        sys.exit(f"ck-onnx: error: {error}; install ck-mlir[onnx]")
+    _command.main()

@@ -15,6 +15,7 @@
 
 #include "CK/Runtime/Call.h"
 #include "CK/Runtime/Module.h"
+#include "CK/Version.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -239,6 +240,8 @@ NB_MODULE(_native, m) {
   nb::set_leak_warnings(false);
 
   registerThreadHandlers();
+
+  m.attr("__version__") = CK_VERSION;
 
   m.def("create_memory_file", [] {
     int descriptor = memfd_create("ck-mlir", MFD_CLOEXEC);

@@ -17,6 +17,7 @@
 
 #include "CK/Runtime/Program.h"
 #include "CK/Runtime/Value.h"
+#include "CK/Support/CommandLine.h"
 #include "CK/Support/OutputFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -275,7 +276,7 @@ static void writeCodes(size_t index, const Unit &unit, raw_ostream &os) {
 
 /// A source's objects follow one another, and the next source's start with the
 /// same target again.
-static Error readUnits(ArrayRef<char *> paths, std::list<Unit> &units) {
+static Error readUnits(ArrayRef<std::string> paths, std::list<Unit> &units) {
   for (StringRef path : paths) {
     auto file = MemoryBuffer::getFile(path);
     if (!file)
@@ -292,7 +293,7 @@ static Error readUnits(ArrayRef<char *> paths, std::list<Unit> &units) {
 }
 
 static Error bundle(StringRef name, StringRef headerPath, StringRef sourcePath,
-                    ArrayRef<char *> objects) {
+                    ArrayRef<std::string> objects) {
   if (!isIdentifier(name))
     return createStringError("'" + name + "' is no name in C");
   std::list<Unit> units;
@@ -349,18 +350,25 @@ static Error compress(StringRef path) {
   return files.commit();
 }
 
-static Error run(ArrayRef<char *> arguments) {
-  if (arguments.size() == 2 && StringRef(arguments[0]) == "--compress")
-    return compress(arguments[1]);
-  if (arguments.size() < 4)
+static Error run(ArrayRef<std::string> arguments, bool compresses) {
+  if (compresses ? arguments.size() != 1 : arguments.size() < 4)
     return createStringError("usage: ck-bundle NAME HEADER SOURCE OBJECT...\n"
                              "   or: ck-bundle --compress OBJECT");
-  return bundle(arguments[0], arguments[1], arguments[2],
-                arguments.drop_front(3));
+  return compresses ? compress(arguments[0])
+                    : bundle(arguments[0], arguments[1], arguments[2],
+                             arguments.drop_front(3));
 }
 
 int main(int argc, char **argv) {
-  Error error = run(ArrayRef(argv, argc).drop_front());
+  mlir::ck::setUpCommandLine("ck-bundle");
+  cl::list<std::string> arguments(cl::Positional,
+                                  cl::desc("NAME HEADER SOURCE OBJECT..."));
+  cl::opt<bool> compresses(
+      "compress", cl::cat(mlir::ck::getToolCategory()),
+      cl::desc("Take one OBJECT alone, and write OBJECT.zst"));
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Wraps code objects in a library for C\n");
+  Error error = run(arguments, compresses);
   if (!error)
     return 0;
   WithColor::error(errs(), "ck-bundle") << toString(std::move(error)) << "\n";

@@ -8,13 +8,13 @@
 #include "CK/Compiler.h"
 #include "CK/Compiler/Passes.h"
 #include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
+#include "CK/Support/CommandLine.h"
 #include "CK/Support/Filter.h"
 #include "CK/Target/IREE.h"
 #include "mlir/IR/AttrTypeSubElements.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Program.h"
@@ -200,8 +200,8 @@ static Error checkFlags(const Options &options) {
 
 int main(int argc, char **argv) {
   InitLLVM init(argc, argv);
-  cl::OptionCategory category("Options");
-  cl::cat ours(category);
+  mlir::ck::setUpCommandLine("ck-iree");
+  cl::cat ours(mlir::ck::getToolCategory());
   cl::opt<std::string> input(cl::Positional, cl::init("-"), ours,
                              cl::desc("<model.mlir>"));
   cl::list<std::string> flags(cl::Positional, ours,
@@ -228,7 +228,6 @@ int main(int argc, char **argv) {
   cl::opt<std::string> compiler(
       "iree-compile", cl::init("iree-compile"), ours, cl::value_desc("program"),
       cl::desc("IREE's compiler, if it is not on the path"));
-  cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv,
                               "Puts ck-mlir's kernels into a model for IREE\n");
 

@@ -7,6 +7,7 @@
 
 #include "CK/Compiler.h"
 #include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
+#include "CK/Support/CommandLine.h"
 #include "CK/Support/Filter.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/Transform/Transforms/Passes.h"
@@ -17,6 +18,7 @@
 using namespace mlir;
 
 int main(int argc, char **argv) {
+  ck::setUpCommandLine("ck-opt");
   DialectRegistry registry;
   ck::registerDialects(registry);
   ck::registerTransformDialectExtension(registry);
@@ -24,8 +26,13 @@ int main(int argc, char **argv) {
   memref::registerResolveRankedShapeTypeResultDimsPass();
   transform::registerInterpreterPass();
   transform::registerPreloadLibraryPass();
-  auto [input, output] = registerAndParseCLIOptions(
-      argc, argv, "ck-mlir optimizer driver\n", registry);
+  std::string overview =
+      registerCLIOptions("ck-mlir optimizer driver\n", registry);
+  // One option lists all passes and pipelines.
+  llvm::cl::getRegisteredOptions()
+      .at("ck-pipeline")
+      ->addCategory(ck::getToolCategory());
+  auto [input, output] = parseCLIOptions(argc, argv, overview);
   auto config = MlirOptMainConfig::createFromCLOptions();
   if (config.shouldShowDialects() || config.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));

@@ -1,4 +1,3 @@
 add_library(ckplugin MODULE ck-plugin.cpp)
-target_compile_definitions(ckplugin PRIVATE CK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(ckplugin PRIVATE CKCompiler CKTransformOps MLIR LLVM)
 target_link_options(ckplugin PRIVATE LINKER:--exclude-libs,ALL)

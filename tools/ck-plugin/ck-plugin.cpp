@@ -7,6 +7,7 @@
 
 #include "CK/Compiler.h"
 #include "CK/Dialect/CK/TransformOps/CKTransformOps.h"
+#include "CK/Version.h"
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"
 

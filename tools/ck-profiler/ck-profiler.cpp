@@ -12,8 +12,8 @@ using namespace llvm;
 using namespace mlir::ck;
 
 int main(int argc, char **argv) {
-  Tool tool(argc, argv);
-  cl::cat ours(tool.category);
+  Tool tool("ck-profiler", argc, argv);
+  cl::cat ours(getToolCategory());
   cl::opt<std::string> first(
       cl::Positional, cl::Required, ours,
       cl::desc("<operation, MIOpenDriver line or file>"));

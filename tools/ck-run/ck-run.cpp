@@ -11,8 +11,8 @@ using namespace llvm;
 using namespace mlir::ck;
 
 int main(int argc, char **argv) {
-  Tool tool(argc, argv);
-  cl::cat ours(tool.category);
+  Tool tool("ck-run", argc, argv);
+  cl::cat ours(getToolCategory());
   cl::opt<std::string> file(cl::Positional, cl::Required, ours,
                             cl::desc("<program.mlir or object.hsaco>"));
   cl::opt<std::string> function("function", ours, cl::value_desc("name"),

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK/Compiler.h"
+#include "CK/Support/CommandLine.h"
 #include "CK/Support/Filter.h"
 #include "CK/Target/LineTables.h"
 #include "CK/Target/Progress.h"
@@ -50,18 +51,20 @@ struct Translator {
   LogicalResult translate(std::unique_ptr<llvm::MemoryBuffer> source,
                           raw_ostream &os);
 
+  cl::cat ours{ck::getToolCategory()};
   cl::opt<std::string> input{cl::Positional, cl::init("-"),
                              cl::desc("<lowered.mlir>")};
-  cl::opt<std::string> output{"o", cl::init("-"), cl::value_desc("file"),
+  cl::opt<std::string> output{"o", ours, cl::init("-"), cl::value_desc("file"),
                               cl::desc("Where to write the result")};
   cl::opt<const Translation *, false, TranslationParser> translation{
-      "", cl::Required, cl::desc("What to write")};
+      "", cl::Required, ours, cl::desc("What to write")};
   cl::opt<bool, /*ExternalStorage=*/true> lineTables{
-      "line-tables", cl::location(hasLineTables),
+      "line-tables", ours, cl::location(hasLineTables),
       cl::desc("Record the ops' locations, which ck-opt keeps with "
                "--mlir-print-debuginfo")};
   cl::opt<bool> showsProgress{
-      "progress", cl::desc("Say how many of a network's kernels are compiled")};
+      "progress", ours,
+      cl::desc("Say how many of a network's kernels are compiled")};
   cl::opt<bool> allowsUnregistered{"allow-unregistered-dialect",
                                    cl::desc("Allow ops of unknown dialects")};
   cl::opt<bool> showsOnlyErrors{"error-diagnostics-only",
@@ -118,6 +121,7 @@ LogicalResult Translator::translate(std::unique_ptr<llvm::MemoryBuffer> source,
 
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
+  ck::setUpCommandLine("ck-translate");
   registerFormat("mlir-to-hsaco", "An AMD code object with its launch plan",
                  ck::translateToAMDGPU, ck::OutputFormat::Hsaco);
   registerFormat("mlir-to-ptx", "PTX for NVIDIA with its launch plan",

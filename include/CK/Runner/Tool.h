@@ -9,7 +9,7 @@
 #define CK_RUNNER_TOOL_H
 
 #include "CK/Runner/Runner.h"
-#include "llvm/Support/CommandLine.h"
+#include "CK/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 
 namespace mlir::ck {
@@ -17,15 +17,13 @@ namespace mlir::ck {
 /// Sets the process up, and has the options that say where to run.
 class Tool {
 public:
-  Tool(int &argc, char **&argv);
+  Tool(const char *name, int &argc, char **&argv);
 
   /// Reads the command line, once the tool's own options exist.
   RunOptions parse(const char *overview);
 
   /// Gives the exit status, which also says whether all could be printed.
   int finish(RunStatus status);
-
-  llvm::cl::OptionCategory category{"Options"};
 
 private:
   llvm::InitLLVM init;

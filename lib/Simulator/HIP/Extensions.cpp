@@ -6,11 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "CK-c/Simulator.h"
+#include "CK/Version.h"
 #include "HIP/Device.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 using namespace ck::sim;
+
+const char *cksimGetVersion() { return CK_VERSION; }
 
 int cksimSetTarget(const char *target) {
   return withDevice([&](Device &device) {
