@@ -17,7 +17,8 @@ using namespace mlir;
 using namespace mlir::ck;
 
 Expected<Arguments> Arguments::parse(const RunOptions &options,
-                                     const ckrt::Function &function) {
+                                     const ckrt::Function &function,
+                                     ArrayRef<std::string> names) {
   Arguments parsed;
   parsed.inPlace = options.inPlace;
   if (options.inPlace &&
@@ -26,10 +27,10 @@ Expected<Arguments> Arguments::parse(const RunOptions &options,
       }))
     return badInput("--in-place: no result of '{0}' has ck.alias",
                     function.name);
-  if (Error error =
-          Placements::parse(options, function).moveInto(parsed.placements))
+  if (Error error = Placements::parse(options, {function, names})
+                        .moveInto(parsed.placements))
     return error;
-  if (Error error = Input::parse(options, function, parsed.placements)
+  if (Error error = Input::parse(options, {function, names}, parsed.placements)
                         .moveInto(parsed.inputs))
     return error;
   return parsed;

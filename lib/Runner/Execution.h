@@ -19,7 +19,8 @@ namespace mlir::ck {
 /// What a function is called with. It suits every compilation of the function.
 struct Arguments {
   static Expected<Arguments> parse(const RunOptions &options,
-                                   const ckrt::Function &function);
+                                   const ckrt::Function &function,
+                                   ArrayRef<std::string> names = {});
   std::vector<CKValue> getLayouts() const;
 
   /// Makes the tensors. With a source, random scales are fitted to the data.

@@ -9,6 +9,8 @@
 
 #include "CK/Reference/FloatFormat.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/WithColor.h"
 
 #include <cmath>
 #include <numeric>
@@ -37,23 +39,50 @@ void Placement::applyTo(CKValue &layout) const {
   layout.data = reinterpret_cast<void *>(offset * ckTypeGetSize(layout.type));
 }
 
+Expected<size_t> ArgumentNames::find(StringRef name) const {
+  size_t count = function.arguments.size(), index = count;
+  StringRef number = name, bare = name;
+  number.consume_front("arg");
+  bare.consume_front("%");
+  if (number.getAsInteger(10, index))
+    index = llvm::is_contained(names, bare) && !bare.empty()
+                ? llvm::find(names, bare) - names.begin()
+                : count;
+  if (index < count)
+    return index;
+  auto all =
+      llvm::map_range(llvm::seq(count), [&](size_t i) { return get(i); });
+  return badInput("'{0}' has no argument '{1}'; it has {2}{3}", function.name,
+                  name, count ? llvm::join(all, ", ") : "none",
+                  count && names.empty() ? ". A code object keeps no names"
+                                         : "");
+}
+
+std::string ArgumentNames::get(size_t index) const {
+  return index < names.size() && !names[index].empty()
+             ? "%" + names[index]
+             : "arg" + std::to_string(index);
+}
+
 Expected<Placements> Placements::parse(const RunOptions &options,
-                                       const ckrt::Function &function) {
+                                       const ArgumentNames &names) {
+  const ckrt::Function &function = names.function;
   Placements placements;
   placements.arguments.resize(function.arguments.size());
   placements.results.resize(function.results.size());
 
   auto parseOption = [&](StringRef flag, StringRef text) -> Error {
     auto [name, list] = text.split('=');
-    bool isResult = name.consume_front("result");
-    const auto &parameters = isResult ? function.results : function.arguments;
     size_t index = 0;
-    if ((!isResult && !name.consume_front("arg")) ||
-        name.getAsInteger(10, index) || index >= parameters.size() ||
-        ckrt::isScalar(parameters[index].type))
-      return badInput("--{0} {1}: expected argN= or resultN= of a tensor of "
-                      "'{2}'",
-                      flag, text, function.name);
+    bool isResult = name.starts_with("result") &&
+                    !name.substr(strlen("result")).getAsInteger(10, index);
+    if (Error error =
+            isResult ? Error::success() : names.find(name).moveInto(index))
+      return badInput("--{0} {1}: {2}", flag, text, toString(std::move(error)));
+    const auto &parameters = isResult ? function.results : function.arguments;
+    if (index >= parameters.size() || ckrt::isScalar(parameters[index].type))
+      return badInput("--{0} {1}: {2} is no tensor of '{3}'", flag, text, name,
+                      function.name);
 
     Placement &placement =
         (isResult ? placements.results : placements.arguments)[index];
@@ -143,27 +172,70 @@ Error Input::parse(StringRef text, const ckrt::Parameter &parameter) {
   return Error::success();
 }
 
-Expected<std::vector<Input>> Input::parse(const RunOptions &options,
-                                          const ckrt::Function &function,
-                                          const Placements &placements) {
-  size_t numArguments = function.arguments.size();
-  if (!options.inputs.empty() && options.inputs.size() != numArguments)
+/// Whether an --input begins with `NAME=`. A file's own name may have a `=`
+/// too.
+static bool isNamed(StringRef text) {
+  return text.contains('=') && !text.split('=').first.contains('/') &&
+         !llvm::sys::fs::exists(text);
+}
+
+using InputTexts = std::vector<std::optional<StringRef>>;
+
+/// Options without a name go, in order, to the arguments that no name took.
+static Expected<InputTexts> assignInputs(ArrayRef<std::string> options,
+                                         const ArgumentNames &names) {
+  InputTexts texts(names.function.arguments.size());
+  for (StringRef option : options) {
+    if (!isNamed(option))
+      continue;
+    auto [name, text] = option.split('=');
+    Expected<size_t> index = names.find(name);
+    if (!index)
+      return badInput("--input {0}: {1}", option, toString(index.takeError()));
+    if (std::exchange(texts[*index], text))
+      return badInput("--input {0}: {1} already has an input", option,
+                      names.get(*index));
+  }
+  if (options.size() > texts.size())
     return badInput(
         "'{0}' has {1} arguments, but there are {2} --input options",
-        function.name, numArguments, options.inputs.size());
-  std::vector<Input> inputs(numArguments);
+        names.function.name, texts.size(), options.size());
+  auto next = texts.begin();
+  for (StringRef option : options) {
+    if (isNamed(option))
+      continue;
+    next = std::find(next, texts.end(), std::nullopt);
+    *next = option;
+  }
+  return texts;
+}
+
+Expected<std::vector<Input>> Input::parse(const RunOptions &options,
+                                          const ArgumentNames &names,
+                                          const Placements &placements) {
+  Expected<InputTexts> texts = assignInputs(options.inputs, names);
+  if (!texts)
+    return texts.takeError();
+  const ckrt::Function &function = names.function;
+  std::vector<Input> inputs(texts->size());
+  SmallVector<std::string> leftOut;
   std::mt19937_64 seeds(options.seed);
-  for (auto [i, input, placement] :
-       llvm::enumerate(inputs, placements.arguments)) {
+  for (auto [i, input, text, placement] :
+       llvm::enumerate(inputs, *texts, placements.arguments)) {
     if (Error error =
-            input.parse(options.inputs.empty() ? "random" : options.inputs[i],
-                        function.arguments[i]))
+            input.parse(text.value_or("random"), function.arguments[i]))
       return badInput("argument {0} of '{1}': {2}", i, function.name,
                       toString(std::move(error)));
+    if (!text)
+      leftOut.push_back(names.get(i));
     placement.applyTo(input.layout);
     input.offset = placement.offset;
     input.seed = seeds();
   }
+  // A forgotten file must not pass for a real result.
+  if (!leftOut.empty() && !options.inputs.empty() && !options.outputs.empty())
+    llvm::WithColor::warning(llvm::errs(), "ck-run")
+        << "random data stands in for " << llvm::join(leftOut, ", ") << "\n";
   return inputs;
 }
 

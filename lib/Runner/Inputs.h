@@ -23,18 +23,30 @@ struct Placement {
   void applyTo(CKValue &layout) const;
 };
 
+/// Finds the argument that an option means.
+struct ArgumentNames {
+  /// Takes a position, as `2` or `arg2`, or a name, as `bias` or `%bias`.
+  Expected<size_t> find(StringRef name) const;
+  /// The argument's name if it has one, and else `argN`.
+  std::string get(size_t index) const;
+
+  const ckrt::Function &function;
+  /// Without `%`. A code object has none.
+  ArrayRef<std::string> names;
+};
+
 struct Placements {
   static Expected<Placements> parse(const RunOptions &options,
-                                    const ckrt::Function &function);
+                                    const ArgumentNames &names);
   std::vector<Placement> arguments, results;
 };
 
 /// An argument that is described, but has no memory yet.
 class Input {
 public:
-  /// Reads the --input options, or makes every argument random.
+  /// Reads the --input options. An argument without one is random.
   static Expected<std::vector<Input>> parse(const RunOptions &options,
-                                            const ckrt::Function &function,
+                                            const ArgumentNames &names,
                                             const Placements &placements);
 
   /// Gives the same data every time.

@@ -176,7 +176,10 @@ Error Run::describeArguments() {
     return badInput("'{0}' has {1} results, but there are {2} --output options",
                     function->name, function->results.size(),
                     options.outputs.size());
-  return Arguments::parse(options, *function).moveInto(arguments);
+  return Arguments::parse(options, *function,
+                          source ? source->getArgumentNames()
+                                 : ArrayRef<std::string>())
+      .moveInto(arguments);
 }
 
 Error Run::openMachine() {

@@ -43,6 +43,9 @@ public:
   Error parse(std::unique_ptr<llvm::MemoryBuffer> file);
 
   Error selectFunction(const char *name) override;
+  ArrayRef<std::string> getArgumentNames() const override {
+    return argumentNames;
+  }
   StringRef getTarget() const override {
     auto target =
         module.get()->getAttrOfType<StringAttr>(CKDialect::kTargetAttrName);
@@ -71,6 +74,7 @@ public:
 private:
   /// Leaves out all functions but the chosen one.
   OwningOpRef<ModuleOp> copyModule();
+  StringRef findName(BlockArgument argument);
   Operation *getProduct(size_t index) { return getTunableOps(function)[index]; }
   Expected<Reference> createReference(ValueRange values,
                                       ArrayRef<HostTensor> arguments,
@@ -88,6 +92,7 @@ private:
   bool hasLineTables = false;
   OwningOpRef<ModuleOp> module;
   func::FuncOp function;
+  std::vector<std::string> argumentNames;
 };
 } // namespace
 
@@ -121,6 +126,22 @@ Source::parse(std::unique_ptr<llvm::MemoryBuffer> file, bool isQuiet) {
   return source;
 }
 
+/// The IR keeps no names, but an argument's location points at its own.
+StringRef ParsedSource::findName(BlockArgument argument) {
+  unsigned id = sources.getMainFileID();
+  const llvm::MemoryBuffer *file = sources.getMemoryBuffer(id);
+  auto place = dyn_cast<FileLineColLoc>(argument.getLoc());
+  if (!place || place.getFilename() != file->getBufferIdentifier())
+    return "";
+  const char *start =
+      sources.FindLocForLineAndColumn(id, place.getLine(), place.getColumn())
+          .getPointer();
+  StringRef rest(start, start ? file->getBufferEnd() - start : 0);
+  return rest.consume_front("%")
+             ? rest.substr(0, rest.find_first_of(": \t\r\n"))
+             : "";
+}
+
 Error ParsedSource::selectFunction(const char *name) {
   SmallVector<func::FuncOp> functions;
   std::vector<std::string_view> names;
@@ -134,6 +155,9 @@ Error ParsedSource::selectFunction(const char *name) {
   if (CKStatus status = ckrt::findFunction(names, name, index))
     return check(status);
   function = functions[index];
+  argumentNames.clear();
+  for (BlockArgument argument : function.getArguments())
+    argumentNames.emplace_back(findName(argument));
   // The CPU reference knows only ck programs.
   PassManager passes(function->getName());
   buildImportPipeline(passes);

@@ -27,6 +27,9 @@ public:
   /// for the only one.
   virtual Error selectFunction(const char *name) = 0;
 
+  /// As the text has them, without `%`. One that it does not tell is empty.
+  virtual ArrayRef<std::string> getArgumentNames() const = 0;
+
   /// The target that the module names, if any.
   virtual StringRef getTarget() const = 0;
 

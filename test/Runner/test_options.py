@@ -18,7 +18,10 @@ GATED = ROOT / "examples/gated.mlir"
     ("options", "complaint"),
     [
         ([], "argument 0 of 'subtract': tensor<?x?xi32> needs a .npy file or a shape"),
-        (["--input=3x5"], "has 2 arguments, but there are 1 --input"),
+        ([*INPUTS, "--input=2"], "has 2 arguments, but there are 3 --input"),
+        (["--input=2=1"], "'subtract' has no argument '2'; it has arg0, arg1"),
+        (["--input=x=3x5"], "A code object keeps no names"),
+        (["--input=0=3x5", "--input=arg0=3x5"], "--input arg0=3x5: arg0 already has an input"),
         (
             ["--input=3x5x2", "--input=1"],
             "expected tensor<?x?xi32>, but '3x5x2' is tensor<3x5x2xi32>",
@@ -33,7 +36,7 @@ GATED = ROOT / "examples/gated.mlir"
         ([*INPUTS, "--verify"], "needs the program's source"),
         ([*INPUTS, "--strides=arg0=5,2"], "must have strides [?, 1], but has [5, 2]"),
         ([*INPUTS, "--strides=arg0=5"], "expected 2 strides"),
-        ([*INPUTS, "--strides=arg1=5"], "expected argN= or resultN= of a tensor"),
+        ([*INPUTS, "--strides=arg1=5"], "arg1 is no tensor of 'subtract'"),
         ([*INPUTS, "--strides=result0=4,1"], "overlaps itself"),
         ([*INPUTS, "--offset=arg0=-1"], "expected a number from 0"),
         ([*INPUTS, "--in-place"], "no result of 'subtract' has ck.alias"),

@@ -18,9 +18,10 @@ int main(int argc, char **argv) {
   cl::opt<std::string> function("function", ours, cl::value_desc("name"),
                                 cl::desc("The function, if there are several"));
   cl::list<std::string> inputs(
-      "input", ours, cl::value_desc("value"),
-      cl::desc("The next argument: a .npy file, a scalar, a shape such as 8x64 "
-               "for random data, or 'random'"));
+      "input", ours, cl::value_desc("[name=]value"),
+      cl::desc("An argument, by name, by position or else the next: a .npy "
+               "file, a scalar, or a shape such as 8x64 "
+               "for random data. All others are random"));
   cl::list<std::string> outputs("output", ours, cl::value_desc("file.npy"),
                                 cl::desc("Where to write the next result"));
   cl::list<std::string> strides(
