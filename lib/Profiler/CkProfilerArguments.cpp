@@ -5,8 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Problem.h"
+#include "Commands.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -25,6 +26,8 @@ struct Command {
   StringLiteral types;
   /// By code, for a convolution.
   StringLiteral layouts = "";
+  /// The splits that it tries when it is given none.
+  StringLiteral splits = "1 2 4 8 16 32 64 128";
 };
 } // namespace
 
@@ -40,7 +43,13 @@ static constexpr Command kCommands[] = {
      "f32 f16 bf16 i8 fp8"},
     {"gemm_splitk", Kind::Gemm, Style::SplitGemm,
      CK_COMMON "M N K StrideA StrideB StrideC KBatch [warmup iters]",
-     "f32 f16 bf16 i8 fp8,f16,f16 f16,fp8,f16 f16:fp8"},
+     "f32 f16 bf16 i8 fp8,f16,f16 f16,fp8,f16 f16:fp8", "",
+     "1 2 4 8 12 16 19 20 32 38"},
+    {"gemm_universal", Kind::Gemm, Style::SplitGemm,
+     CK_COMMON "M N K StrideA StrideB StrideC KBatch [warmup iters rotating]",
+     "f32 f16 bf16 i8 fp8,f16,f16 f16,fp8,f16 f16:fp8 fp8,fp8,bf16 f16,i4,f16 "
+     "bf16,i4,bf16",
+     "", "1 2 4 8 16 19 32 38"},
     {"batched_gemm", Kind::Gemm, Style::BatchedGemm,
      CK_COMMON "M N K StrideA StrideB StrideC BatchStrideA BatchStrideB "
                "BatchStrideC BatchCount",
@@ -68,6 +77,13 @@ static const Command *findCommand(StringRef word) {
 
 bool profiler::isCkProfilerOperation(StringRef word) {
   return findCommand(word);
+}
+
+std::string profiler::listCkProfilerOperations() {
+  return llvm::join(
+      llvm::map_range(kCommands,
+                      [](const Command &op) -> StringRef { return op.name; }),
+      ", ");
 }
 
 static SmallVector<StringRef> splitList(StringRef text, StringRef separators) {
@@ -128,10 +144,14 @@ Error Parser::readValues(ArrayRef<StringRef> words) {
 
   for (auto [name, word] : llvm::zip(names, words)) {
     bool isSplit = name == "KBatch" || name == "SplitK";
-    bool mayBeZero = name.starts_with("pad_") || name == "warmup" ||
-                     name == "index" ||
-                     llvm::is_contained(splitList(CK_COMMON, " "), name);
-    int64_t least = isSplit || name.contains("Stride") ? INT64_MIN : !mayBeZero;
+    bool mayBeZero =
+        name.starts_with("pad_") ||
+        llvm::is_contained({"type", "layout", "index", "warmup", "rotating"},
+                           name);
+    bool mayBeNegative =
+        isSplit || name.contains("Stride") ||
+        llvm::is_contained({"verify", "init", "log", "time"}, name);
+    int64_t least = mayBeNegative ? INT64_MIN : !mayBeZero;
     if (Error error =
             parseNumber(isSplit && word.equals_insensitive("all") ? "0" : word,
                         name, least)
@@ -204,9 +224,12 @@ Error Parser::setConv() {
 }
 
 Error Parser::setRunning() {
-  for (StringRef name : {"index", "verify", "log", "time", "init"})
-    if (Error error = checkCode(name, name == "init" ? 3 : 2))
-      return error;
+  if (Error error = checkCode("index", 2))
+    return error;
+  if (get("rotating"))
+    problem.ignored.push_back("rotating " + std::to_string(get("rotating")));
+  // ckProfiler takes any number but 0 for true, and any other init for
+  // decimals.
   problem.verifies = get("verify");
   problem.logs = get("log");
   problem.isTimed = get("time");
@@ -228,11 +251,12 @@ Error Parser::setRunning() {
     problem.style = Style::Conv;
   else if (split > 0)
     problem.splits = {split};
-  else if (isSplit)
-    problem.splits = {1, 2, 4, 8, 12, 16, 19, 20, 32, 38};
-  else if (command.style == Style::SplitConv &&
-           (split != -1 || command.op != Kind::BackwardWeight))
-    problem.splits = {1, 2, 4, 8, 16, 32, 64, 128};
+  else if (isSplit || (command.style == Style::SplitConv &&
+                       (split != -1 || command.op != Kind::BackwardWeight)))
+    problem.splits = llvm::map_to_vector<3>(
+        splitList(command.splits, " "), [](StringRef word) {
+          return llvm::cantFail(parseNumber(word, "", 1));
+        });
   return Error::success();
 }
 
@@ -252,12 +276,13 @@ Expected<Problem> Parser::parse(ArrayRef<StringRef> words) {
   return problem;
 }
 
-Expected<Problem> profiler::parseCkProfiler(ArrayRef<StringRef> words) {
-  if (const Command *command = findCommand(words.front()))
-    return Parser(*command).parse(words.drop_front());
-  auto names = llvm::map_range(
-      kCommands, [](const Command &op) -> StringRef { return op.name; });
-  return badInput("'{0}' is no file, no MIOpenDriver command and none of the "
-                  "operations {1}",
-                  words.front(), llvm::join(names, ", "));
+Expected<Problems> profiler::parseCkProfiler(ArrayRef<StringRef> words) {
+  const Command *command = findCommand(words.front());
+  if (!command)
+    return badInput("ckProfiler's '{0}' is not supported. Only {1} are",
+                    words.front(), listCkProfilerOperations());
+  Expected<Problem> problem = Parser(*command).parse(words.drop_front());
+  if (!problem)
+    return problem.takeError();
+  return Problems{*problem};
 }

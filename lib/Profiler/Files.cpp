@@ -5,63 +5,17 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Commands.h"
 #include "Table.h"
 
 #include "CK/Support/InputFiles.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::ck;
 using namespace mlir::ck::profiler;
-
-/// Leaves out quotes, a comment and a closing semicolon.
-static SmallVector<StringRef> splitWords(StringRef line) {
-  SmallVector<StringRef> words;
-  llvm::SplitString(line, words, " \t\"'");
-  words.erase(
-      llvm::find_if(words, [](StringRef w) { return w.starts_with("#"); }),
-      words.end());
-  // A shell needs some of MIOpenDriver's flags escaped.
-  for (StringRef &word : words)
-    word = word.rtrim(';').ltrim('\\');
-  llvm::erase(words, "");
-  return words;
-}
-
-/// The words after the program's name, if the line has it.
-static std::optional<ArrayRef<StringRef>> findProgram(ArrayRef<StringRef> words,
-                                                      StringRef name) {
-  for (auto [i, word] : llvm::enumerate(words))
-    if (llvm::sys::path::stem(word, llvm::sys::path::Style::windows)
-            .equals_insensitive(name))
-      return words.drop_front(i + 1);
-  return std::nullopt;
-}
-
-static Expected<Problems> parseCommand(ArrayRef<StringRef> words) {
-  auto driver = findProgram(words, "MIOpenDriver");
-  words = driver ? *driver : findProgram(words, "ckProfiler").value_or(words);
-  if (words.empty())
-    return badInput("the command has no operation");
-  if (driver ||
-      (words[0].starts_with_insensitive("conv") && !words[0].contains('_')))
-    return parseMIOpenDriver(words);
-  Expected<Problem> problem = parseCkProfiler(words);
-  if (!problem)
-    return problem.takeError();
-  return Problems{*problem};
-}
-
-/// A log also has messages, and commands for MIOpen's other operations.
-static bool isOtherLogLine(ArrayRef<StringRef> words) {
-  if (auto command = findProgram(words, "MIOpenDriver"))
-    return !command->empty() &&
-           !command->front().starts_with_insensitive("conv");
-  return words[0].starts_with("MIOpen(") || words[0] == "MIOpen:";
-}
 
 static Expected<SmallVector<std::string>> readLines(StringRef path) {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
@@ -77,6 +31,10 @@ static Expected<SmallVector<std::string>> readLines(StringRef path) {
       lines.emplace_back();
     } else if (text.consume_front("\u00A0")) {
       lines.back() += ' ';
+    } else if (text.consume_front("\x1B[")) {
+      // A terminal's colour.
+      text = text.ltrim("0123456789;");
+      text.consume_front("m");
     } else {
       lines.back() += text.front();
       text = text.drop_front();
@@ -85,71 +43,79 @@ static Expected<SmallVector<std::string>> readLines(StringRef path) {
   return lines;
 }
 
-static Expected<Problems> readFile(StringRef path,
+/// Adds the commands of a line, and says whether it has any.
+static bool readCommands(StringRef line, StringRef place, Workload &workload) {
+  size_t count = workload.problems.size() + workload.refusals.size();
+  for (ArrayRef<StringRef> words : splitCommands(line)) {
+    if (Expected<Problems> found = parseCommand(words))
+      llvm::append_range(workload.problems, *found);
+    else
+      workload.refusals.push_back(
+          (place + (place.empty() ? "" : ": ") + toString(found.takeError()))
+              .str());
+  }
+  return workload.problems.size() + workload.refusals.size() > count;
+}
+
+static Expected<Workload> readFile(StringRef path,
                                    const ProfileOptions &options) {
   Expected<SmallVector<std::string>> lines = readLines(path);
   if (!lines)
     return lines.takeError();
-  auto getPlace = [&](size_t index) {
-    return llvm::formatv("{0}:{1}", path, index + 1).str();
-  };
-  auto locate = [&](size_t index, Error error) {
-    return badInput("{0}: {1}", getPlace(index), toString(std::move(error)));
-  };
 
-  Problems problems;
+  Workload workload;
+  Problems &problems = workload.problems;
   std::optional<Table> table;
-  // What stands above a header is a title, so these errors wait.
-  std::string firstError;
   for (size_t index = 0; index < lines->size(); ++index) {
-    size_t first = index;
+    std::string place = llvm::formatv("{0}:{1}", path, index + 1);
     std::string line = StringRef((*lines)[index]).rtrim().str();
     if (line.empty() || StringRef(line).ltrim().starts_with("#"))
       continue;
-    Expected<std::optional<Table>> header = Table::parseHeader(line);
-    if (!header)
-      return locate(first, header.takeError());
     size_t count = problems.size();
-    if (*header) {
+    if (Expected<std::optional<Table>> header = Table::parseHeader(line);
+        !header) {
+      workload.refusals.push_back(place + ": " + toString(header.takeError()));
+      table.reset();
+    } else if (*header) {
       table = *header;
-      if (problems.empty())
-        firstError.clear();
+      // What stands above the first header is a title.
+      if (problems.empty() && workload.refusals.empty())
+        workload.otherLines = 0;
     } else if (table) {
       Expected<std::optional<Problem>> row = table->parseRow(line, options);
       if (!row)
-        return locate(first, row.takeError());
+        return badInput("{0}: {1}", place, toString(row.takeError()));
       if (*row)
         problems.push_back(**row);
     } else {
-      while (line.ends_with('\\') && index + 1 < lines->size())
-        line = (StringRef(line).drop_back() + " " +
-                StringRef((*lines)[++index]).rtrim())
-                   .str();
-      SmallVector<StringRef> words = splitWords(line);
-      if (words.empty() || isOtherLogLine(words))
-        continue;
-      Expected<Problems> found = parseCommand(words);
-      if (found)
-        llvm::append_range(problems, *found);
-      else if (std::string error = toString(locate(first, found.takeError()));
-               firstError.empty())
-        firstError = error;
+      while (line.ends_with('\\') && index + 1 < lines->size()) {
+        line.back() = ' ';
+        line += StringRef((*lines)[++index]).rtrim();
+      }
+      // One word, such as "GEMM", is a heading.
+      workload.otherLines +=
+          StringRef(line).ltrim().find_first_of(" \t") == StringRef::npos ||
+          !readCommands(line, place, workload);
     }
     for (Problem &problem : llvm::drop_begin(problems, count))
-      problem.place = getPlace(first);
+      problem.place = place;
   }
-  if (!firstError.empty())
-    return badInput("{0}", firstError);
-  if (problems.empty())
-    return badInput("'{0}' has no GEMM and no convolution", path);
-  return problems;
+  if (problems.empty() && workload.refusals.empty())
+    return badInput("'{0}' has no command and no table of problems", path);
+  return workload;
 }
 
-Expected<Problems> profiler::readProblems(const ProfileOptions &options) {
+Expected<Workload> profiler::readWorkload(const ProfileOptions &options) {
   StringRef first = options.words.front();
   if (options.words.size() == 1 && !isCkProfilerOperation(first) &&
       (first == "-" || llvm::sys::fs::exists(first)))
     return readFile(first, options);
+  Workload workload;
   std::string line = llvm::join(options.words, " ");
-  return parseCommand(splitWords(line));
+  if (readCommands(line, "", workload))
+    return workload;
+  return badInput(
+      "'{0}' is no file, no command of MIOpenDriver, hipblaslt-bench "
+      "or rocblas-bench, and none of the operations {1} with its numbers",
+      line, listCkProfilerOperations());
 }

@@ -1,4 +1,4 @@
-//===- Problem.cpp - One product to profile -------------------------------===//
+//===- Problem.cpp - One problem to profile -------------------------------===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -27,6 +27,10 @@ Expected<int64_t> profiler::parseNumber(StringRef text, StringRef name,
     return badInput("{0} must be at least {1}, but is {2}", name, least,
                     number);
   return number;
+}
+
+std::string profiler::formatConstant(double number) {
+  return llvm::formatv("{0:e16}", number);
 }
 
 void Problem::setConvLayouts(StringRef layouts) {
@@ -58,8 +62,8 @@ Error Problem::complete() {
     int64_t padded = padBegin[axis] + input[axis] + padEnd[axis];
     int64_t reach = dilations[axis] * (filter[axis] - 1) + 1;
     if (reach > padded)
-      return badInput("the filter spans {0}, more than the padded input's {1}",
-                      reach, padded);
+      return badInput("the {2} spans {0}, more than the padded input's {1}",
+                      reach, padded, isPooling() ? "window" : "filter");
     output.push_back((padded - reach) / strides[axis] + 1);
     size_t letter = axis + 3 - input.size();
     extents["dhw"[letter]] = input[axis];
@@ -69,7 +73,7 @@ Error Problem::complete() {
 }
 
 std::array<int, 3> Problem::getRoles() const {
-  if (op == Kind::BackwardData)
+  if (op == Kind::BackwardData || op == Kind::PoolBackward)
     return {2, 1, 0};
   if (op == Kind::BackwardWeight)
     return {2, 0, 1};
@@ -78,100 +82,70 @@ std::array<int, 3> Problem::getRoles() const {
 
 Problem::Sizes Problem::getShape(int tensor) const {
   StringRef image = StringRef("dhw").take_back(output.size());
+  bool isOutput = tensor == 2 || (tensor == 1 && isPooling());
   Sizes shape;
   for (char letter : terms[tensor])
-    shape.push_back(tensor == 2 && image.contains(letter)
+    shape.push_back(isOutput && image.contains(letter)
                         ? output[image.find(letter)]
                         : extents.at(letter));
   return shape;
 }
 
-double Problem::getOperations() const {
-  double terms = op == Kind::Gemm
-                     ? extents.at('k')
-                     : extents.at('c') * llvm::product_of(filter, 1.0);
-  return 2 * terms * llvm::product_of(getShape(2), 1.0);
+static Tensor getTensor(const Problem &problem, int tensor, StringRef name,
+                        Data data = {}) {
+  return {name.str(), problem.terms[tensor],         problem.types[tensor],
+          data,       problem.tensorStrides[tensor], problem.getShape(tensor)};
 }
 
-double Problem::getBytes(int tensor) const {
-  return llvm::product_of(getShape(tensor), 1.0) *
-         llvm::StringSwitch<int>(types[tensor])
+SmallVector<Tensor> Problem::getArguments() const {
+  auto [first, second, result] = getRoles();
+  SmallVector<Tensor> arguments = {getTensor(*this, first, "a", data[0])};
+  if (op != Kind::Pool && !terms[second].empty())
+    arguments.push_back(getTensor(*this, second, "b", data[1]));
+  Sizes shape = getShape(result);
+  for (Tensor input : epilogueInputs) {
+    for (char letter : input.term)
+      input.shape.push_back(shape[terms[result].find(letter)]);
+    arguments.push_back(std::move(input));
+  }
+  return arguments;
+}
+
+SmallVector<Tensor> Problem::getResults() const {
+  SmallVector<Tensor> results = {getTensor(*this, getRoles()[2], "result")};
+  if (op == Kind::Pool && !terms[1].empty())
+    results.push_back(getTensor(*this, 1, "positions"));
+  return results;
+}
+
+double Problem::getOperations() const {
+  double outputs = llvm::product_of(getShape(2), 1.0);
+  double taps = llvm::product_of(filter, 1.0);
+  if (isPooling() || op == Kind::Elementwise)
+    return outputs * taps;
+  return 2 * outputs * taps * double(extents.at(op == Kind::Gemm ? 'k' : 'c'));
+}
+
+static double countBytes(const Tensor &tensor) {
+  return llvm::product_of(tensor.shape, 1.0) *
+         llvm::StringSwitch<double>(tensor.type)
              .EndsWith("64", 8)
              .EndsWith("32", 4)
              .EndsWith("16", 2)
+             .Case("i4", 0.5)
              .Default(1);
 }
 
-static std::string resolveType(StringRef type, StringRef target) {
-  bool isOcp = target.starts_with("gfx950") || target.starts_with("gfx12") ||
-               target.starts_with("sm_");
-  if (type == "fp8")
-    return isOcp ? "f8E4M3FN" : "f8E4M3FNUZ";
-  if (type == "bf8")
-    return isOcp ? "f8E5M2" : "f8E5M2FNUZ";
-  return type.str();
+double Problem::getBytes(int tensor) const {
+  return terms[tensor].empty() ? 0 : countBytes(getTensor(*this, tensor, ""));
 }
 
-static std::string formatList(ArrayRef<int64_t> numbers) {
-  return llvm::formatv("[{0}]",
-                       llvm::make_range(numbers.begin(), numbers.end()));
-}
-
-static std::string formatTensor(ArrayRef<int64_t> shape, StringRef element) {
-  return llvm::formatv("tensor<{0:$[x]}x{1}>",
-                       llvm::make_range(shape.begin(), shape.end()), element);
-}
-
-std::string Problem::toMlir(StringRef target, int64_t split) const {
-  std::array<int, 3> roles = getRoles();
-  std::array<std::string, 3> tensors, signatures;
-  for (auto [role, tensor, signature] : llvm::zip(roles, tensors, signatures)) {
-    signature = tensor =
-        formatTensor(getShape(role), resolveType(types[role], target));
-    if (!tensorStrides[role].empty())
-      signature +=
-          " {ck.layout = strided<" + formatList(tensorStrides[role]) + ">}";
-  }
-
-  // A bias goes along the result's channels.
-  Sizes biasAxes, biasShape;
-  for (auto [axis, letter] : llvm::enumerate(terms[roles[2]])) {
-    if (llvm::is_contained({'g', 'k', 'c'}, letter)) {
-      biasAxes.push_back(axis);
-      biasShape.push_back(extents.at(letter));
-    }
-  }
-  std::string bias =
-      formatTensor(biasShape, resolveType(types[roles[2]], target));
-
-  const char *const names[] = {"gemm", "conv", "conv_bwd_data",
-                               "conv_bwd_weight"};
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  os << "func.func @" << names[int(op)] << "(%a: " << signatures[0]
-     << ", %b: " << signatures[1] << (hasBias ? ", %bias: " + bias : "")
-     << ")\n    -> (" << signatures[2] << ") {\n";
-  os << llvm::formatv("  %product = ck.{0} \"{1},{2}->{3}\" %a, %b",
-                      names[int(op)], terms[roles[0]], terms[roles[1]],
-                      terms[roles[2]]);
-  if (op != Kind::Gemm)
-    os << " strides " << formatList(strides) << " dilations "
-       << formatList(dilations) << " pad_begin " << formatList(padBegin)
-       << " pad_end " << formatList(padEnd);
-  if (!compute.empty()) {
-    os << " compute(";
-    llvm::interleaveComma(
-        compute, os, [&](StringRef type) { os << resolveType(type, target); });
-    os << ")";
-  }
-  if (split)
-    os << " {schedule = #ck.schedule<split_k = " << split << ">}";
-  os << "\n      : " << tensors[0] << ", " << tensors[1] << " -> " << tensors[2]
-     << "\n";
-  if (hasBias)
-    os << "  %sum = ck.bias %product, %bias axes " << formatList(biasAxes)
-       << " : " << tensors[2] << ", " << bias << "\n";
-  os << "  return " << (hasBias ? "%sum" : "%product") << " : " << tensors[2]
-     << "\n}\n";
-  return text;
+double Problem::getBytes() const {
+  double bytes = getBytes(0) + getBytes(1) + getBytes(2);
+  SmallVector<Tensor> arguments = getArguments();
+  for (const Tensor &input :
+       ArrayRef(arguments).take_back(epilogueInputs.size()))
+    if (input.term == terms[getRoles()[2]])
+      bytes += countBytes(input);
+  return bytes;
 }

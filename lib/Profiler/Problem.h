@@ -1,4 +1,4 @@
-//===- Problem.h - One product to profile -----------------------*- C++ -*-===//
+//===- Problem.h - One problem to profile -----------------------*- C++ -*-===//
 //
 // Part of ck-mlir, under the MIT License.
 // SPDX-License-Identifier: MIT
@@ -17,21 +17,42 @@
 
 namespace mlir::ck::profiler {
 
-enum class Kind { Gemm, Forward, BackwardData, BackwardWeight };
+/// An `Elementwise` problem is only an epilogue.
+enum class Kind {
+  Gemm,
+  Forward,
+  BackwardData,
+  BackwardWeight,
+  Pool,
+  PoolBackward,
+  Elementwise
+};
 
 /// Whose summary is printed.
-enum class Style { Gemm, SplitGemm, BatchedGemm, Conv, SplitConv, MIOpen };
+enum class Style { Gemm, SplitGemm, BatchedGemm, Conv, SplitConv };
 
-/// For an operand. Without `isRandom`, it is all ones.
+/// The range of an argument's random elements.
 struct Data {
   double low = -1, high = 1;
   bool isWhole = false;
 };
 
-/// A convolution's three tensors are its input, filter and output, whichever of
-/// them it computes.
-struct Problem {
+/// A tensor that the program takes or returns.
+struct Tensor {
   using Sizes = SmallVector<int64_t, 3>;
+
+  std::string name, term, type;
+  Data data = {};
+  /// Empty for a packed tensor.
+  Sizes strides = {};
+  Sizes shape = {};
+};
+
+/// A convolution's three tensors are its input, filter and output, whichever of
+/// them it computes. In place of a filter, max pooling may have the positions
+/// of its maxima. A tensor that a problem lacks has an empty term.
+struct Problem {
+  using Sizes = Tensor::Sizes;
 
   /// Takes layouts for three dimensions, and drops the letters not needed.
   void setConvLayouts(StringRef layouts);
@@ -44,9 +65,16 @@ struct Problem {
   /// are.
   std::array<int, 3> getRoles() const;
   Sizes getShape(int tensor) const;
+  bool isPooling() const {
+    return op == Kind::Pool || op == Kind::PoolBackward;
+  }
+  /// The program's, in order.
+  SmallVector<Tensor> getArguments() const;
+  SmallVector<Tensor> getResults() const;
   double getOperations() const;
   double getBytes(int tensor) const;
-  double getBytes() const { return getBytes(0) + getBytes(1) + getBytes(2); }
+  /// Of all tensors but an epilogue's vectors and scalars.
+  double getBytes() const;
 
   /// `fp8` and `bf8` become the formats that CK uses on `target`. A `split` of
   /// 0 is left to the compiler.
@@ -54,6 +82,10 @@ struct Problem {
 
   /// Where it was written, and what it is called there, if in a file.
   std::string place, name;
+  /// The flags that were given and have no effect here.
+  SmallVector<std::string, 0> ignored;
+  /// MIOpen's line for the time, as a format, if it prints one.
+  std::string timeLine;
   /// The name and the sizes in MIOpen's `stats:` line, if it prints one.
   std::string statistics;
   Kind op = Kind::Gemm;
@@ -67,7 +99,16 @@ struct Problem {
   /// Empty for a packed tensor.
   std::array<Sizes, 3> tensorStrides;
   Sizes filter, input, strides, dilations, padBegin, padEnd, output;
-  bool hasBias = false;
+  /// The kind of `ck.pool`.
+  std::string pooling;
+
+  /// The steps after a product, before its sums are rounded. Each is a kind of
+  /// `ck.activation`, or a formula in postfix notation. Its words are numbers,
+  /// ops of `arith` or `math`, `x` for the value so far, and the names of
+  /// `epilogueInputs`, as in "x bias add".
+  SmallVector<std::string, 0> epilogue;
+  /// Their terms have the result's letters, which give their shapes.
+  SmallVector<Tensor, 0> epilogueInputs;
 
   Sizes splits = {0};
   std::array<Data, 2> data;
@@ -80,14 +121,8 @@ using Problems = std::vector<Problem>;
 /// Reads a whole number that is at least `least`. `name` is for the message.
 Expected<int64_t> parseNumber(StringRef text, StringRef name, int64_t least);
 
-bool isCkProfilerOperation(StringRef word);
-/// `words` begin with the operation.
-Expected<Problem> parseCkProfiler(ArrayRef<StringRef> words);
-/// `words` begin with the base, such as `convfp16`.
-Expected<Problems> parseMIOpenDriver(ArrayRef<StringRef> words);
-
-/// The problems of a command line, or of the file that it names.
-Expected<Problems> readProblems(const ProfileOptions &options);
+/// A number as a word of an epilogue's formula.
+std::string formatConstant(double number);
 
 } // namespace mlir::ck::profiler
 

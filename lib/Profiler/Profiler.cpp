@@ -7,10 +7,16 @@
 
 #include "CK/Profiler/Profiler.h"
 
+#include "Commands.h"
 #include "Explorer.h"
 #include "Results.h"
 #include "Trials.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/Format.h"
+#include "llvm/Support/WithColor.h"
+
+#include <random>
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -18,6 +24,14 @@ using namespace mlir::ck::profiler;
 
 /// A larger problem is verified on a sample.
 constexpr double kMostOperationsVerifiedWhole = 2e8;
+/// Without a product, each operation costs far more to verify.
+constexpr double kMostOtherOperationsVerifiedWhole = 1e6;
+/// Unlike random data, positions take as much of the host's memory as they
+/// span.
+constexpr int64_t kMostPositionBytes = int64_t(1) << 32;
+
+/// Stands for the one instance of a problem without a product.
+constexpr StringLiteral kNoSchedule = "#ck.schedule<>";
 
 static void printTensor(StringRef name, const HostTensor &tensor) {
   CKType type = tensor.value.type;
@@ -32,6 +46,25 @@ static void printTensor(StringRef name, const HostTensor &tensor) {
   say("");
 }
 
+/// Gives each window of max pooling's gradient the position of one of its own
+/// pixels. Random numbers would nearly all lie outside, and send nothing back.
+static void drawPositions(const Problem &problem, HostTensor &positions) {
+  std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed)
+  StringRef image = StringRef("dhw").take_back(problem.input.size());
+  for (int64_t element : llvm::seq(positions.getNumElements())) {
+    SmallVector<int64_t> coordinates = positions.getCoordinates(element);
+    int64_t position = 0;
+    for (auto [axis, letter] : llvm::enumerate(image)) {
+      int64_t pixel =
+          coordinates[problem.terms[1].find(letter)] * problem.strides[axis] -
+          problem.padBegin[axis] + int64_t(random() % problem.filter[axis]);
+      position = position * problem.input[axis] +
+                 std::clamp<int64_t>(pixel, 0, problem.input[axis] - 1);
+    }
+    llvm::support::endian::write32le(positions.getAddress(element), position);
+  }
+}
+
 namespace {
 /// Tries the instances of one problem.
 class Profile {
@@ -44,6 +77,7 @@ public:
 private:
   Error open(int64_t split);
   Error setData(const ckrt::Program &program);
+  Error compile(StringRef schedule, ckrt::Program &program);
   Error tryInstance(StringRef schedule, Instance &instance);
 
   const Problem &problem;
@@ -74,20 +108,39 @@ Error Profile::setData(const ckrt::Program &program) {
   if (Error error = Arguments::parse({}, program.plan.functions.front())
                         .moveInto(arguments))
     return error;
-  for (auto [input, data] : llvm::zip(arguments.inputs, problem.data))
+  for (auto [input, tensor] :
+       llvm::zip(arguments.inputs, problem.getArguments()))
     std::tie(input.low, input.high, input.isWhole) =
-        std::tie(data.low, data.high, data.isWhole);
+        std::tie(tensor.data.low, tensor.data.high, tensor.data.isWhole);
+  if (problem.op == Kind::PoolBackward && problem.pooling == "max") {
+    if (problem.getBytes(1) > kMostPositionBytes)
+      return badInput("the positions of the maxima take more than {0} bytes",
+                      kMostPositionBytes);
+    if (Error error = arguments.materialize(nullptr))
+      return error;
+    drawPositions(problem, arguments.tensors[1]);
+  }
   trials.emplace(machine, *original, arguments);
+  bool hasProduct = !problem.isPooling() && problem.op != Kind::Elementwise;
   trials->samples =
-      !problem.logs && problem.getOperations() > kMostOperationsVerifiedWhole;
+      !problem.logs && problem.getOperations() >
+                           (hasProduct ? kMostOperationsVerifiedWhole
+                                       : kMostOtherOperationsVerifiedWhole);
   trials->warmUps = problem.warmUps;
   trials->calls = problem.calls;
   return Error::success();
 }
 
+Error Profile::compile(StringRef schedule, ckrt::Program &program) {
+  if (schedule != kNoSchedule)
+    return source->compileWith(0, schedule, target, program);
+  Expected<std::string> object = source->compile(target, /*tuningDatabase=*/"");
+  return object ? check(program.load(*object)) : object.takeError();
+}
+
 Error Profile::tryInstance(StringRef schedule, Instance &instance) {
   ckrt::Program program;
-  if (Error error = source->compileWith(0, schedule, target, program))
+  if (Error error = compile(schedule, program))
     return error;
   if (Error error = trials ? Error::success() : setData(program))
     return error;
@@ -123,6 +176,8 @@ Error Profile::run(uint64_t instances) {
       refuse("ck_mlir<split_k = " + Twine(split) + ">", products.takeError());
       continue;
     }
+    if (products->empty())
+      products->emplace_back().schedules = {kNoSchedule.str()};
     Explorer explorer(products->front().schedules,
                       llvm::divideCeil(instances, problem.splits.size()));
     for (std::string schedule; !(schedule = explorer.next()).empty();) {
@@ -169,13 +224,8 @@ static std::string getTitle(const Problem &problem) {
   return StringRef(problem.place + " " + problem.name).trim().str();
 }
 
-static Error profileAll(const ProfileOptions &options) {
-  if (options.instances == 0)
-    return badInput("--instances must be at least 1");
-  Expected<Problems> problems = readProblems(options);
-  if (!problems)
-    return problems.takeError();
-
+static Error profileEach(const Problems &problems,
+                         const ProfileOptions &options) {
   std::string target = options.run.target;
   std::unique_ptr<Machine> machine;
   if (Error error = Machine::findGpu(options.run, target).moveInto(machine))
@@ -184,7 +234,7 @@ static Error profileAll(const ProfileOptions &options) {
     target = machine ? machine->getDevice().getTarget() : "gfx942";
   if (options.printMlir) {
     llvm::ListSeparator separator("\n// -----\n\n");
-    for (const Problem &problem : *problems) {
+    for (const Problem &problem : problems) {
       llvm::outs() << separator;
       if (std::string title = getTitle(problem); !title.empty())
         say("// {0}", title);
@@ -202,10 +252,12 @@ static Error profileAll(const ProfileOptions &options) {
                              : "");
   // One problem's failure does not stop the others.
   Error outcome = Error::success();
-  for (const Problem &problem : *problems) {
+  for (const Problem &problem : problems) {
     std::string title = getTitle(problem);
     if (!title.empty())
       say("\nproblem: {0}", title);
+    if (!problem.ignored.empty())
+      say("no effect: {0}", llvm::join(problem.ignored, ", "));
     Error error = Profile(problem, *machine, target).run(options.instances);
     if (error && !title.empty()) {
       bool isFault = error.isA<FaultError>();
@@ -215,6 +267,25 @@ static Error profileAll(const ProfileOptions &options) {
     outcome = llvm::joinErrors(std::move(outcome), std::move(error));
   }
   return outcome;
+}
+
+static Error profileAll(const ProfileOptions &options) {
+  if (options.instances == 0)
+    return badInput("--instances must be at least 1");
+  Expected<Workload> workload = readWorkload(options);
+  if (!workload)
+    return workload.takeError();
+  for (StringRef refusal : workload->refusals)
+    llvm::WithColor::error(llvm::errs(), "ck-profiler") << refusal << "\n";
+  if (workload->problems.empty())
+    return llvm::make_error<ShownError>("");
+  if (workload->otherLines)
+    llvm::WithColor::note(llvm::errs(), "ck-profiler")
+        << "lines without a command: " << workload->otherLines << "\n";
+  Error outcome = profileEach(workload->problems, options);
+  if (workload->refusals.empty())
+    return outcome;
+  return llvm::joinErrors(std::move(outcome), llvm::make_error<ShownError>(""));
 }
 
 RunStatus ck::profile(const ProfileOptions &options) {

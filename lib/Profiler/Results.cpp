@@ -59,7 +59,7 @@ static std::string describeGemm(const Problem &problem) {
       problem.extents.at('k'), getStride(0), getStride(1), getStride(2));
 }
 
-void profiler::printSummary(const Problem &problem, const Instance &best) {
+static void printCkSummary(const Problem &problem, const Instance &best) {
   Figures figures(problem, best);
   if (problem.style == Style::BatchedGemm)
     return say("Best Perf: {0} {1}", figures.milliseconds, figures.rest);
@@ -73,9 +73,13 @@ void profiler::printSummary(const Problem &problem, const Instance &best) {
       "tflops: {2}{4}\nGB/s: {3}{4}{5}",
       best.name, figures.milliseconds, figures.teraflops, figures.gigabytes,
       figures.mark, figures.split);
-  if (problem.style == Style::MIOpen)
-    say("GPU Kernel Time {0} Conv. Elapsed: {1} ms (average){2}", problem.name,
-        figures.milliseconds, figures.mark);
+}
+
+void profiler::printSummary(const Problem &problem, const Instance &best) {
+  printCkSummary(problem, best);
+  Figures figures(problem, best);
+  if (!problem.timeLine.empty())
+    say((problem.timeLine + "{1}").c_str(), figures.milliseconds, figures.mark);
   if (problem.statistics.empty())
     return;
   double written = problem.getBytes(problem.getRoles()[2]);

@@ -47,7 +47,8 @@ Expected<std::optional<Table>> Table::parseHeader(StringRef line) {
     table.separator = separator;
     table.columns = splitCells(line.lower(), separator).value_or(table.columns);
     auto has = [&](StringRef name) { return llvm::count(table.columns, name); };
-    if (!has("n") || !has("k"))
+    // The BLAS benchmarks and MIOpenDriver print tables of their results.
+    if (!has("n") || !has("k") || has("transb") || has("flopcnt"))
       continue;
     for (std::string &column : table.columns)
       llvm::replace(column, ' ', '_');

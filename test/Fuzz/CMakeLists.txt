@@ -40,8 +40,10 @@ ck_add_fuzzer(plan Plan.cpp
   SOURCES Runtime/Call.cpp Runtime/Error.cpp Runtime/Evaluate.cpp
     Runtime/Module.cpp Runtime/PlanParser.cpp Runtime/Value.cpp)
 ck_add_fuzzer(profiler Profiler.cpp
-  SOURCES Profiler/CkProfilerArguments.cpp Profiler/Files.cpp
-    Profiler/MIOpenArguments.cpp Profiler/Problem.cpp Profiler/Table.cpp
+  SOURCES Profiler/BlasArguments.cpp Profiler/CkProfilerArguments.cpp
+    Profiler/Commands.cpp Profiler/Files.cpp Profiler/Flags.cpp
+    Profiler/MIOpenConvolutions.cpp Profiler/MIOpenPooling.cpp
+    Profiler/Problem.cpp Profiler/Program.cpp Profiler/Table.cpp
     Support/InputFiles.cpp)
 ck_add_fuzzer(tuning Tuning.cpp
   SOURCES Compiler/TuningDatabase.cpp Support/InputFiles.cpp

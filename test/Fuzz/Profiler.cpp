@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuzzer.h"
-#include "Profiler/Problem.h"
+#include "Profiler/Commands.h"
 
 using namespace mlir::ck;
 
@@ -16,10 +16,10 @@ void fuzz(llvm::StringRef input) {
   options.type = "f16";
   options.direction = "fwd";
   options.layout = "channels_last";
-  auto problems = llvm::expectedToOptional(profiler::readProblems(options));
-  if (!problems)
+  auto workload = llvm::expectedToOptional(profiler::readWorkload(options));
+  if (!workload)
     return;
-  for (const profiler::Problem &problem : *problems)
+  for (const profiler::Problem &problem : workload->problems)
     require(problem.getOperations() > 0 && problem.getBytes() > 0 &&
             !problem.toMlir("gfx942", problem.splits.front()).empty());
 }

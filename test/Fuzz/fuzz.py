@@ -55,6 +55,11 @@ def problems():
     yield b"grouped_conv_bwd_weight 1 2 1 1 0 1 2 1 2 8 8 3 3 9 9 1 1 1 1 1 1 1 1 -1"
     yield b"MIOpen(HIP): ./bin/MIOpenDriver convfp16 -n 2 -c 8 -m trans -u 2 -Y 1 \\\n -I NHWC"
     yield b"conv --spatial_dim 3 --pad_mode same -g 1 -F 1 -b 1"
+    yield b"gemm_universal 8 1 1 1 0 1 64 64 64 -1 -1 -1 0 1 10 512 2>&1 | tee log; conv"
+    yield b"pool --input 2x8x9x9,648x1x72x8 -y 2 -z same -m avg && pool -W 1x2x3x4x5,NDHWC"
+    yield b"CBAInfer -F 0 -M 1 -m 6 -A 2 -B 0.5 -G 3\ngemmfp16 -C 1 -u 1 -b 2 -A 2 -B -1"
+    for log in sorted((ROOT / "test/Inputs/profiler").glob("*")):
+        yield from log.read_bytes().splitlines()
 
 
 def databases():

@@ -31,6 +31,7 @@ CONV = "2 2 2 16 8 3 2 7 6 2 1 1 2 1 0 0 1"
 OPERATIONS = {
     "gemm": (5, 4, "1 2 0 1 40 24 48 -1 -1 -1"),
     "gemm_splitk": (7, 4, "1 2 0 1 40 24 256 -1 -1 -1 2"),
+    "gemm_universal": (10, 4, "1 2 0 1 40 24 256 -1 -1 -1 2 1 2 0"),
     "batched_gemm": (4, 4, "1 1 0 1 40 24 48 64 64 32 -1 4000 -1 3"),
     "conv_fwd": (4, 2, f"1 2 0 1 {CONV}"),
     "grouped_conv_fwd": (9, 4, f"0 1 2 0 1 {CONV}"),
@@ -136,7 +137,6 @@ def test_command_files_as_people_save_them(tmp_path):
     clean = read(tmp_path, f"{MIOPEN} -F 2\ngemm 1 1 1 1 0 1 8 8 8 -1 -1 -1\n")
     saved = (
         "\ufeff# my layers\r\n\r\nMIOpen(HIP): Info [get_device_name] gfx942\r\n"
-        "./bin/MIOpenDriver bnormfp16 -n 2\r\n"
         f"  ./bin/miopendriver {MIOPEN.replace('convfp16', 'ConvFP16')} \\\r\n\t-F 2;  # note\r\n"
         "./bin/ckProfiler GEMM 1 1 1 1 0 1 8 8 8 -1 -1 -1"
     )
@@ -156,6 +156,7 @@ second,2,1,8,4,3,1024,1,1,0,0,
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: "sep=;\n" + text.replace(",", " ; ") + ";;;\n",
         lambda text: "Layers of ours\n\n" + text.replace(",", "\t").replace("\n", "\n\n# note\n"),
+        lambda text: "Conv\ngemm 2024 shapes\n" + text,
         lambda text: text.upper().replace("FIRST", "first").replace("SECOND", "second"),
         lambda text: re.sub(r"\w+", r'"\g<0>"', text).replace("1024", "1024.0"),
         lambda text: "\n".join(",".join(line.split(",")[::-1]) for line in text.split()),

@@ -14,9 +14,8 @@ using namespace mlir::ck;
 int main(int argc, char **argv) {
   Tool tool("ck-profiler", argc, argv);
   cl::cat ours(getToolCategory());
-  cl::opt<std::string> first(
-      cl::Positional, cl::Required, ours,
-      cl::desc("<operation, MIOpenDriver line or file>"));
+  cl::opt<std::string> first(cl::Positional, cl::Required, ours,
+                             cl::desc("<command or file>"));
   cl::list<std::string> rest(cl::ConsumeAfter, ours,
                              cl::desc("<arguments>..."));
   cl::opt<uint64_t> instances(
@@ -32,9 +31,10 @@ int main(int argc, char **argv) {
   cl::opt<std::string> layout("layout", ours, cl::init("channels_last"),
                               cl::value_desc("channels_last|channels_first"),
                               cl::desc("For a table without a layout column"));
-  RunOptions run = tool.parse("Verifies and times a problem of ckProfiler or "
-                              "MIOpenDriver, or a file of "
-                              "them. Options go first.\n");
+  RunOptions run =
+      tool.parse("Verifies and times a command of ckProfiler, MIOpenDriver, "
+                 "hipblaslt-bench or rocblas-bench, or a log or a table of "
+                 "them. Options go first.\n");
 
   std::vector<std::string> words = rest;
   words.insert(words.begin(), first);

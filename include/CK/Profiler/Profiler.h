@@ -17,7 +17,7 @@
 namespace mlir::ck {
 
 struct ProfileOptions {
-  /// A ckProfiler or MIOpenDriver command, or the name of a file.
+  /// Another profiler's command, or the name of a file.
   std::vector<std::string> words;
   /// Of these, only the target, the device and its libraries count.
   RunOptions run;
