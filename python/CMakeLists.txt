@@ -1,9 +1,10 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ck_mlir
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ck_mlir
   native/Arguments.cpp
   native/Bindings.cpp
   native/Staging.cpp
@@ -52,6 +53,7 @@ endforeach()
 file(CONFIGURE OUTPUT Tools.def CONTENT "${table}")
 target_include_directories(ck-tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 ck_link_private_llvm(ck-tools HOST)
+target_link_libraries(ck-tools PRIVATE CKManylinux)
 set_target_properties(ck-tools PROPERTIES
   INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON)
 # The cache of kernels tells builds apart by their ids.

@@ -96,9 +96,12 @@ find_package(Threads REQUIRED)
 target_link_libraries(ckhipsim PRIVATE
   CKLLVMHeaders LLVMAMDGPUDesc LLVMAMDGPUDisassembler LLVMAMDGPUInfo
   LLVMBinaryFormat LLVMDebugInfoDWARF LLVMMCDisassembler LLVMObject LLVMSupport
-  Threads::Threads)
+  CKManylinux Threads::Threads)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(ckhipsim PRIVATE
   LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--as-needed
   LINKER:-z,nodelete)
 set_target_properties(ckhipsim PROPERTIES LINK_DEPENDS ${exports})
+# In a wheel, zlib and zstd lie beside it.
+set_target_properties(ckhipsim PROPERTIES
+  INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

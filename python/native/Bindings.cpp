@@ -31,7 +31,7 @@ using OptionalText = const std::optional<std::string> &;
 static nb::tuple toTuple(std::span<const int64_t> numbers) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(numbers.size()));
   for (size_t i = 0; i < numbers.size(); ++i)
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(numbers[i]).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(numbers[i]).release().ptr());
   return tuple;
 }
 

@@ -45,7 +45,7 @@ void Key::addValue(nb::handle object, int depth) {
     addBits(integer);
   } else if (PyFloat_CheckExact(value)) {
     bytes += 'f';
-    addBits(PyFloat_AS_DOUBLE(value));
+    addBits(PyFloat_AsDouble(value));
   } else if (depth < kMaxDepth && (isSequence(object) || PyDict_Check(value))) {
     bytes += PyDict_Check(value) ? '{' : PyList_Check(value) ? '[' : '(';
     if (PyDict_Check(value)) {
@@ -54,8 +54,9 @@ void Key::addValue(nb::handle object, int depth) {
         addValue(entry, depth + 1);
       }
     } else {
-      for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(value); ++i)
-        addValue(PySequence_Fast_GET_ITEM(value, i), depth + 1);
+      auto getItem = PyList_Check(value) ? PyList_GetItem : PyTuple_GetItem;
+      for (Py_ssize_t i = 0; i < Py_SIZE(value); ++i)
+        addValue(getItem(value, i), depth + 1);
     }
     bytes += ')';
   } else {
@@ -84,9 +85,9 @@ nb::object Key::get() const {
   if (objects.empty())
     return std::move(head);
   auto tuple = nb::steal(PyTuple_New(objects.size() + 1));
-  PyTuple_SET_ITEM(tuple.ptr(), 0, head.release().ptr());
+  PyTuple_SetItem(tuple.ptr(), 0, head.release().ptr());
   for (size_t i = 0; i < objects.size(); ++i)
-    PyTuple_SET_ITEM(tuple.ptr(), i + 1, objects[i].inc_ref().ptr());
+    PyTuple_SetItem(tuple.ptr(), i + 1, objects[i].inc_ref().ptr());
   return tuple;
 }
 

@@ -117,7 +117,7 @@ std::string Tensor::readBuffer(nb::handle object, bool isWritten) {
   // Comparing dtypes is slow, and nearly all are one of ours by identity.
   PyObject *dtypes = getDtypes().ptr();
   Py_ssize_t code = 0;
-  while (code <= CKTypeI64 && PyTuple_GET_ITEM(dtypes, code) != dtype.ptr())
+  while (code <= CKTypeI64 && PyTuple_GetItem(dtypes, code) != dtype.ptr())
     ++code;
   if (code > CKTypeI64)
     code = PySequence_Index(dtypes, dtype.ptr());

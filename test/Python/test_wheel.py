@@ -1,27 +1,64 @@
-"""Builds the wheel from the last commit, and uses it far from the checkout."""
+"""Builds the wheels, and uses them far from the checkout."""
 
 import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
+import ck_mlir
 import pytest
 
 from tools import ROOT, execute
 
+pytestmark = pytest.mark.full
+
 EXAMPLE = ROOT / "examples/quantization/conv2d_fwd_bias_relu_perchannel_quantization.mlir"
+# Without the tests' private cache, in which the scripts would install their tools anew.
+SCRIPTS_ENVIRONMENT = os.environ.copy()
 
 
-@pytest.mark.full
-def test_wheel(tmp_path):
+def make_environment(python, folder):
+    """Gives a function that runs a command of a new virtual environment."""
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    venv = tmp_path / "venv"
-    execute(sys.executable, "-m", "venv", venv, env=environment)
+    execute(python, "-m", "venv", folder / "venv", env=environment)
 
-    def run(command, *arguments):
-        return execute(venv / "bin" / command, *arguments, cwd=tmp_path, env=environment).out
+    def run(command, *arguments, **options):
+        program = folder / "venv/bin" / command
+        done = execute(program, *arguments, cwd=folder, env=environment, **options)
+        return done.err if done.returncode else done.out
 
-    run("pip", "install", f"git+{ROOT.as_uri()}")
+    return run
+
+
+def find_later_python():
+    """One with the stable ABI, from where the scripts take theirs."""
+    script = f"source {ROOT}/scripts/wheels.sh; find_python 3.12 >&2; echo $python"
+    return run_script("bash", "-c", script)[-1]
+
+
+def run_script(*command):
+    return execute(*command, env=SCRIPTS_ENVIRONMENT).out.splitlines()
+
+
+def test_the_releases_wheels(tmp_path):
+    pythons = [sys.executable]
+    if sys.version_info < (3, 12) and shutil.which("micromamba"):
+        pythons.append(find_later_python())
+    wheels = run_script(ROOT / "scripts/build-wheels", tmp_path / "dist", *pythons)[-len(pythons) :]
+    tags = ["cp311-cp311", "cp312-abi3"] if sys.version_info < (3, 12) else ["cp312-abi3"]
+    for python, wheel, tag in zip(pythons, wheels, tags, strict=False):
+        assert Path(wheel).name == f"ck_mlir-{ck_mlir.__version__}-{tag}-manylinux_2_34_x86_64.whl"
+        (tmp_path / tag).mkdir()
+        check_wheel(python, wheel, tmp_path / tag)
+
+
+def check_wheel(python, wheel, tmp_path):
+    run = make_environment(python, tmp_path)
+    run("pip", "install", wheel)
+    for tool in ("ck-iree", "ck-lsp-server", "ck-onnx", "ck-opt", "ck-profiler", "ck-run"):
+        assert run(tool, "--version").startswith(f"{tool} (ck-mlir) {ck_mlir.__version__}\n")
+    assert "install ck-mlir[onnx]" in run("ck-onnx", "model.onnx", status=1)
     shutil.copy(EXAMPLE, tmp_path / "conv.mlir")
     assert "663552 elements exactly" in run("ck-run", "conv.mlir", "--verify")
     assert "llvm.func" in run("ck-opt", "--ck-pipeline", "conv.mlir")
@@ -33,11 +70,11 @@ def test_wheel(tmp_path):
     manual = (ROOT / "docs/python.md").read_text()
     run("python", "-c", manual.split("```python\n")[1].split("```")[0])
 
-    [package] = venv.glob("lib/*/site-packages/ck_mlir")
+    [package] = tmp_path.glob("venv/lib/*/site-packages/ck_mlir")
     for binary in [*package.glob("bin/*"), *package.glob("*.so"), package / "lib/libckhipsim.so"]:
         for path in re.findall(r"=> (\S+)", execute("ldd", binary).out):
             is_basic = re.search(r"/lib(c|m|gcc_s|stdc\+\+)\.so", path)
-            assert is_basic or path.startswith(str(package)), (binary, path)
+            assert is_basic or Path(path).resolve().is_relative_to(package), (binary, path)
 
     notices = {path.stem: path.read_text() for path in package.glob("licenses/*")}
     assert "LLVM Exceptions" in notices["LLVM"]
@@ -47,9 +84,16 @@ def test_wheel(tmp_path):
     assert libraries <= {"libckhipsim", "libz", "libzstd"}, "the others have no notice"
 
 
-@pytest.mark.full
+def test_pip_builds_the_runtime_alone_from_the_last_commit(tmp_path):
+    run = make_environment(sys.executable, tmp_path)
+    settings = "install.components=runtime", "build.targets=_native"
+    run("pip", "install", f"git+{ROOT.as_uri()}", *(f"-C{setting}" for setting in settings))
+    code = "import ck_mlir as ck; ck.sum([1, 2, 4])"
+    assert "has only the runtime" in run("python", "-c", code, status=1)
+
+
 def test_a_wheel_is_packed_from_the_build(tmp_path):
-    wheel = execute(ROOT / "scripts/pack-python", sys.executable, tmp_path).out.splitlines()[-1]
+    wheel = run_script(ROOT / "scripts/pack-python", sys.executable, tmp_path)[-1]
     site = tmp_path / "site"
     execute(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, wheel)
     environment = os.environ | {"PYTHONPATH": str(site)}
