@@ -12,7 +12,7 @@ import pytest
 
 from tools import BUILD, ROOT, execute
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 OP_PAGES = [ROOT / "docs/ops.md", ROOT / "docs/tile-ops.md"]
 COMMAND = r"^ {4,}((?:ck-[a-z]+|mlir-opt|iree-[a-z-]+) (?:.*\\\n)*.*)$"
 # They tune, profile or need IREE.
