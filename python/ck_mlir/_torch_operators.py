@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import hint_int
 
 from . import _operators, _torch_definitions, _transforms
 from ._epilogue import Requant
@@ -34,7 +33,8 @@ def _encode(x: Any, lists: dict[str, list[Any]]) -> Any:
         return "requant", [
             _encode(own, lists) for own in (x.scale, x.rounding, x.zero_point, x.dtype, x.clamp)
         ]
-    if isinstance(x, torch.dtype | type | np.dtype):
+    # Later versions of Dynamo refuse to ask whether a tensor is a NumPy dtype.
+    if not isinstance(x, Tensor) and isinstance(x, torch.dtype | type | np.dtype):
         return "literal", type_name(x)
     x = (
         torch.as_tensor(x)
@@ -104,6 +104,11 @@ def _describe(
     return _operators.describe(lambda: _execute(call, packed, [*map(fix, ints)], floats))
 
 
+def _get_hint(n: Any) -> int:
+    """A size's value in the call that is being traced. Unlike `int`, this adds no guard."""
+    return int(n.node.shape_env.size_hint(n.node.expr) if isinstance(n, torch.SymInt) else n)
+
+
 def _allocate(
     call: str, tensors: Sequence[Tensor], ints: Sequence[Any], floats: Any
 ) -> list[Tensor]:
@@ -112,7 +117,7 @@ def _allocate(
         n for n in itertools.chain(ints, *(x.shape for x in tensors)) if isinstance(n, torch.SymInt)
     ]
     symbols = sorted({symbol for n in sizes for symbol in n.node.expr.free_symbols}, key=str)
-    made = _describe(call, tensors, ints, floats, hint_int)
+    made = _describe(call, tensors, ints, floats, _get_hint)
     shapes: list[Any] = [x.shape for x in made]
     if sizes:
         values = sizes[0].node.shape_env.size_hint
@@ -123,7 +128,7 @@ def _allocate(
         def change(n: Any) -> int:
             return int(n.node.expr.subs(others)) if isinstance(n, torch.SymInt) else int(n)
 
-        known = {(hint_int(n), change(n)): n for n in sizes}
+        known = {(_get_hint(n), change(n)): n for n in sizes}
         try:
             pairs = zip(made, _describe(call, tensors, ints, floats, change), strict=True)
             shapes = [
