@@ -232,7 +232,8 @@ def test_gradients_of_slices_that_cover_a_tensor_are_concatenated(torch, parts, 
     x = torch.randn(3, 5, 8, requires_grad=True)
     got, wanted = (torch.autograd.grad(own(x), x) for own in (compile_wholly(torch, f), f))
     torch.testing.assert_close(got, wanted)
-    assert ("tensor.concat" in take_source()) == is_joined
+    backward = ck.torch.take_report().modules[1]
+    assert ("tensor.concat" in backward.compilation.source) == is_joined
 
 
 def test_repeated_heads_are_read_once(torch):

@@ -46,6 +46,16 @@ static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
   if (!reader)
     return false;
   kernel::KernelSpec spec(reader);
+  // A reshape may have added or dropped axes of extent 1.
+  auto getIndices = [&](const kernel::Access &access) {
+    SmallVector<AffineExpr> indices;
+    for (const kernel::Coordinate &coordinate : access.view)
+      if (auto dim = dyn_cast<AffineDimExpr>(coordinate.index);
+          dim ? spec.axes[dim.getPosition()].extent != 1
+              : coordinate.index != 0)
+        indices.push_back(coordinate.index);
+    return indices;
+  };
   return llvm::any_of(spec.getAccesses(), [&](const kernel::Access *access) {
     // All threads of a reduction's row read what one of them writes.
     return isArgument(access->source) &&
@@ -53,9 +63,7 @@ static bool readsReplaced(Operation *op, uint64_t argument, Operation *writer,
             (spec.isRowReduction() && !spec.variesWithinSum(written)) ||
             !llvm::is_contained(llvm::make_pointer_range(spec.inputs),
                                 access) ||
-            !std::ranges::equal(access->view, written.view, {},
-                                &kernel::Coordinate::index,
-                                &kernel::Coordinate::index));
+            getIndices(*access) != getIndices(written));
   });
 }
 

@@ -22,32 +22,29 @@ void nvidia::createProxyFence(ImplicitLocOpBuilder &b) {
       b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
 }
 
+/// `nvvm.barrier` cannot be parsed again once it is printed with its location.
+static void createNamedBarrier(ImplicitLocOpBuilder &b, StringRef kind,
+                               Value number, int threads) {
+  LLVM::CallIntrinsicOp::create(
+      b, b.getStringAttr("llvm.nvvm.barrier.cta." + kind + ".aligned.count"),
+      ValueRange{number, Int(threads).get(b, b.getI32Type())});
+}
+
 static void lowerBarrier(ImplicitLocOpBuilder &b, wave::BarrierOp op,
                          wave::BarrierOp::Adaptor) {
   Type i32 = b.getI32Type();
   if (op.getProxyFence())
     createProxyFence(b);
-  if (std::optional<uint32_t> threads = op.getThreads()) {
-    NVVM::BarrierOp::create(b, TypeRange(), Int(1).get(b, i32),
-                            Int(*threads).get(b, i32), /*reductionOp=*/nullptr,
-                            /*reductionPredicate=*/nullptr);
-    return;
-  }
+  if (std::optional<uint32_t> threads = op.getThreads())
+    return createNamedBarrier(b, "sync", Int(1).get(b, i32), *threads);
   // Unlike NVVM's `bar.sync`, this one lets warps meet from different places.
   Ptx(b).emit("barrier.sync 0;");
 }
 
 static void lowerNamedBarrier(ImplicitLocOpBuilder &b, wave::NamedBarrierOp op,
                               wave::NamedBarrierOp::Adaptor adaptor) {
-  Value threads = Int(op.getThreads()).get(b, b.getI32Type());
-  if (op.getArrives())
-    LLVM::CallIntrinsicOp::create(
-        b, b.getStringAttr("llvm.nvvm.barrier.cta.arrive.aligned.count"),
-        ValueRange{adaptor.getNumber(), threads});
-  else
-    NVVM::BarrierOp::create(b, TypeRange(), adaptor.getNumber(), threads,
-                            /*reductionOp=*/nullptr,
-                            /*reductionPredicate=*/nullptr);
+  createNamedBarrier(b, op.getArrives() ? "arrive" : "sync",
+                     adaptor.getNumber(), op.getThreads());
 }
 
 static void lowerClusterBarrier(ImplicitLocOpBuilder &b, wave::ClusterBarrierOp,

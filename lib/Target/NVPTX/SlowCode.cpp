@@ -140,14 +140,16 @@ static Value *roundAndWiden(IRBuilderBase &b, Instruction &user) {
   return pair ? b.CreateBitCast(pair, user.getType()) : nullptr;
 }
 
-static Value *roundForArithmetic(IRBuilderBase &b, Instruction &user) {
-  Value *pair = any_of(user.users(), IsaPred<BinaryOperator>)
-                    ? roundBesideZero(b, &user)
-                    : nullptr;
+/// LLVM itself rounds the elements of a vector in pairs.
+static Value *roundScalar(IRBuilderBase &b, Instruction &user) {
+  Value *pair = all_of(user.users(), IsaPred<InsertElementInst>)
+                    ? nullptr
+                    : roundBesideZero(b, &user);
   return pair ? b.CreateExtractElement(pair, 1) : nullptr;
 }
 
 void mlir::ck::avoidSlowPtx(Function &function) {
-  rewriteInstructions(function, {saturatePair, mergeMaskAndExponent, roundAndWiden});
-  rewriteInstructions(function, {saturateOne, roundForArithmetic});
+  rewriteInstructions(function,
+                      {saturatePair, mergeMaskAndExponent, roundAndWiden});
+  rewriteInstructions(function, {saturateOne, roundScalar});
 }

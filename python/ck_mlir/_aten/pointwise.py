@@ -107,7 +107,7 @@ def _fill(call: Call, _: Any, number: Any, **__: Any) -> Array:
     return call.lift(number).broadcast(call.shape)
 
 
-@converts("empty", "empty_strided", "empty_permuted", "empty_like")
+@converts("empty", "empty_strided", "empty_permuted", "empty_like", "new_empty_strided")
 def _make_empty(call: Call, *_: Any, **__: Any) -> Array:
     return _fill(call, None, 0)
 

@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torch.fx.node import map_arg
+
 from .._graph import elementwise, indexing, sizes
 from .._graph.arrays import Array, UnsupportedError
 from .._graph.sizes import Size
+from .nodes import get_example
 from .registry import Call, converts
 from .strides import find_order, is_dense
 
@@ -25,17 +28,27 @@ def _permute(call: Call, x: Array, dims: Sequence[int]) -> Array:
     return x.transpose(dims)
 
 
-@converts("as_strided")
-def _as_strided(call: Call, x: Array, *_: Any) -> Array:
-    source, result = call.node.args[0].meta["val"], call.example
-    offsets = [call.size(own.storage_offset()) for own in (source, result)]
-    if not (is_dense(source) and is_dense(result) and offsets[0] == offsets[1]) or sizes.product(
-        x.shape
-    ) != sizes.product(call.shape):
+def _read_as_result(call: Call, x: Array, source: Any) -> Array:
+    """`x` has the strides of the fake tensor `source`. The result shares its memory."""
+    offsets = {call.size(own.storage_offset()) for own in (source, call.example)}
+    are_alike = len(offsets) == 1 and sizes.product(x.shape) == sizes.product(call.shape)
+    if not (is_dense(source) and is_dense(call.example) and are_alike):
         raise UnsupportedError("it does not take each element once")
-    order = find_order(result)
+    order = find_order(call.example)
     stored = x.transpose(find_order(source)).reshape([call.shape[axis] for axis in order])
     return stored.transpose(map(order.index, range(len(order))))
+
+
+@converts("as_strided")
+def _as_strided(call: Call, x: Array, *_: Any) -> Array:
+    return _read_as_result(call, x, call.node.args[0].meta["val"])
+
+
+@converts("as_strided_scatter")
+def _as_strided_scatter(call: Call, x: Array, src: Array, *rest: Any) -> Array:
+    base, _, *view = map_arg(call.node.args, get_example)
+    with base.fake_mode:
+        return _read_as_result(call, src, base.as_strided(*view))
 
 
 def _locate(start: Size | None, extent: Size) -> Size:

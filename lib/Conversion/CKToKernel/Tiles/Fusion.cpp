@@ -206,7 +206,8 @@ void Generator::addGrid(StringRef letters) {
 }
 
 /// Each group may leave a tile unfinished. The rows after the last are one more
-/// group, of empty sums.
+/// group, of empty sums. Spare tiles come last: among the others they would let
+/// some workgroups run ahead, and miss their neighbours' operands in L2.
 LogicalResult Generator::addGroupedRows(GemmOp op, char letter) {
   const Storage &sizes = storages.get(op.getGroupSizes());
   FailureOr<Storage> offsets =
@@ -218,14 +219,14 @@ LogicalResult Generator::addGroupedRows(GemmOp op, char letter) {
   Int height = w.getSize(kRows), rows = w.pass(w.getExtent(letter));
   Int number = w.addAxis(w.getExtent(letter), kRows, count + 1) / height;
   std::string entry = w.addLetters(offsets->extents);
-  auto getOffset = [&](Int which) {
-    w.setIndex(entry[0], which.get(w.b, w.i32));
+  auto countBefore = [&](Int which, Int unit) {
+    w.setIndex(entry[0], (unit - 1).get(w.b, w.i32));
+    w.setIndex(entry[1], which.get(w.b, w.i32));
     return max(
         min(Int(w.b, w.load(*offsets, entry, rows.get(w.b, w.i32))), rows), 0);
   };
-  auto getFirstTile = [&](Int which) {
-    return getOffset(which) / height + which;
-  };
+  auto getOffset = [&](Int which) { return countBefore(which, 1); };
+  auto getFirstTile = [&](Int which) { return countBefore(which, height); };
   Int found = 0;
   for (int64_t step = llvm::bit_floor<uint64_t>(count); step != 0; step /= 2)
     found = select(isAtMost(found + step, count) &&

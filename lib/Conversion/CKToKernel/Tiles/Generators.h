@@ -23,7 +23,8 @@ LogicalResult convert(ImplicitLocOpBuilder &b, Storages &storages, TopKOp op);
 LogicalResult convert(ImplicitLocOpBuilder &b, Storages &storages, GroupOp op);
 
 /// Emits a kernel that finds where each of the groups of `sizes` starts among
-/// `rows`, and then where the last one ends.
+/// `rows`, and then where the last one ends. Row `h - 1` of the result counts
+/// in tiles of height `h`, since the kernel that reads it has no schedule yet.
 FailureOr<Storage> findGroupOffsets(ImplicitLocOpBuilder &b, Storages &storages,
                                     const Storage &sizes, Int rows);
 

@@ -10,6 +10,7 @@
 
 #include "CK/Dialect/CK/Utils/ScalarTypes.h"
 #include "CK/Dialect/Kernel/IR/Folds.h"
+#include "CK/Dialect/Kernel/Scheduling/Candidates.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -97,25 +98,35 @@ LogicalResult tiles::convert(ImplicitLocOpBuilder &b, Storages &storages,
 FailureOr<Storage> tiles::findGroupOffsets(ImplicitLocOpBuilder &b,
                                            Storages &storages,
                                            const Storage &sizes, Int rows) {
-  FailureOr<Storage> offsets =
-      storages.allocate(b.getI32Type(), sizes.extents[0] + 1);
+  FailureOr<Storage> offsets = storages.allocate(
+      b.getI32Type(), {kernel::kMaxChosenTile, sizes.extents[0] + 1});
   if (failed(offsets))
     return failure();
   TileGrid w(b);
   std::string groups = w.addLetters(sizes.extents),
               entries = w.addLetters(offsets->extents);
+  w.addOuter(entries.substr(0, 1));
   Type i64 = b.getI64Type();
   Value most = w.pass(rows).get(w.b, i64);
-  Value carry = w.broadcast(createInteger(w.b, i64, 0), {1, 1});
-  constexpr int64_t kWidth = 256;
-  w.loop(0, w.pass(offsets->extents[0]), kWidth, &carry, [&](Int first) {
-    w.setSide(groups[0], {first, 1}, kWidth);
-    w.setSide(entries[0], {first, 1}, kWidth);
-    Value own = w.convert(w.max(w.load(sizes, groups), 0), i64);
+  Value spare = w.convert(w.getIndex(entries[0]), i64),
+        height = w.add(spare, 1);
+  Value rowsBefore = w.broadcast(createInteger(w.b, i64, 0), {1, 1}),
+        tilesBefore = rowsBefore;
+  auto sumBefore = [&](Value &carry, Value own) {
     Value before = w.add(carry, w.sub(scan(w, FoldKind::Sum, own, 1), own));
-    w.store(w.min(before, most), *offsets, entries);
     carry = w.add(carry, reduce(w, FoldKind::Sum, own, 1));
-  });
+    return before;
+  };
+  constexpr int64_t kWidth = 256;
+  w.loop(0, w.pass(offsets->extents[1]), kWidth, {&rowsBefore, &tilesBefore},
+         [&](Int first) {
+           w.setSide(groups[0], {first, 1}, kWidth);
+           w.setSide(entries[1], {first, 1}, kWidth);
+           Value own = w.convert(w.max(w.load(sizes, groups), 0), i64);
+           own = w.min(own, w.max(w.sub(most, sumBefore(rowsBefore, own)), 0));
+           w.store(sumBefore(tilesBefore, w.div(w.add(own, spare), height)),
+                   *offsets, entries);
+         });
   if (failed(w.finish()))
     return failure();
   return offsets;

@@ -79,11 +79,27 @@ bool ck::fitsTileKernel(GemmOp op) {
            !StringRef(Notation::parse(op.getLayout())->result).contains('g')));
 }
 
+/// A matrix unit's FLOPs for each lane of the vector ALU.
+constexpr double kMatrixFlops = 32;
+
+bool ck::paysToGather(GemmOp op, int count) {
+  FailureOr<TargetId> id = getTargetId(op);
+  if (failed(id) || !id->target->has(Feature::WarpgroupMma))
+    return true;
+  // wgmma sees gathered rows only after a fence, which makes each step take
+  // twice as long.
+  const Target &target = *id->target;
+  GemmSize size(op);
+  double flops = 2 * count * size.batch * size.m * size.n * size.k;
+  return flops / (kMatrixFlops * target.getVectorRate()) <
+         2 * estimateBytes(op.getLhs()) / target.memoryBytesPerCycle +
+             target.speeds.launch;
+}
+
 bool ck::paysOnTiles(GemmOp op, const GemmSize &size, int count,
                      Savings savings) {
-  // A matrix unit's FLOPs for each lane of the vector ALU, and how much longer
-  // a tile kernel's main loop takes.
-  constexpr double kMatrixFlops = 32, kSlowdown = 0.06;
+  // How much longer a tile kernel's main loop takes.
+  constexpr double kSlowdown = 0.06;
   // The smallest useful tile, and what a workgroup has in flight from memory.
   constexpr double kRows = 32, kColumns = 16, kBytesInFlight = 24 << 10;
   FailureOr<TargetId> id = getTargetId(op);

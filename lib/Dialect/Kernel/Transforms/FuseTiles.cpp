@@ -297,7 +297,8 @@ void Fusion::addGemmProducers() {
     std::string varying =
         renameLetters(llvm::join(llvm::drop_begin(signature.operands), ""),
                       signature.results[0], lhs);
-    if (getCommonLetters(varying, letters.k).empty() &&
+    if (paysToGather(gemm, gemms.size()) &&
+        getCommonLetters(varying, letters.k).empty() &&
         getOtherLetters(signature.results[0],
                         llvm::join(signature.operands, ""))
             .empty())

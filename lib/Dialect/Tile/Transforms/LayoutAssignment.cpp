@@ -341,9 +341,13 @@ void LayoutAssignment::countRegisters() {
   whole.multiplyRegisters +=
       earlyColumns.size() *
       mmas.front().tiling.layouts.acc.drop(0).getRegisterCount();
-  // Beside its tiles, a consumer of several wgmma ops holds only addresses.
+  // Beside its tiles, a consumer of several wgmma ops holds only addresses. But
+  // ptxas keeps wgmma out of the first registers, and with three of them under
+  // way no other tiles are left to use those.
   if (whole.mma.isWarpSpecialized && mmas.size() > 1)
-    whole.multiplyRegisters = std::max(whole.accRegisters / 8, 16);
+    whole.multiplyRegisters = std::max(
+        whole.accRegisters / 8,
+        mmas.size() > 2 ? kernel::MatmulTiling::kWgmmaExtraRegisters : 16);
   whole.multiplyRegisters += held;
   // A producer that only runs TMA does with the least that a wave can keep.
   whole.loadRegisters = std::max(whole.loadRegisters, once);

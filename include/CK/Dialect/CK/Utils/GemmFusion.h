@@ -47,6 +47,10 @@ bool paysOnTiles(GemmOp op, const GemmSize &size, int count, Savings savings);
 /// The bytes of a tensor, with the same guess for dynamic extents.
 double estimateBytes(Value tensor);
 
+/// Whether `count` GEMMs like `op` gather the rows of their first operand
+/// faster than a copy before them would.
+bool paysToGather(GemmOp op, int count);
+
 } // namespace mlir::ck
 
 #endif // CK_DIALECT_CK_UTILS_GEMMFUSION_H
