@@ -348,13 +348,16 @@ def compile_exported(
     program: "torch.export.ExportedProgram",
     target: str | None = None,
     *,
+    strict: bool = False,
     tuning_db: str | os.PathLike[str] | None = None,
 ) -> Module:
     """Compiles all of `program`, with its weights, as the function `main`.
 
     That takes the program's inputs and then the buffers that it updates, all packed. It gives the
-    outputs and then what it updates, which may be written in place.
+    outputs and then what it updates, which may be written in place. `strict` keeps batch
+    normalization out of the weights.
     """
     from ._aten import export
 
-    return export.compile_exported(program, target, tuning_db)
+    _checks.flag("strict", strict)
+    return export.compile_exported(program, target, strict, tuning_db)

@@ -146,3 +146,33 @@ def test_each_layer_of_a_quantized_resnet(onnx, tmp_path):
     for got, y in zip(ck.onnx.compile(model).main(x, *wanted), wanted, strict=True):
         assert abs(got.astype(int) - y).max() <= 1
         assert (got != y).mean() < 0.002
+
+
+@pytest.mark.parametrize(("outputs", "is_folded"), [("y", True), ("y, float[2, 6, 3, 3] c", False)])
+def test_batch_normalization_moves_into_the_weights(onnx, rng, outputs, is_folded):
+    model = onnx.parser.parse_model(f"""{HEADER}
+    layer (float[2, 4, 5, 5] x) => (float[2, 6, 3, 3] {outputs}) {{
+      c = Conv<group = 2>(x, w, b)
+      y = BatchNormalization<epsilon = 0.1>(c, gamma, beta, mean, variance)
+    }}""")
+    for name in ("w", "b", "gamma", "beta", "mean", "variance"):
+        content = rng.uniform(0.5, 2, (6, 2, 3, 3) if name == "w" else 6).astype(np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(content, name))
+    x = rng.standard_normal((2, 4, 5, 5), np.float32)
+    wanted = run_reference(model.SerializeToString(), x)
+    for strict in (False, True):
+        module = ck.onnx.compile(model, strict=strict)
+        np.testing.assert_allclose(np.squeeze(module.main(x)), np.squeeze(wanted), atol=2e-5)
+        assert ("rsqrt" in module.compilation.source) == (strict or not is_folded)
+
+
+def test_strict_keeps_a_quantized_product_in_floats(onnx):
+    model = onnx.parser.parse_model(f"""{HEADER}
+    layer (int8[8, 8] x, float scale) => (float[8, 8] y) {{
+      real = DequantizeLinear(x, scale)
+      y = MatMul(real, real)
+    }}""")
+    for strict, sums in ((False, "i32"), (True, "f32")):
+        assert re.search(
+            rf"ck.gemm .*-> tensor<8x8x{sums}>", ck.onnx.translate(model, strict=strict)
+        )

@@ -200,7 +200,8 @@ def test_activations_and_their_gradients_are_good_to_a_rounding(torch, name, dty
 
 
 @pytest.mark.parametrize("affine", [False, True])
-def test_freezing_moves_batch_normalization_into_the_weights(torch, affine):
+@pytest.mark.parametrize("strict", [False, True])
+def test_freezing_moves_batch_normalization_into_the_weights(torch, affine, strict):
     nn = torch.nn
     model = nn.Sequential(
         nn.Conv2d(8, 8, 3, groups=2, bias=affine), nn.BatchNorm2d(8, affine=affine)
@@ -208,11 +209,12 @@ def test_freezing_moves_batch_normalization_into_the_weights(torch, affine):
     with torch.no_grad():
         for own in (*model[1].parameters(), model[1].running_mean, model[1].running_var):
             own.uniform_(0.5, 2)
-        x, compiled = torch.randn(2, 8, 6, 6), compile_wholly(torch, model.eval(), freezing=True)
+        x = torch.randn(2, 8, 6, 6)
+        compiled = compile_wholly(torch, model.eval(), freezing=True, strict=strict)
         torch.testing.assert_close(compiled(x), model(x))
         model[1].running_var.mul_(3)
         torch.testing.assert_close(compiled(x), model(x))
-    assert "rsqrt" not in take_source()
+    assert ("rsqrt" in take_source()) == strict
 
 
 @pytest.mark.parametrize(

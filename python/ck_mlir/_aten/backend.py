@@ -80,6 +80,7 @@ def list_left(left: Mapping[Node, str]) -> list[Left]:
 @dataclasses.dataclass(frozen=True)
 class Options(Settings):
     freezing: bool = False
+    strict: bool = False
     fallback: bool = True
 
 
@@ -109,7 +110,7 @@ class _Graph:
         weights = sorted(self.fixed) if options.freezing and kind == "inference" else []
         self.frozen = [i for i in weights if not any(x.target is COPY for x in arguments[i].users)]
         join_scatters(module.graph)
-        self.prelude = split_constants(module, [arguments[i] for i in self.frozen])
+        self.prelude = split_constants(module, [arguments[i] for i in self.frozen], options.strict)
 
         # A weight that only the constants read is passed no further.
         arguments = module.graph.find_nodes(op="placeholder")
@@ -191,7 +192,7 @@ def _read_options(given: Mapping[str, Any]) -> Options:
         raise ArgumentError(f"the options are {', '.join(known)}, and not {unknown.pop()!r}")
     options = Options(**{"freezing": bool(config.freezing), **given})
     _checks.target(options.target)
-    for name in ("freezing", "fallback"):
+    for name in ("freezing", "strict", "fallback"):
         _checks.flag(name, getattr(options, name))
     return options
 

@@ -46,13 +46,13 @@ def _repack_filter(convolution: Node, constant: set[Node]) -> None:
         constant.add(copy)
 
 
-def split_constants(module: GraphModule, frozen: Collection[Node]) -> GraphModule:
+def split_constants(module: GraphModule, frozen: Collection[Node], strict: bool) -> GraphModule:
     """Returns a function of the `frozen` arguments. Its results are `module`'s last arguments."""
     graph, constant = module.graph, set(frozen)
     for node in [*graph.nodes]:
         if (node.op == "get_attr" and nodes.list_tensors(node)) or can_fold(node, constant):
             constant.add(node)
-    for node in graph.find_nodes(op="call_function", target=BATCH_NORM):
+    for node in graph.find_nodes(op="call_function", target=BATCH_NORM) * (not strict):
         constant.update(fold_batch_norm(node, constant))
     for node in graph.find_nodes(op="call_function", target=aten.convolution.default):
         _repack_filter(node, constant)

@@ -52,7 +52,7 @@ def _refuse(left: dict[Node, str]) -> None:
         raise CompileError(f"these ops cannot be compiled:\n{Report([], listed)}")
 
 
-def compile_exported(program: Any, target: str | None, tuning_db: Any) -> Module:
+def compile_exported(program: Any, target: str | None, strict: bool, tuning_db: Any) -> Module:
     if not isinstance(program, torch.export.ExportedProgram):
         raise ArgumentError(f"this takes a result of torch.export, not a {type(program).__name__}")
     program = program.run_decompositions(list_export_decompositions())
@@ -70,7 +70,7 @@ def compile_exported(program: Any, target: str | None, tuning_db: Any) -> Module
     weights = {node: stored[spec.target] for node, spec in arguments.items() if node not in inputs}
     simplify_masks(module.graph)
     with torch.no_grad():
-        folded = split_constants(module, weights)(*weights.values())
+        folded = split_constants(module, weights, strict)(*weights.values())
     weights |= zip(module.graph.find_nodes(op="placeholder")[len(arguments) :], folded, strict=True)
 
     returned = module.graph.output_node().args[0]

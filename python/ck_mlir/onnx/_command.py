@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from .._errors import Error
 from .._files import write_atomically
@@ -39,15 +40,17 @@ def main() -> None:
     parser.add_argument(
         "--tuning-db", type=Path, metavar="FILE", help="schedules from ck-run --tune"
     )
+    parser.add_argument("--strict", action="store_true", help="round wherever the model does")
     options = parser.parse_args()
-    is_text, shapes = options.o.suffix == ".mlir", dict(options.shape)
+    is_text = options.o.suffix == ".mlir"
+    given: dict[str, Any] = {"shapes": dict(options.shape), "strict": options.strict}
     if is_text and (options.target or options.tuning_db):
         parser.error("a .mlir file is for any target, so give --target and --tuning-db to ck-opt")
     try:
         if is_text:
-            write_atomically(options.o, translate(options.model, shapes=shapes).encode())
+            write_atomically(options.o, translate(options.model, **given).encode())
         else:
-            compile(options.model, options.target, shapes=shapes, tuning_db=options.tuning_db).save(
+            compile(options.model, options.target, tuning_db=options.tuning_db, **given).save(
                 options.o
             )
     except (Error, OSError) as error:

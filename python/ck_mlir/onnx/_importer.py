@@ -23,6 +23,8 @@ from .._module import Module
 from .._types import DTYPES
 from ..builder import Program
 from . import _shapes
+from ._folding import fold_batch_norms
+from ._quantization import Quantized
 from ._registry import CONVERTERS, Known, Node, read_type
 
 Source: TypeAlias = ModelProto | bytes | str | os.PathLike[str]
@@ -57,9 +59,9 @@ def _describe_type(x: Any) -> onnx.TypeProto:
 
 class _Importer:
     def __init__(
-        self, program: Program, opsets: Mapping[str, int], values: ChainMap[str, Any]
+        self, program: Program, opsets: Mapping[str, int], values: ChainMap[str, Any], strict: bool
     ) -> None:
-        self.program, self.opsets, self.values = program, opsets, values
+        self.program, self.opsets, self.values, self.strict = program, opsets, values, strict
         self.lifted: dict[str, Array] = {}
         # The model's inputs that each value is computed from.
         self.origins: dict[str, frozenset[str]] = {}
@@ -68,7 +70,8 @@ class _Importer:
         if graph.sparse_initializer:
             raise CompileError("sparse initializers are not supported")
         self.values.update({x.name: numpy_helper.to_array(x) for x in graph.initializer})
-        for number, node in enumerate(graph.node):
+        nodes = graph.node if self.strict else fold_batch_norms(graph, self.values)
+        for number, node in enumerate(nodes):
             if missing := [name for name in node.input if name and name not in self.values]:
                 raise CompileError(
                     f"{_name(node, number)} reads {missing[0]!r}, which nothing before it gives"
@@ -117,7 +120,7 @@ class _Importer:
         for i, (name, x) in enumerate(zip(node.input, inputs, strict=True)):
             if name and i in converter.known:
                 inputs[i] = self._get_known(name).tolist()
-            elif name and i not in converter.raw:
+            elif name and (i not in converter.raw or (self.strict and isinstance(x, Quantized))):
                 inputs[i] = self._lift(own, name, x)
         try:
             inspect.signature(converter.function).bind(own, *inputs, **attributes)
@@ -181,7 +184,7 @@ class _Importer:
         return [next(results) if name else None for name in node.output]
 
     def _enter(self, opsets: Mapping[str, int], values: ChainMap[str, Any]) -> "_Importer":
-        inner = _Importer(self.program, opsets, values)
+        inner = _Importer(self.program, opsets, values, self.strict)
         inner.origins = dict(self.origins)
         return inner
 
@@ -258,9 +261,10 @@ def _declare(
     return Array.of(value, shape)
 
 
-def write(model: ModelProto, shapes: Shapes, known: Mapping[str, Known]) -> Program:
+def write(model: ModelProto, shapes: Shapes, known: Mapping[str, Known], strict: bool) -> Program:
     """The inputs that are `known` are no arguments."""
-    importer = _Importer(Program("main"), _read_opsets(model), ChainMap(dict(known)))
+    _checks.flag("strict", strict)
+    importer = _Importer(Program("main"), _read_opsets(model), ChainMap(dict(known)), strict)
     program, named = importer.program, dict[str, Size]()
     if unknown := shapes.keys() - (names := [x.name for x in list_inputs(model)]):
         raise ArgumentError(f"the model's inputs are {names}, and not {unknown.pop()!r}")
@@ -288,9 +292,9 @@ def build(program: Program, target: str | None, tuning_db: Any) -> Module:
         raise CompileError("\n".join(lines) or str(error)) from None
 
 
-def translate(model: Source, *, shapes: Shapes | None = None) -> str:
+def translate(model: Source, *, shapes: Shapes | None = None, strict: bool = False) -> str:
     """The MLIR of the program that `compile` would compile."""
-    return str(write(load(model), shapes or {}, {}))
+    return str(write(load(model), shapes or {}, {}, strict))
 
 
 def compile(
@@ -298,10 +302,12 @@ def compile(
     target: str | None = None,
     *,
     shapes: Shapes | None = None,
+    strict: bool = False,
     tuning_db: str | os.PathLike[str] | None = None,
 ) -> Module:
     """Compiles `model`, with its weights, as the function `main`, which takes its inputs in order.
 
-    `shapes` fixes dynamic axes of inputs, by name. An extent of None stays as it is.
+    `shapes` fixes dynamic axes of inputs, by name. An extent of None stays as it is. `strict`
+    keeps batch normalization out of the weights, and multiplies dequantized values as floats.
     """
-    return build(write(load(model), shapes or {}, {}), target, tuning_db)
+    return build(write(load(model), shapes or {}, {}, strict), target, tuning_db)

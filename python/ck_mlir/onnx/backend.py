@@ -38,7 +38,7 @@ class Prepared(base.BackendRep):  # type: ignore[misc]
                 return self._modules[key]
             try:
                 self._modules[key] = _importer.build(
-                    _importer.write(self._model, shapes, known), *self._options
+                    _importer.write(self._model, shapes, known, strict=False), *self._options
                 )
             except _importer.UnknownValueError as error:
                 if error.inputs <= self._known:
