@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from project import Program, builder
 from torch import Tensor
 from torch.nn import functional
 
+from .layers import CHOSEN, EXPERTS, HIDDEN, WIDTH, build_experts, build_mlp
 from .peers import compile_anew
 from .row import Function, Peer, Row, in_float64
-
-HIDDEN, WIDTH, EXPERTS, CHOSEN = 2048, 768, 128, 8
 
 
 def draw(device: str, *shape: int, deviation: float = 1) -> Tensor:
@@ -21,16 +19,6 @@ def draw(device: str, *shape: int, deviation: float = 1) -> Tensor:
 def gated_mlp(x: Tensor, merged: Tensor, down: Tensor) -> Tensor:
     gate, up = functional.linear(x, merged).chunk(2, -1)
     return functional.linear(functional.silu(gate) * up, down)
-
-
-def build_mlp(tokens: int, hidden: int, width: int, schedule: str = "") -> Program:
-    program = Program()
-    shapes = (tokens, hidden), (2 * width, hidden), (hidden, width)
-    x, merged, down = (program.argument("bf16", shape) for shape in shapes)
-    both = builder.gemm("mk,nk->mn", x, merged)
-    gate, up = (builder.slice(both, 1, start, width) for start in (0, width))
-    x = builder.convert(builder.apply("arith.mulf", builder.activation("silu", gate), up), "bf16")
-    return program.result(builder.gemm("mk,nk->mn", x, down, dtype="bf16", schedule=schedule))
 
 
 def draw_mlp(tokens: int, hidden: int, width: int, device: str) -> list[Tensor]:
@@ -59,15 +47,6 @@ def grouped_experts(x: Tensor, ids: Tensor, weights: Tensor, w1: Tensor, w2: Ten
     rows = torch._grouped_mm(functional.silu(gate) * up, w2.mT, ends)
     places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order), device=x.device))
     return (rows[places.view(ids.shape)] * weights[..., None]).sum(1).to(x.dtype)
-
-
-def build_experts(tokens: int, _: str = "") -> Program:
-    program = Program()
-    x = program.argument("bf16", (tokens, HIDDEN))
-    ids, weights = (program.argument(dtype, (tokens, CHOSEN)) for dtype in ("i32", "f32"))
-    w1 = program.argument("bf16", (EXPERTS, 2 * WIDTH, HIDDEN))
-    w2 = program.argument("bf16", (EXPERTS, HIDDEN, WIDTH))
-    return program.result(builder.experts(x, ids, weights, w1, w2))
 
 
 def draw_experts(tokens: int, device: str) -> list[Tensor]:

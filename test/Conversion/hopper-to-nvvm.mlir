@@ -11,7 +11,7 @@
 
 //         NVVM: nvvm.mbarrier.init
 //         NVVM: nvvm.fence.proxy
-//         NVVM: nvvm.barrier id = %{{.*}} number_of_threads
+//         NVVM: "llvm.nvvm.barrier.cta.sync.aligned.count"
 //         NVVM: nvvm.griddepcontrol wait
 //         NVVM: nvvm.mbarrier.expect_tx
 //         NVVM: nvvm.cp.async.bulk.tensor.shared.cluster.global

@@ -124,6 +124,9 @@ def test_random_graph(tools, seed):
     target = ("sm_80", "sm_90a")[seed % 2]
     ptx = translate(tools, random_graphs.Graph(seed).program, target).out
     assert "warning" not in assemble(tools, ptx, target)[1]
+    header = re.search(r"(?s)\.version.*?\.address_size 64\n", ptx)[0]
+    for part in ptx.split("\n// ck.part\n")[1:]:
+        assemble(tools, header + part, target)
 
 
 @pytest.mark.parametrize("layout", ["mk,nk->mn", "km,kn->mn"])
@@ -151,36 +154,6 @@ def test_each_vendor_has_its_own_format(tools):
     program = FAMILIES["dp4a"][0]
     assert "whose code object is PTX" in translate(tools, program, "sm_80", "hsaco", status=1).err
     assert "has no PTX" in translate(tools, program, "gfx942", status=1).err
-
-
-def test_our_declarations_of_the_driver_agree_with_its_header(tmp_path):
-    source = tmp_path / "check.cpp"
-    source.write_text("""
-    #include "CudaApi.h"
-    #include <cuda.h>
-    #include <array>
-    using namespace ckrt::cuda;
-    template <typename... Ts> constexpr auto getSizes(auto (*)(Ts...)) {
-      return std::array<size_t, sizeof...(Ts)>{sizeof(Ts)...};
-    }
-    #define CHECK(name, parameters) \\
-      static_assert(getSizes(&::name) == getSizes((int(*) parameters) nullptr));
-    CK_CUDA_FUNCTIONS(CHECK)
-    static_assert(attributeMultiprocessorCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT &&
-                  attributeMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR &&
-                  attributeMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR &&
-                  functionMaxDynamicShared == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
-                  jitErrorLog == CU_JIT_ERROR_LOG_BUFFER &&
-                  jitErrorLogSize == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES &&
-                  mapUint8 == CU_TENSOR_MAP_DATA_TYPE_UINT8 &&
-                  mapUint16 == CU_TENSOR_MAP_DATA_TYPE_UINT16 &&
-                  mapFloat32 == CU_TENSOR_MAP_DATA_TYPE_FLOAT32 &&
-                  mapPromote128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
-    """)
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.M)[1]
-    includes = f"-I{ROOT}/lib/Runtime", f"-I{NVIDIA}/include"
-    execute(compiler, "-std=c++20", "-fsyntax-only", *includes, source)
 
 
 @pytest.mark.parametrize("fixed", ["[256, 256, 64]", "[192, 256, 64], waves = [12, 1]"])

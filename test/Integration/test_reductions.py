@@ -311,6 +311,19 @@ def test_a_mean_is_added_in_place(tools):
     tools.verify(program, "--in-place")
 
 
+def test_unit_axes_do_not_hinder_an_update_in_place(tools):
+    program = """func.func @f(%x: tensor<1x32x1xf32>, %y: tensor<32xf32>)
+        -> (tensor<32xf32> {ck.alias = 1}) {
+      %sum = ck.map "acb,c->acb" %x, %y : tensor<1x32x1xf32>, tensor<32xf32> -> tensor<1x32x1xf32> {
+      ^bb0(%a: f32, %b: f32):
+        %c = arith.addf %a, %b : f32
+        ck.yield %c : f32
+      }
+      %r = tensor.collapse_shape %sum [[0, 1, 2]] : tensor<1x32x1xf32> into tensor<32xf32>
+      return %r : tensor<32xf32> }"""
+    tools.verify(program, "--in-place")
+
+
 @pytest.mark.parametrize("k", ["65536", "?"])
 def test_no_operand_has_all_letters(tools, k):
     rows = f"tensor<8x{k}xf32>"

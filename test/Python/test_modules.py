@@ -167,6 +167,12 @@ def test_a_tuning_database_is_read_as_it_now_is(tmp_path):
         assert bytes(ck.compile(source, "gfx942", tuning_db=database)) in images
 
 
+def test_an_operator_reads_a_tuning_database(tmp_path):
+    (database := tmp_path / "broken.json").write_text("{")
+    with pytest.raises(ck.CompileError, match=r"broken\.json"):
+        ck.gemm(np.ones((8, 8), np.float16), np.ones((8, 8), np.float16), tuning_db=database)
+
+
 def test_nvidia_targets_give_ptx(monkeypatch):
     module = ck.compile(SOURCE, "sm_90a")
     assert ck.load(bytes(module)).target == "sm_90a"
