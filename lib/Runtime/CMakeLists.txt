@@ -1,6 +1,5 @@
 # The runtime uses no LLVM, so that it stays small and can ship alone.
 find_package(nlohmann_json 3.9 REQUIRED)
-find_package(Threads REQUIRED)
 
 # The C++ classes are internal: the project's own tools link them statically.
 add_library(CKRuntimeCore STATIC
@@ -20,7 +19,7 @@ if(CK_SANITIZERS)
   target_compile_options(CKRuntimeCore PRIVATE -fno-sanitize=function)
 endif()
 target_link_libraries(CKRuntimeCore
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 add_library(ckruntime SHARED CAPI.cpp)
 target_compile_options(ckruntime PRIVATE -fno-exceptions)

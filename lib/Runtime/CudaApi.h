@@ -49,11 +49,6 @@ struct LaunchConfig {
   X(cuCtxGetCurrent, (Handle *))                                               \
   X(cuCtxSetCurrent, (Handle))                                                 \
   X(cuCtxSynchronize, ())                                                      \
-  X(cuLinkCreate_v2, (unsigned, int *, void **, Handle *))                     \
-  X(cuLinkAddData_v2,                                                          \
-    (Handle, int, void *, size_t, const char *, unsigned, int *, void **))     \
-  X(cuLinkComplete, (Handle, void **, size_t *))                               \
-  X(cuLinkDestroy, (Handle))                                                   \
   X(cuModuleLoadDataEx, (Handle *, const void *, unsigned, int *, void **))    \
   X(cuModuleUnload, (Handle))                                                  \
   X(cuModuleGetFunction, (Handle *, Handle, const char *))                     \
@@ -89,8 +84,8 @@ constexpr int attributePageableMemoryAccess = 88;
 constexpr int pointerOnDevice = 3;
 constexpr int functionMaxDynamicShared = 8;
 constexpr int launchProgrammatic = 6;
-constexpr int jitErrorLog = 5, jitErrorLogSize = 6;
-constexpr int inputPtx = 1, errorNotFound = 500;
+constexpr int jitErrorLog = 5, jitErrorLogSize = 6, jitSplitCompile = 34;
+constexpr int leastVersionForSplitCompile = 13000;
 /// Tensor maps move bits, so these types serve for all of their size.
 constexpr int mapUint8 = 0, mapUint16 = 1, mapFloat32 = 7;
 constexpr int mapPromote128 = 2;

@@ -10,11 +10,9 @@
 #include "CudaApi.h"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstring>
 #include <dlfcn.h>
-#include <thread>
 
 using namespace ckrt;
 
@@ -53,21 +51,13 @@ public:
   CKStatus load(const std::string &image, Handle &module) override;
 
   void unload(Handle module) override {
-    std::unique_ptr<Modules> modules(static_cast<Modules *>(module));
-    for (Handle part : *modules)
-      if (part)
-        onDevice([&] { return CK_CALL(cuModuleUnload, part); });
+    onDevice([&] { return CK_CALL(cuModuleUnload, module); });
   }
 
   CKStatus getKernel(Handle module, const char *name, uint32_t sharedBytes,
                      Handle &kernel) override {
     return onDevice([&] {
-      int error = 0;
-      for (Handle part : *static_cast<Modules *>(module))
-        if (error = cuModuleGetFunction(&kernel, part, name);
-            error != cuda::errorNotFound)
-          break;
-      CKStatus status = check("cuModuleGetFunction", error);
+      CKStatus status = CK_CALL(cuModuleGetFunction, &kernel, module, name);
       if (!status && cuFuncSetAttribute(kernel, cuda::functionMaxDynamicShared,
                                         sharedBytes))
         return fail(CKStatusUnsupported,
@@ -80,8 +70,7 @@ public:
   CKStatus getGlobal(Handle module, const char *name, void *&address) override {
     size_t size;
     return onDevice([&] {
-      return CK_CALL(cuModuleGetGlobal_v2, &address, &size,
-                     static_cast<Modules *>(module)->front(), name);
+      return CK_CALL(cuModuleGetGlobal_v2, &address, &size, module, name);
     });
   }
 
@@ -122,12 +111,6 @@ public:
                 double &seconds) override;
 
 private:
-  /// What the handle of a module points to: one of the driver's for each part
-  /// of the PTX. The first has the constants.
-  using Modules = std::vector<Handle>;
-
-  CKStatus loadPart(const std::string &ptx, bool isAlone, Handle &module);
-
   const char *getName(int error) const {
     const char *name = nullptr;
     cuGetErrorName(error, &name);
@@ -156,7 +139,7 @@ private:
     return status;
   }
 
-  int device = 0, capability = 0, reachesAllHostMemory = 0;
+  int version = 0, device = 0, capability = 0, reachesAllHostMemory = 0;
   /// The primary one, which CUDA's runtime and PyTorch use too.
   Handle context = nullptr;
 
@@ -183,7 +166,6 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
 #undef CK_RESOLVE
   bool hasTensorMaps = !missing;
 
-  int version = 0;
   if (CKStatus status = CK_CALL(cuDriverGetVersion, &version))
     return status;
   std::string release = std::to_string(version / 1000) + "." +
@@ -228,78 +210,27 @@ CKStatus CudaDevice::open(void *library, int32_t ordinal) {
   return CK_CALL(cuDevicePrimaryCtxRetain, &context, device);
 }
 
-/// The parts of `image`, each with the header that makes it a whole file.
-static std::vector<std::string> splitParts(std::string_view image) {
-  constexpr std::string_view kMark = "\n// ck.part\n",
-                             kLast = "\n.address_size 64\n";
-  std::vector<std::string> parts;
-  size_t plan = std::min(image.find('\n'), image.size());
-  std::string header(
-      image.substr(plan, image.find(kLast) + kLast.size() - plan));
-  for (size_t begin = 0, end = 0; end != std::string::npos; begin = end + 1) {
-    end = image.find(kMark, begin);
-    parts.push_back(begin == 0 ? "" : header);
-    parts.back().append(image.substr(begin, end - begin)).push_back('\n');
-  }
-  return parts;
-}
-
-CKStatus CudaDevice::loadPart(const std::string &ptx, bool isAlone,
-                              Handle &module) {
-  char log[512] = {};
-  int options[] = {cuda::jitErrorLog, cuda::jitErrorLogSize};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers so.
-  void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1)};
-  // The driver loads one module at a time, but links any number at once.
-  Handle linker = nullptr;
-  void *code = const_cast<char *>(ptx.c_str());
-  int error = 0;
-  if (!isAlone) {
-    error = cuLinkCreate_v2(std::size(options), options, values, &linker);
-    error = error
-                ? error
-                : cuLinkAddData_v2(linker, cuda::inputPtx, code, ptx.size() + 1,
-                                   nullptr, 0, nullptr, nullptr);
-    size_t size = 0;
-    error = error ? error : cuLinkComplete(linker, &code, &size);
-  }
-  error = error ? error
-                : cuModuleLoadDataEx(&module, code,
-                                     isAlone ? std::size(options) : 0, options,
-                                     values);
-  if (linker)
-    cuLinkDestroy(linker);
-  if (!error)
-    return CKStatusSuccess;
-  return fail(CKStatusDeviceError, "loading PTX failed with %s (%d) %s",
-              getName(error), error, log);
-}
-
 CKStatus CudaDevice::load(const std::string &image, Handle &module) {
-  std::vector<std::string> parts = splitParts(image), errors(parts.size());
-  auto modules = std::make_unique<Modules>(parts.size());
-  std::atomic<size_t> next = 0;
-  auto work = [&] {
-    for (size_t i = next++; i < parts.size(); i = next++)
-      if (onDevice([&] {
-            return loadPart(parts[i], parts.size() == 1, (*modules)[i]);
-          }))
-        errors[i] = ckGetLastError();
-  };
-  std::vector<std::thread> threads;
-  while (threads.size() + 1 <
-         std::min<size_t>(parts.size(), std::thread::hardware_concurrency()))
-    threads.emplace_back(work);
-  work();
-  std::ranges::for_each(threads, &std::thread::join);
-  for (const std::string &error : errors) {
-    if (error.empty())
-      continue;
-    unload(modules.release());
-    return fail(CKStatusDeviceError, "%s", error.c_str());
-  }
-  module = modules.release();
-  return CKStatusSuccess;
+  char log[512] = {};
+  // With the last option at 0 the driver compiles on all cores, but may print
+  // ptxas's remarks on speed. Linking parts in threads would lose `setmaxnreg`.
+  constexpr size_t kSecondOfCompiling = 400 << 10;
+  int options[] = {cuda::jitErrorLog, cuda::jitErrorLogSize,
+                   cuda::jitSplitCompile};
+  bool splits = version >= cuda::leastVersionForSplitCompile &&
+                image.size() > kSecondOfCompiling;
+  unsigned count = splits ? 3 : 2;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers so.
+  void *values[] = {log, reinterpret_cast<void *>(sizeof(log) - 1), nullptr};
+  return onDevice([&] {
+    int error =
+        cuModuleLoadDataEx(&module, image.c_str(), count, options, values);
+    if (!error)
+      return CKStatusSuccess;
+    return fail(CKStatusDeviceError,
+                "cuModuleLoadDataEx failed with %s (%d) %s", getName(error),
+                error, log);
+  });
 }
 
 CKStatus CudaDevice::encode(const TensorMap &map, void *address,

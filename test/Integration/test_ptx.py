@@ -124,9 +124,6 @@ def test_random_graph(tools, seed):
     target = ("sm_80", "sm_90a")[seed % 2]
     ptx = translate(tools, random_graphs.Graph(seed).program, target).out
     assert "warning" not in assemble(tools, ptx, target)[1]
-    header = re.search(r"(?s)\.version.*?\.address_size 64\n", ptx)[0]
-    for part in ptx.split("\n// ck.part\n")[1:]:
-        assemble(tools, header + part, target)
 
 
 @pytest.mark.parametrize("layout", ["mk,nk->mn", "km,kn->mn"])

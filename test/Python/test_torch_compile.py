@@ -217,6 +217,68 @@ def test_freezing_moves_batch_normalization_into_the_weights(torch, affine, stri
     assert ("rsqrt" in take_source()) == strict
 
 
+def test_frozen_f16_weights_do_not_overflow(torch):
+    model = torch.nn.Sequential(torch.nn.Conv2d(4, 4, 1, bias=False), torch.nn.BatchNorm2d(4))
+    with torch.no_grad():
+        model[0].weight.mul_(3000)
+        model[1].running_var.fill_(1e-5)
+        x = (torch.randn(2, 4, 3, 3) / 500).half()
+        got = compile_wholly(torch, model.eval().half(), freezing=True)(x)
+        torch.testing.assert_close(got.float(), model.float()(x.float()), rtol=2e-3, atol=0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_frozen_convolution_of_a_weight(torch, dtype):
+    nn, dtype = torch.nn, getattr(torch, dtype)
+    model = nn.Sequential(nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8)).eval().to(dtype)
+    model.image, x = nn.Parameter(torch.randn(1, 8, 4, 4).to(dtype)), torch.randn(2, 8, 4, 4)
+    with torch.no_grad():
+        got = compile_wholly(torch, lambda x: x + model(model.image), freezing=True)(x)
+        torch.testing.assert_close(got, x + model(model.image))
+
+
+def test_equal_ops_keep_their_own_random_numbers_and_memory(torch):
+    def f(x):
+        draws = [torch.empty_like(x).exponential_() for _ in range(2)]
+        return draws[0] - draws[1], (x + 1).T, (x + 1).T
+
+    difference, first, second = torch.compile(f, backend="ck")(torch.randn(4, 5))
+    assert difference.all()
+    assert not torch.equal(first.add_(1), second)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+@pytest.mark.parametrize("masks", ["", "keys", "pairs", "keys and pairs"])
+def test_an_encoder_layer_in_inference(torch, norm_first, masks):
+    activation = "gelu" if norm_first else "relu"
+    layer = torch.nn.TransformerEncoderLayer(
+        32, 2, 48, activation=activation, batch_first=True, norm_first=norm_first
+    ).eval()
+    pairs = torch.ones(6, 6, dtype=torch.bool).triu(2) if "pairs" in masks else None
+    keys = torch.arange(6) >= torch.tensor([[6], [3]]) if "keys" in masks else None
+    with torch.no_grad():
+        for parameter in layer.parameters():
+            parameter.add_(torch.randn_like(parameter) / 10)
+        inputs = torch.randn(2, 6, 32), pairs, keys
+        got = torch.compile(layer, backend="ck", options={"fallback": False})(*inputs)
+        torch.testing.assert_close(got, layer(*inputs))
+    assert "ck.attention" in take_source()
+
+
+def test_an_exported_transformer_whose_batch_is_a_multiple(torch):
+    model, x = make_transformer(torch)
+    batch = 2 * torch.export.Dim("pairs", max=8)
+    program = torch.export.export(model.eval(), (x,), dynamic_shapes=[{0: batch}])
+    main, x = ck.torch.compile_exported(program).main, torch.randn(6, 6, 32)
+    torch.testing.assert_close(main(x), model(x))
+    with pytest.raises(ck.ArgumentError, match="to have the form 2"):
+        main(x[:5])
+
+
+def test_the_report_says_when_nothing_was_compiled(torch):
+    assert str(ck.torch.take_report()).startswith("No kernel was compiled")
+
+
 @pytest.mark.parametrize(
     ("parts", "is_joined"),
     [

@@ -16,8 +16,6 @@ CONSTANTS = {
     "launchProgrammatic": "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION",
     "jitErrorLog": "CU_JIT_ERROR_LOG_BUFFER",
     "jitErrorLogSize": "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES",
-    "inputPtx": "CU_JIT_INPUT_PTX",
-    "errorNotFound": "CUDA_ERROR_NOT_FOUND",
     "mapUint8": "CU_TENSOR_MAP_DATA_TYPE_UINT8",
     "mapUint16": "CU_TENSOR_MAP_DATA_TYPE_UINT16",
     "mapFloat32": "CU_TENSOR_MAP_DATA_TYPE_FLOAT32",

@@ -112,9 +112,6 @@ static SmallVector<char, 0> joinParts(ArrayRef<SmallVector<char, 0>> parts,
   SmallVector<char, 0> text = spellPlan(plan.json);
   for (auto [number, part] : llvm::enumerate(parts)) {
     StringRef ptx(part.data(), part.size());
-    // The runtime cuts the text here, and has the driver compile on all cores.
-    if (number != 0)
-      llvm::append_range(text, StringRef("// ck.part\n"));
     appendRespelledPtx(number == 0 ? ptx : ptx.split(kEndOfHeader).second,
                        text);
   }

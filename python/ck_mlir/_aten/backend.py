@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import torch
 from torch._dynamo.backends import cudagraphs
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.compile_utils import fx_graph_cse
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.fx import GraphModule, Node
@@ -47,6 +46,8 @@ class Report:
     left: list[Left]
 
     def __str__(self) -> str:
+        if not self.modules and not self.left:
+            return "No kernel was compiled. With fullgraph=True, torch.compile says what it skips."
         counts = collections.Counter(self.left)
         lines = [
             f"{n} x {op}: {reason}\n    {place}".rstrip()
@@ -175,7 +176,6 @@ class _Graph:
 
 def _compile_inference(options: Options, mode: str | None, module: GraphModule, inputs: Any) -> Any:
     simplify_masks(module.graph)
-    module.graph = fx_graph_cse(module.graph)
     return _Graph("inference", options, mode, module, inputs)
 
 

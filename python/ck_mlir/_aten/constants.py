@@ -39,7 +39,12 @@ def _repack_filter(convolution: Node, constant: set[Node]) -> None:
     weight = convolution.args[1]
     example = nodes.get_example(weight)
     order = CHANNELS_LAST.get(example.ndim)
-    if weight in constant and order and not example.is_contiguous(memory_format=order):
+    if (
+        convolution not in constant
+        and weight in constant
+        and order
+        and not example.is_contiguous(memory_format=order)
+    ):
         with inserting_before(convolution) as add:
             copy = add(aten.clone.default, weight, memory_format=order)
         convolution.update_arg(1, copy)
@@ -53,7 +58,7 @@ def split_constants(module: GraphModule, frozen: Collection[Node], strict: bool)
         if (node.op == "get_attr" and nodes.list_tensors(node)) or can_fold(node, constant):
             constant.add(node)
     for node in graph.find_nodes(op="call_function", target=BATCH_NORM) * (not strict):
-        constant.update(fold_batch_norm(node, constant))
+        fold_batch_norm(node, constant)
     for node in graph.find_nodes(op="call_function", target=aten.convolution.default):
         _repack_filter(node, constant)
 
@@ -63,10 +68,9 @@ def split_constants(module: GraphModule, frozen: Collection[Node], strict: bool)
         if node not in constant or node in frozen:
             continue
         readers = [x for x in node.users if x not in constant or x not in folded]
-        is_returned = any(x.op == "output" for view in nodes.list_views(node) for x in view.users)
         is_cheap = nodes.is_view(node) or node.target in SPLATS
         is_split = any(nodes.get_whole(x) is node for x in readers)
-        if not readers or not (is_returned or is_cheap or is_split):
+        if not readers or not (nodes.is_returned(node) or is_cheap or is_split):
             folded[node] = None
 
     prelude = Graph()

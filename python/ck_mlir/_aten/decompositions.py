@@ -31,6 +31,10 @@ KEPT = """embedding_dense_backward index_add upsample_nearest2d_backward unfold_
 ATTENTIONS = "flash_attention efficient_attention cudnn_attention flash_attention_for_cpu"
 
 
+def _list_extras(bias: Tensor | None) -> list[Tensor | None]:
+    return [bias if name == "bias" else None for name in _torch_attention.EXTRAS]
+
+
 def _bind(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any] | None:
     """The arguments by name, if we take this attention. Dropout keeps PyTorch's random numbers."""
     names = (argument.name.removesuffix("_") for argument in op._schema.arguments)
@@ -48,8 +52,7 @@ def _bind(op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, A
         causal=given.get("is_causal", False),
         deterministic=torch.are_deterministic_algorithms_enabled(),
     )
-    extras = [bias if name == "bias" else None for name in _torch_attention.EXTRAS]
-    return given | {"bias": bias, "rest": (extras, *options)}
+    return given | {"bias": bias, "rest": (_list_extras(bias), *options)}
 
 
 def _attend(op: Any, *args: Any, **kwargs: Any) -> Any:
@@ -86,6 +89,34 @@ def _normalize_batch(decompose: Callable[..., Any], *args: Any) -> Any:
     return y, *decompose(*args)[1:]
 
 
+def _encode(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
+    """The one op that `nn.TransformerEncoderLayer` becomes in inference."""
+    if x.dtype == torch.float64:
+        return NotImplemented
+    project, output, (use_gelu, norm_first, epsilon) = rest[:2], rest[2:4], rest[4:7]
+    norms, up, down = (rest[7:9], rest[9:11]), rest[11:13], rest[13:15]
+    mask, mask_type = (*rest, None, None)[15:17]
+    if mask is not None:
+        mask = mask[:, None, None] if mask_type == 1 else mask[(None,) * (4 - mask.ndim)]
+        mask = torch.zeros_like(mask, dtype=x.dtype).masked_fill(mask != 0, -torch.inf)
+    nn, extras = torch.nn.functional, _list_extras(mask)
+
+    def attend(x: Tensor) -> Tensor:
+        q, k, v = nn.linear(x, *project).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+        o, _ = torch.ops.ck_mlir.attention(q, k, v, extras, *_torch_attention.Options())
+        return nn.linear(o.transpose(1, 2).flatten(2), *output)
+
+    def feed(x: Tensor) -> Tensor:
+        return nn.linear((nn.gelu if use_gelu else nn.relu)(nn.linear(x, *up)), *down)
+
+    for block, affine in zip((attend, feed), norms, strict=True):
+        norm = functools.partial(
+            nn.layer_norm, normalized_shape=[width], weight=affine[0], bias=affine[1], eps=epsilon
+        )
+        x = x + block(norm(x)) if norm_first else norm(x + block(x))
+    return x
+
+
 @functools.cache
 def list_decompositions() -> dict[Any, Callable[..., Any]]:
     table = dict(core_aten_decompositions())
@@ -102,6 +133,7 @@ def list_decompositions() -> dict[Any, Callable[..., Any]]:
         for suffix, function in (("", _attend), ("_backward", _attend_backward)):
             op = getattr(aten, f"_scaled_dot_product_{name}{suffix}").default
             table[op] = functools.partial(function, op)
+    table[aten._transformer_encoder_layer_fwd.default] = _encode
     for op in (aten.cudnn_batch_norm.default, aten.miopen_batch_norm.default):
         table[op] = functools.partial(_normalize_batch, table[op]) if op in table else None
     return {op: function for op, function in table.items() if function}

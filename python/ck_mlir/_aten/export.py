@@ -55,6 +55,11 @@ def _refuse(left: dict[Node, str]) -> None:
 def compile_exported(program: Any, target: str | None, strict: bool, tuning_db: Any) -> Module:
     if not isinstance(program, torch.export.ExportedProgram):
         raise ArgumentError(f"this takes a result of torch.export, not a {type(program).__name__}")
+    # A view holds only for the strides that were traced, and our attention gives others.
+    program = program.run_decompositions({})
+    for node in program.graph.find_nodes(op="call_function", target=torch.ops.aten.view.default):
+        node.target = torch.ops.aten.reshape.default
+    program.graph_module.recompile()
     program = program.run_decompositions(list_export_decompositions())
     module, signature = copy.copy(program.graph_module), program.graph_signature
     arguments = dict(

@@ -19,14 +19,14 @@ from torch.utils._python_dispatch import _disable_current_modes
 from .._torch_attention import EXTRAS, Options
 from . import nodes
 from .constants import can_fold
-from .rewrites import inserting_before
+from .rewrites import inserting_before, merge_duplicates
 
 aten = torch.ops.aten
 BIAS = [*EXTRAS].index("bias")
 # The largest constant that is computed to be looked at.
 MAX_ELEMENTS = 1 << 28
-# What PyTorch itself may add to a score to hide it: the least f16.
-HIDDEN = -65504
+# What hides a score, by the bytes of its type. PyTorch itself may add the least f16.
+HIDDEN = {2: -65504, 4: -1e30, 8: -1e30}
 VIEWS = aten.expand.default, aten.alias.default
 CONJUNCTIONS = aten.bitwise_and.Tensor, aten.logical_and.default
 
@@ -57,7 +57,7 @@ class _Masks:
             if x.shape[-2:] != scores:
                 return None
             hidden = x[(*[0] * (x.ndim - 1), -1)].item()
-            if hidden is not False and hidden > first + HIDDEN:
+            if hidden is not False and hidden > first + HIDDEN.get(x.itemsize, -math.inf):
                 return None
             future = torch.ones(scores, dtype=torch.bool, device=x.device).triu(1)
             if not (x == torch.full_like(x, first).masked_fill(future, hidden)).all():
@@ -89,6 +89,8 @@ class _Masks:
 
 
 def simplify_masks(graph: Graph) -> None:
+    # Each layer computes its mask anew.
+    merge_duplicates(graph)
     masks, known = None, dict[tuple[Node, str], tuple[Node | None, bool]]()
     ours = torch.ops.ck_mlir
     for node in [*graph.nodes]:

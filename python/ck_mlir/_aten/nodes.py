@@ -60,6 +60,10 @@ def list_views(node: Node) -> Iterator[Node]:
             yield from list_views(user)
 
 
+def is_returned(node: Node) -> bool:
+    return any(user.op == "output" for view in list_views(node) for user in view.users)
+
+
 def locate(node: Node) -> str:
     """The innermost line of Python that made it, outside PyTorch."""
     places = [line.strip() for line in (node.stack_trace or "").splitlines() if "File " in line]

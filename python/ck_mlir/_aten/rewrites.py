@@ -10,6 +10,7 @@ from torch.fx import Graph, Node
 from torch.fx.node import map_arg
 
 from . import nodes
+from .registry import find_converter
 
 aten = torch.ops.aten
 
@@ -30,46 +31,71 @@ def inserting_before(place: Node, origin: Node | None = None) -> Iterator[Callab
         yield add
 
 
-def fold_batch_norm(norm: Node, constant: Collection[Node]) -> list[Node]:
-    """Moves it into the constant weights of the convolution before it. Returns the new nodes."""
-    convolution, gamma, beta, mean, variance, _, epsilon = norm.args
-    if convolution.target is not aten.convolution.default or len(convolution.users) > 1:
-        return []
-    _, weight, bias, *_, is_transposed, _, _ = convolution.args
-    parameters = [x for x in (weight, bias, gamma, beta, mean, variance) if x is not None]
+def merge_duplicates(graph: Graph) -> None:
+    """Only among our own ops, which draw no random numbers. Results keep memory of their own."""
+    known: dict[tuple[Any, str], Node] = {}
+    for node in [*graph.nodes]:
+        if not find_converter(node.target) or not isinstance(nodes.get_example(node), torch.Tensor):
+            continue
+        first = known.setdefault((node.target, repr((node.args, node.kwargs))), node)
+        if first is not node and not nodes.is_returned(node) and node.target.namespace == "aten":
+            node.replace_all_uses_with(first)
+            graph.erase_node(node)
+
+
+def _can_take_scales(x: Node, constant: Collection[Node]) -> bool:
+    """Whether `x` is a convolution whose weights may be scaled. Those of f16 could overflow."""
+    if x.target is not aten.convolution.default or len(x.users) > 1:
+        return False
+    _, weight, bias, *_, is_transposed, _, _ = x.args
+    is_wide = nodes.get_example(weight).dtype != torch.float16
+    return is_wide and not is_transposed and weight in constant and (not bias or bias in constant)
+
+
+def fold_batch_norm(norm: Node, constant: set[Node]) -> None:
+    """Makes it a scale and a shift, and moves those into a convolution before it."""
+    x, gamma, beta, mean, variance, _, epsilon = norm.args
     if (
-        is_transposed
-        or not all(x in constant for x in parameters)
-        or any(x.target is not operator.getitem or (x.args[1] and x.users) for x in norm.users)
-    ):
-        return []
-    made, example = list[Node](), nodes.get_example(weight)
-    wide = torch.promote_types(example.dtype, torch.float32)
-    with inserting_before(norm) as insert:
-
-        def add(op: Any, *args: Any, **kwargs: Any) -> Node:
-            made.append(insert(op, *args, **kwargs))
-            return made[-1]
-
-        def widen(x: Node) -> Node:
-            return add(aten._to_copy.default, x, dtype=wide)
-
-        scale = add(aten.rsqrt.default, add(aten.add.Tensor, widen(variance), epsilon))
-        scale = add(aten.mul.Tensor, scale, widen(gamma)) if gamma else scale
-        shift = add(aten.neg.default, widen(mean))
-        shift = add(aten.mul.Tensor, add(aten.add.Tensor, shift, bias) if bias else shift, scale)
-        shift = add(aten.add.Tensor, shift, beta) if beta else shift
-        scale = add(aten.view.default, scale, [-1, *[1] * (example.ndim - 1)])
-        weight = add(
-            aten._to_copy.default, add(aten.mul.Tensor, weight, scale), dtype=example.dtype
+        x in constant
+        or not all(own in constant for own in (gamma, beta, mean, variance) if own)
+        or any(
+            own.target is not operator.getitem or (own.args[1] and own.users) for own in norm.users
         )
-    convolution.args = (convolution.args[0], weight, shift, *convolution.args[3:])
-    norm.prepend(convolution)
+    ):
+        return
+    example = nodes.get_example(x)
+    wide = torch.promote_types(example.dtype, torch.float32)
+    with inserting_before(norm) as add:
+
+        def fold(op: Any, *args: Any, **kwargs: Any) -> Node:
+            constant.add(made := add(op, *args, **kwargs))
+            return made
+
+        def widen(own: Node) -> Node:
+            return fold(aten._to_copy.default, own, dtype=wide)
+
+        scale = fold(aten.rsqrt.default, fold(aten.add.Tensor, widen(variance), epsilon))
+        scale = fold(aten.mul.Tensor, scale, widen(gamma)) if gamma else scale
+        shift = fold(aten.mul.Tensor, fold(aten.neg.default, widen(mean)), scale)
+        shift = fold(aten.add.Tensor, shift, beta) if beta else shift
+        units = [1] * (example.ndim - 2)
+        if _can_take_scales(x, constant):
+            image, weight, bias, *rest = x.args
+            if bias:
+                shift = fold(aten.add.Tensor, shift, fold(aten.mul.Tensor, bias, scale))
+            weight = fold(aten.mul.Tensor, weight, fold(aten.view.default, scale, [-1, 1, *units]))
+            weight = fold(aten._to_copy.default, weight, dtype=example.dtype)
+            x.args, y = (image, weight, shift, *rest), x
+            norm.prepend(x)
+        else:
+            scale, shift = (fold(aten.view.default, own, [-1, *units]) for own in (scale, shift))
+            y = add(aten.add.Tensor, add(aten.mul.Tensor, x, scale), shift)
+            y = add(aten._to_copy.default, y, dtype=example.dtype)
+    y.meta["val"] = nodes.get_example(norm)[0]
     for result in [*norm.users]:
-        result.replace_all_uses_with(convolution)
+        result.replace_all_uses_with(y)
         norm.graph.erase_node(result)
     norm.graph.erase_node(norm)
-    return made
 
 
 def _list_scatters(total: Node) -> list[Node] | None:

@@ -72,6 +72,8 @@ class Writer:
         # Each argument's node, and the order of its axes. A scalar has none.
         self.inputs: dict[Node, list[int] | None] = {}
         self.arguments: dict[Node, Value] = {}
+        # The arguments' extents that are polynomials.
+        self.extents: dict[Any, tuple[Value, int]] = {}
 
     def size(self, size: Any) -> Size:
         expression = size.node.expr if isinstance(size, torch.SymInt) else sympy.sympify(size)
@@ -85,9 +87,20 @@ class Writer:
             )
             return own
         if (binder := self.binders.get(expression)) is None or binder in self.inputs:
-            raise UnsupportedError(f"no argument gives the size {expression}")
+            return self._solve(expression)
         self.declare(binder)
         return self.size(expression)
+
+    def _solve(self, symbol: Any) -> Size:
+        """From an extent such as `4 * symbol + 1`."""
+        for extent, (value, axis) in self.extents.items():
+            rest, factor = extent.subs(symbol, 0), extent.coeff(symbol)
+            if rest.is_Integer and factor.is_Integer and extent == factor * symbol + rest:
+                given = Symbolic.of(builder.dim(value, axis)) - int(rest)
+                is_whole = builder.compare("eq", sizes.emit(given % int(factor)), 0)
+                builder.require(is_whole, f"a size was exported to have the form {extent}")
+                return self.symbols.setdefault(symbol, given // int(factor))
+        raise UnsupportedError(f"no argument gives the size {symbol}")
 
     def _add_argument(self, node: Node, is_packed: bool) -> Value:
         example, self.inputs[node] = nodes.get_example(node), None
@@ -109,6 +122,8 @@ class Writer:
         for axis, extent in enumerate(extents):
             if extent not in self.symbols and (extent.is_Symbol or not is_polynomial(extent)):
                 self.symbols[extent] = Symbolic.of(builder.dim(value, axis))
+            elif not extent.is_Integer:
+                self.extents[extent] = value, axis
         return value
 
     def declare(self, *given: Node, are_packed: bool = False) -> None:
