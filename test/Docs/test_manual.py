@@ -31,6 +31,10 @@ def find_block(page, language):
     return next(text for kind, text in list_examples(ROOT / page) if kind == language)
 
 
+def imports_torch(text):
+    return "import torch\n" in text
+
+
 def add_files(folder, page):
     """What examples name without showing it."""
     for name in ("examples", "workloads"):
@@ -83,13 +87,29 @@ def test_commands_and_programs(tmp_path, page):
                 commands.append(text)
             else:
                 run(tmp_path, text)
-        elif language == "python":
+        elif language == "python" and not imports_torch(text):
             script += text
     if script:
         (tmp_path / "example.py").write_text(script)
         run(tmp_path, f"{sys.executable} example.py")
     for command in commands:
         run(tmp_path, command)
+
+
+TORCH_EXAMPLES = [
+    pytest.param(text, id=page.stem)
+    for page in PAGES
+    for kind, text in list_examples(page)
+    if kind == "python" and imports_torch(text)
+]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("text", TORCH_EXAMPLES)
+def test_programs_that_need_pytorch(tmp_path, text):
+    """Each stands alone, and checks its own results."""
+    (tmp_path / "example.py").write_text(text)
+    run(tmp_path, f"{sys.executable} example.py")
 
 
 EXCERPTS = [text for kind, text in list_examples(ROOT / "docs/architecture.md") if kind == "text"]
