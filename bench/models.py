@@ -92,7 +92,10 @@ def save_profile(contestant: Contestant, stem: Path) -> None:
 
 
 def measure(
-    options: argparse.Namespace, ready: threading.Barrier, turn: threading.Lock, job: tuple[str, str]
+    options: argparse.Namespace,
+    ready: threading.Barrier,
+    turn: threading.Lock,
+    job: tuple[str, str],
 ) -> Figures:
     """Seconds of the first call and of a later one, and the error relative to eager f32."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -114,17 +117,16 @@ def measure(
     return {"first": first, "later": later, "error": error}
 
 
-def measure_all(options: argparse.Namespace) -> dict[tuple[str, str], Figures]:
+def measure_all(options: argparse.Namespace) -> Iterator[tuple[tuple[str, str], Figures]]:
     """The processes of a batch compile together, and then have the card one at a time."""
     jobs = [*itertools.product(options.names, options.backends)]
-    context, figures = multiprocessing.get_context("spawn"), {}
+    context = multiprocessing.get_context("spawn")
     with context.Manager() as manager:
         for start in range(0, len(jobs), options.jobs):
             batch = jobs[start : start + options.jobs]
             work = partial(measure, options, manager.Barrier(len(batch)), manager.Lock())
             with ProcessPoolExecutor(len(batch), context) as pool:
-                figures |= zip(batch, pool.map(work, batch), strict=True)
-    return figures
+                yield from zip(batch, pool.map(work, batch), strict=True)
 
 
 def main() -> int:
@@ -141,13 +143,14 @@ def main() -> int:
     options = parser.parse_args()
     if options.profile:
         options.profile.mkdir(parents=True, exist_ok=True)
-    figures, speeds = measure_all(options), []
-    for (name, backend), own in figures.items():
+    figures, speeds = {}, []
+    for (name, backend), own in measure_all(options):
+        figures[name, backend] = own
         line = ", ".join(f"{key} {value:.4g}" for key, value in own.items()) or "failed"
-        if backend == "ck" and own and (peer := figures.get((name, "inductor"))):
-            speeds.append(peer["later"] / own["later"])
-            line += f", speed {speeds[-1]:.2f}"
-        print(f"{name:12} {backend:8} {line}")
+        if (ours := figures.get((name, "ck"))) and (peer := figures.get((name, "inductor"))):
+            speeds.append(peer["later"] / ours["later"])
+            line += f"; our speed {speeds[-1]:.2f}"
+        print(f"{name:12} {backend:8} {line}", flush=True)
     if speeds:
         print(f"Geometric mean of the speed: {statistics.geometric_mean(speeds):.2f}")
     return int(not all(figures.values()))

@@ -307,4 +307,6 @@ def test_repeated_heads_are_read_once(torch):
 
     inputs = torch.randn(2, 6, 12, 16), *torch.randn(2, 2, 2, 12, 16)
     torch.testing.assert_close(compile_wholly(torch, attend)(*inputs), attend(*inputs))
-    assert "ck.map" not in take_source()
+    assert re.search(
+        r"ck.attention .*, tensor<2x2x12x16xf32>, tensor<2x2x12x16xf32> ->", take_source()
+    )
