@@ -3,9 +3,13 @@
 find_program(CK_CCACHE ccache)
 if(CK_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Relative paths let a second checkout reuse the objects of the first.
+  # Without the last two settings, each compilation would also be preprocessed,
+  # and hash the precompiled header again.
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
     CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
     CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+    CCACHE_DEPEND=1
+    CCACHE_INODECACHE=1
     ${CK_CCACHE})
 endif()
 
@@ -59,17 +63,37 @@ function(ck_add_mlir_library name)
     $<$<CXX_COMPILER_ID:Clang>:-Xclang -fno-pch-timestamp>)
   add_dependencies(${name} CKIncGen)
   if(name STREQUAL CKPrecompiled)
+    # Parsing is most of a file's time. Our own headers here are those that
+    # nearly all files include, since a change to one rebuilds everything.
     target_precompile_headers(${name} PRIVATE
+      <CK/Dialect/CK/IR/Attention.h>
+      <CK/Dialect/CK/IR/Reductions.h>
+      <CK/Dialect/Kernel/IR/Kernel.h>
+      <CK/Dialect/Plan/IR/Plan.h>
+      <CK/Dialect/Plan/Utils/Int.h>
+      <mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h>
+      <mlir/Dialect/Affine/IR/AffineOps.h>
       <mlir/Dialect/Arith/IR/Arith.h>
+      <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
       <mlir/Dialect/Func/IR/FuncOps.h>
       <mlir/Dialect/GPU/IR/GPUDialect.h>
+      <mlir/Dialect/LLVMIR/NVVMDialect.h>
+      <mlir/Dialect/LLVMIR/ROCDLDialect.h>
+      <mlir/Dialect/Linalg/IR/Linalg.h>
       <mlir/Dialect/Math/IR/Math.h>
       <mlir/Dialect/SCF/IR/SCF.h>
       <mlir/Dialect/Tensor/IR/Tensor.h>
       <mlir/Dialect/Vector/IR/VectorOps.h>
       <mlir/IR/DialectImplementation.h>
+      <mlir/IR/Matchers.h>
       <mlir/Pass/Pass.h>
-      <mlir/Transforms/DialectConversion.h>)
+      <mlir/Pass/PassManager.h>
+      <mlir/Transforms/DialectConversion.h>
+      <llvm/ADT/TypeSwitch.h>
+      <llvm/IR/IRBuilder.h>
+      <llvm/IR/PatternMatch.h>
+      <llvm/Support/FormatVariadic.h>
+      <llvm/Support/JSON.h>)
   else()
     target_precompile_headers(${name} REUSE_FROM CKPrecompiled)
   endif()

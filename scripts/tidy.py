@@ -9,6 +9,8 @@ import functools
 import hashlib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -74,8 +76,10 @@ def is_clean(unit: Unit, version: str) -> bool:
     if entry.exists():
         return True
     print(f"clang-tidy {unit.source.relative_to(ROOT)}", flush=True)
-    command = ["clang-tidy", "--quiet", "-p", str(BUILD), str(unit.source)]
-    result = subprocess.run(command, capture_output=True, text=True)
+    # The checks would walk all of the precompiled header, which also hides a missing include.
+    flags = re.sub(r"-Xclang -include(-pch)? -Xclang \S+| -[oc] \S+", "", unit.command)
+    command = ["clang-tidy", "--quiet", str(unit.source), "--", *shlex.split(flags)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=BUILD)
     if result.returncode:
         print(result.stdout, result.stderr, sep="", flush=True)
         return False
