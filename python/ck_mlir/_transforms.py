@@ -14,7 +14,7 @@ import numpy as np
 from ._errors import ArgumentError
 
 F = TypeVar("F", bound=Callable[..., Any])
-ADVICE = "use ck_mlir.torch, or wrap the call in a torch.library.custom_op"
+UNSEEN = "cannot see this call; use ck_mlir.torch, or wrap the call in a torch.library.custom_op"
 
 # The operators by name, as they run when nothing has to see them.
 OPERATORS: dict[str, Callable[..., Any]] = {}
@@ -65,23 +65,23 @@ def untraced(function: F) -> F:
     return cast(F, wrapper)
 
 
-def _find_tracer(torch: Any) -> str | None:
+def _refuse_tracers(torch: Any) -> None:
+    """An operator can go through an op of PyTorch's for those that watch ops."""
     core = torch._C
     if core._is_tracing():
-        return "torch.jit.trace"
+        raise ArgumentError(f"torch.jit.trace {UNSEEN}")
     if core._are_functorch_transforms_active():
-        return "a transform of torch.func"
+        raise ArgumentError(f"a transform of torch.func {UNSEEN}")
     if core._len_torch_dispatch_stack() or core._len_torch_function_stack():
         keys = core._TorchDispatchModeKey
         if core._get_dispatch_mode(keys.FAKE):
-            return "a trace with fake tensors, such as torch.export's"
+            raise WatchedError(f"a trace with fake tensors, such as torch.export's {UNSEEN}")
         if (
             core._get_dispatch_mode(keys.PROXY)
             or core._get_dispatch_mode(keys.FUNCTIONAL)
             or torch._ops._len_torch_dispatch_stack_pre_dispatch()
         ):
-            return "a trace of torch.fx"
-    return None
+            raise WatchedError(f"a trace of torch.fx {UNSEEN}")
 
 
 def check(arguments: Iterable[Any]) -> list[Any]:
@@ -95,9 +95,7 @@ def check(arguments: Iterable[Any]) -> list[Any]:
             continue
         if forward is None:
             forward = sys.modules["torch.autograd.forward_ad"]
-            if tracer := _find_tracer(torch):
-                kind = WatchedError if tracer.startswith("a trace ") else ArgumentError
-                raise kind(f"{tracer} cannot see this call; {ADVICE}")
+            _refuse_tracers(torch)
         if kind is not plain and x._python_dispatch:
             raise ArgumentError(f"a {kind.__name__} has no memory that a kernel could use")
         if forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None:

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import oracle
 import pytest
+from marks import quick
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from programs import Program, Value, single_product
 
@@ -207,7 +208,7 @@ def test_mx_scales_go_to_the_instruction(tools, rng, stored, target, copy):
     assert_is_product(got, problem, *exact)
 
 
-@pytest.mark.parametrize("stored", ["f8E4M3FN", "f4E2M1FN"])
+@pytest.mark.parametrize("stored", quick(["f8E4M3FN", "f4E2M1FN"], ["f4E2M1FN"]))
 @pytest.mark.parametrize(("target", "launches"), [("gfx950", 3), ("gfx1250", 1)])
 def test_a_large_mx_product(tools, stored, target, launches):
     """Its scales are repacked where that pays, and are copied beside the operands."""

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import random_graphs
 from ck_mlir import builder
+from marks import quick
 
 from tools import ROOT, execute
 
 
-@pytest.mark.parametrize("seed", [*range(48), 1229, 2990])
+@pytest.mark.parametrize("seed", [*quick(range(48), range(24)), 1229, 2990])
 def test_random_graph(seed):
     random_graphs.check(seed)
 

@@ -2,6 +2,7 @@
 
 import codegen
 import pytest
+from marks import quick
 
 WIDE_LOAD = r"buffer_load_(dwordx4|b128)$"
 
@@ -45,7 +46,9 @@ def test_dynamic_sizes_cost_the_loop_little():
     assert dynamic.loop.total() <= 1.1 * static.loop.total()
 
 
-@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"])
+@pytest.mark.parametrize(
+    "target", quick(["gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"], ["gfx942", "gfx1201"])
+)
 def test_the_loop_has_no_bank_conflicts(tools, target):
     report = tools.verify(codegen.PROGRAMS["f16 GEMM 4096^3"], f"--target={target}", "--sample=2")
     [launch] = report["launches"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import random_graphs
 import shapes
+from marks import quick
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from products import build_fused
 from programs import single_product
@@ -105,7 +106,7 @@ def assemble(tools, ptx, target):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize("target", quick(["sm_80", "sm_90a"], ["sm_90a"]))
 def test_family(tools, target, name):
     program, *expected = FAMILIES[name]
     ptx = translate(tools, program, target).out

@@ -2,12 +2,13 @@
 
 import pytest
 import random_programs
+from marks import quick
 from random_fast_paths import RandomFastPath
 from random_reductions import RandomReduction
 from random_tiles import RandomTileProgram
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", quick(range(200), range(56)))
 def test_random_program(tools, seed):
     if reproducer := random_programs.check(tools, seed):
         pytest.fail(reproducer, pytrace=False)
@@ -21,17 +22,13 @@ def test_rare_program_on_gfx1250(tools, seed):
         pytest.fail(reproducer, pytrace=False)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 300))]
-)
+@pytest.mark.parametrize("seed", quick(range(300), range(40)))
 def test_random_reduction(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomReduction):
         pytest.fail(reproducer, pytrace=False)
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 400))]
-)
+@pytest.mark.parametrize("seed", quick(range(400), range(40)))
 def test_random_fast_path(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomFastPath):
         pytest.fail(reproducer, pytrace=False)
@@ -41,11 +38,7 @@ def test_random_fast_path(tools, seed):
 RARE_TILE_SEEDS = [569, 561, 918]
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [*range(40), *RARE_TILE_SEEDS]
-    + [pytest.param(seed, marks=pytest.mark.full) for seed in range(40, 500)],
-)
+@pytest.mark.parametrize("seed", [*RARE_TILE_SEEDS, *quick(range(500), range(40))])
 def test_random_tile_program(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomTileProgram):
         pytest.fail(reproducer, pytrace=False)

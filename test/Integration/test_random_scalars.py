@@ -9,11 +9,12 @@ import pytest
 import random_scalars
 import scalar_oracle
 import scalar_programs
+from marks import quick
 
 from tools import BUILD, ROOT, TARGETS, execute
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", quick(TARGETS, ["gfx942", "gfx950", "gfx1100", "gfx1250"]))
 def test_random_scalars(target):
     """In a process of its own, as the simulator reads its options once."""
     script = ROOT / "test/Support/run_random_scalars.py"

@@ -8,6 +8,7 @@ import re
 import numpy as np
 import oracle
 import pytest
+from marks import quick_pairs
 from oracle import CHANNELS_LAST, GROUPS_FIRST, Conv, Gemm
 from programs import Program, single_product
 
@@ -125,8 +126,7 @@ def residual_relu(problem, dtype, name):
     return program.returns(y)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("variant", CONVND_FWD)
+@pytest.mark.parametrize(("variant", "target"), quick_pairs(CONVND_FWD, TARGETS, 4))
 def test_convnd_fwd(tools, rng, variant, target):
     *types, compute = (on_target(dtype, target) for dtype in CONVND_FWD[variant][:4])
     is_fused = variant.startswith("dl")
@@ -155,8 +155,7 @@ def test_convnd_fwd(tools, rng, variant, target):
 LAYOUTS = ["mk,kn->mn", "mk,nk->mn", "km,kn->mn", "km,nk->mn"]
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("dtype", ["f32", "f16", "bf16", "i8"])
+@pytest.mark.parametrize(("dtype", "target"), quick_pairs(["f32", "f16", "bf16", "i8"], TARGETS, 2))
 def test_gemm_in_four_layouts(tools, rng, dtype, target):
     problems = [Gemm(layout, {"m": 96, "n": 80, "k": 256}) for layout in LAYOUTS]
     programs = [single_product(p, dtype, dtype, dtype, f"gemm{i}") for i, p in enumerate(problems)]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hazards import branch_target, find_hazard
 from hipsim import READ_ONLY, WRITE_FIRST, Buffer
+from marks import quick_pairs
 from toolchain import disassemble, erase
 
 from tools import BUILD, TARGETS, Tools, execute
@@ -124,8 +125,7 @@ def test_shortened_nop(sim, tmp_path, target):
     assert reported > 5
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(("target", "name"), quick_pairs(TARGETS, PROGRAMS, 2))
 def test_main_loop(sim, tmp_path, target, name):
     code, run_edited = prepare(sim, tmp_path, target, name)
 

@@ -73,8 +73,10 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
              input.getElementBytes();
   // Each further output is computed while the first is still held.
   int outputBytes = 0;
-  for (const Access &further : llvm::drop_begin(spec.outputs, !spec.outputs.empty()))
-    outputBytes += layout.getRegisterCount() * std::max<int>(further.getElementBytes(), 4);
+  for (const Access &further :
+       llvm::drop_begin(spec.outputs, !spec.outputs.empty()))
+    outputBytes +=
+        layout.getRegisterCount() * std::max<int>(further.getElementBytes(), 4);
   int width = spec.getAccessWidth(output, fastSide ? AxisKind::N : AxisKind::M);
   bool shuffles =
       mayShuffle && !spec.isAtomic &&
@@ -91,7 +93,8 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
                        tma ? resultBuffers->panel : kLanesPerRow * width);
   }
   while (slices < most &&
-         (most % slices || (bytes + (tma ? 0 : outputBytes)) / 4 > slices * kInputRegisters))
+         (most % slices ||
+          (bytes + (tma ? 0 : outputBytes)) / 4 > slices * kInputRegisters))
     ++slices;
   // TMA's stores split the code into blocks, and what is half computed for a
   // later panel would spill.

@@ -57,7 +57,8 @@ static std::pair<Int, Int> scan(Workgroup &workgroup, Int value, Int most) {
 }
 
 /// Each lane looks at a few neighbouring stacks, so that one round of loads
-/// mostly does. The rows that are left are one more stack, whose sums are empty.
+/// mostly does. The rows that are left are one more stack, whose sums are
+/// empty.
 static void findStack(Workgroup &workgroup) {
   constexpr int64_t kMostPerLane = 9;
   ImplicitLocOpBuilder &b = workgroup.b;
@@ -70,7 +71,8 @@ static void findStack(Workgroup &workgroup) {
   Int wanted = workgroup.origin[0] / tile,
       lane = (workgroup.getThread() % lanes).castTo(indices.type);
 
-  int perLane = std::min(stacks.getConstant().value_or(0) / lanes + 1, kMostPerLane);
+  int perLane =
+      std::min(stacks.getConstant().value_or(0) / lanes + 1, kMostPerLane);
 
   // Only the lane that finds the tile has more than 0 in the last three.
   Int rowsBefore = 0, tilesBefore = 0, number = 0, origin = 0, end = 0;
@@ -83,7 +85,8 @@ static void findStack(Workgroup &workgroup) {
           Int exists = isLess(first + i, stacks);
           if (axis)
             point[*axis] = first + i;
-          Int size = select(exists, loadSize(workgroup, M, point, exists), rows);
+          Int size =
+              select(exists, loadSize(workgroup, M, point, exists), rows);
           bounds.push_back(min(bounds.back() + size, rows));
         }
         auto [start, allRows] = scan(workgroup, bounds.back(), rows);

@@ -147,11 +147,9 @@ void wave::copyByTma(Workgroup &workgroup, int number, const Step &step,
   }
 }
 
-TmaResults::TmaResults(Workgroup &workgroup,
-                       const SharedLayout &buffers, Value shared,
-                       std::optional<Int> end)
-    : buffers(buffers), workgroup(workgroup), shared(shared),
-      end(end) {}
+TmaResults::TmaResults(Workgroup &workgroup, const SharedLayout &buffers,
+                       Value shared, std::optional<Int> end)
+    : buffers(buffers), workgroup(workgroup), shared(shared), end(end) {}
 
 /// Where a wave's boxes of `size` start along a side that has these digits.
 static SmallVector<Int> getBoxStarts(ArrayRef<Digit> digits, int size,

@@ -24,8 +24,8 @@ class TmaResults {
 public:
   /// `shared` is allocated here if it is null. Lines from `end` on are left
   /// out.
-  TmaResults(Workgroup &workgroup, const SharedLayout &buffers, Value shared = {},
-             std::optional<Int> end = {});
+  TmaResults(Workgroup &workgroup, const SharedLayout &buffers,
+             Value shared = {}, std::optional<Int> end = {});
 
   /// Takes the slices of a tile in turn, each of whole buffers. If it `adds`,
   /// they are added to memory atomically.

@@ -103,10 +103,10 @@ static Value createErf(ImplicitLocOpBuilder &b, Value x) {
 /// Whether `op` is the f32 division of a sigmoid, by 1 + exp(x).
 static bool dividesByAtLeastOne(arith::DivFOp op) {
   return op.getType().isF32() &&
-         (matchPattern(op.getRhs(),
-                      m_Op<arith::AddFOp>(m_Op<math::ExpOp>(), m_OneFloat())) ||
+         (matchPattern(op.getRhs(), m_Op<arith::AddFOp>(m_Op<math::ExpOp>(),
+                                                        m_OneFloat())) ||
           matchPattern(op.getRhs(),
-                      m_Op<arith::AddFOp>(m_OneFloat(), m_Op<math::ExpOp>())));
+                       m_Op<arith::AddFOp>(m_OneFloat(), m_Op<math::ExpOp>())));
 }
 
 /// The hardware's is good to 2 units in the last place. LLVM would take a root
@@ -186,7 +186,9 @@ struct CallLibrary : ConversionPattern {
     ImplicitLocOpBuilder b(op->getLoc(), rewriter);
     Type type = op->getResult(0).getType();
     if (isa<math::ErfOp, math::ExpOp, math::Exp2Op>(op) && type.isF32()) {
-      auto create = isa<math::ErfOp>(op) ? createErf : isa<math::ExpOp>(op) ? createExp : createEx2;
+      auto create = isa<math::ErfOp>(op)   ? createErf
+                    : isa<math::ExpOp>(op) ? createExp
+                                           : createEx2;
       rewriter.replaceOp(op, create(b, operands[0]));
       return success();
     }

@@ -19,7 +19,9 @@ def _read_shape(text: str) -> tuple[str, list[int | None]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("ck-onnx", description=__doc__)
+    parser = argparse.ArgumentParser(
+        "ck-onnx", description=__doc__, epilog="--version gives the version."
+    )
     parser.add_argument("model", type=Path)
     parser.add_argument(
         "-o",

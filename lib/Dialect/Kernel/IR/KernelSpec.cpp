@@ -234,11 +234,3 @@ void KernelSpec::keepAxes(ArrayRef<unsigned> positions) {
       return coordinate.index == 0 && !coordinate.bound;
     });
 }
-
-void KernelSpec::dropSummedAxes() {
-  keepAxes(llvm::filter_to_vector(llvm::seq<unsigned>(axes.size()),
-                                  [&](unsigned axis) {
-                                    return axes[axis].kind != AxisKind::Step &&
-                                           axes[axis].kind != AxisKind::K;
-                                  }));
-}

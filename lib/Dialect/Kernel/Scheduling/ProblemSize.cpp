@@ -89,7 +89,8 @@ void ProblemSize::spreadRows(double rows, double groups) {
 
 double ProblemSize::countTiles(int tileM, int tileN) const {
   // A group's last tile is half empty, on average.
-  double rows = isRagged ? std::max(m / tileM + 0.5, 1.0) : std::ceil(m / tileM);
+  double rows =
+      isRagged ? std::max(m / tileM + 0.5, 1.0) : std::ceil(m / tileM);
   return batch * rows * std::ceil(n / tileN);
 }
 

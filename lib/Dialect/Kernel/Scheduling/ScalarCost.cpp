@@ -90,11 +90,12 @@ double kernel::countInstructions(Operation &op) {
     return 0;
   if (getCheapExponent(&op) > 1 || isa<RecodeOp>(op))
     return 2;
-  if (isa<math::Exp2Op, math::RsqrtOp>(op) && !op.getResult(0).getType().isF64())
+  if (isa<math::Exp2Op, math::RsqrtOp>(op) &&
+      !op.getResult(0).getType().isF64())
     return kHardwareFunction;
   return isa<math::MathDialect>(op.getDialect()) &&
-                 !isa<math::FmaOp, math::AbsFOp, math::CopySignOp, math::RoundEvenOp,
-                      math::TruncOp>(op)
+                 !isa<math::FmaOp, math::AbsFOp, math::CopySignOp,
+                      math::RoundEvenOp, math::TruncOp>(op)
              ? kFunctionInstructions
              : 1;
 }

@@ -149,12 +149,15 @@ SmallVector<Schedule> Search::runAsMatmul(size_t limit) {
   for (int number : {0, 1})
     size.operandBytes[number] *= size.batch * factors[number];
   // An axis of stacked groups has a spare tile for each, and one more.
-  if (AffineExpr rows = launch.getAxes().getAxes()[0].extent; rows.isFunctionOfDim(0)) {
+  if (AffineExpr rows = launch.getAxes().getAxes()[0].extent;
+      rows.isFunctionOfDim(0)) {
     AffineExpr zero = getAffineConstantExpr(0, rows.getContext());
-    std::optional<int64_t> known = kernel::getConstant(rows.replaceDims({zero}));
+    std::optional<int64_t> known =
+        kernel::getConstant(rows.replaceDims({zero}));
     size.isStatic &= known.has_value();
-    size.spreadRows(std::max<int64_t>(known.value_or(kLargeSide), 1),
-                    std::max(kernel::estimate(kernel::getCoefficient(rows, 0)) - 1, 1.0));
+    size.spreadRows(
+        std::max<int64_t>(known.value_or(kLargeSide), 1),
+        std::max(kernel::estimate(kernel::getCoefficient(rows, 0)) - 1, 1.0));
   }
   for (Operation &inner : dataflow.body)
     if (isElementwise(&inner) && isTile(inner.getResult(0).getType()))

@@ -154,8 +154,6 @@ struct KernelSpec {
   unsigned splitAxis(unsigned axis, int64_t count, AxisKind kind);
   /// Keeps the axes at `positions`, in that order, and the others at 0.
   void keepAxes(ArrayRef<unsigned> positions);
-  /// Keeps all but the step and the k axes.
-  void dropSummedAxes();
 
   MLIRContext *context;
 

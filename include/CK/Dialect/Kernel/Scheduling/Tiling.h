@@ -172,11 +172,6 @@ struct MatmulTiling {
   bool hasCopy(CopyKind kind) const {
     return paths[0].copy == kind || paths[1].copy == kind;
   }
-  /// Whether lanes fill some of those buffers, and not just the copy engine.
-  bool hasLanesCopy() const {
-    return copies() &&
-           (hasCopy(CopyKind::Direct) || hasCopy(CopyKind::Registers));
-  }
   /// The workgroups along m and n that had best share their operands' boxes.
   wave::Point chooseCluster(const KernelSpec &spec) const;
   int getAllThreads() const { return threads + producerThreads; }
