@@ -62,42 +62,49 @@ function(ck_add_mlir_library name)
   target_compile_options(${name} PRIVATE -fno-exceptions
     $<$<CXX_COMPILER_ID:Clang>:-Xclang -fno-pch-timestamp>)
   add_dependencies(${name} CKIncGen)
-  if(name STREQUAL CKPrecompiled)
-    # Parsing is most of a file's time. Our own headers here are those that
-    # nearly all files include, since a change to one rebuilds everything.
-    target_precompile_headers(${name} PRIVATE
-      <CK/Dialect/CK/IR/Attention.h>
-      <CK/Dialect/CK/IR/Reductions.h>
-      <CK/Dialect/Kernel/IR/Kernel.h>
-      <CK/Dialect/Plan/IR/Plan.h>
-      <CK/Dialect/Plan/Utils/Int.h>
-      <mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h>
-      <mlir/Dialect/Affine/IR/AffineOps.h>
-      <mlir/Dialect/Arith/IR/Arith.h>
-      <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
-      <mlir/Dialect/Func/IR/FuncOps.h>
-      <mlir/Dialect/GPU/IR/GPUDialect.h>
-      <mlir/Dialect/LLVMIR/NVVMDialect.h>
-      <mlir/Dialect/LLVMIR/ROCDLDialect.h>
-      <mlir/Dialect/Linalg/IR/Linalg.h>
-      <mlir/Dialect/Math/IR/Math.h>
-      <mlir/Dialect/SCF/IR/SCF.h>
-      <mlir/Dialect/Tensor/IR/Tensor.h>
-      <mlir/Dialect/Vector/IR/VectorOps.h>
-      <mlir/IR/DialectImplementation.h>
-      <mlir/IR/Matchers.h>
-      <mlir/Pass/Pass.h>
-      <mlir/Pass/PassManager.h>
-      <mlir/Transforms/DialectConversion.h>
-      <llvm/ADT/TypeSwitch.h>
-      <llvm/IR/IRBuilder.h>
-      <llvm/IR/PatternMatch.h>
-      <llvm/Support/FormatVariadic.h>
-      <llvm/Support/JSON.h>)
-  else()
+  if(NOT name MATCHES "^CKPrecompiled")
     target_precompile_headers(${name} REUSE_FROM CKPrecompiled)
   endif()
 endfunction()
 
+# Parsing is most of a file's time. Our own headers here are those that nearly
+# all files include, since a change to one rebuilds everything.
+set(precompiled
+  <CK/Dialect/CK/IR/Attention.h>
+  <CK/Dialect/CK/IR/Reductions.h>
+  <CK/Dialect/Kernel/IR/Kernel.h>
+  <CK/Dialect/Plan/IR/Plan.h>
+  <CK/Dialect/Plan/Utils/Int.h>
+  <mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h>
+  <mlir/Dialect/Affine/IR/AffineOps.h>
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
+  <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/GPU/IR/GPUDialect.h>
+  <mlir/Dialect/LLVMIR/NVVMDialect.h>
+  <mlir/Dialect/LLVMIR/ROCDLDialect.h>
+  <mlir/Dialect/Linalg/IR/Linalg.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/Dialect/Tensor/IR/Tensor.h>
+  <mlir/Dialect/Vector/IR/VectorOps.h>
+  <mlir/IR/DialectImplementation.h>
+  <mlir/IR/Matchers.h>
+  <mlir/Pass/Pass.h>
+  <mlir/Pass/PassManager.h>
+  <mlir/Transforms/DialectConversion.h>
+  <llvm/ADT/TypeSwitch.h>
+  <llvm/IR/IRBuilder.h>
+  <llvm/IR/PatternMatch.h>
+  <llvm/Support/FormatVariadic.h>
+  <llvm/Support/JSON.h>)
+
 file(CONFIGURE OUTPUT Precompiled.cpp CONTENT "")
 ck_add_mlir_library(CKPrecompiled ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+target_precompile_headers(CKPrecompiled PRIVATE ${precompiled})
+
+# clang-tidy walks all of a precompiled header, so it gets a smaller one.
+list(FILTER precompiled EXCLUDE REGEX "<CK/|<llvm/|LLVMIR|AMDGPU|Affine|ControlFlow|Linalg")
+ck_add_mlir_library(CKPrecompiledForTidy ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+set_target_properties(CKPrecompiledForTidy PROPERTIES EXCLUDE_FROM_ALL ON)
+target_precompile_headers(CKPrecompiledForTidy PRIVATE ${precompiled})

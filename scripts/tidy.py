@@ -20,6 +20,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ["CK_BUILD_DIR"]).resolve()
 CACHE = Path(os.environ["CK_CACHE_DIR"]) / "tidy"
+# The target of the precompiled header that stands in for the build's.
+HEADERS = "CKPrecompiledForTidy"
 JOBS = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.cpu_count() or 1)
 
 
@@ -76,8 +78,7 @@ def is_clean(unit: Unit, version: str) -> bool:
     if entry.exists():
         return True
     print(f"clang-tidy {unit.source.relative_to(ROOT)}", flush=True)
-    # The checks would walk all of the precompiled header, which also hides a missing include.
-    flags = re.sub(r"-Xclang -include(-pch)? -Xclang \S+| -[oc] \S+", "", unit.command)
+    flags = re.sub(r" -[oc] \S+", "", unit.command).replace("CKPrecompiled.", f"{HEADERS}.")
     command = ["clang-tidy", "--quiet", str(unit.source), "--", *shlex.split(flags)]
     result = subprocess.run(command, capture_output=True, text=True, cwd=BUILD)
     if result.returncode:
@@ -97,7 +98,7 @@ def main(names: list[str]) -> int:
     units = [known[source] for source in sources]
 
     # Building brings generated headers, and Ninja's record of includes, up to date.
-    objects = [unit.outputs[0] for unit in units]
+    objects = [HEADERS, *(unit.outputs[0] for unit in units)]
     if subprocess.run(["ninja", "-C", BUILD, "--quiet", f"-j{JOBS}", *objects]).returncode:
         return 1
     CACHE.mkdir(parents=True, exist_ok=True)
