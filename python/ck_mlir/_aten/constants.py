@@ -57,8 +57,9 @@ def split_constants(module: GraphModule, frozen: Collection[Node], strict: bool)
     for node in [*graph.nodes]:
         if (node.op == "get_attr" and nodes.list_tensors(node)) or can_fold(node, constant):
             constant.add(node)
-    for node in graph.find_nodes(op="call_function", target=BATCH_NORM) * (not strict):
-        fold_batch_norm(node, constant)
+    if not strict:
+        for node in graph.find_nodes(op="call_function", target=BATCH_NORM):
+            fold_batch_norm(node, constant)
     for node in graph.find_nodes(op="call_function", target=aten.convolution.default):
         _repack_filter(node, constant)
 

@@ -86,8 +86,8 @@ bool ck::paysToGather(GemmOp op, int count) {
   FailureOr<TargetId> id = getTargetId(op);
   if (failed(id) || !id->target->has(Feature::WarpgroupMma))
     return true;
-  // wgmma sees gathered rows only after a fence, which makes each step take
-  // twice as long.
+  // wgmma sees gathered rows only after a fence in each step. As an estimate,
+  // that costs as much as the step's multiplies.
   const Target &target = *id->target;
   GemmSize size(op);
   double flops = 2 * count * size.batch * size.m * size.n * size.k;
