@@ -176,3 +176,29 @@ def test_strict_keeps_a_quantized_product_in_floats(onnx):
         assert re.search(
             rf"ck.gemm .*-> tensor<8x8x{sums}>", ck.onnx.translate(model, strict=strict)
         )
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("{ [c] y = Conv(x, x, x, x) }", r"Conv node 'c'.*not supported"),
+        ("{ [c] y = Conv<strides = [1, 1, 1]>(x, x) }", r"Conv node 'c'.*strides"),
+        ("{ [t] y = Transpose<perm = [0, 1, 2, 7]>(x) }", r"Transpose node 't'.*perm"),
+        ("{ z = Relu(x) }", "no node gives the output 'y'"),
+    ],
+)
+def test_a_model_that_breaks_onnxs_rules_is_an_error_with_the_cause(onnx, body, cause):
+    model = onnx.parser.parse_model(HEADER + "f (float[1, 1, 3, 3] x) => (float y) " + body)
+    with pytest.raises(ck.CompileError, match=cause):
+        ck.onnx.compile(model)
+
+
+def test_the_least_of_three_dynamic_sizes(onnx):
+    model = onnx.parser.parse_model(
+        HEADER
+        + """f (float[a] x, float[b] y, float[c] z) => (int64[1] least) {
+          m = Shape(x) n = Shape(y) k = Shape(z) least = Min(m, n, k)
+        }"""
+    )
+    inputs = (np.zeros(size, np.float32) for size in (5, 7, 3))
+    assert ck.onnx.compile(model).main(*inputs).tolist() == [3]

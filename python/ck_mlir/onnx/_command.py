@@ -46,6 +46,8 @@ def main() -> None:
     options = parser.parse_args()
     is_text = options.o.suffix == ".mlir"
     given: dict[str, Any] = {"shapes": dict(options.shape), "strict": options.strict}
+    if len(given["shapes"]) < len(options.shape):
+        parser.error("--shape names an input twice")
     if is_text and (options.target or options.tuning_db):
         parser.error("a .mlir file is for any target, so give --target and --tuning-db to ck-opt")
     try:

@@ -22,6 +22,7 @@ def _fold(convolution: NodeProto, norm: NodeProto, values: MutableMapping[str, A
     names = [*norm.input[1:], *filter(None, convolution.input[1:])]
     if (
         attributes.get("training_mode")
+        or not norm.output
         or any(norm.output[1:])
         or len(norm.input) != 5
         or len(names) not in (5, 6)
@@ -49,7 +50,12 @@ def _fold(convolution: NodeProto, norm: NodeProto, values: MutableMapping[str, A
 def fold_batch_norms(graph: GraphProto, values: MutableMapping[str, Any]) -> list[NodeProto]:
     """The graph's nodes, with an Identity for each normalization that was moved."""
     nodes, reads = [*graph.node], collections.Counter(_list_reads(graph))
-    places = {x.output[0]: i for i, x in enumerate(nodes) if (x.op_type, x.domain) == ("Conv", "")}
+    places = {
+        name: i
+        for i, x in enumerate(nodes)
+        for name in x.output[:1]
+        if (x.op_type, x.domain) == ("Conv", "")
+    }
     for number, norm in enumerate(graph.node):
         if (norm.op_type, norm.domain) != ("BatchNormalization", "") or not norm.input:
             continue

@@ -35,6 +35,8 @@ OLDEST_OPSET = 7
 # A constant that grows to more elements than this is computed by a kernel.
 MAX_GROWN = 1 << 12
 GROWING = {"ConstantOfShape": 0, "Expand": 1}
+# What Python, NumPy and ONNX raise when a model breaks ONNX's own rules.
+MALFORMED = LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RuntimeError
 NEVER_FOLDED = "DequantizeLinear", "Bernoulli", "Multinomial", "Random", "Dropout", "If"
 
 
@@ -49,6 +51,13 @@ def _read_attribute(attribute: onnx.AttributeProto) -> Any:
     if isinstance(value, onnx.TensorProto):
         return numpy_helper.to_array(value)
     return value.decode() if isinstance(value, bytes) else value
+
+
+def _read_initializer(tensor: onnx.TensorProto) -> Any:
+    try:
+        return numpy_helper.to_array(tensor)
+    except (*MALFORMED, onnx.checker.ValidationError) as error:
+        raise CompileError(f"the initializer {tensor.name!r} cannot be read: {error}") from None
 
 
 def _describe_type(x: Any) -> onnx.TypeProto:
@@ -69,7 +78,7 @@ class _Importer:
     def run(self, graph: onnx.GraphProto, *, is_model: bool = False) -> list[Any]:
         if graph.sparse_initializer:
             raise CompileError("sparse initializers are not supported")
-        self.values.update({x.name: numpy_helper.to_array(x) for x in graph.initializer})
+        self.values.update({x.name: _read_initializer(x) for x in graph.initializer})
         nodes = graph.node if self.strict else fold_batch_norms(graph, self.values)
         for number, node in enumerate(nodes):
             if missing := [name for name in node.input if name and name not in self.values]:
@@ -81,6 +90,8 @@ class _Importer:
             results = results if isinstance(results, list | tuple) else [results]
             for name, result in zip(node.output, results, strict=False):
                 self.values[name], self.origins[name] = result, origin
+        if missing := [x.name for x in graph.output if x.name not in self.values]:
+            raise CompileError(f"no node gives the output {missing[0]!r}")
         return [self.values[output.name] for output in graph.output]
 
     def _convert_named(self, node: NodeProto, number: int) -> Any:
@@ -92,6 +103,20 @@ class _Importer:
             raise
         except ArgumentError as error:
             raise CompileError(f"{_name(node, number)} cannot be compiled: {error}") from None
+        except MALFORMED as error:
+            cause = self._find_fault(node) or f"its inputs or attributes do not fit it: {error!r}"
+            raise CompileError(f"{_name(node, number)} cannot be compiled: {cause}") from error
+
+    def _find_fault(self, node: NodeProto) -> str | None:
+        """What ONNX's checker says of a node. It is asked only after a failure, to save time."""
+        context = onnx.checker.C.CheckerContext()
+        context.ir_version, context.opset_imports = onnx.IR_VERSION, dict(self.opsets)
+        try:
+            onnx.checker.check_node(node, context)
+            onnx.shape_inference.infer_shapes(self._isolate(node, self.opsets), True, True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+            return " ".join(str(error).split())
+        return None
 
     def _get_known(self, name: str) -> Known:
         if isinstance(x := self.values[name], np.ndarray):
@@ -225,6 +250,8 @@ def load(source: Source) -> ModelProto:
         raise CompileError(
             f"opset {opset} is too old; convert the model with onnx.version_converter"
         )
+    if any(x.domain in ("", "ai.onnx") for x in model.graph.node) and "" not in _read_opsets(model):
+        raise CompileError("the model does not say which opset of ONNX it uses")
     if opset > onnx.defs.onnx_opset_version():
         raise CompileError(f"opset {opset} needs a later release of the package onnx")
     return onnx.inliner.inline_local_functions(model) if model.functions else model

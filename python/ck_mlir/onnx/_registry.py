@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import onnx
 
+from .._errors import ArgumentError
 from .._graph import indexing
 from .._graph.arrays import Array
 from .._types import type_name
@@ -40,6 +41,8 @@ def converts(*ops: str, known: Collection[int] = (), raw: Collection[int] = ()) 
 
 
 def read_type(code: int) -> str:
+    if code not in onnx.helper.get_all_tensor_dtypes():
+        raise ArgumentError(f"ONNX has no element type {code}")
     return type_name(onnx.helper.tensor_dtype_to_np_dtype(code))
 
 

@@ -1,5 +1,6 @@
 """Arithmetic on shapes, which the host does."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +18,10 @@ def make_known(content: Any) -> Known:
     return array if any(isinstance(x, Symbolic) for x in array.flat) else array.astype(np.int64)
 
 
-def _each(function: Callable[[Size, Size], Size]) -> Callable[[Known, Known], Any]:
-    return lambda a, b: np.frompyfunc(function, 2, 1)(a.astype(object), b.astype(object))
+def _each(function: Callable[[Size, Size], Size]) -> Callable[..., Any]:
+    return lambda *xs: functools.reduce(
+        np.frompyfunc(function, 2, 1), (x.astype(object) for x in xs)
+    )
 
 
 def _equal(a: Known, b: Known) -> Any:
