@@ -8,6 +8,7 @@
 #include "Inputs.h"
 
 #include "CK/Reference/FloatFormat.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"

@@ -27,8 +27,12 @@ endfunction()
 
 ck_add_fuzzer(code-object CodeObject.cpp
   SOURCES Runner/Resources.cpp Runtime/Program.cpp
-    Simulator/Chip.cpp Simulator/CodeObject.cpp Simulator/Memory.cpp
+    Simulator/Chip.cpp Simulator/CodeObject.cpp Simulator/LineTables.cpp
+    Simulator/Memory.cpp
   LINK CKRuntimeCore)
+ck_add_fuzzer(inputs Inputs.cpp
+  SOURCES Runner/HostTensor.cpp Runner/Inputs.cpp Runner/Npy.cpp
+  LINK CKReference CKRuntimeCore MLIR)
 ck_add_fuzzer(layout Layout.cpp
   SOURCES Dialect/CK/IR/Notation.cpp Dialect/CK/IR/ProductOps.cpp
     Dialect/CK/IR/Verification.cpp
@@ -45,6 +49,13 @@ ck_add_fuzzer(profiler Profiler.cpp
     Profiler/MIOpenConvolutions.cpp Profiler/MIOpenPooling.cpp
     Profiler/Problem.cpp Profiler/Program.cpp Profiler/Table.cpp
     Support/InputFiles.cpp)
+file(GLOB dialects RELATIVE ${PROJECT_SOURCE_DIR}/lib CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/lib/Dialect/CK/IR/*.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Dialect/Tile/IR/*.cpp)
+ck_add_fuzzer(program Program.cpp
+  SOURCES ${dialects} Support/InputFiles.cpp
+  LINK CKDialect MLIR)
+target_precompile_headers(fuzzed-program PRIVATE <CK/Dialect/CK/IR/Reductions.h>)
 ck_add_fuzzer(tuning Tuning.cpp
   SOURCES Compiler/TuningDatabase.cpp Support/InputFiles.cpp
   LINK CKDialect CKTileDialect MLIR)

@@ -11,6 +11,7 @@
 
 #include "CK/Dialect/CK/IR/CK.h"
 #include "CK/Dialect/CK/IR/Notation.h"
+#include "Context.h"
 #include "Fuzzer.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -19,19 +20,6 @@
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
-
-/// A context keeps every string that it has seen, so it is replaced at times.
-static MLIRContext &getContext() {
-  static std::optional<MLIRContext> context;
-  static unsigned uses = 0;
-  if (uses++ % 4096 == 0) {
-    context.emplace(MLIRContext::Threading::DISABLED);
-    context->loadDialect<ck::CKDialect, func::FuncDialect>();
-    context->printOpOnDiagnostic(false);
-    context->getDiagEngine().registerHandler([](Diagnostic &) {});
-  }
-  return *context;
-}
 
 /// Letters get a mix of unit, larger and dynamic extents.
 static std::string getType(StringRef term) {
@@ -55,5 +43,6 @@ void fuzz(StringRef input) {
       op, notation->str(), getType(notation->getTerm(0)),
       getType(notation->getTerm(1)), getType(notation->result),
       op == "map" ? "{ ^bb0(%x: f32, %y: f32): ck.yield %x : f32 }" : "");
-  (void)parseSourceString<ModuleOp>(text, &getContext());
+  (void)parseSourceString<ModuleOp>(
+      text, &getContextWith<ck::CKDialect, func::FuncDialect>());
 }

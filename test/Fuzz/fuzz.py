@@ -1,4 +1,4 @@
-"""Runs libFuzzer on our parsers. A corpus grows in the build folder from run to run."""
+"""Fuzzes our parsers. A corpus grows in the build folder from run to run."""
 
 import argparse
 import io
@@ -62,6 +62,20 @@ def problems():
         yield from log.read_bytes().splitlines()
 
 
+def programs():
+    folders = "examples", "test/Dialect/CK", "test/Dialect/Tile"
+    for path in sorted(path for folder in folders for path in (ROOT / folder).rglob("*.mlir")):
+        text = re.sub(rb"//.*", b"", path.read_bytes())
+        for part in re.split(rb"(?m)^(?=func\.func)", text):
+            if len(part) < 4096:
+                yield re.sub(rb"\s+", b" ", part)
+
+
+def inputs():
+    yield b"i5x3\ni1.5\nitrue\ni-0x7f\nirandom"
+    yield b"i%x=2x3\nishift=+3\niarg4=1e-3\nsx=4,1\nsresult0=1,2\no0=3"
+
+
 def databases():
     database = json.loads((ROOT / "test/Inputs/tuning/version-1.json").read_text())
     yield json.dumps(database).encode()
@@ -71,12 +85,15 @@ def databases():
 
 SEEDS = {
     "code-object": code_objects,
+    "inputs": inputs,
     "layout": layouts,
     "npy": arrays,
     "plan": plans,
     "profiler": problems,
+    "program": programs,
     "tuning": databases,
 }
+NAMES = [*SEEDS, "onnx"]
 
 
 def fuzz(name, *options, folder=FOLDER):
@@ -91,10 +108,17 @@ def fuzz(name, *options, folder=FOLDER):
     return subprocess.call([*command, "-timeout=20", "-print_final_stats=1"], env=environment)
 
 
+def fuzz_for(name, seconds):
+    if name in SEEDS:
+        return fuzz(name, f"-max_total_time={seconds}")
+    import onnx_models
+
+    return onnx_models.fuzz(FOLDER, seconds=seconds)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="scripts/fuzz", description=__doc__)
     parser.add_argument("--seconds", type=int, default=600, help="for each; by default 600")
-    parser.add_argument("--only", choices=SEEDS, action="append")
+    parser.add_argument("--only", choices=NAMES, action="append")
     arguments = parser.parse_args()
-    limit = f"-max_total_time={arguments.seconds}"
-    sys.exit(any(fuzz(name, limit) for name in arguments.only or SEEDS))
+    sys.exit(any(fuzz_for(name, arguments.seconds) for name in arguments.only or NAMES))
