@@ -106,7 +106,7 @@ def _describe(
 
 def _get_hint(n: Any) -> int:
     """A size's value in the call that is being traced. Unlike `int`, this adds no guard."""
-    return int(n.node.shape_env.size_hint(n.node.expr) if isinstance(n, torch.SymInt) else n)
+    return int(n.node.hint if isinstance(n, torch.SymInt) and n.node.has_hint() else n)
 
 
 def _allocate(
@@ -120,9 +120,10 @@ def _allocate(
     made = _describe(call, tensors, ints, floats, _get_hint)
     shapes: list[Any] = [x.shape for x in made]
     if sizes:
-        values = sizes[0].node.shape_env.size_hint
+        create = sizes[0].node.shape_env.create_symintnode
         others = {
-            symbol: int(values(symbol)) * (i + 2) + 64 * i for i, symbol in enumerate(symbols)
+            symbol: _get_hint(create(symbol, hint=None)) * (i + 2) + 64 * i
+            for i, symbol in enumerate(symbols)
         }
 
         def change(n: Any) -> int:

@@ -51,6 +51,16 @@ DERIVED: dict[str, Callable[[Any], Any]] = {
 }
 
 
+@functools.cache
+def _list_torch_functions() -> dict[str, Callable[..., Any]]:
+    # A wheel with only the runtime has no `_graph`.
+    from ._graph import activations, scalars
+
+    table: dict[str, Callable[..., Any]] = {**scalars.FUNCTIONS, **scalars.PREDICATES}
+    table |= {name: activations.find(name, "f32") for name in activations.NAMES}
+    return table | {"clip": table["clamp"], "special_expit": table["sigmoid"]}
+
+
 class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
     """Stands for one element. Operators, and NumPy's and PyTorch's functions, record an op."""
 
@@ -100,10 +110,7 @@ class Scalar(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getattr__(self, name: str) -> Any:
         """The methods of a torch tensor."""
-        # A wheel with only the runtime has no `_graph`.
-        from ._graph import scalars
-
-        if name not in scalars.FUNCTIONS | scalars.PREDICATES:
+        if name not in _list_torch_functions():
             raise AttributeError(f"an epilogue's value has no {name!r}")
         return functools.partial(self.body.call_torch, name, self)
 
@@ -139,8 +146,7 @@ class Body:
         def lift(x: Any) -> Any:
             return x if isinstance(x, str | None) else scalars.Scalar(self.number(x))
 
-        name = {"clip": "clamp", "special_expit": "sigmoid"}.get(name, name)
-        function = (scalars.FUNCTIONS | scalars.PREDICATES | {"where": scalars.where}).get(name)
+        function = scalars.where if name == "where" else _list_torch_functions().get(name)
         if function is None or inplace:
             raise ArgumentError(f"an epilogue cannot use torch's {name}{' in place' * inplace}")
         made = function(*map(lift, args), **{key: lift(x) for key, x in kwargs.items()})

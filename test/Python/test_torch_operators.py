@@ -20,6 +20,12 @@ def convolve(t, x, w, b):
     return y.relu()
 
 
+def activate(t, x):
+    functional = t.nn.functional
+    gelus = functional.gelu(x) + functional.gelu(x, approximate="tanh")
+    return t.sigmoid(x) * x.sigmoid() + functional.silu(x) * gelus
+
+
 # The operands' shapes, our call and PyTorch's.
 CASES = {
     "gemm": (
@@ -38,6 +44,11 @@ CASES = {
         [(9, 12), (12, 7), (9, 7)],
         lambda t, a, b, c: ck.gemm(a, b, epilogue=lambda x, y: t.relu(x) * y, epilogue_inputs=[c]),
         lambda t, a, b, c: t.relu(a @ b) * c,
+    ),
+    "activations": (
+        [(9, 12), (12, 7)],
+        lambda t, a, b: ck.gemm(a, b, epilogue=lambda x: activate(t, x)),
+        lambda t, a, b: activate(t, a @ b),
     ),
     "einsum": (
         [(3, 9, 12), (7, 12)],
