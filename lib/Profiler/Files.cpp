@@ -57,6 +57,11 @@ static bool readCommands(StringRef line, StringRef place, Workload &workload) {
   return workload.problems.size() + workload.refusals.size() > count;
 }
 
+static Error refuseTableOptions() {
+  return badInput("--type, --direction and --layout are for a table; a command "
+                  "gives its own");
+}
+
 static Expected<Workload> readFile(StringRef path,
                                    const ProfileOptions &options) {
   Expected<SmallVector<std::string>> lines = readLines(path);
@@ -102,6 +107,8 @@ static Expected<Workload> readFile(StringRef path,
   }
   if (problems.empty() && workload.refusals.empty())
     return badInput("'{0}' has no command and no table of problems", path);
+  if (options.expectsTable && !table && workload.refusals.empty())
+    return refuseTableOptions();
   return workload;
 }
 
@@ -112,8 +119,11 @@ Expected<Workload> profiler::readWorkload(const ProfileOptions &options) {
     return readFile(first, options);
   Workload workload;
   std::string line = llvm::join(options.words, " ");
-  if (readCommands(line, "", workload))
+  if (readCommands(line, "", workload)) {
+    if (options.expectsTable)
+      return refuseTableOptions();
     return workload;
+  }
   return badInput(
       "'{0}' is no file, no command of MIOpenDriver, hipblaslt-bench "
       "or rocblas-bench, and none of the operations {1} with its numbers",

@@ -19,6 +19,13 @@ static constexpr StringLiteral kConvColumns[] = {
     "g",     "n",      "k",        "c",         "filter",
     "input", "stride", "dilation", "pad_begin", "pad_end"};
 
+static bool isKnown(StringRef column, bool isGemm) {
+  return llvm::is_contained(isGemm ? ArrayRef(kGemmColumns) : kConvColumns,
+                            column) ||
+         column == "name" || column == "dtype" ||
+         (isGemm ? column == "batch" : column == "op" || column == "layout");
+}
+
 /// Takes quotes and the space around each cell away. Fails on an open quote.
 static std::optional<SmallVector<std::string>> splitCells(StringRef line,
                                                           char separator) {
@@ -185,6 +192,9 @@ Table::parseRow(StringRef line, const ProfileOptions &options) const {
     readGemm(row, problem);
   else
     readConv(row, problem, options);
+  for (StringRef column : columns)
+    if (!row.cells[column].empty() && !isKnown(column, isGemm))
+      problem.ignored.push_back(("the column '" + column + "'").str());
   if (!row.error.empty())
     return badInput("{0}", row.error);
   if (Error error = problem.complete())

@@ -79,10 +79,19 @@ private:
 } // namespace
 
 Error Run::checkOptions() {
-  if (options.tune &&
-      (options.query || options.printPlan || options.listSchedules))
+  int questions = options.query + options.printPlan + options.listSchedules;
+  if (options.tune && questions != 0)
     return badInput(
         "--tune goes with none of --query, --print-plan and --list-schedules");
+  if (questions > 1)
+    return badInput(
+        "give only one of --query, --print-plan and --list-schedules");
+  if (questions != 0 &&
+      (options.verify || options.benchmark || !options.outputs.empty() ||
+       !options.report.empty() || !getSimulatorOption().empty()))
+    return badInput(
+        "--query, --print-plan and --list-schedules run nothing, so "
+        "there is nothing to verify, time or write");
   if (options.tune && options.tuneBudget == 0)
     return badInput("--tune-budget must be at least 1");
   if (StringRef option = getSimulatorOption(); !option.empty() && needsGpu())

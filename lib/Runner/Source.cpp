@@ -287,8 +287,11 @@ static BlockArgument getFunctionArgument(Value memory) {
   auto kernel = cast<tile::KernelOp>(memory.getParentBlock()->getParentOp());
   unsigned fromEnd = kernel.getBody()->getNumArguments() -
                      cast<BlockArgument>(memory).getArgNumber();
-  return dyn_cast<BlockArgument>(
+  auto argument = dyn_cast<BlockArgument>(
       kernel.getOperand(kernel.getNumOperands() - fromEnd));
+  return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp())
+             ? argument
+             : nullptr;
 }
 
 /// Random offsets, lengths and pages that mostly lie in their tensors.

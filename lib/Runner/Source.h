@@ -68,9 +68,8 @@ public:
   virtual Error calibrateScales(MutableArrayRef<Input> inputs,
                                 MutableArrayRef<HostTensor> arguments) = 0;
 
-  /// Has each random integer tensor from which a tile kernel loads positions
-  /// draw them from the axis that they index. Nearly all others would be
-  /// outside.
+  /// Has each random integer tensor of indices, offsets or lengths draw them
+  /// from the axis that they refer to. Nearly all others would be outside.
   virtual void calibrateIndices(MutableArrayRef<Input> inputs) = 0;
 
   /// Gives the float inputs small whole numbers. Sums of those need no

@@ -227,3 +227,12 @@ def test_pooling_runs_in_both_directions(mode):
 )
 def test_what_cannot_run_is_named(line, message):
     assert message in profile(line, status=1).err
+
+
+def test_what_a_table_does_not_use_is_named():
+    table = b"m,n,k,layout_a,layout_b,bacth\n8,8,8,row,col,4\n"
+    assert "no effect: the column 'bacth'" in profile("--type=bf16", "-", input=table).out
+    command = "gemm 1 1 1 1 0 1 8 8 8 -1 -1 -1"
+    for word in (command, "-"):
+        done = profile("--type=bf16", word, input=command.encode(), status=1)
+        assert "are for a table" in done.err

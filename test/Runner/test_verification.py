@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from expectations import function, tensor
 
-from tools import BUILD
+from tools import BUILD, execute
 
 
 def verify_lossy_kernel(tools, program, *options):
@@ -128,3 +128,29 @@ def test_modelled_time_of_groups(tools, dtype):
         return tools.report["modelled"]["seconds_per_call"]
 
     assert time(4, "--time-only") == time(4, "--benchmark") > time(0, "--time-only")
+
+
+def test_a_tile_kernel_gathers_from_what_a_loop_carries(tools):
+    matrix = "tensor<16x16xf32>"
+    all_three = ", ".join([matrix] * 3)
+    program = f"""func.func @f(%x: {matrix}, %rows: tensor<16xi32>) -> {matrix} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      %last:3 = scf.for %n = %c0 to %c3 step %c1 iter_args(%a = %x, %b = %x, %c = %x)
+          -> ({all_three}) {{
+        %empty = tensor.empty() : {matrix}
+        %next = ck_tile.kernel (%i) in (16) step (16)
+            ins(%r = %rows : tensor<16xi32>, %from = %c : {matrix}) outs(%to = %empty : {matrix}) {{
+          %row = ck_tile.load %r[%i] : tensor<16xi32> -> tensor<1x16xi32>
+          %column = ck_tile.transpose %row : tensor<1x16xi32> -> tensor<16x1xi32>
+          %zero = arith.constant 0 : index
+          %tile = ck_tile.gather %from[%column, %zero]
+              : {matrix}[tensor<16x1xi32>, index] -> {matrix}
+          ck_tile.store %tile, %to[%i, %zero] : {matrix} -> memref<16x16xf32>
+        }}
+        scf.yield %b, %c, %next : {all_three}
+      }}
+      return %last#0 : {matrix}
+    }}"""
+    execute(BUILD / "bin/ck-run", "-", "--device=sim", "--verify", input=program.encode())

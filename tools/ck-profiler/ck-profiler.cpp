@@ -44,5 +44,8 @@ int main(int argc, char **argv) {
                               .printMlir = printMlir,
                               .type = type,
                               .direction = direction,
-                              .layout = layout}));
+                              .layout = layout,
+                              .expectsTable = type.getNumOccurrences() ||
+                                              direction.getNumOccurrences() ||
+                                              layout.getNumOccurrences()}));
 }

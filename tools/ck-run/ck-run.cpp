@@ -98,5 +98,7 @@ int main(int argc, char **argv) {
   options.tuningDatabase = tune && tuningDatabase.empty()
                                ? "ck-tuning.json"
                                : tuningDatabase.getValue();
+  if (tuneBudget.getNumOccurrences() && !tune)
+    return tuneBudget.error("needs --tune");
   return tool.finish(run(options));
 }

@@ -25,6 +25,8 @@ struct ProfileOptions {
   bool printMlir = false;
   /// For the rows of a table that do not say.
   std::string type, direction, layout;
+  /// Whether the user gave any of those three.
+  bool expectsTable = false;
 };
 
 /// Prints results on standard output, and errors on standard error.
