@@ -13,7 +13,7 @@ import oracle
 import random_programs
 import reductions
 from ck_mlir import _tools, builder
-from ck_mlir.builder import Program, Value, _linalg
+from ck_mlir.builder import Program, Value
 from oracle import Conv, Gemm
 
 __all__ = [
@@ -21,7 +21,6 @@ __all__ = [
     "Gemm",
     "Program",
     "Value",
-    "_linalg",
     "_tools",
     "builder",
     "ck",

@@ -7,9 +7,10 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from project import Conv, Gemm, Program, _linalg, builder
+from project import Conv, Gemm, Program, builder
 
 from .cache import Json, cached
+from .linalg import contract
 from .machine import Failure, Figures, Machine, describe_code
 from .problems import Case, is_depthwise
 
@@ -34,9 +35,9 @@ def write_program(case: Case) -> str:
     problem, program = case.problem, Program()
     a, b = (program.argument(case.element.operand, shape) for shape in problem.shapes[:2])
     if isinstance(problem, Conv) and problem.padded != problem.input:
-        a = _linalg.pad(a, [0, *problem.pad_begin, 0], [0, *problem.pad_end, 0])
+        a = builder.pad(a, [(0, 0), *zip(problem.pad_begin, problem.pad_end, strict=True), (0, 0)])
     accumulator = builder.Type(case.element.accumulator, problem.shapes[2])
-    sums = _linalg.contract(a, b, accumulator, *get_indices(problem))
+    sums = contract(a, b, accumulator, *get_indices(problem))
     return str(program.result(builder.convert(sums, case.element.result)))
 
 

@@ -180,8 +180,11 @@ def list_varied(source: str, options: Namespace) -> list[str]:
 def list_entries(row: Row, options: Namespace) -> list[Entry]:
     given = json.loads(options.schedules.read_text()) if options.schedules else {}
     schedules = [s for rows, some in given.items() if re.search(rows, row.name) for s in some]
+    source = row.to_entry().source
+    if any(schedule and row.to_entry(schedule).source == source for schedule in schedules):
+        sys.exit(f"error: the row {row.name} takes no schedule")
     if options.listed:
-        schedules += list_varied(row.to_entry().source, options)
+        schedules += [s for s in list_varied(source, options) if row.to_entry(s).source != source]
     return [row.to_entry(schedule) for schedule in dict.fromkeys(["", *schedules])]
 
 

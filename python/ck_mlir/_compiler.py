@@ -40,7 +40,7 @@ class Compilation:
         if self.tuning_db:
             quote = "'" if '"' in self.tuning_db else '"'
             pipeline += f" tuning-db={quote}{self.tuning_db}{quote}"
-        text = self.source.removeprefix("\ufeff").encode(errors="surrogateescape")
+        text = self.source.encode(errors="surrogateescape")
         flags = "--emit-bytecode", "--mlir-print-op-on-diagnostic=false"
         return _tools.run("ck-opt", pipeline, *flags, *options, stdin=text)
 

@@ -13,13 +13,13 @@ CONSTANT_TYPES = {bool, int, float, str, type(None), np.ufunc, type(np.where)}
 PURE_BUILTINS = set("abs bool enumerate float int len max min pow range round sum zip".split())  # noqa: SIM905
 TORCH_MODULES = {"torch", "torch.nn.functional", "torch._C._nn"}
 MAX_DEPTH = 8
-_global_names: dict[CodeType, list[str] | None] = {}
 
 
 class _ImpureError(Exception):
     """Something might change without our seeing it."""
 
 
+@functools.lru_cache(maxsize=4096)
 def _find_global_names(code: CodeType) -> list[str] | None:
     names = []
     for instruction in dis.get_instructions(code):
@@ -37,10 +37,7 @@ def _find_global_names(code: CodeType) -> list[str] | None:
 
 def _describe_function(function: FunctionType, depth: int) -> list[Any]:
     code = function.__code__
-    if (names := _global_names.get(code)) is None:
-        if len(_global_names) > 4096:
-            _global_names.clear()
-        names = _global_names[code] = _find_global_names(code)
+    names = _find_global_names(code)
     if names is None or function.__dict__:
         raise _ImpureError
     state: list[Any] = [code]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from ck_mlir import builder, tile
 from ck_mlir.tile import Tensor, k, m, n
+from oracle import dtype_of
 
 
 @pytest.fixture(params=["reference", "simulator"])
@@ -479,3 +480,19 @@ def test_wrong_arguments(rng):
             product(*arguments)
     with pytest.raises(TypeError, match=r"product\(\): missing .* 'alpha'"):
         product(a, a)
+
+
+@pytest.mark.parametrize("dtype", ["ui8", "i8", "bf16", "f64"])
+def test_a_full_tensor_keeps_what_is_not_stored_to(dtype):
+    @tile.kernel
+    def border(x: Tensor):
+        y = Tensor.full((x.shape[0], 9), 200 if dtype == "ui8" else -7, dtype)
+        for i in tile.grid(x.shape[0], step=4):
+            y[i : i + 4, 0:8] = x[i : i + 4, 0:8]
+        return y
+
+    x = np.arange(40).reshape(5, 8).astype(dtype_of(dtype))
+    wanted = np.pad(
+        x.astype(float), [(0, 0), (0, 1)], constant_values=200 if dtype == "ui8" else -7
+    )
+    np.testing.assert_array_equal(border(x).astype(float), wanted)

@@ -20,7 +20,7 @@ from . import nodes
 from .constants import split_constants
 from .decompositions import list_decompositions
 from .lowering import Settings, choose_device, lower
-from .masks import simplify_masks
+from .masks import simplify
 from .partition import COPY
 from .registry import get_precisions
 from .rewrites import join_scatters
@@ -175,12 +175,12 @@ class _Graph:
 
 
 def _compile_inference(options: Options, mode: str | None, module: GraphModule, inputs: Any) -> Any:
-    simplify_masks(module.graph)
+    simplify(module.graph)
     return _Graph("inference", options, mode, module, inputs)
 
 
 def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
-    simplify_masks(joint.graph)
+    simplify(joint.graph)
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
 
 

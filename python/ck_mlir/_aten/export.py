@@ -20,7 +20,7 @@ from .backend import Left, Report
 from .constants import split_constants
 from .decompositions import list_export_decompositions
 from .lowering import write_stage
-from .masks import simplify_masks
+from .masks import simplify
 from .partition import Partition, Stage, find_obstacle
 from .strides import find_order
 from .writer import Writer
@@ -73,7 +73,7 @@ def compile_exported(program: Any, target: str | None, strict: bool, tuning_db: 
     inputs += [by_name[name] for name in updates if by_name[name] not in inputs]
     stored = program.state_dict | program.constants
     weights = {node: stored[spec.target] for node, spec in arguments.items() if node not in inputs}
-    simplify_masks(module.graph)
+    simplify(module.graph)
     with torch.no_grad():
         folded = split_constants(module, weights, strict)(*weights.values())
     weights |= zip(module.graph.find_nodes(op="placeholder")[len(arguments) :], folded, strict=True)

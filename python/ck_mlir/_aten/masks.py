@@ -88,9 +88,13 @@ class _Masks:
         return node if args == node.args else add(node.target, *args)
 
 
-def simplify_masks(graph: Graph) -> None:
-    # Each layer computes its mask anew.
+def simplify(graph: Graph) -> None:
+    """Merges equal ops first, since each layer of a model computes its mask anew."""
     merge_duplicates(graph)
+    _simplify_masks(graph)
+
+
+def _simplify_masks(graph: Graph) -> None:
     masks, known = None, dict[tuple[Node, str], tuple[Node | None, bool]]()
     ours = torch.ops.ck_mlir
     for node in [*graph.nodes]:

@@ -16,6 +16,8 @@ def rotary(
     """`ck.rotary`."""
     signature = Signature.of(layout, {"x": x, "cos": cos, "sin": sin})
     pairs, length = shape_of("cos", cos)[-1:], shape_of("x", x)[-1:]
+    if None in (*pairs, *length):
+        raise ArgumentError("x and cos need static last axes")
     if pairs and length and 2 * (pairs[0] or 0) > (length[0] or 0):
         raise ArgumentError(f"x has no room for {pairs[0]} pairs among {length[0]} elements")
     op = "rotary" + " interleaved" * _checks.flag("interleaved", interleaved)

@@ -1,15 +1,14 @@
 """Tensors in memory, whose subscripts load and store."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from .. import _checks, builder
 from .._types import bits_of, is_float, type_name
 from ..builder import Type, Value
 from ..builder._geometry import Size, static
-from ..builder._ir import Block, join, types
+from ..builder._ir import join, types
 from ._tiles import Operand, Tile, add_terms, coerce, common_type, operand, side_of, terms_of
 from ._trace import current, emit, mistake
 from ._types import Sides, describe, make_type, sides_of, spell, widen
@@ -151,19 +150,6 @@ def _memref(tensor: Type) -> str:
     return "memref" + str(tensor).removeprefix("tensor")
 
 
-def _fill(flat: Value, size: Size, x: Value) -> Value:
-    """A kernel stores `x` to each element, since no `ck` op makes a dynamic shape of a scalar."""
-    trace, body = current(), Block(reuses=True)
-    index, inner, memory = (trace.argument(body, t) for t in (Type("index"), x.type, flat.type))
-    with trace.inside(body):
-        scalar, made = builder.convert(inner, flat.dtype), make_type(flat.dtype, (1, "n"))
-        row = emit(f"ck_tile.broadcast {scalar} : {scalar.type} -> {made}", made)
-        body.append(f"ck_tile.store {row}, {memory}[{index}] : {made} -> {_memref(flat.type)}")
-    operands = f"ins({inner} = {x} : {x.type}) outs({memory} = {flat} : {flat.type})"
-    lines = "\n    ".join([f'ck_tile.kernel ({index}) in ({size}) step ("n") {operands} {{', *body])
-    return emit(f"{lines}\n  }}", flat.type)
-
-
 class Tensor:
     """A kernel's argument or result. In a grid, `x[...]` loads and `x[...] = tile` stores."""
 
@@ -199,10 +185,7 @@ class Tensor:
         sizes, name = _read_shape(shape), type_name(dtype)
         # Outside a grid, no scalar is unsigned.
         x = _element(value, "i32" if name == "ui8" else name, (), "fill")
-        [size] = _read_shape([math.prod(cast(Sequence[Any], shape))])
-        flat = _fill(_empty([size], name), size, x)
-        shaped = builder.expand(flat, [len(sizes)], sizes) if sizes else builder.collapse(flat, [])
-        return Tensor(shaped, shape)
+        return Tensor(builder.convert(builder.full(sizes, x), name), shape)
 
     def copy(self) -> "Tensor":
         """A tensor that can be stored to, and starts with the elements of this one."""
