@@ -12,6 +12,9 @@ func.func @embedding(%table: tensor<100x8xf32>, %ids: tensor<4xi64>) -> tensor<4
   ^bb0(%id: i64, %out: f32):
     %row = arith.index_cast %id : i64 to index
     %column = linalg.index 1 : index
+    %zero = arith.constant 0 : i64
+    %fits = arith.cmpi sge, %id, %zero : i64
+    cf.assert %fits, "the index is negative"
     %1 = tensor.extract %table[%row, %column] : tensor<100x8xf32>
     linalg.yield %1 : f32
   } -> tensor<4x8xf32>

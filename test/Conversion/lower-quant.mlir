@@ -30,3 +30,12 @@ func.func @unsigned(%x: !q) -> !q {
   %0 = tosa.reverse %x {axis = 0 : i32} : (!q) -> !q
   return %0 : !q
 }
+
+// -----
+
+// A calibrated type has no storage type.
+// CHECK-LABEL: @calibrated
+//  CHECK-SAME: quant.calibrated
+func.func @calibrated(%x: tensor<4x!quant.calibrated<f32<-1.0:1.0>>>) {
+  return
+}

@@ -15,6 +15,7 @@
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
 using namespace mlir::ck;
@@ -180,6 +181,26 @@ static void hoist(linalg::GenericOp op, tensor::ExtractOp extract) {
   extract.erase();
 }
 
+/// Erases the assertions that indices are in range, which front ends write. An
+/// index that is not gives 0.
+static void eraseRangeChecks(Block &body) {
+  SmallVector<Value> indices;
+  for (auto extract : body.getOps<tensor::ExtractOp>())
+    llvm::append_range(indices, extract.getIndices());
+  Slice addresses(body, indices);
+  for (auto check : llvm::make_early_inc_range(body.getOps<cf::AssertOp>())) {
+    Slice tested(body, check.getArg());
+    if (llvm::set_is_subset(
+            SetVector<Value>(llvm::from_range, tested.arguments),
+            SetVector<Value>(llvm::from_range, addresses.arguments)) &&
+        llvm::all_of(tested.ops, [&](Operation *op) {
+          return !isa<tensor::ExtractOp>(op) ||
+                 llvm::is_contained(addresses.ops, op);
+        }))
+      check.erase();
+  }
+}
+
 void ck::hoistGathers(linalg::GenericOp op) {
   if (!op.hasPureTensorSemantics())
     return;
@@ -194,11 +215,11 @@ void ck::hoistGathers(linalg::GenericOp op) {
           return operand.getParentBlock() == &body;
         }))
       inner.moveBefore(op);
+  eraseRangeChecks(body);
   for (auto extract :
        llvm::make_early_inc_range(body.getOps<tensor::ExtractOp>()))
     hoist(op, extract);
-  // A front end asserts that its indices are in range. One that is not gives 0.
   for (Operation &inner : llvm::make_early_inc_range(llvm::reverse(body)))
-    if (isa<cf::AssertOp>(inner) || isOpTriviallyDead(&inner))
+    if (isOpTriviallyDead(&inner))
       inner.erase();
 }

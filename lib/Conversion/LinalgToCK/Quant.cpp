@@ -86,6 +86,9 @@ Value Quantization::dequantize(ImplicitLocOpBuilder &b, Value tensor,
 }
 
 static Type getStorageType(quant::QuantizedType type) {
+  // A calibrated type has none. It stays, and is refused later.
+  if (!type.getStorageType())
+    return type;
   return IntegerType::get(type.getContext(),
                           type.getStorageTypeIntegralWidth());
 }

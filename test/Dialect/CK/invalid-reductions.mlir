@@ -349,3 +349,15 @@ func.func @weights_without_statistics(%x: tensor<8x4xf32>) {
   %0:2 = ck.norm_bwd_weight "mn,mn->n,n" %x, %x : tensor<8x4xf32>, tensor<8x4xf32> -> tensor<4xf32>, tensor<4xf32>
   return
 }
+
+// -----
+
+func.func @yields_no_element(%x: tensor<4x8xf8E8M0FNU>) {
+  %two = arith.constant 2.0 : f8E8M0FNU
+  // expected-error @+1 {{may transpose a tensor of 'f8E8M0FNU', but not compute one}}
+  %0 = ck.map "ab->ba" %x : tensor<4x8xf8E8M0FNU> -> tensor<8x4xf8E8M0FNU> {
+  ^bb0(%e: f8E8M0FNU):
+    ck.yield %two : f8E8M0FNU
+  }
+  return
+}

@@ -36,7 +36,8 @@ LogicalResult MapOp::verifyRegions() {
     return failure();
   Type type = getType().getElementType();
   if (isStorageOnly(type) &&
-      (getInputs().size() != 1 || !getBody()->without_terminator().empty()))
+      (getInputs().size() != 1 || !getBody()->without_terminator().empty() ||
+       getBody()->back().getOperand(0) != getBody()->getArgument(0)))
     return emitOpError("may transpose a tensor of ")
            << type << ", but not compute one";
   return success();
