@@ -33,18 +33,14 @@ void registerPasses();
 
 /// Adds the passes from `ck`, linalg or TOSA ops to the LLVM dialect and a
 /// launch plan. An empty `target` means the module's own, or else the default.
-void buildPipeline(OpPassManager &passes, StringRef target);
-
-/// The same, with the schedules in a file that `ck-run --tune` wrote. An empty
-/// path stands for none.
+/// `tuningDatabase` is a file of schedules that `ck-run --tune` wrote.
 void buildPipeline(OpPassManager &passes, StringRef target,
-                   StringRef tuningDatabase);
+                   StringRef tuningDatabase = {});
 
 /// Lowers `module` in place and returns its code object. Errors are reported as
 /// diagnostics.
-FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target);
 FailureOr<SmallVector<char, 0>> compile(ModuleOp module, StringRef target,
-                                        StringRef tuningDatabase);
+                                        StringRef tuningDatabase = {});
 
 /// For each product and `ck_tile.kernel` of `module` in order, after any
 /// import: up to `limit` schedules that complete what it fixes, best first by

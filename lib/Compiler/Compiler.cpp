@@ -138,10 +138,6 @@ void ck::addKernelPasses(OpPassManager &functions) {
   functions.addPass(kernel::createFoldCopiesPass());
 }
 
-void ck::buildPipeline(OpPassManager &passes, StringRef target) {
-  buildPipeline(passes, target, "");
-}
-
 void ck::buildPipeline(OpPassManager &passes, StringRef target,
                        StringRef tuningDatabase) {
   addImportPasses(passes);
@@ -172,10 +168,6 @@ void ck::buildPipeline(OpPassManager &passes, StringRef target,
   kernels.addPass(createConvertLaneToAMDGPUPass());
   kernels.addPass(createConvertKernelsToROCDLPass());
   kernels.addPass(createConvertLaneToNVVMPass());
-}
-
-FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target) {
-  return compile(module, target, "");
 }
 
 FailureOr<SmallVector<char, 0>> ck::compile(ModuleOp module, StringRef target,

@@ -20,7 +20,7 @@ constexpr uint64_t kScratchBufferBase = uint64_t(0x7f) << 40;
 /// it lives, and notes their addresses in the launch.
 class LaunchMemory {
 public:
-  /// `arguments` is the whole segment. The hidden ones are filled in here.
+  /// `arguments` begins the segment. The hidden ones are filled in here.
   LaunchMemory(Launch &launch, ArrayRef<uint8_t> arguments);
   LaunchMemory(const LaunchMemory &) = delete;
   ~LaunchMemory();

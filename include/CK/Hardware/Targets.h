@@ -151,6 +151,8 @@ struct Target {
   static constexpr int kMaxThreads = 1024;
   /// The widest load or store of one lane.
   static constexpr int kAccessBytes = 16;
+  /// The least that a cache moves to or from memory.
+  static constexpr int kSectorBytes = 32;
   /// What a CU's L1 cache gives in a cycle. A narrower load than a dword counts
   /// as one.
   static constexpr int kL1BytesPerCycle = 64;

@@ -75,9 +75,6 @@ static bool paysToCopy(const kernel::KernelSpec &spec, int position,
          2 * bytes / target.memoryBytesPerCycle + target.speeds.launch / 2.0;
 }
 
-/// Fewer channels than this make no wide access, or are a stencil's.
-constexpr int64_t kLeastChannels = 16;
-
 /// `term` with `channels` last, and an image's groups before them.
 static std::string putLast(StringRef term, char channels, ConvRole role) {
   std::string last(1, channels);

@@ -13,6 +13,7 @@
 #include "CK/Dialect/CK/Utils/Signature.h"
 #include "CK/Dialect/Kernel/IR/Fusion.h"
 #include "CK/Dialect/Tile/IR/Tile.h"
+#include "Storages.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -184,7 +185,6 @@ static std::optional<unsigned> followLetter(OpOperand &use, unsigned channels) {
 /// A convolution would copy a channels-first image. Its producer writes it
 /// channels last instead, and so do the ops before that one.
 void Destinations::chooseChannels(Value tensor) {
-  constexpr int64_t kLeastChannels = 16;
   std::optional<unsigned> channels;
   for (OpOperand &use : tensor.getUses()) {
     Operation *user = use.getOwner();

@@ -103,6 +103,9 @@ FailureOr<SmallVector<Int>>
 getConcatenatedShape(ImplicitLocOpBuilder &b, tensor::ConcatOp op,
                      ArrayRef<SmallVector<Int>> parts);
 
+/// Fewer channels than this make no wide access, or are a stencil's.
+constexpr int64_t kLeastChannels = 16;
+
 inline Int getProduct(ArrayRef<Int> extents) {
   return llvm::accumulate(extents, Int(1), std::multiplies<>());
 }

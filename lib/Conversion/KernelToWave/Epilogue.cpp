@@ -64,7 +64,7 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
   // where they would not fit beside the accumulators.
   constexpr int kInputRegisters = 48;
   // A store of less than a sector costs memory as much as a whole one.
-  constexpr int kSectorBytes = 32, kLanesPerRow = 4;
+  constexpr int kLanesPerRow = 4;
   const KernelSpec &spec = workgroup.spec;
   const Access &output = spec.getOutput();
   int bytes = 0;
@@ -81,7 +81,7 @@ void wave::buildEpilogue(Workgroup &workgroup, Value acc, const Layout &layout,
   bool shuffles =
       mayShuffle && !spec.isAtomic &&
       layout.getRun(fastSide) * output.getElementBytes() * kLanesPerRow <
-          kSectorBytes;
+          Target::kSectorBytes;
 
   int side = 1 - fastSide, most = countSlices(layout, side, 1), slices = 1;
   std::optional<TmaResults> tma;

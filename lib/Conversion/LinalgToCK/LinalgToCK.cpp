@@ -77,11 +77,6 @@ static void splitBitwise(linalg::LinalgOp op) {
     });
 }
 
-static bool isStrict(Operation *op) {
-  return op && (op->hasAttr(CKDialect::kStrictAttrName) ||
-                isStrict(op->getParentOp()));
-}
-
 namespace {
 class ConvertLinalgToCK
     : public ck::impl::ConvertLinalgToCKPassBase<ConvertLinalgToCK> {
@@ -150,7 +145,7 @@ std::string ConvertLinalgToCK::convertProduct(linalg::LinalgOp op) {
   op->getResult(0).replaceAllUsesWith(*result);
   for (Operation *made = op->getPrevNode(); made != before;
        made = made->getPrevNode())
-    if (isa<ProductOpInterface>(made) && isStrict(op))
+    if (isa<ProductOpInterface>(made) && CKDialect::isStrict(op))
       kept.insert(made);
   return "";
 }

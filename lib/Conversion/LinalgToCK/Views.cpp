@@ -214,7 +214,7 @@ FailureOr<View> View::index(ImplicitLocOpBuilder &b, AffineMap map) const {
 
 namespace {
 /// Each method fails where the op's result is best read as it is.
-struct Looker {
+struct ViewFinder {
   View look(Value value);
 
   FailureOr<View> lookThrough(arith::ConstantOp op);
@@ -237,7 +237,7 @@ struct Looker {
 };
 } // namespace
 
-FailureOr<View> Looker::lookThrough(arith::ConstantOp op) {
+FailureOr<View> ViewFinder::lookThrough(arith::ConstantOp op) {
   auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
   if (!splat || !arith::ConstantOp::isBuildableWith(
                     splat.getSplatValue<Attribute>(), splat.getElementType()))
@@ -246,7 +246,7 @@ FailureOr<View> Looker::lookThrough(arith::ConstantOp op) {
 }
 
 /// Front ends reverse a filter by reading it at `last - index`.
-FailureOr<View> Looker::lookThroughReversal(linalg::LinalgOp op) {
+FailureOr<View> ViewFinder::lookThroughReversal(linalg::LinalgOp op) {
   auto read =
       op.getBlock()->back().getOperand(0).getDefiningOp<tensor::ExtractOp>();
   if (!read ||
@@ -285,7 +285,7 @@ FailureOr<View> Looker::lookThroughReversal(linalg::LinalgOp op) {
   return own;
 }
 
-FailureOr<View> Looker::lookThrough(linalg::LinalgOp op) {
+FailureOr<View> ViewFinder::lookThrough(linalg::LinalgOp op) {
   if (limits.reversal && op.hasPureTensorSemantics() &&
       op.getNumDpsInits() == 1 && op.getNumDpsInputs() == 0)
     return lookThroughReversal(op);
@@ -309,11 +309,11 @@ FailureOr<View> Looker::lookThrough(linalg::LinalgOp op) {
   return view;
 }
 
-FailureOr<View> Looker::lookThrough(tensor::CastOp op) {
+FailureOr<View> ViewFinder::lookThrough(tensor::CastOp op) {
   return lookFurther(op.getSource());
 }
 
-FailureOr<View> Looker::lookThrough(tensor::CollapseShapeOp op) {
+FailureOr<View> ViewFinder::lookThrough(tensor::CollapseShapeOp op) {
   FailureOr<View> inner = lookFurther(op.getSrc());
   if (failed(inner))
     return failure();
@@ -346,7 +346,7 @@ FailureOr<View> Looker::lookThrough(tensor::CollapseShapeOp op) {
   return view;
 }
 
-FailureOr<View> Looker::lookThrough(tensor::ExpandShapeOp op) {
+FailureOr<View> ViewFinder::lookThrough(tensor::ExpandShapeOp op) {
   FailureOr<View> inner = lookFurther(op.getSrc());
   if (failed(inner))
     return failure();
@@ -387,14 +387,14 @@ static std::optional<int64_t> getPadValue(Value value) {
   return matchPattern(value, m_AnyZeroFloat()) ? 0 : getConstantIntValue(value);
 }
 
-FailureOr<View> Looker::lookThrough(tensor::InsertSliceOp op) {
+FailureOr<View> ViewFinder::lookThrough(tensor::InsertSliceOp op) {
   if (!limits.gaps || op.getDroppedDims().any())
     return failure();
   std::optional<int64_t> value =
-      getPadValue(Looker{b, {.broadcast = true}}.look(op.getDest()).source);
+      getPadValue(ViewFinder{b, {.broadcast = true}}.look(op.getDest()).source);
   if (!value)
     return failure();
-  View view = Looker{b, {}}.look(op.getSource());
+  View view = ViewFinder{b, {}}.look(op.getSource());
   view.padValue = *value;
   for (auto [axis, size] : llvm::enumerate(op.getMixedSizes())) {
     int64_t low = getConstantIntValue(op.getMixedOffsets()[axis]).value_or(-1),
@@ -415,11 +415,11 @@ FailureOr<View> Looker::lookThrough(tensor::InsertSliceOp op) {
   return view;
 }
 
-FailureOr<View> Looker::lookThrough(tensor::PadOp op) {
+FailureOr<View> ViewFinder::lookThrough(tensor::PadOp op) {
   std::optional<int64_t> value = getPadValue(op.getConstantPaddingValue());
   if (!limits.padding || !value)
     return failure();
-  View view = Looker{b, {}}.look(op.getSource());
+  View view = ViewFinder{b, {}}.look(op.getSource());
   view.padValue = *value;
   for (auto [axis, low, high] :
        llvm::enumerate(op.getMixedLowPad(), op.getMixedHighPad())) {
@@ -432,7 +432,7 @@ FailureOr<View> Looker::lookThrough(tensor::PadOp op) {
   return view;
 }
 
-View Looker::look(Value value) {
+View ViewFinder::look(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
   if (!type || !value.getDefiningOp())
     return View(value);
@@ -453,5 +453,5 @@ View Looker::look(Value value) {
 }
 
 View ck::lookThrough(ImplicitLocOpBuilder &b, Value value, ViewLimits limits) {
-  return Looker{b, limits}.look(value);
+  return ViewFinder{b, limits}.look(value);
 }

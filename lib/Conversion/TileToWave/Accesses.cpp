@@ -166,7 +166,7 @@ static void moveTo(wave::Workgroup &place, const wave::TileAddress &address,
 
 void Lowering::store(AccessOpInterface op, std::optional<FoldKind> atomic) {
   // A store of less than a sector costs memory as much as a whole one.
-  constexpr int kSectorBytes = 32, kLanesPerRow = 4;
+  constexpr int kLanesPerRow = 4;
   Value value = op.getValue(), tile;
   Box box(ranges, op, /*isTransposed=*/false);
   const kernel::Access &access = box.getAccess();
@@ -191,7 +191,7 @@ void Lowering::store(AccessOpInterface op, std::optional<FoldKind> atomic) {
       !layouts.whole.mma.instruction.allowsAnyOrder() &&
       layout.sides[fast].size() > 2 && layout.getRun(fast) == 2 &&
       layout.sides[fast][1] == Digit{Digit::Thread, kLanesPerRow, 1} &&
-      2 * kLanesPerRow * access.getElementBytes() < kSectorBytes)
+      2 * kLanesPerRow * access.getElementBytes() < Target::kSectorBytes)
     tile = wave::widenRuns(
         b, tile, fast,
         box.spec.getAccessWidth(access, fast ? AxisKind::K : AxisKind::M));

@@ -15,6 +15,7 @@ ck_add_mlir_library(CKKernelDialect
 ck_add_mlir_library(CKKernelScheduling
   Scheduling/Candidates.cpp
   Scheduling/CostModel.cpp
+  Scheduling/MatmulRegisters.cpp
   Scheduling/MatmulTiling.cpp
   Scheduling/MmaConfig.cpp
   Scheduling/Overshoot.cpp

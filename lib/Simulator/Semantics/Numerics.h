@@ -66,10 +66,6 @@ T toInteger(F64 value) {
                                  std::numeric_limits<T>::max()));
 }
 
-inline I32 signExtend(U32 value, unsigned bits) {
-  return I32(value << (32 - bits)) >> (32 - bits);
-}
-
 /// The lesser operand, where -0 is less than 0 and a NaN loses.
 template <typename T>
 T minNumber(T a, T b) {

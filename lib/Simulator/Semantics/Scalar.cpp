@@ -156,8 +156,8 @@ void ScalarTable::addArithmetic() {
       [](U32 a, U32 b) { return nonZero<U32>(std::abs(I64(I32(a - b)))); });
   add("s_movk_i32", [](I32 a) { return a; });
   add("s_cmovk_i32", [](I32 old, I32 a, bool scc) { return scc ? a : old; });
-  add("s_sext_i32_i8", [](U32 a) { return signExtend(a, 8); });
-  add("s_sext_i32_i16", [](U32 a) { return signExtend(a, 16); });
+  add("s_sext_i32_i8", [](U32 a) { return llvm::SignExtend32(a, 8); });
+  add("s_sext_i32_i16", [](U32 a) { return llvm::SignExtend32(a, 16); });
   add("s_pack_ll_b32_b16", [](U32 a, U32 b) { return (a & 0xffff) | b << 16; });
   add("s_pack_lh_b32_b16",
       [](U32 a, U32 b) { return (a & 0xffff) | b >> 16 << 16; });

@@ -103,8 +103,8 @@ void ScalarLoad::operator()(Wave &wave) const {
   if (size)
     read(wave, address, size, bits, undefined);
   if (format.isSigned) {
-    bits[0] = signExtend(bits[0], 8 * format.width);
-    undefined[0] = signExtend(undefined[0], 8 * format.width);
+    bits[0] = llvm::SignExtend32(bits[0], 8 * format.width);
+    undefined[0] = llvm::SignExtend32(undefined[0], 8 * format.width);
   }
   for (unsigned word = 0; word < format.getNumRegisters(); ++word)
     setScalar(wave, result.first + word, bits[word], undefined[word]);

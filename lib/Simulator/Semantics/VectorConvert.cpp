@@ -35,7 +35,7 @@ static void addIeeeConversions(VectorTable &table) {
                 return F32(U8(a >> at.value));
               }).with(8 * byte));
   table.add("v_cvt_off_f32_i4",
-            [](U32 a) { return F32(signExtend(a, 4)) / 16; });
+            [](U32 a) { return F32(llvm::SignExtend32(a, 4)) / 16; });
 
   table.add("v_cvt_i32_f32", [](F32 a) { return toInteger<I32>(a); });
   table.add("v_cvt_u32_f32", [](F32 a) { return toInteger<U32>(a); });

@@ -16,7 +16,7 @@ static Flagged<Exact<U32>> withCarry(I64 sum) {
 }
 
 static I64 low24(U32 value) { return value & 0xffffff; }
-static I64 signed24(U32 value) { return signExtend(value, 24); }
+static I64 signed24(U32 value) { return llvm::SignExtend32(value, 24); }
 
 static void addArithmetic(VectorTable &table) {
   table.add("v_add_u32 v_add_nc_u32",
@@ -198,7 +198,7 @@ static void addBitwise(VectorTable &table) {
     return a >> at % 32 & ((1u << width % 32) - 1);
   });
   table.add("v_bfe_i32", [](I32 a, U32 at, U32 width) {
-    return width % 32 ? signExtend(a >> at % 32, width % 32) : 0;
+    return width % 32 ? llvm::SignExtend32(a >> at % 32, width % 32) : 0;
   });
   table.add("v_bfm_b32", [](U32 width, U32 at) {
     return ((1u << width % 32) - 1) << at % 32;

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../LLVM/Backend.h"
 #include "Workarounds.h"
 
 #include "llvm/Analysis/LoopInfo.h"
@@ -55,19 +56,15 @@ static void shiftNibblesOut(Function &function) {
 
 /// Divides indices in 32 bits again. The optimizer narrows those that it knows
 /// to be small, and a division of 16 bits takes twice the instructions.
-static void widenDivisions(Function &function) {
-  for (Instruction &op : make_early_inc_range(instructions(function))) {
-    if (!op.getType()->isIntegerTy(16) ||
-        !is_contained({Instruction::UDiv, Instruction::URem}, op.getOpcode()) ||
-        !isa<ConstantInt>(op.getOperand(1)))
-      continue;
-    IRBuilder<> b(&op);
-    Value *dividend = b.CreateZExt(op.getOperand(0), b.getInt32Ty());
-    Value *wide = b.CreateBinOp(cast<BinaryOperator>(op).getOpcode(), dividend,
-                                b.CreateZExt(op.getOperand(1), b.getInt32Ty()));
-    op.replaceAllUsesWith(b.CreateTrunc(wide, op.getType()));
-    op.eraseFromParent();
-  }
+static Value *widenDivision(IRBuilderBase &b, Instruction &op) {
+  if (!op.getType()->isIntegerTy(16) ||
+      !is_contained({Instruction::UDiv, Instruction::URem}, op.getOpcode()) ||
+      !isa<ConstantInt>(op.getOperand(1)))
+    return nullptr;
+  Value *dividend = b.CreateZExt(op.getOperand(0), b.getInt32Ty());
+  Value *wide = b.CreateBinOp(cast<BinaryOperator>(op).getOpcode(), dividend,
+                              b.CreateZExt(op.getOperand(1), b.getInt32Ty()));
+  return b.CreateTrunc(wide, op.getType());
 }
 
 /// Whether `value` can be NaN only with a low half of zeros, as that of a bf16
@@ -90,22 +87,20 @@ static bool hasOnlyShortNans(Value *value, int depth = 4) {
          hasOnlyShortNans(x, depth - 1) && hasOnlyShortNans(y, depth - 1);
 }
 
+static Value *roundToBf16ByBits(IRBuilderBase &b, Instruction &op) {
+  if (!isa<FPTruncInst>(op) || !op.getType()->isBFloatTy() ||
+      !op.getOperand(0)->getType()->isFloatTy() ||
+      !hasOnlyShortNans(op.getOperand(0)))
+    return nullptr;
+  Value *bits = b.CreateBitCast(op.getOperand(0), b.getInt32Ty());
+  Value *isOdd = b.CreateAnd(b.CreateLShr(bits, 16), 1);
+  Value *rounded = b.CreateAdd(b.CreateAdd(bits, isOdd), b.getInt32(0x7FFF));
+  return b.CreateBitCast(
+      b.CreateTrunc(b.CreateLShr(rounded, 16), b.getInt16Ty()), op.getType());
+}
+
 void mlir::ck::roundToBf16Cheaply(Function &function) {
-  for (Instruction &op : make_early_inc_range(instructions(function))) {
-    if (!isa<FPTruncInst>(op) || !op.getType()->isBFloatTy() ||
-        !op.getOperand(0)->getType()->isFloatTy() ||
-        !hasOnlyShortNans(op.getOperand(0)))
-      continue;
-    IRBuilder<> b(&op);
-    llvm::Value *bits = b.CreateBitCast(op.getOperand(0), b.getInt32Ty());
-    llvm::Value *isOdd = b.CreateAnd(b.CreateLShr(bits, 16), 1);
-    llvm::Value *rounded =
-        b.CreateAdd(b.CreateAdd(bits, isOdd), b.getInt32(0x7FFF));
-    op.replaceAllUsesWith(b.CreateBitCast(
-        b.CreateTrunc(b.CreateLShr(rounded, 16), b.getInt16Ty()),
-        op.getType()));
-    op.eraseFromParent();
-  }
+  rewriteInstructions(function, {roundToBf16ByBits});
 }
 
 /// A WMMA takes its scales from the first 256 registers, and a scale that waits
@@ -176,7 +171,7 @@ static void keepAgprsUntilExit(Function &function) {
 void mlir::ck::avoidSlowCode(Function &function) {
   keepAgprsUntilExit(function);
   moveCarriedScales(function);
-  widenDivisions(function);
+  rewriteInstructions(function, {widenDivision});
   shiftNibblesOut(function);
   splitLongBlocks(function);
 }

@@ -249,11 +249,6 @@ static Type getPassedType(Type type) {
                                          : type;
 }
 
-static bool isStrict(Operation *op) {
-  return op && (op->hasAttr(CKDialect::kStrictAttrName) ||
-                isStrict(op->getParentOp()));
-}
-
 void Finder::createFunction(Program &program) {
   Operation *anchor = *llvm::find_if(program.ops, isAnchor);
   auto b = ImplicitLocOpBuilder::atBlockEnd(mark(anchor, anchor->getLoc()),
@@ -264,7 +259,7 @@ void Finder::createFunction(Program &program) {
   program.function = func::FuncOp::create(b, name, b.getFunctionType({}, {}));
   Block *body = program.function.addEntryBlock();
   b.setInsertionPointToStart(body);
-  if (isStrict(anchor->getParentOp()))
+  if (CKDialect::isStrict(anchor->getParentOp()))
     program.function->setAttr(CKDialect::kStrictAttrName, b.getUnitAttr());
 
   IRMapping mapping;

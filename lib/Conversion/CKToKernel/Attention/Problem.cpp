@@ -196,8 +196,7 @@ FailureOr<Tensor> Problem::allocate(Type element, StringRef term) {
 }
 
 Int Problem::count(StringRef term) const {
-  return llvm::accumulate(extents.getExtents(term), Int(1),
-                          std::multiplies<>());
+  return getProduct(extents.getExtents(term));
 }
 
 std::string Problem::getOuterLetters(const SequenceAxis &axis) const {

@@ -340,7 +340,8 @@ Value TileProgram::convert(Value value, Type element) {
                   : arith::TruncIOp::create(b, type, value);
   if (widens)
     return arith::ExtFOp::create(b, type, value);
-  return arith::TruncFOp::create(b, type, convert(value, f32));
+  return arith::TruncFOp::create(b, type,
+                                 from.isF64() ? value : convert(value, f32));
 }
 
 Value TileProgram::bitcast(Value value, Type element) {

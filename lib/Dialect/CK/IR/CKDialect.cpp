@@ -150,6 +150,10 @@ LogicalResult CKDialect::verifyRegionResultAttribute(Operation *op, unsigned,
       cast<RankedTensorType>(type));
 }
 
+bool CKDialect::isStrict(Operation *op) {
+  return op && (op->hasAttr(kStrictAttrName) || isStrict(op->getParentOp()));
+}
+
 LogicalResult CKDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attr) {
   if (attr.getName() == kStrictAttrName && op->getDialect() != this)

@@ -174,9 +174,7 @@ void Merger::finish(Operation *place) {
 /// read, or joining it with the write, could make the program invalid.
 static bool readsAliased(Operation *op) {
   return llvm::any_of(op->getOperands(), [](Value value) {
-    while (isReshape(value.getDefiningOp()))
-      value = value.getDefiningOp()->getOperand(0);
-    return isAliasedArgument(value);
+    return isAliasedArgument(skipReshapes(value));
   });
 }
 

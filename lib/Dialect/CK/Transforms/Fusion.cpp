@@ -7,6 +7,7 @@
 
 #include "Fusion.h"
 
+#include "CK/Dialect/CK/Utils/Epilogues.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -53,14 +54,11 @@ Value FusedBody::append(MapOp map, StringRef letters,
 
 bool ck::keepsExtents(Value from, StringRef fromTerm, Value to,
                       StringRef toTerm) {
-  auto getShape = [](Value value) {
-    return cast<RankedTensorType>(value.getType()).getShape();
-  };
-  return llvm::all_of(llvm::zip_equal(fromTerm, getShape(from)),
+  return llvm::all_of(llvm::zip_equal(fromTerm, getShapeOf(from)),
                       [&](auto axis) {
                         auto [letter, extent] = axis;
                         return ShapedType::isDynamic(extent) ||
-                               getShape(to)[toTerm.find(letter)] == extent;
+                               getShapeOf(to)[toTerm.find(letter)] == extent;
                       });
 }
 

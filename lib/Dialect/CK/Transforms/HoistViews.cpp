@@ -87,10 +87,8 @@ static bool canSplit(GemmOp gemm) {
 /// between them would prevent.
 static bool isPrologue(Operation *op) {
   return isa<MapOp>(op) && llvm::none_of(op->getOperands(), [](Value input) {
-           while (isReshape(input.getDefiningOp()))
-             input = input.getDefiningOp()->getOperand(0);
-           return input.getDefiningOp() &&
-                  input.getDefiningOp()->getNumOperands() != 0;
+           Operation *source = skipReshapes(input).getDefiningOp();
+           return source && source->getNumOperands() != 0;
          });
 }
 

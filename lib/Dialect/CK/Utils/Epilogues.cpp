@@ -24,6 +24,12 @@ bool ck::isReshape(Operation *op) {
          isRanked(op->getResult(0).getType());
 }
 
+Value ck::skipReshapes(Value value) {
+  while (isReshape(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
 SmallVector<Operation *>
 ck::findEpilogue(Operation *product,
                  function_ref<bool(OpOperand &)> isElementwise) {

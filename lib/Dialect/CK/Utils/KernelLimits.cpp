@@ -25,9 +25,7 @@ constexpr size_t kMaxTensors = 64;
 static bool hasStaticStrides(Value tensor) {
   if (!cast<ShapedType>(tensor.getType()).hasStaticShape())
     return false;
-  while (isReshape(tensor.getDefiningOp()))
-    tensor = tensor.getDefiningOp()->getOperand(0);
-  auto argument = dyn_cast<BlockArgument>(tensor);
+  auto argument = dyn_cast<BlockArgument>(skipReshapes(tensor));
   auto function =
       argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
                : nullptr;

@@ -22,6 +22,15 @@ bool ck::isWholeAxis(OffsetSizeAndStrideOpInterface slice, Value whole,
              ExtentOrigin::of(whole, axis);
 }
 
+/// The shape that `cuts` leave of `shape`.
+static SmallVector<int64_t> applyCuts(ArrayRef<int64_t> shape,
+                                      const Cuts &cuts) {
+  SmallVector<int64_t> left(shape);
+  for (auto [extent, cut] : llvm::zip_equal(left, cuts))
+    extent = cut ? cut->size : extent;
+  return left;
+}
+
 std::optional<Cuts> ck::getCuts(OffsetSizeAndStrideOpInterface slice,
                                 Value whole) {
   ArrayRef<int64_t> shape = getShapeOf(whole);
@@ -42,13 +51,6 @@ std::optional<Cuts> ck::getCuts(OffsetSizeAndStrideOpInterface slice,
   if (!llvm::equal(applyCuts(shape, cuts), getShapeOf(part)))
     return std::nullopt;
   return cuts;
-}
-
-SmallVector<int64_t> ck::applyCuts(ArrayRef<int64_t> shape, const Cuts &cuts) {
-  SmallVector<int64_t> left(shape);
-  for (auto [extent, cut] : llvm::zip_equal(left, cuts))
-    extent = cut ? cut->size : extent;
-  return left;
 }
 
 Value ck::createSlice(ImplicitLocOpBuilder &b, Value tensor, const Cuts &cuts) {

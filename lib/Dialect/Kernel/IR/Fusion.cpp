@@ -28,6 +28,19 @@ SmallVector<unsigned> kernel::findFullOperands(ck::MapOp map) {
       });
 }
 
+void kernel::fillFusion(Operation *fusion, ArrayRef<Operation *> ops,
+                        ValueRange stored) {
+  OpBuilder b(fusion);
+  Block *body = b.createBlock(&fusion->getRegion(0));
+  for (Operation *op : ops)
+    op->moveBefore(body, body->end());
+  for (auto [inner, outer] : llvm::zip_equal(stored, fusion->getResults()))
+    inner.replaceUsesWithIf(outer, [&](OpOperand &use) {
+      return use.getOwner()->getBlock() != body;
+    });
+  kernel::YieldOp::create(b, fusion->getLoc(), stored);
+}
+
 std::optional<std::string> kernel::getAnchorTerm(Operation *op) {
   if (auto product = dyn_cast<ProductOpInterface>(op))
     return product.getNotation().result;

@@ -58,7 +58,6 @@ private:
   void placeScales(MatmulTiling &tiling) const;
   /// Likewise gives TMA buffers for the results.
   void placeResults(MatmulTiling &tiling) const;
-  void countRegisters(MatmulTiling &tiling) const;
   /// The operand whose lanes load what they multiply, if any.
   std::optional<int> findBypassing() const;
   /// The part of a step's k that is multiplied at a time.
@@ -475,14 +474,6 @@ void Tiler::placeScales(MatmulTiling &tiling) const {
   }
 }
 
-/// The scales of operand `side` that a lane needs for its accumulators.
-static int countScales(const KernelSpec &spec, int side, const Layout &acc) {
-  Layout rows = acc.collapse(1 - side);
-  return getCompactLayout(spec, spec.prologues[side].inputs[0],
-                          side == 0 ? rows : rows.transpose())
-      .getRegisterCount();
-}
-
 void Tiler::placeResults(MatmulTiling &tiling) const {
   constexpr int kShortestPanelBytes = 32;
   int fast = mma.fastSide;
@@ -513,118 +504,6 @@ void Tiler::placeResults(MatmulTiling &tiling) const {
       return;
     }
   }
-}
-
-void Tiler::countRegisters(MatmulTiling &tiling) const {
-  int overhead = target.tuning.overheadRegisters;
-  int accBytes = plan::getStorageBytes(spec.accType);
-  tiling.accRegisters = tiling.layouts.acc.countWords(accBytes);
-  int slice = 0, stepRegisters = 0;
-  for (auto [i, path] : llvm::enumerate(tiling.paths)) {
-    const Access &operand = spec.operands[i];
-    if (!spec.zeroPoints.empty() || mma.isFlipped[1 - i])
-      tiling.accRegisters +=
-          tiling.layouts.acc.broadcast(1 - i).countWords(accBytes);
-    // ptxas makes the fragments of a deep slice as they are needed.
-    constexpr int kOrderedRegisters = 2;
-    int words = tiling.layouts.operands[i].countWords(path.shared.elementBytes);
-    if (bypassing && target.tuning.ordersSharedLoads)
-      words = std::min(words, kOrderedRegisters);
-    if (!instruction.readsShared())
-      slice += words;
-    if (path.copy == CopyKind::Engine || (i == 0 && spec.holdsFirstOperand()))
-      continue;
-    const Layout &load = path.load;
-    int perAccess = (spec.has64BitOffsets ? 3 : 1) +
-                    (accesses.operands[i].tracksCoordinates ? 2 : 0);
-    tiling.loadRegisters += perAccess * load.getRegisterCount() / load.fragment;
-    if (path.copy == CopyKind::Direct)
-      continue;
-    int loaded = path.bypasses
-                     ? load.getRegisterCount() * operand.getStoredBytes() / 4
-                     : load.countWords(operand.getElementBytes());
-    const ScalarRegion &prologue = mma.getPrologue(spec, i);
-    for (const Access &input : prologue.inputs) {
-      Layout compact = getCompactLayout(spec, input, load);
-      loaded += compact.countWords(input.getElementBytes());
-      tiling.loadRegisters += compact.getRegisterCount() / compact.fragment;
-    }
-    bool isRearranged =
-        (accesses.operands[i].isComputed && !mma.takesPrologues()) ||
-        accesses.operands[i].fastSide != path.shared.fastSide ||
-        operand.getElementType() != mma.getOperandType(i);
-    tiling.loadRegisters += isRearranged ? std::min(loaded, 8) : 0;
-    if (path.bypasses) {
-      loaded *= tiling.tile[2] / tiling.sliceDepth;
-      // This step's elements stay while those of a later one are loaded.
-      tiling.loadRegisters += loaded;
-    }
-    stepRegisters += loaded;
-    // ptxas converts much of a step before it writes any.
-    if (mma.isWarpSpecialized)
-      tiling.loadRegisters += load.countWords(path.shared.elementBytes) / 2;
-  }
-  // The buffers hide most of the latency, and producers have few registers.
-  constexpr int kMostProducerSteps = 3, kProducerStepRegisters = 64;
-  if (stepRegisters != 0)
-    tiling.heldSteps =
-        mma.isWarpSpecialized
-            ? std::clamp(kProducerStepRegisters / stepRegisters, 1,
-                         std::min(tiling.prefetch, kMostProducerSteps))
-            : tiling.prefetch;
-  tiling.loadRegisters += stepRegisters * tiling.heldSteps;
-  // Such a slice's longer operand is used up a fragment at a time, and its
-  // partial sums with it.
-  int partialSums = mma.hasPartialSums() ? tiling.accRegisters : 0;
-  if (partialSums != 0 && instruction.allowsAnyOrder()) {
-    auto [shorter, longer] =
-        std::ranges::minmax({tiling.layouts.operands[0].countWords(1),
-                             tiling.layouts.operands[1].countWords(1)});
-    int fragment = instruction.getOperandItems() / 4 * tiling.sliceDepth /
-                   instruction.getDepth();
-    slice = shorter + std::min(longer, fragment);
-    partialSums = std::min(partialSums, partialSums * fragment / longer + 8);
-  }
-  // Loads that run ahead have registers for this step too.
-  int loadedSteps = 1 + tiling.heldSteps;
-  if (mma.scaleBlock != 0)
-    for (auto [side, prologue] : llvm::enumerate(spec.prologues))
-      if (prologue.body)
-        partialSums +=
-            loadedSteps * countScales(spec, side, tiling.layouts.acc);
-  tiling.readRegisters =
-      slice +
-      (tiling.overlap == OverlapKind::Interleave ? std::min(slice / 3, 32) : 0);
-  // The swizzle gives each slice addresses of its own, to which a buffer's
-  // offset may be added.
-  int addresses = instruction.readsShared()
-                      ? 0
-                      : 2 * (tiling.tile[2] / tiling.sliceDepth - 1) *
-                            std::min(tiling.buffers, 2);
-  tiling.multiplyRegisters =
-      overhead + tiling.readRegisters + addresses + partialSums;
-  // A slice's scales, or else those of whole steps, and their offsets.
-  if (mma.scaling == MmaConfig::Scaling::Instruction)
-    for (auto [scales, path] :
-         llvm::zip_equal(tiling.layouts.scales, tiling.scalePaths))
-      tiling.multiplyRegisters +=
-          scales.countWords(1) *
-          (path ? 1 : (loadedSteps + 1) * tiling.tile[2] / tiling.sliceDepth);
-  if (tiling.producerThreads != 0)
-    tiling.loadRegisters += overhead;
-
-  tiling.usesAgprs = tiling.paysWithAgprs(target);
-}
-
-bool MatmulTiling::paysWithAgprs(const Target &target) const {
-  const RegisterFile &file = target.registers;
-  int waves =
-      llvm::divideCeil(getAllThreads() / target.waveSize, Target::kSimdsPerCU);
-  int total =
-      accRegisters + multiplyRegisters + (producerThreads ? 0 : loadRegisters);
-  return mma.instruction.isMatrix() && file.accumulation != 0 &&
-         (!file.isUnified ||
-          (file.perSimd / waves > file.ordinary && total > file.ordinary));
 }
 
 std::optional<int> Tiler::findBypassing() const {
@@ -723,7 +602,7 @@ std::optional<MatmulTiling> Tiler::run() {
     return std::nullopt;
   if (copies && mma.scaling == MmaConfig::Scaling::Instruction)
     placeScales(tiling);
-  countRegisters(tiling);
+  tiling.countRegisters(spec, target, accesses);
   placeResults(tiling);
   // An accumulator cannot spill while wgmma is under way.
   if (int needed = tiling.accRegisters * (mma.hasPartialSums() ? 2 : 1) +

@@ -133,14 +133,7 @@ static void createFusion(Location loc, const Ops &ops) {
 
   OpBuilder b(ops.back());
   auto fusion = kernel::FusionOp::create(b, loc, ValueRange(stored).getTypes());
-  Block *body = b.createBlock(&fusion.getBodyRegion());
-  for (Operation *op : ops)
-    op->moveBefore(body, body->end());
-  for (auto [inner, outer] : llvm::zip_equal(stored, fusion.getResults()))
-    inner.replaceUsesWithIf(outer, [&](OpOperand &use) {
-      return use.getOwner()->getBlock() != body;
-    });
-  kernel::YieldOp::create(b, loc, stored);
+  kernel::fillFusion(fusion, ops, stored);
 }
 
 namespace {

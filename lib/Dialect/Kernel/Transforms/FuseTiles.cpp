@@ -110,9 +110,9 @@ private:
            llvm::none_of(op->getOperands(),
                          [&](Value operand) {
                            return members.contains(operand.getDefiningOp()) ||
-                                  followers.contains(operand.getDefiningOp());
+                                  dependents.contains(operand.getDefiningOp());
                          }) &&
-           !followers.contains(op);
+           !dependents.contains(op);
   }
   bool isOnlyReadHere(Operation *op) const {
     return llvm::all_of(op->getUsers(), [&](Operation *user) {
@@ -126,7 +126,7 @@ private:
   DenseMap<Value, std::string> terms;
   SmallVector<GemmOp> gemms;
   /// Ops among the members that depend on one, and so must follow the kernel.
-  SetVector<Operation *> followers;
+  SetVector<Operation *> dependents;
   ScatterOp scatter;
   bool isChained = false;
 };
@@ -155,7 +155,7 @@ void Fusion::add(Operation *op, StringRef from, StringRef to) {
   scatter = own;
   if (getParts(own)[0] != own.getUpdates()) {
     members.insert(own.getUpdates().getDefiningOp());
-    followers.remove(own.getUpdates().getDefiningOp());
+    dependents.remove(own.getUpdates().getDefiningOp());
   }
 }
 
@@ -230,7 +230,7 @@ bool Fusion::addScatter(ScatterOp op) {
     term = terms.at(scatter);
   auto isOutside = [&](Value value) {
     return !members.contains(value.getDefiningOp()) &&
-           !followers.contains(value.getDefiningOp());
+           !dependents.contains(value.getDefiningOp());
   };
   auto isAtPoints = [&](Value part) {
     return isOutside(part) || (terms.contains(part) && terms.at(part) == term &&
@@ -260,22 +260,22 @@ void Fusion::addConsumers() {
        op->getNextNode() && skipped != kMostSkipped; op = op->getNextNode()) {
     if (isAliasedWriter(op))
       break;
-    bool readsMember = false, readsFollower = false;
+    bool readsMember = false, readsDependent = false;
     op->walk([&](Operation *inner) {
       for (Value operand : inner->getOperands()) {
         readsMember |= members.contains(operand.getDefiningOp());
-        readsFollower |= followers.contains(operand.getDefiningOp());
+        readsDependent |= dependents.contains(operand.getDefiningOp());
       }
     });
     bool joins = false;
     if (auto own = dyn_cast<ScatterOp>(op))
       joins = hasRoom(op) && addScatter(own);
-    else if (auto gemm = dyn_cast<GemmOp>(op); gemm && !readsFollower)
+    else if (auto gemm = dyn_cast<GemmOp>(op); gemm && !readsDependent)
       joins = hasRoom(op) && addSibling(gemm);
-    else if (readsMember && !readsFollower && isPointwise(op))
+    else if (readsMember && !readsDependent && isPointwise(op))
       joins = hasRoom(op) && addReader(op);
-    if (!joins && (readsMember || readsFollower))
-      followers.insert(op);
+    if (!joins && (readsMember || readsDependent))
+      dependents.insert(op);
     skipped = joins ? 0 : skipped + !op->hasTrait<OpTrait::ConstantLike>();
   }
 }
@@ -398,17 +398,10 @@ void Fusion::create() {
       b.getFusedLoc(
           llvm::map_to_vector(ops, [](Operation *op) { return op->getLoc(); })),
       ValueRange(stored).getTypes(), b.getStrArrayAttr(storedTerms));
-  for (Operation *op : llvm::reverse(followers))
+  for (Operation *op : llvm::reverse(dependents))
     if (op->isBeforeInBlock(fusion))
       op->moveAfter(fusion);
-  Block *body = b.createBlock(&fusion.getBodyRegion());
-  for (Operation *op : ops)
-    op->moveBefore(body, body->end());
-  for (auto [inner, outer] : llvm::zip_equal(stored, fusion.getResults()))
-    inner.replaceUsesWithIf(outer, [&](OpOperand &use) {
-      return use.getOwner()->getBlock() != body;
-    });
-  kernel::YieldOp::create(b, fusion.getLoc(), stored);
+  kernel::fillFusion(fusion, ops, stored);
 }
 
 namespace {

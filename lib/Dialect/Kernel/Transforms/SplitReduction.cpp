@@ -22,14 +22,16 @@ using namespace mlir::ck::kernel;
 using enum AxisKind;
 
 double kernel::getShortRunWaste(const KernelSpec &reduction) {
-  constexpr int kSectorBytes = 32;
   SmallVector<unsigned> axes = ReductionTiling::getInterleavedAxes(reduction);
   int64_t bytes = reduction.getDominantAccess().getElementBytes();
   for (unsigned axis : axes)
-    bytes *= getConstant(reduction.axes[axis].extent).value_or(kSectorBytes);
-  if (axes.empty() || bytes == 0 || bytes >= kSectorBytes)
+    bytes *=
+        getConstant(reduction.axes[axis].extent).value_or(Target::kSectorBytes);
+  if (axes.empty() || bytes == 0 || bytes >= Target::kSectorBytes)
     return 1;
-  return double(bytes + kSectorBytes - std::gcd(bytes, kSectorBytes)) / bytes;
+  return double(bytes + Target::kSectorBytes -
+                std::gcd(bytes, Target::kSectorBytes)) /
+         bytes;
 }
 
 /// The axes of interleaved runs that are known to be too short to read alone.

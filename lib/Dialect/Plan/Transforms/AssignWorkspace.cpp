@@ -30,7 +30,7 @@ struct Buffer {
   /// Its place if run-time values are of a usual size.
   double guessedSize = 0, guessedOffset = -1;
   /// The buffers that are in use at the same time.
-  SmallVector<Buffer *> rivals = {};
+  SmallVector<Buffer *> interferences = {};
   Int end = 0;
 };
 } // namespace
@@ -114,8 +114,8 @@ static std::vector<Buffer> listBuffers(Block &block) {
     llvm::erase_if(live,
                    [&](Buffer *other) { return other->last < buffer.first; });
     for (Buffer *other : live) {
-      other->rivals.push_back(&buffer);
-      buffer.rivals.push_back(other);
+      other->interferences.push_back(&buffer);
+      buffer.interferences.push_back(other);
     }
     live.push_back(&buffer);
   }
@@ -132,12 +132,12 @@ static SmallVector<Buffer *> pack(std::vector<Buffer> &buffers) {
   std::ranges::sort(
       order, {}, [](Buffer *own) { return std::pair(-own->guessedSize, own); });
   for (Buffer *buffer : order) {
-    llvm::sort(buffer->rivals, isLower);
+    llvm::sort(buffer->interferences, isLower);
     double offset = 0;
-    for (Buffer *rival : buffer->rivals)
-      if (rival->guessedOffset >= 0 &&
-          rival->guessedOffset < offset + buffer->guessedSize)
-        offset = std::max(offset, rival->guessedOffset + rival->guessedSize);
+    for (Buffer *other : buffer->interferences)
+      if (other->guessedOffset >= 0 &&
+          other->guessedOffset < offset + buffer->guessedSize)
+        offset = std::max(offset, other->guessedOffset + other->guessedSize);
     buffer->guessedOffset = offset;
   }
   llvm::sort(order, isLower);
@@ -154,12 +154,12 @@ static void assign(Block &block, OpFoldResult base) {
     Int bottom = Int::of(b, base), top = 0;
     std::vector<Buffer> buffers = listBuffers(block);
     for (Buffer *buffer : pack(buffers)) {
-      // A rival that has no place yet ends at 0, and will lie above.
+      // A other that has no place yet ends at 0, and will lie above.
       Int offset = 0;
-      for (Buffer *rival : buffer->rivals)
-        offset = offset.is(0)       ? rival->end
-                 : rival->end.is(0) ? offset
-                                    : max(offset, rival->end);
+      for (Buffer *other : buffer->interferences)
+        offset = offset.is(0)       ? other->end
+                 : other->end.is(0) ? offset
+                                    : max(offset, other->end);
       AllocOp alloc = buffer->op;
       Int bytes =
           Int(b, alloc.getElements()) * alloc.getType().getElementBytes();

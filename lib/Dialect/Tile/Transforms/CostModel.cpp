@@ -185,7 +185,7 @@ void Work::add(AccessOpInterface access, double runs) {
       box.origin[fast] ? ranges.get(box.origin[fast]->extent).typical : 1;
   double run =
       std::max<double>(shape[fast], std::min(kLineBytes / bytes, whole));
-  // Each run costs another line, since memory likes long ones. Between dies,
+  // Each run costs another line, since memory likes long ones. Between XCDs,
   // the fabric does the atomics.
   constexpr double kFabricAtomic = 24;
   if (access->hasAttr("atomic") && target.numXCDs > 1)

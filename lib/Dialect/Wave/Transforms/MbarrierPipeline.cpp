@@ -55,20 +55,21 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
     if (!getLaneWrites(production).empty())
       producers = kernel.getThreads() - consumers;
     hasCopies |= !production.copies.empty();
-    rings[production.op] = {builder.allocate(SharedType::get(
-                                2 * production.turns, 1, b.getI64Type())),
-                            production.turns, 0, 0,
-                            cluster == 1 &&
-                                !getLaneWrites(production).empty() &&
-                                !feedsWgmma(production)};
+    pipelines[production.op] = {builder.allocate(SharedType::get(
+                                    2 * production.turns, 1, b.getI64Type())),
+                                production.turns, 0, 0,
+                                cluster == 1 &&
+                                    !getLaneWrites(production).empty() &&
+                                    !feedsWgmma(production)};
   }
   builder.branch(isEqual(builder.getThread(), 0), {}, [&] {
-    for (const Ring &ring : llvm::make_second_range(rings)) {
-      for (int number : llvm::seq(ring.turns)) {
-        MbarrierInitOp::create(b, ring.mbarriers, get(number), producers);
+    for (const PipelineState &pipeline : llvm::make_second_range(pipelines)) {
+      for (int number : llvm::seq(pipeline.turns)) {
+        MbarrierInitOp::create(b, pipeline.mbarriers, get(number), producers);
         MbarrierInitOp::create(
-            b, ring.mbarriers, get(number + ring.turns),
-            ring.takesAllLanes ? consumers : cluster * consumers / waveSize);
+            b, pipeline.mbarriers, get(number + pipeline.turns),
+            pipeline.takesAllLanes ? consumers
+                                   : cluster * consumers / waveSize);
       }
     }
   });
@@ -79,8 +80,8 @@ MbarrierPipelines::MbarrierPipelines(ImplicitLocOpBuilder &b,
 }
 
 void MbarrierPipelines::emitRole(Role &role, function_ref<void()> buildRole) {
-  for (Ring &ring : llvm::make_second_range(rings))
-    ring.buffer = ring.parity = 0;
+  for (PipelineState &pipeline : llvm::make_second_range(pipelines))
+    pipeline.buffer = pipeline.parity = 0;
   if (role.consumes) {
     // The last warpgroup gives the first its turn, once more than that takes
     // it.
@@ -120,14 +121,15 @@ void MbarrierPipelines::passTurn() {
 }
 
 Int MbarrierPipelines::acquire(const Production &production) {
-  Ring &ring = rings[production.op];
-  Int number = ring.turns == 1 ? 0 : ring.buffer;
+  PipelineState &pipeline = pipelines[production.op];
+  Int number = pipeline.turns == 1 ? 0 : pipeline.buffer;
   Value own = get(number);
   // wgmma sees what lanes have written only after a fence.
   bool needsFence =
       !getLaneWrites(production).empty() && feedsWgmma(production);
-  MbarrierWaitOp::create(b, ring.mbarriers, own, get(ring.parity), needsFence);
-  ring.advance(b.getI32Type());
+  MbarrierWaitOp::create(b, pipeline.mbarriers, own, get(pipeline.parity),
+                         needsFence);
+  pipeline.advance(b.getI32Type());
   return number;
 }
 
@@ -135,40 +137,43 @@ void MbarrierPipelines::release(const Production &production, Int number,
                                 Int enabled) {
   if (enabled.is(0))
     return;
-  const Ring &ring = rings[production.op];
+  const PipelineState &pipeline = pipelines[production.op];
   Int lane = builder.getThread() % waveSize;
-  Value arrives = ((ring.takesAllLanes ? 1
-                    : cluster > 1      ? isLess(lane, cluster)
-                                       : isEqual(lane, 0)) &&
+  Value arrives = ((pipeline.takesAllLanes ? 1
+                    : cluster > 1          ? isLess(lane, cluster)
+                                           : isEqual(lane, 0)) &&
                    enabled)
                       .getBool(b);
-  Value empty = get(number + ring.turns);
-  MbarrierArriveOp::create(b, ring.mbarriers, empty, arrives,
+  Value empty = get(number + pipeline.turns);
+  MbarrierArriveOp::create(b, pipeline.mbarriers, empty, arrives,
                            /*after_copies=*/false,
                            cluster > 1 ? get(lane) : Value());
 }
 
 void MbarrierPipelines::fill(const Production &production, Cursor &tma,
                              Cursor &lanes, Int enabled) {
-  Ring &ring = rings[production.op];
+  PipelineState &pipeline = pipelines[production.op];
   builder.branch(enabled, {}, [&] {
     // The phase before the first counts as ended.
-    Value empty = get(ring.buffer + ring.turns);
-    MbarrierWaitOp::create(b, ring.mbarriers, empty, get(ring.parity ^ 1));
+    Value empty = get(pipeline.buffer + pipeline.turns);
+    MbarrierWaitOp::create(b, pipeline.mbarriers, empty,
+                           get(pipeline.parity ^ 1));
     // Each copy of the code is for one branch alone.
     if (!production.tmaLoads.empty())
       builder.branch(producers == 1 ? 1
                                     : isEqual(builder.getThread(), consumers),
                      {}, [&] { Cursor(tma).emit(); });
     Cursor(lanes).emit();
-    Value full = get(ring.buffer);
-    MbarrierArriveOp::create(b, ring.mbarriers, full, Int(1).getBool(b),
+    Value full = get(pipeline.buffer);
+    MbarrierArriveOp::create(b, pipeline.mbarriers, full, Int(1).getBool(b),
                              !production.copies.empty(), /*rank=*/nullptr);
   });
-  Ring before = ring;
-  ring.advance(b.getI32Type());
-  ring.buffer = select(enabled, ring.buffer, before.buffer, b.getI32Type());
-  ring.parity = select(enabled, ring.parity, before.parity, b.getI32Type());
+  PipelineState before = pipeline;
+  pipeline.advance(b.getI32Type());
+  pipeline.buffer =
+      select(enabled, pipeline.buffer, before.buffer, b.getI32Type());
+  pipeline.parity =
+      select(enabled, pipeline.parity, before.parity, b.getI32Type());
 }
 
 void MbarrierPipelines::emitOnce(Role &role, const Production &production) {
@@ -176,7 +181,7 @@ void MbarrierPipelines::emitOnce(Role &role, const Production &production) {
     return (void)acquire(production);
   Cursor tma(b, production.op, role.mapping, production.tmaLoads);
   Cursor lanes(b, production.op, role.mapping, getLaneWrites(production));
-  tma.start({}, {1, false, 0, rings[production.op].mbarriers});
+  tma.start({}, {1, false, 0, pipelines[production.op].mbarriers});
   fill(production, tma, lanes);
 }
 
@@ -249,8 +254,8 @@ void MbarrierPipelines::emitProducerLoop(Loop &loop) {
                                            : isLess(number, loop.count);
       Value index = loop.getInductionVar(number);
       for (Feed &feed : feeds) {
-        Ring &ring = rings[feed.production.op];
-        Adjustment into = {1, false, ring.buffer, ring.mbarriers};
+        PipelineState &pipeline = pipelines[feed.production.op];
+        Adjustment into = {1, false, pipeline.buffer, pipeline.mbarriers};
         feed.tma.start(index, into);
         feed.lanes.start(index, into, feed.queue[i]);
         fill(feed.production, feed.tma, feed.lanes, exists);

@@ -13,7 +13,7 @@
 namespace mlir::ck::wave {
 
 /// A production's mbarriers, and a role's place among its buffers.
-struct Ring {
+struct PipelineState {
   void advance(Type type) {
     Int wraps = isEqual(buffer, turns - 1);
     parity = select(wraps, parity ^ 1, parity, type);
@@ -39,8 +39,8 @@ public:
   void emitLoop(Loop &loop) override;
   void emitRole(Role &role, function_ref<void()> buildRole) override;
   SmallVector<Int *> getState(const Production &production) override {
-    Ring &ring = rings[production.op];
-    return {&ring.buffer, &ring.parity};
+    PipelineState &pipeline = pipelines[production.op];
+    return {&pipeline.buffer, &pipeline.parity};
   }
 
   /// Waits until the next buffer is full, and returns its number.
@@ -69,7 +69,7 @@ private:
   /// The warpgroups of the consumers, and which of them this is.
   int warpgroups;
   Int warpgroup;
-  llvm::MapVector<Operation *, Ring> rings;
+  llvm::MapVector<Operation *, PipelineState> pipelines;
 };
 
 /// Emits the consumers' side of a loop whose wgmma ops feed each other.

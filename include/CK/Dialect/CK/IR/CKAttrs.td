@@ -146,12 +146,6 @@ def CK_ScheduleAttr : AttrDef<CK_Dialect, "Schedule"> {
     CK_Optional<"OverlapKind">:$overlap,
     CK_FlagParameter:$read_ahead,
     CK_SizeListParameter:$cluster);
-  let builders = [AttrBuilder<(ins "ArrayRef<int64_t>":$tile,
-      "ArrayRef<int64_t>":$waves, "std::optional<InstructionKind>":$instruction,
-      "std::optional<int64_t>":$split_k, "bool":$atomics), [{
-    return get($_ctxt, tile, waves, instruction, split_k, atomics, {}, {}, {},
-               {}, {}, {}, {}, {}, {}, {});
-  }]>];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -42,6 +42,8 @@ def CK_Dialect : Dialect {
     static constexpr StringLiteral kTargetAttrName = "ck.target";
     /// On a linalg op or around one: dequantized operands stay floats.
     static constexpr StringLiteral kStrictAttrName = "ck.strict";
+    /// Whether `op`, or an op around it, has that attribute.
+    static bool isStrict(Operation *op);
 
   private:
     void attachShapeInterfaces();

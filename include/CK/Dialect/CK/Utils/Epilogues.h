@@ -18,6 +18,9 @@ ArrayRef<int64_t> getShapeOf(Value value);
 /// Whether `op` gives its first operand's elements another shape, in order.
 bool isReshape(Operation *op);
 
+/// The tensor that `value` is a reshape of, or else `value`.
+Value skipReshapes(Value value);
+
 /// The longest list of ops after `product`, in order, that are reshapes or
 /// satisfy `isElementwise`, and such that nothing else reads any result but the
 /// last, which is no reshape's. `isElementwise` is asked about each use, and

@@ -29,9 +29,6 @@ bool isWholeAxis(OffsetSizeAndStrideOpInterface slice, Value whole,
 /// constants, and is known to lie within `whole`.
 std::optional<Cuts> getCuts(OffsetSizeAndStrideOpInterface slice, Value whole);
 
-/// The shape that `cuts` leave of `shape`.
-SmallVector<int64_t> applyCuts(ArrayRef<int64_t> shape, const Cuts &cuts);
-
 /// `tensor` itself if nothing is cut.
 Value createSlice(ImplicitLocOpBuilder &b, Value tensor, const Cuts &cuts);
 Value createSlice(ImplicitLocOpBuilder &b, Value tensor, unsigned axis,

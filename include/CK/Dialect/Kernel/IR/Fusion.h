@@ -24,6 +24,11 @@ bool fitsTiles(Operation *op);
 /// Whether the kernel of `anchor` can run the scalar code of `consumer`.
 bool canFollow(Operation *anchor, Operation *consumer);
 
+/// Moves `ops` into the empty region of `fusion`, whose results then stand for
+/// their values `stored`.
+void fillFusion(Operation *fusion, ArrayRef<Operation *> ops,
+                ValueRange stored);
+
 /// The tensors that a fused kernel computes, each with its einsum term in the
 /// indices of the anchor's result.
 using FusedTensors = DenseMap<Value, std::string>;

@@ -175,6 +175,9 @@ struct MatmulTiling {
   /// The workgroups along m and n that had best share their operands' boxes.
   wave::Point chooseCluster(const KernelSpec &spec) const;
   int getAllThreads() const { return threads + producerThreads; }
+  /// Estimates a lane's registers, once the operands have their paths.
+  void countRegisters(const KernelSpec &spec, const Target &target,
+                      const MatmulAccesses &accesses);
   /// Whether the accumulator must, or had better, leave the ordinary registers.
   bool paysWithAgprs(const Target &target) const;
 
