@@ -89,8 +89,8 @@ static LogicalResult verifyAccess(AccessOpInterface op) {
              << "]";
   size_t most = !isTile(moved) ? 0 : op.isIndexed() ? 1 : 2, least = 0;
   if (isTile(moved))
-    for (Extent extent : ArrayRef<Extent>(getShape(moved)).take_back(most))
-      least += extent != 1;
+    least = llvm::count_if(ArrayRef<Extent>(getShape(moved)).take_back(most),
+                           [](Extent extent) { return extent != 1; });
   if (axes.size() < least || axes.size() > most)
     return op.emitOpError("needs ")
            << (axes.size() < least ? least : most) << " axes to run along for "
