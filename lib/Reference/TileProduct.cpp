@@ -112,7 +112,6 @@ TileProduct::TileProduct(ArrayRef<Interval> initial, int64_t columns, Type type)
 static void addMultiples(MutableArrayRef<double> sums, double x,
                          const double *__restrict ys) {
   double *__restrict data = sums.data();
-#pragma clang loop vectorize(enable)
   for (size_t j = 0; j < sums.size(); ++j)
     data[j] += x * ys[j];
 }
