@@ -89,9 +89,13 @@ struct TwoGpus : testing::Test {
   void expectUndisturbed() {
     void *hip = dlopen(TWO_GPU_HIP, RTLD_LAZY);
     int current = 0;
-    reinterpret_cast<int (*)(int *)>(dlsym(hip, "hipGetDevice"))(&current);
+    auto getDevice =
+        reinterpret_cast<decltype(&::hipGetDevice)>(dlsym(hip, "hipGetDevice"));
+    auto getLastError = reinterpret_cast<decltype(&::hipGetLastError)>(
+        dlsym(hip, "hipGetLastError"));
+    EXPECT_EQ(getDevice(&current), hipSuccess);
     EXPECT_EQ(current, 1);
-    EXPECT_EQ(reinterpret_cast<int (*)()>(dlsym(hip, "hipGetLastError"))(), 0);
+    EXPECT_EQ(getLastError(), hipSuccess);
   }
 
   std::unique_ptr<Device> device;
