@@ -19,6 +19,8 @@ using llvm::Expected;
 using llvm::MemoryBuffer;
 
 constexpr unsigned kMaxNesting = 256;
+/// At a use such as `%x#7`, MLIR's parser makes room for all earlier results.
+constexpr unsigned kMaxResultNumber = 1 << 20;
 constexpr StringLiteral kBytecodeMagic = "ML\xEFR";
 
 std::unique_ptr<MemoryBuffer> ck::decodeText(llvm::MemoryBufferRef file) {
@@ -44,13 +46,22 @@ class NestingScanner {
 public:
   explicit NestingScanner(StringRef text) : rest(text) {}
 
-  /// Returns what is left of the text where it gets too deep.
-  std::optional<StringRef> findExcess() {
+  /// What is left of the text where it passes a limit, and the complaint.
+  std::optional<std::pair<StringRef, std::string>> findExcess() {
     while (!rest.empty()) {
       StringRef start = rest;
       takeToken();
       if (std::max(depth, deepest) > kMaxNesting)
-        return start;
+        return {
+            {start,
+             llvm::formatv("the text nests deeper than the limit of {0} levels",
+                           kMaxNesting)}};
+      if (StringRef token = start.drop_back(rest.size());
+          token.consume_front("#"))
+        if (unsigned number = 0;
+            !token.consumeInteger(10, number) && number > kMaxResultNumber)
+          return {{start, llvm::formatv("a result's number can be at most {0}",
+                                        kMaxResultNumber)}};
     }
     return std::nullopt;
   }
@@ -129,13 +140,13 @@ void NestingScanner::takeToken() {
 }
 
 Error ck::checkNesting(StringRef text) {
-  std::optional<StringRef> rest = NestingScanner(text).findExcess();
-  if (!rest)
+  auto excess = NestingScanner(text).findExcess();
+  if (!excess)
     return Error::success();
-  StringRef before = text.drop_back(rest->size());
-  return llvm::createStringError(llvm::formatv(
-      "{0}:{1}: the text nests deeper than the limit of {2} levels",
-      before.count('\n') + 1, before.size() - before.rfind('\n'), kMaxNesting));
+  StringRef before = text.drop_back(excess->first.size());
+  return llvm::createStringError(
+      llvm::formatv("{0}:{1}: {2}", before.count('\n') + 1,
+                    before.size() - before.rfind('\n'), excess->second));
 }
 
 Expected<std::unique_ptr<MemoryBuffer>>

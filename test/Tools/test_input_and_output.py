@@ -109,6 +109,11 @@ def test_nesting_is_limited(kind):
         assert "nests deeper than the limit of 256" in error
 
 
+def test_a_results_number_is_limited():
+    text = b"func.func @f() -> f32 { return %x#2147483648 : f32 }"
+    assert ":1:34: a result's number can be at most" in execute(OPT, input=text, status=1).err
+
+
 def test_brackets_that_do_not_nest_are_not_counted():
     sets = ", ".join(["affine_set<(d) : (d <= 4, d >= -1, d < = 9)>"] * 300)
     brackets = "([{<" * 300
