@@ -104,7 +104,7 @@ TRANSFORMS = {
 TRACERS = "make_fx", "pre_dispatch", "symbolic", "export"
 
 
-@pytest.mark.parametrize(("name", "call"), itertools.product(TRANSFORMS, CALLS))
+@pytest.mark.parametrize(("name", "call"), [*itertools.product(TRANSFORMS, CALLS)])
 def test_a_transform_sees_a_call_or_is_refused(torch, name, call):
     transform, (ours, theirs) = TRANSFORMS[name], CALLS[call]
     x, c = torch.randn(2, 6, 6)

@@ -19,10 +19,12 @@ enum { LostBytes = 64, HostToDevice = 1, DeviceToHost = 2 };
 
 int hipMemcpy(void *to, const void *from, size_t size, int kind);
 
-int hipModuleLaunchKernel(void *kernel, unsigned gridX, unsigned gridY,
-                          unsigned gridZ, unsigned blockX, unsigned blockY,
-                          unsigned blockZ, unsigned shared, void *stream,
-                          void **parameters, void **extra) {
+// The simulator declares the handles with types of its own.
+__attribute__((no_sanitize("function"))) int
+hipModuleLaunchKernel(void *kernel, unsigned gridX, unsigned gridY,
+                      unsigned gridZ, unsigned blockX, unsigned blockY,
+                      unsigned blockZ, unsigned shared, void *stream,
+                      void **parameters, void **extra) {
   __typeof__(&hipModuleLaunchKernel) launch = dlsym(RTLD_NEXT, __func__);
   // `extra` has a tag and then the arguments, which start with the pointers.
   void *tensor =

@@ -46,7 +46,7 @@ def run(sim, programs):
     def execute(part, target="gfx942", status=0, **variables):
         variables["CK_SIM_TARGET"] = target
         if preloads := target == "gfx90a":
-            variables["LD_PRELOAD"] = sim.hip._name
+            variables["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {sim.hip._name}"
         command = [programs / ("preloading" if preloads else "linked"), part]
         done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
