@@ -184,6 +184,7 @@ def test_strict_keeps_a_quantized_product_in_floats(onnx):
         ("{ [c] y = Conv(x, x, x, x) }", r"Conv node 'c'.*not supported"),
         ("{ [c] y = Conv<strides = [1, 1, 1]>(x, x) }", r"Conv node 'c'.*strides"),
         ("{ [t] y = Transpose<perm = [0, 1, 2, 7]>(x) }", r"Transpose node 't'.*perm"),
+        ('{ y = Constant<value_string = "text">() }', "string is not supported"),
         ("{ z = Relu(x) }", "no node gives the output 'y'"),
     ],
 )

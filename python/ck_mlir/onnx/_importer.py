@@ -35,8 +35,18 @@ OLDEST_OPSET = 7
 # A constant that grows to more elements than this is computed by a kernel.
 MAX_GROWN = 1 << 12
 GROWING = {"ConstantOfShape": 0, "Expand": 1}
-# What Python, NumPy and ONNX raise when a model breaks ONNX's own rules.
-MALFORMED = LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RuntimeError
+# What ONNX, Python and NumPy raise when a model breaks ONNX's own rules.
+REFUSALS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
+MALFORMED = (
+    *REFUSALS,
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 NEVER_FOLDED = "DequantizeLinear", "Bernoulli", "Multinomial", "Random", "Dropout", "If"
 
 
@@ -56,7 +66,7 @@ def _read_attribute(attribute: onnx.AttributeProto) -> Any:
 def _read_initializer(tensor: onnx.TensorProto) -> Any:
     try:
         return numpy_helper.to_array(tensor)
-    except (*MALFORMED, onnx.checker.ValidationError) as error:
+    except MALFORMED as error:
         raise CompileError(f"the initializer {tensor.name!r} cannot be read: {error}") from None
 
 
@@ -90,7 +100,7 @@ class _Importer:
             results = results if isinstance(results, list | tuple) else [results]
             for name, result in zip(node.output, results, strict=False):
                 self.values[name], self.origins[name] = result, origin
-        if missing := [x.name for x in graph.output if x.name not in self.values]:
+        if missing := [x.name for x in graph.output if self.values.get(x.name) is None]:
             raise CompileError(f"no node gives the output {missing[0]!r}")
         return [self.values[output.name] for output in graph.output]
 
@@ -114,7 +124,7 @@ class _Importer:
         try:
             onnx.checker.check_node(node, context)
             onnx.shape_inference.infer_shapes(self._isolate(node, self.opsets), True, True)
-        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        except REFUSALS as error:
             return " ".join(str(error).split())
         return None
 

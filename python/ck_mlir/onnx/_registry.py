@@ -59,6 +59,8 @@ class Node:
         if not isinstance(x, np.ndarray):
             dequantized: Array = x.dequantize(self)
             return dequantized
+        if x.size and isinstance(x.flat[0], str | bytes):
+            raise ArgumentError("the type string is not supported")
         if x.dtype == object and x.size:
             parts = [self.number(size, "i64").unsqueeze(0) for size in x.flat]
             return indexing.concat(parts, 0).reshape(x.shape)
