@@ -43,8 +43,6 @@ private:
 } // namespace
 
 using BFloat = Narrow<uint16_t, 7, 127>;
-using Fp8 = Narrow<uint8_t, 3, 8>;
-using Bf8 = Narrow<uint8_t, 2, 16>;
 
 template <typename T, typename Result = T>
 static void testProducts(const Device &device, CKType type, CKType resultType,
@@ -79,14 +77,26 @@ static void testRows(const Device &device, CKType type) {
   check(sums, expected);
 }
 
-int main() {
-  return runClient([](const Device &device) {
+template <int Bias>
+static void testFloat8(const Device &device, CKType fp8, CKType bf8) {
+  using Fp8 = Narrow<uint8_t, 3, Bias>;
+  using Bf8 = Narrow<uint8_t, 2, Bias + 8>;
+  testProducts<Fp8>(device, fp8, fp8);
+  testProducts<Bf8, Fp8>(device, bf8, fp8);
+}
+
+/// Takes an argument if the chip has OCP's 8-bit floats.
+int main(int argc, char **) {
+  bool isOcp = argc > 1;
+  return runClient([=](const Device &device) {
     testProducts<double>(device, CKTypeF64, CKTypeF64);
     testProducts<float>(device, CKTypeF32, CKTypeF32);
     testProducts<float>(device, CKTypeF32, CKTypeF32, Precision::TF32);
     testProducts<BFloat>(device, CKTypeBF16, CKTypeBF16);
-    testProducts<Fp8>(device, CKTypeF8E4M3FNUZ, CKTypeF8E4M3FNUZ);
-    testProducts<Bf8, Fp8>(device, CKTypeF8E5M2FNUZ, CKTypeF8E4M3FNUZ);
+    if (isOcp)
+      testFloat8<7>(device, CKTypeF8E4M3FN, CKTypeF8E5M2);
+    else
+      testFloat8<8>(device, CKTypeF8E4M3FNUZ, CKTypeF8E5M2FNUZ);
     testRows<float>(device, CKTypeF32);
     testRows<BFloat>(device, CKTypeBF16);
   });

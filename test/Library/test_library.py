@@ -137,9 +137,9 @@ def test_the_clients(package, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("chip", ["gfx942", "gfx1250"])
-def test_the_other_types(package, tmp_path, chip):
+@pytest.mark.parametrize(("chip", "float8"), [("gfx942", []), ("gfx1250", ["ocp"])])
+def test_the_other_types(package, tmp_path, chip, float8):
     library = build_library(package, tmp_path, "fp8;bf8;bf16;fp32;tf32;fp64", [chip])
     client = build_clients(library, tmp_path, "Types", "client_types") / "client_types"
-    assert simulate(library, chip, client).out.count("elements are right") == 14
+    assert simulate(library, chip, client, *float8).out.count("elements are right") == 14
     shutil.rmtree(library)
