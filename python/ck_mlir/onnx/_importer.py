@@ -316,7 +316,7 @@ def write(model: ModelProto, shapes: Shapes, known: Mapping[str, Known], strict:
         try:
             with naming(program, f"the output {info.name!r}"):
                 program.result(Node(program, 0, []).lift(x).pack())
-        except ArgumentError as error:
+        except MALFORMED as error:
             raise CompileError(f"the output {info.name!r} cannot be compiled: {error}") from None
     return program
 
