@@ -13,6 +13,7 @@ import oracle
 import random_programs
 import reductions
 from ck_mlir import _tools, builder
+from ck_mlir._types import is_float
 from ck_mlir.builder import Program, Value
 from oracle import Conv, Gemm
 
@@ -24,6 +25,7 @@ __all__ = [
     "_tools",
     "builder",
     "ck",
+    "is_float",
     "oracle",
     "random_programs",
     "reductions",

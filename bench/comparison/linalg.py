@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from project import Value, builder
+from project import Value, builder, is_float
 
 
 def contract(
@@ -16,7 +16,7 @@ def contract(
     program, loops = a.program, ", ".join([*subscripts[2], *summed])
     maps = ", ".join(f"affine_map<({loops}) -> ({', '.join(each)})>" for each in subscripts)
     kinds = ", ".join(['"parallel"'] * len(subscripts[2]) + ['"reduction"'] * len(summed))
-    zero, suffix = program.constant(0, made.dtype), "f" if "f" in made.dtype else "i"
+    zero, suffix = program.constant(0, made.dtype), "f" if is_float(made.dtype) else "i"
     empty = program._emit(f"tensor.empty() : {made}", made)
     fill = f"linalg.fill ins({zero} : {zero.type}) outs({empty} : {made}) -> {made}"
     start = program._emit(fill, made)

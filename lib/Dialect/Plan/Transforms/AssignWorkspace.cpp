@@ -154,7 +154,7 @@ static void assign(Block &block, OpFoldResult base) {
     Int bottom = Int::of(b, base), top = 0;
     std::vector<Buffer> buffers = listBuffers(block);
     for (Buffer *buffer : pack(buffers)) {
-      // A other that has no place yet ends at 0, and will lie above.
+      // A buffer that has no place yet ends at 0, and will lie above.
       Int offset = 0;
       for (Buffer *other : buffer->interferences)
         offset = offset.is(0)       ? other->end
