@@ -8,6 +8,7 @@
 #include "LineTables.h"
 
 #include "llvm/DebugInfo/DWARF/DWARFContext.h"
+#include "llvm/Object/Decompressor.h"
 #include "llvm/Object/ObjectFile.h"
 
 using namespace ck::sim;
@@ -24,6 +25,24 @@ LineTables::LineTables(std::unique_ptr<Sections> sections)
     : sections(std::move(sections)) {}
 LineTables::~LineTables() = default;
 
+/// LLVM allocates whatever size a compressed section states.
+static bool hasPlausibleSizes(const ObjectFile &file) {
+  // The most that zlib can achieve.
+  constexpr uint64_t kMaxRatio = 1032;
+  uint64_t total = 0;
+  for (llvm::object::SectionRef section : file.sections()) {
+    if (!section.isCompressed())
+      continue;
+    std::optional<StringRef> bytes =
+        llvm::expectedToOptional(section.getContents());
+    if (auto decompressor =
+            llvm::expectedToOptional(llvm::object::Decompressor::create(
+                "", bytes.value_or(""), file.isLittleEndian(), file.is64Bit())))
+      total = llvm::SaturatingAdd(total, decompressor->getDecompressedSize());
+  }
+  return total <= kMaxRatio * file.getData().size();
+}
+
 std::unique_ptr<LineTables> LineTables::read(StringRef elf) {
   if (!elf.contains(".debug_line"))
     return nullptr;
@@ -31,7 +50,8 @@ std::unique_ptr<LineTables> LineTables::read(StringRef elf) {
   sections->bytes = llvm::MemoryBuffer::getMemBufferCopy(elf);
   // Damaged tables cost a finding its line, and nothing more.
   if (llvm::errorToBool(ObjectFile::createELFObjectFile(*sections->bytes)
-                            .moveInto(sections->file)))
+                            .moveInto(sections->file)) ||
+      !hasPlausibleSizes(*sections->file))
     return nullptr;
   sections->dwarf = llvm::DWARFContext::create(
       *sections->file, llvm::DWARFContext::ProcessDebugRelocations::Ignore,

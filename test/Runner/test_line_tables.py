@@ -35,6 +35,25 @@ def test_finding_names_the_line(tools, source):
     assert f"{path.name}:" not in plain
 
 
+def test_compressed_tables_and_a_false_size(tools, source):
+    path, env = tools.file(source), os.environ | {"CK_SIM_INSTRUCTION_LIMIT": "20"}
+    code_object = compile_with_lines(tools, path)
+    execute("llvm-objcopy", "--compress-debug-sections=zlib", code_object)
+
+    def find():
+        return tools.ck_run(code_object, *INPUTS, "--device=sim", status=2, env=env).err
+
+    assert f"{path.name}:" in find()
+    # An Elf64_Chdr of zlib, whose third field is the size, and the stream's first byte.
+    header = rb"(?s)(?<=\x01\0{7})..\0{6}(?=\x01\0{7}\x78)"
+    damaged, count = re.subn(header, (1 << 62).to_bytes(8, "little"), code_object.read_bytes())
+    assert count
+    code_object.write_bytes(damaged)
+    finding = find()
+    assert "endless-kernel" in finding
+    assert f"{path.name}:" not in finding
+
+
 def test_code_object_cannot_get_them_later(tools, code_object):
     done = tools.ck_run(code_object, *INPUTS, "--line-tables", status=1)
     assert "--line-tables needs the program's source" in done.err
