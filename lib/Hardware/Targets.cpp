@@ -57,6 +57,13 @@ constexpr Speeds kRdnaSpeeds = {256, 256, 64, 220, 900, 8000, 4 << 20, 1};
 constexpr Speeds kAmpereSpeeds = {128, 128, 40, 280, 600, 3500, 20 << 20, 1};
 constexpr Speeds kHopperSpeeds = {128, 128, 48, 280, 700, 3500, 25 << 20, 1};
 
+// A wave of 32 lanes needs twice the registers for a row, and RDNA3 twice that.
+// The longest heads also need more than 128 KiB of shared memory.
+constexpr HeadLimits kShortestHeads = {256, 256, 256};
+constexpr HeadLimits kShortHeads = {512, 256, 256};
+constexpr HeadLimits kLongHeads = {1280, 256, 512};
+constexpr HeadLimits kLongestHeads = {1280, 512, 512};
+
 constexpr Feature kGcn = Vector | DotF16 | WavePriority | BufferFormats;
 constexpr Feature kVega = kGcn | Xnack | SramEcc;
 constexpr Feature kCdna1 = kVega | Mfma1;
@@ -82,33 +89,33 @@ constexpr Feature kHopper = kAmpere | MmaFloat8 | MmaF64 | WarpgroupMma | Tma |
 
 // clang-format off
 constexpr Target kTargets[] = {
-  // name     features wave slots registers     LDS         CUs XCDs bytes/cycle speeds
-  {"gfx906",  kVega,   64,  10, kVegaFile,      kCdnaLds,   64, 1,  570, kCdnaSpeeds,   kCdnaTuning},
-  {"gfx908",  kCdna1,  64,  10, kSplitFile,     kCdnaLds,  120, 1,  820, kCdnaSpeeds,   kCdnaTuning},
-  {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960, kCdnaSpeeds,   kCdnaTuning},
-  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520, kCdna3Speeds,  kCdna3Tuning},
-  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330, kCdna4Speeds,  kCdna3Tuning},
-  {"gfx1030", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1031", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1032", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1033", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1034", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1035", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1036", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1100", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   48, 1,  380, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1101", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   30, 1,  260, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1102", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  110, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1103", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1150", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   45, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1151", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   20, 1,   90, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1152", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   40, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1153", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    2, 1,   40, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215, kRdnaSpeeds,   kRdnaTuning},
-  {"gfx1250", kCdna5,  32,  16, kCdna5File,     kCdna5Lds, 256, 8, 9700, kCdna5Speeds,  kCdna5Tuning},
-  {"sm_80",   kAmpere, 32,  16, kPtxFile,   kAmpereShared, 108, 1, 1300, kAmpereSpeeds, kNvidiaTuning},
-  {"sm_86",   kAmpere, 32,  12, kPtxFile,  kGeForceShared,  84, 1,  540, kAmpereSpeeds, kNvidiaTuning},
-  {"sm_90a",  kHopper, 32,  16, kPtxFile,   kHopperShared, 132, 1, 1700, kHopperSpeeds, kNvidiaTuning},
+  // name     features wave slots registers     LDS         CUs XCDs bytes/cycle speeds   tuning         heads
+  {"gfx906",  kVega,   64,  10, kVegaFile,      kCdnaLds,   64, 1,  570, kCdnaSpeeds,   kCdnaTuning,   kLongHeads},
+  {"gfx908",  kCdna1,  64,  10, kSplitFile,     kCdnaLds,  120, 1,  820, kCdnaSpeeds,   kCdnaTuning,   kLongHeads},
+  {"gfx90a",  kCdna2,  64,   8, kCdnaFile,      kCdnaLds,  110, 1,  960, kCdnaSpeeds,   kCdnaTuning,   kLongHeads},
+  {"gfx942",  kCdna3,  64,   8, kCdnaFile,      kCdnaLds,  304, 8, 2520, kCdna3Speeds,  kCdna3Tuning,  kLongHeads},
+  {"gfx950",  kCdna4,  64,   8, kCdnaFile,      kCdna4Lds, 256, 8, 3330, kCdna4Speeds,  kCdna3Tuning,  kLongestHeads},
+  {"gfx1030", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   40, 1,  230, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1031", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   20, 1,  150, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1032", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  100, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1033", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   55, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1034", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   50, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1035", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1036", kRdna2,  32,  16, kRdnaFile,      kRdnaLds,    1, 1,   40, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1100", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   48, 1,  380, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1101", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   30, 1,  260, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1102", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,   16, 1,  110, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1103", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    6, 1,   45, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1150", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    8, 1,   45, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1151", kRdna3,  32,  16, kRdnaLargeFile, kRdnaLds,   20, 1,   90, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1152", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    4, 1,   40, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1153", kRdna3,  32,  16, kRdnaFile,      kRdnaLds,    2, 1,   40, kRdnaSpeeds,   kRdnaTuning,   kShortestHeads},
+  {"gfx1200", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  16, 1,  100, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1201", kRdna4,  32,  16, kRdnaLargeFile, kRdna4Lds,  32, 1,  215, kRdnaSpeeds,   kRdnaTuning,   kShortHeads},
+  {"gfx1250", kCdna5,  32,  16, kCdna5File,     kCdna5Lds, 256, 8, 9700, kCdna5Speeds,  kCdna5Tuning,  kLongestHeads},
+  {"sm_80",   kAmpere, 32,  16, kPtxFile,   kAmpereShared, 108, 1, 1300, kAmpereSpeeds, kNvidiaTuning, kShortHeads},
+  {"sm_86",   kAmpere, 32,  12, kPtxFile,  kGeForceShared,  84, 1,  540, kAmpereSpeeds, kNvidiaTuning, kShortHeads},
+  {"sm_90a",  kHopper, 32,  16, kPtxFile,   kHopperShared, 132, 1, 1700, kHopperSpeeds, kNvidiaTuning, kLongestHeads},
 };
 // clang-format on
 

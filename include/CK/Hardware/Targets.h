@@ -130,6 +130,14 @@ struct Speeds {
   int issueCycles;
 };
 
+/// The longest heads of attention that a workgroup keeps whole.
+struct HeadLimits {
+  /// Forward: the bytes of a query, and the values of an accumulator.
+  int queryBytes, values;
+  /// Backward: the bytes of any head.
+  int gradientBytes;
+};
+
 /// A row of the table. A CU is what runs a workgroup: also NVIDIA's SM, and
 /// RDNA's WGP. Counts and speeds are those of the chip's largest model; they
 /// guide the choice of a schedule and never affect a result.
@@ -146,6 +154,7 @@ struct Target {
   int memoryBytesPerCycle;
   Speeds speeds;
   Tuning tuning;
+  HeadLimits heads;
 
   static constexpr int kSimdsPerCU = 4;
   static constexpr int kMaxThreads = 1024;

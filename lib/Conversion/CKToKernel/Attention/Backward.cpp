@@ -355,7 +355,7 @@ LogicalResult Backward::convert() {
   // What a tile takes of a head that does not stay on the chip: for a product,
   // and of a gradient.
   constexpr int kStreamed = 64, kShare = 128;
-  int heldBytes = getHeadLimits(problem.target).gradientBytes;
+  int heldBytes = problem.target.heads.gradientBytes;
   if (failed(problem.bind()))
     return failure();
   FailureOr<kernel::Schedule> schedule = problem.getSchedule();

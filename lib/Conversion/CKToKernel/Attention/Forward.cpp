@@ -368,7 +368,7 @@ LogicalResult Forward::convert() {
   if (failed(schedule))
     return failure();
   int bytes = plan::getStorageBytes(problem.weightType);
-  HeadLimits limits = getHeadLimits(problem.target);
+  HeadLimits limits = problem.target.heads;
   head = problem.cutHead(letters.head, limits.queryBytes, kStreamed);
   value = problem.cutHead(letters.value, limits.values * bytes,
                           problem.getExtent(letters.value).getConstant()

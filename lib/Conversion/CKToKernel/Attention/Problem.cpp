@@ -20,17 +20,6 @@ static bool isTensor(Value value) {
   return value && isa<TensorType>(value.getType());
 }
 
-HeadLimits attention::getHeadLimits(const Target &target) {
-  constexpr int kLargeSharedMemory = 128 << 10;
-  // A narrow wave needs twice the registers for a row, and RDNA3 twice that.
-  if (target.waveSize == 32 && target.registers.ordinary <= 256 &&
-      !target.has(Feature::WarpgroupMma))
-    return {target.has(Feature::WmmaRepeated) ? 256 : 512, 256, 256};
-  return {1280,
-          target.shared.bytesPerWorkgroup > kLargeSharedMemory ? 512 : 256,
-          512};
-}
-
 Value attention::getDefaultScale(ImplicitLocOpBuilder &b, Int head) {
   Type f32 = b.getF32Type();
   // Without a head, all scores are 0.

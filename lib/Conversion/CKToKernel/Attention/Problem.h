@@ -52,15 +52,6 @@ struct HeadParts {
   Int count;
 };
 
-/// The longest heads that a workgroup keeps whole.
-struct HeadLimits {
-  /// Forward: the bytes of a query, and the values of an accumulator.
-  int queryBytes, values;
-  /// Backward: the bytes of any head.
-  int gradientBytes;
-};
-HeadLimits getHeadLimits(const Target &target);
-
 /// The extents and the tensors that the kernels of one op share.
 class Problem {
 public:
