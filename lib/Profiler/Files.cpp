@@ -71,14 +71,16 @@ static Expected<Workload> readFile(StringRef path,
   Workload workload;
   Problems &problems = workload.problems;
   std::optional<Table> table;
+  bool hasHeader = false;
   for (size_t index = 0; index < lines->size(); ++index) {
     std::string place = llvm::formatv("{0}:{1}", path, index + 1);
     std::string line = StringRef((*lines)[index]).rtrim().str();
     if (line.empty() || StringRef(line).ltrim().starts_with("#"))
       continue;
     size_t count = problems.size();
-    if (Expected<std::optional<Table>> header = Table::parseHeader(line);
-        !header) {
+    Expected<std::optional<Table>> header = Table::parseHeader(line);
+    hasHeader |= !header || *header;
+    if (!header) {
       workload.refusals.push_back(place + ": " + toString(header.takeError()));
       table.reset();
     } else if (*header) {
@@ -107,7 +109,7 @@ static Expected<Workload> readFile(StringRef path,
   }
   if (problems.empty() && workload.refusals.empty())
     return badInput("'{0}' has no command and no table of problems", path);
-  if (options.expectsTable && !table && workload.refusals.empty())
+  if (options.expectsTable && !hasHeader)
     return refuseTableOptions();
   return workload;
 }

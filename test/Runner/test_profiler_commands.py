@@ -236,3 +236,5 @@ def test_what_a_table_does_not_use_is_named():
     for word in (command, "-"):
         done = profile("--type=bf16", word, input=command.encode(), status=1)
         assert "are for a table" in done.err
+    with_refused = f"{command}\nckProfiler gemm 1 1\n".encode()
+    assert "are for a table" in profile("--type=bf16", "-", input=with_refused, status=1).err
