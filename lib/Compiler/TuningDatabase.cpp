@@ -113,7 +113,7 @@ static std::string getKey(ProductOpInterface op) {
 
 ScheduleAttr ck::parseSchedule(StringRef text, MLIRContext *context,
                                std::string &error) {
-  if (llvm::Error excess = checkNesting(text)) {
+  if (llvm::Error excess = checkParserLimits(text)) {
     error = toString(std::move(excess));
     return nullptr;
   }
@@ -168,7 +168,7 @@ static bool isFinite(const json::Value &value) {
 }
 
 llvm::Error TuningDatabase::parse(StringRef text) {
-  if (llvm::Error error = checkNesting(text))
+  if (llvm::Error error = checkParserLimits(text))
     return error;
   if (text.trim().empty())
     return llvm::Error::success();

@@ -42,9 +42,9 @@ std::unique_ptr<MemoryBuffer> ck::decodeText(llvm::MemoryBufferRef file) {
 namespace {
 /// Follows how deep a parser would be. A level is a bracket or an operator of
 /// an affine expression, and an alias has the levels of its definition.
-class NestingScanner {
+class LimitScanner {
 public:
-  explicit NestingScanner(StringRef text) : rest(text) {}
+  explicit LimitScanner(StringRef text) : rest(text) {}
 
   /// What is left of the text where it passes a limit, and the complaint.
   std::optional<std::pair<StringRef, std::string>> findExcess() {
@@ -56,12 +56,12 @@ public:
             {start,
              llvm::formatv("the text nests deeper than the limit of {0} levels",
                            kMaxNesting)}};
-      if (StringRef token = start.drop_back(rest.size());
-          token.consume_front("#"))
-        if (unsigned number = 0;
-            !token.consumeInteger(10, number) && number > kMaxResultNumber)
-          return {{start, llvm::formatv("a result's number can be at most {0}",
-                                        kMaxResultNumber)}};
+      StringRef token = start.drop_back(rest.size());
+      unsigned number = 0;
+      if (token.consume_front("#") && !token.consumeInteger(10, number) &&
+          number > kMaxResultNumber)
+        return {{start, llvm::formatv("a result's number can be at most {0}",
+                                      kMaxResultNumber)}};
     }
     return std::nullopt;
   }
@@ -85,7 +85,7 @@ private:
 };
 } // namespace
 
-void NestingScanner::takeAlias(StringRef name) {
+void LimitScanner::takeAlias(StringRef name) {
   bool begins = open.empty() && rest.ltrim().starts_with("=");
   if (begins || name == defined) {
     aliases[defined] = std::exchange(deepest, 0);
@@ -94,7 +94,7 @@ void NestingScanner::takeAlias(StringRef name) {
   deepest = std::max(deepest, depth + aliases.lookup(name));
 }
 
-void NestingScanner::takeToken() {
+void LimitScanner::takeToken() {
   if (rest.consume_front("->") || rest.consume_front("<="))
     return;
   if (rest.starts_with("//")) {
@@ -139,8 +139,8 @@ void NestingScanner::takeToken() {
   }
 }
 
-Error ck::checkNesting(StringRef text) {
-  auto excess = NestingScanner(text).findExcess();
+Error ck::checkParserLimits(StringRef text) {
+  auto excess = LimitScanner(text).findExcess();
   if (!excess)
     return Error::success();
   StringRef before = text.drop_back(excess->first.size());
@@ -153,7 +153,7 @@ Expected<std::unique_ptr<MemoryBuffer>>
 ck::prepareSource(llvm::MemoryBufferRef file) {
   std::unique_ptr<MemoryBuffer> source = decodeText(file);
   if (!source->getBuffer().starts_with(kBytecodeMagic))
-    if (Error error = checkNesting(source->getBuffer()))
+    if (Error error = checkParserLimits(source->getBuffer()))
       return llvm::createStringError(file.getBufferIdentifier() + ":" +
                                      toString(std::move(error)));
   return source;

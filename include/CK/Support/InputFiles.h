@@ -17,9 +17,10 @@ namespace mlir::ck {
 /// A copy in UTF-8, without a byte-order mark. Bytecode stays as it is.
 std::unique_ptr<llvm::MemoryBuffer> decodeText(llvm::MemoryBufferRef file);
 
-/// Refuses MLIR or JSON that nests so deeply that their parsers and printers,
-/// which recurse, could run out of stack. The message begins `line:column: `.
-llvm::Error checkNesting(StringRef text);
+/// Refuses MLIR or JSON on which their parsers would run out of stack or
+/// memory: deep nesting, and huge result numbers. The message begins
+/// `line:column: `.
+llvm::Error checkParserLimits(StringRef text);
 
 /// Both of the above, for a program.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
