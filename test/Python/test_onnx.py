@@ -194,6 +194,17 @@ def test_a_model_that_breaks_onnxs_rules_is_an_error_with_the_cause(onnx, body, 
         ck.onnx.compile(model)
 
 
+def test_an_output_whose_dequantization_is_malformed_is_named(onnx):
+    model = onnx.parser.parse_model(
+        HEADER
+        + """f (int8[4, 4] x, float[4] scale) => (float[4, 4] y) {
+          y = DequantizeLinear<axis = 0.0>(x, scale)
+        }"""
+    )
+    with pytest.raises(ck.CompileError, match="the output 'y'"):
+        ck.onnx.compile(model)
+
+
 def test_the_least_of_three_dynamic_sizes(onnx):
     model = onnx.parser.parse_model(
         HEADER
