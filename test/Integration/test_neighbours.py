@@ -5,6 +5,7 @@ import numpy as np
 import oracle
 import pytest
 from expectations import expect, function
+from marks import quick_pairs
 
 from tools import TARGETS, disassemble
 
@@ -91,8 +92,9 @@ def test_a_partial_last_block(tools, rng, target, shape, block, stored, scaled):
     expect(tools, target, body, inputs, weights, multiply(a, weights), leeway=0.05)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("stored", ["int4", "uint4", "int8", "uint8"])
+@pytest.mark.parametrize(
+    ("target", "stored"), quick_pairs(TARGETS, ["int4", "uint4", "int8", "uint8"], 4)
+)
 def test_weights_are_dequantized_in_pairs(tools, rng, target, stored):
     """Times the identity, so that each weight shows, with either axis along memory."""
     dtype, codes = getattr(ml_dtypes, stored, stored), 16 if "4" in stored else 256

@@ -143,7 +143,14 @@ def assert_one_pass(tools, loaded_bytes):
 
 
 @on_both
-@pytest.mark.parametrize(("dtype", "length"), [("f16", 50257), ("f16", 65536), ("f32", 40002)])
+@pytest.mark.parametrize(
+    ("dtype", "length"),
+    [
+        ("f16", 50257),
+        pytest.param("f16", 65536, marks=pytest.mark.full),
+        pytest.param("f32", 40002, marks=pytest.mark.full),
+    ],
+)
 def test_softmax_holds_long_rows(tools, rng, target, dtype, length):
     x = (normal(rng, 160, length) * 4).astype(oracle.DTYPES[dtype])
     body = '%r0 = ck.softmax "mn->mn" over "n" %x : $x -> $r0'
@@ -152,7 +159,14 @@ def test_softmax_holds_long_rows(tools, rng, target, dtype, length):
 
 
 @on_both
-@pytest.mark.parametrize(("dtype", "length"), [("f16", 50257), ("f16", 20001), ("f32", 32000)])
+@pytest.mark.parametrize(
+    ("dtype", "length"),
+    [
+        pytest.param("f16", 50257, marks=pytest.mark.full),
+        pytest.param("f16", 20001, marks=pytest.mark.full),
+        ("f32", 32000),
+    ],
+)
 def test_layernorm_holds_long_rows(tools, rng, target, dtype, length):
     x, gamma, beta = (oracle.random(rng, s, dtype) for s in [(160, length), (length,), (length,)])
     wide = x.astype(np.float64)

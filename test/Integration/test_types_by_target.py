@@ -126,7 +126,7 @@ def residual_relu(problem, dtype, name):
     return program.returns(y)
 
 
-@pytest.mark.parametrize(("variant", "target"), quick_pairs(CONVND_FWD, TARGETS, 4))
+@pytest.mark.parametrize(("variant", "target"), quick_pairs(CONVND_FWD, TARGETS, 8))
 def test_convnd_fwd(tools, rng, variant, target):
     *types, compute = (on_target(dtype, target) for dtype in CONVND_FWD[variant][:4])
     is_fused = variant.startswith("dl")

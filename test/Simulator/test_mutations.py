@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hazards import branch_target, find_hazard
 from hipsim import READ_ONLY, WRITE_FIRST, Buffer
-from marks import quick_pairs
+from marks import quick, quick_pairs
 from toolchain import disassemble, erase
 
 from tools import BUILD, TARGETS, Tools, execute
@@ -109,7 +109,9 @@ def list_needed_nops(name, target):
     return [match.end() not in spare for match in re.finditer(r"\ts_nop \d+\n", text)]
 
 
-@pytest.mark.parametrize("target", ["gfx908", "gfx90a", "gfx942", "gfx950"])
+@pytest.mark.parametrize(
+    "target", quick(["gfx908", "gfx90a", "gfx942", "gfx950"], ["gfx90a", "gfx950"])
+)
 def test_shortened_nop(sim, tmp_path, target):
     reported = 0
     for name in NOP_PROGRAMS:
@@ -125,7 +127,7 @@ def test_shortened_nop(sim, tmp_path, target):
     assert reported > 5
 
 
-@pytest.mark.parametrize(("target", "name"), quick_pairs(TARGETS, PROGRAMS, 2))
+@pytest.mark.parametrize(("target", "name"), quick_pairs(TARGETS, PROGRAMS, 3))
 def test_main_loop(sim, tmp_path, target, name):
     code, run_edited = prepare(sim, tmp_path, target, name)
 
