@@ -194,6 +194,15 @@ def test_a_model_that_breaks_onnxs_rules_is_an_error_with_the_cause(onnx, body, 
         ck.onnx.compile(model)
 
 
+def test_a_node_on_which_onnxs_own_checker_fails_is_named(onnx):
+    model = onnx.parser.parse_model(
+        """<ir_version: 13, opset_import: ["": 26]>
+        f () => (int64[1] y) <double[1] x = {1.0}> { [c] y = BitCast<to = 0>(x) }"""
+    )
+    with pytest.raises(ck.CompileError, match=r"BitCast node 'c'.*Invalid tensor data type 0"):
+        ck.onnx.compile(model)
+
+
 def test_an_output_whose_dequantization_is_malformed_is_named(onnx):
     model = onnx.parser.parse_model(
         HEADER

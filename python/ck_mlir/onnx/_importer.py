@@ -36,9 +36,9 @@ OLDEST_OPSET = 7
 MAX_GROWN = 1 << 12
 GROWING = {"ConstantOfShape": 0, "Expand": 1}
 # What ONNX, Python and NumPy raise when a model breaks ONNX's own rules.
-REFUSALS = onnx.checker.ValidationError, onnx.shape_inference.InferenceError
 MALFORMED = (
-    *REFUSALS,
+    onnx.checker.ValidationError,
+    onnx.shape_inference.InferenceError,
     ArithmeticError,
     AssertionError,
     AttributeError,
@@ -124,7 +124,7 @@ class _Importer:
         try:
             onnx.checker.check_node(node, context)
             onnx.shape_inference.infer_shapes(self._isolate(node, self.opsets), True, True)
-        except REFUSALS as error:
+        except MALFORMED as error:
             return " ".join(str(error).split())
         return None
 
