@@ -8,6 +8,7 @@ import pytest
 import random_scalars
 import scalar_programs
 from expectations import expect, function, tensor
+from ptx_tools import assemble, translate
 from scalar_oracle import FORMATS, width_of
 from scalar_programs import Node, ScalarProgram
 
@@ -55,6 +56,10 @@ CASES = {
     "bit_to_bf16": "i1 element; bf16 sitofp 0",
     "i40_to_bf16": "i64 element; i40 trunci 0; bf16 sitofp 1",
     "masked_narrowing": "f32 element; bf16 truncf 0; i16 bitcast 1; i16 andi 2 =255",
+    "masked_narrowing_f16": "f32 element; f16 truncf 0; i16 bitcast 1; i16 andi 2 =0x7FFF",
+    "narrowing_under_a_mask": "f32 element; i16 element; bf16 truncf 0; i16 bitcast 2;i16 andi 3 1",
+    "masked_widening": "f32 element; bf16 truncf 0; f32 extf 1; i32 bitcast 2; i32 shrui 3 =16;"
+    "i16 trunci 4; i16 andi 5 =15",
     "unsigned_conversion": "i8 element; i32 extsi 0; f32 uitofp 1",
     "magnitude_i32": "i32 element; i32 absi 0; f32 uitofp 1",
     "magnitude_i16": "i16 element; i16 column; i16 addi 0 1; i16 absi 2; i64 extsi 3",
@@ -108,13 +113,24 @@ def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
-@pytest.mark.parametrize("target", EVERYWHERE)
-def test_known_faults(rng, target):
-    programs = [
-        ScalarProgram(parse(steps), "map", (random_scalars.RUNS, 24, 40), {}, hoists=True)
+@pytest.fixture
+def programs(rng):
+    shape = random_scalars.RUNS, 24, 40
+    return [
+        random_scalars.draw_data(rng, ScalarProgram(parse(steps), "map", shape, {}, hoists=True))
         for steps in CASES.values()
     ]
-    programs = [random_scalars.draw_data(rng, program) for program in programs]
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_ptxas_finishes_the_known_faults(tools, programs, target):
+    source = "".join(program.source(name) for name, program in zip(CASES, programs, strict=True))
+    log = assemble(tools, translate(tools, source, target).out, target)[1]
+    assert log.count("Compiling entry function") >= len(CASES)
+
+
+@pytest.mark.parametrize("target", EVERYWHERE)
+def test_known_faults(programs, target):
     reproducers = zip(CASES, scalar_programs.check(programs, target), strict=True)
     assert not {name: text for name, text in reproducers if text}
 

@@ -1,9 +1,7 @@
 """Without a GPU: ptxas assembles every family of NVIDIA kernels, and none spills."""
 
-import importlib.util
 import json
 import re
-from pathlib import Path
 
 import pytest
 import random_graphs
@@ -12,12 +10,11 @@ from marks import quick
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from products import build_fused
 from programs import single_product
+from ptx_tools import assemble, translate
 from silicon.operators import list_operators
 
-from tools import BUILD, ROOT, execute
+from tools import ROOT
 
-# Triton's wheel carries NVIDIA's assembler and headers.
-NVIDIA = Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia"
 F16, I8 = ("f16",) * 3, ("i8", "i8", "i32")
 
 
@@ -90,19 +87,6 @@ FAMILIES = {
     "i8 to bf16": (operator("weights/i8 2048x4096xbf16"), "mma", "wgmma"),
     "i4, many rows": (operator("weights/i4 2048x4096xf16"), "f16x2.*mma", "wgmma"),
 }
-
-
-def translate(tools, program, target, form="ptx", status=0):
-    lowered = execute(BUILD / "bin/ck-opt", f"--ck-pipeline=target={target}", tools.file(program))
-    command = BUILD / "bin/ck-translate", f"--mlir-to-{form}"
-    return execute(*command, input=lowered.stdout, status=status)
-
-
-def assemble(tools, ptx, target):
-    path = tools.new_path(".ptx")
-    path.write_text(ptx)
-    execute_ptxas = NVIDIA / "bin/ptxas", "-v", f"-arch={target}", path, "-o", tools.new_path(".o")
-    return path, execute(*execute_ptxas).err
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -1,8 +1,8 @@
 """Our declarations of the CUDA driver, against the cuda.h that Triton's package holds."""
 
-import importlib.util
 import os
-from pathlib import Path
+
+from ptx_tools import NVIDIA
 
 from tools import ROOT, execute
 
@@ -48,8 +48,7 @@ static_assert(CU_TENSOR_MAP_INTERLEAVE_NONE == 0 && CU_TENSOR_MAP_FLOAT_OOB_FILL
 
 
 def test_functions_and_constants_agree():
-    triton = Path(importlib.util.find_spec("triton").origin).parent
-    folders = ROOT / "lib/Runtime", ROOT / "test/Runtime", triton / "backends/nvidia/include"
+    folders = ROOT / "lib/Runtime", ROOT / "test/Runtime", NVIDIA / "include"
     source = FUNCTIONS + "".join(f"static_assert({a} == {b});\n" for a, b in CONSTANTS.items())
     command = os.environ.get("CXX", "g++"), "-std=c++20", "-fsyntax-only", "-xc++", "-"
     execute(*command, *(f"-I{folder}" for folder in folders), input=source.encode())

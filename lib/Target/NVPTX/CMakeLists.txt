@@ -10,6 +10,7 @@ ck_embed_bytes(${CMAKE_CURRENT_BINARY_DIR}/libclc.bc libclc.inc)
 
 ck_add_mlir_library(CKNVPTX
   NVPTX.cpp
+  Respellings.cpp
   SlowCode.cpp
   Workarounds.cpp
   LINK CKLLVMBackend)

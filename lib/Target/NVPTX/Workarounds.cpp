@@ -13,7 +13,6 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/PatternMatch.h"
-#include "llvm/Support/Regex.h"
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -126,38 +125,4 @@ void mlir::ck::avoidPtxasMiscompiles(Function &function) {
                       {hideMagnitude, convertBitBySelection, copySignByBits,
                        keepDoublesApart, keepConversionUnsigned, narrowPacked,
                        keepNanFromSaturation});
-}
-
-void mlir::ck::appendRespelledPtx(StringRef ptx, SmallVectorImpl<char> &text) {
-  struct Respelling {
-    StringLiteral opcode, operands, replacement;
-  };
-  // Selection makes these from many kinds of code, so only the text shows them.
-  static constexpr Respelling kRespellings[] = {
-      // Of -32768 these leave +32768, for later instructions to read as it is.
-      {"abs.s16", "(%rs[0-9]+), (%rs[0-9]+);",
-       "{ .reg .b32 wide; cvt.s32.s16 wide, \\2; abs.s32 wide, wide; "
-       "cvt.u16.u32 \\1, wide; }"},
-      {"neg.s16", "(%rs[0-9]+), (%rs[0-9]+);",
-       "{ .reg .b32 wide; cvt.s32.s16 wide, \\2; neg.s32 wide, wide; "
-       "cvt.u16.u32 \\1, wide; }"},
-      // A clamp fills both halves of a register, but the upper is taken for 0.
-      {"min.f16", "(%rs[0-9]+), (%rs[0-9]+), (%rs[0-9]+);",
-       "{ .reg .b32 x, y; mov.b32 x, {\\2, \\2}; mov.b32 y, {\\3, \\3}; "
-       "min.f16x2 x, x, y; cvt.u16.u32 \\1, x; }"},
-      {"max.f16", "(%rs[0-9]+), (%rs[0-9]+), (%rs[0-9]+);",
-       "{ .reg .b32 x, y; mov.b32 x, {\\2, \\2}; mov.b32 y, {\\3, \\3}; "
-       "max.f16x2 x, x, y; cvt.u16.u32 \\1, x; }"},
-      // A choice between floats becomes the conversion of a mask, even for -0.
-      {"selp.f32", "(.*0f80000000.*)", "selp.b32 \\1"},
-      {"selp.f64", "(.*0d8000000000000000.*)", "selp.b64 \\1"}};
-  for (StringRef line : split(ptx.rtrim('\n'), '\n')) {
-    std::string respelled;
-    for (const auto &[opcode, operands, replacement] : kRespellings)
-      if (line.ltrim().starts_with(opcode))
-        line = respelled = Regex((opcode + "[[:space:]]+" + operands).str())
-                               .sub(replacement, line);
-    append_range(text, line);
-    text.push_back('\n');
-  }
 }
