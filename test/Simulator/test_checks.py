@@ -244,6 +244,26 @@ def test_workgroups_write_one_address(check, threads):
     check("gfx942", body, "s_nop 0", bad, "global-race", r"workgroup \(5, 0, 0\)", **shape)
 
 
+@pytest.mark.parametrize(
+    ("store", "unwritten", "written"),
+    [
+        # One store that crosses a kilobyte.
+        ("global_store_dword v1, v0, s[10:11] offset:900", 1156, 1155),
+        ("global_store_dword v1, v0, s[10:11] offset:900", 899, 900),
+        # 128 bytes that lie apart.
+        *[
+            ("global_store_byte v1, v0, s[10:11]; global_store_byte v1, v0, s[10:11] offset:2", *x)
+            for x in [(1, 0), (255, 254)]
+        ],
+    ],
+)
+def test_workgroup_writes_one_byte_of_anothers(check, store, unwritten, written):
+    body = f"""s_cmp_eq_u32 s2, 1; s_cbranch_scc1 later; {store}; s_endpgm;
+               later: v_mov_b32 v1, {unwritten}; global_store_byte v1, v1, s[10:11]"""
+    good, bad = (f"v_mov_b32 v1, {place};" for place in (unwritten, written))
+    check("gfx942", body, good, bad, "global-race", r"workgroup \(0, 0, 0\) writes too", grid=2)
+
+
 DRAIN = "s_waitcnt vmcnt(0) lgkmcnt(0)"
 
 

@@ -221,13 +221,39 @@ GlobalRaceDetector::Page &GlobalRaceDetector::getPage(uint64_t index) {
   return *page;
 }
 
+bool GlobalRaceDetector::Page::add(Run run) {
+  constexpr size_t kMaxRuns = 64;
+  auto overlaps = [&](Run other) {
+    return run.begin < other.end && other.begin < run.end;
+  };
+  if (writers || isRead || runs.size() == kMaxRuns ||
+      llvm::any_of(runs, overlaps))
+    return false;
+  if (!runs.empty() && runs.back().end == run.begin &&
+      runs.back().writer == run.writer)
+    runs.back().end = run.end;
+  else
+    runs.push_back(run);
+  return true;
+}
+
+void GlobalRaceDetector::Page::expand() {
+  if (!writers)
+    writers = std::make_unique<std::array<Writer, kRacePageBytes>>();
+  for (Run run : std::exchange(runs, {}))
+    std::fill(writers->begin() + run.begin, writers->begin() + run.end,
+              run.writer);
+}
+
 static bool contains(const PageBits &bytes, unsigned offset) {
   return bytes[offset / 64] >> offset % 64 & 1;
 }
 
 std::optional<Finding> GlobalRaceDetector::check(Dim3 workgroup,
                                                  const GlobalReads &reads) {
-  const Page &page = getPage(reads.page);
+  Page &page = getPage(reads.page);
+  if (!page.runs.empty())
+    page.expand();
   const AccessSite &site = reads.site;
   for (unsigned offset = 0; page.writers && offset < kRacePageBytes; ++offset) {
     if (!reads.bytes[offset / 64])
@@ -271,20 +297,15 @@ std::optional<Finding> GlobalRaceDetector::add(Dim3 workgroup,
     unsigned offset = address % kRacePageBytes;
     if (!page || !offset) {
       page = &getPage(address / kRacePageBytes);
-      if (!page->writers)
-        page->writers = std::make_unique<std::array<Writer, kRacePageBytes>>();
-    }
-    // Most writes are to bytes that nothing else has used.
-    if (address == write.address && offset + write.size <= kRacePageBytes) {
-      llvm::MutableArrayRef<Writer> run(&(*page->writers)[offset], write.size);
-      uint32_t used = page->isRead;
-      for (Writer writer : run)
-        used |= writer.number;
-      if (!used) {
-        llvm::fill(run,
-                   Writer{uint32_t(writers.size()), write.isAtomic, released});
-        break;
+      uint16_t end = std::min(offset + write.address + write.size - address,
+                              kRacePageBytes);
+      if (page->add({uint16_t(offset),
+                     end,
+                     {uint32_t(writers.size()), write.isAtomic, released}})) {
+        address += end - offset - 1;
+        continue;
       }
+      page->expand();
     }
     Writer &writer = (*page->writers)[offset];
     bool isOwn = writer.number == writers.size();

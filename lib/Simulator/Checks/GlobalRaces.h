@@ -101,12 +101,27 @@ private:
     uint32_t number : 30;
     bool usedOnlyAtomics : 1;
     bool released : 1;
+
+    bool operator==(const Writer &) const = default;
   };
+  /// Adjacent bytes of a page with the same writer.
+  struct Run {
+    uint16_t begin, end;
+    Writer writer;
+  };
+  /// Most pages are written once, in a few runs. Only the others get a writer
+  /// for each byte, which takes four times the page's size.
   struct Page {
+    /// Adds a run, unless the page needs a writer for each byte.
+    bool add(Run run);
+    /// Moves the runs into `writers`.
+    void expand();
+
     bool isRead = false;
     PageBits read = {};
     /// Those of `read` that no release followed.
     PageBits unreleased = {};
+    SmallVector<Run, 0> runs;
     std::unique_ptr<std::array<Writer, kRacePageBytes>> writers;
   };
 
