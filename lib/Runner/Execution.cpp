@@ -167,6 +167,11 @@ Error Execution::load() {
   return machine.finish(module.load());
 }
 
+void Execution::unload() {
+  machine.detachAll();
+  workspace = {};
+}
+
 CKStatus Execution::launch() {
   return module.launch(function, boundArguments, deviceResults,
                        deviceWorkspace.data, workspaceSize, nullptr);

@@ -51,6 +51,8 @@ public:
 
   /// Makes poisoned results and workspace, and gives the machine all tensors.
   Error load();
+  /// Frees the workspace for another execution. The results stay.
+  void unload();
   CKStatus launch();
   /// Calls the function once, and brings the results back.
   Error run();

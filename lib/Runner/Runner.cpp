@@ -333,6 +333,7 @@ Error Run::verify() {
 }
 
 Error Run::verifyWholeNumbers() {
+  execution->unload();
   Trials trials(*machine, *source, arguments);
   trials.samples = false;
   trials.name = getFunctionName();
