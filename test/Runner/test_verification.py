@@ -2,7 +2,7 @@
 
 import json
 import os
-import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -103,10 +103,12 @@ def test_a_sample_evaluates_only_the_weights_that_it_reads(tools):
       return %c : {c}
     }}"""
     command = BUILD / "bin/ck-run", tools.file(program), "--verify", "--sample=2"
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
-    assert usage.ru_maxrss < 2 << 20
+    # A child's peak starts at its parent's, so a small process stands between.
+    measure = """if True:
+        import resource, subprocess, sys
+        subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+        print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+    assert int(execute(sys.executable, "-c", measure, *command).out) < 2 << 20
 
 
 @pytest.mark.parametrize("dtype", ["i32", "i64"])
