@@ -12,7 +12,7 @@ from ptx_tools import assemble, translate
 from scalar_oracle import FORMATS, width_of
 from scalar_programs import Node, ScalarProgram
 
-from tools import BUILD, TARGETS, execute
+from tools import BUILD, TARGETS
 
 sys.path.insert(0, str(BUILD / "python"))
 
@@ -162,7 +162,7 @@ def test_values_that_random_data_seldom_has(tools, target):
 
 
 @pytest.mark.parametrize("result", ["f64", "i1"])
-def test_an_epilogue_with_many_wide_inputs_compiles(result):
+def test_an_epilogue_with_many_wide_inputs_compiles(tools, result):
     """Its slices are shorter than a fragment of the accumulator."""
     wide, sums = np.empty((24, 40), np.float64), "tensor<24x40xi32>"
     inputs = dict.fromkeys("uvw", wide)
@@ -172,18 +172,14 @@ def test_an_epilogue_with_many_wide_inputs_compiles(result):
                %0 = arith.uitofp %c : {sums} to $u
                %1 = math.fma %0, %u, %v : $u
                %r0 = {last} %1, %w : $u"""
-    source = function(body, inputs, [tensor(result, np.zeros((24, 40)))]).encode()
-    lowered = execute(BUILD / "bin/ck-opt", "--ck-pipeline=target=sm_80", input=source).stdout
-    assert "mma.sync" in execute(BUILD / "bin/ck-translate", "--mlir-to-ptx", input=lowered).out
+    source = function(body, inputs, [tensor(result, np.zeros((24, 40)))])
+    assert "mma.sync" in translate(tools, source, "sm_80").out
 
 
 def test_the_barrier_of_gfx908_is_convergent(tools):
     a = np.empty((64, 64), np.float16)
     source = function('%r0 = ck.gemm "mk,nk->mn" %a, %a : $a, $a -> $r0', {"a": a}, [a])
-    lowered = execute(
-        BUILD / "bin/ck-opt", "--ck-pipeline=target=gfx908", tools.file(source)
-    ).stdout
-    lines = execute(BUILD / "bin/ck-translate", "--mlir-to-llvmir", input=lowered).out.splitlines()
+    lines = translate(tools, source, "gfx908", "llvmir").out.splitlines()
     groups = {
         line.split()[-1] for line in lines if "asm sideeffect" in line and "s_barrier" in line
     }
