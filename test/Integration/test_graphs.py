@@ -12,7 +12,7 @@ from marks import quick
 from tools import ROOT, execute
 
 
-@pytest.mark.parametrize("seed", [*quick(range(48), range(12)), 1229, 2990])
+@pytest.mark.parametrize("seed", [*quick(range(48), range(8)), 1229, 2990])
 def test_random_graph(seed):
     random_graphs.check(seed)
 

@@ -47,7 +47,7 @@ def test_dynamic_sizes_cost_the_loop_little():
 
 
 @pytest.mark.parametrize(
-    "target", quick(["gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"], ["gfx942", "gfx1201"])
+    "target", quick(["gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"], ["gfx942"])
 )
 def test_the_loop_has_no_bank_conflicts(tools, target):
     report = tools.verify(codegen.PROGRAMS["f16 GEMM 4096^3"], f"--target={target}", "--sample=2")

@@ -6,7 +6,7 @@ import re
 import pytest
 import random_graphs
 import shapes
-from marks import quick
+from marks import quick_pairs
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from products import build_fused
 from programs import single_product
@@ -89,8 +89,7 @@ FAMILIES = {
 }
 
 
-@pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize("target", quick(["sm_80", "sm_90a"], ["sm_90a"]))
+@pytest.mark.parametrize(("target", "name"), quick_pairs(["sm_80", "sm_90a"], FAMILIES, 4))
 def test_family(tools, target, name):
     program, *expected = FAMILIES[name]
     ptx = translate(tools, program, target).out

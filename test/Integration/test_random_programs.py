@@ -8,7 +8,7 @@ from random_reductions import RandomReduction
 from random_tiles import RandomTileProgram
 
 
-@pytest.mark.parametrize("seed", quick(range(200), range(32)))
+@pytest.mark.parametrize("seed", quick(range(200), range(16)))
 def test_random_program(tools, seed):
     if reproducer := random_programs.check(tools, seed):
         pytest.fail(reproducer, pytrace=False)
@@ -22,13 +22,13 @@ def test_rare_program_on_gfx1250(tools, seed):
         pytest.fail(reproducer, pytrace=False)
 
 
-@pytest.mark.parametrize("seed", quick(range(300), range(24)))
+@pytest.mark.parametrize("seed", quick(range(300), range(16)))
 def test_random_reduction(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomReduction):
         pytest.fail(reproducer, pytrace=False)
 
 
-@pytest.mark.parametrize("seed", quick(range(400), range(24)))
+@pytest.mark.parametrize("seed", quick(range(400), range(16)))
 def test_random_fast_path(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomFastPath):
         pytest.fail(reproducer, pytrace=False)
@@ -38,7 +38,7 @@ def test_random_fast_path(tools, seed):
 RARE_TILE_SEEDS = [569, 561, 918]
 
 
-@pytest.mark.parametrize("seed", [*RARE_TILE_SEEDS, *quick(range(500), range(24))])
+@pytest.mark.parametrize("seed", [*RARE_TILE_SEEDS, *quick(range(500), range(16))])
 def test_random_tile_program(tools, seed):
     if reproducer := random_programs.check(tools, seed, RandomTileProgram):
         pytest.fail(reproducer, pytrace=False)

@@ -14,7 +14,7 @@ from marks import quick
 from tools import BUILD, ROOT, TARGETS, execute
 
 
-@pytest.mark.parametrize("target", quick(TARGETS, ["gfx942", "gfx1100", "gfx1250"]))
+@pytest.mark.parametrize("target", quick(TARGETS, ["gfx942", "gfx1250"]))
 def test_random_scalars(target):
     """In a process of its own, as the simulator reads its options once."""
     script = ROOT / "test/Support/run_random_scalars.py"

@@ -8,6 +8,7 @@ import dataclasses
 import numpy as np
 import oracle
 import pytest
+from marks import quick
 from oracle import CHANNELS_FIRST, CHANNELS_LAST, Conv, Gemm
 from programs import Placement, Program, single_product
 
@@ -51,7 +52,7 @@ def test_one_code_object_serves_all_sizes_and_addresses(tools, rng, layout, targ
     assert tools.report["launches"][0]["kernel"] != kernels[0]
 
 
-@pytest.mark.parametrize("op", oracle.ROLES)
+@pytest.mark.parametrize("op", quick(oracle.ROLES, ["conv"]))
 @pytest.mark.parametrize("layouts", [CHANNELS_LAST, CHANNELS_FIRST], ids=["last", "first"])
 def test_convolutions_with_everything_dynamic(tools, rng, op, layouts):
     problems = [

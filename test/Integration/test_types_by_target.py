@@ -155,7 +155,7 @@ def test_convnd_fwd(tools, rng, variant, target):
 LAYOUTS = ["mk,kn->mn", "mk,nk->mn", "km,kn->mn", "km,nk->mn"]
 
 
-@pytest.mark.parametrize(("dtype", "target"), quick_pairs(["f32", "f16", "bf16", "i8"], TARGETS, 2))
+@pytest.mark.parametrize(("dtype", "target"), quick_pairs(["f32", "f16", "bf16", "i8"], TARGETS, 4))
 def test_gemm_in_four_layouts(tools, rng, dtype, target):
     problems = [Gemm(layout, {"m": 96, "n": 80, "k": 256}) for layout in LAYOUTS]
     programs = [single_product(p, dtype, dtype, dtype, f"gemm{i}") for i, p in enumerate(problems)]

@@ -109,9 +109,7 @@ def list_needed_nops(name, target):
     return [match.end() not in spare for match in re.finditer(r"\ts_nop \d+\n", text)]
 
 
-@pytest.mark.parametrize(
-    "target", quick(["gfx908", "gfx90a", "gfx942", "gfx950"], ["gfx90a", "gfx950"])
-)
+@pytest.mark.parametrize("target", quick(["gfx908", "gfx90a", "gfx942", "gfx950"], ["gfx950"]))
 def test_shortened_nop(sim, tmp_path, target):
     reported = 0
     for name in NOP_PROGRAMS:
