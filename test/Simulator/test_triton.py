@@ -1,6 +1,9 @@
 """Triton's reductions, scans, sorts, atomics and conversions run correctly and cleanly."""
 
 import math
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
 from ctypes import c_void_p
 
 import numpy as np
@@ -87,24 +90,36 @@ def compile_kernel(target, name, x_type, y_type):
     import triton_kernels
     from triton.backends.compiler import GPUTarget
 
+    os.environ["TRITON_CACHE_DIR"] = str(CACHE / "triton")
     hints = {(i,): [["tt.divisibility", 16], ["tt.pointer_range", 32]] for i in range(2)}
     signature = {"x": "*" + x_type, "y": "*" + y_type}
     source = triton.compiler.ASTSource(getattr(triton_kernels, name), signature, {}, hints)
-    return triton.compile(source, target=GPUTarget("hip", target, wave_size(target)))
+    kernel = triton.compile(source, target=GPUTarget("hip", target, wave_size(target)))
+    return kernel.asm["hsaco"], kernel.metadata.num_warps, kernel.metadata.shared
+
+
+@pytest.fixture(scope="module", params=TRITON_TARGETS)
+def target(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def compiler(target):
+    """A process for each target: Triton keeps the first target's fp8 conversions for all."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield lambda *kernel: pool.submit(compile_kernel, target, *kernel).result()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(case[:3]))
-@pytest.mark.parametrize("target", TRITON_TARGETS)
-def test_kernel(sim, monkeypatch, target, case):
+def test_kernel(sim, target, compiler, case):
     name, x_type, y_type, reference, tolerance = case
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(CACHE / "triton"))
-    kernel = compile_kernel(target, name, x_type, y_type)
+    code, waves, lds = compiler(name, x_type, y_type)
 
     # Multiples of 1/64 keep sums exact.
     x = np.random.default_rng(8).integers(-120, 120, (64, 64)) / (1 if x_type[0] == "i" else 64)
     x, y = x.astype(TYPES[x_type]), np.zeros((64, 64), TYPES[y_type])
     arguments = [Buffer(x, READ_ONLY), y, c_void_p(), c_void_p()]
-    shape = {"block": kernel.metadata.num_warps * wave_size(target), "lds": kernel.metadata.shared}
-    sim.run(target, kernel.asm["hsaco"], arguments, name=name, **shape).expect_clean()
+    shape = {"block": waves * wave_size(target), "lds": lds}
+    sim.run(target, code, arguments, name=name, **shape).expect_clean()
     expected = reference(x.astype(np.float64)).astype(y.dtype)
     np.testing.assert_allclose(y.astype(np.float64), expected.astype(np.float64), 0, tolerance)
